@@ -1,0 +1,1 @@
+"""The front: TLS, routing, worker supervision and metrics."""

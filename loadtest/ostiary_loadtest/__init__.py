@@ -1,0 +1,1 @@
+"""The load test: Locust users, traffic and targets."""

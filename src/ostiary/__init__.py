@@ -1,0 +1,1 @@
+"""Ostiary: a Kubernetes admission gateway that runs policies as compiled Python."""

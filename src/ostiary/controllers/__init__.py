@@ -1,0 +1,1 @@
+"""Loops that keep a cluster in step with the policies."""

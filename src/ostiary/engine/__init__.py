@@ -1,0 +1,1 @@
+"""Evaluates compiled policies against a request, with no I/O."""

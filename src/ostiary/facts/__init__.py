@@ -1,0 +1,1 @@
+"""Answers policies' lookups, from files or from a cluster."""

@@ -1,0 +1,1 @@
+"""A thin Kubernetes client: requests, discovery, watches and leases."""

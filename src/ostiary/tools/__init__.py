@@ -1,0 +1,1 @@
+"""Offline tools that run the engine over files."""

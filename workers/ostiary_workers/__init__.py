@@ -1,0 +1,1 @@
+"""The worker process: holds compiled policies and answers reviews."""
