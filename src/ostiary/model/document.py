@@ -1,0 +1,47 @@
+"""One YAML or JSON document, with the lines on which its fields were written."""
+
+from msgspec import Struct
+
+from ostiary.model.errors import Origin
+from ostiary.model.values import Json, dig
+
+
+class Document(Struct, frozen=True):
+    """An object from a file, or from a cluster, where it has no file and no lines."""
+
+    body: Json
+    file: str = ""
+    line: int = 0
+    lines: dict[str, int] = {}  # by field path
+
+    @property
+    def api_version(self) -> str:
+        return _text(dig(self.body, "apiVersion"))
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def kind(self) -> str:
+        return _text(dig(self.body, "kind"))
+
+    @property
+    def name(self) -> str:
+        return _text(dig(self.body, "metadata", "name"))
+
+    @property
+    def namespace(self) -> str:
+        return _text(dig(self.body, "metadata", "namespace"))
+
+    def origin(self, path: str = "") -> Origin:
+        """Locate a field, or the nearest enclosing one that was written."""
+        written = path
+        while written and written not in self.lines:
+            written = written[: max(written.rfind("."), written.rfind("["), 0)]
+        name = f"{self.namespace}/{self.name}" if self.namespace else self.name
+        return Origin(self.file, self.lines.get(written, self.line), f"{self.kind} {name}".strip(), path)
+
+
+def _text(value: Json) -> str:
+    return value if isinstance(value, str) else ""

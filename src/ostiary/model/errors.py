@@ -1,0 +1,60 @@
+"""The ways in which loading and evaluating fail."""
+
+from msgspec import Struct
+
+
+class Origin(Struct, frozen=True):
+    """Where something was written."""
+
+    file: str = ""
+    line: int = 0
+    subject: str = ""  # "Policy shop/quota"
+    path: str = ""  # "spec.rules[0].name"
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.file and self.line else self.file
+        return ": ".join(part for part in (place, self.subject, self.path) if part)
+
+
+class OstiaryError(Exception):
+    """A failure that the user can mend. The command line prints it with no traceback."""
+
+
+class InputError(OstiaryError):
+    """A file or a policy that cannot be used."""
+
+    def __init__(self, problem: str, origin: Origin | None = None) -> None:
+        self.problem = problem
+        self.origin = origin or Origin()
+        place = str(self.origin)
+        separator = ":\n  " if self.origin.path else ": "
+        super().__init__(place + separator + problem.replace("\n", "\n  ") if place else problem)
+
+
+class SourceError(OstiaryError):
+    """An expression that does not compile, shown with a caret under the place."""
+
+    def __init__(self, problem: str, source: str = "", offset: int = 0) -> None:
+        self.problem = problem
+        self.source = source
+        self.offset = min(offset, len(source.rstrip()))
+        super().__init__(f"{problem}\n{_caret(source, self.offset)}" if source.strip() else problem)
+
+
+class EvalError(Exception):
+    """An expression failed on this input. CEL's `||` and `&&` may absorb it."""
+
+
+class BudgetExceeded(BaseException):
+    """A rule cost too much. Not an Exception, so that no operator absorbs it."""
+
+    def __str__(self) -> str:
+        return super().__str__() or "operation cancelled: actual cost limit exceeded"
+
+
+def _caret(source: str, offset: int, reach: int = 60) -> str:
+    start = source.rfind("\n", 0, offset) + 1
+    line = source[start:].partition("\n")[0].replace("\t", " ")
+    column = offset - start
+    first = max(0, column - reach)
+    return f"| {line[first : column + reach]}\n| {' ' * (column - first)}^"

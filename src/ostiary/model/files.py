@@ -1,0 +1,103 @@
+"""Finds and reads the YAML and JSON files under the paths that a user names."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ostiary.model.document import Document
+from ostiary.model.errors import InputError, Origin
+from ostiary.model.values import dig
+from ostiary.model.yaml_reader import Warn, parse_documents
+
+MAX_FILE_BYTES = 64 * 1024 * 1024
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def find_files(paths: Iterable[str | Path]) -> list[Path]:
+    """List each named file, and each folder's YAML and JSON files in order, once each.
+
+    Names that start with a dot are left out, which also hides a mounted ConfigMap's `..data`.
+    """
+    found: dict[str, Path] = {}
+    seen_folders: set[str] = set()
+    for path in map(Path, paths):
+        for file in _walk(path, seen_folders) if path.is_dir() else [path]:
+            found.setdefault(os.path.realpath(file), file)
+    return list(found.values())
+
+
+def read_text(path: str | Path) -> str:
+    """Read a file, or standard input for `-`, in UTF-8, UTF-16 or UTF-32."""
+    origin = Origin(str(path))
+    try:
+        if str(path) == "-":
+            data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+        else:
+            with open(path, "rb") as file:
+                data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}; check the path", origin) from None
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"is larger than {MAX_FILE_BYTES >> 20} MiB; split it", origin)
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError("is not UTF-8 or UTF-16; save it as UTF-8", Origin(str(path), line)) from None
+
+
+def read_documents(
+    paths: Iterable[str | Path], *, locate: bool = True, on_duplicate: Warn | None = None
+) -> list[Document]:
+    """Read every document under the paths, with each `List` replaced by its items."""
+    return [
+        item
+        for file in find_files(paths)
+        for document in parse_documents(read_text(file), str(file), locate=locate, on_duplicate=on_duplicate)
+        for item in unwrap_list(document)
+    ]
+
+
+def unwrap_list(document: Document) -> Iterator[Document]:
+    """Yield the objects of a `List`, a `PodList` or a bare array; any other document as it is."""
+    body = document.body
+    inherited = {}
+    if isinstance(body, list) and all(dig(item, "kind") for item in body):
+        field, items = "", body
+    elif document.kind.endswith("List") and "items" in body and isinstance(body["items"], list | None):
+        field, items = "items", body["items"] or []
+        if document.kind != "List":  # The API server leaves these off a typed list's items.
+            inherited = {"apiVersion": document.api_version, "kind": document.kind.removesuffix("List")}
+    else:
+        yield document
+        return
+    lines: dict[str, dict[str, int]] = {}
+    for path, line in document.lines.items():
+        item_path, _, inner = path.partition("].")
+        if inner:
+            lines.setdefault(item_path + "]", {})[inner] = line
+    for index, item in enumerate(items):
+        path = f"{field}[{index}]"
+        whole = inherited | item if inherited and isinstance(item, dict) else item
+        line = document.lines.get(path, document.line)
+        yield from unwrap_list(Document(whole, document.file, line, lines.get(path, {})))
+
+
+def _walk(folder: Path, seen: set[str]) -> Iterator[Path]:
+    real = os.path.realpath(folder)
+    if real in seen:
+        return
+    seen.add(real)
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"cannot be listed: {error.strerror}", Origin(str(folder))) from None
+    for entry in entries:
+        if entry.name.startswith("."):
+            continue
+        if entry.is_dir():
+            yield from _walk(entry, seen)
+        elif entry.suffix.lower() in _SUFFIXES:
+            yield entry

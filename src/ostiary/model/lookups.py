@@ -1,0 +1,161 @@
+"""The questions that a policy may ask of the world outside its request.
+
+Each is hashable and serialisable: it is a cache key, a wire message and part of a recording.
+Bodies are therefore JSON text.
+"""
+
+from typing import Protocol, TypeAlias
+
+from msgspec import Struct
+
+from ostiary.model.errors import EvalError
+from ostiary.model.selectors import Selector
+from ostiary.model.values import Json
+
+
+class _Query(Struct, frozen=True, tag=True, omit_defaults=True):
+    pass
+
+
+class GetObject(_Query, frozen=True):
+    """One object, or null. `resource` is a plural (`pods`, `pods/status`) or a kind (`Pod`).
+
+    `watched` asks for the answer to come from a watch: for Namespaces, ConfigMaps and params.
+    """
+
+    api_version: str
+    resource: str
+    namespace: str
+    name: str
+    watched: bool = False
+
+
+class ListObjects(_Query, frozen=True):
+    """A list of objects, each with its apiVersion and kind. No namespace means all of them."""
+
+    api_version: str
+    resource: str
+    namespace: str = ""
+    selector: Selector = Selector()
+    watched: bool = False
+
+
+class DescribeResource(_Query, frozen=True):
+    """The fields of the ApiResource for a plural or a kind, or null."""
+
+    api_version: str
+    resource: str
+
+
+class ApiCall(_Query, frozen=True):
+    """The decoded reply of the API server. A status other than 2xx is a LookupFailed."""
+
+    path: str
+    method: str = "GET"
+    body: str = ""
+
+
+class HttpCall(_Query, frozen=True):
+    """`{"status": int, "body": decoded JSON or text}` from an outside service."""
+
+    url: str
+    method: str = "GET"
+    body: str = ""
+    headers: tuple[tuple[str, str], ...] = ()
+    ca_bundle: str = ""
+
+
+class GlobalEntry(_Query, frozen=True):
+    """The data of a GlobalContextEntry, or of one of its projections."""
+
+    name: str
+    projection: str = ""
+
+
+class UserRoles(_Query, frozen=True):
+    """`{"roles": ["namespace:name"], "clusterRoles": ["name"]}` bound to a user."""
+
+    username: str
+    groups: tuple[str, ...] = ()
+
+
+class AccessReview(_Query, frozen=True):
+    """The status of a SubjectAccessReview with this spec."""
+
+    spec: str
+
+
+class ImageData(_Query, frozen=True):
+    """What a registry holds for an image: image, resolvedImage, registry, repository, identifier,
+    imageIndex, manifest and configData."""
+
+    reference: str
+    pull_secrets: tuple[str, ...] = ()
+    insecure: bool = False
+
+
+class ImageCheck(_Query, frozen=True):
+    """The outcome of verifying an image's signatures or attestations as `demand` describes."""
+
+    reference: str
+    demand: str
+
+
+Query: TypeAlias = (
+    GetObject
+    | ListObjects
+    | DescribeResource
+    | ApiCall
+    | HttpCall
+    | GlobalEntry
+    | UserRoles
+    | AccessReview
+    | ImageData
+    | ImageCheck
+)
+
+
+class Question(Struct, frozen=True):
+    """A query, and the namespace that the asking policy is confined to, if any."""
+
+    query: Query
+    tenant: str = ""
+
+
+class LookupFailed(EvalError):
+    """A question has no answer: it was refused, or its source failed."""
+
+
+class NoSource(LookupFailed):
+    """Nothing here can answer this kind of question, as when there is no cluster."""
+
+
+class FactNeeded(BaseException):
+    """The answer must be fetched and the rule run again. Not an Exception, so that nothing absorbs it."""
+
+    def __init__(self, question: Question) -> None:
+        self.question = question
+
+
+class Facts(Protocol):
+    def answer(self, question: Question) -> Json:
+        """Answer at once, or raise LookupFailed or FactNeeded."""
+
+
+class FactSource(Protocol):
+    async def fetch(self, question: Question) -> Json:
+        """Find the answer, or raise LookupFailed."""
+
+
+class FactTable(dict[Question, Json]):
+    """The answers fetched so far for one request. A failed lookup is stored as its LookupFailed."""
+
+    __slots__ = ()
+
+    def answer(self, question: Question) -> Json:
+        if question not in self:
+            raise FactNeeded(question)
+        found = self[question]
+        if isinstance(found, LookupFailed):
+            raise found
+        return found

@@ -1,0 +1,91 @@
+"""What evaluating one rule yields."""
+
+from enum import IntFlag, StrEnum
+
+from msgspec import Struct
+
+from ostiary.model.values import Json, JsonObject
+
+
+class Status(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    WARN = "warn"
+    SKIP = "skip"
+    ERROR = "error"
+
+
+class Action(IntFlag):
+    """What a failure does at admission."""
+
+    NONE = 0
+    DENY = 1
+    WARN = 2
+    AUDIT = 4
+
+
+class Wording(StrEnum):
+    """The form of denial and warning text that a policy's users expect."""
+
+    RULES = "rules"  # resource Pod/a/b was blocked due to the following policies
+    POLICY = "policy"  # Policy <name> failed: <message>
+    MUTATION = "mutation"  # Resource: <namespace>/<name>, Kind: <Kind>, Errors: [...]
+    BINDING = "binding"  # <Kind> '<policy>' with binding '<binding>' denied request: <message>
+    CONSTRAINT = "constraint"  # [<name>] <message>
+
+
+class PolicyRef(Struct, frozen=True, array_like=True, order=True):
+    """Names a policy or an exception. A policy with a namespace is confined to it."""
+
+    kind: str
+    name: str
+    namespace: str = ""
+    group: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.key}"
+
+
+class Creation(Struct, frozen=True, tag=True):
+    """A plan to make an object exist. `source` is the object that it is a copy of."""
+
+    object: JsonObject
+    source: JsonObject | None = None
+
+
+class Change(Struct, frozen=True, tag=True):
+    """A plan to turn one object into another."""
+
+    before: Json
+    after: Json
+
+
+class Finding(Struct, frozen=True):
+    """What a check has to say when it does not simply hold."""
+
+    status: Status
+    message: str
+    path: str = ""
+    reason: str = ""  # a Kubernetes StatusReason
+    properties: dict[str, str] = {}
+
+
+class Result(Struct, frozen=True, omit_defaults=True):
+    """One rule's outcome. `actions` is what it does to the request, with failurePolicy applied."""
+
+    policy: PolicyRef
+    rule: str
+    status: Status
+    message: str = ""
+    wording: Wording = Wording.POLICY
+    actions: Action = Action.NONE
+    path: str = ""
+    reason: str = ""
+    properties: dict[str, str] = {}
+    exceptions: tuple[PolicyRef, ...] = ()
+    audit_annotations: dict[str, str] = {}
+    plans: tuple[Creation | Change, ...] = ()

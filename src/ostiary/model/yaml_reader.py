@@ -1,0 +1,191 @@
+"""Reads YAML and JSON text into Documents, within limits."""
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import yaml
+
+from ostiary.model.document import Document
+from ostiary.model.errors import InputError, Origin
+from ostiary.model.values import Json, JsonObject, describe_type
+from ostiary.model.yaml_scalars import plain_value
+
+MAX_DEPTH = 100
+MAX_ALIASED_VALUES = 100_000
+
+Warn = Callable[[InputError], None]
+
+_Parser: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_TAG = "tag:yaml.org,2002:"
+_TEXT_TAGS = {"!", _TAG + "str", _TAG + "timestamp", _TAG + "binary"}
+_VALUE_TAGS = {_TAG + name for name in ("int", "float", "bool", "null", "merge")}
+
+
+def parse_documents(
+    text: str, file: str = "", *, locate: bool = True, on_duplicate: Warn | None = None
+) -> list[Document]:
+    """Parse every document that is not empty.
+
+    `locate` keeps each field's line. A repeated key is an error, unless `on_duplicate` takes it;
+    then the last value counts.
+    """
+    try:
+        return list(_Reader(text, file, locate, on_duplicate).documents())
+    except yaml.YAMLError as error:
+        if text.lstrip().startswith(("{", "[")) and (documents := _json_stream(text, file)):
+            return documents
+        raise _syntax_error(error, text, file) from None
+
+
+def parse_value(text: str) -> Json:
+    """Parse text that holds one value, such as a patch embedded in a policy."""
+    documents = parse_documents(text, locate=False, on_duplicate=lambda _: None)
+    return documents[0].body if documents else None
+
+
+class _Reader:
+    """Builds values from the parser's events; libyaml's own composer has no depth limit."""
+
+    def __init__(self, text: str, file: str, locate: bool, on_duplicate: Warn | None) -> None:
+        self._next = _Parser(text).get_event
+        self._file = file
+        self._locate = locate
+        self._on_duplicate = on_duplicate
+        self._lines: dict[str, int] = {}
+        self._anchors: dict[str, Json] = {}
+        self._aliased = 0
+
+    def documents(self) -> Iterator[Document]:
+        while (event := self._next()) is not None:
+            if type(event) is yaml.DocumentStartEvent:
+                self._lines, self._anchors, self._aliased = {}, {}, 0
+                first = self._next()
+                body = self._value(first, "", 0)
+                if body is not None:
+                    yield Document(body, self._file, first.start_mark.line + 1, self._lines)
+
+    def _value(self, event: Any, path: str, depth: int) -> Json:
+        kind = type(event)
+        if kind is yaml.ScalarEvent:
+            value = self._scalar(event)
+        elif kind is yaml.AliasEvent:
+            if event.anchor not in self._anchors:
+                raise self._error(event, f"*{event.anchor} has no anchor before it; quote it if it is text")
+            return self._expand(self._anchors[event.anchor], event, depth)
+        elif depth >= MAX_DEPTH:
+            raise self._too_deep(event)
+        elif kind is yaml.MappingStartEvent:
+            value = self._mapping(path, depth + 1)
+        else:
+            value = self._sequence(path, depth + 1)
+        if event.anchor is not None:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _scalar(self, event: Any) -> Json:
+        if event.tag in _VALUE_TAGS or (event.tag is None and not event.style):
+            try:
+                return plain_value(event.value)
+            except ValueError as error:
+                raise self._error(event, str(error)) from None
+        if event.tag is not None and event.tag not in _TEXT_TAGS and not event.value:
+            raise self._error(event, f'YAML reads {event.tag} as a tag; write "{event.tag}" in quotes')
+        return event.value
+
+    def _sequence(self, path: str, depth: int) -> list[Json]:
+        items: list[Json] = []
+        inner = ""
+        while type(event := self._next()) is not yaml.SequenceEndEvent:
+            if self._locate:
+                inner = f"{path}[{len(items)}]"
+                self._lines[inner] = event.start_mark.line + 1
+            items.append(self._value(event, inner, depth))
+        return items
+
+    def _mapping(self, path: str, depth: int) -> JsonObject:
+        fields: JsonObject = {}
+        inherited: JsonObject = {}
+        inner = ""
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            key = self._key(event, depth)
+            if key == "<<" and type(event) is yaml.ScalarEvent and not event.style:
+                inherited = self._merged(event, path, depth) | inherited
+                continue
+            if key in fields:
+                error = self._error(event, f'the key "{key}" appears twice; remove or rename one')
+                if self._on_duplicate is None:
+                    raise error
+                self._on_duplicate(error)
+            if self._locate:
+                inner = f"{path}.{key}" if path else key
+                self._lines[inner] = event.start_mark.line + 1
+            fields[key] = self._value(self._next(), inner, depth)
+        return inherited | fields if inherited else fields
+
+    def _key(self, event: Any, depth: int) -> str:
+        key = self._value(event, "", depth)
+        if isinstance(key, str):
+            return key
+        if isinstance(key, dict):
+            raise self._error(event, "a key is an object; put a value that starts with {{ in quotes")
+        if key is None or isinstance(key, list):
+            raise self._error(event, f"a key is {describe_type(key)}; put it in quotes")
+        return json.dumps(key)
+
+    def _merged(self, event: Any, path: str, depth: int) -> JsonObject:
+        value = self._value(self._next(), path, depth)
+        merged: JsonObject = {}
+        for source in value if isinstance(value, list) else [value]:
+            if not isinstance(source, dict):
+                raise self._error(event, f"<< merges objects, not {describe_type(source)}")
+            merged = source | merged
+        return merged
+
+    def _expand(self, value: Json, event: Any, depth: int) -> Json:
+        self._aliased += 1
+        if self._aliased > MAX_ALIASED_VALUES:
+            raise self._error(event, f"aliases expand to over {MAX_ALIASED_VALUES:,} values; use fewer")
+        if not isinstance(value, dict | list):
+            return value
+        if depth >= MAX_DEPTH:
+            raise self._too_deep(event)
+        if isinstance(value, list):
+            return [self._expand(item, event, depth + 1) for item in value]
+        return {key: self._expand(item, event, depth + 1) for key, item in value.items()}
+
+    def _too_deep(self, event: Any) -> InputError:
+        return self._error(event, f"values are nested over {MAX_DEPTH} deep; flatten them")
+
+    def _error(self, event: Any, problem: str) -> InputError:
+        return InputError(problem, Origin(self._file, event.start_mark.line + 1))
+
+
+def _json_stream(text: str, file: str) -> list[Document]:
+    """Read the JSON that is not YAML: values one after another, and escaped surrogate pairs."""
+    decoder = json.JSONDecoder()
+    documents = []
+    rest = text.strip()
+    try:
+        while rest:
+            body, end = decoder.raw_decode(rest)
+            documents.append(Document(body, file))
+            rest = rest[end:].lstrip()
+    except (ValueError, RecursionError):
+        return []
+    return documents
+
+
+def _syntax_error(error: yaml.YAMLError, text: str, file: str) -> InputError:
+    if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
+        return InputError(f"not YAML or JSON: {str(error).splitlines()[0]}", Origin(file))
+    number = error.problem_mark.line
+    line = "".join(text.splitlines()[number : number + 1])
+    problem = f"not valid YAML: {error.problem}"
+    if "\t" in line[: len(line) - len(line.lstrip())]:
+        problem = "this line is indented with a tab; YAML needs spaces"
+    elif "{{" in line:
+        problem += "; put a value that holds {{ }} in quotes, or render the template first"
+    elif error.context and error.context_mark and error.context_mark.line != number:
+        problem += f", {error.context} from line {error.context_mark.line + 1}"
+    return InputError(problem, Origin(file, number + 1))
