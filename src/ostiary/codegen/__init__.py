@@ -1,0 +1,1 @@
+"""Builds Python syntax trees and turns them into functions."""

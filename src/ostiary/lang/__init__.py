@@ -1,0 +1,1 @@
+"""The policy languages. Each turns text into a Program."""
