@@ -1,0 +1,1 @@
+"""Turns each policy API's documents into the IR."""

@@ -1,0 +1,79 @@
+"""Compiles units with their dialect, which is imported only when a policy needs it."""
+
+from collections.abc import Iterable
+from importlib import import_module
+from typing import NoReturn, Protocol, cast
+
+from msgspec import Struct
+
+from ostiary.dialects.units import DIALECTS, Unit, sort_documents
+from ostiary.ir.effects import Check, Validate
+from ostiary.ir.match import Match
+from ostiary.ir.policy import Policy, PolicyException, Rule
+from ostiary.lang.program import Program
+from ostiary.lang.scope import Scope
+from ostiary.model.document import Document
+from ostiary.model.errors import EvalError, InputError
+from ostiary.model.result import Action, Wording
+
+
+class Outline(Struct, frozen=True):
+    """What a policy is about and how strict it is, read without compiling its expressions."""
+
+    match: Match
+    actions: Action
+    fail_closed: bool
+    wording: Wording
+
+
+class Dialect(Protocol):
+    """The functions of each dialect's `entry` module. Both raise InputError."""
+
+    def compile_unit(self, unit: Unit) -> Policy | PolicyException: ...
+
+    def outline(self, unit: Unit) -> Outline: ...
+
+
+class PolicySet(Struct, frozen=True):
+    policies: list[Policy]
+    exceptions: list[PolicyException]
+    objects: list[Document]  # the documents that are neither
+    warnings: list[str]
+
+
+def compile_unit(unit: Unit) -> Policy | PolicyException:
+    """Compile a policy or an exception, or raise InputError."""
+    try:
+        return _dialect(unit).compile_unit(unit)
+    except RecursionError:
+        raise InputError("is nested too deeply to compile; simplify it", unit.document.origin()) from None
+
+
+def broken_policy(unit: Unit, error: InputError) -> Policy:
+    """Stand in for a policy that does not compile: what it matches gets an error, by its failurePolicy."""
+    problem, origin = str(error), unit.document.origin()
+
+    def refuse(_: Scope) -> NoReturn:
+        raise EvalError(f"the policy does not compile: {problem}")
+
+    try:
+        outline = _dialect(unit).outline(unit)
+    except InputError:
+        return Policy(unit.ref, (), Wording.POLICY, load_error=problem, origin=origin)
+    effect = Validate((Check(Program(refuse), lambda _scope, _value: ()),), outline.actions)
+    rule = Rule("", outline.match, effect, origin=error.origin)
+    return Policy(unit.ref, (rule,), outline.wording, outline.fail_closed, load_error=problem, origin=origin)
+
+
+def compile_documents(documents: Iterable[Document]) -> PolicySet:
+    """Compile every policy and exception among the documents; the first fault raises InputError."""
+    found = sort_documents(documents)
+    compiled = [compile_unit(unit) for unit in found.units]
+    policies = [item for item in compiled if isinstance(item, Policy)]
+    exceptions = [item for item in compiled if isinstance(item, PolicyException)]
+    warnings = [f"{policy.origin}: {warning}" for policy in policies for warning in policy.warnings]
+    return PolicySet(policies, exceptions, found.objects, found.warnings + warnings)
+
+
+def _dialect(unit: Unit) -> Dialect:
+    return cast(Dialect, import_module(f"ostiary.dialects.{DIALECTS[unit.document.group][0]}.entry"))

@@ -1,0 +1,135 @@
+"""Sorts documents into the units that compile on their own. Nothing here compiles."""
+
+import hashlib
+from collections.abc import Iterable
+
+import orjson
+from msgspec import Struct
+
+from ostiary.model.document import Document
+from ostiary.model.errors import InputError
+from ostiary.model.fields import suggest
+from ostiary.model.result import PolicyRef
+from ostiary.model.values import Json, dig
+
+NATIVE_GROUP = "admissionregistration.k8s.io"
+CONSTRAINTS_GROUP = "constraints.gatekeeper.sh"
+_CEL_KINDS = (
+    "ValidatingPolicy",
+    "MutatingPolicy",
+    "GeneratingPolicy",
+    "DeletingPolicy",
+    "ImageValidatingPolicy",
+)
+
+# By API group: the dialect's package, and the kinds that it compiles.
+DIALECTS: dict[str, tuple[str, tuple[str, ...]]] = {
+    "kyverno.io": (
+        "classic",
+        ("ClusterPolicy", "Policy", "ClusterCleanupPolicy", "CleanupPolicy", "PolicyException"),
+    ),
+    "policies.kyverno.io": (
+        "policies",
+        (*_CEL_KINDS, *(f"Namespaced{kind}" for kind in _CEL_KINDS), "PolicyException"),
+    ),
+    NATIVE_GROUP: ("native", ("ValidatingAdmissionPolicy", "MutatingAdmissionPolicy")),
+    "templates.gatekeeper.sh": ("gatekeeper", ("ConstraintTemplate",)),
+    CONSTRAINTS_GROUP: ("gatekeeper", ()),  # Each template defines a kind.
+    "mutations.gatekeeper.sh": ("gatekeeper", ("Assign", "AssignMetadata", "ModifySet", "AssignImage")),
+    "expansion.gatekeeper.sh": ("gatekeeper", ("ExpansionTemplate",)),
+    "externaldata.gatekeeper.sh": ("gatekeeper", ("Provider",)),
+}
+_BINDINGS = ("ValidatingAdmissionPolicyBinding", "MutatingAdmissionPolicyBinding")
+
+
+class Unit(Struct, frozen=True):
+    """A policy or an exception, with what it needs to compile: its bindings, or its template."""
+
+    document: Document
+    companions: tuple[Document, ...] = ()
+
+    @property
+    def is_exception(self) -> bool:
+        return self.document.kind == "PolicyException"
+
+    @property
+    def ref(self) -> PolicyRef:
+        document = self.document
+        kind = document.kind
+        namespaced = document.group.endswith("kyverno.io") and (
+            kind in ("Policy", "CleanupPolicy", "PolicyException") or kind.startswith("Namespaced")
+        )
+        namespace = (document.namespace or "default") if namespaced else ""
+        return PolicyRef(kind, document.name, namespace, document.group)
+
+    def digest(self) -> str:
+        """A hash of all that affects the compiled form, and so not of the status."""
+        parts = [_meaning(document) for document in (self.document, *self.companions)]
+        return hashlib.sha256(orjson.dumps(parts)).hexdigest()
+
+
+class Sorted(Struct, frozen=True):
+    units: list[Unit]
+    objects: list[Document]  # everything else: offline, these stand in for a cluster's
+    warnings: list[str]
+
+
+def sort_documents(documents: Iterable[Document]) -> Sorted:
+    """Pair policies with their companions. Raises InputError for what would be ignored by mistake."""
+    primaries: list[Document] = []
+    bindings: dict[tuple[str, str], list[Document]] = {}
+    objects = []
+    for document in documents:
+        if document.group == NATIVE_GROUP and document.kind in _BINDINGS:
+            policy_name = str(dig(document.body, "spec", "policyName"))
+            bindings.setdefault((document.kind.removesuffix("Binding"), policy_name), []).append(document)
+        elif is_policy(document):
+            primaries.append(document)
+        else:
+            _refuse_near_miss(document)
+            objects.append(document)
+    templates = {
+        str(dig(document.body, "spec", "crd", "spec", "names", "kind")): document
+        for document in primaries
+        if document.kind == "ConstraintTemplate"
+    }
+    units = []
+    for document in primaries:
+        if document.group == CONSTRAINTS_GROUP:
+            companions = [templates[document.kind]] if document.kind in templates else []
+        else:
+            companions = bindings.get((document.kind, document.name), [])
+        units.append(Unit(document, tuple(companions)))
+    present = {(document.kind, document.name) for document in primaries}
+    warnings = [
+        f'{binding.origin("spec.policyName")}: there is no {kind} "{name}", so this binding does nothing'
+        for (kind, name), orphans in bindings.items()
+        if (kind, name) not in present
+        for binding in orphans
+    ]
+    return Sorted(units, objects, warnings)
+
+
+def is_policy(document: Document) -> bool:
+    """Tell whether a dialect compiles this document."""
+    return document.group == CONSTRAINTS_GROUP or document.kind in DIALECTS.get(document.group, ("", ()))[1]
+
+
+def _refuse_near_miss(document: Document) -> None:
+    """A policy with a misspelt kind or apiVersion must not pass for an ordinary object."""
+    group, kind = document.group, document.kind
+    if group in DIALECTS and not kind.endswith(("WebhookConfiguration", "ContextEntry", "Request", "Report")):
+        hint = suggest(kind, (*DIALECTS[group][1], *_BINDINGS))
+        raise InputError(f'{group} has no kind "{kind}"{hint}', document.origin("kind"))
+    for home, (_, kinds) in DIALECTS.items():
+        if kind in kinds and (not group or suggest(group, [home])) and dig(document.body, "spec") is not None:
+            problem = f'"{document.api_version}" has no {kind}; its API group is {home}'
+            raise InputError(problem, document.origin("apiVersion"))
+
+
+def _meaning(document: Document) -> Json:
+    metadata = [dig(document.body, "metadata", key) for key in ("name", "namespace", "labels", "annotations")]
+    return [
+        metadata,
+        {key: value for key, value in document.body.items() if key not in ("metadata", "status")},
+    ]

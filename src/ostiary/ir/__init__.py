@@ -1,0 +1,1 @@
+"""The one form that every policy is compiled into."""

@@ -1,0 +1,88 @@
+"""A compiled policy, its rules, and the exceptions to them."""
+
+from msgspec import Struct
+
+from ostiary.ir.effects import Condition, Effect
+from ostiary.ir.match import EVERYTHING, Match
+from ostiary.lang.program import Binding
+from ostiary.model.errors import Origin
+from ostiary.model.result import PolicyRef, Status, Wording
+from ostiary.model.values import Json, JsonObject
+
+
+class Rule(Struct, frozen=True):
+    """In order: match, bind, test the conditions, honour exceptions, take effect."""
+
+    name: str  # empty for a policy's only rule; a native policy's rules are named for its bindings
+    match: Match
+    effect: Effect
+    bindings: tuple[Binding, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+    for_each: Binding | None = None  # gives a list; the rule runs once per item, bound before the rest
+    audit_annotations: tuple[Binding, ...] = ()  # each gives a string or None
+    properties: tuple[Binding, ...] = ()  # each gives a string for the rule's results in reports
+    generated_from: str | None = None  # for a pod-controller rule, the name of the rule for Pods
+    needs_admission: bool = False  # reads the user, the operation or the old object
+    skip_background_requests: bool = False  # writes by Ostiary's controller do not trigger it
+    origin: Origin = Origin()
+
+
+class Triggers(Struct, frozen=True):
+    """When a policy runs. Offline commands run it regardless."""
+
+    admission: bool = True
+    background: bool = True
+    schedule: str = ""  # in cron syntax
+    payload: bool = False  # is about plain JSON, not Kubernetes objects
+
+
+class Webhook(Struct, frozen=True):
+    """What a policy asks of the webhook configuration."""
+
+    timeout_seconds: int | None = None
+    match_conditions: tuple[tuple[str, str], ...] = ()  # name and CEL, for the API server to evaluate
+
+
+class Policy(Struct, frozen=True):
+    ref: PolicyRef
+    rules: tuple[Rule, ...]
+    wording: Wording
+    fail_closed: bool = True  # failurePolicy: Fail
+    triggers: Triggers = Triggers()
+    webhook: Webhook = Webhook()
+    first_rule_only: bool = False  # stop at the first rule that passes or fails
+    scored: bool = True  # when not, reports show a fail as a warn
+    annotations: dict[str, str] = {}
+    status: JsonObject = {}  # fields for the status subresource that only the compiler knows
+    warnings: tuple[str, ...] = ()
+    load_error: str = ""  # when set, the rules only report it
+    origin: Origin = Origin()
+
+
+class Exempted(Struct, frozen=True):
+    """The rules that an exception is for. The policy's key and the rule names may hold wildcards."""
+
+    kinds: tuple[str, ...]
+    policy: str
+    rules: tuple[str, ...] = ("*",)
+
+
+class PolicyException(Struct, frozen=True):
+    """Lets matching requests past some rules.
+
+    With `grants` the rule still runs, and finds the grants of all matching exceptions, joined by key,
+    under the name `exceptions`.
+    """
+
+    ref: PolicyRef
+    exempted: tuple[Exempted, ...]
+    match: Match = EVERYTHING
+    bindings: tuple[Binding, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+    grants: dict[str, list[Json]] = {}
+    expires: float | None = None  # seconds since the epoch
+    background: bool = True
+    reported_as: Status = Status.SKIP
+    priority: int = 0  # of several that match, the highest decides how it is reported
+    properties: dict[str, str] = {}
+    origin: Origin = Origin()
