@@ -1,0 +1,85 @@
+"""The `ostiary` command. Only the module of the command that was asked for is imported."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from ostiary.cli.flags import UsageError, apply_environment
+from ostiary.model.errors import OstiaryError
+
+# Each has a module here with `configure(parser)` and `run(arguments) -> exit code`.
+COMMANDS = {
+    "serve": "answer admission reviews over TLS",
+    "worker": "run the workers as a sidecar of `serve`",
+    "controller": "generate, clean up, scan and report in a cluster",
+    "apply": "evaluate policies against resources",
+    "test": "run policy test suites",
+    "eval": "evaluate one expression against a file",
+    "bench": "load-test a policy set",
+    "explain": "show why each rule gave its verdict",
+    "replay": "show what other policies would do to recorded traffic",
+    "migrate": "convert classic Kyverno policies to CEL",
+    "lint": "find policies that load but hurt",
+    "doctor": "check an installation",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. Exit 0 is success, 1 a failed check or unusable input, 2 a wrong call."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    if not words or words[0] not in COMMANDS:
+        return _without_command(words)
+    name = words[0]
+    module = import_module(f"ostiary.cli.{name}")
+    parser = argparse.ArgumentParser(
+        prog=f"ostiary {name}",
+        description=f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    module.configure(parser)
+    try:
+        arguments = parser.parse_intermixed_args(apply_environment(parser, words[1:], os.environ))
+        code: int = module.run(arguments)
+        sys.stdout.flush()
+    except UsageError as error:
+        parser.error(str(error))
+    except OstiaryError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except BrokenPipeError:
+        # Python flushes once more on exit, and would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        print(f"Error: {error.filename or name}: {error.strerror or error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return code
+
+
+def _without_command(words: list[str]) -> int:
+    if words in (["--version"], ["version"]):
+        from importlib.metadata import version
+
+        print(f"ostiary {version('ostiary')}")
+        return 0
+    if words[:1] == ["help"] and words[1:2] and words[1] in COMMANDS:
+        return main([words[1], "--help"])
+    if words and words[0] not in ("-h", "--help", "help"):
+        from ostiary.model.fields import suggest
+
+        hint = suggest(words[0], COMMANDS) or "; see `ostiary --help`"
+        print(f'ostiary: unknown command "{words[0]}"{hint}', file=sys.stderr)
+        return 2
+    listing = "\n".join(f"  {name:<12}{job}" for name, job in COMMANDS.items())
+    print(
+        f"usage: ostiary COMMAND [ARGUMENT...]\n\nA Kubernetes admission gateway.\n\ncommands:\n{listing}\n\n"
+        "examples:\n  ostiary serve policies/\n  ostiary apply policies/ -r pod.yaml\n\n"
+        "`ostiary COMMAND --help` lists a command's flags. Each flag also reads OSTIARY_<FLAG>.",
+        file=sys.stdout if words else sys.stderr,
+    )
+    return 0 if words else 2
