@@ -1,0 +1,1 @@
+"""The Common Expression Language, compiled to Python."""
