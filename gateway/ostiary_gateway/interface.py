@@ -1,0 +1,84 @@
+"""What the rest of Ostiary sees of a running gateway."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Protocol, TypeAlias
+
+import msgspec
+from msgspec import Struct
+from ostiary.ir.summary import Summary
+
+from ostiary.dialects.units import Unit
+from ostiary.model.lookups import FactSource, Question
+from ostiary.model.result import PolicyRef, Result
+from ostiary.model.values import Json, JsonObject
+from ostiary_gateway.envelope import Header
+
+
+class Checked(Struct, frozen=True):
+    """What a worker made of a policy or an exception. An exception has no summary."""
+
+    ref: PolicyRef
+    digest: str
+    summary: Summary | None
+    error: str = ""
+
+
+class Finished(Struct, frozen=True):
+    """An answered review. In shadow mode, `allowed` and `response` are what would have been sent."""
+
+    path: str
+    header: Header
+    body: bytes  # the AdmissionReview as it arrived
+    allowed: bool
+    response: bytes  # the AdmissionReview that answers it
+    evaluated: bool  # false when it was filtered, shed or timed out, or when no rule is about its kind
+    seconds: float
+    encoded_results: bytes
+    lookups: dict[Question, Json]  # a failed one holds its LookupFailed
+
+    def results(self) -> list[Result]:
+        """Each rule's result, for an observer that asked for them."""
+        return msgspec.json.decode(self.encoded_results or b"[]", type=list[Result])
+
+
+Observer: TypeAlias = Callable[[Finished], None]
+Filter: TypeAlias = Callable[[Header], bool]
+# From an AdmissionRequest to the fields of its AdmissionResponse, without the uid.
+Handler: TypeAlias = Callable[[JsonObject], Awaitable[JsonObject]]
+
+
+class Gateway(Protocol):
+    """Until the first `load` returns, it is not ready and answers every review with a 503."""
+
+    port: int
+
+    @property
+    def ready(self) -> bool: ...
+
+    async def load(self, units: Iterable[Unit], *, strict: bool = False) -> list[Checked]:
+        """Replace all policies and exceptions, and return once every new review is judged by them.
+
+        A policy that does not compile follows its failurePolicy. With `strict` it raises InputError,
+        and the last set keeps serving. Unchanged units are not compiled again.
+        """
+
+    async def check(self, unit: Unit) -> Checked:
+        """Compile one unit without serving it."""
+
+    def set_facts(self, source: FactSource) -> None:
+        """Say who answers lookups."""
+
+    def facts_changed(self) -> None:
+        """Make workers forget the `watched` answers that they hold. Cheap enough to call on every event."""
+
+    def set_certificate(self, chain: bytes, key: bytes) -> None:
+        """Serve new connections with this PEM pair, or raise InputError and keep the last."""
+
+    def set_filter(self, skip: Filter | None) -> None:
+        """Allow, unevaluated, the requests for which `skip` is true. It is pickled for other fronts."""
+
+    def add_route(self, path: str, handler: Handler) -> None:
+        """Answer the AdmissionReviews that are posted to a path of the caller's own."""
+
+    def observe(self, observer: Observer, *, results: bool = False, lookups: bool = False) -> None:
+        """Call `observer` with every answered review. It must not block."""
