@@ -66,7 +66,10 @@ class Context:
         if not self.request.route.namespaced:
             return None
         query = GetObject("v1", "namespaces", "", self.request.namespace, watched=True)
-        return self.facts.answer(Question(query))
+        try:
+            return self.facts.answer(Question(query))
+        except NoSource:
+            return None
 
     def about(self, request: Request) -> "Context":
         """The same evaluation, continued on another request, such as a mutated one."""
@@ -78,7 +81,7 @@ class Context:
 class Scope(dict[str, Json]):
     """Names and their values. A name that is not here yet is computed, or taken from the parent.
 
-    The outermost scope has `object`, `oldObject`, `request` and `namespaceObject`.
+    The outermost scope has `object`, `oldObject`, `request`, `namespaceObject` and `exceptions`.
     """
 
     __slots__ = ("context", "parent", "pending")
@@ -127,7 +130,10 @@ class Scope(dict[str, Json]):
 
 
 _NOTHING: Mapping[str, Program] = {}
-_BUILT_IN = {"namespaceObject": Program(lambda scope: scope.context.namespace_object(), reads=frozenset())}
+_BUILT_IN = {
+    "namespaceObject": Program(lambda scope: scope.context.namespace_object()),
+    "exceptions": Program(lambda _: {}),
+}
 
 
 def root_scope(context: Context) -> Scope:

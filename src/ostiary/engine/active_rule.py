@@ -1,0 +1,77 @@
+"""A rule as a snapshot holds it: with its policy, its exceptions and its running totals."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ostiary.ir.match import Match
+from ostiary.ir.policy import Policy, PolicyException, Rule
+from ostiary.ir.routing import confined
+from ostiary.lang.scope import Layers, layer
+from ostiary.model import wildcard
+from ostiary.model.result import Status
+
+
+class Tally(Struct, gc=False):
+    """A rule's results so far, and the time that its `timed` evaluations took."""
+
+    passed: int = 0
+    failed: int = 0
+    warned: int = 0
+    skipped: int = 0
+    errors: int = 0
+    timed: int = 0
+    seconds: float = 0.0
+
+    def count(self, status: Status) -> None:
+        field = _FIELDS[status]
+        setattr(self, field, getattr(self, field) + 1)
+
+
+_FIELDS = {
+    Status.PASS: "passed",
+    Status.FAIL: "failed",
+    Status.WARN: "warned",
+    Status.SKIP: "skipped",
+    Status.ERROR: "errors",
+}
+
+
+class ActiveException(Struct, frozen=True):
+    exception: PolicyException
+    layers: Layers
+
+
+class ActiveRule(Struct, frozen=True, eq=False):
+    policy: Policy
+    rule: Rule
+    match: Match
+    layers: Layers
+    exceptions: tuple[ActiveException, ...]  # highest priority first
+    tally: Tally
+
+
+def activate(policy: Policy, exceptions: Sequence[ActiveException]) -> list[ActiveRule]:
+    """Prepare a policy's rules, each with the exceptions that name it."""
+    ref = policy.ref
+    naming = [
+        (active, exempted.rules)
+        for active in exceptions
+        for exempted in active.exception.exempted
+        if ref.kind in exempted.kinds and wildcard.matches(exempted.policy, ref.key)
+    ]
+
+    def exceptions_of(rule: Rule) -> tuple[ActiveException, ...]:
+        found = {
+            active.exception.ref: active
+            for active, patterns in naming
+            if any(wildcard.matches(pattern, rule.name) for pattern in patterns)
+        }
+        return tuple(found.values())
+
+    return [
+        ActiveRule(
+            policy, rule, confined(ref, rule.match), layer(rule.bindings), exceptions_of(rule), Tally()
+        )
+        for rule in policy.rules
+    ]

@@ -1,0 +1,105 @@
+"""Carries out each kind of effect, once its rule has been let through."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from ostiary.engine.gates import unmet_condition
+from ostiary.ir.effects import Generate, Mutate, MutateExisting, Step, Validate
+from ostiary.lang.scope import BUDGET, Context, Scope, layer
+from ostiary.model.errors import EvalError
+from ostiary.model.result import Change, Creation, Finding, Status
+from ostiary.model.values import Json, dig, equal
+
+# Builds the rule's scope anew for another context.
+Rescope: TypeAlias = Callable[[Context], Scope]
+
+
+class Outcome(Struct, frozen=True):
+    finding: Finding
+    plans: tuple[Creation | Change, ...] = ()
+
+
+def outcome(status: Status, message: str, *plans: Creation | Change) -> Outcome:
+    return Outcome(Finding(status, message), plans)
+
+
+def judge(effect: Validate, scope: Scope) -> list[Finding]:
+    """Run the checks. A failure or an error hides any check that passed or was skipped."""
+    faults: list[Finding] = []
+    remarks: list[Finding] = []
+    passed = not effect.checks
+    for check in effect.checks:
+        try:
+            value = check.test.run(scope)
+            findings = () if value is True else check.report(scope, value)
+            passed = passed or value is True
+        except EvalError as error:
+            findings = (Finding(Status.ERROR, str(error)),)
+        for finding in findings:
+            (remarks if finding.status in (Status.PASS, Status.SKIP) else faults).append(finding)
+        if faults and effect.stop_at_first_failure:
+            break
+    if faults:
+        return faults
+    return [Finding(Status.PASS, effect.pass_message)] if passed else remarks[:1]
+
+
+def edit(steps: Sequence[Step], scope: Scope, rescope: Rescope) -> Json:
+    """Apply steps to the request's object, each in a scope that shows the last one's output."""
+    subject = scope.context.request.object
+    for step in steps:
+        context = scope.context
+        if subject is not context.request.object:
+            scope = rescope(context.about(context.request.with_object(subject)))
+        subject = _applied(step, scope, subject)
+    return subject
+
+
+def mutate_request(effect: Mutate, scope: Scope, rescope: Rescope) -> Outcome:
+    before = scope.context.request.object
+    after = edit(effect.steps, scope, rescope)
+    if equal(before, after):
+        return outcome(Status.SKIP, "no patches applied")
+    return outcome(Status.PASS, _mutated(after), Change(before, after))
+
+
+def mutate_targets(effect: MutateExisting, scope: Scope) -> Iterator[Outcome]:
+    """Yield one outcome per target; one target's error leaves the others' plans standing."""
+    for target in effect.targets:
+        layers = layer(target.bindings)
+        for before in target.select.run(scope):
+            scope.context.budget = BUDGET
+            try:
+                inner = scope.child({target.bind_as: before}).bind(layers)
+                if unmet_condition(target.conditions, inner):
+                    yield outcome(Status.SKIP, "preconditions not met")
+                    continue
+                after = before
+                for step in effect.steps:
+                    after = _applied(step, inner, after)
+                    inner = scope.child({target.bind_as: after}).bind(layers)
+            except EvalError as error:
+                yield outcome(Status.ERROR, str(error))
+                continue
+            if equal(before, after):
+                yield outcome(Status.SKIP, "no patches applied")
+            else:
+                yield outcome(Status.PASS, _mutated(after), Change(before, after))
+
+
+def generate(effect: Generate, scope: Scope) -> Outcome:
+    return outcome(Status.PASS, "", *effect.produce.run(scope))
+
+
+def _applied(step: Step, scope: Scope, subject: Json) -> Json:
+    edited = step.apply(scope, subject)
+    if isinstance(subject, dict) and not isinstance(edited, dict):
+        raise EvalError("the mutation replaced the whole object with something that is not an object")
+    return edited
+
+
+def _mutated(subject: Json) -> str:
+    name, namespace = dig(subject, "metadata", "name") or "", dig(subject, "metadata", "namespace")
+    return f"mutated {dig(subject, 'kind')}/{name}" + (f" in namespace {namespace}" if namespace else "")

@@ -1,0 +1,235 @@
+"""Runs one rule against one request, in full. Every way of evaluating ends here."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from ostiary.engine import outcomes
+from ostiary.engine.active_rule import ActiveRule
+from ostiary.engine.gates import joined_grants, matching_exceptions, unmet_condition
+from ostiary.engine.matching import holds, matches
+from ostiary.engine.outcomes import Outcome, outcome
+from ostiary.ir.effects import Condition, Delete, Generate, Mutate, MutateExisting, Validate, VerifyImages
+from ostiary.ir.match import EVERYTHING, Match
+from ostiary.ir.policy import PolicyException
+from ostiary.ir.summary import Phase, validation_of
+from ostiary.lang.program import Binding
+from ostiary.lang.scope import BUDGET, Context, Scope, root_scope
+from ostiary.model.errors import BudgetExceeded, EvalError
+from ostiary.model.request import Request
+from ostiary.model.result import Action, Finding, Result, Status
+from ostiary.model.values import Json, describe_type
+
+_MAX_ANNOTATION_LENGTH = 10 * 1024
+
+
+class RuleRun:
+    """One attempt at one rule. FactNeeded passes through, and the caller makes another attempt."""
+
+    __slots__ = ("_actions", "_active", "_phase", "_root", "_values")
+
+    def __init__(self, active: ActiveRule, phase: Phase, root: Scope, given: Mapping[str, Json]) -> None:
+        self._active = active
+        self._phase = phase
+        self._root = root
+        self._values = given  # the names beneath the rule's own bindings
+        validation = validation_of(active.rule.effect)
+        denies = isinstance(active.rule.effect, Mutate)
+        self._actions = validation.actions if validation else Action.DENY if denies else Action.NONE
+
+    def results(self, residual: Match) -> list[Result]:
+        """Return nothing when the rule does not match. A fault of ours becomes an error result."""
+        context = self._root.context
+        context.budget, context.policy = BUDGET, self._active.policy.ref
+        try:
+            if residual != EVERYTHING and not holds(residual, context):
+                return []
+            self._apply_overrides(context)
+            return self._for_each_item()
+        except (EvalError, BudgetExceeded) as error:
+            return [self._error(str(error))]
+        except Exception as error:
+            # The exception's text could quote the object, which may be a Secret.
+            return [self._error(f"internal error: {type(error).__name__}")]
+
+    def gave_up(self, error: BudgetExceeded) -> Result:
+        """The result of an attempt made elsewhere that ran out of budget."""
+        with suppress(EvalError):
+            self._apply_overrides(self._root.context)
+        return self._error(str(error))
+
+    def _error(self, message: str) -> Result:
+        return self._result(outcome(Status.ERROR, message))
+
+    def scope(self, context: Context) -> Scope:
+        """The scope that the rule's conditions and effect see."""
+        scope = self._root if context is self._root.context else root_scope(context)
+        return (scope.child(self._values) if self._values else scope).bind(self._active.layers)
+
+    def _apply_overrides(self, context: Context) -> None:
+        validation = validation_of(self._active.rule.effect)
+        for override in validation.overrides if validation else ():
+            if matches(override.match, context):
+                self._actions = override.actions
+                return
+
+    def _for_each_item(self) -> list[Result]:
+        each = self._active.rule.for_each
+        if each is None:
+            return self._once()
+        given = self._values
+        items = each.program.run(self._root.child(given))
+        if not items:
+            return [self._result(outcome(Status.SKIP, f"no {each.name} were found"))]
+        results: list[Result] = []
+        for item in items:
+            self._values = {**given, each.name: item}
+            self._root.context.budget = BUDGET
+            try:
+                results += self._once()
+            except EvalError as error:
+                results.append(self._error(str(error)))
+        return _most_telling(results, self._phase)
+
+    def _once(self) -> list[Result]:
+        rule = self._active.rule
+        scope = self.scope(self._root.context)
+        held: EvalError | None = None
+        try:
+            if unmet := unmet_condition(rule.conditions, scope):
+                return [self._unmet(unmet)]
+        except EvalError as error:
+            held = error
+        exceptions = matching_exceptions(self._active.exceptions, scope)
+        if whole := [exception for exception in exceptions if not exception.grants]:
+            return [self._excepted(whole)]
+        if held is not None:
+            raise held
+        if exceptions:
+            self._values = {**self._values, "exceptions": joined_grants(exceptions)}
+            scope = self.scope(self._root.context)
+        found = self._take_effect(scope)
+        annotations = _texts(rule.audit_annotations, scope, found, "audit annotation")
+        properties = _texts(rule.properties, scope, [], "property")
+        return [self._result(each, exceptions, annotations, properties) for each in found]
+
+    def _take_effect(self, scope: Scope) -> list[Outcome]:
+        match effect := self._active.rule.effect:
+            case Validate():
+                return self._validate(effect, scope)
+            case VerifyImages(pin=pin) if pin and self._phase is Phase.MUTATE:
+                return [outcomes.mutate_request(Mutate((pin,)), scope, self.scope)]
+            case VerifyImages():
+                return self._validate(effect.validate, scope)
+            case Mutate():
+                found = outcomes.mutate_request(effect, scope, self.scope)
+                if found.plans and self._active.rule.for_each:  # The next item edits this one's output.
+                    context = self._root.context
+                    after = found.plans[0].after  # type: ignore[union-attr]
+                    self._root = root_scope(context.about(context.request.with_object(after)))
+                return [found]
+            case MutateExisting():
+                return list(outcomes.mutate_targets(effect, scope))
+            case Generate():
+                return [outcomes.generate(effect, scope)]
+            case Delete():
+                return [outcome(Status.PASS, "the object is to be deleted")]
+
+    def _validate(self, effect: Validate, scope: Scope) -> list[Outcome]:
+        findings = outcomes.judge(effect, scope)
+        if (
+            effect.allow_existing_violations
+            and Action.DENY in self._actions
+            and _fails(findings)
+            and self._old_object_fails(effect)
+        ):
+            return [outcome(Status.SKIP, "skipping modified resource as validation results have not changed")]
+        return [Outcome(finding) for finding in findings]
+
+    def _old_object_fails(self, effect: Validate) -> bool:
+        context = self._root.context
+        request = context.request
+        if request.route.operation != "UPDATE" or request.old_object is None:
+            return False
+        created = {"object": request.old_object, "oldObject": None, "operation": "CREATE"}
+        earlier = context.about(Request(request.raw | created))
+        scope = self.scope(earlier)
+        try:
+            return (
+                matches(self._active.match, earlier)
+                and not unmet_condition(self._active.rule.conditions, scope)
+                and _fails(outcomes.judge(effect, scope))
+            )
+        except EvalError:
+            return False
+
+    def _unmet(self, condition: Condition) -> Result:
+        status = Status.FAIL if self._phase is Phase.DELETE else Status.SKIP
+        named = condition.name not in ("", "preconditions")
+        return self._result(
+            outcome(status, f"condition {condition.name} not met" if named else "preconditions not met")
+        )
+
+    def _excepted(self, exceptions: Sequence[PolicyException]) -> Result:
+        names = ", ".join(exception.ref.key for exception in exceptions)
+        status = exceptions[0].reported_as
+        verb = "skipped" if status is Status.SKIP else "passed"
+        properties = {key: text for each in reversed(exceptions) for key, text in each.properties.items()}
+        found = outcome(status, f"rule is {verb} due to policy exception: {names}")
+        return self._result(found, exceptions, None, properties)
+
+    def _result(
+        self,
+        found: Outcome,
+        exceptions: Sequence[PolicyException] = (),
+        annotations: dict[str, str] | None = None,
+        properties: dict[str, str] | None = None,
+    ) -> Result:
+        policy, finding = self._active.policy, found.finding
+        harmless = finding.status in (Status.PASS, Status.SKIP)
+        actions = Action.NONE if harmless else self._actions
+        if finding.status is Status.WARN:
+            actions = Action.WARN
+        elif finding.status is Status.ERROR and not policy.fail_closed:
+            actions = Action.AUDIT
+        return Result(
+            policy.ref,
+            self._active.rule.name,
+            finding.status,
+            finding.message,
+            policy.wording,
+            actions,
+            finding.path,
+            finding.reason,
+            (properties or {}) | finding.properties,
+            tuple(exception.ref for exception in exceptions) if harmless else (),
+            annotations or {},
+            found.plans,
+        )
+
+
+def _fails(findings: Sequence[Finding]) -> bool:
+    return bool(findings) and all(finding.status is Status.FAIL for finding in findings)
+
+
+def _texts(bindings: Sequence[Binding], scope: Scope, errors: list[Outcome], noun: str) -> dict[str, str]:
+    """Evaluate named strings. An error joins `errors`, where it replaces a pass but hides no failure."""
+    texts = {}
+    for binding in bindings:
+        try:
+            value = binding.program.run(scope)
+            if not isinstance(value, str | None):
+                raise EvalError(f"gave {describe_type(value)}, not a string or null")
+        except EvalError as error:
+            errors[:] = [each for each in errors if each.finding.status is not Status.PASS]
+            errors.append(outcome(Status.ERROR, f"{noun} {binding.name}: {error}"))
+            continue
+        if value:
+            texts[binding.name] = value[:_MAX_ANNOTATION_LENGTH]
+    return texts
+
+
+def _most_telling(results: list[Result], phase: Phase) -> list[Result]:
+    """Of one rule's results for several items, keep the faults; failing that the passes, then a skip."""
+    faults = [result for result in results if result.status not in (Status.PASS, Status.SKIP)]
+    passes = [result for result in results if result.status is Status.PASS]
+    return faults or (passes[:1] if phase is Phase.VALIDATE else passes) or results[:1]

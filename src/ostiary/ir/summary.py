@@ -1,0 +1,105 @@
+"""A compiled policy without its programs: what routing, registration and status need."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from ostiary.ir.effects import (
+    Access,
+    Delete,
+    Effect,
+    Generate,
+    Mutate,
+    MutateExisting,
+    Validate,
+    VerifyImages,
+)
+from ostiary.ir.match import Match
+from ostiary.ir.policy import Policy, Rule, Triggers, Webhook
+from ostiary.ir.routing import confined
+from ostiary.model.result import Action, PolicyRef, Wording
+from ostiary.model.values import JsonObject
+
+
+class Phase(StrEnum):
+    """When a rule runs."""
+
+    MUTATE = "mutate"
+    VALIDATE = "validate"
+    PLAN = "plan"  # generate and mutate existing, once the trigger is stored
+    DELETE = "delete"
+
+
+class RuleSummary(Struct, frozen=True):
+    name: str
+    effect: str  # the name of the effect's class
+    phases: tuple[Phase, ...]
+    match: Match
+    actions: Action  # all that a failure or an error may do
+    needs_admission: bool = False
+    writes: tuple[Access, ...] = ()
+    sources: tuple[Access, ...] = ()
+
+
+class PolicySummary(Struct, frozen=True):
+    ref: PolicyRef
+    rules: tuple[RuleSummary, ...]
+    wording: Wording
+    fail_closed: bool
+    triggers: Triggers
+    webhook: Webhook
+    status: JsonObject
+    warnings: tuple[str, ...]
+    load_error: str
+
+
+def summarize(policy: Policy) -> PolicySummary:
+    return PolicySummary(
+        policy.ref,
+        tuple(_summarize_rule(policy, rule) for rule in policy.rules),
+        policy.wording,
+        policy.fail_closed,
+        policy.triggers,
+        policy.webhook,
+        policy.status,
+        policy.warnings,
+        policy.load_error,
+    )
+
+
+def phases_of(effect: Effect) -> tuple[Phase, ...]:
+    match effect:
+        case Validate() | VerifyImages(pin=None):
+            return (Phase.VALIDATE,)
+        case VerifyImages():
+            return (Phase.MUTATE, Phase.VALIDATE)
+        case Mutate():
+            return (Phase.MUTATE,)
+        case Delete():
+            return (Phase.DELETE,)
+    return (Phase.PLAN,)
+
+
+def validation_of(effect: Effect) -> Validate | None:
+    if isinstance(effect, VerifyImages):
+        return effect.validate
+    return effect if isinstance(effect, Validate) else None
+
+
+def _summarize_rule(policy: Policy, rule: Rule) -> RuleSummary:
+    effect = rule.effect
+    actions = Action.DENY if isinstance(effect, Mutate) else Action.NONE
+    if validation := validation_of(effect):
+        actions = validation.actions
+        for override in validation.overrides:
+            actions |= override.actions
+    return RuleSummary(
+        rule.name,
+        type(effect).__name__,
+        phases_of(effect),
+        confined(policy.ref, rule.match),
+        actions,
+        rule.needs_admission,
+        effect.writes if isinstance(effect, Generate | MutateExisting) else (),
+        effect.sources if isinstance(effect, Generate) else (),
+    )
