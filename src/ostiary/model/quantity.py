@@ -13,6 +13,7 @@ _BINARY = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _SUFFIX_OF = {power: suffix for suffix, power in _DECIMAL.items()}
 _NANO = 10**9
+_BINARY_CAP = Fraction(2**63 - 1)
 _MAX_LENGTH = 200
 
 
@@ -53,7 +54,7 @@ def _parse(text: str) -> Quantity | None:
     amount = Fraction(int(sign + whole + fraction), 10 ** len(fraction))
     notation: Notation = "binary" if binary else "exponent" if exponent else "decimal"
     if binary:
-        amount = Fraction(max(1 - 2**63, min(2**63 - 1, amount * (1 << 10 * _BINARY.index(binary)))))
+        amount = max(-_BINARY_CAP, min(_BINARY_CAP, amount * (1 << 10 * _BINARY.index(binary))))
     else:
         amount *= Fraction(10) ** (int(exponent) if exponent else _DECIMAL[decimal])
     return Quantity(Fraction(_nanos(amount), _NANO), notation)
