@@ -1,0 +1,1 @@
+"""Runs Kyverno's Chainsaw scenarios against a real control plane: `python -m tests.chainsaw --help`."""
