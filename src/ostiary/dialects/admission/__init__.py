@@ -1,0 +1,1 @@
+"""The parts of Kubernetes' CEL admission policies, which the other dialects borrow."""
