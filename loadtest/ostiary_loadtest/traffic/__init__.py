@@ -1,0 +1,1 @@
+"""Admission traffic to test with. Nothing here imports Locust or gevent."""
