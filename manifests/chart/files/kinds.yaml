@@ -1,0 +1,141 @@
+# The custom kinds that Ostiary serves, under the names that Kyverno and the report APIs gave them.
+# templates/crds.yaml makes a CRD of each. A spec's schema holds only its defaults: the gateway
+# checks the rest when a policy is applied, and names the field and the cause.
+#
+# In `defaults`, a map is an object, a list of one map is an array of objects, and anything else is
+# a default value. A column is [name, type, JSON path] and, to show it only with `-o wide`, "wide".
+shared:
+  - &age [Age, date, .metadata.creationTimestamp]
+  - &ready [Ready, string, .status.conditionStatus.ready]
+  - &context [{apiCall: {method: GET}}]
+  - &enabled {enabled: true}
+  - &disabled {enabled: false}
+  - &cel
+    group: policies.kyverno.io
+    storage: v1beta1
+    columns: [*age, *ready]
+  - &report
+    group: wgpolicyk8s.io
+    storage: v1alpha2
+    report: true
+    columns:
+      - [Kind, string, .scope.kind]
+      - [Name, string, .scope.name]
+      - [Pass, integer, .summary.pass]
+      - [Fail, integer, .summary.fail]
+      - [Warn, integer, .summary.warn]
+      - [Error, integer, .summary.error]
+      - [Skip, integer, .summary.skip]
+      - *age
+
+families:
+  - group: kyverno.io
+    storage: v1
+    kinds:
+      - {kind: ClusterPolicy, plural: clusterpolicies, short: cpol, scope: Cluster, versions: [v1, v2beta1]}
+      - {kind: Policy, plural: policies, short: pol, scope: Namespaced, versions: [v1, v2beta1]}
+    columns:
+      - [Admission, boolean, .spec.admission]
+      - [Background, boolean, .spec.background]
+      - [Ready, string, '.status.conditions[?(@.type == "Ready")].status']
+      - *age
+      - [Failure policy, string, .spec.failurePolicy, wide]
+      - [Validate, integer, .status.rulecount.validate, wide]
+      - [Mutate, integer, .status.rulecount.mutate, wide]
+      - [Generate, integer, .status.rulecount.generate, wide]
+      - [Verify images, integer, .status.rulecount.verifyimages, wide]
+      - [Message, string, '.status.conditions[?(@.type == "Ready")].message']
+    defaults:
+      admission: true
+      background: true
+      emitWarning: false
+      validationFailureAction: Audit
+      rules:
+        - context: *context
+          skipBackgroundRequests: true
+          validate: {allowExistingViolations: true, cel: {generate: false}, foreach: [{context: *context}]}
+          mutate: {foreach: [{context: *context}], targets: [{context: *context}]}
+          generate: {foreach: [{context: *context}]}
+          verifyImages: [{mutateDigest: true, required: true, useCache: true, verifyDigest: true}]
+
+  - group: kyverno.io
+    storage: v2
+    kinds:
+      - {kind: ClusterCleanupPolicy, plural: clustercleanuppolicies, short: ccleanpol, scope: Cluster, versions: [v2, v2beta1]}
+      - {kind: CleanupPolicy, plural: cleanuppolicies, short: cleanpol, scope: Namespaced, versions: [v2, v2beta1]}
+    columns: [[Schedule, string, .spec.schedule], *age]
+    defaults: {context: *context}
+
+  - group: kyverno.io
+    storage: v2beta1
+    kinds:
+      - {kind: GlobalContextEntry, plural: globalcontextentries, short: gctxentry, scope: Cluster, versions: [v2, v2alpha1, v2beta1]}
+    columns:
+      - *age
+      - [Refresh interval, string, .spec.apiCall.refreshInterval]
+      - [Last refresh, date, .status.lastRefreshTime]
+    defaults: {apiCall: {method: GET, refreshInterval: 10m, retryLimit: 3}}
+
+  - group: kyverno.io
+    storage: v2
+    statusless: true
+    kinds:
+      - {kind: PolicyException, plural: policyexceptions, short: polex, scope: Namespaced, versions: [v2, v2beta1]}
+
+  - group: policies.kyverno.io
+    storage: v1beta1
+    statusless: true
+    kinds:
+      - {kind: PolicyException, plural: policyexceptions, scope: Namespaced, versions: [v1, v1alpha1, v1beta1]}
+    defaults: {reportResult: skip}
+
+  - <<: *cel
+    kinds:
+      - {kind: ValidatingPolicy, plural: validatingpolicies, short: vpol, scope: Cluster, versions: [v1, v1alpha1, v1beta1]}
+      - {kind: NamespacedValidatingPolicy, plural: namespacedvalidatingpolicies, short: nvpol, scope: Namespaced, versions: [v1, v1beta1]}
+    defaults: {evaluation: {admission: *enabled, background: *enabled}}
+
+  - <<: *cel
+    kinds:
+      - {kind: MutatingPolicy, plural: mutatingpolicies, short: mpol, scope: Cluster, versions: [v1, v1alpha1, v1beta1]}
+      - {kind: NamespacedMutatingPolicy, plural: namespacedmutatingpolicies, short: nmpol, scope: Namespaced, versions: [v1, v1beta1]}
+    defaults:
+      evaluation: {admission: *enabled, background: *enabled, mutateExisting: *disabled, skipBackgroundRequests: true}
+
+  - <<: *cel
+    kinds:
+      - {kind: GeneratingPolicy, plural: generatingpolicies, short: gpol, scope: Cluster, versions: [v1, v1alpha1, v1beta1]}
+      - {kind: NamespacedGeneratingPolicy, plural: namespacedgeneratingpolicies, short: ngpol, scope: Namespaced, versions: [v1, v1beta1]}
+    defaults:
+      evaluation:
+        admission: *enabled
+        generateExisting: *disabled
+        orphanDownstreamOnPolicyDelete: *disabled
+        synchronize: *disabled
+        skipBackgroundRequests: true
+      generate: [{template: {interpolate: none}}]
+
+  - <<: *cel
+    kinds:
+      - {kind: ImageValidatingPolicy, plural: imagevalidatingpolicies, short: ivpol, scope: Cluster, versions: [v1, v1alpha1, v1beta1]}
+      - {kind: NamespacedImageValidatingPolicy, plural: namespacedimagevalidatingpolicies, short: nivpol, scope: Namespaced, versions: [v1, v1beta1]}
+    defaults:
+      evaluation: {admission: *enabled, background: *enabled}
+      validationConfigurations: {mutateDigest: true, required: true, verifyDigest: true}
+
+  - <<: *cel
+    kinds:
+      - {kind: DeletingPolicy, plural: deletingpolicies, short: dpol, scope: Cluster, versions: [v1, v1alpha1, v1beta1]}
+      - {kind: NamespacedDeletingPolicy, plural: namespaceddeletingpolicies, short: ndpol, scope: Namespaced, versions: [v1, v1beta1]}
+
+  - <<: *report
+    kinds:
+      - {kind: ClusterPolicyReport, plural: clusterpolicyreports, short: cpolr, scope: Cluster, versions: [v1alpha2]}
+      - {kind: PolicyReport, plural: policyreports, short: polr, scope: Namespaced, versions: [v1alpha2]}
+
+  - <<: *report
+    group: openreports.io
+    storage: v1alpha1
+    kinds:
+      - {kind: ClusterReport, plural: clusterreports, short: creps, scope: Cluster, versions: [v1alpha1]}
+      - {kind: Report, plural: reports, short: reps, scope: Namespaced, versions: [v1alpha1]}

@@ -1,0 +1,76 @@
+{{- /* The schema of a value in a family's `defaults`, as JSON. */ -}}
+{{- define "ostiary.schema" -}}
+{{- if kindIs "map" . -}}
+{{- $properties := dict -}}
+{{- range $name, $value := . }}{{ $_ := set $properties $name (include "ostiary.schema" $value | fromJson) }}{{ end -}}
+{{- dict "type" "object" "x-kubernetes-preserve-unknown-fields" true "properties" $properties | toJson -}}
+{{- else if kindIs "slice" . -}}
+{{- dict "type" "array" "items" (include "ostiary.schema" (first .) | fromJson) | toJson -}}
+{{- else -}}
+{{- dict "type" (get (dict "bool" "boolean" "string" "string") (kindOf .) | default "integer") "default" . | toJson -}}
+{{- end -}}
+{{- end -}}
+
+{{- if .Values.crds.install }}
+{{- range $family := (.Files.Get "files/kinds.yaml" | fromYaml).families }}
+{{- range .kinds }}
+{{- $name := printf "%s.%s" .plural $family.group }}
+{{- /* A CRD that is there already and is not this release's, such as Kyverno's, is left alone. */}}
+{{- $present := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name }}
+{{- $owner := dig "metadata" "annotations" dict $present }}
+{{- $ours := and (eq (get $owner "meta.helm.sh/release-name") $.Release.Name) (eq (get $owner "meta.helm.sh/release-namespace") $.Release.Namespace) }}
+{{- if or (not $present) $ours }}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: {{ $name }}
+  labels:
+    app.kubernetes.io/name: ostiary
+  annotations:
+    # Deleting a CRD would delete users' policies with it.
+    helm.sh/resource-policy: keep
+spec:
+  group: {{ $family.group }}
+  scope: {{ .scope }}
+  names:
+    kind: {{ .kind }}
+    plural: {{ .plural }}
+    {{- with .short }}
+    shortNames: [{{ . }}]
+    {{- end }}
+    {{- if and .short (not $family.report) }}
+    categories: [kyverno]
+    {{- end }}
+  versions:
+    {{- range .versions }}
+    - name: {{ . }}
+      served: true
+      storage: {{ eq . $family.storage }}
+      {{- if not (or $family.report $family.statusless) }}
+      subresources: {status: {}}
+      {{- end }}
+      {{- with $family.columns }}
+      additionalPrinterColumns:
+        {{- range . }}
+        - {name: {{ index . 0 }}, type: {{ index . 1 }}, jsonPath: {{ index . 2 | quote }}, priority: {{ sub (len .) 3 }}}
+        {{- end }}
+      {{- end }}
+      schema:
+        openAPIV3Schema:
+          type: object
+          {{- if $family.report }}
+          x-kubernetes-preserve-unknown-fields: true
+          {{- else }}
+          required: [spec]
+          properties:
+            spec: {{ include "ostiary.schema" ($family.defaults | default dict) }}
+            {{- if not $family.statusless }}
+            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+            {{- end }}
+          {{- end }}
+    {{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
