@@ -1,0 +1,1 @@
+"""The Pod Security Standards, with Kyverno's exclusions."""

@@ -1,0 +1,39 @@
+"""One level of the Pod Security Standards, at one version."""
+
+import re
+
+from ostiary.lang.podsecurity.baseline import BASELINE
+from ostiary.lang.podsecurity.control import Violation
+from ostiary.lang.podsecurity.pod import Pod
+from ostiary.lang.podsecurity.restricted import RESTRICTED
+from ostiary.model.values import Json
+
+LATEST = 37
+_LEVELS = {"privileged": (), "baseline": BASELINE, "restricted": BASELINE + RESTRICTED}
+
+
+class Standard:
+    def __init__(self, level: str, version: str = "latest") -> None:
+        """Raises ValueError for an unknown level or a malformed version."""
+        if level not in _LEVELS:
+            raise ValueError(f'the level "{level}" is not one of {", ".join(_LEVELS)}')
+        numbered = re.fullmatch(r"v1\.(0|[1-9][0-9]{0,3})", version)
+        if not numbered and version not in ("", "latest"):
+            raise ValueError(f'the version "{version}" must be "latest" or like "v1.32"')
+        self._minor = int(numbered[1]) if numbered else LATEST
+        in_force = [control for control in _LEVELS[level] if control.since <= self._minor]
+        replaced = {control.replaces for control in in_force}
+        self._controls = sorted(
+            (each for each in in_force if each.id not in replaced), key=lambda each: each.id
+        )
+
+    def violations(self, resource: Json) -> list[Violation]:
+        """Check a Pod or a controller's template. Raises EvalError for any other kind."""
+        pod = Pod(resource)
+        return [
+            Violation(
+                control, f"{fault.place.path}.{fault.field}", fault.value, fault.place.image, pod.prefix
+            )
+            for control in self._controls
+            for fault in control.find(pod, self._minor)
+        ]

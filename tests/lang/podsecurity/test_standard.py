@@ -1,0 +1,80 @@
+import pytest
+
+from ostiary.lang.podsecurity.exclusions import Exclusion, without_excluded
+from ostiary.lang.podsecurity.standard import Standard
+from ostiary.lang.podsecurity.wording import control_ids, describe
+from ostiary.model.errors import EvalError
+from ostiary.model.files import read_documents
+from tests.support.needs import shared
+
+
+def pod(*containers, **spec):
+    return {"kind": "Pod", "spec": {"containers": list(containers), **spec}}
+
+
+def adding(image, *capabilities):
+    return {"name": "c", "image": image, "securityContext": {"capabilities": {"add": list(capabilities)}}}
+
+
+def test_every_upstream_fixture_gets_its_verdict_from_the_control_that_it_is_named_for():
+    files = sorted(shared("corpus/pod-security-admission/test/testdata").glob("*/*/*/*.yaml"))
+    wrong = []
+    for file in files:
+        level, version, verdict = file.parts[-4:-1]
+        found = control_ids(Standard(level, version).violations(read_documents([file])[0].body))
+        named = file.stem.rstrip("0123456789").partition("_")[0]
+        if bool(found) if verdict == "pass" else not any(each.lower().startswith(named) for each in found):
+            wrong.append((str(file), found))
+    assert (len(files), wrong) == (274, [])
+
+
+def test_a_controllers_violation_is_named_by_its_whole_path():
+    job = {
+        "kind": "CronJob",
+        "spec": {"jobTemplate": {"spec": {"template": pod(adding("a", "SYS_ADMIN", "KILL"))}}},
+    }
+    assert describe(Standard("baseline").violations(job)) == (
+        "(Forbidden reason: non-default capabilities, field error list: [spec.jobTemplate.spec.template.spec."
+        "containers[0].securityContext.capabilities.add is forbidden, forbidden values found: [SYS_ADMIN]])"
+    )
+
+
+@pytest.mark.parametrize(
+    ("version", "allowed"),
+    [pytest.param("v1.28", False, id="before"), pytest.param("v1.29", True, id="from")],
+)
+def test_a_sysctl_is_allowed_from_the_version_that_added_it(version, allowed):
+    subject = pod(securityContext={"sysctls": [{"name": "net.ipv4.tcp_fin_timeout"}]})
+    assert (Standard("baseline", version).violations(subject) == []) is allowed
+
+
+FIELD = "spec.containers[*].securityContext.capabilities.add"
+
+
+@pytest.mark.parametrize(
+    ("exclusion", "left"),
+    [
+        pytest.param(Exclusion("Capabilities", ("a*",)), ["b"], id="only the named images"),
+        pytest.param(Exclusion("Capabilities"), ["a", "b"], id="no images is the Pod's own fields"),
+        pytest.param(
+            Exclusion("Capabilities", ("*",), FIELD, ("NET_ADMIN",)), ["b"], id="every value is needed"
+        ),
+        pytest.param(
+            Exclusion("Capabilities", ("*",), FIELD.replace(".con", ".initCon"), ("*",)),
+            ["a", "b"],
+            id="field",
+        ),
+        pytest.param(Exclusion("Seccomp", ("*",)), ["a", "b"], id="another control"),
+    ],
+)
+def test_an_exclusion_covers_only_what_it_names(exclusion, left):
+    found = Standard("baseline").violations(
+        pod(adding("a", "NET_ADMIN"), adding("b", "NET_ADMIN", "SYS_TIME"))
+    )
+    assert [each.image for each in without_excluded(found, [exclusion])] == left
+
+
+@pytest.mark.parametrize("subject", [{"kind": "Service"}, pod("text"), pod(securityContext=[1])])
+def test_what_is_not_a_pod_is_an_error_and_not_a_pass(subject):
+    with pytest.raises(EvalError):
+        Standard("baseline").violations(subject)
