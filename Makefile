@@ -1,0 +1,42 @@
+PYTHON ?= python3.11
+OSTIARY_TOOLS ?= $(HOME)/.cache/ostiary/tools
+export OSTIARY_TOOLS
+BIN := .venv/bin
+
+.PHONY: help run test lint bench tools pins
+
+help: ## list these targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/  make \1\t\2/p' Makefile | expand -t 24
+
+run: .venv/.runtime ## serve the starter policies on loopback
+	@$(BIN)/ostiary serve $(ARGS)
+
+test: .venv/.development ## run the tests; ARGS goes to pytest
+	$(BIN)/pytest -q $(ARGS)
+
+lint: .venv/.development ## check style, types and layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.development ## measure against peers; ARGS names topics in benchmarks/
+	$(BIN)/python -m benchmarks $(ARGS)
+
+tools: ## install the real programs that tests and benchmarks use
+	.ci/install-tools
+
+pins: .venv/.development ## resolve requirements-dev.txt anew
+	$(BIN)/uv pip compile -q --upgrade --all-extras --group dev --no-header --no-annotate \
+		--python $(BIN)/python -o requirements-dev.txt pyproject.toml
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: pyproject.toml requirements-dev.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q -c requirements-dev.txt -e .
+	@touch $@
+
+.venv/.development: pyproject.toml requirements-dev.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q -r requirements-dev.txt -e .
+	@touch $@ .venv/.runtime
