@@ -1,0 +1,145 @@
+"""Where the API server is and who we are to it, from a kubeconfig or from the Pod."""
+
+import base64
+import binascii
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from ostiary.model.errors import InputError, OstiaryError
+from ostiary.model.fields import Field
+from ostiary.model.files import read_documents
+from ostiary.model.values import JsonObject
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+
+
+class ExecPlugin(Struct, frozen=True):
+    """A program that prints an ExecCredential."""
+
+    command: tuple[str, ...]
+    api_version: str
+    environment: dict[str, str]
+    cluster: JsonObject | None = None  # given when the plugin asks for it
+    install_hint: str = ""
+
+
+class Config(Struct, frozen=True):
+    """Certificates and keys are PEM."""
+
+    server: str
+    namespace: str = "default"
+    ca: bytes = b""
+    insecure: bool = False
+    server_name: str = ""
+    proxy: str = ""
+    token: str = ""
+    certificate: bytes = b""
+    key: bytes = b""
+    plugin: ExecPlugin | None = None
+    impersonate: tuple[tuple[str, str], ...] = ()  # headers
+
+
+def in_pod() -> bool:
+    return "KUBERNETES_SERVICE_HOST" in os.environ and (SERVICE_ACCOUNT / "token").exists()
+
+
+def load_config(kubeconfig: str | None = None, context: str | None = None) -> Config:
+    """Read the named kubeconfig, else `$KUBECONFIG`, else the Pod's ServiceAccount, else `~/.kube/config`."""
+    if kubeconfig:
+        return _from_files([Path(kubeconfig)], context)
+    listed = [Path(name) for name in os.environ.get("KUBECONFIG", "").split(os.pathsep) if name]
+    if not listed and in_pod():
+        return _from_pod()
+    present = [path for path in listed or [Path.home() / ".kube" / "config"] if path.exists()]
+    if not present:
+        raise OstiaryError("no cluster is configured; pass --kubeconfig, set KUBECONFIG, or run in a Pod")
+    return _from_files(present, context)
+
+
+def _from_pod() -> Config:
+    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+    return Config(
+        f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
+        (SERVICE_ACCOUNT / "namespace").read_text().strip(),
+        ca=(SERVICE_ACCOUNT / "ca.crt").read_bytes(),
+        token=(SERVICE_ACCOUNT / "token").read_text().strip(),
+    )
+
+
+def _from_files(paths: list[Path], context_name: str | None) -> Config:
+    files = [Field.root(document) for document in read_documents(paths)]
+    if not files:
+        raise OstiaryError(f"{paths[0]}: the kubeconfig is empty")
+
+    def find(section: str, name: str, named_at: Field) -> Field:
+        # Of several files, the first that has the name wins.
+        for root in files:
+            for entry in root[f"{section}s"]:
+                if entry["name"].text() == name:
+                    return entry[section]
+        raise named_at.error(f'the kubeconfig has no {section} "{name}"')
+
+    current = next((root["current-context"] for root in files if root["current-context"].text()), None)
+    if current is None and not context_name:
+        raise files[0]["current-context"].error("is not set; choose one with `kubectl config use-context`")
+    named_at = current or files[0]["contexts"]
+    context = find("context", context_name or named_at.text(), named_at)
+    cluster = find("cluster", context["cluster"].required().text(), context["cluster"])
+    user = (
+        find("user", context["user"].text(), context["user"]) if context["user"].text() else context["none"]
+    )
+    for unsupported in ("auth-provider", "username"):
+        if user[unsupported]:
+            raise user[unsupported].error("is not supported; use a token, a client certificate or `exec`")
+    server = cluster["server"].required().text().rstrip("/")
+    ca = _material(cluster, "certificate-authority")
+    impersonate = [("Impersonate-User", user["as"].text())] if user["as"].text() else []
+    impersonate += [("Impersonate-Group", group) for group in user["as-groups"].texts()]
+    token = _read(user["tokenFile"]).decode().strip() if user["tokenFile"].text() else user["token"].text()
+    return Config(
+        server if "://" in server else f"https://{server}",
+        context["namespace"].text() or "default",
+        ca=ca,
+        insecure=cluster["insecure-skip-tls-verify"].flag(),
+        server_name=cluster["tls-server-name"].text(),
+        proxy=cluster["proxy-url"].text(),
+        token=token,
+        certificate=_material(user, "client-certificate"),
+        key=_material(user, "client-key"),
+        plugin=_plugin(user["exec"], server, ca) if user["exec"] else None,
+        impersonate=tuple(impersonate),
+    )
+
+
+def _plugin(field: Field, server: str, ca: bytes) -> ExecPlugin:
+    program = field["command"].required().text()
+    if os.sep in program:
+        program = str(Path(field.document.file).absolute().parent / program)
+    cluster = {"server": server, "certificate-authority-data": base64.b64encode(ca).decode()}
+    return ExecPlugin(
+        (program, *field["args"].texts()),
+        field["apiVersion"].required().text(),
+        {item["name"].required().text(): item["value"].text() for item in field["env"]},
+        cluster if field["provideClusterInfo"].flag() else None,
+        field["installHint"].text(),
+    )
+
+
+def _material(section: Field, name: str) -> bytes:
+    inline = section[f"{name}-data"]
+    if not inline.text():
+        return _read(section[name]) if section[name].text() else b""
+    try:
+        return base64.b64decode(inline.text())
+    except (binascii.Error, ValueError):
+        raise inline.error("is not base64") from None
+
+
+def _read(field: Field) -> bytes:
+    path = Path(field.document.file).parent / field.text()
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}", field.document.origin(field.path)) from None
