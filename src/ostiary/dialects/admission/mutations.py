@@ -1,0 +1,72 @@
+"""JSONPatch and ApplyConfiguration mutations, as steps."""
+
+from ostiary.dialects.admission.apply_configuration import apply_configuration
+from ostiary.dialects.admission.expressions import read_expression
+from ostiary.ir.effects import Step
+from ostiary.lang.cel.environment import Environment
+from ostiary.lang.cel.values import to_json, type_name
+from ostiary.lang.scope import Scope
+from ostiary.model.errors import EvalError
+from ostiary.model.fields import Field
+from ostiary.model.patch import FailedTest, MissingPath, apply_patch
+from ostiary.model.values import Json
+
+_BODIES = {"ApplyConfiguration": "applyConfiguration", "JSONPatch": "jsonPatch"}
+
+
+def read_mutations(
+    field: Field, environment: Environment, *, replace_atomic: bool = False
+) -> tuple[Step, ...]:
+    """With `replace_atomic`, an ApplyConfiguration may replace what cannot be merged."""
+    return tuple(_read_mutation(item, environment, replace_atomic) for item in field.required())
+
+
+def reinvokes(spec: Field) -> bool:
+    return spec["reinvocationPolicy"].choice(("Never", "IfNeeded")) == "IfNeeded"
+
+
+def _read_mutation(item: Field, environment: Environment, replace_atomic: bool) -> Step:
+    patch_type = item.only("patchType", *_BODIES.values())["patchType"].required().choice(_BODIES)
+    body = _BODIES[patch_type]
+    for other in _BODIES.values():
+        if other != body and item[other]:
+            raise item[other].error(
+                f"does not go with patchType {patch_type}; write {body}, or change the type"
+            )
+    expression = item[body].required().only("expression")["expression"]
+    is_patch = patch_type == "JSONPatch"
+    program = read_expression(expression, environment, "list" if is_patch else "map")
+
+    def apply(scope: Scope, subject: Json) -> Json:
+        value = to_json(program.run(scope))
+        if not isinstance(value, list if is_patch else dict):
+            wanted = "a list of JSONPatch{...}" if is_patch else "an Object{...}"
+            raise EvalError(f"{body}.expression must give {wanted}, not {type_name(value)}")
+        return _patched(subject, value) if is_patch else apply_configuration(subject, value, replace_atomic)
+
+    return Step(apply, program.source, expression.origin)
+
+
+def _patched(subject: Json, operations: list[Json]) -> Json:
+    """Patch as the API server does, where a `test` that fails cancels the patch and is no error."""
+    edited = subject
+    try:
+        for operation in operations:
+            edited = _operated(edited, operation)
+    except FailedTest:
+        return subject
+    return edited
+
+
+def _operated(subject: Json, operation: Json) -> Json:
+    try:
+        return apply_patch(subject, (operation,))
+    except MissingPath as missing:
+        # The API server's library lets `replace` set an absent field, and policies rely on it.
+        last = operation["path"].rpartition("/")[2]
+        if operation["op"] != "replace" or last == "-" or last.isdigit():
+            raise
+        try:
+            return apply_patch(subject, (operation | {"op": "add"},))
+        except MissingPath:
+            raise missing from None
