@@ -1,0 +1,1 @@
+"""Kubernetes' own ValidatingAdmissionPolicy and MutatingAdmissionPolicy, with their bindings."""
