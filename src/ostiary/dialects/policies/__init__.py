@@ -1,0 +1,1 @@
+"""Kyverno's CEL policies, in the API group policies.kyverno.io."""

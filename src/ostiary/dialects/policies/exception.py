@@ -1,0 +1,74 @@
+"""PolicyException, in the API group of the CEL policies."""
+
+from datetime import datetime
+
+from ostiary.dialects.admission.expressions import REQUEST_NAMES, read_conditions
+from ostiary.dialects.admission.metadata import read_spec
+from ostiary.dialects.policies.names import LIBRARIES
+from ostiary.dialects.policies.settings import is_payload_mode
+from ostiary.dialects.units import DIALECTS, Unit
+from ostiary.ir.policy import Exempted, PolicyException
+from ostiary.lang.cel.environment import Environment
+from ostiary.model.fields import Field
+from ostiary.model.result import Status
+from ostiary.model.wildcard import has_wildcard
+
+_GRANTS = {"images": "allowedImages", "allowedValues": "allowedValues"}
+_FIELDS = (
+    "policyRefs",
+    "matchConditions",
+    *_GRANTS,
+    "expiresAt",
+    "reportResult",
+    "properties",
+    "evaluationMode",
+)
+_PRIORITY = "polex.kyverno.io/priority"
+
+
+def compile_exception(unit: Unit) -> PolicyException:
+    spec = read_spec(unit.document, _FIELDS)
+    is_payload_mode(
+        spec["evaluationMode"]
+    )  # The policies that it names have the mode; both are evaluated here.
+    return PolicyException(
+        unit.ref,
+        tuple(_exempted(item) for item in spec["policyRefs"].required()),
+        conditions=read_conditions(spec["matchConditions"], Environment(REQUEST_NAMES, LIBRARIES)),
+        grants={name: list(spec[key].texts()) for key, name in _GRANTS.items() if spec[key].texts()},
+        expires=_expiry(spec["expiresAt"]),
+        reported_as=Status(spec["reportResult"].choice(("skip", "pass"), "skip")),
+        priority=_priority(Field.root(unit.document)["metadata"]["labels"][_PRIORITY]),
+        properties=spec["properties"].text_map(),
+        origin=unit.document.origin(),
+    )
+
+
+def _exempted(item: Field) -> Exempted:
+    item.only("kind", "name")
+    kinds = [kind for kind in DIALECTS[item.document.group][1] if kind != "PolicyException"]
+    kind, name = item["kind"].required().choice(kinds), item["name"].required().text()
+    if has_wildcard(name):
+        raise item["name"].error("cannot hold a wildcard; list each policy by its name")
+    return Exempted((kind,), f"*/{name}" if kind.startswith("Namespaced") and "/" not in name else name)
+
+
+def _expiry(field: Field) -> float | None:
+    if not field:
+        return None
+    try:
+        moment = datetime.fromisoformat(field.text())
+    except ValueError:
+        moment = None
+    if moment is None or moment.tzinfo is None:
+        raise field.error(f'"{field.value}" is not a time with a zone; write it as 2030-05-01T00:00:00Z')
+    return moment.timestamp()
+
+
+def _priority(label: Field) -> int:
+    try:
+        return int(label.text("0"))
+    except ValueError:
+        raise label.error(
+            f'"{label.value}" is not a whole number; write one in quotes, such as "10"'
+        ) from None
