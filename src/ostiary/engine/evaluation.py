@@ -75,12 +75,12 @@ class Evaluation:
     def advance(self) -> list[Question]:
         """Run what can run. Answer the returned questions in the context's facts, then call again."""
         rules, options = self._waiting, self._options
-        resumed = rules is not self._rules
         if not (options.keep_passes or options.given):
             rules = self._try_timed(rules) if options.timed else self._try_shortcuts(rules)
         self._waiting = ()
         if not rules:
             return []
+        out_of_turn = bool(self.results)
         questions: list[Question] = []
         waiting: list[RoutedRule] = []
         for routed in rules:
@@ -94,7 +94,7 @@ class Evaluation:
                 if need.question not in questions:
                     questions.append(need.question)
         self._waiting = waiting
-        if resumed and not waiting:
+        if out_of_turn and not waiting:
             self._restore_order()
         return questions
 

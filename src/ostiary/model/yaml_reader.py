@@ -17,6 +17,7 @@ MAX_ALIASED_VALUES = 100_000
 Warn = Callable[[InputError], None]
 
 _Parser: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_TOO_DEEP = f"values are nested over {MAX_DEPTH} deep; flatten them"
 _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = {"!", _TAG + "str", _TAG + "timestamp", _TAG + "binary"}
 _VALUE_TAGS = {_TAG + name for name in ("int", "float", "bool", "null", "merge")}
@@ -74,7 +75,7 @@ class _Reader:
                 raise self._error(event, f"*{event.anchor} has no anchor before it; quote it if it is text")
             return self._expand(self._anchors[event.anchor], event, depth)
         elif depth >= MAX_DEPTH:
-            raise self._too_deep(event)
+            raise self._error(event, _TOO_DEEP)
         elif kind is yaml.MappingStartEvent:
             value = self._mapping(path, depth + 1)
         else:
@@ -89,8 +90,13 @@ class _Reader:
                 return plain_value(event.value)
             except ValueError as error:
                 raise self._error(event, str(error)) from None
-        if event.tag is not None and event.tag not in _TEXT_TAGS and not event.value:
-            raise self._error(event, f'YAML reads {event.tag} as a tag; write "{event.tag}" in quotes')
+        # Left unquoted, `!latest` and `!has(a) || b` would lose their first word without a sound.
+        if (
+            event.tag is not None
+            and event.tag not in _TEXT_TAGS
+            and (not event.value or not event.tag[1:].isalnum())
+        ):
+            raise self._error(event, f"YAML reads {event.tag} as a tag; put the whole value in quotes")
         return event.value
 
     def _sequence(self, path: str, depth: int) -> list[Json]:
@@ -149,13 +155,10 @@ class _Reader:
         if not isinstance(value, dict | list):
             return value
         if depth >= MAX_DEPTH:
-            raise self._too_deep(event)
+            raise self._error(event, _TOO_DEEP)
         if isinstance(value, list):
             return [self._expand(item, event, depth + 1) for item in value]
         return {key: self._expand(item, event, depth + 1) for key, item in value.items()}
-
-    def _too_deep(self, event: Any) -> InputError:
-        return self._error(event, f"values are nested over {MAX_DEPTH} deep; flatten them")
 
     def _error(self, event: Any, problem: str) -> InputError:
         return InputError(problem, Origin(self._file, event.start_mark.line + 1))
@@ -169,11 +172,20 @@ def _json_stream(text: str, file: str) -> list[Document]:
     try:
         while rest:
             body, end = decoder.raw_decode(rest)
+            if _too_deep(body):
+                raise InputError(_TOO_DEEP, Origin(file))
             documents.append(Document(body, file))
             rest = rest[end:].lstrip()
     except (ValueError, RecursionError):
         return []
     return documents
+
+
+def _too_deep(value: Json, depth: int = 0) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return depth >= MAX_DEPTH or any(_too_deep(item, depth + 1) for item in items)
 
 
 def _syntax_error(error: yaml.YAMLError, text: str, file: str) -> InputError:
@@ -186,6 +198,8 @@ def _syntax_error(error: yaml.YAMLError, text: str, file: str) -> InputError:
         problem = "this line is indented with a tab; YAML needs spaces"
     elif "{{" in line:
         problem += "; put a value that holds {{ }} in quotes, or render the template first"
+    elif ": !" in line or "- !" in line:
+        problem += "; put a value that starts with ! in quotes"
     elif error.context and error.context_mark and error.context_mark.line != number:
         problem += f", {error.context} from line {error.context_mark.line + 1}"
     return InputError(problem, Origin(file, number + 1))
