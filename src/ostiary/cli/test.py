@@ -1,0 +1,125 @@
+"""`ostiary test`: runs policy test suites."""
+
+import argparse
+import sys
+from contextlib import ExitStack
+from typing import TextIO
+
+from ostiary.cli.outside import registry_facts
+from ostiary.model.errors import OstiaryError
+from ostiary.tools.inputs.remote import Git, local_path
+from ostiary.tools.suites import output
+from ostiary.tools.suites.coverage import describe_coverage
+from ostiary.tools.suites.outcome import Check, RunOptions, Selection, SuiteReport
+from ostiary.tools.suites.runner import FILE_NAMES, find_suite_files, run_file
+from ostiary.tools.terminal import wants_colour, warn
+
+_EXAMPLES = """examples:
+  ostiary test .                                 every kyverno-test.yaml under this folder
+  ostiary test policies/ --strict --coverage     no row may hold without checking something
+  ostiary test . -t 'policy=require-*,resource=bad-*'
+  ostiary test . -o junit > results.xml
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EXAMPLES
+    add = parser.add_argument
+    add("paths", nargs="+", metavar="PATH", help="a folder to search, a suite file, or a git URL")
+    add(
+        "-f",
+        "--file-name",
+        metavar="NAME",
+        help=f"the name of suite files (default: {', '.join(FILE_NAMES)})",
+    )
+    add(
+        "-t",
+        "--test-case-selector",
+        type=_selection,
+        default=Selection(),
+        metavar="policy=*,rule=*,resource=*",
+        help="run only the rows that match these wildcards",
+    )
+    add("-o", "--output-format", choices=output.FORMATS, help="print one document; all else goes to stderr")
+    add("-b", "--git-branch", default="", metavar="BRANCH", help="the branch of a git URL")
+    add("--strict", action="store_true", help="fail the rows that hold without checking anything")
+    add("--coverage", action="store_true", help="list the rules that no test made both pass and fail")
+    add("--registry", action="store_true", help="ask image registries")
+    add("--fail-only", action="store_true", help="show only the tests that failed")
+    add("--detailed-results", action="store_true", help="show each result's message")
+    add("--remove-color", action="store_true", help="print no colour")
+    add("--require-tests", action="store_true", help="exit with 1 when no suite is found")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    text = sys.stderr if arguments.output_format else sys.stdout
+    reports: list[SuiteReport] = []
+    with ExitStack() as cleanup:
+        registry = registry_facts(cleanup) if arguments.registry else None
+        options = RunOptions(arguments.strict, arguments.test_case_selector, registry)
+        paths = [local_path(source, Git(arguments.git_branch), cleanup) for source in arguments.paths]
+        files = find_suite_files(paths, [arguments.file_name] if arguments.file_name else FILE_NAMES)
+        if not files:
+            print("\nNo test yamls available", file=text)
+            if arguments.require_tests:
+                raise OstiaryError("no tests found")
+            return 0
+        for file in files:
+            for report in run_file(file, options):
+                if report.error:
+                    report.checks = [output.load_failure(report)]
+                reports.append(report)
+                _show_suite(report, arguments, text)
+    return _conclude(reports, arguments, text)
+
+
+def _show_suite(report: SuiteReport, arguments: argparse.Namespace, text: TextIO) -> None:
+    if report.checks and not (arguments.fail_only or arguments.output_format):
+        print(f"Loading test {report.name} ( {report.path} ) ...")
+        if report.scale:
+            print(f"  Applying {report.scale} ...\n  Checking results ...")
+        if report.counted:
+            print(f"\n{_table(report.counted, arguments)}\n")
+    sys.stdout.flush()
+    for warning in report.warnings:
+        warn(f"{report.path}: {warning}")
+    remarks = [output.details(check) for check in report.checks if check.leniency or not check.holds]
+    if remarks:
+        print(f"In {report.path}:", *remarks, "", sep="\n", file=text)
+
+
+def _conclude(reports: list[SuiteReport], arguments: argparse.Namespace, text: TextIO) -> int:
+    checks = [check for report in reports for check in report.counted]
+    failed = [check for check in checks if not check.holds]
+    if arguments.output_format:
+        shown = failed if arguments.fail_only else checks
+        print(output.as_document(shown, arguments.output_format, arguments.detailed_results), flush=True)
+    if arguments.coverage:
+        print(describe_coverage(reports), file=text)
+    if arguments.fail_only:
+        print(f"\nTest Summary: {len(failed)} out of {len(checks)} tests failed\n", file=text)
+    else:
+        print(
+            f"\nTest Summary: {len(checks) - len(failed)} tests passed and {len(failed)} tests failed\n",
+            file=text,
+        )
+    if failed and not arguments.output_format:
+        print(f"Aggregated Failed Test Cases : \n{_table(failed, arguments)}")
+    if failed:
+        sys.stdout.flush()
+        raise OstiaryError(f"{len(failed)} tests failed")
+    return 0
+
+
+def _table(checks: list[Check], arguments: argparse.Namespace) -> str:
+    return output.as_table(checks, arguments.detailed_results, wants_colour(arguments.remove_color))
+
+
+def _selection(text: str) -> Selection:
+    patterns = {}
+    for part in filter(str.strip, text.split(",")):
+        key, equals, pattern = (piece.strip() for piece in part.partition("="))
+        if not equals or key not in Selection.__struct_fields__:
+            raise argparse.ArgumentTypeError(f'"{part}" is not policy=, rule= or resource= with a pattern')
+        patterns[key] = pattern or "*"
+    return Selection(**patterns)

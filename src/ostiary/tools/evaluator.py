@@ -1,0 +1,184 @@
+"""Runs a set of policies on one subject, one policy at a time, in the order of Kyverno's command line."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ostiary.engine.evaluation import Evaluation, Options, mutate, plan, sweep, validate
+from ostiary.engine.snapshot import Snapshot
+from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting, Validate, VerifyImages
+from ostiary.ir.policy import Policy, PolicyException, Rule
+from ostiary.ir.summary import Phase
+from ostiary.lang.scope import Context
+from ostiary.model.request import Request, request_for
+from ostiary.model.result import Change, Creation, Result, Status
+from ostiary.model.values import Json, JsonObject, dig
+from ostiary.tools.inputs.policies import dialect_of
+from ostiary.tools.inputs.resources import Subject
+from ostiary.tools.inputs.values import Values, overlay
+from ostiary.tools.stand_ins import StandIns, World
+
+_START = {Phase.MUTATE: mutate, Phase.VALIDATE: validate, Phase.PLAN: plan, Phase.DELETE: sweep}
+
+
+class Stage(Struct, frozen=True):
+    dialect: str
+    phase: Phase
+    effects: tuple[type, ...]
+    sees_mutations: bool = True
+
+
+_STAGES = (
+    Stage("classic", Phase.MUTATE, (Mutate,)),
+    Stage("classic", Phase.PLAN, (MutateExisting,)),
+    Stage("classic", Phase.MUTATE, (VerifyImages,)),
+    Stage("classic", Phase.VALIDATE, (Validate, VerifyImages)),
+    Stage("native", Phase.MUTATE, (Mutate,)),
+    Stage("policies", Phase.MUTATE, (Mutate,)),
+    Stage("policies", Phase.PLAN, (MutateExisting,)),
+    Stage("gatekeeper", Phase.MUTATE, (Mutate,)),
+    Stage("native", Phase.VALIDATE, (Validate,)),
+    Stage("policies", Phase.VALIDATE, (Validate,)),
+    Stage("gatekeeper", Phase.VALIDATE, (Validate,)),
+    Stage("policies", Phase.PLAN, (Generate,)),
+    Stage("classic", Phase.PLAN, (Generate,)),
+    Stage("policies", Phase.VALIDATE, (VerifyImages,), sees_mutations=False),
+    Stage("policies", Phase.DELETE, (Delete,), sees_mutations=False),
+    Stage("classic", Phase.DELETE, (Delete,), sees_mutations=False),
+)
+
+
+class Answer(Struct, frozen=True, eq=False):
+    """What one policy's rules of one stage made of a subject. With no results, none of them applied."""
+
+    policy: Policy
+    stage: Stage
+    subject: Subject
+    results: list[Result]
+    after: Json  # the object, with the mutations so far
+    # What it takes to look at the evaluation again.
+    snapshot: Snapshot
+    context: Context
+    given: Callable[[Rule, Request], Mapping[str, Json]]
+
+    def status_of(self, result: Result) -> Status:
+        """The status as reports show it."""
+        return Status.WARN if result.status is Status.FAIL and not self.policy.scored else result.status
+
+
+def generated_by(results: Iterable[Result]) -> list[JsonObject]:
+    return [each.object for result in results for each in result.plans if isinstance(each, Creation)]
+
+
+def changes_of(results: Iterable[Result]) -> list[Change]:
+    return [each for result in results for each in result.plans if isinstance(each, Change)]
+
+
+class Evaluator:
+    def __init__(
+        self,
+        policies: Sequence[Policy],
+        exceptions: Sequence[PolicyException],
+        world: World,
+        values: Values,
+        user: JsonObject,
+    ) -> None:
+        self._stand_ins = StandIns(world)
+        self._catalog = world.catalog()
+        self._values = values
+        self._user = user
+        whole = [(policy, Snapshot([policy], exceptions)) for policy in policies]
+        self._turns = [
+            (stage, policy, view)
+            for stage in _STAGES
+            for policy, snapshot in whole
+            if dialect_of(policy.ref) == stage.dialect and (view := _view(snapshot, stage)).rules
+        ]
+
+    def evaluate(self, subject: Subject, operation: str = "") -> list[Answer]:
+        """Give each policy's answers. `operation` beats the one in the values."""
+        answers = []
+        current = subject.body
+        for stage, policy, snapshot in self._turns:
+            if subject.is_payload and not policy.triggers.payload:
+                continue
+            body = current if stage.sees_mutations else subject.body
+            answers.append(self._answer(stage, policy, snapshot, subject, body, operation))
+            if stage.phase is Phase.MUTATE:
+                current = answers[-1].after
+        return answers
+
+    def _answer(
+        self, stage: Stage, policy: Policy, snapshot: Snapshot, subject: Subject, body: Json, operation: str
+    ) -> Answer:
+        values = self._values
+        variables: JsonObject = {}
+        if stage.dialect == "classic":
+            variables = values.everywhere | values.by_resource.get(
+                (policy.ref.name, subject.identity.name), {}
+            )
+        operation = operation or (values.everywhere | variables).get("request.operation") or "CREATE"
+        if stage.dialect == "classic":
+            variables = variables | {"request.operation": operation}
+        request = self._request(body, subject, "CREATE" if stage.phase is Phase.DELETE else operation)
+        names = overlay({"request": request.raw}, variables)
+        request = _edited(request, names.pop("request"))
+
+        def given(rule: Rule, current: Request) -> Mapping[str, Json]:
+            written_as = (policy.ref.name, rule.generated_from or rule.name)
+            own = values.by_rule.get((policy.ref.name, rule.name)) or values.by_rule.get(written_as)
+            if not own or stage.dialect != "classic":
+                return names
+            merged = overlay(names | {"request": current.raw}, own)
+            if merged["request"] is current.raw:
+                del merged["request"]
+            return merged
+
+        context = Context(request, self._stand_ins.facts_for(policy))
+        options = Options(given=lambda _, rule: given(rule, evaluation.context.request))
+        evaluation: Evaluation = _START[stage.phase](snapshot, context, options)
+        results = evaluation.finish()
+        if stage.phase is Phase.VALIDATE:
+            results = _one_per_rule(results)
+        after = evaluation.object if stage.phase is Phase.MUTATE and evaluation.object is not None else body
+        return Answer(policy, stage, subject, results, after, snapshot, context, given)
+
+    def _request(self, body: Json, subject: Subject, operation: str) -> Request:
+        if subject.is_payload:
+            return request_for({}).with_object(body)
+        identity = subject.identity
+        resource = self._catalog.of_kind(identity.api_version, identity.kind)
+        subresource = self._values.subresources.get((identity.api_version, identity.kind))
+        return request_for(
+            body,
+            "CREATE" if operation == "CONNECT" else operation,
+            user=self._user,
+            resource=subresource.parent if subresource else resource,
+            subresource=subresource.name if subresource else "",
+        )
+
+
+def _view(snapshot: Snapshot, stage: Stage) -> Snapshot:
+    return snapshot.where(lambda _, rule: isinstance(rule.effect, stage.effects))
+
+
+def _edited(request: Request, raw: Json) -> Request:
+    """Values edit the objects before matching; the rest of the request changes only as a variable."""
+    if raw is request.raw:
+        return request
+    objects = {key: dig(raw, key) for key in ("object", "oldObject") if request.raw[key] is not None}
+    edited = Request(request.raw | objects)
+    edited.raw = raw if isinstance(raw, dict) else edited.raw
+    return edited
+
+
+def _one_per_rule(results: list[Result]) -> list[Result]:
+    """A rule that finds several faults counts once, with all of their messages."""
+    merged: dict[str, Result] = {}
+    for result in results:
+        first = merged.get(result.rule)
+        merged[result.rule] = (
+            replace(first, message=f"{first.message}; {result.message}") if first else result
+        )
+    return list(merged.values())

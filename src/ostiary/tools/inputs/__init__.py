@@ -1,0 +1,1 @@
+"""Reads what the offline commands are given: resources, values and their other files."""

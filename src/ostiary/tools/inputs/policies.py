@@ -1,0 +1,56 @@
+"""Reads and compiles the policies that an offline command is given."""
+
+from collections.abc import Callable, Iterable
+
+from msgspec import Struct
+
+from ostiary.dialects.compiler import compile_unit
+from ostiary.dialects.units import DIALECTS, Unit, sort_documents
+from ostiary.ir.policy import Policy, PolicyException
+from ostiary.model.document import Document
+from ostiary.model.errors import InputError
+from ostiary.model.result import PolicyRef
+from ostiary.tools.inputs.resources import Warn
+
+
+class Loaded(Struct, frozen=True):
+    """Policies in the order in which they were given."""
+
+    policies: list[Policy]
+    exceptions: list[PolicyException]
+    units: dict[PolicyRef, Unit]
+    objects: list[Document]  # what the same files hold besides, such as parameters and CRDs
+
+
+def dialect_of(policy: PolicyRef) -> str:
+    return DIALECTS[policy.group][0]
+
+
+def is_exception(document: Document) -> bool:
+    return document.kind == "PolicyException" and document.group in DIALECTS
+
+
+def load_policies(
+    documents: Iterable[Document], warn: Warn, on_fault: Callable[[Unit, InputError], None] | None = None
+) -> Loaded:
+    """Compile documents. One that does not compile raises InputError, or goes to `on_fault`."""
+    found = sort_documents(documents)
+    loaded = Loaded([], [], {}, found.objects)
+    for warning in found.warnings:
+        warn(warning)
+    for unit in found.units:
+        try:
+            compiled = compile_unit(unit)
+        except InputError as error:
+            if on_fault is None:
+                raise
+            on_fault(unit, error)
+            continue
+        loaded.units[unit.ref] = unit
+        if isinstance(compiled, PolicyException):
+            loaded.exceptions.append(compiled)
+            continue
+        loaded.policies.append(compiled)
+        for warning in compiled.warnings:
+            warn(f"{compiled.origin}: {warning}")
+    return loaded

@@ -1,0 +1,106 @@
+"""Reads the objects to evaluate, filled in as far as an API server would have."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from ostiary.facts.catalog import Catalog
+from ostiary.model.document import Document
+from ostiary.model.errors import InputError, Origin
+from ostiary.model.fields import Field, suggest
+from ostiary.model.files import read_documents, read_text
+from ostiary.model.values import Json, JsonObject, describe_type, dig
+from ostiary.model.yaml_reader import parse_documents
+
+Warn: TypeAlias = Callable[[str], None]
+
+_MAPS = frozenset(("annotations", "labels", "matchLabels", "nodeSelector", "data", "stringData"))
+
+
+class Identity(Struct, frozen=True):
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.api_version}/{self.kind}/{self.namespace}/{self.name}" if self.kind else self.name
+
+
+class Subject(Struct, frozen=True, eq=False):
+    """What policies are evaluated against: an object, or a JSON payload, which is named for its file."""
+
+    body: Json
+    identity: Identity
+
+    @property
+    def is_payload(self) -> bool:
+        return not self.identity.kind
+
+
+def identify(body: Json) -> Identity:
+    parts = (("apiVersion",), ("kind",), ("metadata", "namespace"), ("metadata", "name"))
+    return Identity(*(str(dig(body, *path) or "") for path in parts))
+
+
+def read_objects(paths: Iterable[str | Path], warn: Warn, *, tolerant: bool = False) -> list[Document]:
+    """Read Kubernetes objects. In a folder, or when `tolerant`, anything else is left out with a warning."""
+    objects = []
+    on_duplicate = (lambda error: warn(str(error))) if tolerant else None
+    for path in paths:
+        for document in read_documents([path], on_duplicate=on_duplicate):
+            try:
+                _require_type(document)
+            except InputError as error:
+                if not (tolerant or Path(path).is_dir()):
+                    raise
+                warn(f"{error} (left out)")
+                continue
+            Field.root(document)["metadata"].mapping()
+            objects.append(document)
+    return objects
+
+
+def read_payload(path: str | Path, name: str) -> Subject:
+    documents = parse_documents(read_text(path), str(path), locate=False)
+    if len(documents) != 1:
+        raise InputError(f"holds {len(documents)} documents; a payload file holds one", Origin(str(path)))
+    return Subject(documents[0].body, Identity("", "", "", name))
+
+
+def as_stored(body: JsonObject, catalog: Catalog, namespace: str = "default") -> JsonObject:
+    """Give a namespaced object its namespace, and turn null labels and the like into empty maps."""
+    filled: JsonObject = _with_empty_maps(body)
+    identity = identify(body)
+    if not identity.namespace and catalog.of_kind(identity.api_version, identity.kind).namespaced:
+        filled["metadata"] = (filled.get("metadata") or {}) | {"namespace": namespace}
+    return filled
+
+
+def subjects_of(documents: Iterable[Document], catalog: Catalog, namespace: str = "default") -> list[Subject]:
+    bodies = (as_stored(document.body, catalog, namespace) for document in documents)
+    return [Subject(body, identify(body)) for body in bodies]
+
+
+def _require_type(document: Document) -> None:
+    body = document.body
+    if not isinstance(body, dict):
+        raise InputError(f"is {describe_type(body)}, not a Kubernetes object", document.origin())
+    for key, value in (("apiVersion", document.api_version), ("kind", document.kind)):
+        if not value:
+            misspelt = next((written for written in body if written != key and suggest(written, [key])), "")
+            remedy = f'rename "{misspelt}"' if misspelt else "add it"
+            raise InputError(f"has no {key}, so it is not a Kubernetes object; {remedy}", document.origin())
+
+
+def _with_empty_maps(value: Json) -> Json:
+    if isinstance(value, list):
+        return [_with_empty_maps(item) for item in value]
+    if isinstance(value, dict):
+        return {
+            key: {} if item is None and key in _MAPS else _with_empty_maps(item)
+            for key, item in value.items()
+        }
+    return value

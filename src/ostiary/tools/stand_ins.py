@@ -1,0 +1,88 @@
+"""Arranges a command's files into the facts that each kind of policy sees."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ostiary.facts.catalog import Catalog
+from ostiary.facts.files import FileFacts, Mocks
+from ostiary.ir.policy import Policy
+from ostiary.model.lookups import ApiCall, Facts, GetObject, NoSource, Question
+from ostiary.model.values import Json, JsonObject
+from ostiary.tools.inputs.policies import dialect_of
+
+
+class World(Struct, frozen=True):
+    """Everything that stands in for a cluster. Of two objects with one name, the earlier field's counts."""
+
+    namespaces: Sequence[JsonObject] = ()
+    clone_sources: dict[str, list[JsonObject]] = {}  # by policy name
+    supplied: Sequence[JsonObject] = ()  # only for lookups: context, parameters, cluster resources
+    targets: Sequence[JsonObject] = ()
+    resources: Sequence[JsonObject] = ()  # those being evaluated
+    mocks: Mocks = Mocks()
+    connected: bool = False  # all of these together are the cluster, for every kind of policy
+    outside: Facts | None = None  # a real cluster or registry, for what the files cannot answer
+    complete: bool = True  # what the files lack does not exist; not so with a real cluster
+
+    def catalog(self) -> Catalog:
+        return Catalog((*self.supplied, *self.targets, *self.resources))
+
+
+class StandIns:
+    """Unless the world is connected, Kyverno's command line shows each kind of policy a part of it."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._made: dict[tuple[str, str], Facts] = {}
+
+    def facts_for(self, policy: Policy) -> Facts:
+        name = policy.ref.name if policy.ref.name in self._world.clone_sources else ""
+        key = (dialect_of(policy.ref), name)
+        if key not in self._made:
+            facts = self._from_files(*key)
+            outside = self._world.outside
+            self._made[key] = (
+                facts if outside is None else _FilesThenOutside(facts, outside, self._world.complete)
+            )
+        return self._made[key]
+
+    def _from_files(self, dialect: str, policy_name: str) -> Facts:
+        world = self._world
+        supplied = [*world.namespaces, *world.clone_sources.get(policy_name, ()), *world.supplied]
+        objects = [*supplied, *world.targets]
+        if world.connected:
+            objects += world.resources
+        elif dialect != "policies":
+            objects += (body for body in world.resources if body["kind"] != "Namespace")
+        facts = FileFacts(objects, world.mocks, complete=world.complete)
+        if world.connected or dialect != "classic":
+            return facts
+        return _ContextFromValues(facts, FileFacts(supplied, world.mocks))
+
+
+class _ContextFromValues:
+    """Leaves configMap and apiCall entries with no source, so that supplied values stand in for them."""
+
+    def __init__(self, facts: Facts, supplied: Facts) -> None:
+        self._facts = facts
+        self._supplied = supplied
+
+    def answer(self, question: Question) -> Json:
+        query = question.query
+        is_entry = isinstance(query, ApiCall) or (isinstance(query, GetObject) and query.watched)
+        return (self._supplied if is_entry else self._facts).answer(question)
+
+
+class _FilesThenOutside:
+    def __init__(self, files: Facts, outside: Facts, files_are_complete: bool) -> None:
+        self._files = files
+        self._outside = outside
+        self._files_are_complete = files_are_complete
+
+    def answer(self, question: Question) -> Json:
+        try:
+            found = self._files.answer(question)
+        except NoSource:
+            return self._outside.answer(question)
+        return found if found is not None or self._files_are_complete else self._outside.answer(question)

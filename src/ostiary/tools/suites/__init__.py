@@ -1,0 +1,1 @@
+"""Runs policy test suites."""

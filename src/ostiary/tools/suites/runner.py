@@ -1,0 +1,106 @@
+"""Finds suite files and runs each suite in them. One that cannot load is reported, and the rest still run."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ostiary.model.document import Document
+from ostiary.model.errors import InputError, Origin
+from ostiary.model.files import read_documents
+from ostiary.tools.suites.coverage import unexercised
+from ostiary.tools.suites.kyverno_format import Entry, read_entry, read_test, refuse_unsupported
+from ostiary.tools.suites.kyverno_rows import EntryJudge
+from ostiary.tools.suites.kyverno_suite import Suite
+from ostiary.tools.suites.outcome import RunOptions, Selection, SuiteReport
+
+FILE_NAMES = ("kyverno-test.yaml",)
+
+
+def find_suite_files(paths: Iterable[Path], names: Iterable[str] = FILE_NAMES) -> list[Path]:
+    """A file is taken as it is. Folders are searched to any depth, hidden ones too."""
+    wanted = {name.lower() for name in names}
+    found: dict[str, Path] = {}
+    for path in paths:
+        if not path.exists():
+            raise InputError("does not exist; check the path", Origin(str(path)))
+        for file in _search(path, wanted) if path.is_dir() else [path]:
+            found.setdefault(os.path.realpath(file), file)
+    return list(found.values())
+
+
+def run_file(path: Path, options: RunOptions) -> Iterator[SuiteReport]:
+    try:
+        documents = read_documents([path])
+        if not documents:
+            raise InputError("holds no test", Origin(str(path)))
+    except InputError as error:
+        yield SuiteReport(path.name, str(path), error=str(error))
+        return
+    for document in documents:
+        report = SuiteReport(document.name or path.name, str(path))
+        try:
+            _FORMATS.get(document.group, _run_kyverno_test)(document, options, report)
+        except InputError as error:
+            report.error = str(error)
+        if options.strict:
+            report.checks = [
+                replace(check, holds=False, counted=True) if check.leniency else check
+                for check in report.checks
+            ]
+        yield report
+
+
+def load_suite(document: Document, options: RunOptions, report: SuiteReport) -> Suite | None:
+    """Load a Kyverno test, unless it has no row to run."""
+    test = read_test(document)
+    entries = [read_entry(item, Path(document.file).parent) for item in test["results"]]
+    if not entries:
+        report.warnings.append("the test has no results, so nothing was checked")
+        return None
+    refuse_unsupported(test)
+    entries = [selected for entry in entries if (selected := _select(entry, options.selection))]
+    return Suite(test, entries, report.warnings.append, options.registry) if entries else None
+
+
+def _run_kyverno_test(document: Document, options: RunOptions, report: SuiteReport) -> None:
+    suite = load_suite(document, options, report)
+    if suite is None:
+        return
+    if not suite.subjects:
+        raise InputError(
+            "has no resource to check its results on; list some under resources", document.origin()
+        )
+    loaded = suite.loaded
+    report.scale = (
+        f"{_count(len(loaded.policies) + len(suite.invalid), 'policy', 'policies')} to "
+        f"{_count(len(suite.subjects), 'resource', 'resources')} with "
+        f"{_count(len(loaded.exceptions), 'exception', 'exceptions')}"
+    )
+    report.rules = unexercised(loaded.policies)
+    for entry in suite.entries:
+        report.checks += EntryJudge(suite, entry, report.rules).checks()
+
+
+# By the API group of a suite's document. Each fills in the report, or raises InputError.
+_FORMATS: dict[str, Callable[[Document, RunOptions, SuiteReport], None]] = {
+    "cli.kyverno.io": _run_kyverno_test
+}
+
+
+def _select(entry: Entry, selection: Selection) -> Entry | None:
+    names = tuple(filter(selection.takes_resource, entry.names))
+    if not selection.takes_entry(entry.policy, entry.rule) or (entry.names and not names):
+        return None
+    return replace(entry, names=names)
+
+
+def _search(folder: Path, names: set[str]) -> Iterator[Path]:
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(name for name in folders if name != ".git")
+        yield from (Path(parent, name) for name in sorted(files) if name.lower() in names)
+
+
+def _count(number: int, one: str, several: str) -> str:
+    return f"{number} {one if number == 1 else several}"
