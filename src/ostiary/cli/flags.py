@@ -15,7 +15,10 @@ class UsageError(Exception):
 def apply_environment(
     parser: argparse.ArgumentParser, words: list[str], environment: Mapping[str, str]
 ) -> list[str]:
-    """Add each flag that the words leave out and `OSTIARY_<FLAG>` sets. A repeatable one splits on commas."""
+    """Add each flag that the words leave out and `OSTIARY_<FLAG>` sets. A repeatable one splits on commas.
+
+    A switch may also be written as Go programs take it: `--flag=true`, `--flag=false`.
+    """
     given = {word.partition("=")[0] if word.startswith("--") else word[:2] for word in words}
     added = []
     for action in parser._actions:
@@ -27,17 +30,24 @@ def apply_environment(
         # Kubernetes sets OSTIARY_PORT=tcp://... in every Pod beside a Service named ostiary.
         if value.startswith("tcp://"):
             continue
-        if isinstance(action, argparse._AppendAction):
-            added += [f"{flag}={item}" for item in value.split(",")]
-        elif action.nargs != 0:
-            added.append(f"{flag}={value}")
-        elif value.lower() in _TRUE:
-            added.append(flag)
-        elif value.lower() not in _FALSE:
-            raise UsageError(f'{variable} is "{value}"; use true or false')
-        elif isinstance(action, argparse.BooleanOptionalAction):
-            added.append(f"--no-{flag[2:]}")
-    return added + words
+        if action.nargs == 0:
+            added += _switched(action, flag, value, variable)
+        else:
+            values = value.split(",") if isinstance(action, argparse._AppendAction) else [value]
+            added += [f"{flag}={item}" for item in values]
+    for word in words:
+        flag, equals, value = word.partition("=")
+        switch = parser._option_string_actions.get(flag)
+        added += _switched(switch, flag, value, flag) if equals and switch and switch.nargs == 0 else [word]
+    return added
+
+
+def _switched(action: argparse.Action, flag: str, value: str, source: str) -> list[str]:
+    if value.lower() in _TRUE:
+        return [flag]
+    if value.lower() not in _FALSE:
+        raise UsageError(f'{source} is "{value}"; use true or false')
+    return [f"--no-{flag[2:]}"] if isinstance(action, argparse.BooleanOptionalAction) else []
 
 
 def seconds(text: str) -> float:
