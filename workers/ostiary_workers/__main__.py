@@ -1,0 +1,15 @@
+"""One worker process: `python -m ostiary_workers FOLDER INDEX`. Only a supervisor starts it."""
+
+import sys
+from pathlib import Path
+
+from ostiary_proto.channel import quieten_grpc
+
+if __name__ == "__main__":
+    quieten_grpc()
+
+    import uvloop
+
+    from ostiary_workers.service import serve
+
+    uvloop.run(serve(Path(sys.argv[1]), int(sys.argv[2])))

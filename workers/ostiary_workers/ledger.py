@@ -1,0 +1,56 @@
+"""What a worker has counted since the front last asked."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ostiary.engine.evaluation import Evaluation
+from ostiary.engine.snapshot import Snapshot
+from ostiary.model.result import PolicyRef
+from ostiary_proto import series
+from ostiary_proto import worker_pb2 as wire
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._counts: defaultdict[tuple[str, ...], float] = defaultdict(float)
+        self._seconds: defaultdict[tuple[PolicyRef, str], float] = defaultdict(float)
+        self._kinds = series.KindLabels()
+
+    def add_tallies(self, snapshot: Snapshot) -> None:
+        for policy, rule, tally in snapshot.drain_tallies():
+            counts = (tally.passed, tally.failed, tally.warned, tally.skipped, tally.errors)
+            for result, count in zip(("pass", "fail", "warn", "skip", "error"), counts, strict=True):
+                if count:
+                    self._counts[series.RULE_RESULTS, policy.kind, policy.key, rule, result] += count
+
+    def add_timings(self, evaluation: Evaluation, weight: int) -> None:
+        """`weight` is how many reviews this timed one stands for."""
+        for policy, rule, seconds in evaluation.timings:
+            self._seconds[policy, rule] += seconds * weight
+
+    def add_wait(self, policies: Iterable[PolicyRef], seconds: float) -> None:
+        for policy in policies:
+            self._counts[series.POLICY_WAIT, policy.kind, policy.key] += seconds
+
+    def add_by_kind(self, evaluation: Evaluation) -> None:
+        route = evaluation.context.request.route
+        about = (self._kinds.label(route.kind), route.operation)
+        spent: defaultdict[tuple[PolicyRef, str], float] = defaultdict(float)
+        for policy, rule, seconds in evaluation.timings:
+            spent[policy, rule] += seconds
+        for result in evaluation.results:
+            policy, seconds = result.policy, spent.pop((result.policy, result.rule), 0.0)
+            key = (series.RULE_BY_KIND, policy.kind, policy.key, result.rule, result.status.value, *about)
+            self._counts[(*key, str(bisect_left(series.BUCKETS, seconds)))] += 1
+            self._counts[(*key, "sum")] += seconds
+
+    def drain(self) -> wire.Counts:
+        for (policy, rule), seconds in self._seconds.items():
+            self._counts[series.RULE_SECONDS, policy.kind, policy.key, rule] = seconds
+        drained = wire.Counts()
+        for (name, *labels), value in self._counts.items():
+            drained.counts.add(name=name, labels=labels, value=value)
+        self._counts.clear()
+        self._seconds.clear()
+        return drained

@@ -1,0 +1,30 @@
+"""Words a finished evaluation as an AdmissionResponse."""
+
+from base64 import b64encode
+
+import orjson
+
+from ostiary.engine.evaluation import Evaluation
+from ostiary.model.patch import diff
+from ostiary.model.request import Request
+from ostiary.model.values import JsonObject
+from ostiary.model.verdict import Subject, decide
+from ostiary_proto import worker_pb2 as wire
+
+
+def respond(evaluation: Evaluation, request: Request, outcome: wire.Outcome) -> None:
+    """Fill in the outcome. `request` is as it arrived, before any mutation."""
+    verdict = decide(evaluation.results, Subject(request.route.kind, request.namespace, request.name))
+    fields: JsonObject = {"allowed": verdict.allowed}
+    if not verdict.allowed:
+        outcome.denied = True
+        status = {"message": verdict.message, "reason": verdict.reason, "code": verdict.code}
+        fields["status"] = {"status": "Failure"} | {key: value for key, value in status.items() if value}
+    elif evaluation.object is not request.object and (patch := diff(request.object, evaluation.object)):
+        outcome.patched = True
+        fields |= {"patchType": "JSONPatch", "patch": b64encode(orjson.dumps(patch)).decode()}
+    if verdict.warnings:
+        fields["warnings"] = verdict.warnings
+    if verdict.audit_annotations:
+        fields["auditAnnotations"] = verdict.audit_annotations
+    outcome.response = orjson.dumps(fields)[1:]

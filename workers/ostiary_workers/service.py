@@ -1,0 +1,82 @@
+"""A worker's gRPC service."""
+
+import asyncio
+import gc
+import sys
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import grpc
+import msgspec
+
+from ostiary.ir.policy import Policy
+from ostiary.ir.summary import summarize
+from ostiary_proto import channel
+from ostiary_proto import worker_pb2 as wire
+from ostiary_proto.slate import Slate
+from ostiary_proto.worker_pb2_grpc import WorkerServicer, add_WorkerServicer_to_server
+from ostiary_workers.facts import WatchedFacts
+from ostiary_workers.ledger import Ledger
+from ostiary_workers.session import Session
+from ostiary_workers.store import Store
+from ostiary_workers.watchdog import Watchdog
+
+_Call: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
+
+
+class Service(WorkerServicer):
+    def __init__(self, watchdog: Watchdog) -> None:
+        self._watchdog = watchdog
+        self._ledger = Ledger()
+        self._store = Store(watchdog, self._ledger)
+        self._watched = WatchedFacts()
+        self._fronts = 0
+
+    async def Check(self, request: wire.Shard, context: _Call) -> AsyncIterator[wire.Compiled]:
+        self._store.trim()
+        for source in request.sources:
+            compiled = await self._store.compile(source)
+            policy = compiled.product
+            summary = msgspec.json.encode(summarize(policy)) if isinstance(policy, Policy) else b""
+            yield wire.Compiled(summary=summary, error=compiled.error)
+
+    async def Load(self, request: wire.Shard, context: _Call) -> wire.Nothing:
+        await self._store.load(request)
+        return wire.Nothing()
+
+    async def Evaluate(self, request_iterator: object, context: _Call) -> None:  # type: ignore[override]
+        session = Session(self._store, self._watchdog, self._ledger, self._watched)
+        self._count_front(1)
+        try:
+            while isinstance(work := await context.read(), wire.Work):
+                await context.write(session.run(work))
+        finally:
+            self._count_front(-1)
+
+    async def Drain(self, request: wire.Nothing, context: _Call) -> wire.Counts:
+        self._store.collect_tallies()
+        return self._ledger.drain()
+
+    def _count_front(self, change: int) -> None:
+        self._fronts += change
+        self._watchdog.slate.fronts = self._fronts
+
+
+async def serve(folder: Path, index: int) -> None:
+    """Serve until the supervisor's end of standard input closes."""
+    watchdog = Watchdog(Slate(folder, index))
+    server = grpc.aio.server(options=channel.OPTIONS)
+    add_WorkerServicer_to_server(Service(watchdog), server)
+    server.add_insecure_port(channel.address(folder, index))
+    # Decoded JSON has no cycles, so frequent collections would only cost time.
+    gc.set_threshold(20_000, 20, 20)
+    watchdog.start()
+    try:
+        await server.start()
+        orphaned = asyncio.Event()
+        asyncio.get_running_loop().add_reader(sys.stdin.fileno(), orphaned.set)
+        await orphaned.wait()
+        await server.stop(None)
+    finally:
+        watchdog.stop()

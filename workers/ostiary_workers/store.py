@@ -1,0 +1,116 @@
+"""A worker's compiled policies, and the generations that are built from them."""
+
+import asyncio
+import gc
+
+import msgspec
+from msgspec import Struct
+
+from ostiary.dialects.compiler import broken_policy, compile_unit
+from ostiary.dialects.units import Unit
+from ostiary.engine.snapshot import Snapshot
+from ostiary.ir.policy import Policy, PolicyException
+from ostiary.model.errors import BudgetExceeded, InputError
+from ostiary.model.result import PolicyRef
+from ostiary_proto import worker_pb2 as wire
+from ostiary_workers.ledger import Ledger
+from ostiary_workers.watchdog import Watchdog
+
+_MAX_VIEWS = 1024
+_MAX_SPARE = 64  # compiled units that were checked, and that no generation uses
+
+
+class Compiled(Struct, frozen=True):
+    """An exception that does not compile has no product, and so exempts nothing."""
+
+    product: Policy | PolicyException | None
+    error: str = ""
+
+
+class Generation:
+    """One numbered set of policies, as each webhook path sees it."""
+
+    def __init__(self, shard: wire.Shard, compiled: list[Compiled]) -> None:
+        self.keys = {source.key for source in shard.sources}
+        self.count_by_kind = shard.count_by_kind
+        self.slow_seconds = shard.slow_seconds
+        self._selections: dict[PolicyRef, tuple[str, ...]] = {}
+        policies, exceptions = [], []
+        for source, each in zip(shard.sources, compiled, strict=True):
+            if isinstance(each.product, Policy):
+                policies.append(each.product)
+                self._selections[each.product.ref] = tuple(source.selections)
+            elif each.product is not None:
+                exceptions.append(each.product)
+        self.snapshot = Snapshot(policies, exceptions).for_admission(shard.controller_user)
+        self._views: dict[str, tuple[bool, Snapshot]] = {}
+
+    def view(self, path: str) -> tuple[bool, Snapshot]:
+        """Whether a path mutates, and the rules that it runs."""
+        view = self._views.get(path)
+        if view is None:
+            if len(self._views) >= _MAX_VIEWS:
+                self._views.clear()
+            webhook, slash, rest = path[1:].partition("/")
+            chosen = self.snapshot.where(lambda policy, _: slash + rest in self._selections[policy.ref])
+            view = self._views[path] = (webhook == "mutate", chosen)
+        return view
+
+
+class Store:
+    def __init__(self, watchdog: Watchdog, ledger: Ledger) -> None:
+        self.generations: dict[int, Generation] = {}
+        self._watchdog = watchdog
+        self._ledger = ledger
+        self._compiled: dict[str, Compiled] = {}
+
+    async def compile(self, source: wire.Source) -> Compiled:
+        compiled = self._compiled.get(source.key)
+        if compiled is None:
+            compiled = self._compiled[source.key] = self._compile(source)
+            await asyncio.sleep(0)  # Let reviews through between policies.
+        return compiled
+
+    def trim(self, spare: int = _MAX_SPARE) -> None:
+        """Forget all but the newest of the compiled units that no generation uses."""
+        used = set().union(*(generation.keys for generation in self.generations.values()))
+        unused = [key for key in self._compiled if key not in used]
+        for key in unused[: max(len(unused) - spare, 0)]:
+            del self._compiled[key]
+
+    async def load(self, shard: wire.Shard) -> None:
+        generation = Generation(shard, [await self.compile(source) for source in shard.sources])
+        self.collect_tallies()
+        kept = {number: each for number, each in self.generations.items() if number == shard.serving}
+        self.generations = kept | {shard.generation: generation}
+        self.trim(spare=0)
+        # Long-lived programs are kept out of the collections that reviews set off.
+        gc.unfreeze()
+        gc.collect()
+        gc.freeze()
+
+    def collect_tallies(self) -> None:
+        for generation in self.generations.values():
+            self._ledger.add_tallies(generation.snapshot)
+
+    def _compile(self, source: wire.Source) -> Compiled:
+        unit = msgspec.json.decode(source.unit, type=Unit)
+        try:
+            return Compiled(self._compile_unit(unit, source.refusal))
+        except InputError as error:
+            return Compiled(None if unit.is_exception else broken_policy(unit, error), str(error))
+
+    def _compile_unit(self, unit: Unit, refusal: str) -> Policy | PolicyException:
+        try:
+            self._watchdog.compiling = unit
+            if not refusal:
+                return compile_unit(unit)
+        except InputError:
+            raise
+        except BudgetExceeded as error:
+            refusal = str(error)
+        except Exception as error:
+            refusal = f"cannot be compiled, by a fault in Ostiary: {type(error).__name__}: {error}"
+        finally:
+            self._watchdog.compiling = None
+        raise InputError(refusal, unit.document.origin())
