@@ -5,9 +5,9 @@ from typing import Protocol, TypeAlias
 
 import msgspec
 from msgspec import Struct
-from ostiary.ir.summary import Summary
 
 from ostiary.dialects.units import Unit
+from ostiary.ir.summary import PolicySummary
 from ostiary.model.lookups import FactSource, Question
 from ostiary.model.result import PolicyRef, Result
 from ostiary.model.values import Json, JsonObject
@@ -19,7 +19,7 @@ class Checked(Struct, frozen=True):
 
     ref: PolicyRef
     digest: str
-    summary: Summary | None
+    summary: PolicySummary | None
     error: str = ""
 
 
@@ -33,11 +33,14 @@ class Finished(Struct, frozen=True):
     response: bytes  # the AdmissionReview that answers it
     evaluated: bool  # false when it was filtered, shed or timed out, or when no rule is about its kind
     seconds: float
+    queued_seconds: float
+    evaluation_seconds: float
+    trace_parent: str  # the W3C header, while tracing is on
     encoded_results: bytes
     lookups: dict[Question, Json]  # a failed one holds its LookupFailed
 
     def results(self) -> list[Result]:
-        """Each rule's result, for an observer that asked for them."""
+        """Each rule's result, without its plans, for an observer that asked for them."""
         return msgspec.json.decode(self.encoded_results or b"[]", type=list[Result])
 
 
@@ -55,11 +58,14 @@ class Gateway(Protocol):
     @property
     def ready(self) -> bool: ...
 
-    async def load(self, units: Iterable[Unit], *, strict: bool = False) -> list[Checked]:
+    async def load(
+        self, units: Iterable[Unit], *, strict: bool = False, controller_user: str = ""
+    ) -> list[Checked]:
         """Replace all policies and exceptions, and return once every new review is judged by them.
 
         A policy that does not compile follows its failurePolicy. With `strict` it raises InputError,
         and the last set keeps serving. Unchanged units are not compiled again.
+        Writes by `controller_user` do not trigger rules that skip background requests.
         """
 
     async def check(self, unit: Unit) -> Checked:

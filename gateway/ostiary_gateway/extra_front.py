@@ -1,0 +1,15 @@
+"""The process of a front beyond the first. It leaves loading, lookups and observers to the first."""
+
+from ostiary_proto.channel import quieten_grpc
+
+if __name__ == "__main__":
+    quieten_grpc()
+
+    import socket
+    import sys
+
+    import uvloop
+
+    from ostiary_gateway.follower import follow
+
+    uvloop.run(follow(socket.socket(fileno=int(sys.argv[1]))))

@@ -1,0 +1,52 @@
+"""Notices changed files by polling, which also works for mounted ConfigMaps and network file systems."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
+from time import thread_time
+from typing import TypeAlias
+
+from ostiary.model.errors import InputError
+from ostiary.model.files import find_files
+
+# For each file, what changes when it does; nothing for one that cannot be read.
+Stamps: TypeAlias = dict[Path, tuple[int, ...]]
+
+_POLL_SECONDS = 0.25
+_SETTLE_SECONDS = 0.05
+_POLLS_SHARE = 0.01  # of one core
+
+
+def stamp(paths: Sequence[str]) -> Stamps:
+    try:
+        return {file: _stamp(file) for file in find_files(paths)}
+    except InputError:
+        return {Path(path): () for path in paths}
+
+
+async def changes(paths: Sequence[str], seen: Stamps) -> AsyncIterator[Stamps]:
+    """Yield whenever the files differ from those last seen, and have stopped changing."""
+    pause = _POLL_SECONDS
+    while True:
+        await asyncio.sleep(pause)
+        found, cost = await asyncio.to_thread(_timed_stamp, paths)
+        pause = max(_POLL_SECONDS, cost / _POLLS_SHARE)
+        if found != seen:
+            await asyncio.sleep(_SETTLE_SECONDS)
+            if found == await asyncio.to_thread(stamp, paths):
+                seen = found
+                yield found
+
+
+def _timed_stamp(paths: Sequence[str]) -> tuple[Stamps, float]:
+    started = thread_time()
+    return stamp(paths), thread_time() - started
+
+
+def _stamp(file: Path) -> tuple[int, ...]:
+    try:
+        status = os.stat(file)
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

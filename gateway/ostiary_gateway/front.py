@@ -1,0 +1,60 @@
+"""A front: one process's share of the port, with its own streams to the workers."""
+
+import gc
+import socket
+import ssl
+from collections.abc import Callable
+
+from ostiary.model.errors import OstiaryError
+from ostiary.model.result import PolicyRef
+from ostiary_gateway import tls
+from ostiary_gateway.dispatcher import Dispatcher
+from ostiary_gateway.link import Link
+from ostiary_gateway.settings import Settings
+from ostiary_gateway.webhook import Webhook
+
+
+class Front:
+    def __init__(
+        self,
+        settings: Settings,
+        index: int,
+        credentials: tls.Credentials,
+        spread: Callable[[tuple[PolicyRef, ...]], None],
+        connection_changed: Callable[[Link], None],
+    ) -> None:
+        self.dispatcher = Dispatcher(settings, index, spread, connection_changed)
+        self.webhook = Webhook(settings, self.dispatcher)
+        self.credentials = credentials
+        self._settings = settings
+        self._context: ssl.SSLContext = tls.make_context(credentials, settings.folder)
+
+    async def listen(self, listening: socket.socket) -> None:
+        await self.webhook.listen(listening, self._context)
+
+    def set_credentials(self, credentials: tls.Credentials) -> None:
+        """Use these for new connections, or raise InputError and keep the last."""
+        if credentials != self.credentials:
+            tls.make_context(credentials, self._settings.folder)
+            tls.install(self._context, credentials, self._settings.folder)
+            self.credentials = credentials
+
+
+def bind(host: str, port: int, flag: str, *, shared: bool = False) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server(
+            (host, port), family=family, reuse_port=shared, dualstack_ipv6=host == "::"
+        )
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        raise OstiaryError(
+            f"cannot listen on {host}:{port}: {cause}; choose another {flag} or --host"
+        ) from None
+
+
+def settle_memory() -> None:
+    """Keep what start-up made out of garbage collections, which would show in the tail latency."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(10_000, 20, 20)

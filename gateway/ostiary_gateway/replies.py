@@ -1,0 +1,21 @@
+"""Whole HTTP responses, as bytes."""
+
+from http import HTTPStatus
+
+_JSON = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n%bContent-Length: %d\r\n\r\n%b"
+_TEXT = b"HTTP/1.1 %d %b\r\nContent-Type: text/plain; charset=utf-8\r\n%bContent-Length: %d\r\n\r\n%b"
+
+
+def json_reply(body: bytes, headers: bytes = b"") -> bytes:
+    return _JSON % (headers, len(body), body)
+
+
+def text_reply(code: int, text: str) -> bytes:
+    body = f"{text}\n".encode(errors="replace")
+    headers = b"Allow: POST\r\n" if code == HTTPStatus.METHOD_NOT_ALLOWED else b""
+    return _TEXT % (code, HTTPStatus(code).phrase.encode(), headers, len(body), body)
+
+
+def closing(reply: bytes) -> bytes:
+    """The same reply, telling the client that the connection ends with it."""
+    return reply.replace(b"\r\n", b"\r\nConnection: close\r\n", 1)

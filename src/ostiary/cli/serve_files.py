@@ -1,0 +1,76 @@
+"""Serves the policies in files, and reloads them when they change."""
+
+import asyncio
+import pickle
+from collections.abc import Sequence
+from pathlib import Path
+
+from ostiary.dialects.units import Sorted, sort_documents
+from ostiary.facts.files import FileFacts
+from ostiary.model.document import Document
+from ostiary.model.errors import InputError, Origin
+from ostiary.model.files import read_documents
+from ostiary.model.lookups import FactSource, HttpCall, Question
+from ostiary.model.result import PolicyRef
+from ostiary.model.values import Json
+from ostiary_gateway import logs
+from ostiary_gateway.file_changes import Stamps, changes, stamp
+from ostiary_gateway.service import Service
+
+
+class _Facts:
+    """The objects among the files stand in for a cluster's; HTTP calls are real."""
+
+    def __init__(self, objects: list[Document], http: FactSource) -> None:
+        self._files = FileFacts(document.body for document in objects)
+        self._http = http
+
+    async def fetch(self, question: Question) -> Json:
+        return await (self._http if isinstance(question.query, HttpCall) else self._files).fetch(question)
+
+
+class PolicyFiles:
+    def __init__(self, paths: Sequence[str]) -> None:
+        """Read the files, or raise InputError."""
+        self._paths = paths
+        self._stamps = stamp(paths)
+        # Pickled, so that they take little memory and no time in garbage collections.
+        self._parsed: dict[Path, tuple[tuple[int, ...], bytes]] = {}
+        if not self._read(self._stamps).units:
+            raise InputError("holds no policy; name a YAML or JSON file that does", Origin(", ".join(paths)))
+
+    async def serve(self, gateway: Service, http: FactSource) -> None:
+        """Run until cancelled. Only the first load raises; a later fault leaves the last good set."""
+        await self._load(gateway, http, self._stamps)
+        async for stamps in changes(self._paths, self._stamps):
+            try:
+                await self._load(gateway, http, stamps)
+            except InputError as error:
+                gateway.load_failed(error)
+
+    async def _load(self, gateway: Service, http: FactSource, stamps: Stamps) -> None:
+        found = await asyncio.to_thread(self._read, stamps)
+        if stamps is not self._stamps and await asyncio.to_thread(stamp, self._paths) != stamps:
+            return  # A file was being written, and the next poll will see it.
+        await gateway.load(found.units, strict=True, facts=_Facts(found.objects, http))
+        for warning in found.warnings:
+            logs.warning("policy warning", warning=warning)
+
+    def _read(self, stamps: Stamps) -> Sorted:
+        parsed = {}
+        for file, mark in stamps.items():
+            known = self._parsed.get(file)
+            parsed[file] = (
+                known if known and known[0] == mark else (mark, pickle.dumps(read_documents([file])))
+            )
+        self._parsed = parsed
+        found = sort_documents(
+            document for _, pickled in parsed.values() for document in pickle.loads(pickled)
+        )
+        places: dict[PolicyRef, Document] = {}
+        for unit in found.units:
+            first = places.setdefault(unit.ref, unit.document)
+            if first is not unit.document:
+                problem = f"is also defined at {first.file}:{first.line}; rename or remove one"
+                raise InputError(problem, unit.document.origin("metadata.name"))
+        return found
