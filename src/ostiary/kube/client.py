@@ -100,12 +100,18 @@ class Client:
         return await self._write("PUT", _path_for(resource, body, subresource), body, JSON)
 
     async def apply(
-        self, resource: ApiResource, body: JsonObject, subresource: str = "", manager: str = FIELD_MANAGER
+        self,
+        resource: ApiResource,
+        body: JsonObject,
+        subresource: str = "",
+        manager: str = FIELD_MANAGER,
+        *,
+        dry_run: bool = False,
     ) -> JsonObject:
         """Server-side apply, taking over fields that others manage."""
         path = _path_for(resource, body, subresource)
         return await self._write(
-            "PATCH", path, body, "application/apply-patch+yaml", fieldManager=manager, force="true"
+            "PATCH", path, body, "application/apply-patch+yaml", dry_run, fieldManager=manager, force="true"
         )
 
     async def patch(

@@ -46,11 +46,10 @@ class Discovery:
             asked_at = time.monotonic()
             await self._read("/api")
             await self._read("/apis")
-            self._served = [served for _, found in self._roots.values() for served in found]
             self._asked_at = asked_at
 
     async def served(self) -> list[Served]:
-        """Every version of every resource, as of half a minute ago at most."""
+        """Every version of every resource, as of half a minute ago at most. A change makes a new list."""
         if time.monotonic() - self._asked_at > _MAX_AGE_SECONDS:
             await self.refresh()
         return self._served
@@ -95,6 +94,7 @@ class Discovery:
                 raise ApiError(0, "the API server has no aggregated discovery; it must be 1.27 or later")
             found = [served for group in listing.get("items") or () for served in _read_group(group)]
             self._roots[root] = response.headers.get("ETag", ""), found
+            self._served = [served for _, listed in self._roots.values() for served in listed]
 
 
 def matching(served: list[Served], group: str, version: str, kind: str) -> list[Served]:

@@ -8,12 +8,20 @@ from typing import TypeAlias
 import orjson
 
 from ostiary.kube.client import Client
+from ostiary.kube.transport import ApiError
 from ostiary.kube.watch import Happened, Selection, events
 from ostiary.model.errors import OstiaryError
+from ostiary.model.kinds import ApiResource
 from ostiary.model.values import JsonObject
 
 Key: TypeAlias = tuple[str, str]  # namespace and name
 OnChange: TypeAlias = Callable[[JsonObject | None, JsonObject | None], None]
+
+
+def named(resource: ApiResource, name: str, namespace: str = "") -> Selection:
+    """Select one object. RBAC can grant this watch by `resourceNames`."""
+    escaped = name.replace("\\", "\\\\").replace(",", "\\,").replace("=", "\\=")
+    return Selection(resource, namespace, fields=f"metadata.name={escaped}")
 
 
 def key_of(item: JsonObject) -> Key:
@@ -66,9 +74,17 @@ class Mirror:
         if self.error is not None and not self.synced.is_set():
             raise self.error.with_traceback(None)
 
-    async def run(self) -> None:
+    async def run(self, *, until_gone: bool = False) -> None:
+        """Follow the objects for good, or with `until_gone` raise the 404 of a resource no longer served."""
+
+        def note(error: OstiaryError | None) -> None:
+            self.error = error
+            self._settled.set()
+            if until_gone and isinstance(error, ApiError) and error.status == 404:
+                raise error
+
         listed: dict[Key, bytes] = {}
-        async with aclosing(events(self._client, self.selection, self._note_error)) as stream:
+        async with aclosing(events(self._client, self.selection, note)) as stream:
             async for happened, item in stream:
                 if happened is Happened.LISTING:
                     listed = {}
@@ -89,6 +105,7 @@ class Mirror:
 
     def _replace(self, listed: dict[Key, bytes]) -> None:
         before, self._objects = self._objects, listed
+        self.error = None
         self.synced.set()
         self._settled.set()
         for key in sorted(before.keys() | listed.keys()):
@@ -99,10 +116,6 @@ class Mirror:
     def _tell(self, old: bytes | None, new: bytes | None) -> None:
         if self._on_change and old != new:
             self._on_change(_decode(old), _decode(new))
-
-    def _note_error(self, error: OstiaryError | None) -> None:
-        self.error = error
-        self._settled.set()
 
 
 def _decode(encoded: bytes | None) -> JsonObject | None:

@@ -1,0 +1,47 @@
+"""The URLs that policies may call."""
+
+from collections.abc import Iterable
+from urllib.parse import unquote, urlsplit
+
+from msgspec import Struct
+
+from ostiary.model import wildcard
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+class Place(Struct, frozen=True):
+    """A URL's parts. In an allowed place, scheme, host and port may hold wildcards."""
+
+    scheme: str
+    host: str
+    port: str
+    segments: tuple[str, ...]
+
+
+def parse_allowed(text: str) -> Place:
+    """Read `*`, or `[scheme://]host[:port][/path]`, where the scheme is https. Raises ValueError."""
+    if text == "*":
+        return Place("*", "*", "*", ())
+    scheme, _, rest = text.rpartition("://")
+    authority, _, path = rest.partition("/")
+    any_port = authority.endswith(":*")
+    parts = urlsplit(f"{scheme or 'https'}://{authority.removesuffix(':*')}")
+    if parts.scheme not in _DEFAULT_PORTS or not parts.hostname or "@" in authority or "*" in path:
+        raise ValueError("write it like https://api.example.com/v1, http://*.tools.svc:8080 or *")
+    port = "*" if any_port else str(parts.port or _DEFAULT_PORTS[parts.scheme])
+    return Place(parts.scheme, parts.hostname, port, tuple(filter(None, unquote(path).split("/"))))
+
+
+def allows(allowed: Iterable[Place], scheme: str, host: str, port: int, path: str) -> bool:
+    """`path` is decoded. One that a server might resolve upward is under no path but the root."""
+    segments = tuple(filter(None, path.replace("\\", "/").split("/")))
+    climbs = any(segment.partition(";")[0] == ".." or "%" in segment for segment in segments)
+    return scheme in _DEFAULT_PORTS and any(
+        wildcard.matches(place.scheme, scheme)
+        and wildcard.matches(place.host, host.lower())
+        and wildcard.matches(place.port, str(port))
+        and segments[: len(place.segments)] == place.segments
+        and not (climbs and place.segments)
+        for place in allowed
+    )

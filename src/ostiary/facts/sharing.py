@@ -1,0 +1,30 @@
+"""Lets concurrent callers of one read share a single call."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Hashable
+
+from ostiary.model.values import Json
+
+
+class SharedCalls:
+    def __init__(self) -> None:
+        self._running: dict[Hashable, asyncio.Task[Json]] = {}
+
+    async def call(self, key: Hashable, start: Callable[[], Coroutine[None, None, Json]]) -> Json:
+        """Join the call with this key, or start it. A caller that gives up does not end it for the rest."""
+        task = self._running.get(key)
+        if task is None:
+            task = self._running[key] = asyncio.create_task(start())
+            task.add_done_callback(lambda done: self._finish(key, done))
+        return await asyncio.shield(task)
+
+    async def close(self) -> None:
+        tasks = list(self._running.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _finish(self, key: Hashable, task: asyncio.Task[Json]) -> None:
+        del self._running[key]
+        if not task.cancelled():
+            task.exception()  # Read, in case every caller has left.
