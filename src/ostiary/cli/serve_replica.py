@@ -1,0 +1,133 @@
+"""Wires a running gateway to a cluster: policies, lookups, settings and the leader's duties."""
+
+import argparse
+import asyncio
+import logging
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from ostiary.cli.cluster_flags import exception_namespaces, lookup_limits
+from ostiary.controllers.policy_watch import PolicyWatch
+from ostiary.controllers.serving.enforced import Loaded
+from ostiary.controllers.serving.exclusions import Exclusions, keep_exclusions
+from ostiary.controllers.serving.installation import CHECK_PATH, Installation
+from ostiary.controllers.serving.policy_check import PolicyCheck
+from ostiary.controllers.serving.replica import Hooks, Replica
+from ostiary.controllers.serving.replicas import revision_of
+from ostiary.controllers.settings import SettingsWatch
+from ostiary.dialects.units import Unit, sort_documents
+from ostiary.facts.http_calls import HttpCalls
+from ostiary.facts.live import LiveFacts
+from ostiary.ir.summary import PolicySummary
+from ostiary.kube.client import Client
+from ostiary.model.errors import InputError, Origin
+from ostiary.model.files import read_documents
+from ostiary.model.result import PolicyRef
+from ostiary_gateway.envelope import Header
+from ostiary_gateway.file_changes import changes, stamp
+from ostiary_gateway.interface import Gateway
+from ostiary_gateway.paths import own_path, shared_path
+
+log = logging.getLogger(__name__)
+
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
+
+
+async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
+    installation = Installation(
+        arguments.namespace, arguments.name, arguments.webhook_url or "", arguments.owner, arguments.shadow
+    )
+    files = _Files(arguments.paths)
+    mounted_ca = _MountedAuthority(Path(arguments.tls_cert)) if arguments.tls_cert else None
+    limits = lookup_limits(arguments)
+    async with (
+        Client(arguments.kubeconfig) as client,
+        HttpCalls(arguments.allow_http, limits) as http,
+        LiveFacts(client, http, limits=limits, on_change=gateway.facts_changed) as facts,
+    ):
+
+        async def load(units: list[Unit]) -> list[Loaded]:
+            by_ref = {unit.ref: unit for unit in (*units, *files.units)}
+            checked = await gateway.load(by_ref.values(), controller_user=arguments.controller_user)
+            return [
+                Loaded(by_ref[each.ref], revision_of(by_ref[each.ref], each.digest), each.summary, each.error)
+                for each in checked
+            ]
+
+        async def check(unit: Unit) -> Loaded:
+            checked = await gateway.check(unit)
+            return Loaded(unit, "", checked.summary, checked.error)
+
+        async def permissions(summary: PolicySummary) -> list[str]:
+            return []
+
+        policies = PolicyWatch(client, exception_namespaces(arguments))
+        settings = SettingsWatch(client, installation.namespace, installation.name)
+        hooks = Hooks(load, gateway.set_certificate, _path_of, permissions, mounted_ca)
+        replica = Replica(
+            client, installation, policies, settings, facts, hooks, arguments.certificate_lifetime
+        )
+        gateway.set_facts(facts)
+        gateway.add_route(CHECK_PATH, PolicyCheck(client, installation, policies, check, permissions).review)
+
+        def exclude(exclusions: Exclusions | None) -> None:
+            gateway.set_filter(partial(_is_excluded, exclusions) if exclusions else None)
+
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(keep_exclusions(client, settings, exclude))
+            tasks.create_task(files.follow(replica.reload))
+            tasks.create_task(replica.run())
+
+
+def _path_of(webhook: str, fail_closed: bool, policy: PolicyRef | None) -> str:
+    return own_path(webhook, policy) if policy else shared_path(webhook, fail_closed)
+
+
+def _is_excluded(exclusions: Exclusions, header: Header) -> bool:
+    user = header.user_info
+    username, groups = (user.username, user.groups or ()) if user else ("", ())
+    return exclusions.skips(header.route, header.namespace or "", header.name or "", username, groups)
+
+
+class _Files:
+    """Policies given as PATH, which are served beside the cluster's."""
+
+    def __init__(self, paths: list[str]) -> None:
+        self._paths, self._stamps = paths, stamp(paths)
+        self.units = self._read()
+
+    async def follow(self, on_change: Callable[[], None]) -> None:
+        if not self._paths:
+            return
+        async for _ in changes(self._paths, self._stamps):
+            try:
+                self.units = await asyncio.to_thread(self._read)
+            except InputError as error:
+                log.error("keeping the last policy files: %s", error)
+            else:
+                on_change()
+
+    def _read(self) -> list[Unit]:
+        return sort_documents(read_documents(self._paths)).units
+
+
+class _MountedAuthority:
+    """The CA of a certificate in files: `ca.crt` beside it, as cert-manager writes, or its chain's end."""
+
+    def __init__(self, certificate: Path) -> None:
+        self._certificate, self._last = certificate, ""
+        if not self():
+            raise InputError("holds no certificate; give a PEM file", Origin(str(certificate)))
+
+    def __call__(self) -> str:
+        beside = self._certificate.with_name("ca.crt")
+        try:
+            found = _CERTIFICATE.findall(beside.read_text(errors="replace")) if beside.exists() else []
+            found = found or _CERTIFICATE.findall(self._certificate.read_text(errors="replace"))[-1:]
+        except OSError as error:
+            log.warning("keeping the last CA: %s", error)
+        else:
+            self._last = "\n".join(found) or self._last
+        return self._last

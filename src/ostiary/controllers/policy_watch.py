@@ -1,0 +1,183 @@
+"""Follows every policy and exception in a cluster, of whichever kinds have a CRD there."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from ostiary.dialects.units import DIALECTS, NATIVE_GROUP, Unit, is_policy, sort_documents
+from ostiary.kube.client import Client
+from ostiary.kube.mirror import Key, Mirror, key_of
+from ostiary.kube.resources import CRDS
+from ostiary.kube.watch import Backoff, Selection
+from ostiary.model import wildcard
+from ostiary.model.document import Document
+from ostiary.model.errors import OstiaryError
+from ostiary.model.kinds import ApiResource, guess_plural
+from ostiary.model.values import JsonObject, dig
+
+log = logging.getLogger(__name__)
+
+# Native policies are left out: the API server enforces them.
+WATCHED_GROUPS = ("kyverno.io", "policies.kyverno.io")
+ENTRIES_CRD = "globalcontextentries.kyverno.io"
+
+
+class _Kind:
+    """One CRD's objects. They outlive a watch that has to move to another version."""
+
+    def __init__(self) -> None:
+        self.resource: ApiResource | None = None
+        self.documents: dict[Key, Document] = {}
+        self.synced = False
+        self.task: asyncio.Task[None] | None = None
+
+
+class PolicyWatch:
+    """Run `run()` as a task. Events only set flags; whoever holds a flag reads the whole state.
+
+    GlobalContextEntries are among the documents, but not among the units.
+    """
+
+    def __init__(
+        self, client: Client, exception_namespaces: Iterable[str], groups: Iterable[str] = WATCHED_GROUPS
+    ) -> None:
+        self.synced = asyncio.Event()  # set once every kind has been listed
+        self._client = client
+        self._exception_namespaces = tuple(exception_namespaces)
+        self._groups = frozenset(groups) - {NATIVE_GROUP}
+        self._kinds: dict[str, _Kind] = {}  # by CRD name
+        self._listeners: dict[Callable[[], None], str] = {}
+        self._definitions = Mirror(
+            client, Selection(CRDS, metadata=True), self._definition_changed, _outline, self._check_synced
+        )
+
+    def listen(self, callback: Callable[[], None], to: str = "policies") -> Callable[[], None]:
+        """Call back on changes to what "policies" mean, to their "status" too, or to any CRD ("kinds").
+
+        Returns the function that ends this.
+        """
+        self._listeners[callback] = to
+        return partial(self._listeners.__delitem__, callback)
+
+    def documents(self) -> list[Document]:
+        return [document for kind in self._kinds.values() for document in kind.documents.values()]
+
+    def units(self) -> list[Unit]:
+        """The policies, and the exceptions that count."""
+        policies = sorted(filter(is_policy, self.documents()), key=lambda d: (d.kind, d.namespace, d.name))
+        return [unit for unit in sort_documents(policies).units if self.counts(unit)]
+
+    def unit_of(self, document: Document) -> Unit:
+        """The unit that a document would be, with its companions from the cluster."""
+        templates = [each for each in self.documents() if each.kind == "ConstraintTemplate"]
+        return sort_documents([*templates, document]).units[-1]
+
+    def counts(self, unit: Unit) -> bool:
+        namespace = unit.document.namespace
+        return not unit.is_exception or any(
+            wildcard.matches(pattern, namespace) for pattern in self._exception_namespaces
+        )
+
+    def resources(self) -> list[ApiResource]:
+        """The watched kinds, each in the version that it is read in."""
+        return [kind.resource for kind in self._kinds.values() if kind.resource]
+
+    def resource_of(self, document: Document) -> ApiResource | None:
+        wanted = document.group, document.kind
+        return next((each for each in self.resources() if (each.group, each.kind) == wanted), None)
+
+    async def run(self) -> None:
+        try:
+            async with asyncio.TaskGroup() as self._tasks:
+                await self._definitions.run()
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
+
+    def _is_watched(self, crd_name: str) -> bool:
+        plural, _, group = crd_name.partition(".")
+        if group not in self._groups:
+            return False
+        kinds = DIALECTS[group][1]
+        return crd_name == ENTRIES_CRD or not kinds or plural in map(guess_plural, kinds)
+
+    def _definition_changed(self, old: JsonObject | None, new: JsonObject | None) -> None:
+        name = dig(new or old, "metadata", "name")
+        self._tell("kinds")
+        if not self._is_watched(name) or (old and new and _revision(old) == _revision(new)):
+            return
+        kind = self._kinds.setdefault(name, _Kind())
+        if kind.task:
+            kind.task.cancel()
+        if new is None:
+            del self._kinds[name]
+            self._tell("policies", "status")
+            self._check_synced()
+        else:
+            kind.task = self._tasks.create_task(self._follow(name, kind))
+
+    async def _follow(self, crd_name: str, kind: _Kind) -> None:
+        plural, _, group = crd_name.partition(".")
+        backoff, complained = Backoff(0.05), False
+        while True:
+            try:
+                await self._client.discovery.refresh()
+                resource = await self._client.discovery.require(f"{group}/*", plural)
+                await self._mirror(resource, kind).run(until_gone=True)
+            except OstiaryError as error:
+                if not complained:
+                    log.info("waiting for %s to be served: %s", crd_name, error)
+                complained = True
+            await backoff.pause()
+
+    def _mirror(self, resource: ApiResource, kind: _Kind) -> Mirror:
+        def changed(old: JsonObject | None, new: JsonObject | None) -> None:
+            if new is not None:
+                kind.documents[key_of(new)] = Document(new)
+            elif old is not None:
+                kind.documents.pop(key_of(old), None)
+            self._tell("status")
+            if old is None or new is None or _meaning(old) != _meaning(new):
+                self._tell("policies")
+
+        def listed() -> None:
+            kind.resource, kind.synced = resource, True
+            kind.documents = {key_of(body): Document(body) for body in mirror.objects()}
+            self._tell("policies", "status", "kinds")
+            self._check_synced()
+
+        mirror = Mirror(self._client, Selection(resource), changed, _without_bulk, listed)
+        return mirror
+
+    def _check_synced(self) -> None:
+        if self._definitions.synced.is_set() and all(kind.synced for kind in self._kinds.values()):
+            self.synced.set()
+
+    def _tell(self, *topics: str) -> None:
+        for callback, topic in self._listeners.items():
+            if topic in topics:
+                callback()
+
+
+def _outline(definition: JsonObject) -> JsonObject:
+    keys = ("name", "uid", "generation", "resourceVersion")
+    return {"metadata": {key: definition["metadata"].get(key) for key in keys}}
+
+
+def _revision(body: JsonObject) -> tuple[str, int]:
+    return body["metadata"]["uid"], body["metadata"].get("generation")
+
+
+def _meaning(body: JsonObject) -> object:
+    return _revision(body), body["metadata"].get("labels"), body["metadata"].get("annotations")
+
+
+def _without_bulk(body: JsonObject) -> JsonObject:
+    metadata = {key: value for key, value in body["metadata"].items() if key != "managedFields"}
+    if annotations := metadata.get("annotations"):
+        metadata["annotations"] = {
+            key: value
+            for key, value in annotations.items()
+            if key != "kubectl.kubernetes.io/last-applied-configuration"
+        }
+    return body | {"metadata": metadata}

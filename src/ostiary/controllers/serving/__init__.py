@@ -1,0 +1,1 @@
+"""What `serve` keeps in a cluster: certificates, registration, status and the check on policies."""

@@ -1,0 +1,66 @@
+"""Status conditions, in the shapes that Kyverno's APIs give them."""
+
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from ostiary.ir.summary import PolicySummary
+from ostiary.model.document import Document
+from ostiary.model.values import Json, JsonObject, dig
+
+_MAX_MESSAGE = 4096
+
+
+class Standing(Struct, frozen=True):
+    """What keeps a policy from being ready. Both are empty when nothing does."""
+
+    enforcement: str = ""
+    permissions: str = ""
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def condition(kind: str, problem: str, success: str, generation: int, stored: Json) -> JsonObject:
+    """Make a condition. It keeps the time of the one among `stored` that has its type and status."""
+    status = "False" if problem else "True"
+    before = next((each for each in stored or () if (each["type"], each["status"]) == (kind, status)), {})
+    return {
+        "type": kind,
+        "status": status,
+        "reason": "Failed" if problem else "Succeeded",
+        "message": problem[:_MAX_MESSAGE] or success,
+        "observedGeneration": generation,
+        "lastTransitionTime": before.get("lastTransitionTime") or timestamp(),
+    }
+
+
+def is_ready(document: Document) -> bool:
+    """Tell whether the stored status calls this generation ready."""
+    status, generation = document.body.get("status"), dig(document.body, "metadata", "generation")
+    conditions = dig(status, "conditionStatus", "conditions") or dig(status, "conditions") or ()
+    return bool(conditions) and all(
+        each.get("status") == "True" and each.get("observedGeneration") == generation for each in conditions
+    )
+
+
+def policy_status(document: Document, summary: PolicySummary | None, standing: Standing) -> JsonObject:
+    """The whole status. Fields that others write, such as a cleanup's last run, stay."""
+    stored = document.body.get("status") or {}
+    generation = document.body["metadata"].get("generation", 0)
+    status: JsonObject = {key: value for key, value in stored.items() if key != "autogen"}
+    status |= summary.status if summary else {}
+    problem = "; ".join(filter(None, (standing.enforcement, standing.permissions)))
+    if document.group != "policies.kyverno.io":
+        return status | {
+            "conditions": [condition("Ready", problem, "Ready", generation, stored.get("conditions"))]
+        }
+    parts = [("RBACPermissionsGranted", standing.permissions, "Policy is ready for reporting.")]
+    if standing.enforcement or (summary and summary.triggers.admission):
+        parts.insert(0, ("WebhookConfigured", standing.enforcement, "Webhook configured."))
+    before = dig(stored, "conditionStatus", "conditions")
+    conditions = [condition(*part, generation, before) for part in parts]
+    return status | {
+        "conditionStatus": {"conditions": conditions, "ready": not problem, "message": problem[:_MAX_MESSAGE]}
+    }

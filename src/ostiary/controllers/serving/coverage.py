@@ -1,0 +1,154 @@
+"""Turns what rules match into the smallest webhook rules that still send every such request."""
+
+from collections.abc import Iterable, Iterator
+from itertools import product
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ostiary.ir.match import AllOf, AnyOf, Kind, Match, NewOrOld, Not, Operations, Resources, Scoped
+from ostiary.ir.routing import may_match
+from ostiary.kube.discovery import Served
+from ostiary.model import wildcard
+from ostiary.model.kinds import guess_plural
+from ostiary.model.request import OPERATIONS, Route
+from ostiary.model.values import JsonObject
+
+_ANYTHING = Resources(("*",), ("*",), ("*/*",))
+_BOTH = frozenset((True, False))
+
+
+class Cell(NamedTuple):
+    """One operation on one resource, in a webhook rule's terms. `namespaced` holds the scopes."""
+
+    group: str
+    version: str
+    resource: str
+    operation: str
+    namespaced: frozenset[bool]
+
+
+class _Box(NamedTuple):
+    """A superset of one alternative of a match."""
+
+    target: Kind | Resources = _ANYTHING
+    operations: frozenset[str] = frozenset(OPERATIONS)
+    namespaced: frozenset[bool] = _BOTH
+
+
+class Coverage:
+    """Resolves kinds against one state of discovery."""
+
+    def __init__(self, served: list[Served]) -> None:
+        self._routes = [
+            Route(each.group, each.version, each.plural, subresource, kind, "CREATE", each.namespaced)
+            for item in served
+            for each in (item.resource,)
+            for subresource, kind in (("", each.kind), *item.subresources.items())
+        ]
+        self._resolved: dict[Kind, list[tuple[str, str, str]]] = {}
+        self._by_name: dict[tuple[str, str], list[Route]] = {}
+        for route in self._routes:
+            self._by_name.setdefault((route.group, _resource_of(route)), []).append(route)
+
+    def cells(self, match: Match) -> set[Cell]:
+        return {
+            cell
+            for box in _boxes(match)
+            for place, operation in product(self._places(box.target), box.operations)
+            if self._can_happen(match, cell := Cell(*place, operation, box.namespaced))
+        }
+
+    def _places(self, target: Kind | Resources) -> Iterable[tuple[str, str, str]]:
+        if isinstance(target, Resources):
+            return product(target.groups, target.versions, target.resources)
+        if target not in self._resolved:
+            self._resolved[target] = self._resolve(target)
+        return self._resolved[target]
+
+    def _resolve(self, kind: Kind) -> list[tuple[str, str, str]]:
+        group, version, subresource = (
+            "*" if wildcard.has_wildcard(part) else part
+            for part in (kind.group, kind.version, kind.subresource)
+        )
+        suffix = f"/{subresource}" if subresource else ""
+        if kind.kind == "*":
+            return [(group, version, f"*{suffix}")]
+        found = {
+            (route.group, version, _resource_of(route)) for route in self._routes if may_match(kind, route)
+        }
+        if found or wildcard.has_wildcard(kind.kind):
+            return sorted(found)
+        # Its CRD may come later, and the first object with it, before we could register again.
+        return [(group, version, guess_plural(kind.kind) + suffix)]
+
+    def _can_happen(self, match: Match, cell: Cell) -> bool:
+        """Rule out what an exclusion or a resource's scope settles; a wildcard or an unknown resource stays."""
+        routes = [
+            route
+            for route in self._by_name.get((cell.group, cell.resource), ())
+            if cell.version in ("*", route.version)
+        ]
+        return not routes or any(
+            may_match(match, replace(route, operation=cell.operation))
+            for route in routes
+            if route.subresource or cell.operation != "CONNECT"
+        )
+
+
+def webhook_rules(cells: Iterable[Cell]) -> list[JsonObject]:
+    """Merge cells into rules, in a stable order."""
+    scopes: dict[tuple[str, str, str, str], set[bool]] = {}
+    for cell in cells:
+        scopes.setdefault(cell[:4], set()).update(cell.namespaced)
+    operations: dict[tuple[str, str, str, str], set[str]] = {}
+    for (group, version, resource, operation), namespaced in scopes.items():
+        scope = "*" if namespaced == _BOTH else "Namespaced" if True in namespaced else "Cluster"
+        operations.setdefault((group, version, scope, resource), set()).add(operation)
+    rules: dict[tuple[object, ...], JsonObject] = {}
+    for (group, version, scope, resource), found in sorted(operations.items()):
+        ordered = [operation for operation in OPERATIONS if operation in found]
+        # The API server refuses a rule in which a wildcard overlaps another resource.
+        key = group, version, scope, *ordered, resource if "*" in resource else ""
+        blank = {"apiGroups": [group], "apiVersions": [version], "operations": ordered, "scope": scope}
+        rules.setdefault(key, blank | {"resources": []})["resources"].append(resource)
+    return list(rules.values())
+
+
+def _resource_of(route: Route) -> str:
+    return f"{route.resource}/{route.subresource}" if route.subresource else route.resource
+
+
+def _boxes(match: Match) -> set[_Box]:
+    match match:
+        case Kind() | Resources():
+            return {_Box(match)}
+        case Operations(operations):
+            return {_Box(operations=_named(operations))}
+        case Not(Operations(operations)):
+            return {_Box(operations=frozenset(OPERATIONS) - _named(operations))}
+        case Scoped(namespaced):
+            return {_Box(namespaced=frozenset((namespaced,)))}
+        case NewOrOld(part):
+            return _boxes(part)
+        case AnyOf(parts):
+            return {box for part in parts for box in _boxes(part)}
+        case AllOf(parts):
+            boxes = {_Box()}
+            for part in parts:
+                boxes = set(_overlaps(boxes, _boxes(part)))
+            return boxes
+    return {_Box()}
+
+
+def _named(operations: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(each for each in OPERATIONS if each in operations or "*" in operations)
+
+
+def _overlaps(lefts: set[_Box], rights: set[_Box]) -> Iterator[_Box]:
+    for left, right in product(lefts, rights):
+        # Either target covers the overlap; the narrower one sends less.
+        target = min(left.target, right.target, key=lambda each: (each is _ANYTHING, repr(each).count("*")))
+        box = _Box(target, left.operations & right.operations, left.namespaced & right.namespaced)
+        if box.operations and box.namespaced:
+            yield box

@@ -1,0 +1,91 @@
+"""The webhook that refuses an invalid policy when it is applied."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from ostiary.controllers.policy_watch import PolicyWatch
+from ostiary.controllers.serving.enforced import Loaded
+from ostiary.controllers.serving.entries import ENTRY_KIND, entry_problems
+from ostiary.controllers.serving.installation import Installation
+from ostiary.controllers.serving.registration import refused_conditions
+from ostiary.controllers.serving.status import Permissions
+from ostiary.controllers.serving.webhooks import conditions_of
+from ostiary.dialects.units import Unit
+from ostiary.ir.summary import PolicySummary
+from ostiary.kube.client import Client
+from ostiary.model.document import Document
+from ostiary.model.errors import InputError, OstiaryError
+from ostiary.model.values import JsonObject, dig
+
+# A ClusterRole applied with its policy takes a moment to be aggregated.
+_PERMISSION_PAUSES = (0.1, 0.2, 0.4, 0.8)
+
+
+class PolicyCheck:
+    def __init__(
+        self,
+        client: Client,
+        installation: Installation,
+        policies: PolicyWatch,
+        compile_unit: Callable[[Unit], Awaitable[Loaded]],
+        permissions: Permissions,
+    ) -> None:
+        self._client, self._installation, self._policies = client, installation, policies
+        self._compile, self._permissions = compile_unit, permissions
+
+    async def review(self, request: JsonObject) -> JsonObject:
+        """The fields of the response to an AdmissionRequest."""
+        new, old = request.get("object"), request.get("oldObject")
+        if not isinstance(new, dict) or _changes_nothing(new, old):
+            return {"allowed": True}
+        try:
+            problems, warnings = await self._judge(Document(new), old)
+        except InputError as error:
+            problems, warnings = [str(error)], []
+        except OstiaryError as error:
+            problems, warnings = [f"it could not be checked, so try again: {error}"], []
+        # The API server drops a warning that holds a line break.
+        response: JsonObject = {
+            "allowed": not problems,
+            "warnings": [" ".join(each.split()) for each in warnings],
+        }
+        if problems:
+            message = problems[0] if len(problems) == 1 else f"[{', '.join(problems)}]"
+            response["status"] = {"status": "Failure", "message": message}
+        return response
+
+    async def _judge(self, document: Document, old: JsonObject | None) -> tuple[list[str], list[str]]:
+        if document.kind == ENTRY_KIND:
+            return entry_problems(document), []
+        unit = self._policies.unit_of(document)
+        compiled = await self._compile(unit)
+        if compiled.error:
+            return [compiled.error], []
+        if not self._policies.counts(unit):
+            return [], [
+                f'this exception has no effect: exceptions do not count in namespace "{document.namespace}"; '
+                "see --exception-namespace"
+            ]
+        if compiled.summary is None:
+            return [], []
+        return await self._cluster_problems(compiled.summary, document, old), list(compiled.summary.warnings)
+
+    async def _cluster_problems(
+        self, summary: PolicySummary, document: Document, old: JsonObject | None
+    ) -> list[str]:
+        if conditions := conditions_of(summary):
+            refusal = await refused_conditions(self._client, self._installation, conditions)
+            if refusal:
+                return [f"{document.origin()}: {refusal}"]
+        for pause in _PERMISSION_PAUSES:
+            if not await self._permissions(summary):
+                return []
+            await asyncio.sleep(pause)
+        return await self._permissions(summary)
+
+
+def _changes_nothing(new: JsonObject, old: JsonObject | None) -> bool:
+    """An invalid policy that is already stored can still be labelled, and lose its finalizers."""
+    return old is not None and all(
+        dig(new, *path) == dig(old, *path) for path in (("spec",), ("metadata", "annotations"))
+    )
