@@ -67,7 +67,7 @@ def _with_token(random: Random, spec: JsonObject) -> JsonObject:
 def _field_set(value: Json) -> JsonObject:
     if isinstance(value, dict):
         return {f"f:{key}": _field_set(inner) for key, inner in value.items()}
-    fields = {}
+    fields: JsonObject = {}
     for item in value if isinstance(value, list) else ():
         if key := isinstance(item, dict) and next((key for key in _LIST_KEYS if key in item), None):
             fields["k:" + json.dumps({key: item[key]}, separators=(",", ":"))] = {".": {}} | _field_set(item)

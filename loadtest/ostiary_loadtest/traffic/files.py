@@ -1,0 +1,34 @@
+"""Traffic from a user's own manifests and AdmissionReviews."""
+
+from collections.abc import Iterable
+
+from ostiary.model.document import Document
+from ostiary.model.fields import Field
+from ostiary.model.kinds import resource_of
+from ostiary.model.request import OPERATIONS, request_for
+from ostiary.model.values import JsonObject
+from ostiary_loadtest.traffic.mix import DEPLOYER
+
+
+def requests_in(documents: Iterable[Document]) -> list[JsonObject]:
+    """A review's request as it is, and for any other object the request to create it."""
+    return [_request(document) for document in documents]
+
+
+def _request(document: Document) -> JsonObject:
+    root = Field.root(document)
+    kind, api_version = root["kind"].required().text(), root["apiVersion"].required().text()
+    if kind == "AdmissionReview":
+        request = root["request"].required()
+        request["operation"].required().choice(OPERATIONS)
+        for field in (
+            request["kind"]["kind"],
+            request["resource"]["version"],
+            request["resource"]["resource"],
+        ):
+            field.required().text()
+        return request.mapping()
+    manifest = root.mapping()
+    if resource_of(api_version, kind).namespaced and not root["metadata"]["namespace"].text():
+        manifest = manifest | {"metadata": root["metadata"].mapping() | {"namespace": "default"}}
+    return request_for(manifest, user=DEPLOYER).raw

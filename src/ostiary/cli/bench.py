@@ -1,0 +1,149 @@
+"""`ostiary bench`: its flags. The run itself needs the `bench` extra, and is in `bench_run`."""
+
+import argparse
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Any
+
+from ostiary.cli.flags import UsageError, seconds
+from ostiary.model.errors import OstiaryError
+from ostiary_loadtest import targets
+
+_EXAMPLES = """examples:
+  ostiary bench policies/ --rate 20000/min --duration 60s --p99 18ms
+  ostiary bench policies/ --traffic manifests/ --profile burst --html report.html
+  ostiary bench policies/ --find-max
+  ostiary bench policies/ --json new.json --baseline old.json
+  ostiary bench --url https://127.0.0.1:9443/validate --ca ca.crt
+
+Exits 1 if a target is missed, a verdict is wrong, or the generator was the bottleneck."""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EXAMPLES
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="policies (default: the starter policies)")
+
+    flag = parser.add_argument_group("load").add_argument
+    flag("--rate", type=_typed(targets.rate), help="arrival rate, like 300/s (default: 20000/min)")
+    flag("--duration", type=_typed(targets.duration), help="default: 60s; soak, 10m; --find-max, 10s a rate")
+    flag("--profile", type=_typed(targets.profile), help="steady (default), burst, ramp or soak")
+    flag(
+        "--burst-size",
+        type=_count(1),
+        default=30,
+        metavar="N",
+        help="fresh connections a burst (default: 30)",
+    )
+    flag("--connections", type=_count(0), default=25, metavar="N", help="opened beforehand (default: 25)")
+    flag("--warmup", type=seconds, default=2.0, help="load before measuring starts (default: 2s)")
+    flag("--find-max", action="store_true", help="find the highest rate that holds the targets")
+
+    flag = parser.add_argument_group("traffic").add_argument
+    flag("--traffic", action="append", metavar="PATH", help="your manifests or AdmissionReviews; repeatable")
+    flag("--mix", choices=("cluster", "pods"), help="built-in traffic (default: cluster)")
+    flag("--violations", type=_typed(targets.share), metavar="PERCENT", help="in the mix (default: 10%%)")
+    flag(
+        "--reviews",
+        type=_count(1),
+        default=1000,
+        metavar="N",
+        help="distinct ones in the mix (default: 1000)",
+    )
+    flag("--seed", type=int, default=0, help="of the mix (default: 0)")
+    flag("--webhook", choices=("validate", "mutate", "both"), help="default: both if a policy mutates")
+
+    flag = parser.add_argument_group("targets").add_argument
+    flag("--p99", type=_typed(targets.milliseconds), metavar="TIME", help="default: 18ms")
+    flag("--p50", type=_typed(targets.milliseconds), metavar="TIME", help="default: none")
+    flag("--p999", type=_typed(targets.milliseconds), metavar="TIME", help="for p99.9 (default: none)")
+    flag("--errors", type=_typed(targets.share), metavar="PERCENT", help="default: 0%%")
+    flag("--memory", type=_typed(targets.mebibytes), metavar="SIZE", help="like 256Mi (default: none)")
+    flag("--targets", metavar="FILE", help="a BenchTargets file (default: the one among the policies)")
+    flag("--baseline", metavar="FILE", help="fail on a regression from this --json report")
+    flag("--tolerance", type=_typed(targets.share), default=0.2, metavar="PERCENT", help="default: 20%%")
+
+    flag = parser.add_argument_group("the webhook").add_argument
+    flag("--workers", type=_count(1), metavar="N", help="of the gateway that is started")
+    flag("--fronts", type=_count(1), metavar="N", help="of the gateway that is started")
+    flag("--timeout", type=_typed(targets.duration), default=10.0, help="for each answer (default: 10s)")
+    flag("--url", help="drive this admission webhook, and start no gateway")
+    flag("--ca", metavar="FILE", help="the authority of its certificate")
+    flag("--server-name", metavar="NAME", help="the name in its certificate")
+    flag("--insecure", action="store_true", help="accept any certificate")
+    flag("--client-cert", metavar="FILE", help="a certificate to present")
+    flag("--client-key", metavar="FILE", help="its key")
+    flag("--pid", type=_count(1), help="its process on this machine, for CPU and memory")
+    flag("--metrics-url", metavar="URL", help="its metrics port, if it is Ostiary, for the policies' costs")
+
+    flag = parser.add_argument_group("load processes").add_argument
+    flag("--processes", type=_count(0), default=1, metavar="N", help="on this machine (default: 1)")
+    flag("--remote-processes", type=_count(0), default=0, metavar="N", help="wait for N to --join")
+    flag("--listen", type=_address, metavar="HOST:PORT", help="where they join")
+    flag("--join", type=_address, metavar="HOST:PORT", help="be a load process of the run that listens there")
+
+    flag = parser.add_argument_group("reports").add_argument
+    flag("--json", metavar="FILE", help="write the report as JSON; - for standard output")
+    flag("--html", metavar="FILE", help="write the report as one page with plots")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    _refuse_conflicts(arguments)
+    if not all(map(find_spec, ("locust", "psutil", "jinja2"))):
+        raise OstiaryError(
+            "`ostiary bench` needs the bench extra; in Ostiary's source, run: pip install '.[bench]'"
+        )
+    if arguments.join:
+        from ostiary_loadtest.generator_process import join
+
+        return 1 if join(*arguments.join) else 0
+    from ostiary.cli.bench_run import load_test
+
+    return load_test(arguments)
+
+
+def _refuse_conflicts(arguments: argparse.Namespace) -> None:
+    def given(*names: str) -> list[str]:
+        values = {name: getattr(arguments, name.replace("-", "_")) for name in names}
+        return [f"--{name}" for name, value in values.items() if value is not None and value is not False]
+
+    about_url = given("ca", "server-name", "insecure", "client-cert", "client-key", "pid", "metrics-url")
+    if about_url and not arguments.url:
+        raise UsageError(f"{about_url[0]} is about another webhook; name it with --url")
+    if arguments.url and (flags := given("workers", "fronts")):
+        raise UsageError(f"{flags[0]} is for the gateway that bench starts, and with --url it starts none")
+    if arguments.traffic and (flags := given("mix", "violations")):
+        raise UsageError(f"{flags[0]} shapes the built-in traffic, which --traffic replaces")
+    if arguments.client_key and not arguments.client_cert:
+        raise UsageError("--client-key needs --client-cert")
+    if arguments.remote_processes and not (arguments.listen and arguments.url):
+        raise UsageError("--remote-processes needs --listen, and a --url that they can reach")
+    if not arguments.processes + arguments.remote_processes:
+        raise UsageError("--processes 0 needs --remote-processes")
+
+
+def _typed(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+    """Have argparse show the parser's own message."""
+
+    def convert(text: str) -> Any:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return convert
+
+
+def _count(least: int) -> Callable[[str], int]:
+    def convert(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f'"{text}" is not a whole number of at least {least}')
+        return int(text)
+
+    return convert
+
+
+def _address(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not host or not port.isdecimal() or not 0 < int(port) < 65536:
+        raise argparse.ArgumentTypeError(f'"{text}" is not an address; write it like 10.0.0.5:5557')
+    return host, int(port)

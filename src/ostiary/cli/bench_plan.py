@@ -1,0 +1,171 @@
+"""Turns `ostiary bench`'s flags and files into a plan, so that bad input is refused before any load is sent."""
+
+import argparse
+import math
+import os
+import sys
+from pathlib import Path
+from typing import Any
+from urllib.parse import SplitResult, quote, urlsplit
+
+from msgspec import Struct
+
+from ostiary.cli.bench_cases import Oracle, unchecked_cases
+from ostiary.cli.flags import UsageError
+from ostiary.model.document import Document
+from ostiary.model.errors import InputError, Origin
+from ostiary.model.files import read_documents, read_text
+from ostiary.model.values import JsonObject
+from ostiary.starter import starter_documents
+from ostiary_loadtest.job import Case, Endpoint
+from ostiary_loadtest.report import Report, read_report
+from ostiary_loadtest.schedule import Load, Profile
+from ostiary_loadtest.targets import KIND, SETTINGS, Targets, read_settings
+from ostiary_loadtest.text_report import per_minute
+from ostiary_loadtest.traffic.files import requests_in
+from ostiary_loadtest.traffic.mix import cluster_samples, pod_samples
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    subject: str
+    traffic: str
+    load: Load
+    targets: Targets
+    cases: list[Case]
+    endpoint: Endpoint | None  # None: start a gateway
+    timeout: int
+    baseline: Report | None
+
+
+def make_plan(arguments: argparse.Namespace) -> Plan:
+    for path in (arguments.json, arguments.html):
+        if path and path != "-" and (Path(path).is_dir() or not os.access(Path(path).parent, os.W_OK)):
+            raise InputError("cannot be written; name a file in a folder that exists", Origin(path))
+    if "-" in arguments.paths:
+        raise UsageError("the gateway reads the policies too, so they must be in files, not standard input")
+    url = _split_url(arguments.url) if arguments.url else None
+    documents = read_documents(arguments.paths) if arguments.paths or url else starter_documents()
+    settings = _settings(arguments, documents)
+    load = _load(arguments, settings)
+    oracle = _oracle(documents, arguments.paths) if arguments.paths or not url else None
+    paths = _webhook_paths(arguments.webhook, url, oracle is not None and oracle.mutates)
+    source, requests = _traffic(arguments)
+    traffic = f"{source}, to {' and '.join(paths)}"
+    baseline = read_report(arguments.baseline) if arguments.baseline else None
+    if baseline:
+        _require_comparable(baseline, load, traffic, arguments)
+    policies = oracle.policies if oracle else 0
+    timeout = math.ceil(arguments.timeout)
+    return Plan(
+        subject=arguments.url or f"Ostiary with {policies} {'policy' if policies == 1 else 'policies'}",
+        traffic=traffic,
+        load=load,
+        targets=Targets(
+            p50_ms=settings.get("p50"),
+            p99_ms=settings.get("p99", Targets().p99_ms),
+            p999_ms=settings.get("p999"),
+            error_share=settings.get("errors", 0.0),
+            memory_mib=settings.get("memory"),
+        ),
+        cases=oracle.cases(requests, paths) if oracle else unchecked_cases(requests, paths),
+        endpoint=_endpoint(url, timeout, arguments) if url else None,
+        timeout=timeout,
+        baseline=baseline,
+    )
+
+
+def _settings(arguments: argparse.Namespace, documents: list[Document]) -> dict[str, Any]:
+    """The targets file's settings, under the flags'."""
+    found = (
+        read_documents([arguments.targets]) if arguments.targets else [d for d in documents if d.kind == KIND]
+    )
+    if len(found) > 1:
+        raise InputError(f"there is another in {found[0].file}; name one with --targets", found[1].origin())
+    if arguments.targets and not found:
+        raise InputError(f"holds no {KIND}", Origin(arguments.targets))
+    flags = {name: value for name in SETTINGS if (value := getattr(arguments, name)) is not None}
+    return (read_settings(found[0]) if found else {}) | flags
+
+
+def _load(arguments: argparse.Namespace, settings: dict[str, Any]) -> Load:
+    profile = settings.get("profile", Profile.STEADY)
+    if arguments.find_max and profile in (Profile.RAMP, Profile.SOAK):
+        raise UsageError(f"--find-max tries one rate at a time, so the profile cannot be {profile}")
+    usual = 10.0 if arguments.find_max else 600.0 if profile is Profile.SOAK else 60.0
+    return Load(
+        profile=profile,
+        per_second=settings.get("rate", 20000 / 60),
+        seconds=settings.get("duration", usual),
+        warmup_seconds=arguments.warmup,
+        burst_size=arguments.burst_size,
+        connections=arguments.connections,
+    )
+
+
+def _oracle(documents: list[Document], paths: list[str]) -> Oracle:
+    oracle = Oracle(documents)
+    if not oracle.policies:
+        raise InputError("holds no policy; traffic goes after --traffic", Origin(", ".join(paths)))
+    for warning in oracle.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+    return oracle
+
+
+def _traffic(arguments: argparse.Namespace) -> tuple[str, list[JsonObject]]:
+    """Describe the traffic, and return its AdmissionRequests."""
+    if arguments.traffic:
+        requests = requests_in(read_documents(arguments.traffic))
+        if not requests:
+            raise InputError("holds no manifest or AdmissionReview", Origin(", ".join(arguments.traffic)))
+        return "from files", requests
+    violating = 0.1 if arguments.violations is None else arguments.violations
+    name, make = (
+        ("Pod creations", pod_samples) if arguments.mix == "pods" else ("the cluster mix", cluster_samples)
+    )
+    samples = make(arguments.reviews, seed=arguments.seed, violating=violating)
+    return f"{name}, {violating * 100:g}% violating", [sample.review["request"] for sample in samples]
+
+
+def _split_url(text: str) -> SplitResult:
+    try:
+        url = urlsplit(text)
+        if url.scheme == "https" and url.hostname and url.hostname.encode("idna") and url.port != 0:
+            return url
+    except ValueError:
+        pass
+    raise UsageError(f'--url "{text}" is not like https://HOST:PORT/PATH; admission webhooks speak only TLS')
+
+
+def _webhook_paths(wanted: str | None, url: SplitResult | None, mutates: bool) -> dict[str, str]:
+    if url and url.path:
+        if wanted == "both":
+            raise UsageError("--webhook both needs a --url with no path; it adds /mutate and /validate")
+        path = quote(url.path + (f"?{url.query}" if url.query else ""), safe="/?&=%:@,;+")
+        return {wanted or ("mutate" if "mutat" in url.path else "validate"): path}
+    both = wanted == "both" or (wanted is None and mutates)
+    return {name: f"/{name}" for name in (("mutate", "validate") if both else (wanted or "validate",))}
+
+
+def _endpoint(url: SplitResult, timeout: int, arguments: argparse.Namespace) -> Endpoint:
+    return Endpoint(
+        url.hostname or "",
+        url.port or 443,
+        read_text(arguments.ca) if arguments.ca else "",
+        arguments.server_name or "",
+        arguments.insecure,
+        arguments.client_cert or "",
+        arguments.client_key or "",
+        timeout,
+    )
+
+
+def _require_comparable(baseline: Report, load: Load, traffic: str, arguments: argparse.Namespace) -> None:
+    def described(load: Load, traffic: str, searching: bool) -> str:
+        return f"{load.profile} at {'the highest rate' if searching else per_minute(load.per_second)} of {traffic}"
+
+    then = described(baseline.run.load, baseline.traffic, baseline.search is not None)
+    now = described(load, traffic, arguments.find_max)
+    if then != now:
+        raise InputError(
+            f"was {then}, and this run is {now}; compare like with like", Origin(arguments.baseline)
+        )

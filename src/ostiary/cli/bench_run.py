@@ -1,0 +1,102 @@
+"""Carries out a load test's plan, and writes its reports."""
+
+import argparse
+import gc
+import signal
+import sys
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ostiary.cli.bench_plan import Plan, make_plan
+from ostiary.model.errors import OstiaryError
+from ostiary_loadtest import usage
+from ostiary_loadtest.checks import check_baseline, check_search, check_targets
+from ostiary_loadtest.generator_process import Generator
+from ostiary_loadtest.job import Job
+from ostiary_loadtest.local_gateway import costliest_policies, local_gateway
+from ostiary_loadtest.measurement import measure
+from ostiary_loadtest.report import Report, Run, to_json
+from ostiary_loadtest.search import find_max
+from ostiary_loadtest.text_report import LiveProgress, to_text
+from ostiary_loadtest.tls import check_reachable
+
+
+def load_test(arguments: argparse.Namespace) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stop the gateway and the generator too.
+    plan = make_plan(arguments)
+    gc.freeze()
+    report = _run(plan, arguments)
+    print(to_text(report), file=sys.stderr if arguments.json == "-" else sys.stdout)
+    if arguments.json == "-":
+        sys.stdout.buffer.write(to_json(report))
+    elif arguments.json:
+        Path(arguments.json).write_bytes(to_json(report))
+    if arguments.html:
+        from ostiary_loadtest.html_report import to_html
+
+        Path(arguments.html).write_text(to_html(report), encoding="utf-8")
+    return 0 if report.passed else 1
+
+
+def _run(plan: Plan, arguments: argparse.Namespace) -> Report:
+    started = datetime.now(UTC).isoformat(timespec="seconds")
+    endpoint, pid, metrics_url = plan.endpoint, arguments.pid, arguments.metrics_url
+    progress = LiveProgress(sys.stderr)
+    with ExitStack() as stack:
+        if endpoint:
+            check_reachable(endpoint)
+        if pid and not usage.measure(pid).memory_mib:
+            raise OstiaryError(f"process {pid} does not exist, or is not yours to measure; check --pid")
+        if metrics_url:
+            costliest_policies(metrics_url)
+        generator = stack.enter_context(
+            Generator(arguments.processes, arguments.remote_processes, arguments.listen)
+        )
+        if endpoint is None:
+            flags = [
+                f"--{name}={count}" for name in ("workers", "fronts") if (count := getattr(arguments, name))
+            ]
+            gateway = stack.enter_context(local_gateway(arguments.paths, flags))
+            endpoint, pid, metrics_url = (
+                replace(gateway.endpoint, timeout=plan.timeout),
+                gateway.pid,
+                gateway.metrics_url,
+            )
+        stack.callback(progress.clear)
+        job = Job(endpoint, plan.load, plan.cases)
+
+        def run_at(per_second: float) -> Run:
+            return measure(
+                generator, replace(job, load=replace(job.load, per_second=per_second)), pid, progress
+            ).run
+
+        if arguments.find_max:
+            search, run = find_max(run_at, plan.load.per_second, plan.targets)
+        else:
+            search, run = None, run_at(plan.load.per_second)
+        try:
+            costliest = costliest_policies(metrics_url) if metrics_url else []
+        except OstiaryError as error:  # The gateway may not have survived, and the figures still count.
+            print(f"Warning: {error}", file=sys.stderr)
+            costliest = []
+    checks = check_targets(run, plan.targets)
+    if search:
+        checks += check_search(search, plan.baseline.search if plan.baseline else None, arguments.tolerance)
+    elif plan.baseline:
+        checks += check_baseline(run, plan.baseline.run, arguments.tolerance)
+    return Report(
+        passed=all(check.passed for check in checks),
+        started=started,
+        subject=plan.subject,
+        traffic=plan.traffic,
+        reviews=len(plan.cases),
+        verdicts_checked=sum(case.allowed is not None for case in plan.cases),
+        targets=plan.targets,
+        checks=checks,
+        run=run,
+        costliest=costliest,
+        search=search,
+    )
