@@ -60,9 +60,11 @@ def edit(steps: Sequence[Step], scope: Scope, rescope: Rescope) -> Json:
 def mutate_request(effect: Mutate, scope: Scope, rescope: Rescope) -> Outcome:
     before = scope.context.request.object
     after = edit(effect.steps, scope, rescope)
-    if equal(before, after):
-        return outcome(Status.SKIP, "no patches applied")
-    return outcome(Status.PASS, _mutated(after), Change(before, after))
+    if not equal(before, after):
+        return outcome(Status.PASS, effect.pass_message or _mutated(after), Change(before, after))
+    if effect.passes_unchanged:
+        return outcome(Status.PASS, effect.pass_message)
+    return outcome(Status.SKIP, "no patches applied")
 
 
 def mutate_targets(effect: MutateExisting, scope: Scope) -> Iterator[Outcome]:
@@ -86,11 +88,11 @@ def mutate_targets(effect: MutateExisting, scope: Scope) -> Iterator[Outcome]:
             if equal(before, after):
                 yield outcome(Status.SKIP, "no patches applied")
             else:
-                yield outcome(Status.PASS, _mutated(after), Change(before, after))
+                yield outcome(Status.PASS, effect.pass_message or _mutated(after), Change(before, after))
 
 
 def generate(effect: Generate, scope: Scope) -> Outcome:
-    return outcome(Status.PASS, "", *effect.produce.run(scope))
+    return outcome(Status.PASS, effect.pass_message, *effect.produce.run(scope))
 
 
 def _applied(step: Step, scope: Scope, subject: Json) -> Json:

@@ -64,6 +64,8 @@ class Mutate(Struct, frozen=True):
 
     steps: tuple[Step, ...]
     reinvoke: bool = False  # run once more if a later rule changed the object
+    passes_unchanged: bool = False  # changing nothing is a pass, not a skip
+    pass_message: str = ""
 
 
 class Access(Struct, frozen=True):
@@ -94,6 +96,7 @@ class MutateExisting(Struct, frozen=True):
     steps: tuple[Step, ...]
     on_policy_change: bool = False  # also run for the triggers that already exist
     writes: tuple[Access, ...] = ()
+    pass_message: str = ""
 
 
 class Generate(Struct, frozen=True):
@@ -106,6 +109,7 @@ class Generate(Struct, frozen=True):
     server_side_apply: bool = False
     writes: tuple[Access, ...] = ()
     sources: tuple[Access, ...] = ()
+    pass_message: str = ""
 
 
 class VerifyImages(Struct, frozen=True):

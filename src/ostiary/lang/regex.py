@@ -1,11 +1,13 @@
 """RE2, the regex engine of Go and so of every policy language here. It never backtracks."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
 from ostiary.model.errors import EvalError
 
+_REFERENCE = re.compile(r"\$(?:\$|\{(\w+)\}|(\w+))", re.ASCII)
 _MEMO_ENTRIES = 512
 _MEMO_TEXT_LENGTH = 256
 
@@ -41,3 +43,25 @@ def searcher(pattern: str) -> Callable[[str], bool]:
         return found
 
     return found_in
+
+
+def find_all(pattern: str, text: str) -> Iterator[Any]:
+    """Yield matches as Go finds them: it passes over an empty match that touches the last one."""
+    done = -1
+    for found in compile_regex(pattern).finditer(text):
+        if found.end() != done:
+            done = found.end()
+            yield found
+
+
+def expand(template: str, found: Any) -> str:
+    """Fill in Go's `$1`, `${name}` and `$$`. A group that does not exist is empty."""
+
+    def group(reference: re.Match[str]) -> str:
+        name = reference[1] or reference[2]
+        if name is None:
+            return "$"
+        number = int(name[:9]) if name.isdigit() else found.re.groupindex.get(name, -1)
+        return (found[number] or "") if 0 <= number <= found.re.groups else ""
+
+    return _REFERENCE.sub(group, template)
