@@ -1,0 +1,88 @@
+"""Reads times by Go's layouts, which show how 2006-01-02T15:04:05-07:00 would be written."""
+
+import re
+from datetime import datetime, timedelta, timezone
+from functools import lru_cache
+
+RFC3339 = "2006-01-02T15:04:05Z07:00"
+
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_DAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
+_FRACTION = "(?:[.,]([0-9]++))?+"
+_OFFSETS = {"07:00:00": "dd:dd:dd", "070000": "dddddd", "07:00": "dd:dd", "0700": "dddd", "07": "dd"}
+
+# By element, longest first: what it stands for, and the text that it reads.
+_ELEMENTS = {
+    "January": ("month name", f"(?i:{'|'.join(_MONTHS)})"),
+    "Jan": ("month name", f"(?i:{'|'.join(name[:3] for name in _MONTHS)})"),
+    "Monday": ("weekday", f"(?i:{'|'.join(_DAYS)})"),
+    "Mon": ("weekday", f"(?i:{'|'.join(name[:3] for name in _DAYS)})"),
+    "MST": ("zone name", "[A-Z]{3,5}+|[-+][0-9]{2,4}+"),
+    **{f"Z{form}": ("offset", "Z|[-+]" + shape.replace("d", "[0-9]")) for form, shape in _OFFSETS.items()},
+    **{f"-{form}": ("offset", "[-+]" + shape.replace("d", "[0-9]")) for form, shape in _OFFSETS.items()},
+    "2006": ("year", "[0-9]{4}"),
+    "002": ("day of year", "[0-9]{3}"),
+    "__2": ("day of year", " {0,2}+[0-9]{1,3}+"),
+    "_2": ("day", " ?+[0-9]{1,2}+"),
+    "15": ("hour", "[0-9]{1,2}+"),
+    "06": ("short year", "[0-9]{2}"),
+    "PM": ("half", "AM|PM"),
+    "pm": ("half", "am|pm"),
+    **{
+        zero + str(number): (unit, digits)
+        for zero, digits in (("0", "[0-9]{2}"), ("", "[0-9]{1,2}+"))
+        for number, unit in enumerate(("month", "day", "hour", "minute", "second"), 1)
+    },
+}
+_ELEMENT = re.compile(r"([.,](?:0+|9+)(?![0-9])|(?!_2006)(?:" + "|".join(_ELEMENTS) + "))")
+_MAX_LAYOUT_LENGTH = 200
+
+
+def parse_time(layout: str, text: str) -> datetime:
+    """Parse as `time.Parse` does, to the microsecond. Raises ValueError."""
+    if len(layout) > _MAX_LAYOUT_LENGTH:
+        raise ValueError("the time layout is too long")
+    shape, meanings = _compile(layout)
+    found = shape.fullmatch(text)
+    if found is None:
+        raise ValueError(f'cannot parse "{text}" as "{layout}"')
+    parts = {meaning: part for meaning, part in zip(meanings, found.groups(), strict=True) if part}
+    year, month, hour = int(parts.get("year", 1)), int(parts.get("month", 1)), int(parts.get("hour", 0))
+    if "short year" in parts:
+        year = 1969 + (int(parts["short year"]) - 69) % 100
+    if "month name" in parts:
+        month = [name[:3] for name in _MONTHS].index(parts["month name"][:3].lower()) + 1
+    if "half" in parts:
+        hour = hour % 12 + 12 * (parts["half"].upper() == "PM")
+    clock = hour, int(parts.get("minute", 0)), int(parts.get("second", 0))
+    microseconds = int(parts.get("fraction", "").ljust(6, "0")[:6])
+    time = datetime(
+        year, month, int(parts.get("day", 1)), *clock, microseconds, _zone(parts.get("offset", "Z"))
+    )
+    return (
+        time.replace(month=1, day=1) + timedelta(int(day) - 1) if (day := parts.get("day of year")) else time
+    )
+
+
+def format_rfc3339(time: datetime) -> str:
+    return time.isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+@lru_cache(maxsize=64)
+def _compile(layout: str) -> tuple[re.Pattern[str], list[str]]:
+    shape, meanings = "", []
+    for position, piece in enumerate(_ELEMENT.split(layout)):
+        if position % 2 == 0:
+            shape += " ++".join(map(re.escape, re.split(" +", piece)))
+        elif piece in _ELEMENTS:
+            meaning, reads = _ELEMENTS[piece]
+            shape += f"({reads})" + _FRACTION * (meaning == "second")  # Seconds may always have a fraction.
+            meanings += [meaning, "fraction"] if meaning == "second" else [meaning]
+    return re.compile(shape, re.ASCII), meanings
+
+
+def _zone(offset: str) -> timezone:
+    """A zone's abbreviation carries no offset: Go, too, reads an unknown one as UTC."""
+    digits = offset[1:].replace(":", "").ljust(6, "0")
+    size = timedelta(hours=int(digits[:2]), minutes=int(digits[2:4]), seconds=int(digits[4:]))
+    return timezone(-size if offset.startswith("-") else size)

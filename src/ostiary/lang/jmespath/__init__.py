@@ -1,0 +1,1 @@
+"""JMESPath in Kyverno's dialect, and the `{{ }}` templates that embed it."""

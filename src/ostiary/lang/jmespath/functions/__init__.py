@@ -1,0 +1,1 @@
+"""The functions of JMESPath and of Kyverno, one family per module."""

@@ -1,0 +1,164 @@
+"""Walks a tree, paying for every step. Text that comes from a request runs here, and never as code."""
+
+import operator
+import re
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+from ostiary.lang.jmespath import tree
+from ostiary.lang.jmespath.functions.catalog import FUNCTIONS
+from ostiary.lang.jmespath.names import read_name
+from ostiary.lang.jmespath.parser import parse, rooted
+from ostiary.lang.jmespath.templates import INNERMOST, unescape
+from ostiary.lang.jmespath.tree import Node
+from ostiary.lang.jmespath.values import (
+    NUMBERS,
+    Missing,
+    QueryError,
+    as_text,
+    flatten,
+    is_true,
+    unresolved,
+    weigh,
+)
+from ostiary.lang.scope import Scope
+from ostiary.model.errors import EvalError, SourceError
+from ostiary.model.values import Json, equal
+
+ORDERINGS: dict[str, Callable[[Json, Json], bool]] = {
+    "lt": operator.lt,
+    "lte": operator.le,
+    "gt": operator.gt,
+    "gte": operator.ge,
+}
+_MAX_EXPANSIONS = 16
+_MAX_CACHED_LENGTH = 512
+
+
+def interpret(node: Node, scope: Scope, current: Json = None) -> Json:
+    """Give the value, with null for a missing key."""
+    found = evaluate(node, scope, current)
+    return None if found.__class__ is Missing else found
+
+
+def evaluate(node: Node, scope: Scope, current: Json) -> Json:
+    """Give the value, or Missing."""
+    scope.context.charge(1)
+    match node:
+        case tree.Literal(value):
+            return value
+        case tree.Chain(left, right):
+            found = evaluate(left, scope, current)
+            return found if found.__class__ is Missing else evaluate(right, scope, found)
+        case tree.Field(key):
+            name = evaluate(key, scope, None)
+            return current.get(name, Missing(name)) if isinstance(current, dict) else None
+        case tree.Name(name, or_old):
+            return read_name(scope, name, or_old)
+        case tree.Current():
+            return current
+        case tree.Variable(expression, source):
+            found = evaluate(expression, scope, None)
+            return unresolved(found, source) if found.__class__ is Missing else found
+        case tree.Text(parts):
+            return "".join([as_text(scope.context, evaluate(part, scope, None)) for part in parts])
+        case tree.Expand(value):
+            return expand(scope, evaluate(value, scope, None))
+        case tree.Evaluate(text, at_scope, or_old):
+            return evaluate_text(scope, evaluate(text, scope, None), current, at_scope, or_old)
+        case tree.Or(left, right):
+            found = interpret(left, scope, current)
+            return found if is_true(found) else evaluate(right, scope, current)
+        case tree.And(left, right):
+            found = interpret(left, scope, current)
+            return evaluate(right, scope, current) if is_true(found) else found
+        case tree.Not(operand):
+            return not is_true(interpret(operand, scope, current))
+        case tree.Compare(name, left, right):
+            return _compare(name, interpret(left, scope, current), interpret(right, scope, current))
+        case tree.Call(name, arguments):
+            values = [interpret(argument, scope, current) for argument in arguments]
+            sizes = (len(value) for value in values if isinstance(value, str | list | dict))
+            scope.context.charge(sum(sizes) // 4)
+            return FUNCTIONS[name].call(scope.context, values)
+        case tree.Reference(body):
+            return partial(interpret, body, scope)
+        case tree.Forgiving(source):
+            try:
+                return interpret(source, scope, current)
+            except QueryError:
+                return None
+    return _collection(node, scope, current)
+
+
+def _collection(node: Node, scope: Scope, current: Json) -> Json:
+    built: Json = None
+    match node:
+        case tree.Index(position):
+            inside = isinstance(current, list) and -len(current) <= position < len(current)
+            return current[position] if inside else None
+        case tree.Slice(start, stop, step):
+            return current[start:stop:step] if isinstance(current, list) else None
+        case tree.Values(source):
+            found = evaluate(source, scope, current)
+            return list(found.values()) if isinstance(found, dict) else None
+        case tree.Flatten(source):
+            found = evaluate(source, scope, current)
+            return flatten(found) if isinstance(found, list) else None
+        case tree.Project(source, each, condition):
+            found = evaluate(source, scope, current)
+            if not isinstance(found, list):
+                return found if found.__class__ is Missing else None
+            kept = (item for item in found if condition is None or is_true(interpret(condition, scope, item)))
+            return [value for item in kept if (value := interpret(each, scope, item)) is not None]
+        case tree.ListOf(items, guarded) if not guarded or current is not None:
+            built = [interpret(item, scope, current) for item in items]
+        case tree.MapOf(keys, values, guarded) if not guarded or current is not None:
+            pairs = zip(keys, values, strict=True)
+            built = {interpret(key, scope): interpret(value, scope, current) for key, value in pairs}
+    weigh(scope.context, built)  # `[@, @]` doubles a value at almost no other cost.
+    return built
+
+
+def _compare(name: str, left: Json, right: Json) -> bool | None:
+    if name in ORDERINGS:
+        return (
+            ORDERINGS[name](left, right) if left.__class__ in NUMBERS and right.__class__ in NUMBERS else None
+        )
+    return equal(left, right) == (name == "eq")
+
+
+def evaluate_text(scope: Scope, text: str, current: Json, at_scope: bool, or_old: bool) -> Json:
+    """Parse and evaluate an expression that was built at run time."""
+    scope.context.charge(len(text))
+    read = _read if len(text) <= _MAX_CACHED_LENGTH else _read.__wrapped__
+    try:
+        node = read(text, at_scope, or_old)
+    except SourceError as error:
+        raise EvalError(f"failed to resolve {text[:200]}: {error.problem}") from None
+    return evaluate(node, scope, current)
+
+
+@lru_cache(maxsize=512)
+def _read(text: str, at_scope: bool, or_old: bool) -> Node:
+    return rooted(parse(text), or_old) if at_scope else parse(text)
+
+
+def expand(scope: Scope, value: Json) -> Json:
+    """Substitute the variables that a variable's own value holds."""
+    if value.__class__ is not str or "{{" not in value:
+        return value
+
+    def substitute(found: re.Match[str]) -> str:
+        source = found[1].removeprefix("-").strip()
+        result = evaluate_text(scope, source, None, True, True)
+        text = as_text(scope.context, unresolved(result, source) if result.__class__ is Missing else result)
+        return text.replace("{{", "\\{{") if found[1].startswith("-") else text
+
+    for _ in range(_MAX_EXPANSIONS):
+        value, count = INNERMOST.subn(substitute, value)
+        if not count:
+            return unescape(value)
+    raise EvalError(
+        f"variables are nested more than {_MAX_EXPANSIONS} deep; use {{{{- ... }}}} to stop at one"
+    )
