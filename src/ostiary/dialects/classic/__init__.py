@@ -1,0 +1,1 @@
+"""Kyverno's classic API: ClusterPolicy, Policy, the cleanup policies and their exceptions."""

@@ -1,0 +1,35 @@
+"""Compiles a PolicyException of the kyverno.io group."""
+
+from ostiary.dialects.classic.builtins import built_in_bindings
+from ostiary.dialects.classic.conditions import read_gate
+from ostiary.dialects.classic.matching import read_block
+from ostiary.ir.policy import Exempted, PolicyException
+from ostiary.model.fields import Field
+from ostiary.model.result import PolicyRef
+from ostiary.model.values import Json
+
+
+def read_exception(ref: PolicyRef, root: Field) -> PolicyException:
+    spec = root["spec"].required().only("exceptions", "match", "conditions", "podSecurity", "background")
+    grants: dict[str, list[Json]] = {}
+    if spec["podSecurity"].value:
+        from ostiary.lang.podsecurity.exclusions import read_exclusions
+
+        grants["podSecurity"] = list(read_exclusions(spec["podSecurity"]))
+    return PolicyException(
+        ref,
+        tuple(map(_read_exempted, spec["exceptions"].required())),
+        read_block(spec["match"].required()),
+        built_in_bindings(spec),
+        read_gate(spec["conditions"], "conditions"),
+        grants,
+        background=spec["background"].flag(True),
+        origin=root.origin,
+    )
+
+
+def _read_exempted(field: Field) -> Exempted:
+    policy = field.only("policyName", "ruleNames")["policyName"].required().text()
+    return Exempted(
+        ("Policy" if "/" in policy else "ClusterPolicy",), policy, field["ruleNames"].required().texts()
+    )

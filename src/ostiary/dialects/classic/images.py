@@ -1,0 +1,99 @@
+"""Finds an object's images, for the `images` variable."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from ostiary.dialects.admission.pod_controllers import POD_CONTROLLERS
+from ostiary.dialects.classic.expressions import read_query
+from ostiary.lang.jmespath.compiler import compile_search
+from ostiary.lang.jmespath.functions.strings import normalize_image, pinned_or_tagged
+from ostiary.lang.scope import Scope
+from ostiary.model.errors import EvalError
+from ostiary.model.fields import Field
+from ostiary.model.patch import escape_token
+from ostiary.model.values import Json, JsonObject, dig
+
+
+class Extractor(Struct, frozen=True):
+    """`path` leads to objects, with `*` for every item; each has its image at `value`, and goes by `key`."""
+
+    group: str
+    path: tuple[str, ...]
+    value: str = "image"
+    key: str = "name"
+    adjust: Callable[[Scope, Json], Json] | None = None
+
+
+Extractors: TypeAlias = Mapping[str, tuple[Extractor, ...]]
+
+_STANDARD: Extractors = {
+    kind: tuple(
+        Extractor(group, (*template, "spec", group, "*"))
+        for group in ("initContainers", "containers", "ephemeralContainers")
+    )
+    for kind, template in (("Pod", ()), *((each.kind, each.template) for each in POD_CONTROLLERS))
+}
+
+
+def read_extractors(field: Field) -> Extractors:
+    """By kind. Those of a rule take the place of the standard ones."""
+    return {**_STANDARD, **{kind: tuple(map(_read_extractor, field[kind])) for kind in field.mapping()}}
+
+
+def _read_extractor(field: Field) -> Extractor:
+    field.only("path", "value", "name", "key", "jmesPath")
+    path = [step.strip() for step in field["path"].required().text().split("/") if step.strip()]
+    value = field["value"].text() or (path.pop() if path else "")
+    adjust = (
+        compile_search(read_query(field["jmesPath"], rooted_at_scope=False))
+        if field["jmesPath"].text()
+        else None
+    )
+    return Extractor(field["name"].text() or "custom", tuple(path), value, field["key"].text(), adjust)
+
+
+def images_in(scope: Scope, extractors: Extractors) -> dict[str, dict[str, JsonObject]]:
+    """By group and key, the parts of each image, and the `jsonPointer` to it."""
+    subject = scope.context.request.subject
+    found: dict[str, dict[str, JsonObject]] = {}
+    for extractor in extractors.get(str(dig(subject, "kind")), ()):
+        for pointer, holder in _holders(subject, extractor.path, ""):
+            written = holder.get(extractor.value)
+            if isinstance(written, str) and written.strip():
+                pointer = f"{pointer}/{escape_token(extractor.value)}"
+                image = extractor.adjust(scope, written) if extractor.adjust else written
+                key = holder.get(extractor.key) if extractor.key else pointer
+                if not isinstance(key, str):
+                    raise EvalError(f'the image at {pointer} has no "{extractor.key}" to go by')
+                found.setdefault(extractor.group, {})[key] = _describe(image, pointer)
+    return found
+
+
+def _holders(value: Json, path: tuple[str, ...], pointer: str) -> Iterator[tuple[str, JsonObject]]:
+    if not path:
+        if isinstance(value, dict):
+            yield pointer, value
+    elif path[0] != "*":
+        yield from _holders(dig(value, path[0]), path[1:], f"{pointer}/{escape_token(path[0])}")
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _holders(item, path[1:], f"{pointer}/{escape_token(str(key))}")
+
+
+def _describe(written: Json, pointer: str) -> JsonObject:
+    image = normalize_image(written) if isinstance(written, str) else None
+    if image is None:
+        raise EvalError(f"invalid image {written!r} at {pointer}")
+    parts = {
+        "registry": image.registry,
+        "path": image.repository,
+        "name": image.repository.rpartition("/")[2],
+        "tag": image.tag,
+        "digest": image.digest,
+        "reference": pinned_or_tagged(image),
+        "referenceWithTag": f"{image.registry}/{image.repository}:{image.tag}",
+        "jsonPointer": pointer,
+    }
+    return {key: text for key, text in parts.items() if text}

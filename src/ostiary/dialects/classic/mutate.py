@@ -1,0 +1,65 @@
+"""Reads a rule's `mutate`: patches, loops of them, and the stored objects that they may be for."""
+
+from collections.abc import Sequence
+
+from ostiary.dialects.classic.checks import only_form
+from ostiary.dialects.classic.expressions import read_template
+from ostiary.dialects.classic.json_patches import Edit, read_json_patch
+from ostiary.dialects.classic.loops import LOOP_KEYS, read_loop
+from ostiary.dialects.classic.references import resolve_current
+from ostiary.dialects.classic.targets import read_target, target_access
+from ostiary.ir.effects import Mutate, MutateExisting, Step
+from ostiary.lang.jmespath import tree
+from ostiary.lang.jmespath.compiler import compile_node
+from ostiary.lang.pattern.merge import merge, parse_patch
+from ostiary.lang.pattern.tree import cut_slots
+from ostiary.lang.scope import Scope
+from ostiary.model.fields import Field
+from ostiary.model.values import Json
+
+_FORMS = ("patchStrategicMerge", "patchesJson6902", "foreach")
+
+
+def read_mutate(spec: Field, mutate: Field) -> Mutate | MutateExisting:
+    mutate.only(*_FORMS, "targets", "mutateExistingOnPolicyUpdate")
+    form, targets = only_form(mutate, _FORMS), list(mutate["targets"])
+    edits = _read_edits(mutate, "target" if targets else "request.object", 0)
+    steps = tuple(Step(edit, form, mutate[form].origin) for edit in edits)
+    on_change = mutate["mutateExistingOnPolicyUpdate"].flag(spec["mutateExistingOnPolicyUpdate"].flag())
+    if targets:
+        return MutateExisting(
+            tuple(map(read_target, targets)), steps, on_change, tuple(map(target_access, targets))
+        )
+    return Mutate(steps)
+
+
+def _read_edits(field: Field, subject: str, depth: int) -> Sequence[Edit]:
+    form = only_form(field, _FORMS)
+    if form == "foreach":
+        return [_read_loop(item, subject, depth) for item in field[form]]
+    return [read_json_patch(field[form]) if form == "patchesJson6902" else _read_merge(field[form], subject)]
+
+
+def _read_merge(field: Field, subject: str) -> Edit:
+    resolved = Field(field.document, field.path, resolve_current(field, subject))
+    read_template(resolved)  # Reports a fault with its place.
+    slots: list[tree.Node] = []
+    patch = parse_patch(cut_slots(resolved.value, slots))
+    fill = compile_node(tree.ListOf(tuple(slots)) if slots else tree.Literal(()))
+    return lambda scope, current: merge(patch, current, fill(scope))
+
+
+def _read_loop(field: Field, subject: str, depth: int) -> Edit:
+    field.only(*LOOP_KEYS, "order", *_FORMS)
+    loop, edits = read_loop(field, depth), _read_edits(field, subject, depth + 1)
+    # A merge puts new items first, so going backwards leaves them in the list's own order.
+    usual = "Descending" if field["patchStrategicMerge"] else "Ascending"
+    backwards = field["order"].choice(("Ascending", "Descending"), usual) == "Descending"
+
+    def edit_for_each(scope: Scope, current: Json) -> Json:
+        for inner in loop.scopes(scope, backwards=backwards):
+            for edit in edits:
+                current = edit(inner, current)
+        return current
+
+    return edit_for_each

@@ -1,0 +1,98 @@
+"""Compiles a ClusterPolicy or a Policy: its settings, its rules, and those derived for pod controllers."""
+
+from msgspec.structs import replace
+
+from ostiary.dialects.classic import autogen
+from ostiary.dialects.classic.references import resolve_references
+from ostiary.dialects.classic.rules import EFFECTS, read_rule
+from ostiary.dialects.classic.validate import read_action
+from ostiary.ir.policy import Policy, Rule, Triggers, Webhook
+from ostiary.model.fields import Field
+from ostiary.model.result import PolicyRef, Wording
+from ostiary.model.values import JsonObject
+
+_SPEC_KEYS = (
+    "rules",
+    "admission",
+    "background",
+    "applyRules",
+    "emitWarning",
+    "failurePolicy",
+    "validationFailureAction",
+    "validationFailureActionOverrides",
+    "generateExisting",
+    "generateExistingOnPolicyUpdate",
+    "mutateExistingOnPolicyUpdate",
+    "useServerSideApply",
+    "schemaValidation",  # Kyverno keeps the field, and has dropped what it did.
+    "webhookConfiguration",
+    "webhookTimeoutSeconds",
+)
+_MAX_TIMEOUT_SECONDS = 30
+
+
+def read_policy(ref: PolicyRef, root: Field) -> Policy:
+    spec = root["spec"].required().only(*_SPEC_KEYS)
+    if spec["generateExistingOnPolicyUpdate"]:
+        raise spec["generateExistingOnPolicyUpdate"].error("is deprecated; use generateExisting instead")
+    read_action(spec, spec["validationFailureAction"])
+    _refuse_repeated_names(spec["rules"].required())
+    resolved = [resolve_references(rule) for rule in spec["rules"]]
+    rules = [read_rule(spec, rule) for rule in resolved]
+    controllers = autogen.controllers_for(root)
+    derived: list[JsonObject] = []
+    for written, rule in zip(spec["rules"], resolved, strict=True):
+        bodies = list(autogen.derived_rules(rule, controllers))
+        rules += [_read_derived(spec, rule, body) for body in bodies]
+        derived += bodies if rule.value == written.value else autogen.derived_rules(written, controllers)
+    annotations = root["metadata"]["annotations"].mapping()
+    return Policy(
+        ref,
+        tuple(rules),
+        Wording.RULES,
+        fails_closed(spec),
+        Triggers(spec["admission"].flag(True), spec["background"].flag(True)),
+        _read_webhook(spec),
+        first_rule_only=spec["applyRules"].choice(("All", "One")) == "One",
+        scored=annotations.get("policies.kyverno.io/scored") != "false",
+        annotations={key: str(value) for key, value in annotations.items()},
+        status={
+            "autogen": {"rules": [autogen.as_stored(body) for body in derived]} if derived else {},
+            "rulecount": {key.lower(): sum(bool(rule[key].value) for rule in resolved) for key in EFFECTS},
+        },
+        warnings=tuple(
+            f"{field.path}: no ValidatingAdmissionPolicy is generated; Ostiary evaluates the rule itself"
+            for rule in resolved
+            if (field := rule["validate"]["cel"]["generate"]).flag()
+        ),
+        origin=root.origin,
+    )
+
+
+def fails_closed(spec: Field) -> bool:
+    written = spec["webhookConfiguration"]["failurePolicy"] or spec["failurePolicy"]
+    return written.choice(("Fail", "Ignore"), "Fail") == "Fail"
+
+
+def _refuse_repeated_names(rules: Field) -> None:
+    seen = set()
+    for name in (rule["name"].required() for rule in rules):
+        if name.text() in seen:
+            raise name.error(f'Duplicate rule name: "{name.value}"; rename one')
+        seen.add(name.text())
+
+
+def _read_derived(spec: Field, rule: Field, body: JsonObject) -> Rule:
+    return replace(read_rule(spec, Field(rule.document, rule.path, body)), generated_from=rule["name"].text())
+
+
+def _read_webhook(spec: Field) -> Webhook:
+    settings = spec["webhookConfiguration"].only("failurePolicy", "timeoutSeconds", "matchConditions")
+    timeout = settings["timeoutSeconds"] or spec["webhookTimeoutSeconds"]
+    if not 1 <= timeout.integer(1) <= _MAX_TIMEOUT_SECONDS:
+        raise timeout.error(f"the timeout value must be between 1 and {_MAX_TIMEOUT_SECONDS} seconds")
+    conditions = tuple(
+        (item.only("name", "expression")["name"].required().text(), item["expression"].required().text())
+        for item in settings["matchConditions"]
+    )
+    return Webhook(timeout.value, conditions)

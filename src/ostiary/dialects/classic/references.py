@@ -1,0 +1,79 @@
+"""Resolves what a rule says about its own text: `$(./../path)` references, and `{{ @ }}`."""
+
+import posixpath
+import re
+from collections.abc import Callable
+
+import orjson
+
+from ostiary.dialects.classic.expressions import CEL_KEYS
+from ostiary.lang.jmespath.values import scalar_text
+from ostiary.lang.pattern.tree import split_anchor
+from ostiary.model.fields import Field
+from ostiary.model.values import Json
+
+Path = tuple[str | int, ...]
+
+_REFERENCE = re.compile(r"\\(\$\([^ ]+?\))|\$\(([<>]=?|!|)(\.{0,2}/(?:[^ ()]|\([^ ()]*\))*+)\)")
+_CURRENT = re.compile(r"(?<!\\)\{\{ *@ *\}\}")
+
+
+def _map_strings(value: Json, change: Callable[[str, Path], Json], path: Path = ()) -> Json:
+    if isinstance(value, dict):
+        return {key: _map_strings(item, change, (*path, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_map_strings(item, change, (*path, at)) for at, item in enumerate(value)]
+    return change(value, path) if isinstance(value, str) else value
+
+
+def resolve_references(rule: Field) -> Field:
+    """A reference is a path. Anything else in `$( )`, such as a container's variable, is left alone."""
+
+    def resolve(text: str, path: Path) -> str:
+        if "$(" not in text or any(key in path[:2] for key in CEL_KEYS):
+            return text
+        return _REFERENCE.sub(lambda found: found[1] or found[2] + _referred(rule, path, found[3]), text)
+
+    return Field(rule.document, rule.path, _map_strings(rule.value, resolve))
+
+
+def _referred(rule: Field, path: Path, reference: str) -> str:
+    steps = [split_anchor(str(step))[1].replace("/", "\0") for step in path]
+    # An absolute path starts at the rule, or at any part of it that encloses the reference.
+    starts = range(len(steps)) if reference.startswith("/") else [len(steps)]
+    for start in starts:
+        found = rule.value
+        for step in posixpath.normpath("/".join([*steps[:start], reference]).lstrip("/")).split("/"):
+            found = _child(found, step.replace("\0", "/"))
+        if isinstance(found, str | int | float):
+            return scalar_text(found)
+    place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
+    raise Field(rule.document, rule.path + place, None).error(
+        f"$({reference}) leads to no value in this rule; mend the path, or write \\$( to keep the text"
+    )
+
+
+def _child(value: Json, step: str) -> Json:
+    if isinstance(value, list):
+        return value[int(step)] if step.isdecimal() and int(step) < len(value) else None
+    if isinstance(value, dict):
+        return next(
+            (item for key, item in value.items() if split_anchor(key)[1] == split_anchor(step)[1]), None
+        )
+    return None
+
+
+def resolve_current(overlay: Field, root: str) -> Json:
+    """In a pattern or a patch, make `{{ @ }}` read the same place of the object that `root` names."""
+
+    def resolve(text: str, path: Path) -> str:
+        if "@" not in text:
+            return text
+        steps = (
+            f"[{step}]" if isinstance(step, int) else "." + orjson.dumps(split_anchor(step)[1]).decode()
+            for step in path
+        )
+        variable = "{{ " + root + "".join(steps) + " }}"
+        return _CURRENT.sub(lambda _: variable, text)
+
+    return _map_strings(overlay.value, resolve)
