@@ -1,9 +1,31 @@
 """The real cluster or registry that an offline command asks, when a flag says so."""
 
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 from ostiary.cli.flags import UsageError
-from ostiary.model.lookups import Facts
+from ostiary.model.lookups import Facts, FactSource, FactTable, LookupFailed, Question
+from ostiary.model.values import Json
+
+if TYPE_CHECKING:
+    import asyncio
+
+
+class Blocking:
+    """Facts that wait for a source. Each question is asked once in a run."""
+
+    def __init__(self, source: FactSource, runner: "asyncio.Runner") -> None:
+        self._source = source
+        self._runner = runner
+        self._known = FactTable()
+
+    def answer(self, question: Question) -> Json:
+        if question not in self._known:
+            try:
+                self._known[question] = self._runner.run(self._source.fetch(question))
+            except LookupFailed as error:
+                self._known[question] = error
+        return self._known.answer(question)
 
 
 def registry_facts(cleanup: ExitStack) -> Facts:

@@ -34,9 +34,11 @@ _BUILT_IN = {
 class Catalog:
     """The kinds that a set of objects makes known."""
 
-    def __init__(self, objects: Iterable[JsonObject] = ()) -> None:
+    def __init__(self, objects: Iterable[JsonObject] = (), served: Iterable[ApiResource] = ()) -> None:
         self._defined: dict[tuple[str, str], tuple[str, bool]] = {}  # group and kind to plural and scope
         self._kinds: dict[tuple[str, str], str] = {}  # group and plural to kind
+        for each in served:
+            self._defined[each.group, each.kind] = (each.plural, each.namespaced)
         for body in objects:
             group, kind = str(body.get("apiVersion")).rpartition("/")[0], str(body.get("kind"))
             self._kinds.setdefault((group, guess_plural(kind)), kind)

@@ -118,6 +118,7 @@ class Evaluator:
             variables = values.everywhere | values.by_resource.get(
                 (policy.ref.name, subject.identity.name), {}
             )
+        operation = operation or dig(subject.request, "operation")
         operation = operation or (values.everywhere | variables).get("request.operation") or "CREATE"
         if stage.dialect == "classic":
             variables = variables | {"request.operation": operation}
@@ -147,6 +148,9 @@ class Evaluator:
     def _request(self, body: Json, subject: Subject, operation: str) -> Request:
         if subject.is_payload:
             return request_for({}).with_object(body)
+        if subject.request is not None:
+            request = Request(subject.request)
+            return request if request.object is None else request.with_object(body)
         identity = subject.identity
         resource = self._catalog.of_kind(identity.api_version, identity.kind)
         subresource = self._values.subresources.get((identity.api_version, identity.kind))

@@ -7,7 +7,8 @@ from msgspec import Struct
 from ostiary.facts.catalog import Catalog
 from ostiary.facts.files import FileFacts, Mocks
 from ostiary.ir.policy import Policy
-from ostiary.model.lookups import ApiCall, Facts, GetObject, NoSource, Question
+from ostiary.model.kinds import ApiResource
+from ostiary.model.lookups import ApiCall, DescribeResource, Facts, GetObject, NoSource, Question
 from ostiary.model.values import Json, JsonObject
 from ostiary.tools.inputs.policies import dialect_of
 
@@ -24,9 +25,10 @@ class World(Struct, frozen=True):
     connected: bool = False  # all of these together are the cluster, for every kind of policy
     outside: Facts | None = None  # a real cluster or registry, for what the files cannot answer
     complete: bool = True  # what the files lack does not exist; not so with a real cluster
+    served: Sequence[ApiResource] = ()  # the real cluster's kinds
 
     def catalog(self) -> Catalog:
-        return Catalog((*self.supplied, *self.targets, *self.resources))
+        return Catalog((*self.supplied, *self.targets, *self.resources), self.served)
 
 
 class StandIns:
@@ -42,9 +44,9 @@ class StandIns:
         if key not in self._made:
             facts = self._from_files(*key)
             outside = self._world.outside
-            self._made[key] = (
-                facts if outside is None else _FilesThenOutside(facts, outside, self._world.complete)
-            )
+            if outside is not None:
+                facts = Layered(facts if self._world.complete else _Partial(facts), outside)
+            self._made[key] = facts
         return self._made[key]
 
     def _from_files(self, dialect: str, policy_name: str) -> Facts:
@@ -74,15 +76,28 @@ class _ContextFromValues:
         return (self._supplied if is_entry else self._facts).answer(question)
 
 
-class _FilesThenOutside:
-    def __init__(self, files: Facts, outside: Facts, files_are_complete: bool) -> None:
-        self._files = files
-        self._outside = outside
-        self._files_are_complete = files_are_complete
+class Layered:
+    """Asks the second source what the first has no source for."""
+
+    def __init__(self, first: Facts, second: Facts) -> None:
+        self._first = first
+        self._second = second
 
     def answer(self, question: Question) -> Json:
         try:
-            found = self._files.answer(question)
+            return self._first.answer(question)
         except NoSource:
-            return self._outside.answer(question)
-        return found if found is not None or self._files_are_complete else self._outside.answer(question)
+            return self._second.answer(question)
+
+
+class _Partial:
+    """Files in front of a real cluster: they speak only of the objects that they hold."""
+
+    def __init__(self, files: Facts) -> None:
+        self._files = files
+
+    def answer(self, question: Question) -> Json:
+        found = None if isinstance(question.query, DescribeResource) else self._files.answer(question)
+        if found is None:
+            raise NoSource
+        return found

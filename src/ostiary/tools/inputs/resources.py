@@ -11,6 +11,7 @@ from ostiary.model.document import Document
 from ostiary.model.errors import InputError, Origin
 from ostiary.model.fields import Field, suggest
 from ostiary.model.files import read_documents, read_text
+from ostiary.model.request import OPERATIONS
 from ostiary.model.values import Json, JsonObject, describe_type, dig
 from ostiary.model.yaml_reader import parse_documents
 
@@ -34,10 +35,17 @@ class Subject(Struct, frozen=True, eq=False):
 
     body: Json
     identity: Identity
+    request: JsonObject | None = None  # the AdmissionRequest, when the object came in a real one
 
     @property
     def is_payload(self) -> bool:
         return not self.identity.kind
+
+    @property
+    def path(self) -> str:
+        """As Kyverno's `apply` names it."""
+        own = self.identity
+        return "JSON payload" if self.is_payload else f"{own.namespace}/{own.kind}/{own.name}"
 
 
 def identify(body: Json) -> Identity:
@@ -80,8 +88,30 @@ def as_stored(body: JsonObject, catalog: Catalog, namespace: str = "default") ->
 
 
 def subjects_of(documents: Iterable[Document], catalog: Catalog, namespace: str = "default") -> list[Subject]:
-    bodies = (as_stored(document.body, catalog, namespace) for document in documents)
-    return [Subject(body, identify(body)) for body in bodies]
+    """An AdmissionReview stands for the object that it is about."""
+    subjects = []
+    for document in documents:
+        if (document.group, document.kind) == ("admission.k8s.io", "AdmissionReview"):
+            subjects.append(reviewed(Field.root(document)["request"].required()))
+        else:
+            body = as_stored(document.body, catalog, namespace)
+            subjects.append(Subject(body, identify(body)))
+    return subjects
+
+
+def reviewed(request: Field) -> Subject:
+    """The subject of an AdmissionRequest."""
+    request["operation"].required().choice(OPERATIONS)
+    for part, key in (("resource", "resource"), ("resource", "version"), ("kind", "kind")):
+        request[part][key].required().text()
+    body = request["object"].mapping() or request["oldObject"].mapping()
+    own = identify(body)
+    kind, namespace, name = (
+        request["kind"]["kind"].text(),
+        request["namespace"].text(),
+        request["name"].text(),
+    )
+    return Subject(body, Identity(own.api_version, kind, namespace, name or own.name), request.mapping())
 
 
 def _require_type(document: Document) -> None:

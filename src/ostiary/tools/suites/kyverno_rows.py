@@ -147,7 +147,21 @@ class EntryJudge:
                 replace(check, leniency="nothing was generated, so no object was compared") if idle else check
             )
         for body in produced:
-            yield self._compare(answer, result, body, shown, files=files, required=True)
+            check = self._compare(answer, result, body, shown, files=files, required=True)
+            missing = self._never_generated() if check.holds and body is produced[-1] else ""
+            yield (
+                replace(check, leniency=f"{missing} is expected, and was not generated") if missing else check
+            )
+
+    def _never_generated(self) -> str:
+        """Name an expected object that nothing in the suite generates; rows may share a file."""
+        suite = self._suite
+        answers = (
+            each for subject in suite.subjects for each in suite.answers(subject, self._entry.operation)
+        )
+        generated = {identify(body) for answer in answers for body in generated_by(answer.results)}
+        expected = (each.identity for file in self._entry.generated for each in suite.objects_in(file))
+        return next((str(identity) for identity in expected if identity not in generated), "")
 
     def _expects(self, body: Json) -> bool:
         """Tell whether the file of patched resources speaks of this object."""

@@ -1,0 +1,161 @@
+"""`ostiary apply`: evaluates policies against resources in files or in a cluster."""
+
+import argparse
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import orjson
+
+from ostiary.cli.evaluation_flags import Inputs, add_evaluation_flags, load_inputs
+from ostiary.cli.flags import UsageError, seconds
+from ostiary.model.errors import InputError
+from ostiary.model.values import JsonObject
+from ostiary.tools.applying import objects
+from ostiary.tools.applying.verdicts import Verdict, as_table, as_text, count, summary, verdicts_of
+from ostiary.tools.inputs.policies import dialect_of
+from ostiary.tools.terminal import wants_colour, warn
+
+_EXAMPLES = """examples:
+  ostiary apply policies/ -r pod.yaml
+  helm template chart/ | ostiary apply policies/ -r - --table
+  ostiary apply policies/ -r pod.yaml --stdin | kubectl apply -f -
+  ostiary apply policies/ --cluster -n shop --policy-report
+
+Exits with 1 on any fail or error, and otherwise with 0 or --warn-exit-code.
+"""
+_REFUSED = ("--http-payload", "--envoy-payload")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EXAMPLES
+    add_evaluation_flags(parser)
+    add = parser.add_argument_group("cluster").add_argument
+    add(
+        "-c", "--cluster", action="store_true", help="evaluate a cluster's objects; -r then lists their names"
+    )
+    add("--kubeconfig", metavar="FILE")
+    add("--context", help="the kubeconfig's context")
+    add("--cluster-wide-resources", action="store_true", help="with -n, also read cluster-scoped objects")
+    add("--concurrent", type=_positive, default=4, metavar="N", help="kinds to list at once (default: 4)")
+    add("--batch-size", type=_positive, default=500, metavar="N", help="objects in a page (default: 500)")
+    add(
+        "--continue-on-error",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="only warn of a kind that cannot be listed",
+    )
+    add("--show-performance", action="store_true", help="say how long the listing took")
+    add = parser.add_argument_group("output").add_argument
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="PATH",
+        help="save the resulting objects in a .yaml file or a folder",
+    )
+    add("-i", "--stdin", action="store_true", help="print only the resulting objects, for kubectl")
+    add("-p", "--policy-report", action="store_true", help="print OpenReports documents")
+    add("--generate-exceptions", action="store_true", help="print a PolicyException for each failure")
+    add("--generated-exception-ttl", type=seconds, default="720h", metavar="DURATION", help="(default: 720h)")
+    add("--output-format", choices=("yaml", "json"), default="yaml", help="of reports and exceptions")
+    add("-t", "--table", action="store_true", help="print a table of every result")
+    add("--detailed-results", action="store_true", help="add messages to the table")
+    add = parser.add_argument_group("outcome").add_argument
+    add("--audit-warn", action="store_true", help="count a failure that would not be denied as a warning")
+    add(
+        "--warn-exit-code",
+        type=int,
+        default=0,
+        metavar="N",
+        help="the exit code when there are only warnings",
+    )
+    add("--warn-no-pass", action="store_true", help="also use it when nothing passed")
+    add("--continue-on-fail", action="store_true", help="always so: no resource stops the others")
+    for flag in _REFUSED:
+        parser.add_argument(flag, help=argparse.SUPPRESS)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    for flag in _REFUSED:
+        if getattr(arguments, flag[2:].replace("-", "_")):
+            raise UsageError(f"{flag} is not supported: Ostiary runs no HTTP or Envoy authorization policies")
+    if not arguments.cluster and not (arguments.paths and (arguments.resource or arguments.json)):
+        raise UsageError("name policies, and resources with -r or --json; or use --cluster")
+    with ExitStack() as cleanup:
+        if arguments.cluster:
+            from ostiary.cli.apply_cluster import load_from_cluster
+
+            inputs = load_from_cluster(arguments, cleanup)
+        else:
+            inputs = load_inputs(arguments, cleanup)
+            if not inputs.subjects:
+                raise InputError(f"there is no object in {', '.join(arguments.resource)}")
+        verdicts = _evaluate_and_print(inputs, arguments)
+    counts = count(verdicts)
+    if counts["fail"] or counts["error"]:
+        return 1
+    return (
+        int(arguments.warn_exit_code)
+        if counts["warn"] or (arguments.warn_no_pass and not counts["pass"])
+        else 0
+    )
+
+
+def _evaluate_and_print(inputs: Inputs, arguments: argparse.Namespace) -> list[Verdict]:
+    prints_documents = arguments.policy_report or arguments.generate_exceptions
+    if not (prints_documents or arguments.stdin):
+        print(_banner(inputs))
+    evaluator = inputs.evaluator()
+    answers = [
+        answer for subject in inputs.subjects for answer in evaluator.evaluate(subject) if answer.results
+    ]
+    verdicts = verdicts_of(answers, arguments.audit_warn)
+    if arguments.output:
+        objects.save(objects.final_objects(inputs.subjects, answers), arguments.output)
+    elif arguments.stdin and not prints_documents:
+        print(
+            objects.as_stream([body for _, body in objects.final_objects(inputs.subjects, answers)]), end=""
+        )
+    elif not prints_documents:
+        for text in objects.narrated(answers):
+            print(text)
+    rest = sys.stderr if arguments.stdin else sys.stdout
+    if prints_documents:
+        documents = _documents(verdicts, arguments)
+        if arguments.output_format == "json":
+            print("".join(f"{orjson.dumps(document).decode()}\n" for document in documents), end="")
+        else:
+            print(objects.as_stream(documents), end="")
+    elif arguments.table:
+        print(as_table(verdicts, arguments.detailed_results, wants_colour(arguments.remove_color)), file=rest)
+    else:
+        print(*as_text(verdicts), summary(verdicts), sep="\n", file=rest)
+    return verdicts
+
+
+def _banner(inputs: Inputs) -> str:
+    loaded = inputs.loaded
+    rules = sum(len(policy.rules) if dialect_of(policy.ref) == "classic" else 1 for policy in loaded.policies)
+    exceptions = f" with {len(loaded.exceptions)} exception(s)" if loaded.exceptions else ""
+    return f"\nApplying {rules} policy rule(s) to {len(inputs.subjects)} resource(s){exceptions}..."
+
+
+def _documents(verdicts: list[Verdict], arguments: argparse.Namespace) -> list[JsonObject]:
+    if arguments.policy_report:
+        from ostiary.tools.applying.reports import reports_of
+
+        return reports_of(verdicts, time.time())
+    from ostiary.tools.applying.exceptions import exceptions_for
+
+    minutes, rest = divmod(int(arguments.generated_exception_ttl), 60)
+    return exceptions_for(
+        verdicts, f"{minutes // 60}h{minutes % 60}m{rest}s" if minutes or rest else "", warn
+    )
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f'"{text}" is not a whole number above 0')
+    return int(text)

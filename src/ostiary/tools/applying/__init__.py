@@ -1,0 +1,1 @@
+"""The forms in which `ostiary apply` gives its results."""

@@ -1,0 +1,86 @@
+"""Results as `apply` counts them, and as text or a table."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from msgspec import Struct
+
+from ostiary.ir.summary import Phase
+from ostiary.model.result import Action, Result, Status
+from ostiary.tools.evaluator import Answer
+from ostiary.tools.terminal import table
+
+_COUNTED = (Status.PASS, Status.FAIL, Status.WARN, Status.ERROR, Status.SKIP)
+
+
+class Verdict(Struct, frozen=True):
+    answer: Answer
+    result: Result
+    status: Status
+
+
+def verdicts_of(answers: Sequence[Answer], audit_warn: bool) -> list[Verdict]:
+    """With `audit_warn`, a failure that would not be denied is a warning."""
+    verdicts = []
+    for answer in answers:
+        for result in answer.results:
+            status = answer.status_of(result)
+            audited = answer.stage.phase is Phase.VALIDATE and Action.DENY not in result.actions
+            verdicts.append(
+                Verdict(
+                    answer,
+                    result,
+                    Status.WARN if audit_warn and audited and status is Status.FAIL else status,
+                )
+            )
+    return verdicts
+
+
+def count(verdicts: Sequence[Verdict]) -> dict[str, int]:
+    counts = Counter(verdict.status for verdict in verdicts)
+    return {str(status): counts[status] for status in _COUNTED}
+
+
+def summary(verdicts: Sequence[Verdict]) -> str:
+    return "\n" + ", ".join(f"{status}: {number}" for status, number in count(verdicts).items()) + " "
+
+
+def as_text(verdicts: Sequence[Verdict]) -> Iterator[str]:
+    """Name each failure and each error, and each mutation that was skipped."""
+    for answer, group in groupby(verdicts, key=lambda verdict: verdict.answer):
+        where = f"policy {answer.policy.ref.name} -> resource {answer.subject.path}"
+        mutates = answer.stage.phase is Phase.MUTATE
+        sections: dict[str, list[Result]] = {}
+        for verdict in group:
+            if verdict.status is Status.SKIP and mutates:
+                yield f"\nskipped mutate {where}"
+            elif verdict.status is Status.ERROR and mutates:
+                yield f"\nerror while applying mutate {where} \nerror:  {verdict.result.message}"
+            elif verdict.status is Status.ERROR:
+                sections.setdefault("gave an error", []).append(verdict.result)
+            elif verdict.status is Status.WARN and answer.policy.scored:
+                sections.setdefault("failed as audit warning", []).append(verdict.result)
+            elif verdict.status in (Status.FAIL, Status.WARN):
+                sections.setdefault("failed", []).append(verdict.result)
+        for heading, results in sections.items():
+            yield f"{where} {heading}:"
+            for number, result in enumerate(results, 1):
+                yield f"{number} - {result.rule} {result.message or 'validation failed'}"
+
+
+def as_table(verdicts: Sequence[Verdict], detailed: bool, colour: bool) -> str:
+    headers = ["ID", "POLICY", "RULE", "RESOURCE", "RESULT", "REASON", *(["MESSAGE"] if detailed else [])]
+    rows = [
+        [
+            str(number),
+            each.result.policy.key,
+            each.result.rule,
+            each.answer.subject.path.removeprefix("/"),
+            each.status.capitalize(),
+            "",
+            each.result.message,
+        ][: len(headers)]
+        for number, each in enumerate(verdicts, 1)
+    ]
+    return table(headers, rows, colour)

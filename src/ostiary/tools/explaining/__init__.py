@@ -1,0 +1,1 @@
+"""Says why each rule gave its verdict."""
