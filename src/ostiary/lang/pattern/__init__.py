@@ -1,0 +1,1 @@
+"""Kyverno's overlay patterns, which validate an object or are merged into it."""

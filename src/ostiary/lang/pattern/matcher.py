@@ -1,0 +1,130 @@
+"""Walks a pattern and a value together, to find where they part. Compiled patterns only tell whether."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct, structs
+
+from ostiary.lang.pattern.tree import (
+    Anchor,
+    Entry,
+    Fields,
+    Items,
+    Late,
+    Pattern,
+    Present,
+    Scalar,
+    parse_pattern,
+)
+from ostiary.model import wildcard
+from ostiary.model.values import Json, JsonObject
+
+
+class Mismatch(Struct, frozen=True):
+    """With `skip`, a condition did not hold, and so the pattern does not apply."""
+
+    path: str
+    wanted: str
+    seen: Json
+    skip: bool = False
+
+
+def outcome(pattern: Pattern, value: Json, slots: Sequence[Json]) -> bool | None:
+    """True for a match, False for a failure, None for a skip."""
+    found = mismatch(pattern, value, slots)
+    return True if found is None else None if found.skip else False
+
+
+def mismatch(pattern: Pattern, value: Json, slots: Sequence[Json], path: str = "/") -> Mismatch | None:
+    match pattern:
+        case Scalar(written, test):
+            return None if test(value) else Mismatch(path, _shown(written), value)
+        case Present():
+            return None if value is not None else Mismatch(path, "any value", value)
+        case Late(position, place):
+            return mismatch(parse_pattern(slots[position], place), value, (), path)
+        case Fields():
+            return (
+                _fields(pattern, value, slots, path)
+                if isinstance(value, dict)
+                else Mismatch(path, "an object", value)
+            )
+        case Items():
+            return (
+                _items(pattern, value, slots, path)
+                if isinstance(value, list)
+                else Mismatch(path, "a list", value)
+            )
+
+
+def _fields(pattern: Fields, value: JsonObject, slots: Sequence[Json], path: str) -> Mismatch | None:
+    for entry in pattern.first:
+        if found := _entry(entry, value, slots, path):
+            return found
+    found = _together(_entry(entry, value, slots, path) for entry in pattern.anchored)
+    if found and not (found.skip and pattern.first):
+        return found
+    return next(filter(None, (_entry(entry, value, slots, path) for entry in pattern.plain)), None)
+
+
+def _together(results: Iterable[Mismatch | None]) -> Mismatch | None:
+    """The first failure; otherwise a skip, if all were skips."""
+    skipped, applied = None, False
+    for found in results:
+        if found and not found.skip:
+            return found
+        skipped, applied = skipped or found, applied or found is None
+    return None if applied else skipped
+
+
+def _entry(entry: Entry, value: JsonObject, slots: Sequence[Json], path: str) -> Mismatch | None:
+    keys = list(filter(wildcard.matcher(entry.key), value)) if entry.wild else []
+    results = [_keyed(entry, key, value, slots, path) for key in keys or [entry.key]]
+    if entry.anchor in (Anchor.EQUALITY, Anchor.NEGATION):
+        return next(filter(None, results), None)
+    return results[0] if all(results) else None
+
+
+def _keyed(entry: Entry, key: str, value: JsonObject, slots: Sequence[Json], parent: str) -> Mismatch | None:
+    path, pattern = f"{parent}{key}/", entry.pattern
+    if entry.anchor is Anchor.NONE:
+        found = mismatch(pattern, value.get(key), slots, path)
+        return (
+            Mismatch(parent, f"the key {key}", list(value))
+            if found and isinstance(pattern, Present)
+            else found
+        )
+    if key not in value:
+        return Mismatch(path, "any value", None, skip=True) if entry.anchor is Anchor.CONDITION else None
+    if entry.anchor is Anchor.NEGATION:
+        return Mismatch(path, "no such key", value[key])
+    if entry.anchor is Anchor.EXISTENCE:
+        return _existence(pattern, value[key], slots, path)
+    found = mismatch(pattern, value[key], slots, path)
+    return structs.replace(found, skip=True) if found and entry.anchor is not Anchor.EQUALITY else found
+
+
+def _existence(pattern: Pattern, value: Json, slots: Sequence[Json], path: str) -> Mismatch | None:
+    if isinstance(pattern, Late):
+        pattern = parse_pattern(slots[pattern.position])
+    if not isinstance(pattern, Items) or not isinstance(value, list):
+        return Mismatch(path, "a list", value)
+    found = all(any(mismatch(wanted, item, slots) is None for item in value) for wanted in pattern.patterns)
+    return None if found else Mismatch(path, "at least one matching item", value)
+
+
+def _items(pattern: Items, value: list[Json], slots: Sequence[Json], path: str) -> Mismatch | None:
+    if not pattern.patterns:
+        return Mismatch(path, "a pattern that is not an empty list", value)
+    first = pattern.patterns[0]
+    if isinstance(first, Late):
+        first = parse_pattern(slots[first.position])
+    if isinstance(first, Scalar):
+        return mismatch(first, value, slots, path)
+    wanted = pattern.patterns if isinstance(first, Items) else [first] * len(value)
+    if len(value) < len(wanted):
+        return Mismatch(path, f"{len(wanted)} items", value)
+    return _together(mismatch(each, value[at], slots, f"{path}{at}/") for at, each in enumerate(wanted))
+
+
+def _shown(written: Json) -> str:
+    return f'"{written}"' if isinstance(written, str) else "null" if written is None else str(written).lower()

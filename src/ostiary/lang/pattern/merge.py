@@ -1,0 +1,206 @@
+"""Strategic merge patches with anchors. Items that exist keep their places; new ones go first."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Final, TypeAlias
+
+from msgspec import Struct
+
+from ostiary.lang.jmespath.values import scalar_text
+from ostiary.lang.pattern.matcher import mismatch
+from ostiary.lang.pattern.tree import Anchor, Pattern, Slot, parse_pattern, split_anchor
+from ostiary.model import wildcard
+from ostiary.model.errors import EvalError
+from ostiary.model.merge_keys import Shape, shape_of
+from ostiary.model.values import Json, describe_type, equal
+
+_ABSENT: Final = object()
+_CONDITIONS = (Anchor.CONDITION, Anchor.GLOBAL)
+
+
+class _Condition(Struct, frozen=True):
+    anchor: Anchor
+    key: str
+    pattern: Pattern | None  # None: the key has only to be there
+
+
+class _Value(Struct, frozen=True):
+    value: Json
+
+
+class _Object(Struct, frozen=True):
+    conditions: tuple[_Condition, ...]
+    fields: "dict[str, Patch]"
+    defaults: frozenset[str]  # the fields that are only added, never changed
+    directive: Json
+    anchors: frozenset[Anchor]  # at any depth
+
+
+class _List(Struct, frozen=True):
+    items: "tuple[Patch, ...]"
+    anchors: frozenset[Anchor]
+
+
+Patch: TypeAlias = _Value | _Object | _List | Slot
+
+
+class _Unmet(Exception):
+    """A condition is false: the nearest list item is left alone, or else the whole object."""
+
+
+def parse_patch(value: Json) -> Patch:
+    """Parse a patch, in which Slots may stand for what holds variables."""
+    if isinstance(value, list):
+        items = tuple(map(parse_patch, value))
+        return _List(items, frozenset().union(*map(_anchors_in, items)))
+    if not isinstance(value, dict):
+        return value if isinstance(value, Slot) else _Value(value)
+    conditions, fields, defaults, anchors = [], {}, set(), set()
+    for written, inner in value.items():
+        anchor, key = split_anchor(written)
+        if anchor not in (*_CONDITIONS, Anchor.ADD):
+            anchor, key = Anchor.NONE, written
+        patch = parse_patch(inner)
+        anchors |= {anchor} | _anchors_in(patch)
+        if anchor in _CONDITIONS:
+            adds = Anchor.ADD in _anchors_in(patch)  # `(emptyDir): {+(sizeLimit): 1Gi}`
+            wanted = scalar_text(inner) if isinstance(inner, int | float) else inner
+            conditions.append(_Condition(anchor, key, None if adds else parse_pattern(wanted, _place(key))))
+            if not adds:
+                continue
+        if anchor is Anchor.ADD:
+            defaults.add(key)
+        if key != "$patch":
+            fields[key] = patch
+    anchors.discard(Anchor.NONE)
+    return _Object(tuple(conditions), fields, frozenset(defaults), value.get("$patch"), frozenset(anchors))
+
+
+def _place(key: str) -> str:
+    return "labels" if key in ("labels", "annotations") else key * (key == "metadata")
+
+
+def _anchors_in(patch: Patch) -> frozenset[Anchor]:
+    return patch.anchors if isinstance(patch, _Object | _List) else frozenset()
+
+
+def merge(patch: Patch, subject: Json, slots: Sequence[Json] = ()) -> Json:
+    """Return the patched object, which shares all that did not change."""
+    if not isinstance(subject, dict):
+        return subject
+    shape = shape_of(str(subject.get("apiVersion")), str(subject.get("kind")))
+    try:
+        merged = _merge(patch, subject, shape, slots)
+    except _Unmet:
+        return subject
+    return None if merged is _ABSENT else merged
+
+
+def _merge(patch: Patch, current: Json, shape: Shape, slots: Sequence[Json]) -> Json:
+    if isinstance(patch, Slot):
+        patch = parse_patch(slots[patch.position])
+    if isinstance(patch, _Object):
+        return _merge_object(patch, current, shape, slots)
+    if isinstance(patch, _List):
+        return _merge_list(patch, current, shape, slots)
+    assert isinstance(patch, _Value)
+    return _ABSENT if patch.value is None else patch.value
+
+
+def _existing(current: Json, empty: Json) -> Json:
+    if current is _ABSENT or current is None:
+        return empty
+    if type(current) is not type(empty):
+        raise EvalError(
+            f"the patch has {describe_type(empty)} where the resource has {describe_type(current)}"
+        )
+    return current
+
+
+def _merge_object(patch: _Object, current: Json, shape: Shape, slots: Sequence[Json]) -> Json:
+    for condition in patch.conditions:
+        if not isinstance(current, dict) or condition.key not in current:
+            raise _Unmet
+        if condition.pattern is not None and mismatch(condition.pattern, current[condition.key], slots):
+            raise _Unmet
+    if patch.directive == "delete":
+        return _ABSENT
+    if patch.directive not in (None, "merge", "replace"):
+        raise EvalError(f'"$patch" must be delete, replace or merge, not {patch.directive}')
+    base = merged = {} if patch.directive == "replace" else _existing(current, {})
+    for key, inner in patch.fields.items():
+        before = base.get(key, _ABSENT)
+        if key in patch.defaults and before is not _ABSENT:
+            continue
+        after = _merge(inner, before, shape.field(key), slots)
+        if after is not before:
+            merged = dict(base) if merged is base else merged
+            if after is _ABSENT:
+                del merged[key]
+            else:
+                merged[key] = after
+    # An object is not made only to hold lists whose anchors selected nothing.
+    selects_only = patch.fields and all(map(_anchors_in, patch.fields.values()))
+    return current if selects_only and merged is base and patch.directive != "replace" else merged
+
+
+def _merge_list(patch: _List, current: Json, shape: Shape, slots: Sequence[Json]) -> Json:
+    items, plain = _existing(current, []), []
+    replacing = not shape.patch_merges
+    for item in patch.items:
+        item = parse_patch(slots[item.position]) if isinstance(item, Slot) else item
+        if isinstance(item, _Object) and item.anchors:
+            items = _edit_selected(item, items, shape, slots)
+        elif isinstance(item, _Object) and item.directive == "replace" and not item.fields:
+            replacing = True
+        else:
+            plain.append(item)
+    if patch.items and not plain and (not replacing or not shape.patch_merges):
+        return items if isinstance(current, list) else current
+    added = []
+    items = [] if replacing else list(items)
+    for item in plain:
+        at = next((at for at, other in enumerate(items) if _is_same(item, other, shape, slots)), None)
+        if at is None:
+            added.append(None if item == _Value(None) else _merge(item, _ABSENT, shape, slots))
+        else:
+            items[at] = _merge(item, items[at], shape, slots)
+    return [item for item in added + items if item is not _ABSENT]
+
+
+def _edit_selected(patch: _Object, items: list[Json], shape: Shape, slots: Sequence[Json]) -> list[Json]:
+    """Apply an item that has anchors to every item that it names and whose conditions hold."""
+    key = shape.patch_key or "name"
+    name = _plain_value(patch, key, slots)
+    if name is not _ABSENT:
+        rest = {field: inner for field, inner in patch.fields.items() if field != key}
+        patch = _Object(patch.conditions, rest, patch.defaults, patch.directive, patch.anchors)
+    edited, applied = [], False
+    for item in items:
+        if isinstance(item, dict) and (name is _ABSENT or wildcard.matches(str(name), str(item.get(key)))):
+            with suppress(_Unmet):
+                item, applied = _merge_object(patch, item, shape, slots), True
+        if item is not _ABSENT:
+            edited.append(item)
+    if Anchor.GLOBAL in patch.anchors and not applied:
+        raise _Unmet
+    return edited
+
+
+def _plain_value(patch: _Object, key: str, slots: Sequence[Json]) -> Json:
+    found = None if key in patch.defaults else patch.fields.get(key)
+    if isinstance(found, Slot):
+        return slots[found.position]
+    return found.value if isinstance(found, _Value) else _ABSENT
+
+
+def _is_same(patch: Patch, item: Json, shape: Shape, slots: Sequence[Json]) -> bool:
+    if isinstance(patch, _Value):
+        return equal(patch.value, item)
+    if not isinstance(patch, _Object) or not isinstance(item, dict) or shape.patch_key not in item:
+        return False
+    # Ports of one number differ by their protocol, where both name it.
+    named = ((key, _plain_value(patch, key, slots)) for key in shape.list_keys if key in item)
+    return equal(_plain_value(patch, shape.patch_key, slots), item[shape.patch_key]) and all(
+        value is _ABSENT or equal(value, item[key]) for key, value in named
+    )

@@ -1,0 +1,139 @@
+"""A validating pattern, parsed: its anchors, and the order in which its keys are checked."""
+
+import re
+from enum import StrEnum
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from ostiary.lang.jmespath.templates import has_variables, parse_template
+from ostiary.lang.jmespath.tree import Literal, Node
+from ostiary.lang.pattern.scalars import Test, scalar_test
+from ostiary.model import wildcard
+from ostiary.model.values import Json
+
+_ANCHORED = re.compile(r"([+<=X^]?)\((.+)\)", re.DOTALL)
+
+
+class Anchor(StrEnum):
+    NONE = "none"
+    CONDITION = ""  # if it does not match, skip the object, or this item of a list
+    GLOBAL = "<"  # if it does not match, skip the rule
+    EQUALITY = "="  # if present, it must match
+    EXISTENCE = "^"  # some item must match
+    NEGATION = "X"  # must be absent
+    ADD = "+"  # in a patch: add if absent
+
+
+def split_anchor(key: str) -> tuple[Anchor, str]:
+    found = _ANCHORED.fullmatch(key.strip()) if ")" in key else None
+    return (Anchor(found[1]), found[2]) if found else (Anchor.NONE, key)
+
+
+class Slot(Struct, frozen=True):
+    """In a pattern or a patch, the place of a part that holds variables."""
+
+    position: int
+
+
+def cut_slots(value: Json, slots: list[Node]) -> Json:
+    """Put Slots where variables are, and add their templates to `slots`. Raises SourceError."""
+    if isinstance(value, list):
+        return [cut_slots(item, slots) for item in value]
+    if isinstance(value, dict) and not any("{{" in key for key in value):
+        return {key: cut_slots(item, slots) for key, item in value.items()}
+    template = parse_template(value)
+    if not has_variables(value) and isinstance(template, Literal):
+        return template.value
+    slots.append(template)
+    return Slot(len(slots) - 1)
+
+
+class Scalar(Struct, frozen=True):
+    written: Json
+    test: Test
+
+
+class Present(Struct, frozen=True):
+    """`*`: anything but null."""
+
+
+class Late(Struct, frozen=True):
+    """A pattern that is known once variables are substituted."""
+
+    position: int
+    place: str
+
+
+class Entry(Struct, frozen=True):
+    """With `wild`, the key stands for every label or annotation that it matches."""
+
+    anchor: Anchor
+    key: str
+    pattern: "Pattern"
+    wild: bool = False
+
+
+class Fields(Struct, frozen=True):
+    """An object. A skip among `anchored` counts only if all of them skip; any other ends the match."""
+
+    first: tuple[Entry, ...]
+    anchored: tuple[Entry, ...]
+    plain: tuple[Entry, ...]
+
+
+class Items(Struct, frozen=True):
+    """A list. Every item must match the first pattern; lists of lists go by position."""
+
+    patterns: "tuple[Pattern, ...]"
+
+
+Pattern: TypeAlias = Scalar | Present | Late | Fields | Items
+
+
+def parse_pattern(value: Json, place: str = "") -> Pattern:
+    """`place` is "metadata" or "labels" within those, where keys may hold wildcards."""
+    if isinstance(value, Slot):
+        return Late(value.position, place)
+    if isinstance(value, list):
+        return Items(tuple(parse_pattern(item) for item in value))
+    if not isinstance(value, dict):
+        return Present() if value == "*" else Scalar(value, scalar_test(value))
+    first: list[Entry] = []
+    anchored: list[Entry] = []
+    plain: list[Entry] = []
+    for written in sorted(value):
+        anchor, key = split_anchor(written)
+        if anchor is Anchor.ADD:
+            anchor, key = Anchor.NONE, written
+        inner = (
+            "labels"
+            if place == "metadata" and key in ("labels", "annotations")
+            else key * (key == "metadata")
+        )
+        entry = Entry(
+            anchor,
+            key,
+            parse_pattern(value[written], inner),
+            place == "labels" and wildcard.has_wildcard(key),
+        )
+        within = anchors_in(entry.pattern)
+        if anchor is Anchor.GLOBAL or Anchor.GLOBAL in within:
+            first.insert(0, entry)
+        elif anchor is Anchor.CONDITION:
+            first.append(entry)
+        elif anchor is not Anchor.NONE:
+            anchored.append(entry)
+        else:  # Kyverno's order, which decides the path that a message names.
+            plain.insert(0 if within else len(plain), entry)
+    return Fields(tuple(first), tuple(anchored), tuple(plain))
+
+
+def anchors_in(pattern: Pattern) -> set[Anchor]:
+    if isinstance(pattern, Items):
+        return set().union(*map(anchors_in, pattern.patterns))
+    if not isinstance(pattern, Fields):
+        return set()
+    entries = pattern.first + pattern.anchored + pattern.plain
+    own = {entry.anchor for entry in entries} - {Anchor.NONE}
+    return own.union(*(anchors_in(entry.pattern) for entry in entries))
