@@ -1,12 +1,13 @@
 """Decodes a PEM certificate or signing request into the JSON that Go makes of one."""
 
 import base64
+import warnings
 from datetime import datetime
 from typing import Any
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.asymmetric import dsa, ec, ed25519, rsa
+from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from ostiary.model.errors import EvalError
@@ -29,12 +30,7 @@ _ALTERNATIVE_NAMES = {
     "URIs": x509.UniformResourceIdentifier,
 }
 # Go's numbers for these.
-_KEY_KINDS = {
-    rsa.RSAPublicKey: 1,
-    dsa.DSAPublicKey: 2,
-    ec.EllipticCurvePublicKey: 3,
-    ed25519.Ed25519PublicKey: 4,
-}
+_KEY_KINDS = {"1.2.840.113549.1.1.1": 1, "1.2.840.10040.4.1": 2, "1.2.840.10045.2.1": 3, "1.3.101.112": 4}
 _SIGNATURES = {
     **{f"1.2.840.113549.1.1.{arc}": number for arc, number in ((4, 2), (5, 3), (11, 4), (12, 5), (13, 6))},
     **{f"1.2.840.10045.4.{arc}": number for arc, number in (("1", 9), ("3.2", 10), ("3.3", 11), ("3.4", 12))},
@@ -55,14 +51,21 @@ _USAGES = (
 def decode_pem(text: str) -> JsonObject:
     """Raises EvalError for anything else."""
     try:
-        if "CERTIFICATE REQUEST-----" in text:
-            request = x509.load_pem_x509_csr(text.encode())
-            signed = _base64(request.tbs_certrequest_bytes)
-            return _shared(request) | {"Version": 0, "RawTBSCertificateRequest": signed}
-        certificate = x509.load_pem_x509_certificate(text.encode())
-        return _shared(certificate) | _issued(certificate) | _limits(certificate)
+        with warnings.catch_warnings(action="ignore"):  # about what Go accepts, such as a serial number of 0
+            return _decode(text.encode())
     except (ValueError, UnsupportedAlgorithm, x509.InvalidVersion, x509.DuplicateExtension):
         raise EvalError("invalid certificate") from None
+
+
+def _decode(pem: bytes) -> JsonObject:
+    if b"CERTIFICATE REQUEST-----" in pem:
+        request = x509.load_pem_x509_csr(pem)
+        return _shared(request) | {
+            "Version": 0,
+            "RawTBSCertificateRequest": _base64(request.tbs_certrequest_bytes),
+        }
+    certificate = x509.load_pem_x509_certificate(pem)
+    return _shared(certificate) | _issued(certificate) | _limits(certificate)
 
 
 def _shared(signed: x509.Certificate | x509.CertificateSigningRequest) -> JsonObject:
@@ -75,7 +78,7 @@ def _shared(signed: x509.Certificate | x509.CertificateSigningRequest) -> JsonOb
         "RawSubjectPublicKeyInfo": _base64(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)),
         "Signature": _base64(signed.signature),
         "SignatureAlgorithm": _SIGNATURES.get(signed.signature_algorithm_oid.dotted_string, 0),
-        "PublicKeyAlgorithm": next((code for kind, code in _KEY_KINDS.items() if isinstance(key, kind)), 0),
+        "PublicKeyAlgorithm": _KEY_KINDS.get(signed.public_key_algorithm_oid.dotted_string, 0),
         "PublicKey": numbers and {"N": str(numbers.n), "E": numbers.e},
         "Subject": _name(signed.subject),
         "Extensions": [

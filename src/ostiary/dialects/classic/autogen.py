@@ -8,7 +8,7 @@ from ostiary.dialects.classic.matching import filters_of, kind_fields, parse_kin
 from ostiary.lang.jmespath.parser import tokens
 from ostiary.lang.jmespath.templates import MARK, Marked
 from ostiary.model.fields import Field, suggest
-from ostiary.model.values import Json, JsonObject
+from ostiary.model.values import Json, JsonObject, dig
 
 ANNOTATION = "pod-policies.kyverno.io/autogen-controllers"
 
@@ -68,10 +68,14 @@ def derived_rules(rule: Field, controllers: Sequence[PodController]) -> Iterator
         return
     for prefix, cron in (("autogen-", False), ("autogen-cronjob-", True)):
         if group := [each for each in controllers if (each.kind == "CronJob") is cron]:
-            kinds = [f"{each.group}/{each.version}/{each.kind}".lstrip("/") for each in group]
+            kinds = [_in_any_version(each) for each in group]
             blocks = {key: _aimed(rule[key], kinds) for key in ("match", "exclude") if rule[key]}
             name = (prefix + rule["name"].text())[:_MAX_NAME_LENGTH]
             yield _rewritten(rule.value, group[0].template) | blocks | {"name": name}
+
+
+def _in_any_version(controller: PodController) -> str:
+    return f"{controller.group}/*/{controller.kind}"
 
 
 def _aimed(block: Field, kinds: list[str]) -> JsonObject:
@@ -133,10 +137,10 @@ def _rewrite_text(text: str, template: Template, key: str) -> str:
 
 
 def _rewrite_expression(source: str, template: Template, kept: Sequence[str]) -> str:
-    """Go by tokens, so that strings and other objects' keys stay as they are."""
+    """Go by tokens, so that strings stay as they are. So does `request."object"`, the known way to opt out."""
     plain = MARK.sub("_", " " + source[1:] if source.startswith("-") else source)
     found = tokens(plain)
-    words = ["" if plain[token["start"] :][:1] in ("'", "`") else token["value"] for token in found]
+    words = [token["value"] if token["type"] in ("unquoted_identifier", "dot") else "" for token in found]
     for at in reversed(range(len(words) - 4)):
         first, dot, second, other_dot, part = words[at : at + 5]
         if (
@@ -154,7 +158,25 @@ def _rewrite_expression(source: str, template: Template, kept: Sequence[str]) ->
 def as_stored(rule: JsonObject) -> JsonObject:
     """A rule with the defaults that `status.autogen` shows."""
     stored = {"skipBackgroundRequests": True} | rule
-    stored |= {key: {"resources": {}} | rule[key] for key in ("match", "exclude") if key in rule}
+    stored |= {
+        key: {"resources": {}} | _in_current_versions(rule[key])
+        for key in ("match", "exclude")
+        if key in rule
+    }
     if rule.get("validate"):
         stored["validate"] = {"allowExistingViolations": True} | rule["validate"]
     return stored
+
+
+def _in_current_versions(block: JsonObject) -> JsonObject:
+    shown = block | {
+        key: list(map(_in_current_versions, block[key])) for key in ("any", "all") if block.get(key)
+    }
+    if kinds := dig(block, "resources", "kinds"):
+        current = {
+            _in_any_version(each): f"{each.group}/{each.version}/{each.kind}" for each in POD_CONTROLLERS
+        }
+        shown["resources"] = block["resources"] | {
+            "kinds": [current.get(kind, kind).lstrip("/") for kind in kinds]
+        }
+    return shown

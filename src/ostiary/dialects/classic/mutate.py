@@ -1,7 +1,5 @@
 """Reads a rule's `mutate`: patches, loops of them, and the stored objects that they may be for."""
 
-from collections.abc import Sequence
-
 from ostiary.dialects.classic.checks import only_form
 from ostiary.dialects.classic.expressions import read_template
 from ostiary.dialects.classic.json_patches import Edit, read_json_patch
@@ -23,8 +21,9 @@ _FORMS = ("patchStrategicMerge", "patchesJson6902", "foreach")
 def read_mutate(spec: Field, mutate: Field) -> Mutate | MutateExisting:
     mutate.only(*_FORMS, "targets", "mutateExistingOnPolicyUpdate")
     form, targets = only_form(mutate, _FORMS), list(mutate["targets"])
-    edits = _read_edits(mutate, "target" if targets else "request.object", 0)
-    steps = tuple(Step(edit, form, mutate[form].origin) for edit in edits)
+    steps = (
+        Step(_read_edit(mutate, "target" if targets else "request.object", 0), form, mutate[form].origin),
+    )
     on_change = mutate["mutateExistingOnPolicyUpdate"].flag(spec["mutateExistingOnPolicyUpdate"].flag())
     if targets:
         return MutateExisting(
@@ -33,11 +32,27 @@ def read_mutate(spec: Field, mutate: Field) -> Mutate | MutateExisting:
     return Mutate(steps)
 
 
-def _read_edits(field: Field, subject: str, depth: int) -> Sequence[Edit]:
+def _read_edit(field: Field, subject: str, depth: int) -> Edit:
     form = only_form(field, _FORMS)
-    if form == "foreach":
-        return [_read_loop(item, subject, depth) for item in field[form]]
-    return [read_json_patch(field[form]) if form == "patchesJson6902" else _read_merge(field[form], subject)]
+    if form != "foreach":
+        return (
+            read_json_patch(field[form]) if form == "patchesJson6902" else _read_merge(field[form], subject)
+        )
+    first, *rest = (_read_loop(item, subject, depth) for item in field[form])
+
+    def edit_in_turn(scope: Scope, current: Json) -> Json:
+        """A loop lists what the last one left, while the rule's context keeps to the object as it came."""
+        current = first(scope, current)
+        for edit in rest:
+            seen = (
+                {"target": current}
+                if subject == "target"
+                else {"request": scope["request"] | {"object": current}}
+            )
+            current = edit(scope.child(seen), current)
+        return current
+
+    return edit_in_turn
 
 
 def _read_merge(field: Field, subject: str) -> Edit:
@@ -51,15 +66,14 @@ def _read_merge(field: Field, subject: str) -> Edit:
 
 def _read_loop(field: Field, subject: str, depth: int) -> Edit:
     field.only(*LOOP_KEYS, "order", *_FORMS)
-    loop, edits = read_loop(field, depth), _read_edits(field, subject, depth + 1)
+    loop, edit = read_loop(field, depth), _read_edit(field, subject, depth + 1)
     # A merge puts new items first, so going backwards leaves them in the list's own order.
     usual = "Descending" if field["patchStrategicMerge"] else "Ascending"
     backwards = field["order"].choice(("Ascending", "Descending"), usual) == "Descending"
 
     def edit_for_each(scope: Scope, current: Json) -> Json:
         for inner in loop.scopes(scope, backwards=backwards):
-            for edit in edits:
-                current = edit(inner, current)
+            current = edit(inner, current)
         return current
 
     return edit_for_each

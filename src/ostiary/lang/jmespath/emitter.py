@@ -119,7 +119,7 @@ class Emitter:
             case tree.Project():
                 return self._project(node, here, out, keep)
             case tree.Or() | tree.And():
-                return self._logical(node, here, out, keep)
+                return self._logical(node, here, out)
             case tree.Not(operand):
                 return self._hold(negate(self._truth(operand, self._emit(operand, here, out), out)), out)
             case tree.Compare():
@@ -177,7 +177,11 @@ class Emitter:
             scope = self.whole_scope() if node.name == "@" else self.scope
             return self._settle(self._call(out, read_name, scope, ast.Constant(node.name)), out, keep)
         name = self.module.fresh()
-        out.append(assign(name, subscript(self.scope, ast.Constant("object"))))
+        out.append(
+            assign(
+                name, method(subscript(self.scope, ast.Constant("request")), "get", ast.Constant("object"))
+            )
+        )
         if node.or_old:
             out.append(
                 when(is_null(load(name)), [assign(name, self.module.call(deleted_object, self.scope))])
@@ -271,11 +275,11 @@ class Emitter:
     def _is_number(self, value: ast.expr) -> ast.expr:
         return compare(attribute(value, "__class__"), ast.In, self.module.value(NUMBERS))
 
-    def _logical(self, node: tree.Or | tree.And, here: ast.expr, out: Block, keep: bool) -> ast.expr:
+    def _logical(self, node: tree.Or | tree.And, here: ast.expr, out: Block) -> ast.expr:
         result, rest = self.module.fresh(), Block()
         out.append(assign(result, self._emit(node.left, here, out)))
         true = self._truth(node.left, load(result), out)
-        rest.append(assign(result, self._emit(node.right, here, rest, keep)))
+        rest.append(assign(result, self._emit(node.right, here, rest)))
         out.append(when(negate(true) if isinstance(node, tree.Or) else true, rest))
         return load(result)
 
@@ -335,8 +339,8 @@ def _may_be_missing(node: Node) -> bool:
             return name not in ("request", "request.object", "@")
         case tree.Chain(left, right):
             return _may_be_missing(right) or _may_be_missing(left)
-        case tree.Or(_, last) | tree.And(_, last) | tree.Project(last):
-            return _may_be_missing(last)
+        case tree.Project(source):
+            return _may_be_missing(source)
     return isinstance(node, tree.Field | tree.Evaluate)
 
 

@@ -68,10 +68,10 @@ def evaluate(node: Node, scope: Scope, current: Json) -> Json:
             return evaluate_text(scope, evaluate(text, scope, None), current, at_scope, or_old)
         case tree.Or(left, right):
             found = interpret(left, scope, current)
-            return found if is_true(found) else evaluate(right, scope, current)
+            return found if is_true(found) else interpret(right, scope, current)
         case tree.And(left, right):
             found = interpret(left, scope, current)
-            return evaluate(right, scope, current) if is_true(found) else found
+            return interpret(right, scope, current) if is_true(found) else found
         case tree.Not(operand):
             return not is_true(interpret(operand, scope, current))
         case tree.Compare(name, left, right):

@@ -9,7 +9,7 @@ from ostiary.model.values import Json, dig
 def read_name(scope: Scope, name: str, or_old: bool = False) -> Json:
     """Give a name's value, or Missing."""
     if name == "request.object":
-        found = scope["object"]
+        found = scope["request"].get("object")
         return deleted_object(scope) if found is None and or_old else found
     if name in ("request.roles", "request.clusterRoles"):
         return _roles(scope, name.removeprefix("request."))
@@ -24,7 +24,8 @@ def read_name(scope: Scope, name: str, or_old: bool = False) -> Json:
 
 
 def deleted_object(scope: Scope) -> Json:
-    return scope["oldObject"] if scope["request"].get("operation") == "DELETE" else None
+    request = scope["request"]
+    return request.get("oldObject") if request.get("operation") == "DELETE" else None
 
 
 def _roles(scope: Scope, key: str) -> Json:

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from ostiary.lang.jmespath.functions.signature import NUMBER, STRING, Function, misuse
 from ostiary.lang.jmespath.values import CHARACTERS_PER_UNIT, scalar_text
-from ostiary.lang.regex import compile_regex, searcher
+from ostiary.lang.regex import compile_regex, expand, find_all, searcher
 from ostiary.lang.scope import Context
 from ostiary.lang.semver import in_range
 from ostiary.model import wildcard
@@ -20,7 +20,6 @@ from ostiary.model.values import Json
 
 _T = TypeVar("_T")
 _TEXT = STRING | NUMBER
-_GROUP = re.compile(r"\$(?:(\$)|\{(\w+)\}|(\w+))", re.ASCII)
 _PRIVATE_NETWORKS = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
 _INTERNAL_DOMAINS = (".localhost", ".local", ".internal", ".svc")
 
@@ -47,31 +46,15 @@ def _regex_match(pattern: str, text: Json) -> bool:
 
 
 def _regex_replace(name: str, context: Context, pattern: str, source: Json, replacement: Json) -> str:
-    regex, text, template = (
-        _compiled(name, compile_regex, pattern),
-        scalar_text(source),
-        scalar_text(replacement),
-    )
-    pieces, done = [], -1
-    for found in regex.finditer(text):
-        if found.end() == done:  # Go passes over an empty match that touches the last one.
-            continue
-        filled = template
-        if name == "regex_replace_all" and "$" in template:
-            context.charge(template.count("$") * (found.end() - found.start()) // CHARACTERS_PER_UNIT)
-            filled = _GROUP.sub(partial(_group, found), template)
-        context.charge(8 + len(filled) // CHARACTERS_PER_UNIT)
-        pieces += [text[max(done, 0) : found.start()], filled]
+    _compiled(name, compile_regex, pattern)
+    text, template = scalar_text(source), scalar_text(replacement)
+    groups = template.count("$") if name == "regex_replace_all" else 0
+    pieces, done = [], 0
+    for found in find_all(pattern, text):
+        context.charge(8 + (len(template) + groups * (found.end() - found.start())) // CHARACTERS_PER_UNIT)
+        pieces += [text[done : found.start()], expand(template, found) if groups else template]
         done = found.end()
-    return "".join(pieces) + text[max(done, 0) :]
-
-
-def _group(found: Json, reference: re.Match[str]) -> str:
-    if reference[1]:
-        return "$"
-    name = reference[2] or reference[3]
-    number = int(name[:9]) if name.isdigit() else found.re.groupindex.get(name, -1)
-    return (found.group(number) or "") if 0 <= number <= found.re.groups else ""
+    return "".join(pieces) + text[done:]
 
 
 def _to_boolean(text: str) -> bool:
