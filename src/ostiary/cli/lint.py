@@ -1,0 +1,65 @@
+"""`ostiary lint`: finds policies that load but hurt."""
+
+import argparse
+import time
+from pathlib import Path
+
+from ostiary.dialects.units import sort_documents
+from ostiary.model.document import Document
+from ostiary.model.errors import InputError
+from ostiary.model.files import find_files, read_documents
+from ostiary.tools.inputs.resources import read_objects
+from ostiary.tools.linting import output
+from ostiary.tools.linting.linter import lint
+from ostiary.tools.linting.problems import CHECKS, LEVELS, Problem
+from ostiary.tools.terminal import warn
+
+_EXAMPLES = """examples:
+  ostiary lint policies/
+  ostiary lint policies/ crds/ -r manifests/     with custom kinds, and real objects to try mutations on
+  ostiary lint policies/ -o sarif > lint.sarif
+
+checks:
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EXAMPLES + "\n".join(f"  {check:<23}{text}" for check, text in CHECKS.items())
+    add = parser.add_argument
+    add("paths", nargs="+", metavar="PATH", help="policies, exceptions, bindings and CRDs; - for stdin")
+    add("-r", "--resource", action="append", default=[], metavar="PATH", help="objects to try mutations on")
+    add("-o", "--output-format", "--format", choices=("text", "json", "sarif"), default="text")
+    add("--ignore", action="append", default=[], choices=CHECKS, metavar="CHECK", help="leave a check out")
+    add(
+        "--fail-on",
+        choices=(*LEVELS, "never"),
+        default="warning",
+        help="exit with 1 for a problem of this level or above (default: warning)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    documents: list[Document] = []
+    unreadable = []
+    for file in find_files(arguments.paths):
+        try:
+            documents += _read(file)
+        except InputError as error:
+            unreadable.append(Problem("invalid", "error", error.problem, error.origin))
+    found, checked = lint(documents, read_objects(arguments.resource, warn), time.time())
+    if not (checked or unreadable):
+        raise InputError(f"there is no policy or exception in {', '.join(arguments.paths)}")
+    problems = [problem for problem in (*unreadable, *found) if problem.check not in arguments.ignore]
+    problems.sort(key=lambda problem: (problem.origin.file, problem.origin.line))
+    if arguments.output_format == "text":
+        print(output.as_text(problems, checked))
+    else:
+        print((output.as_json if arguments.output_format == "json" else output.as_sarif)(problems))
+    failing = () if arguments.fail_on == "never" else LEVELS[LEVELS.index(arguments.fail_on) :]
+    return int(any(problem.level in failing for problem in problems))
+
+
+def _read(file: Path) -> list[Document]:
+    documents = read_documents([file])
+    sort_documents(documents)  # A misspelt kind is this file's problem, and must not hide the others'.
+    return documents

@@ -1,0 +1,1 @@
+"""Finds policies that load but hurt."""

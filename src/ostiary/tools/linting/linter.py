@@ -1,0 +1,70 @@
+"""Runs every check over a set of documents."""
+
+from collections.abc import Iterator, Sequence
+
+from ostiary.dialects.units import NATIVE_GROUP, Unit
+from ostiary.facts.files import FileFacts
+from ostiary.ir.effects import MutateExisting
+from ostiary.ir.policy import Policy
+from ostiary.model.document import Document
+from ostiary.model.errors import InputError
+from ostiary.model.fields import Field
+from ostiary.tools.inputs.policies import dialect_of, load_policies
+from ostiary.tools.inputs.resources import subjects_of
+from ostiary.tools.linting.cost_checks import check_costs
+from ostiary.tools.linting.exception_checks import check_exception
+from ostiary.tools.linting.field_checks import check_fields
+from ostiary.tools.linting.match_checks import check_matches
+from ostiary.tools.linting.mutation_checks import check_mutations
+from ostiary.tools.linting.probes import Probe
+from ostiary.tools.linting.problems import Problem
+from ostiary.tools.linting.schemas import Schemas
+
+
+def lint(
+    documents: Sequence[Document], resources: Sequence[Document], now: float
+) -> tuple[list[Problem], int]:
+    """Give the problems, and the number of policies and exceptions. Mutations are also tried on `resources`."""
+    problems: list[Problem] = []
+
+    def invalid(_: Unit, error: InputError) -> None:
+        problems.append(Problem("invalid", "error", error.problem, error.origin))
+
+    loaded = load_policies(documents, lambda _: None, invalid)
+    checked = len(loaded.units) + len(problems)
+    objects = [document.body for document in (*loaded.objects, *resources)]
+    schemas, facts = Schemas(objects), FileFacts(objects)
+    for policy in loaded.policies:
+        problems += _check_policy(policy, loaded.units[policy.ref], schemas)
+    for exception in loaded.exceptions:
+        problems += check_exception(exception, loaded.policies, now)
+    samples = [
+        Probe(facts.catalog.of_kind(subject.identity.api_version, subject.identity.kind), subject.body)
+        for subject in subjects_of(resources, facts.catalog)
+    ]
+    problems += check_mutations(loaded, samples, schemas, facts)
+    return list(dict.fromkeys(problems)), checked
+
+
+def _check_policy(policy: Policy, unit: Unit, schemas: Schemas) -> Iterator[Problem]:
+    yield from (Problem("compiler-warning", "note", warning, policy.origin) for warning in policy.warnings)
+    if policy.ref.group == NATIVE_GROUP and not unit.companions:
+        yield Problem(
+            "never-matches", "warning", "has no binding here, and does nothing without one", policy.origin
+        )
+    yield from check_matches(policy, schemas)
+    spec = Field.root(unit.document)["spec"]
+    yield from check_costs(spec)
+    # In these, `object` is not of the kinds that the match names.
+    rules = [
+        rule
+        for rule in policy.rules
+        if rule.generated_from is None and not isinstance(rule.effect, MutateExisting)
+    ]
+    if policy.triggers.payload or not rules:
+        return
+    if dialect_of(policy.ref) != "classic":
+        yield from check_fields(spec, [rule.match for rule in rules], schemas)
+    for field in spec["rules"]:
+        if matches := [rule.match for rule in rules if rule.name == field["name"].text()]:
+            yield from check_fields(field, matches, schemas)

@@ -1,0 +1,84 @@
+"""Writes the linter's problems as text, JSON or SARIF."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+import orjson
+
+from ostiary.model.values import Json, JsonObject
+from ostiary.tools.linting.problems import CHECKS, LEVELS, Problem
+from ostiary.tools.terminal import indented
+
+
+def as_text(problems: Sequence[Problem], checked: int) -> str:
+    blocks = [
+        "\n".join(
+            filter(
+                None,
+                (
+                    f"{each.origin}: {each.level} [{each.check}]",
+                    indented(each.message, 1),
+                    indented(each.snippet.rstrip(), 2),
+                ),
+            )
+        )
+        for each in problems
+    ]
+    counts = Counter(problem.level for problem in problems)
+    totals = ", ".join(f"{level}s: {counts[level]}" for level in reversed(LEVELS))
+    return "\n\n".join((*blocks, f"policies and exceptions: {checked}, {totals}"))
+
+
+def as_json(problems: Sequence[Problem]) -> str:
+    return _dump(
+        [
+            {
+                "check": each.check,
+                "level": each.level,
+                "message": each.message,
+                "file": each.origin.file,
+                "line": each.origin.line,
+                "subject": each.origin.subject,
+                "field": each.origin.path,
+                "snippet": each.snippet,
+            }
+            for each in problems
+        ]
+    )
+
+
+def as_sarif(problems: Sequence[Problem]) -> str:
+    rules = [{"id": check, "shortDescription": {"text": text}} for check, text in CHECKS.items()]
+    run = {"tool": {"driver": {"name": "ostiary", "rules": rules}}, "results": list(map(_result, problems))}
+    return _dump(
+        {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+    )
+
+
+def _result(problem: Problem) -> JsonObject:
+    origin = problem.origin
+    file = Path(origin.file)
+    if file.is_absolute() and file.is_relative_to(Path.cwd()):  # Code hosts want paths from the checkout.
+        file = file.relative_to(Path.cwd())
+    uri = file.as_uri() if file.is_absolute() else quote(file.as_posix())
+    text = ": ".join(filter(None, (origin.subject, origin.path, problem.message)))
+    return {
+        "ruleId": problem.check,
+        "ruleIndex": list(CHECKS).index(problem.check),
+        "level": problem.level,
+        "message": {"text": f"{text}\n\n{problem.snippet}".rstrip()},
+        "locations": [
+            {
+                "physicalLocation": {
+                    "artifactLocation": {"uri": uri},
+                    "region": {"startLine": origin.line or 1},
+                }
+            }
+        ],
+    }
+
+
+def _dump(value: Json) -> str:
+    return orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()

@@ -1,0 +1,30 @@
+"""What the linter can find, and how much each thing matters."""
+
+from msgspec import Struct
+
+from ostiary.model.errors import Origin
+
+LEVELS = ("note", "warning", "error")
+CHECKS = {
+    "invalid": "The policy does not load.",
+    "compiler-warning": "The policy loads, with a warning.",
+    "never-matches": "No request can reach the rule.",
+    "unknown-kind": "The rule names a kind or a resource that Kubernetes does not have.",
+    "unknown-field": "A CEL expression reads a field that the matched kinds do not have.",
+    "wildcard-fails-closed": "The rule matches every kind, and an outage would deny every write.",
+    "unbounded-cost": "The cost of the rule grows quickly with the object or with the cluster.",
+    "not-idempotent": "Running the mutation again changes the object again.",
+    "same-path": "Two mutations write the same field.",
+    "gitops-loop": "The mutation overwrites what a manifest sets, so Argo CD or Flux keeps setting it back.",
+    "expired-exception": "The exception has expired.",
+    "broad-exception": "The exception lifts more than a set of objects from a named policy.",
+    "unused-exception": "The exception names a policy or a rule that is not there.",
+}
+
+
+class Problem(Struct, frozen=True):
+    check: str
+    level: str
+    message: str
+    origin: Origin
+    snippet: str = ""  # configuration to paste
