@@ -1,2 +1,92 @@
+# docs/install.md explains these values. Objects are named after the release.
+image:
+  repository: ostiary  # build the Dockerfile, and push it where the cluster can pull it
+  tag: ""  # default: the chart's appVersion
+  digest: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
 crds:
-  install: true
+  install: true  # one that is there already, such as Kyverno's, is left alone in any case
+
+exceptionNamespaces: []  # where PolicyExceptions count; * is a wildcard. Default: the release's
+allowHttp: []  # the URLs that policies may call
+
+# The ConfigMap, with Kyverno's keys. It is reloaded when it changes.
+config:
+  resourceFilters: >-
+    [*/*,kube-system,*] [*/*,kube-public,*] [*/*,kube-node-lease,*]
+    [Event,*,*] [Node,*,*] [Node/?*,*,*] [APIService,*,*] [APIService/?*,*,*]
+    [TokenReview,*,*] [SubjectAccessReview,*,*] [SelfSubjectAccessReview,*,*]
+    [Binding,*,*] [Pod/binding,*,*] [ReplicaSet,*,*] [ReplicaSet/?*,*,*]
+  excludeGroups: system:nodes
+  webhookAnnotations: '{"admissions.enforcer/disabled": "true"}'
+
+gateway:
+  replicas: 3
+  workers: 2
+  fronts: 1
+  shadow: false
+  tlsSecret: ""  # with tls.crt, tls.key and ca.crt, as from cert-manager. Default: Ostiary keeps its own
+  clientCaSecret: ""  # with ca.crt: clients must present a certificate that it signed
+  serviceAccount: {name: "", annotations: {}}
+  view: true  # bind the built-in role, which reads most kinds but no Secret
+  extraRules: []
+  extraArgs: []
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  # No CPU limit: a throttled webhook stalls every write to the cluster.
+  resources:
+    requests: {cpu: 250m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  workerResources:
+    requests: {cpu: 250m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  maxUnavailable: 1
+  autoscaling: {enabled: false, maxReplicas: 10, cpuUtilization: 70}
+  priorityClassName: ""
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+controller:
+  enabled: true
+  replicas: 2
+  # As in Kyverno, it may write ConfigMaps, quotas, limit ranges, NetworkPolicies, Ingresses, Roles and RoleBindings.
+  generateDefaults: true
+  serviceAccount: {name: "", annotations: {}}
+  view: true  # bind the built-in role, which reads most kinds but no Secret
+  extraRules: []
+  extraArgs: []
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  priorityClassName: ""
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+# The controller deletes as this account, which may delete nothing until it is given rules.
+cleanup:
+  serviceAccount: {name: "", annotations: {}}
+  extraRules: []
+
+slo:
+  latency: 18ms
+  latencyTarget: 99
+  availabilityTarget: 99.9
+
+monitoring:
+  kyvernoMetrics: false
+  otlpEndpoint: ""
+  serviceMonitor: {enabled: false, interval: 30s, labels: {}}
+  alerts: {enabled: false, labels: {}}
+  dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}

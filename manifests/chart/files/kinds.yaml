@@ -1,13 +1,20 @@
 # The custom kinds that Ostiary serves, under the names that Kyverno and the report APIs gave them.
-# templates/crds.yaml makes a CRD of each. A spec's schema holds only its defaults: the gateway
-# checks the rest when a policy is applied, and names the field and the cause.
+# templates/crds.yaml makes a CRD of each. A spec's schema holds only defaults and required fields:
+# the gateway checks the rest when a policy is applied, and names the field and the cause.
 #
-# In `defaults`, a map is an object, a list of one map is an array of objects, and anything else is
-# a default value. A column is [name, type, JSON path] and, to show it only with `-o wide`, "wide".
+# In `spec`, a map is an object, a list of one map is an array of objects, `$required` lists an object's
+# required fields, and anything else is a default value.
+# A column is [name, type, JSON path] and, to show it only with `-o wide`, "wide".
 shared:
   - &age [Age, date, .metadata.creationTimestamp]
   - &ready [Ready, string, .status.conditionStatus.ready]
-  - &context [{apiCall: {method: GET}}]
+  - &named {$required: [name]}
+  - &context
+    - $required: [name]
+      apiCall: {method: GET, service: {$required: [url]}}
+      configMap: *named
+      globalReference: *named
+      imageRegistry: {$required: [reference]}
   - &enabled {enabled: true}
   - &disabled {enabled: false}
   - &cel
@@ -45,13 +52,14 @@ families:
       - [Generate, integer, .status.rulecount.generate, wide]
       - [Verify images, integer, .status.rulecount.verifyimages, wide]
       - [Message, string, '.status.conditions[?(@.type == "Ready")].message']
-    defaults:
+    spec:
       admission: true
       background: true
       emitWarning: false
       validationFailureAction: Audit
       rules:
-        - context: *context
+        - $required: [match, name]
+          context: *context
           skipBackgroundRequests: true
           validate: {allowExistingViolations: true, cel: {generate: false}, foreach: [{context: *context}]}
           mutate: {foreach: [{context: *context}], targets: [{context: *context}]}
@@ -64,7 +72,7 @@ families:
       - {kind: ClusterCleanupPolicy, plural: clustercleanuppolicies, short: ccleanpol, scope: Cluster, versions: [v2, v2beta1]}
       - {kind: CleanupPolicy, plural: cleanuppolicies, short: cleanpol, scope: Namespaced, versions: [v2, v2beta1]}
     columns: [[Schedule, string, .spec.schedule], *age]
-    defaults: {context: *context}
+    spec: {$required: [match, schedule], context: *context}
 
   - group: kyverno.io
     storage: v2beta1
@@ -74,39 +82,43 @@ families:
       - *age
       - [Refresh interval, string, .spec.apiCall.refreshInterval]
       - [Last refresh, date, .status.lastRefreshTime]
-    defaults: {apiCall: {method: GET, refreshInterval: 10m, retryLimit: 3}}
+    spec:
+      apiCall: {method: GET, refreshInterval: 10m, retryLimit: 3, service: {$required: [url]}}
+      kubernetesResource: {$required: [resource, version]}
+      projections: [{$required: [jmesPath, name]}]
 
   - group: kyverno.io
     storage: v2
     statusless: true
     kinds:
       - {kind: PolicyException, plural: policyexceptions, short: polex, scope: Namespaced, versions: [v2, v2beta1]}
+    spec: {$required: [exceptions, match]}
 
   - group: policies.kyverno.io
     storage: v1beta1
     statusless: true
     kinds:
       - {kind: PolicyException, plural: policyexceptions, scope: Namespaced, versions: [v1, v1alpha1, v1beta1]}
-    defaults: {reportResult: skip}
+    spec: {$required: [policyRefs], reportResult: skip}
 
   - <<: *cel
     kinds:
       - {kind: ValidatingPolicy, plural: validatingpolicies, short: vpol, scope: Cluster, versions: [v1, v1alpha1, v1beta1]}
       - {kind: NamespacedValidatingPolicy, plural: namespacedvalidatingpolicies, short: nvpol, scope: Namespaced, versions: [v1, v1beta1]}
-    defaults: {evaluation: {admission: *enabled, background: *enabled}}
+    spec: {evaluation: {admission: *enabled, background: *enabled}}
 
   - <<: *cel
     kinds:
       - {kind: MutatingPolicy, plural: mutatingpolicies, short: mpol, scope: Cluster, versions: [v1, v1alpha1, v1beta1]}
       - {kind: NamespacedMutatingPolicy, plural: namespacedmutatingpolicies, short: nmpol, scope: Namespaced, versions: [v1, v1beta1]}
-    defaults:
+    spec:
       evaluation: {admission: *enabled, background: *enabled, mutateExisting: *disabled, skipBackgroundRequests: true}
 
   - <<: *cel
     kinds:
       - {kind: GeneratingPolicy, plural: generatingpolicies, short: gpol, scope: Cluster, versions: [v1, v1alpha1, v1beta1]}
       - {kind: NamespacedGeneratingPolicy, plural: namespacedgeneratingpolicies, short: ngpol, scope: Namespaced, versions: [v1, v1beta1]}
-    defaults:
+    spec:
       evaluation:
         admission: *enabled
         generateExisting: *disabled
@@ -119,7 +131,7 @@ families:
     kinds:
       - {kind: ImageValidatingPolicy, plural: imagevalidatingpolicies, short: ivpol, scope: Cluster, versions: [v1, v1alpha1, v1beta1]}
       - {kind: NamespacedImageValidatingPolicy, plural: namespacedimagevalidatingpolicies, short: nivpol, scope: Namespaced, versions: [v1, v1beta1]}
-    defaults:
+    spec:
       evaluation: {admission: *enabled, background: *enabled}
       validationConfigurations: {mutateDigest: true, required: true, verifyDigest: true}
 
@@ -127,6 +139,7 @@ families:
     kinds:
       - {kind: DeletingPolicy, plural: deletingpolicies, short: dpol, scope: Cluster, versions: [v1, v1alpha1, v1beta1]}
       - {kind: NamespacedDeletingPolicy, plural: namespaceddeletingpolicies, short: ndpol, scope: Namespaced, versions: [v1, v1beta1]}
+    spec: {$required: [schedule]}
 
   - <<: *report
     kinds:

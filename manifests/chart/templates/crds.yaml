@@ -1,9 +1,9 @@
-{{- /* The schema of a value in a family's `defaults`, as JSON. */ -}}
+{{- /* The schema of a value in a family's `spec`, as JSON. */ -}}
 {{- define "ostiary.schema" -}}
 {{- if kindIs "map" . -}}
 {{- $properties := dict -}}
-{{- range $name, $value := . }}{{ $_ := set $properties $name (include "ostiary.schema" $value | fromJson) }}{{ end -}}
-{{- dict "type" "object" "x-kubernetes-preserve-unknown-fields" true "properties" $properties | toJson -}}
+{{- range $name, $value := omit . "$required" }}{{ $_ := set $properties $name (include "ostiary.schema" $value | fromJson) }}{{ end -}}
+{{- dict "type" "object" "x-kubernetes-preserve-unknown-fields" true "properties" $properties "required" (get . "$required" | default list) | toJson -}}
 {{- else if kindIs "slice" . -}}
 {{- dict "type" "array" "items" (include "ostiary.schema" (first .) | fromJson) | toJson -}}
 {{- else -}}
@@ -64,7 +64,7 @@ spec:
           {{- else }}
           required: [spec]
           properties:
-            spec: {{ include "ostiary.schema" ($family.defaults | default dict) }}
+            spec: {{ include "ostiary.schema" ($family.spec | default dict) }}
             {{- if not $family.statusless }}
             status: {type: object, x-kubernetes-preserve-unknown-fields: true}
             {{- end }}

@@ -1,0 +1,117 @@
+{{- /* What each component needs: across the cluster, and in its own namespace. */ -}}
+
+{{- define "ostiary.rules.policies" -}}
+{{- range (.Files.Get "files/kinds.yaml" | fromYaml).families }}
+{{- if not .report }}
+- apiGroups: [{{ .group }}]
+  resources: [{{ range .kinds }}{{ .plural }}, {{ end }}]
+  verbs: [get, list, watch]
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{- /* Policies, and what is needed to match them and to check their permissions. */ -}}
+{{- define "ostiary.rules.evaluation" -}}
+{{- include "ostiary.rules.policies" . }}
+- apiGroups: [templates.gatekeeper.sh, constraints.gatekeeper.sh, mutations.gatekeeper.sh]
+  resources: ["*"]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [namespaces, configmaps]
+  verbs: [get, list, watch]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get, list, watch]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [rolebindings, clusterrolebindings]
+  verbs: [get, list, watch]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+{{- end -}}
+
+{{- define "ostiary.rules.gateway" -}}
+{{- include "ostiary.rules.evaluation" . }}
+{{- range (.Files.Get "files/kinds.yaml" | fromYaml).families }}
+{{- if not (or .report .statusless) }}
+- apiGroups: [{{ .group }}]
+  resources: [{{ range .kinds }}{{ .plural }}/status, {{ end }}]
+  verbs: [patch]
+{{- end }}
+{{- end }}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+  resourceNames: [{{ .Release.Name }}-resources, {{ .Release.Name }}-policies]
+  verbs: [get, list, watch, create, update, patch]
+# This role owns the webhook configurations, so that they go when it does.
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  resourceNames: ["{{ .Release.Name }}:gateway"]
+  verbs: [get]
+{{- end -}}
+
+{{- define "ostiary.rules.gateway.local" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [{{ .Release.Name }}-handover]
+  verbs: [get, list, watch]
+{{- if not .Values.gateway.tlsSecret }}
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [{{ .Release.Name }}-tls]
+  verbs: [get, list, watch, update]
+{{- end }}
+{{- end -}}
+
+{{- define "ostiary.rules.controller" -}}
+{{- include "ostiary.rules.evaluation" . }}
+- apiGroups: [kyverno.io]
+  resources: [cleanuppolicies/status, clustercleanuppolicies/status]
+  verbs: [patch]
+- apiGroups: [policies.kyverno.io]
+  resources: [deletingpolicies/status, namespaceddeletingpolicies/status]
+  verbs: [patch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings, mutatingadmissionpolicies, mutatingadmissionpolicybindings]
+  verbs: [get, list, watch]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [roles, clusterroles]
+  verbs: [get, list, watch]
+- apiGroups: ["", events.k8s.io]
+  resources: [events]
+  verbs: [create, update, patch]
+- apiGroups: [wgpolicyk8s.io, openreports.io]
+  resources: [policyreports, clusterpolicyreports, reports, clusterreports]
+  verbs: [get, list, watch, create, update, patch, delete]
+{{- if .Values.controller.generateDefaults }}
+- apiGroups: [""]
+  resources: [configmaps, resourcequotas, limitranges]
+  verbs: [create, update, patch, delete]
+- apiGroups: [networking.k8s.io]
+  resources: [networkpolicies, ingresses, ingressclasses]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [roles, rolebindings]
+  verbs: [create, update, patch, delete]
+{{- end }}
+{{- end -}}
+
+{{- define "ostiary.rules.controller.local" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, list, watch, create, update, patch]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [{{ .Release.Name }}-handover]
+  verbs: [get, update]
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  resourceNames: [{{ include "ostiary.account" (list . "cleanup") }}]
+  verbs: [impersonate]
+{{- end -}}

@@ -1,0 +1,134 @@
+{{- $this := list . "gateway" }}
+{{- $gateway := .Values.gateway }}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "ostiary.metadata" $this | nindent 2 }}
+spec:
+  {{- if not $gateway.autoscaling.enabled }}
+  replicas: {{ $gateway.replicas }}
+  {{- end }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {{- include "ostiary.selector" $this | nindent 6 }}
+  template:
+    {{- include "ostiary.pod" $this | nindent 4 }}
+      terminationGracePeriodSeconds: 45
+      containers:
+        - name: front
+          {{- include "ostiary.container" . | nindent 10 }}
+          args:
+            - serve
+            - --cluster
+            {{- include "ostiary.clusterArgs" . | nindent 12 }}
+            - --port=9443
+            - --owner={{ .Release.Name }}:gateway
+            - --socket-dir=/run/ostiary
+            - --workers={{ $gateway.workers }}
+            - --fronts={{ $gateway.fronts }}
+            # The API server keeps sending until it hears that the Pod has left the Service.
+            - --drain-delay=5s
+            - --slo-latency={{ .Values.slo.latency }}
+            - --slo-latency-target={{ .Values.slo.latencyTarget }}
+            - --slo-availability-target={{ .Values.slo.availabilityTarget }}
+            {{- if .Values.controller.enabled }}
+            - --controller-user=system:serviceaccount:{{ .Release.Namespace }}:{{ include "ostiary.account" (list . "controller") }}
+            {{- end }}
+            {{- if $gateway.shadow }}
+            - --shadow
+            {{- end }}
+            {{- if $gateway.tlsSecret }}
+            - --tls-cert=/etc/ostiary/tls/tls.crt
+            - --tls-key=/etc/ostiary/tls/tls.key
+            {{- end }}
+            {{- if $gateway.clientCaSecret }}
+            - --client-ca=/etc/ostiary/client-ca/ca.crt
+            {{- end }}
+            {{- if .Values.monitoring.kyvernoMetrics }}
+            - --kyverno-metrics
+            {{- end }}
+            {{- with .Values.monitoring.otlpEndpoint }}
+            - {{ print "--otlp-endpoint=" . | quote }}
+            {{- end }}
+            {{- range $gateway.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            {{- with $gateway.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
+          ports:
+            - {name: https, containerPort: 9443}
+            - {name: metrics, containerPort: 9090}
+          {{- include "ostiary.probes" . | nindent 10 }}
+          resources: {{ toJson $gateway.resources }}
+          volumeMounts:
+            - {name: sockets, mountPath: /run/ostiary}
+            - {name: scratch, mountPath: /tmp}
+            {{- if $gateway.tlsSecret }}
+            - {name: tls, mountPath: /etc/ostiary/tls, readOnly: true}
+            {{- end }}
+            {{- if $gateway.clientCaSecret }}
+            - {name: client-ca, mountPath: /etc/ostiary/client-ca, readOnly: true}
+            {{- end }}
+            {{- with $gateway.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
+        # It needs no probe: it replaces its own workers, and the front is not ready without them.
+        - name: workers
+          {{- include "ostiary.container" . | nindent 10 }}
+          args:
+            - worker
+            - --socket-dir=/run/ostiary
+            - --workers={{ $gateway.workers }}
+          resources: {{ toJson $gateway.workerResources }}
+          volumeMounts:
+            - {name: sockets, mountPath: /run/ostiary}
+      volumes:
+        - {name: sockets, emptyDir: {medium: Memory, sizeLimit: 16Mi}}
+        - {name: scratch, emptyDir: {medium: Memory, sizeLimit: 64Mi}}
+        {{- with $gateway.tlsSecret }}
+        - {name: tls, secret: {secretName: {{ quote . }}}}
+        {{- end }}
+        {{- with $gateway.clientCaSecret }}
+        - {name: client-ca, secret: {secretName: {{ quote . }}}}
+        {{- end }}
+        {{- with $gateway.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
+---
+apiVersion: v1
+kind: Service
+metadata: {{- include "ostiary.metadata" $this | nindent 2 }}
+spec:
+  selector: {{- include "ostiary.selector" $this | nindent 4 }}
+  ports:
+    - {name: https, port: 443, targetPort: https}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "ostiary.metadata" $this | nindent 2 }}
+data:
+  {{- range $key, $value := .Values.config }}
+  {{ quote $key }}: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}
+  {{- end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "ostiary.metadata" $this | nindent 2 }}
+spec:
+  maxUnavailable: {{ $gateway.maxUnavailable }}
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "ostiary.selector" $this | nindent 6 }}
+{{- if $gateway.autoscaling.enabled }}
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {{- include "ostiary.metadata" $this | nindent 2 }}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: {{ include "ostiary.name" $this }}}
+  minReplicas: {{ $gateway.replicas }}
+  maxReplicas: {{ $gateway.autoscaling.maxReplicas }}
+  metrics:
+    - type: Resource
+      resource:
+        name: cpu
+        target: {type: Utilization, averageUtilization: {{ $gateway.autoscaling.cpuUtilization }}}
+{{- end }}
