@@ -11,7 +11,7 @@ from ostiary.dialects.units import Unit
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.policy import Policy, PolicyException
 from ostiary.model.errors import BudgetExceeded, InputError
-from ostiary.model.result import PolicyRef
+from ostiary.model.result import PolicyRef, Wording
 from ostiary_proto import worker_pb2 as wire
 from ostiary_workers.ledger import Ledger
 from ostiary_workers.watchdog import Watchdog
@@ -98,7 +98,7 @@ class Store:
         try:
             return Compiled(self._compile_unit(unit, source.refusal))
         except InputError as error:
-            return Compiled(None if unit.is_exception else broken_policy(unit, error), str(error))
+            return Compiled(None if unit.is_exception else _stand_in(unit, error), str(error))
 
     def _compile_unit(self, unit: Unit, refusal: str) -> Policy | PolicyException:
         try:
@@ -114,3 +114,10 @@ class Store:
         finally:
             self._watchdog.compiling = None
         raise InputError(refusal, unit.document.origin())
+
+
+def _stand_in(unit: Unit, error: InputError) -> Policy:
+    try:
+        return broken_policy(unit, error)
+    except Exception:  # Not even what it matches can be read.
+        return Policy(unit.ref, (), Wording.POLICY, load_error=str(error))

@@ -7,6 +7,7 @@ import resource
 import signal
 from pathlib import Path
 
+from ostiary.cli import serve_cluster
 from ostiary.cli.cluster_flags import lookup_limits
 from ostiary.cli.serve_demo import write_demo
 from ostiary.cli.serve_files import PolicyFiles
@@ -26,7 +27,9 @@ async def serve(settings: Settings, arguments: argparse.Namespace) -> None:
     stopping = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-    files = PolicyFiles(arguments.paths or [str(starter_folder())])
+    files = (
+        None if serve_cluster.wanted(arguments) else PolicyFiles(arguments.paths or [str(starter_folder())])
+    )
     tls_files = [path for path in (arguments.tls_cert, arguments.tls_key, arguments.client_ca) if path]
     tls_stamps = stamp(tls_files)
     certificate = arguments.tls_cert or str(settings.folder / "tls.crt")
@@ -44,7 +47,9 @@ async def serve(settings: Settings, arguments: argparse.Namespace) -> None:
                 logs.warning("certificate not reloaded; the last one keeps serving", error=str(error))
 
     async def follow_policies() -> None:
-        if files is not None:
+        if files is None:
+            await serve_cluster.run(gateway, arguments)
+        else:
             async with HttpCalls(arguments.allow_http, lookup_limits(arguments)) as http:
                 await files.serve(gateway, http)
 
