@@ -1,11 +1,12 @@
 """The Kubernetes verbs, on decoded objects."""
 
 from collections.abc import AsyncIterator
-from functools import partial
 from typing import Self
 from urllib.parse import quote
 
-from ostiary.kube.config import load_config
+from msgspec import structs
+
+from ostiary.kube.config import Config, load_config
 from ostiary.kube.discovery import Discovery
 from ostiary.kube.transport import JSON, ApiError, Transport
 from ostiary.model.kinds import ApiResource
@@ -35,9 +36,20 @@ class Client:
     """Make it inside the event loop, with `async with`. Every call may raise ApiError."""
 
     def __init__(
-        self, kubeconfig: str | None = None, context: str | None = None, user_agent: str = "ostiary"
+        self,
+        kubeconfig: str | None = None,
+        context: str | None = None,
+        user_agent: str = "ostiary",
+        impersonate: str = "",
     ) -> None:
-        load = partial(load_config, kubeconfig, context)
+        def load() -> Config:
+            config = load_config(kubeconfig, context)
+            return (
+                structs.replace(config, impersonate=(("Impersonate-User", impersonate),))
+                if impersonate
+                else config
+            )
+
         self.config = load()
         self.transport = Transport(load, user_agent)
         self.discovery = Discovery(self.transport)
@@ -132,7 +144,7 @@ class Client:
         try:
             await self.request("DELETE", _named(resource, namespace, name), options)
         except ApiError as error:
-            if error.status == 404 or (error.status == 409 and uid and "Precondition failed" in str(error)):
+            if error.status == 404 or (error.status == 409 and uid and "UID in" in str(error)):
                 return False
             raise
         return True
