@@ -5,6 +5,7 @@ from time import perf_counter
 
 from msgspec import Struct
 
+from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.rule_run import RuleRun
 from ostiary.engine.shortcut import SKIPPED, UNMATCHED
 from ostiary.engine.snapshot import RoutedRule, Snapshot
@@ -179,17 +180,23 @@ class Evaluation:
 
 
 class Mutation(Evaluation):
-    """Rules in a chain, each matching and editing the object as the last one left it."""
+    """Rules in a chain, each matching and editing the object as the last one left it.
 
-    __slots__ = ("_changes", "_position", "_repeating", "_seen_at")
+    After the last edit, and before images are pinned, each reinvocable rule runs once more if the object
+    has changed since it ran.
+    """
+
+    __slots__ = ("_changes", "_changes_seen", "_position")
 
     def __init__(self, snapshot: Snapshot, context: Context, options: Options) -> None:
         super().__init__(snapshot, Phase.MUTATE, context, options)
-        self._waiting = self._rules if context.request.object is not None else ()
+        rules = self._rules if context.request.object is not None else ()
+        edits = [routed for routed in rules if isinstance(routed.active.rule.effect, Mutate)]
+        again = [routed for routed in edits if getattr(routed.active.rule.effect, "reinvoke", False)]
+        self._waiting = [*edits, *again, *rules[len(edits) :]]
         self._position = 0
         self._changes = 0
-        self._seen_at: list[tuple[RoutedRule, int]] = []  # reinvocable rules, and the changes that each saw
-        self._repeating = False
+        self._changes_seen: dict[ActiveRule, int] = {}
 
     @property
     def unfinished(self) -> list[PolicyRef]:
@@ -198,34 +205,21 @@ class Mutation(Evaluation):
     def advance(self) -> list[Question]:
         while self._position < len(self._waiting):
             routed = self._waiting[self._position]
-            effect = routed.active.rule.effect
-            if not isinstance(effect, Mutate) and self._repeat_first():
-                continue
-            try:
-                results = self._run(routed)
-            except FactNeeded as need:
-                return [need.question]
-            self._commit(results)
-            # Pinning an image reports nothing: the same rule gives its result when it validates.
-            if isinstance(effect, Mutate):
-                self._keep(
-                    routed, [each for each in results if not self._repeating or each.status not in _QUIET]
-                )
-                if effect.reinvoke and results and not self._repeating:
-                    self._seen_at.append((routed, self._changes))
+            seen = self._changes_seen.get(routed.active)
+            if seen != self._changes:
+                try:
+                    results = self._run(routed)
+                except FactNeeded as need:
+                    return [need.question]
+                self._commit(results)
+                self._changes_seen[routed.active] = self._changes
+                # Pinning an image reports nothing: the same rule gives its result when it validates.
+                if isinstance(routed.active.rule.effect, Mutate):
+                    self._keep(
+                        routed, [each for each in results if seen is None or each.plans or each.actions]
+                    )
             self._position += 1
-            if self._position == len(self._waiting):
-                self._repeat_first()
         return []
-
-    def _repeat_first(self) -> bool:
-        """Queue, once, the reinvocable rules whose output was changed afterwards."""
-        again = [routed for routed, changes in self._seen_at if changes < self._changes]
-        self._seen_at = []
-        if again:
-            self._waiting, self._position = [*again, *self._waiting[self._position :]], 0
-            self._repeating = True
-        return bool(again)
 
     def _commit(self, results: list[Result]) -> None:
         changes = [plan for result in results for plan in result.plans if isinstance(plan, Change)]

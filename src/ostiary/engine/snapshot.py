@@ -33,7 +33,7 @@ class RoutedRule(NamedTuple):
 
 
 class Snapshot:
-    """Policies run by family, cluster-wide ones first, then by name; or as given, with `keep_order`."""
+    """Policies run by family, cluster-wide ones first, then by kind and name; or as given, with `keep_order`."""
 
     def __init__(
         self,
@@ -108,4 +108,4 @@ class Snapshot:
 
 
 def _position(policy: Policy) -> tuple[int, str, str, str]:
-    return _FAMILY_ORDER.index(policy.wording), policy.ref.namespace, policy.ref.name, policy.ref.kind
+    return _FAMILY_ORDER.index(policy.wording), policy.ref.namespace, policy.ref.kind, policy.ref.name

@@ -1,7 +1,7 @@
 """What every language compiles to."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from msgspec import Struct
 
@@ -40,3 +40,10 @@ class Binding(Struct, frozen=True):
 
 def constant(value: Json) -> Program:
     return Program(lambda _: value, repr(value), frozenset())
+
+
+def failing(error: Exception) -> Program:
+    def run(_: "Scope") -> NoReturn:
+        raise error.with_traceback(None)
+
+    return Program(run, reads=frozenset())

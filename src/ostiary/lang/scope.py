@@ -5,7 +5,7 @@ import time
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TypeAlias
 
-from ostiary.lang.program import Binding, Program
+from ostiary.lang.program import Binding, Program, failing
 from ostiary.model.errors import BudgetExceeded, EvalError
 from ostiary.model.lookups import Facts, GetObject, NoSource, Query, Question
 from ostiary.model.request import Request
@@ -94,9 +94,14 @@ class Scope(dict[str, Json]):
         program = self.pending.get(name)
         if program is not None:
             try:
-                value = program.run(self)
-            except NoSource as error:
-                value = self._stand_in(name, error)
+                try:
+                    value = program.run(self)
+                except NoSource as error:
+                    value = self._stand_in(name, error)
+            except EvalError as error:
+                # Remembered, or a chain of failing variables would be computed again at every read.
+                self.pending = {**self.pending, name: failing(error)}
+                raise
         elif self.parent is not None:
             value = self.parent[name]
         else:

@@ -130,6 +130,10 @@ class NoSource(LookupFailed):
     """Nothing here can answer this kind of question, as when there is no cluster."""
 
 
+class NoSuchResource(LookupFailed):
+    """The cluster does not serve the kind that was asked about."""
+
+
 class FactNeeded(BaseException):
     """The answer must be fetched and the rule run again. Not an Exception, so that nothing absorbs it."""
 

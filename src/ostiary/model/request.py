@@ -52,6 +52,11 @@ class Request:
     def name(self) -> str:
         return str(self.raw.get("name") or dig(self.subject, "metadata", "name") or "")
 
+    @property
+    def is_from_api_server(self) -> bool:
+        """False for one that a scan or a command made up, which has no UID."""
+        return bool(self.raw.get("uid"))
+
     def with_object(self, changed: Json) -> "Request":
         return Request(self.raw | {"object": changed})
 
