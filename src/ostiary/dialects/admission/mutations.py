@@ -39,10 +39,12 @@ def _read_mutation(item: Field, environment: Environment, replace_atomic: bool) 
 
     def apply(scope: Scope, subject: Json) -> Json:
         value = to_json(program.run(scope))
-        if not isinstance(value, list if is_patch else dict):
-            wanted = "a list of JSONPatch{...}" if is_patch else "an Object{...}"
-            raise EvalError(f"{body}.expression must give {wanted}, not {type_name(value)}")
-        return _patched(subject, value) if is_patch else apply_configuration(subject, value, replace_atomic)
+        if is_patch and isinstance(value, list):
+            return _patched(subject, value)
+        if not is_patch and isinstance(value, dict):
+            return apply_configuration(subject, value, replace_atomic)
+        wanted = "a list of JSONPatch{...}" if is_patch else "an Object{...}"
+        raise EvalError(f"{body}.expression must give {wanted}, not {type_name(value)}")
 
     return Step(apply, program.source, expression.origin)
 

@@ -1,38 +1,35 @@
 """Hands each kind of Kyverno CEL policy to its compiler."""
 
-from collections.abc import Callable
+from importlib import import_module
 
 from ostiary.dialects.admission.matching import read_match_constraints
 from ostiary.dialects.admission.validations import fails_closed, read_actions
 from ostiary.dialects.compiler import Outline
-from ostiary.dialects.policies.deleting import compile_deleting
-from ostiary.dialects.policies.exception import compile_exception
-from ostiary.dialects.policies.generating import compile_generating
-from ostiary.dialects.policies.mutating import compile_mutating
 from ostiary.dialects.policies.settings import enabled
-from ostiary.dialects.policies.validating import compile_validating
 from ostiary.dialects.units import Unit
 from ostiary.ir.match import NOTHING
 from ostiary.ir.policy import Policy, PolicyException
 from ostiary.model.fields import Field
 from ostiary.model.result import Action, Wording
 
-# By kind, without its `Namespaced`.
-_COMPILERS: dict[str, Callable[[Unit], Policy | PolicyException]] = {
-    "ValidatingPolicy": compile_validating,
-    "MutatingPolicy": compile_mutating,
-    "GeneratingPolicy": compile_generating,
-    "DeletingPolicy": compile_deleting,
-    "PolicyException": compile_exception,
+# By kind, without its `Namespaced`: the module that has `compile_<module>(unit)`, imported when first needed.
+_MODULES = {
+    "ValidatingPolicy": "validating",
+    "MutatingPolicy": "mutating",
+    "GeneratingPolicy": "generating",
+    "DeletingPolicy": "deleting",
+    "PolicyException": "exception",
 }
 
 
 def compile_unit(unit: Unit) -> Policy | PolicyException:
-    compiler = _COMPILERS.get(_base_kind(unit))
-    if compiler is None:
+    module = _MODULES.get(_base_kind(unit))
+    if module is None:
         problem = f"{unit.document.kind} is not supported; leave this policy out"
         raise Field.root(unit.document)["kind"].error(problem)
-    return compiler(unit)
+    compiler = getattr(import_module(f"{__package__}.{module}"), f"compile_{module}")
+    compiled: Policy | PolicyException = compiler(unit)
+    return compiled
 
 
 def outline(unit: Unit) -> Outline:

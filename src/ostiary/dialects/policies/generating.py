@@ -16,7 +16,7 @@ from ostiary.dialects.units import Unit
 from ostiary.ir.effects import Generate
 from ostiary.ir.policy import Policy, Rule, Triggers
 from ostiary.lang.cel.environment import GENERATOR, Environment
-from ostiary.lang.cel.libraries.generator import collect_creations
+from ostiary.lang.cel.libraries.kyverno.generator import collect_creations
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
 from ostiary.model.fields import Field
@@ -53,6 +53,7 @@ def compile_generating(unit: Unit) -> Policy:
         spec["useServerSideApply"].flag(),
         tuple(dict.fromkeys(writes)),
         tuple(dict.fromkeys(sources)),
+        pass_message="policy evaluated successfully",
     )
     rule = Rule(
         "",

@@ -73,7 +73,7 @@ def _request_rule(spec: Field) -> Rule:
     return Rule(
         "",
         read_match(spec),
-        Mutate(steps, reinvokes(spec)),
+        Mutate(steps, reinvokes(spec), passes_unchanged=True, pass_message="success"),
         bindings,
         read_conditions(spec["matchConditions"], environment, skip_on_error=not fails_closed(spec)),
         properties=read_audit_annotations(spec["auditAnnotations"], environment),
@@ -92,7 +92,7 @@ def _existing_rules(spec: Field, rule: Rule, triggers: Triggers) -> tuple[Rule, 
     writes = targets.written(constraints if has_targets else spec["matchConstraints"])
     select = targets.read_targets(constraints, environment) if has_targets else targets.THE_TRIGGER
     effect = MutateExisting(
-        (Target(select, "object", bindings, conditions),), rule.effect.steps, True, writes
+        (Target(select, "object", bindings, conditions),), rule.effect.steps, True, writes, "success"
     )
     needs_admission = any(reads_admission(field.value) for field in expression_fields(spec))
     own = replace(rule, effect=effect, bindings=(TRIGGER, *bindings), needs_admission=needs_admission)

@@ -1,5 +1,6 @@
 """The settings that every kind of Kyverno CEL policy spells in the same way."""
 
+from ostiary.dialects.admission.expressions import expression_fields
 from ostiary.dialects.admission.metadata import is_scored, read_annotations
 from ostiary.dialects.admission.validations import fails_closed
 from ostiary.dialects.policies.syntax import refuse_http
@@ -41,8 +42,8 @@ def assemble(
     unit: Unit, spec: Field, rules: tuple[Rule, ...], triggers: Triggers, wording: Wording
 ) -> Policy:
     """Make the policy for rules that have compiled."""
-    if unit.ref.namespace:
-        refuse_http(spec)
+    for field in expression_fields(spec) if unit.ref.namespace else ():
+        refuse_http(field, field.value)
     annotations = read_annotations(unit.document)
     return Policy(
         unit.ref,

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from ostiary.dialects.admission.expressions import expression_fields
 from ostiary.ir.effects import Access
 from ostiary.lang.cel import tree
 from ostiary.lang.cel.parser import parse
@@ -12,10 +11,9 @@ from ostiary.model.fields import Field
 _STORED_PARTS = ("object", "name", "namespace", "kind", "resource", "requestKind", "requestResource")
 
 
-def refuse_http(spec: Field) -> None:
-    for field in expression_fields(spec):
-        if "http" in field.value and any(_calls(field.value, "http")):
-            raise field.error("http.* is not allowed in namespaced policies; use a cluster-wide policy")
+def refuse_http(field: Field, source: str) -> None:
+    if "http" in source and any(_calls(source, "http")):
+        raise field.error("http.* is not allowed in namespaced policies; use a cluster-wide policy")
 
 
 def reads_admission(source: str) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ostiary.dialects.admission.expressions import read_expression
 from ostiary.dialects.admission.matching import MATCH_FIELDS, read_match_resources
@@ -16,6 +17,7 @@ from ostiary.model.errors import EvalError
 from ostiary.model.fields import Field
 from ostiary.model.kinds import guess_plural
 from ostiary.model.lookups import GetObject, ListObjects, Question
+from ostiary.model.request import Route
 from ostiary.model.selectors import Selector, read_selector
 from ostiary.model.values import Json, dig
 
@@ -58,12 +60,7 @@ class _Constraints(Struct, frozen=True):
         context = scope.context
         found = {}
         for wanted in self.included:
-            api_version = wanted.api_version
-            if "*" in api_version + wanted.plural:
-                raise EvalError(
-                    f"cannot list {api_version} {wanted.plural}; name the targets' resource outright"
-                )
-            query = ListObjects(api_version, wanted.plural, context.policy.namespace, self.labels)
+            query = ListObjects(wanted.api_version, wanted.plural, context.policy.namespace, self.labels)
             for stored in context.lookup(query):
                 if self.admit(stored, wanted.plural, context):
                     found[_identity(stored)] = stored
@@ -116,13 +113,8 @@ def other_matches(field: Field) -> Program:
 
     def select(scope: Scope) -> list[Json]:
         request = scope.context.request
-        included = tuple(
-            _filled(wanted, request.route.group, request.route.version, request.route.resource)
-            for wanted in constraints.included
-        )
-        found = _Constraints(
-            included, constraints.excluded, constraints.labels, constraints.namespace_labels
-        ).listed(scope)
+        included = tuple(_filled(wanted, request.route) for wanted in constraints.included)
+        found = replace(constraints, included=included).listed(scope)
         return [stored for stored in found if _identity(stored) != _identity(request.subject)]
 
     return Program(select, "the other objects that matchConstraints selects", frozenset())
@@ -165,10 +157,9 @@ def _wanted(rules: Field) -> Iterator[_Wanted]:
                     )
 
 
-def _filled(wanted: _Wanted, group: str, version: str, resource: str) -> _Wanted:
-    parts = zip((wanted.group, wanted.version, wanted.plural), (group, version, resource), strict=True)
-    group, version, resource = (own if written == "*" else written for written, own in parts)
-    return _Wanted(group, version, resource, wanted.names, wanted.scope)
+def _filled(wanted: _Wanted, route: Route) -> _Wanted:
+    written = {"group": wanted.group, "version": wanted.version, "resource": wanted.plural}
+    return replace(wanted, **{part: getattr(route, part) for part, text in written.items() if text == "*"})
 
 
 def _objects(value: Json) -> list[Json]:

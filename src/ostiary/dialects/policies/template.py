@@ -10,6 +10,7 @@ from typing import TypeAlias
 import orjson
 from msgspec import Struct
 
+from ostiary.dialects.policies.syntax import refuse_http
 from ostiary.ir.effects import Access
 from ostiary.lang.cel.compiler import compile_cel
 from ostiary.lang.cel.environment import Environment
@@ -62,6 +63,8 @@ def read_template(field: Field, environment: Environment, tenant: str) -> Templa
             raise value.error(f"document {number} {problem}")
     with value.compiling():
         documents = tuple(compiler.compile(body) for body in bodies)
+    for source in compiler.expressions if tenant else ():
+        refuse_http(value, source)
     kinds = [(dig(body, "apiVersion"), dig(body, "kind")) for body in bodies]
     writes = (
         Access(*kind) for kind in kinds if all(isinstance(part, str) and "((" not in part for part in kind)
