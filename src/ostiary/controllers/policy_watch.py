@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from ostiary.dialects.units import DIALECTS, NATIVE_GROUP, Unit, is_policy, sort_documents
+from ostiary.dialects.units import DIALECTS, Unit, is_policy, sort_documents
 from ostiary.kube.client import Client
 from ostiary.kube.mirror import Key, Mirror, key_of
 from ostiary.kube.resources import CRDS
@@ -21,6 +21,14 @@ log = logging.getLogger(__name__)
 # Native policies are left out: the API server enforces them.
 WATCHED_GROUPS = ("kyverno.io", "policies.kyverno.io")
 ENTRIES_CRD = "globalcontextentries.kyverno.io"
+
+
+def is_watched(crd_name: str) -> bool:
+    plural, _, group = crd_name.partition(".")
+    if group not in WATCHED_GROUPS:
+        return False
+    kinds = DIALECTS[group][1]
+    return crd_name == ENTRIES_CRD or not kinds or plural in map(guess_plural, kinds)
 
 
 class _Kind:
@@ -39,13 +47,10 @@ class PolicyWatch:
     GlobalContextEntries are among the documents, but not among the units.
     """
 
-    def __init__(
-        self, client: Client, exception_namespaces: Iterable[str], groups: Iterable[str] = WATCHED_GROUPS
-    ) -> None:
+    def __init__(self, client: Client, exception_namespaces: Iterable[str]) -> None:
         self.synced = asyncio.Event()  # set once every kind has been listed
         self._client = client
         self._exception_namespaces = tuple(exception_namespaces)
-        self._groups = frozenset(groups) - {NATIVE_GROUP}
         self._kinds: dict[str, _Kind] = {}  # by CRD name
         self._listeners: dict[Callable[[], None], str] = {}
         self._definitions = Mirror(
@@ -94,17 +99,10 @@ class PolicyWatch:
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
 
-    def _is_watched(self, crd_name: str) -> bool:
-        plural, _, group = crd_name.partition(".")
-        if group not in self._groups:
-            return False
-        kinds = DIALECTS[group][1]
-        return crd_name == ENTRIES_CRD or not kinds or plural in map(guess_plural, kinds)
-
     def _definition_changed(self, old: JsonObject | None, new: JsonObject | None) -> None:
         name = dig(new or old, "metadata", "name")
         self._tell("kinds")
-        if not self._is_watched(name) or (old and new and _revision(old) == _revision(new)):
+        if not is_watched(name) or (old and new and _revision(old) == _revision(new)):
             return
         kind = self._kinds.setdefault(name, _Kind())
         if kind.task:

@@ -25,7 +25,9 @@ def timestamp() -> str:
 def condition(kind: str, problem: str, success: str, generation: int, stored: Json) -> JsonObject:
     """Make a condition. It keeps the time of the one among `stored` that has its type and status."""
     status = "False" if problem else "True"
-    before = next((each for each in stored or () if (each["type"], each["status"]) == (kind, status)), {})
+    before: JsonObject = next(
+        (each for each in stored or () if (each["type"], each["status"]) == (kind, status)), {}
+    )
     return {
         "type": kind,
         "status": status,

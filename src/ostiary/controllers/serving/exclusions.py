@@ -56,7 +56,8 @@ def exclusions_of(settings: Settings, bindings: Sequence[JsonObject]) -> Exclusi
 
 
 def _people(users: Users, bindings: Iterable[JsonObject]) -> _People:
-    usernames, groups = set(), set()
+    usernames: set[str] = set()
+    groups: set[str] = set()
     for binding in bindings:
         namespace, role = dig(binding, "metadata", "namespace") or "", binding["roleRef"]
         if role["kind"] == "ClusterRole":

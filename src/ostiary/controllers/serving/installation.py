@@ -18,6 +18,7 @@ class Installation(Struct, frozen=True):
     url: str = ""  # where the API server finds us, when not through the Service
     owner: str = ""  # the ClusterRole whose deletion takes the webhook configurations with it
     shadow: bool = False
+    service_port: int = 443
 
     @property
     def secret(self) -> str:
@@ -47,4 +48,11 @@ class Installation(Struct, frozen=True):
     def address(self, path: str) -> JsonObject:
         if self.url:
             return {"url": self.url.rstrip("/") + path}
-        return {"service": {"namespace": self.namespace, "name": self.name, "path": path, "port": 443}}
+        return {
+            "service": {
+                "namespace": self.namespace,
+                "name": self.name,
+                "path": path,
+                "port": self.service_port,
+            }
+        }

@@ -122,9 +122,8 @@ class Replica:
         client, installation = self._client, self._installation
 
         def wanted() -> Wanted:
-            authorities = {
-                each.ca for each in (*self._certificates.issued, *roster.replicas.values()) if each.ca
-            }
+            ours = {each.ca for each in self._certificates.issued}
+            authorities = ours | {each.ca for each in roster.replicas.values() if each.ca}
             return Wanted(
                 self._loaded, self._settings.current, self._policies.resources(), frozenset(authorities)
             )

@@ -1,0 +1,1 @@
+"""Checks an installation from outside, and says how to mend it."""

@@ -1,0 +1,30 @@
+"""Runs every check."""
+
+from collections.abc import AsyncIterator
+
+from ostiary.kube.transport import ApiError
+from ostiary.tools.doctor import health, rights, trust, webhooks
+from ostiary.tools.doctor.finding import Finding, Level, Patient
+
+_CHECKS = (
+    health.replicas,
+    health.policies,
+    health.settings,
+    rights.rights,
+    trust.certificates,
+    webhooks.registration,
+    webhooks.reachability,
+    webhooks.outage,
+)
+
+
+async def examine(patient: Patient) -> AsyncIterator[tuple[str, Finding]]:
+    """Yield each finding with its check's name. Raises ApiError when there is no cluster to examine."""
+    await patient.client.discovery.refresh()
+    for check in _CHECKS:
+        try:
+            async for finding in check(patient):
+                yield check.__name__, finding
+        except ApiError as error:
+            remedy = "run this as a user who may" if error.status == 403 else ""
+            yield check.__name__, Finding(Level.FAIL, f"could not be checked: {error}", remedy)

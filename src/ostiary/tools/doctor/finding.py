@@ -1,0 +1,54 @@
+"""What a check has to say, and what all checks are given."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from ostiary.controllers.policy_watch import is_watched
+from ostiary.controllers.serving.installation import Installation
+from ostiary.kube.client import Client
+from ostiary.kube.resources import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS
+from ostiary.model.kinds import ApiResource
+from ostiary.model.values import JsonObject
+
+
+class Level(StrEnum):
+    OK = "ok"
+    WARN = "warn"
+    FAIL = "fail"
+
+
+class Finding(Struct, frozen=True):
+    level: Level
+    text: str
+    remedy: str = ""
+
+
+class Patient(Struct, frozen=True):
+    client: Client
+    installation: Installation
+    user: str  # who `serve` runs as, when no Deployment tells
+
+    async def configurations(self) -> dict[str, JsonObject | None]:
+        """The webhook configurations, by the names that kubectl takes."""
+        names = (
+            (VALIDATING_WEBHOOKS, self.installation.resource_webhooks),
+            (MUTATING_WEBHOOKS, self.installation.resource_webhooks),
+            (VALIDATING_WEBHOOKS, self.installation.policy_webhooks),
+        )
+        return {f"{kind.kind.lower()}/{name}": await self.client.get(kind, name) for kind, name in names}
+
+    async def webhooks(self) -> list[JsonObject]:
+        found = (await self.configurations()).values()
+        return [webhook for each in found if each for webhook in each.get("webhooks") or ()]
+
+    async def policy_kinds(self) -> list[ApiResource]:
+        return [
+            each.resource
+            for each in await self.client.discovery.served()
+            if each.preferred and is_watched(f"{each.resource.plural}.{each.resource.group}")
+        ]
+
+    @property
+    def see_logs(self) -> str:
+        return f"kubectl -n {self.installation.namespace} logs deployment/{self.installation.name}"

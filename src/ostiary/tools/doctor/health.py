@@ -1,0 +1,95 @@
+"""Are the replicas alive, the settings readable and the policies enforced?"""
+
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
+
+from ostiary.controllers.serving.conditions import is_ready
+from ostiary.controllers.serving.replicas import LEASE_SECONDS, read_replica, replica_selection
+from ostiary.controllers.settings import read_settings
+from ostiary.kube.resources import CONFIG_MAPS, LEASES
+from ostiary.model.document import Document
+from ostiary.model.errors import InputError
+from ostiary.model.values import JsonObject, dig
+from ostiary.tools.doctor.finding import Finding, Level, Patient
+
+# Twice the Lease's duration leaves room for this machine's clock.
+_STALE_SECONDS = 2 * LEASE_SECONDS
+
+
+async def replicas(patient: Patient) -> AsyncIterator[Finding]:
+    client, where = patient.client, patient.installation
+    leases = await client.list(LEASES, where.namespace, labels=replica_selection(where).labels)
+    live = [read_replica(lease) for lease in leases if _is_fresh(lease)]
+    if not live:
+        yield Finding(
+            Level.FAIL,
+            f'no replica of "{where.name}" is running in namespace "{where.namespace}"',
+            f"check --namespace and --name, then `kubectl -n {where.namespace} get pods` and `{patient.see_logs}`",
+        )
+        return
+    for replica in live:
+        if replica.enforces is None:
+            yield Finding(
+                Level.WARN, f"{replica.name} has not loaded the policies yet", f"see `{patient.see_logs}`"
+            )
+    serving = sum(replica.enforces is not None for replica in live)
+    if serving > 1:
+        yield Finding(Level.OK, f"{serving} replicas are serving")
+    elif serving:
+        yield Finding(Level.WARN, "one replica is serving, so its restart is an outage", "run two or more")
+    else:
+        yield Finding(Level.FAIL, "no replica is serving", f"see `{patient.see_logs}`")
+    leader = await client.get(LEASES, where.leader_lease, where.namespace)
+    if leader and _is_fresh(leader) and dig(leader, "spec", "holderIdentity"):
+        yield Finding(Level.OK, f"{leader['spec']['holderIdentity']} leads")
+    else:
+        text = "no replica leads, so registration, status and certificates are not kept"
+        yield Finding(Level.FAIL, text, f"see `{patient.see_logs}`")
+
+
+async def settings(patient: Patient) -> AsyncIterator[Finding]:
+    where = patient.installation
+    config_map = await patient.client.get(CONFIG_MAPS, where.name, where.namespace)
+    edit = f"kubectl -n {where.namespace} edit configmap {where.name}"
+    if config_map is None:
+        yield Finding(Level.OK, f"there is no ConfigMap {where.name}, so no request is filtered")
+        return
+    try:
+        found = read_settings(config_map)
+    except InputError as error:
+        yield Finding(Level.FAIL, str(error), edit)
+        return
+    yield Finding(Level.OK, f"{len(found.filters.entries)} resource filters")
+    for warning in found.warnings:
+        yield Finding(Level.WARN, warning, f"remove it: {edit}")
+
+
+async def policies(patient: Patient) -> AsyncIterator[Finding]:
+    kinds = await patient.policy_kinds()
+    if not kinds:
+        yield Finding(
+            Level.FAIL, "the cluster has no policy CRDs", "install the chart with crds.install=true"
+        )
+        return
+    ready = 0
+    for kind in (each for each in kinds if each.kind != "PolicyException"):
+        for document in map(Document, await patient.client.list(kind)):
+            if is_ready(document):
+                ready += 1
+                continue
+            status = document.body.get("status")
+            conditions = dig(status, "conditionStatus", "conditions") or dig(status, "conditions") or ()
+            causes = [each.get("message", "") for each in conditions if each.get("status") != "True"]
+            level = Level.FAIL if causes else Level.WARN
+            cause = "; ".join(causes) or "no leader has written the status of its latest revision"
+            remedy = "mend the cause, or delete it" if causes else f"see `{patient.see_logs}`"
+            yield Finding(level, f"{document.origin()} is not ready: {cause}", remedy)
+    yield Finding(Level.OK, f"{ready} ready, of {len(kinds)} kinds")
+
+
+def _is_fresh(lease: JsonObject) -> bool:
+    renewed = dig(lease, "spec", "renewTime")
+    return (
+        bool(renewed)
+        and (datetime.now(UTC) - datetime.fromisoformat(renewed)).total_seconds() < _STALE_SECONDS
+    )

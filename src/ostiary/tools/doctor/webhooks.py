@@ -1,0 +1,113 @@
+"""Are the webhooks registered and reachable, and what would their outage block?"""
+
+from collections.abc import AsyncIterator
+
+from ostiary.kube.transport import ApiError
+from ostiary.model.kinds import resource_of
+from ostiary.model.values import JsonObject, dig
+from ostiary.tools.doctor.finding import Finding, Level, Patient
+
+# Cluster-scoped, so no namespace selector spares them; and a cluster that cannot write them cannot recover.
+_VITAL = ("*", "nodes", "certificatesigningrequests", "tokenreviews", "subjectaccessreviews")
+
+
+async def registration(patient: Patient) -> AsyncIterator[Finding]:
+    for name, configuration in (await patient.configurations()).items():
+        if configuration is None:
+            yield Finding(
+                Level.FAIL, f"{name} does not exist", f"the leader makes it; see `{patient.see_logs}`"
+            )
+        elif not dig(configuration, "metadata", "ownerReferences"):
+            text = f"{name} has no owner, so it would outlive an uninstall"
+            yield Finding(Level.WARN, text, "run `serve` with --owner, as the chart does")
+        else:
+            yield Finding(Level.OK, f"{name} has {len(configuration.get('webhooks') or ())} webhooks")
+
+
+async def reachability(patient: Patient) -> AsyncIterator[Finding]:
+    """Have the API server call the gateway, by a dry run of a policy that only the gateway would refuse."""
+    webhooks = await patient.webhooks()
+    services = {
+        (service["namespace"], service["name"])
+        for webhook in webhooks
+        if (service := dig(webhook, "clientConfig", "service"))
+    }
+    for namespace, name in sorted(services):
+        if await patient.client.get(resource_of("v1", "Service"), name, namespace) is None:
+            yield Finding(
+                Level.FAIL, f"the Service {namespace}/{name} does not exist", "restore it with `helm upgrade`"
+            )
+    kind = await patient.client.discovery.find("policies.kyverno.io/*", "ValidatingPolicy")
+    if kind is None or not any(each["name"].startswith("validate-policy.") for each in webhooks):
+        yield Finding(Level.WARN, "not checked: no webhook checks ValidatingPolicies, as in shadow mode")
+        return
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+    spec = {"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "("}]}
+    identity = {
+        "apiVersion": kind.api_version,
+        "kind": kind.kind,
+        "metadata": {"generateName": "ostiary-doctor-"},
+    }
+    try:
+        await patient.client.create(kind, identity | {"spec": spec}, dry_run=True)
+    except ApiError as error:
+        if '"validate-policy.ostiary.svc" denied' in str(error):
+            yield Finding(Level.OK, "the API server reaches the gateway, and trusts its certificate")
+        elif "failed calling webhook" in str(error):
+            yield Finding(Level.FAIL, str(error), _remedy(str(error), patient))
+        else:
+            yield Finding(Level.WARN, f"not checked: {error}")
+    else:
+        yield Finding(Level.FAIL, "an invalid policy was not refused", f"see `{patient.see_logs}`")
+
+
+def _remedy(message: str, patient: Patient) -> str:
+    if "x509" in message:
+        return "the certificate must name the Service or --webhook-url, and its CA be in ca.crt"
+    if "certificate required" in message or "unknown certificate authority" in message:
+        return "give the API server a client certificate that --client-ca signed (--admission-control-config-file)"
+    return (
+        f"check `kubectl -n {patient.installation.namespace} get pods,endpointslices`, and that firewalls and "
+        "NetworkPolicies let the control plane reach the gateway's port"
+    )
+
+
+async def outage(patient: Patient) -> AsyncIterator[Finding]:
+    closed = [each for each in await patient.webhooks() if each.get("failurePolicy") == "Fail"]
+    on_resources = [each for each in closed if not each["name"].startswith("validate-policy.")]
+    blocked: dict[str, set[str]] = {}
+    for rule in (rule for webhook in on_resources for rule in webhook.get("rules") or ()):
+        for resource in rule["resources"]:
+            for group in rule["apiGroups"]:
+                blocked.setdefault(f"{resource}.{group}".rstrip("."), set()).update(rule["operations"])
+    listing = [f"{name} ({', '.join(sorted(operations))})" for name, operations in sorted(blocked.items())]
+    listing += ["changes to policies"] if len(closed) > len(on_resources) else []
+    yield Finding(
+        Level.OK, f"with no replica up, the API server would refuse: {'; '.join(listing) or 'nothing'}"
+    )
+    for webhook in on_resources:
+        if exposed := {patient.installation.namespace, "kube-system"} - _spared(webhook):
+            text = f"{webhook['name']} covers {' and '.join(sorted(exposed))}, so Pods there could not start"
+            yield Finding(
+                Level.FAIL, text, "the leader undoes edits; start a replica, or delete the configuration"
+            )
+        vital = {
+            resource
+            for rule in webhook.get("rules") or ()
+            for resource in rule["resources"]
+            if rule.get("scope") != "Namespaced" and resource.partition("/")[0] in _VITAL
+        }
+        if vital:
+            text = f"{webhook['name']} covers {', '.join(sorted(vital))}, which a cluster may need to recover"
+            yield Finding(
+                Level.WARN, text, "narrow the policy that matches them, or set its failurePolicy to Ignore"
+            )
+
+
+def _spared(webhook: JsonObject) -> set[str]:
+    return {
+        name
+        for each in dig(webhook, "namespaceSelector", "matchExpressions") or ()
+        if (each["key"], each["operator"]) == ("kubernetes.io/metadata.name", "NotIn")
+        for name in each["values"]
+    }
