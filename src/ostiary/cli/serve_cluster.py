@@ -26,6 +26,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="where the API server reaches this gateway (default: the Service named by --name)",
     )
     group.add_argument(
+        "--service-port", type=_port, default=443, metavar="PORT", help="that Service's port (default: 443)"
+    )
+    group.add_argument(
         "--owner",
         default="",
         metavar="CLUSTERROLE",
@@ -37,6 +40,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default="",
         metavar="USER",
         help="the controller's user name; a policy that needs rights which it lacks is refused",
+    )
+    group.add_argument(
+        "--cleanup-user",
+        default="",
+        metavar="USER",
+        help="the user that the controller deletes as (default: --controller-user)",
     )
     group.add_argument(
         "--certificate-lifetime",
@@ -74,6 +83,12 @@ def _url(text: str) -> str:
             f'"{text}" cannot be a webhook\'s URL; write it like https://host:9443'
         )
     return text
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= 65535:
+        raise argparse.ArgumentTypeError(f'"{text}" is not a port; give a number from 1 to 65535')
+    return int(text)
 
 
 def _lifetime(text: str) -> float:

@@ -37,7 +37,12 @@ _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE--
 
 async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
     installation = Installation(
-        arguments.namespace, arguments.name, arguments.webhook_url or "", arguments.owner, arguments.shadow
+        arguments.namespace,
+        arguments.name,
+        arguments.webhook_url or "",
+        arguments.owner,
+        arguments.shadow,
+        arguments.service_port,
     )
     files = _Files(arguments.paths)
     mounted_ca = _MountedAuthority(Path(arguments.tls_cert)) if arguments.tls_cert else None
