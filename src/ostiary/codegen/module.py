@@ -21,7 +21,7 @@ _NODES = frozenset(
 _ATTRIBUTES = frozenset(
     "__class__ add append budget context endswith extend get items keys startswith values".split()  # noqa: SIM905
 )
-_LITERALS = (str, bytes, int, float, bool, type(None))
+_LITERALS = (str, bytes, int, float, bool, type(None), type(...))
 _GENERATED_NAME = re.compile(r"_[a-z]*[0-9]+").fullmatch
 
 

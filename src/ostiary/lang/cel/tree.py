@@ -7,7 +7,7 @@ from msgspec import Struct
 from ostiary.model.values import Json
 
 
-class Node(Struct, frozen=True, eq=False, gc=False):
+class Node(Struct, frozen=True, eq=False):
     start: int
     end: int
 
@@ -57,7 +57,7 @@ class Operation(Node, frozen=True):
     mark: int
 
 
-class Entry(Struct, frozen=True, eq=False, gc=False):
+class Entry(Struct, frozen=True, eq=False):
     """An item of a list, map or object. An optional one, `?item`, is left out when it has no value."""
 
     key: Node | None

@@ -1,0 +1,53 @@
+"""Equality and order as CEL defines them: numbers compare across their types, and nothing else does."""
+
+from ostiary.lang.cel.values import NUMBERS, Duration, Optional, Timestamp
+from ostiary.model.errors import EvalError
+from ostiary.model.values import Json
+
+ORDERED = frozenset((*NUMBERS, bool, str, bytes, Timestamp, Duration))
+
+
+def equal(left: Json, right: Json) -> bool:
+    kind = type(left)
+    if kind is not type(right):
+        if kind not in NUMBERS or type(right) not in NUMBERS:
+            return False
+        left, right = _alike(left, right)
+    elif kind is list:
+        return len(left) == len(right) and all(map(equal, left, right))
+    elif kind is dict:
+        return left.keys() == right.keys() and all(equal(item, right[key]) for key, item in left.items())
+    elif kind is Optional:
+        return equal(left.value, right.value)
+    return left == right  # type: ignore[no-any-return]
+
+
+def compare(left: Json, right: Json) -> int:
+    """Give -1, 0 or 1."""
+    kind = type(left)
+    if kind in NUMBERS and type(right) in NUMBERS:
+        if left != left or right != right:
+            raise EvalError("NaN values cannot be ordered")
+        left, right = _alike(left, right)
+    elif kind is not type(right) or kind not in ORDERED:
+        raise EvalError("no such overload")
+    return -1 if left < right else 1 if left > right else 0
+
+
+def among(value: Json, items: list[Json]) -> bool:
+    return value in items if type(value) is str else any(equal(value, item) for item in items)
+
+
+def _alike(left: Json, right: Json) -> tuple[Json, Json]:
+    """Beside a double an integer is rounded to one, where Python would compare exactly."""
+    return (float(left), float(right)) if type(left) is float or type(right) is float else (left, right)
+
+
+def in_order(keys: list[Json]) -> list[int]:
+    """Give the places of the keys, least key first."""
+    kinds = set(map(type, keys))
+    if not kinds <= ORDERED:
+        raise EvalError("list elements must be comparable")
+    if len(kinds) > 1:
+        raise EvalError("list elements must have the same type")
+    return sorted(range(len(keys)), key=keys.__getitem__)

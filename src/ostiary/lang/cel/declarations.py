@@ -1,0 +1,161 @@
+"""How a library declares its functions. Their Python annotations are their CEL signatures.
+
+    LIBRARY = Library()
+
+    @LIBRARY.method("repeat")
+    def repeat(budget: Budget, text: str, times: int = 2) -> str: ...
+
+Each overload is a function of its own. `Json` accepts any value, a union any of its members, and a default
+makes an argument optional. Only outer types are checked: a function looks at a list's items itself.
+A first parameter annotated `Budget` lets it pay for its work. One annotated `Context` also gives it the
+request, the clock and lookups, and keeps it from being run at load.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from importlib import import_module
+from inspect import CO_VARARGS
+from types import GenericAlias, UnionType
+from typing import Protocol, TypeAlias, TypeVar
+
+from msgspec import Struct
+
+from ostiary.lang.cel.values import Opaque, Type, type_name
+from ostiary.lang.scope import Context
+from ostiary.model.errors import EvalError
+from ostiary.model.values import Json
+
+Kinds: TypeAlias = frozenset[type] | None  # None admits any
+_Function = TypeVar("_Function", bound=Callable[..., Json])
+_Class = TypeVar("_Class", bound=type[Opaque])
+
+CHARACTERS_PER_UNIT = 100  # of text that is scanned or copied, for one unit of the budget
+
+
+class Budget(Protocol):
+    def charge(self, cost: int) -> None: ...
+
+
+class Overload(Struct, frozen=True):
+    """One implementation of a function. A method's receiver is its first parameter."""
+
+    function: Callable[..., Json]
+    parameters: tuple[Kinds, ...]
+    required: int
+    variadic: bool  # takes any number of further arguments, of any type
+    result: type | None
+    contextual: bool  # its first Python argument is the context
+    pure: bool
+    # Run at load on the literal argument at this place, to refuse a bad one by raising EvalError.
+    literal: tuple[int, Callable[[str], object]] | None = None
+
+    def takes(self, count: int) -> bool:
+        return self.required <= count and (self.variadic or count <= len(self.parameters))
+
+    def admits(self, kinds: Sequence[type | None]) -> bool:
+        for kind, allowed in zip(kinds, self.parameters, strict=False):
+            if kind is not None and allowed is not None and kind not in allowed:
+                return False
+        return True
+
+
+def overload(
+    function: Callable[..., Json], literal: tuple[int, Callable[[str], object]] | None = None
+) -> Overload:
+    code, hints = function.__code__, function.__annotations__
+    written = [hints[name] for name in code.co_varnames[: code.co_argcount]]
+    first = written[0] if written else None
+    contextual = first is Budget or first is Context
+    parameters = tuple(_kinds(hint) for hint in written[contextual:])
+    results = _kinds(hints["return"]) or frozenset()
+    return Overload(
+        function,
+        parameters,
+        required=len(parameters) - len(function.__defaults__ or ()),
+        variadic=bool(code.co_flags & CO_VARARGS),
+        result=next(iter(results)) if len(results) == 1 else None,
+        contextual=contextual,
+        pure=first is not Context,
+        literal=literal,
+    )
+
+
+def _kinds(hint: Json) -> Kinds:
+    if hint is Json:
+        return None
+    members = hint.__args__ if isinstance(hint, UnionType) else (hint,)
+    return frozenset(each.__origin__ if isinstance(each, GenericAlias) else each for each in members)
+
+
+class Library:
+    """Functions, methods, named constants, and the object types that may be written as `Name{...}`."""
+
+    def __init__(self) -> None:
+        self.functions: dict[str, list[Overload]] = {}
+        self.methods: dict[str, list[Overload]] = {}
+        self.constants: dict[str, Json] = {}
+        self.objects: dict[str, tuple[str, ...] | None] = {}  # to its fields; None allows any, at any depth
+
+    def function(
+        self, *names: str, literal: tuple[int, Callable[[str], object]] | None = None
+    ) -> Callable[[_Function], _Function]:
+        """Declare `name(arguments)`; a name may be dotted."""
+        return _declarer(self.functions, names, literal)
+
+    def method(
+        self, *names: str, literal: tuple[int, Callable[[str], object]] | None = None
+    ) -> Callable[[_Function], _Function]:
+        """Declare `receiver.name(arguments)`."""
+        return _declarer(self.methods, names, literal)
+
+    def named_type(self, kind: _Class) -> _Class:
+        """Let expressions name a class of values, as in `type(x) == net.IP`."""
+        self.constants[kind.cel_name] = Type(kind.cel_name)
+        return kind
+
+
+def _declarer(
+    table: dict[str, list[Overload]],
+    names: Sequence[str],
+    literal: tuple[int, Callable[[str], object]] | None,
+) -> Callable[[_Function], _Function]:
+    def declare(function: _Function) -> _Function:
+        declared = overload(function, literal)
+        for name in names:
+            table.setdefault(name, []).append(declared)
+        return function
+
+    return declare
+
+
+@cache
+def combined(modules: tuple[str, ...]) -> Library:
+    """Import these modules and join their libraries."""
+    whole = Library()
+    for module in dict.fromkeys(modules):
+        part: Library = import_module(module).LIBRARY
+        for table, more in ((whole.functions, part.functions), (whole.methods, part.methods)):
+            for name, overloads in more.items():
+                table.setdefault(name, []).extend(overloads)
+        whole.constants |= part.constants
+        whole.objects |= part.objects
+    return whole
+
+
+def dispatch(name: str, overloads: Sequence[Overload], context: Budget, *arguments: Json) -> Json:
+    """Call the first overload that fits the arguments."""
+    kinds = [type(argument) for argument in arguments]
+    for each in overloads:
+        if each.admits(kinds):
+            return each.function(context, *arguments) if each.contextual else each.function(*arguments)
+    if name == "in" or not name[0].isalpha():
+        raise EvalError("no such overload")
+    raise EvalError(f"no such overload: {name}({', '.join(map(type_name, arguments))})")
+
+
+def strings(items: Sequence[Json]) -> Sequence[str]:
+    """Check that the items of an argument are all strings."""
+    for item in items:
+        if type(item) is not str:
+            raise EvalError(f"no such overload: expected a string, got {type_name(item)}")
+    return items

@@ -1,0 +1,1 @@
+"""The libraries that Kyverno adds to CEL."""

@@ -1,0 +1,56 @@
+"""Calls outside services: `http.Get`, `Post` and `Put`, and `http.Client(caBundle)` for a private CA."""
+
+from ostiary.lang.cel.declarations import Library, strings
+from ostiary.lang.cel.libraries.kyverno.encodings import json_text, with_doubles
+from ostiary.lang.cel.libraries.kyverno.resources import LOOKUP_COST
+from ostiary.lang.cel.values import Opaque
+from ostiary.lang.scope import Context
+from ostiary.model.lookups import HttpCall
+from ostiary.model.values import Json, JsonObject
+
+LIBRARY = Library()
+
+_NO_HEADERS: JsonObject = {}
+
+
+class Client(Opaque, frozen=True):
+    cel_name = "http.Context"
+    ca_bundle: str = ""
+
+
+LIBRARY.constants["http"] = Client()
+
+
+@LIBRARY.method("Client", "client")
+def trusting(client: Client, ca_bundle: str) -> Client:
+    return Client(ca_bundle or client.ca_bundle)
+
+
+@LIBRARY.method("Get", "get")
+def get(context: Context, client: Client, url: str, headers: JsonObject = _NO_HEADERS) -> JsonObject:
+    return _call(context, client, "GET", url, "", headers)
+
+
+@LIBRARY.method("Post", "post")
+def post(
+    context: Context, client: Client, url: str, body: Json, headers: JsonObject = _NO_HEADERS
+) -> JsonObject:
+    return _call(context, client, "POST", url, json_text(context, body), headers)
+
+
+@LIBRARY.method("Put", "put")
+def put(
+    context: Context, client: Client, url: str, body: Json, headers: JsonObject = _NO_HEADERS
+) -> JsonObject:
+    return _call(context, client, "PUT", url, json_text(context, body), headers)
+
+
+def _call(
+    context: Context, client: Client, method: str, url: str, body: str, headers: JsonObject
+) -> JsonObject:
+    """Give the reply's object with `statusCode` added; a reply that is no object goes under `body`."""
+    context.charge(LOOKUP_COST)
+    strings([*headers, *headers.values()])
+    reply = context.lookup(HttpCall(url, method, body, tuple(sorted(headers.items())), client.ca_bundle))
+    content = with_doubles(context, reply["body"])
+    return (content if type(content) is dict else {"body": content}) | {"statusCode": reply["status"]}
