@@ -7,8 +7,9 @@ from typing import Any
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from cryptography.x509.oid import AuthorityInformationAccessOID
 
 from ostiary.model.errors import EvalError
 from ostiary.model.values import Json, JsonObject
@@ -30,7 +31,7 @@ _ALTERNATIVE_NAMES = {
     "URIs": x509.UniformResourceIdentifier,
 }
 # Go's numbers for these.
-_KEY_KINDS = {"1.2.840.113549.1.1.1": 1, "1.2.840.10040.4.1": 2, "1.2.840.10045.2.1": 3, "1.3.101.112": 4}
+_KEY_KINDS = {rsa.RSAPublicKey: 1, ec.EllipticCurvePublicKey: 3, ed25519.Ed25519PublicKey: 4}
 _SIGNATURES = {
     **{f"1.2.840.113549.1.1.{arc}": number for arc, number in ((4, 2), (5, 3), (11, 4), (12, 5), (13, 6))},
     **{f"1.2.840.10045.4.{arc}": number for arc, number in (("1", 9), ("3.2", 10), ("3.3", 11), ("3.4", 12))},
@@ -78,7 +79,7 @@ def _shared(signed: x509.Certificate | x509.CertificateSigningRequest) -> JsonOb
         "RawSubjectPublicKeyInfo": _base64(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)),
         "Signature": _base64(signed.signature),
         "SignatureAlgorithm": _SIGNATURES.get(signed.signature_algorithm_oid.dotted_string, 0),
-        "PublicKeyAlgorithm": _KEY_KINDS.get(signed.public_key_algorithm_oid.dotted_string, 0),
+        "PublicKeyAlgorithm": next((code for kind, code in _KEY_KINDS.items() if isinstance(key, kind)), 0),
         "PublicKey": numbers and {"N": str(numbers.n), "E": numbers.e},
         "Subject": _name(signed.subject),
         "Extensions": [
@@ -115,8 +116,8 @@ def _issued(certificate: x509.Certificate) -> JsonObject:
         "NotAfter": _time(certificate.not_valid_after_utc),
         "SubjectKeyId": own and _base64(own.digest),
         "AuthorityKeyId": issuers and issuers.key_identifier and _base64(issuers.key_identifier),
-        "OCSPServer": locations(x509.AuthorityInformationAccessOID.OCSP),
-        "IssuingCertificateURL": locations(x509.AuthorityInformationAccessOID.CA_ISSUERS),
+        "OCSPServer": locations(AuthorityInformationAccessOID.OCSP),
+        "IssuingCertificateURL": locations(AuthorityInformationAccessOID.CA_ISSUERS),
         "CRLDistributionPoints": [str(name.value) for each in points for name in each.full_name or ()]
         or None,
         "PolicyIdentifiers": [_arcs(each.policy_identifier) for each in policies] or None,

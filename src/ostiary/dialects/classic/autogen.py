@@ -7,7 +7,7 @@ from ostiary.dialects.classic.expressions import CEL_KEYS, DATA_KEYS
 from ostiary.dialects.classic.matching import filters_of, kind_fields, parse_kind
 from ostiary.lang.jmespath.parser import tokens
 from ostiary.lang.jmespath.templates import MARK, Marked
-from ostiary.model.fields import Field, suggest
+from ostiary.model.fields import Field
 from ostiary.model.values import Json, JsonObject, dig
 
 ANNOTATION = "pod-policies.kyverno.io/autogen-controllers"
@@ -15,22 +15,19 @@ ANNOTATION = "pod-policies.kyverno.io/autogen-controllers"
 Template = tuple[str, ...]
 
 _MAX_NAME_LENGTH = 63
-_BY_KIND = {each.kind: each for each in sorted(POD_CONTROLLERS, key=lambda each: each.kind)}
+_BY_KIND = {each.kind: each for each in POD_CONTROLLERS}
 
 
 def controllers_for(policy: Field) -> list[PodController]:
     """None, if any rule picks objects in a way that would mean something else for a controller."""
-    annotation = policy["metadata"]["annotations"][ANNOTATION]
-    kinds = [kind.strip() for kind in (annotation.text() or "all").split(",")]
-    for kind in kinds:
-        if kind not in ("all", "none", "Pod", *_BY_KIND):
-            raise annotation.error(
-                f'autogen for "{kind}" is not supported; use none, all, or some of {", ".join(_BY_KIND)}'
-                + suggest(kind, _BY_KIND)
-            )
+    written = policy["metadata"]["annotations"][ANNOTATION].text() or "all"
+    kinds = {kind.strip() for kind in written.split(",")} - {"", "none", "Pod"}
+    if "all" in kinds:
+        kinds = kinds - {"all"} | set(_BY_KIND)
     if not all(map(_allows_autogen, policy["spec"]["rules"])):
         return []
-    return [controller for kind, controller in _BY_KIND.items() if kind in kinds or "all" in kinds]
+    # Any other kind is a custom one, with its template where a Deployment has it.
+    return [_BY_KIND.get(kind) or PodController("*", "*", "", kind) for kind in sorted(kinds)]
 
 
 def _allows_autogen(rule: Field) -> bool:
@@ -75,7 +72,7 @@ def derived_rules(rule: Field, controllers: Sequence[PodController]) -> Iterator
 
 
 def _in_any_version(controller: PodController) -> str:
-    return f"{controller.group}/*/{controller.kind}"
+    return controller.kind if controller.group == "*" else f"{controller.group}/*/{controller.kind}"
 
 
 def _aimed(block: Field, kinds: list[str]) -> JsonObject:

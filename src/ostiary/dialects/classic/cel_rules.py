@@ -1,9 +1,12 @@
 """The parts of a classic rule that are in CEL: `validate.cel` and `celPreconditions`."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from ostiary.dialects.admission.expressions import (
     REQUEST_NAMES,
+    expression_fields,
     read_audit_annotations,
     read_conditions,
     read_variables,
@@ -11,11 +14,16 @@ from ostiary.dialects.admission.expressions import (
 from ostiary.dialects.admission.params import read_params
 from ostiary.dialects.admission.validations import read_validations
 from ostiary.dialects.classic.validate import validation
-from ostiary.ir.effects import Condition
+from ostiary.ir.effects import Check, Condition
 from ostiary.ir.match import Match
 from ostiary.ir.policy import Rule
 from ostiary.lang.cel.environment import KUBERNETES, Environment
+from ostiary.lang.program import Binding, Program
+from ostiary.lang.scope import Scope
+from ostiary.model.errors import EvalError
 from ostiary.model.fields import Field
+from ostiary.model.result import Finding, Status
+from ostiary.model.values import Json
 
 
 def read_cel_preconditions(rule: Field) -> tuple[Condition, ...]:
@@ -35,13 +43,46 @@ def read_cel_rule(spec: Field, rule: Field, match: Match) -> Rule:
         item.mapping() | {"message": item["message"].text() or validate["message"].text()}
         for item in expressions
     ]
-    checks = read_validations(Field(cel.document, expressions.path, worded), environment)
-    compiled = Rule(
-        name, match, validation(spec, validate, checks, f"Validation rule '{name}' passed."), variables
+    checks = list(
+        map(_failing_on_error, read_validations(Field(cel.document, expressions.path, worded), environment))
     )
-    return replace(
-        compiled,
-        conditions=read_conditions(rule["celPreconditions"], environment),
-        for_each=params,
-        audit_annotations=read_audit_annotations(cel["auditAnnotations"], environment),
+    return Rule(
+        name,
+        match,
+        validation(spec, validate, checks, f"Validation rule '{name}' passed."),
+        _namespace_binding(rule) + variables,
+        read_conditions(rule["celPreconditions"], environment),
+        params,
+        read_audit_annotations(cel["auditAnnotations"], environment),
     )
+
+
+def _failing_on_error(check: Check) -> Check:
+    """Kyverno reports an expression's error as a failure, whatever the failurePolicy."""
+    run = check.test.run
+
+    def test(scope: Scope) -> Json:
+        try:
+            return run(scope)
+        except EvalError as error:
+            return Finding(Status.FAIL, str(error))
+
+    def report(scope: Scope, value: Json) -> Sequence[Finding]:
+        return (value,) if isinstance(value, Finding) else check.report(scope, value)
+
+    return Check(replace(check.test, run=test), report, check.origin)
+
+
+def _namespace_binding(rule: Field) -> tuple[Binding, ...]:
+    """Offline, a Namespace that no file holds still has its name."""
+
+    def namespace(scope: Scope) -> Json:
+        request = scope.context.request
+        found = scope["namespaceObject"]
+        return (
+            {"metadata": {"name": request.namespace}} if found is None and request.route.namespaced else found
+        )
+
+    if not any("namespaceObject" in field.text() for field in expression_fields(rule)):
+        return ()
+    return (Binding("namespaceObject", Program(namespace, reads=frozenset({"namespaceObject"}))),)

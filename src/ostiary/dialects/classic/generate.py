@@ -133,7 +133,7 @@ def _read_clone_list(field: Field) -> Produce:
             _copy(source, namespace, source["metadata"]["name"])
             for api_version, kind in kinds
             for source in scope.context.lookup(ListObjects(api_version, kind, home, selected))
-            if source["metadata"].get("namespace", "") != namespace
+            if source["metadata"].get("namespace", namespace) != namespace  # Nothing is copied onto itself.
         ]
 
     return produce

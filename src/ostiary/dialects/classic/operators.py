@@ -20,9 +20,9 @@ Operator: TypeAlias = Callable[[Json, Json], bool]
 
 
 def _nanoseconds(value: Json) -> float | None:
-    if isinstance(value, str):
-        return parse_duration(value)
-    return value * SECOND if value.__class__ in NUMBERS else None
+    if value.__class__ in NUMBERS:
+        return float(value) * SECOND
+    return parse_duration(value) if isinstance(value, str) else None
 
 
 def _measures(key: Json, value: Json) -> tuple[Json, Json] | None:

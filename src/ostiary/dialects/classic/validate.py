@@ -46,7 +46,8 @@ def validation(spec: Field, validate: Field, checks: Sequence[Check], passed: st
         tuple(checks),
         read_action(spec, validate["failureAction"]),
         tuple(overrides if validate["failureAction"] else overrides + shared),
-        allow_existing_violations=validate["allowExistingViolations"].flag(not validate["cel"]),
+        # Kyverno judges a CEL rule by the new object alone: its expressions can read oldObject.
+        allow_existing_violations=validate["allowExistingViolations"].flag(True) and not validate["cel"],
         pass_message=passed,
     )
 

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from ostiary.lang.jmespath.functions.standard import to_number
 from ostiary.lang.jmespath.values import scalar_text
+from ostiary.lang.semver import parse_version
 from ostiary.model import wildcard
 from ostiary.model.duration import parse_duration
 from ostiary.model.quantity import parse_quantity
@@ -80,6 +81,8 @@ def _scalar_test(pattern: Json) -> Test:
 def _single_test(pattern: Json) -> Test:
     if pattern is None:
         return lambda value: not value and not isinstance(value, dict | list)
+    if pattern == "":
+        return lambda value: value is None or value == ""
     if isinstance(pattern, bool):
         return lambda value: value is pattern
     if not isinstance(pattern, str):
@@ -99,6 +102,8 @@ def _term_test(term: Term) -> Test:
     compare, matches = COMPARISONS[term.sign], wildcard.matcher(term.operand)
     duration, quantity = parse_duration(term.operand), parse_quantity(term.operand)
 
+    version = None if term.sign in ("", "!") else parse_version(term.operand)
+
     def test(value: Json) -> bool:
         if isinstance(value, dict | list):
             return False
@@ -107,6 +112,8 @@ def _term_test(term: Term) -> Test:
             return compare(length, duration)
         if quantity is not None and (size := parse_quantity(text)) is not None:
             return compare(size.amount, quantity.amount)
+        if version is not None and (release := parse_version(text)) is not None:
+            return compare(release, version)
         return value is not None and term.sign in ("", "!") and matches(text) == (term.sign == "")
 
     return test
