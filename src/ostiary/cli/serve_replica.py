@@ -74,6 +74,7 @@ async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
         replica = Replica(
             client, installation, policies, settings, facts, hooks, arguments.certificate_lifetime
         )
+        policies.listen(facts.kinds_changed, "kinds")
         gateway.set_facts(facts)
         gateway.add_route(CHECK_PATH, PolicyCheck(client, installation, policies, check, permissions).review)
 

@@ -87,11 +87,25 @@ class LiveFacts:
         except OstiaryError as error:
             raise LookupFailed(str(error)) from None
 
+    def kinds_changed(self) -> None:
+        """Call it when a CRD changes. Discovery follows a moment later, so it is read twice."""
+
+        def forget() -> None:
+            self._client.discovery.invalidate()
+            self._on_change()
+
+        forget()
+        asyncio.get_running_loop().call_later(_UNWATCHED_SECONDS, forget)
+
     async def _answer(self, question: Question) -> Json:
         query = question.query
         if isinstance(query, GetObject | ListObjects):
             plural, _, subresource = query.resource.partition("/")
-            resource = await self._client.discovery.require(query.api_version, plural)
+            discovery = self._client.discovery
+            optional = isinstance(query, ListObjects) and query.optional
+            if optional and await discovery.find(query.api_version, plural, refresh=False) is None:
+                return []
+            resource = await discovery.require(query.api_version, plural)
             check_question(question, namespaced=resource.namespaced)
             namespace = query.namespace if resource.namespaced else ""
             if isinstance(query, GetObject):
@@ -220,7 +234,6 @@ class LiveFacts:
         while True:
             await asyncio.sleep(min(_SWEEP_SECONDS, self._limits.idle_seconds / 4))
             # Whoever caches answers has to ask again, which shows what is still in use.
-            if len(self.watches):
-                self.watches.drop_idle()
-                self._on_change()
+            self.watches.drop_idle()
+            self._on_change()
             self._entries.drop_idle()

@@ -48,16 +48,22 @@ class Discovery:
             await self._read("/apis")
             self._asked_at = asked_at
 
+    def invalidate(self) -> None:
+        self._asked_at = float("-inf")
+
     async def served(self) -> list[Served]:
         """Every version of every resource, as of half a minute ago at most. A change makes a new list."""
         if time.monotonic() - self._asked_at > _MAX_AGE_SECONDS:
             await self.refresh()
         return self._served
 
-    async def find(self, api_version: str, name: str) -> ApiResource | None:
-        """Look up a plural or a kind. The version `*`, as in `apps/*`, means the preferred one."""
+    async def find(self, api_version: str, name: str, *, refresh: bool = True) -> ApiResource | None:
+        """Look up a plural or a kind. The version `*`, as in `apps/*`, means the preferred one.
+
+        With `refresh`, a miss is confirmed with the API server.
+        """
         group, _, version = api_version.rpartition("/")
-        for fresh in (False, True):
+        for fresh in (False, True) if refresh else (False,):
             if fresh:
                 await self.refresh()
             for served in await self.served():

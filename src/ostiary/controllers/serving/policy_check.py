@@ -13,8 +13,10 @@ from ostiary.controllers.serving.webhooks import conditions_of
 from ostiary.dialects.units import Unit
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
+from ostiary.kube.discovery import matching
 from ostiary.model.document import Document
 from ostiary.model.errors import InputError, OstiaryError
+from ostiary.model.kinds import ApiResource
 from ostiary.model.values import JsonObject, dig
 
 # A ClusterRole applied with its policy takes a moment to be aggregated.
@@ -61,22 +63,40 @@ class PolicyCheck:
         compiled = await self._compile(unit)
         if compiled.error:
             return [compiled.error], []
+        warnings = await self._check_validity(unit, old) if document.group == "kyverno.io" else []
         if not self._policies.counts(unit):
-            return [], [
+            warnings.append(
                 f'this exception has no effect: exceptions do not count in namespace "{document.namespace}"; '
                 "see --exception-namespace"
-            ]
+            )
         if compiled.summary is None:
-            return [], []
-        return await self._cluster_problems(compiled.summary, document, old), list(compiled.summary.warnings)
+            return [], warnings
+        return await self._cluster_problems(compiled.summary, document), [
+            *warnings,
+            *compiled.summary.warnings,
+        ]
 
-    async def _cluster_problems(
-        self, summary: PolicySummary, document: Document, old: JsonObject | None
-    ) -> list[str]:
+    async def _check_validity(self, unit: Unit, old: JsonObject | None) -> list[str]:
+        from ostiary.dialects.classic import validity
+
+        await self._client.discovery.refresh()
+        served = await self._client.discovery.served()
+
+        def describe(api_version: str, kind: str) -> ApiResource | None:
+            group, _, version = api_version.rpartition("/")
+            found = matching(served, group if api_version else "*", version or "*", kind)
+            return found[0].resource if found else None
+
+        return validity.check(unit, describe, Unit(Document(old)) if old else None)
+
+    async def _cluster_problems(self, summary: PolicySummary, document: Document) -> list[str]:
         if conditions := conditions_of(summary):
             refusal = await refused_conditions(self._client, self._installation, conditions)
             if refusal:
                 return [f"{document.origin()}: {refusal}"]
+        # As in Kyverno, the other API's policies are accepted, and their status tells what is missing.
+        if document.group != "kyverno.io":
+            return []
         for pause in _PERMISSION_PAUSES:
             if not await self._permissions(summary):
                 return []
