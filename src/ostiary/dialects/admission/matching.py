@@ -64,8 +64,8 @@ def _read_rule(rule: Field, stored: bool) -> Match:
     parts: list[Match] = [Resources(groups, versions, resources)]
     operations = tuple(item.required().choice((*OPERATIONS, "*")) for item in rule["operations"])
     if not stored:
-        rule["operations"].required()
-        parts.append(Operations(operations))
+        # An API server would refuse a rule with none, but Kyverno's command line takes it.
+        parts.append(Operations(operations or ("CREATE", "UPDATE")))
     scope = rule["scope"].choice(("Cluster", "Namespaced", "*"), "*")
     if scope != "*":
         parts.append(Scoped(scope == "Namespaced"))

@@ -115,17 +115,24 @@ def _controller_rule(rule: Rule, derived: Derived) -> Rule:
     """A manifest may leave out its template's metadata, which a Pod and a stored template always have."""
     template, bindings, effect = derived.template, rule.bindings, rule.effect
     if any("template.metadata" in field.value for field in expression_fields(derived.spec)):
-        bindings = (_completed("object", template), _completed("oldObject", template), *bindings)
+        bindings = (*_completed(template), *bindings)
     if isinstance(effect, Mutate):
         effect = replace(effect, steps=tuple(_on_completed(step, template) for step in effect.steps))
     return replace(rule, name=_NAMES[template][1], generated_from="", bindings=bindings, effect=effect)
 
 
-def _completed(name: str, template: tuple[str, ...]) -> Binding:
-    def complete(scope: Scope) -> Json:
-        return _with_metadata(scope[name], template)
+def _completed(template: tuple[str, ...]) -> Iterator[Binding]:
+    def new(scope: Scope) -> Json:
+        return _with_metadata(scope.context.request.object, template)
 
-    return Binding(name, Program(complete, name, frozenset({name})))
+    def old(scope: Scope) -> Json:
+        return _with_metadata(scope.context.request.old_object, template)
+
+    def request(scope: Scope) -> Json:
+        return scope.context.request.raw | {"object": new(scope), "oldObject": old(scope)}
+
+    for name, run in (("object", new), ("oldObject", old), ("request", request)):
+        yield Binding(name, Program(run, name, frozenset()))
 
 
 def _on_completed(step: Step, template: tuple[str, ...]) -> Step:
