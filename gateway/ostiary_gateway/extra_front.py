@@ -1,9 +1,9 @@
 """The process of a front beyond the first. It leaves loading, lookups and observers to the first."""
 
-from ostiary_proto.channel import quieten_grpc
+from ostiary_proto.channel import configure_grpc
 
 if __name__ == "__main__":
-    quieten_grpc()
+    configure_grpc()
 
     import socket
     import sys

@@ -3,10 +3,10 @@
 import sys
 from pathlib import Path
 
-from ostiary_proto.channel import quieten_grpc
+from ostiary_proto.channel import configure_grpc
 
 if __name__ == "__main__":
-    quieten_grpc()
+    configure_grpc()
 
     import uvloop
 

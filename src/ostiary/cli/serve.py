@@ -10,7 +10,7 @@ from ostiary.cli.cluster_flags import add_lookup_flags
 from ostiary.cli.flags import UsageError, seconds
 from ostiary.cli.worker import add_worker_flags, count, socket_folder
 from ostiary_gateway.settings import Objective, Settings
-from ostiary_proto.channel import quieten_grpc
+from ostiary_proto.channel import configure_grpc
 
 _EXAMPLES = """examples:
   ostiary serve                                  the starter policies, with two curl lines to try
@@ -101,7 +101,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("give both --tls-cert and --tls-key, or neither")
     if arguments.otlp_endpoint and not arguments.otlp_endpoint.startswith(("http://", "https://")):
         raise UsageError("--otlp-endpoint is not a URL; write it like http://collector:4318")
-    quieten_grpc()
+    configure_grpc()
     # Reading policies and writing metrics happen in threads, which must not hold up reviews for long.
     sys.setswitchinterval(0.001)
 
