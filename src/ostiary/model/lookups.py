@@ -38,6 +38,7 @@ class ListObjects(_Query, frozen=True):
     namespace: str = ""
     selector: Selector = Selector()
     watched: bool = False
+    optional: bool = False  # a kind that is not installed gives an empty list, not an error
 
 
 class DescribeResource(_Query, frozen=True):
@@ -128,10 +129,6 @@ class LookupFailed(EvalError):
 
 class NoSource(LookupFailed):
     """Nothing here can answer this kind of question, as when there is no cluster."""
-
-
-class NoSuchResource(LookupFailed):
-    """The cluster does not serve the kind that was asked about."""
 
 
 class FactNeeded(BaseException):

@@ -114,7 +114,7 @@ def _add(document: Json, path: Sequence[str], value: Json, lenient: bool) -> Jso
         return value
     token, rest = path[0], path[1:]
     if lenient and document is None:
-        document = [] if token == "-" or token.isdigit() else {}
+        document = [] if token in ("-", "-1") or token.isdigit() else {}
     if rest:
         try:
             key = _key(document, token, lenient)

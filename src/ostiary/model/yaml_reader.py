@@ -31,6 +31,8 @@ def parse_documents(
     `locate` keeps each field's line. A repeated key is an error, unless `on_duplicate` takes it;
     then the last value counts.
     """
+    if file.lower().endswith(".json") and text.lstrip().startswith(("//", "/*")):
+        raise InputError("JSON has no comments; remove this one, or write YAML", Origin(file, 1))
     try:
         return list(_Reader(text, file, locate, on_duplicate).documents())
     except yaml.YAMLError as error:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ostiary.model.document import Document
 from ostiary.model.errors import InputError, Origin
 from ostiary.model.files import read_documents
+from ostiary.tools.suites import gator
 from ostiary.tools.suites.coverage import unexercised
 from ostiary.tools.suites.kyverno_format import Entry, read_entry, read_test, refuse_unsupported
 from ostiary.tools.suites.kyverno_rows import EntryJudge
@@ -19,8 +20,15 @@ FILE_NAMES = ("kyverno-test.yaml",)
 
 
 def find_suite_files(paths: Iterable[Path], names: Iterable[str] = FILE_NAMES) -> list[Path]:
-    """A file is taken as it is. Folders are searched to any depth, hidden ones too."""
-    wanted = {name.lower() for name in names}
+    """A file is taken as it is. Folders are searched to any depth, hidden ones too.
+
+    Unless other names are asked for, `gator verify` suites are found as well, whatever they are called.
+    """
+    lowered = {name.lower() for name in names}
+
+    def wanted(file: Path) -> bool:
+        return file.name.lower() in lowered or (names is FILE_NAMES and gator.is_gator_suite(file))
+
     found: dict[str, Path] = {}
     for path in paths:
         if not path.exists():
@@ -85,7 +93,8 @@ def _run_kyverno_test(document: Document, options: RunOptions, report: SuiteRepo
 
 # By the API group of a suite's document. Each fills in the report, or raises InputError.
 _FORMATS: dict[str, Callable[[Document, RunOptions, SuiteReport], None]] = {
-    "cli.kyverno.io": _run_kyverno_test
+    "cli.kyverno.io": _run_kyverno_test,
+    gator.GROUP: gator.run_gator_suite,
 }
 
 
@@ -96,10 +105,10 @@ def _select(entry: Entry, selection: Selection) -> Entry | None:
     return replace(entry, names=names)
 
 
-def _search(folder: Path, names: set[str]) -> Iterator[Path]:
+def _search(folder: Path, wanted: Callable[[Path], bool]) -> Iterator[Path]:
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(name for name in folders if name != ".git")
-        yield from (Path(parent, name) for name in sorted(files) if name.lower() in names)
+        yield from filter(wanted, (Path(parent, name) for name in sorted(files)))
 
 
 def _count(number: int, one: str, several: str) -> str:

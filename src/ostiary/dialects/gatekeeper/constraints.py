@@ -1,0 +1,95 @@
+"""Compiles a constraint: its template's code, with its own match, parameters and actions."""
+
+from msgspec.structs import replace
+
+from ostiary.dialects.compiler import Outline
+from ostiary.dialects.gatekeeper.matching import is_for_expansion, read_match
+from ostiary.dialects.gatekeeper.parameters import conform
+from ostiary.dialects.gatekeeper.settings import not_excluded
+from ostiary.dialects.gatekeeper.templates import Template
+from ostiary.dialects.units import Unit
+from ostiary.ir.match import NewOrOld
+from ostiary.ir.policy import Policy, Triggers
+from ostiary.model.document import Document
+from ostiary.model.fields import Field
+from ostiary.model.result import Action, Wording
+
+WEBHOOK, AUDIT, GATOR = "validation.gatekeeper.sh", "audit.gatekeeper.sh", "gator.gatekeeper.sh"
+_GENERATED_POLICY = "vap.k8s.io"
+_ACTIONS = {"deny": Action.DENY, "warn": Action.WARN, "dryrun": Action.AUDIT}
+
+
+def compile_constraint(unit: Unit) -> Policy:
+    document = unit.document
+    root = Field.root(document).only("apiVersion", "kind", "metadata", "spec", "status")
+    spec = root["spec"].only("match", "parameters", "enforcementAction", "scopedEnforcementActions")
+    if not unit.companions:
+        raise root["kind"].error(f"no ConstraintTemplate defines {document.kind}; load the template too")
+    template = Template(unit.companions[0])
+    warnings: list[str] = []
+    if is_for_expansion(spec["match"]):
+        warnings.append("spec.match.source is Generated, and nothing is expanded, so it matches nothing")
+    parameters = conform(spec["parameters"], template.schema, warnings)
+    if parameters is None and template.schema:
+        parameters = _defaults(template.schema)
+    rule = template.rule(document.body, parameters)
+    actions = _admission_actions(document)
+    rule = replace(
+        rule,
+        match=NewOrOld(read_match(spec["match"], template.operations)),
+        effect=replace(rule.effect, actions=actions or Action.AUDIT),
+        conditions=(not_excluded("webhook"), *rule.conditions),
+        origin=spec.origin,
+    )
+    return Policy(
+        unit.ref,
+        (rule,),
+        Wording.CONSTRAINT,
+        template.fail_closed,
+        Triggers(admission=bool(actions), background=bool(actions_at(document, AUDIT))),
+        annotations=root["metadata"]["annotations"].text_map(),
+        warnings=tuple(warnings),
+        origin=document.origin(),
+    )
+
+
+def outline(unit: Unit) -> Outline:
+    match = read_match(Field.root(unit.document)["spec"]["match"])
+    return Outline(NewOrOld(match), _admission_actions(unit.document), True, Wording.CONSTRAINT)
+
+
+def actions_at(constraint: Document, point: str) -> list[str]:
+    """The enforcement actions that a constraint takes at one enforcement point."""
+    spec = Field.root(constraint)["spec"]
+    action = spec["enforcementAction"].choice((*_ACTIONS, "scoped"), "deny")
+    scoped = spec["scopedEnforcementActions"]
+    if action != "scoped":
+        if scoped.value:
+            raise scoped.error("counts only with `enforcementAction: scoped`; set that, or remove this")
+        return [action]
+    actions = []
+    for item in scoped.required():
+        action = item.only("action", "enforcementPoints")["action"].required().choice(_ACTIONS)
+        known = ("*", WEBHOOK, AUDIT, GATOR, _GENERATED_POLICY)
+        names = {
+            each.only("name")["name"].required().choice(known)
+            for each in item["enforcementPoints"].required()
+        }
+        actions += [action] if names & {"*", point} else []
+    return actions
+
+
+def _admission_actions(constraint: Document) -> Action:
+    """Ostiary generates no native policy, so the webhook does what one would have done."""
+    actions = Action.NONE
+    for action in actions_at(constraint, WEBHOOK) + actions_at(constraint, _GENERATED_POLICY):
+        actions |= _ACTIONS[action]
+    return actions
+
+
+def _defaults(schema: Field) -> object:
+    """With no parameters written, those that have defaults still get them."""
+    properties = schema["properties"]
+    return {
+        key: value for key in properties.mapping() if (value := properties[key]["default"].value) is not None
+    } or None

@@ -1,0 +1,110 @@
+"""Gatekeeper's `match` and `applyTo`."""
+
+from collections.abc import Iterator
+
+from ostiary.ir.match import (
+    NOTHING,
+    AllOf,
+    AnyOf,
+    Kind,
+    Labels,
+    Match,
+    Names,
+    NamespaceLabels,
+    Namespaces,
+    Not,
+    Operations,
+    Scoped,
+)
+from ostiary.model.fields import Field
+from ostiary.model.request import OPERATIONS
+from ostiary.model.selectors import read_selector
+
+WRITES = ("CREATE", "UPDATE")
+
+# The subresources that Gatekeeper's webhook receives, by the group and kind of the object that they carry.
+_SUBRESOURCES = {
+    ("", "Pod"): (Kind("", "*", "Pod", "ephemeralcontainers"), Kind("", "*", "Pod", "resize")),
+    ("", "Service"): (Kind("", "*", "Service", "status"),),
+    ("", "Binding"): (Kind("", "*", "Pod", "binding"),),
+    ("policy", "Eviction"): (Kind("", "*", "Pod", "eviction"),),
+    ("autoscaling", "Scale"): (
+        *(Kind("apps", "*", kind, "scale") for kind in ("Deployment", "ReplicaSet", "StatefulSet")),
+        Kind("", "*", "ReplicationController", "scale"),
+    ),
+}
+_CONNECTIONS = {
+    "PodExecOptions": Kind("", "*", "Pod", "exec"),
+    "PodAttachOptions": Kind("", "*", "Pod", "attach"),
+    "PodPortForwardOptions": Kind("", "*", "Pod", "portforward"),
+    "PodProxyOptions": Kind("", "*", "Pod", "proxy"),
+    "ServiceProxyOptions": Kind("", "*", "Service", "proxy"),
+    "NodeProxyOptions": Kind("", "*", "Node", "proxy"),
+}
+_HAS_NO_NAMESPACE = AllOf((Scoped(False), Not(Kind("", "*", "Namespace"))))
+
+
+def read_match(field: Field, operations: tuple[str, ...] = WRITES) -> Match:
+    """Every part that is given must hold. Those about namespaces hold of an object that has none."""
+    field.only(
+        "kinds",
+        "scope",
+        "namespaces",
+        "excludedNamespaces",
+        "labelSelector",
+        "namespaceSelector",
+        "name",
+        "source",
+    )
+    parts: list[Match] = [AnyOf(tuple(_kinds(field["kinds"], operations)))]
+    if (scope := field["scope"].choice(("*", "Cluster", "Namespaced"), "*")) != "*":
+        parts.append(Scoped(scope == "Namespaced"))
+    if namespaces := field["namespaces"].texts():
+        parts.append(AnyOf((_HAS_NO_NAMESPACE, Namespaces(namespaces))))
+    if excluded := field["excludedNamespaces"].texts():
+        parts.append(AnyOf((_HAS_NO_NAMESPACE, Not(Namespaces(excluded)))))
+    if field["labelSelector"]:
+        parts.append(Labels(read_selector(field["labelSelector"])))
+    if field["namespaceSelector"]:
+        parts.append(NamespaceLabels(read_selector(field["namespaceSelector"])))
+    if name := field["name"].text():
+        parts.append(Names((name,), wildcards=True))
+    return NOTHING if is_for_expansion(field) else AllOf(tuple(parts))
+
+
+def is_for_expansion(field: Field) -> bool:
+    return field["source"].choice(("All", "Original", "Generated")) == "Generated"
+
+
+def read_apply_to(field: Field) -> Match:
+    options: list[Match] = []
+    for item in field.required():
+        item.only("groups", "versions", "kinds", "operations")
+        kinds = [
+            Kind(group, version, kind)
+            for group in item["groups"].required().texts()
+            for version in item["versions"].required().texts()
+            for kind in item["kinds"].required().texts()
+        ]
+        options.append(AllOf((AnyOf(tuple(kinds)), Operations(read_operations(item["operations"])))))
+    return AnyOf(tuple(options))
+
+
+def read_operations(field: Field) -> tuple[str, ...]:
+    return tuple(item.required().choice(("*", *OPERATIONS)) for item in field) or WRITES
+
+
+def _kinds(field: Field, operations: tuple[str, ...]) -> Iterator[Match]:
+    pairs = [
+        (group, kind)
+        for item in field
+        for group in item.only("apiGroups", "kinds")["apiGroups"].texts() or ("*",)
+        for kind in item["kinds"].texts() or ("*",)
+    ]
+    for group, kind in pairs or [("*", "*")]:
+        kinds = [Kind(group, "*", kind)]
+        for (carried_group, carried_kind), subresources in _SUBRESOURCES.items():
+            kinds += subresources if group in ("*", carried_group) and kind in ("*", carried_kind) else ()
+        yield AllOf((AnyOf(tuple(kinds)), Operations(operations)))
+        if group in ("", "*") and kind in _CONNECTIONS:
+            yield AllOf((_CONNECTIONS[kind], Operations(("CONNECT",))))

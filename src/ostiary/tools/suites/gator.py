@@ -1,0 +1,181 @@
+"""Runs a `gator verify` suite. Each case counts as one test."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ostiary.dialects.compiler import compile_documents
+from ostiary.dialects.units import CONSTRAINTS_GROUP
+from ostiary.engine.evaluation import validate
+from ostiary.engine.snapshot import Snapshot
+from ostiary.facts.files import FileFacts
+from ostiary.ir.policy import Policy
+from ostiary.lang.regex import searcher
+from ostiary.lang.scope import Context
+from ostiary.model.document import Document
+from ostiary.model.errors import EvalError, InputError
+from ostiary.model.fields import Field
+from ostiary.model.files import read_documents, read_text
+from ostiary.model.kinds import resource_of
+from ostiary.model.request import Request, request_for
+from ostiary.model.result import Result, Status
+from ostiary.model.values import JsonObject, dig
+from ostiary.tools.suites.coverage import rule_key, unexercised
+from ostiary.tools.suites.outcome import Check, Row, RunOptions, SuiteReport
+
+GROUP = "test.gatekeeper.sh"
+
+
+def is_gator_suite(path: Path) -> bool:
+    """A suite may have any name, so it is known by its content."""
+    try:
+        if path.suffix.lower() not in (".yaml", ".yml") or GROUP not in read_text(path):
+            return False
+    except InputError:
+        return False
+    try:
+        return any(document.group == GROUP for document in read_documents([path], locate=False))
+    except InputError:
+        return True  # Running it reports the fault.
+
+
+def run_gator_suite(document: Document, options: RunOptions, report: SuiteReport) -> None:
+    suite = Field.root(document).only("apiVersion", "kind", "metadata", "tests", "skip")
+    for test in () if suite["skip"].flag() else suite["tests"]:
+        test.only("name", "template", "constraint", "expansion", "cases", "skip", "invalid")
+        name = test["name"].required().text()
+        if test["skip"].flag() or not options.selection.takes_entry(name, ""):
+            continue
+        cases = [case for case in test["cases"] if options.selection.takes_resource(case["name"].text())]
+        try:
+            policy, constraint = _load(test)
+        except InputError as error:
+            if test["invalid"].flag():
+                report.checks.append(Check(Row(name, "", "*", "invalid"), "*", True, "Ok", str(error)))
+            else:
+                report.checks += [_unrun(name, case["name"].text(), error) for case in cases or [test]]
+            continue
+        if test["invalid"].flag():
+            report.checks.append(Check(Row(name, "", "*", "invalid"), "*", False, "Want invalid, got valid"))
+            continue
+        report.warnings += [f"{policy.origin}: {warning}" for warning in policy.warnings]
+        report.rules = unexercised([policy]) | report.rules
+        for case in cases:
+            if not case.only("name", "object", "inventory", "assertions", "skip")["skip"].flag():
+                report.checks.append(_run_case(name, case, policy, constraint, report))
+
+
+def _load(test: Field) -> tuple[Policy, Document]:
+    if test["expansion"].text():
+        raise test["expansion"].error("ExpansionTemplate is not supported; test the generated object itself")
+    template, constraint = _document(test["template"]), _document(test["constraint"])
+    if template.kind != "ConstraintTemplate":
+        raise test["template"].error(f"holds a {template.kind}, not a ConstraintTemplate")
+    if constraint.group != CONSTRAINTS_GROUP:
+        raise test["constraint"].error(f"holds a {constraint.kind}, not a constraint")
+    # gator reviews whatever it is given; only a webhook is limited to some operations.
+    targets = [{"operations": ["*"]} | target.mapping() for target in Field.root(template)["spec"]["targets"]]
+    body = template.body | {"spec": Field.root(template)["spec"].mapping() | {"targets": targets}}
+    return compile_documents([replace(template, body=body), constraint]).policies[1], constraint
+
+
+def _run_case(test: str, case: Field, policy: Policy, constraint: Document, report: SuiteReport) -> Check:
+    from ostiary.dialects.gatekeeper.constraints import GATOR, actions_at
+
+    name = case["name"].required().text()
+    try:
+        context = Context(_request(_document(case["object"])), _inventory(case["inventory"]))
+        results = validate(Snapshot([policy]), context).finish() if actions_at(constraint, GATOR) else []
+        complaints = [text for each in case["assertions"].required() if (text := _complaint(each, results))]
+    except InputError as error:
+        return _unrun(test, name, error)
+    expected = " and ".join(map(_wanted, case["assertions"]))
+    complaints = ["Evaluation error" for each in results if each.status is Status.ERROR] or complaints
+    if not complaints:
+        outcomes = report.rules[rule_key(policy, policy.rules[0])].outcomes
+        outcomes.update(result.status.value for result in results)
+    messages = "\n".join(result.message for result in results if result.status is not Status.PASS)
+    return Check(
+        Row(test, "", name, expected), name, not complaints, complaints[0] if complaints else "Ok", messages
+    )
+
+
+def _unrun(test: str, case: str, error: InputError) -> Check:
+    return Check(Row(test, "", case, "to run"), case, False, "Load error", str(error))
+
+
+def _complaint(assertion: Field, results: list[Result]) -> str:
+    pattern = assertion.only("violations", "message")["message"].text()
+    try:
+        matches = searcher(pattern)
+    except EvalError as error:
+        raise assertion["message"].error(str(error)) from None
+    count = sum(result.status is Status.FAIL and matches(result.message) for result in results)
+    wanted = _count(assertion["violations"])
+    return (
+        ""
+        if (count > 0 if wanted is None else count == wanted)
+        else f"Want {_wanted(assertion)}, got {count}"
+    )
+
+
+def _count(violations: Field) -> int | None:
+    """None is one or more."""
+    if violations.value is None or violations.value is True or violations.value == "yes":
+        return None
+    if violations.value is False or violations.value == "no":
+        return 0
+    if type(violations.value) is not int or violations.value < 0:
+        raise violations.error("must be yes, no or a count")
+    return violations.value
+
+
+def _wanted(assertion: Field) -> str:
+    count, pattern = _count(assertion["violations"]), assertion["message"].text()
+    return f"{'some' if count is None else count} violation(s)" + (f" matching {pattern}" if pattern else "")
+
+
+def _documents(field: Field) -> list[Document]:
+    return read_documents([Path(field.document.file).parent / field.required().text()])
+
+
+def _document(field: Field) -> Document:
+    documents = _documents(field)
+    if len(documents) != 1 or not documents[0].kind:
+        raise field.error(f"must name a file with one object that has a kind; it holds {len(documents)}")
+    return documents[0]
+
+
+def _request(document: Document) -> Request:
+    """gator gives a bare object no operation, user or default namespace."""
+    if document.kind != "AdmissionReview":
+        return _request_about(document.body, {"operation": ""})
+    given = Field.root(document)["request"].required()
+    subject = given["object"].mapping() or given["oldObject"].mapping()
+    if not dig(subject, "kind"):
+        raise given.error("needs an object or an oldObject, with its kind")
+    return _request_about(subject, {"operation": "", "object": None} | given.mapping())
+
+
+def _request_about(subject: JsonObject, given: JsonObject) -> Request:
+    # With no cluster to ask, an object is namespaced if it names a namespace.
+    resource = resource_of(str(subject.get("apiVersion", "")), subject["kind"])
+    raw = request_for(subject, resource=replace(resource, namespaced=True)).raw
+    derived = {key: raw[key] for key in ("kind", "resource", "name", "namespace")}
+    return Request(raw | given | derived)
+
+
+def _inventory(files: Field) -> FileFacts:
+    """Everything listed is in `data.inventory`, as if a SyncSet asked for it."""
+    documents = [document for file in files for document in _documents(file)]
+    kinds = [
+        {"group": each.group, "version": each.api_version.rpartition("/")[2], "kind": each.kind}
+        for each in documents
+    ]
+    sync_set = {
+        "apiVersion": "syncset.gatekeeper.sh/v1alpha1",
+        "kind": "SyncSet",
+        "metadata": {"name": "inventory"},
+        "spec": {"gvks": kinds},
+    }
+    return FileFacts([sync_set, *(document.body for document in documents)])

@@ -1,0 +1,258 @@
+import pytest
+
+from ostiary.dialects.compiler import compile_documents
+from ostiary.engine.evaluation import validate
+from ostiary.engine.snapshot import Snapshot
+from ostiary.facts.files import FileFacts
+from ostiary.lang.scope import Context
+from ostiary.model.document import Document
+from ostiary.model.errors import InputError
+from ostiary.model.request import Request, request_for
+from ostiary.model.verdict import Subject, decide
+
+ALWAYS = 'violation[{"msg": "no"}] { true }'
+ECHO = 'violation[{"msg": sprintf("%v", [input.parameters])}] { true }'
+
+
+def template(rules=ALWAYS, schema=None, **target):
+    target = {"target": "admission.k8s.gatekeeper.sh"} | (target or {"rego": f"package t\n{rules}"})
+    crd = {"spec": {"names": {"kind": "Sample"}, "validation": {"openAPIV3Schema": schema}}}
+    spec = {"crd": crd, "targets": [target]}
+    return {
+        "apiVersion": "templates.gatekeeper.sh/v1",
+        "kind": "ConstraintTemplate",
+        "metadata": {"name": "sample"},
+        "spec": spec,
+    }
+
+
+def constraint(**spec):
+    return {
+        "apiVersion": "constraints.gatekeeper.sh/v1beta1",
+        "kind": "Sample",
+        "metadata": {"name": "c"},
+        "spec": spec,
+    }
+
+
+def thing(kind="Pod", api_version="v1", **metadata):
+    return {
+        "apiVersion": api_version,
+        "kind": kind,
+        "metadata": {"name": "web", "namespace": "shop"} | metadata,
+    }
+
+
+def config(namespace="gatekeeper-system", **spec):
+    return thing("Config", "config.gatekeeper.sh/v1alpha1", name="config", namespace=namespace) | {
+        "spec": spec
+    }
+
+
+def verdict(*bodies, request=None):
+    loaded = compile_documents(map(Document, bodies))
+    live = Request((request or request_for(thing())).raw | {"uid": "1"})
+    context = Context(live, FileFacts(each.body for each in loaded.objects))
+    return decide(
+        validate(Snapshot(loaded.policies).for_admission(), context).finish(), Subject("Pod", "shop", "web")
+    )
+
+
+def test_each_violation_is_a_line_of_a_forbidden_denial():
+    found = verdict(template('violation[{"msg": m}] { m := ["b", "a"][_] }'), constraint())
+    assert (found.allowed, found.code, found.message) == (False, 403, "[c] a\n[c] b")
+
+
+def test_the_cel_form_wins_and_is_worded_alike():
+    cel = {
+        "validations": [
+            {"expression": "variables.anyObject.metadata.name != variables.params.x", "message": "cel"}
+        ]
+    }
+    code = [
+        {"engine": "Rego", "source": {"rego": f"package t\n{ALWAYS}"}},
+        {"engine": "K8sNativeValidation", "source": cel},
+    ]
+    found = verdict(template(code=code), constraint(parameters={"x": "web"}))
+    assert (found.code, found.message) == (403, "[c] cel")
+
+
+def scoped(action, point):
+    return {
+        "enforcementAction": "scoped",
+        "scopedEnforcementActions": [{"action": action, "enforcementPoints": [{"name": point}]}],
+    }
+
+
+@pytest.mark.parametrize(
+    ("spec", "allowed", "warnings"),
+    [
+        ({"enforcementAction": "warn"}, True, ("[c] no",)),
+        ({"enforcementAction": "dryrun"}, True, ()),
+        (scoped("deny", "audit.gatekeeper.sh"), True, ()),
+        (scoped("deny", "*"), False, ()),
+        (scoped("warn", "validation.gatekeeper.sh"), True, ("[c] no",)),
+    ],
+    ids=str,
+)
+def test_enforcement_actions(spec, allowed, warnings):
+    found = verdict(template(), constraint(**spec))
+    assert (found.allowed, found.warnings) == (allowed, warnings)
+
+
+PODS = {"kinds": [{"apiGroups": [""], "kinds": ["Pod"]}]}
+PROD = {"matchLabels": {"env": "prod"}}
+
+
+@pytest.mark.parametrize(
+    ("match", "about", "matches"),
+    [
+        pytest.param(PODS, request_for(thing("Service")), False, id="another kind"),
+        pytest.param(PODS, request_for(thing(), "DELETE"), False, id="a delete"),
+        pytest.param(PODS, request_for(thing(), "UPDATE", subresource="status"), False, id="a status update"),
+        pytest.param(
+            PODS,
+            request_for(thing(), "UPDATE", subresource="ephemeralcontainers"),
+            True,
+            id="a debug container",
+        ),
+        pytest.param({"namespaces": ["sh*"]}, request_for(thing()), True, id="a namespace prefix"),
+        pytest.param(
+            {"namespaces": ["a"]}, request_for(thing("Node")), True, id="namespaces, of a cluster object"
+        ),
+        pytest.param(
+            {"namespaces": ["a"]}, request_for(thing("Namespace")), False, id="a Namespace goes by its name"
+        ),
+        pytest.param(
+            {"excludedNamespaces": ["*"]},
+            request_for(thing("Node")),
+            True,
+            id="a cluster object is not excluded",
+        ),
+        pytest.param({"excludedNamespaces": ["*op"]}, request_for(thing()), False, id="an excluded suffix"),
+        pytest.param({"scope": "Cluster"}, request_for(thing()), False, id="scope"),
+        pytest.param(
+            {"name": "we*"}, request_for(thing(name="", generateName="web-")), True, id="a generated name"
+        ),
+        pytest.param({"namespaceSelector": PROD}, request_for(thing()), True, id="namespace labels"),
+        pytest.param({"labelSelector": PROD}, request_for(thing()), False, id="labels"),
+        pytest.param(
+            {"labelSelector": PROD},
+            request_for(thing(), "UPDATE", old_object=thing(labels={"env": "prod"})),
+            True,
+            id="the old object's labels",
+        ),
+        pytest.param({"source": "Generated"}, request_for(thing()), False, id="only expanded objects"),
+    ],
+)
+def test_match(match, about, matches):
+    namespace = thing("Namespace", name="shop", labels={"env": "prod"})
+    assert verdict(template(), constraint(match=match), namespace, request=about).allowed is not matches
+
+
+def test_a_template_may_ask_for_deletes_and_sees_the_old_object():
+    rego = 'package t\nviolation[{"msg": input.review.object.metadata.name}] { true }'
+    found = verdict(
+        template(rego=rego, operations=["DELETE"]), constraint(), request=request_for(thing(), "DELETE")
+    )
+    assert found.message == "[c] web"
+
+
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "mode": {"type": "string", "enum": ["a", "b"], "default": "a"},
+        "limits": {
+            "type": "array",
+            "items": {"properties": {"max": {"type": "integer", "minimum": 1, "default": 5}}},
+        },
+    },
+}
+
+
+def test_parameters_get_their_defaults():
+    assert verdict(template(ECHO, SCHEMA), constraint()).message == '[c] {"mode": "a"}'
+    found = verdict(template(ECHO, SCHEMA), constraint(parameters={"limits": [{}]}))
+    assert found.message == '[c] {"limits": [{"max": 5}], "mode": "a"}'
+
+
+def test_a_parameter_that_the_schema_lacks_is_warned_of():
+    loaded = compile_documents(map(Document, (template(ECHO, SCHEMA), constraint(parameters={"mdoe": "a"}))))
+    assert (
+        'spec.parameters.mdoe is not in the template\'s schema, so a cluster drops it; did you mean "mode"'
+        in loaded.warnings[0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("bodies", "problem"),
+    [
+        (
+            (template(ECHO, SCHEMA), constraint(parameters={"mode": "c"})),
+            r"parameters.mode:\s+must be one of a, b",
+        ),
+        ((template(ECHO, SCHEMA), constraint(parameters={"limits": [{"max": 0}]})), "minimum of 1"),
+        ((template(ECHO, SCHEMA), constraint(parameters={"limits": "1"})), "must be of type array"),
+        ((constraint(),), "no ConstraintTemplate defines Sample"),
+        ((template(), constraint(match={"namespace": ["a"]})), 'did you mean "namespaces"'),
+        ((template(), constraint(enforcementAction="block")), "is not one of deny"),
+        (
+            (template("violation[1] { external_data({}) }"),),
+            r"rego:\s+line 2 of the Rego: the function external_data",
+        ),
+        (
+            (template("violation[1] { data.other.x }"),),
+            "data.other.x is neither a rule nor under data.inventory",
+        ),
+        ((template(rego=f"package t\n{ALWAYS}", libs=["package lib.a\nx {"]),), r"libs\[0\]"),
+        (
+            (thing("ExpansionTemplate", "expansion.gatekeeper.sh/v1beta1"),),
+            "ExpansionTemplate is not supported",
+        ),
+    ],
+)
+def test_what_cannot_run_is_refused_by_name(bodies, problem):
+    with pytest.raises(InputError, match=problem):
+        compile_documents(map(Document, bodies))
+
+
+@pytest.mark.parametrize(
+    "rules", ['violation["text"] { true }', "violation := false", "violation[1] { x }\nx = 1\nx = 2"]
+)
+def test_a_faulty_result_is_an_error_that_denies(rules):
+    assert not verdict(template(rules), constraint()).allowed
+
+
+NEIGHBOURS = 'violation[{"msg": name}] { data.inventory.namespace[_]["v1"].Service[name] }'
+SYNC = {"syncOnly": [{"version": "v1", "kind": "Service"}]}
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        pytest.param([], "", id="nothing is synced"),
+        pytest.param([config(sync=SYNC)], "[c] a\n[c] b", id="by the Config"),
+        pytest.param(
+            [thing("SyncSet", "syncset.gatekeeper.sh/v1alpha1") | {"spec": {"gvks": SYNC["syncOnly"]}}],
+            "[c] a\n[c] b",
+            id="by a SyncSet",
+        ),
+        pytest.param(
+            [config(sync=SYNC, match=[{"excludedNamespaces": ["lab"], "processes": ["sync"]}])],
+            "[c] a",
+            id="but for a namespace",
+        ),
+    ],
+)
+def test_the_inventory_holds_what_is_asked_for(settings, message):
+    services = thing("Service", name="a"), thing("Service", name="b", namespace="lab")
+    assert verdict(template(NEIGHBOURS), constraint(), *services, *settings).message == message
+
+
+@pytest.mark.parametrize(
+    ("home", "process", "allowed"),
+    [("gatekeeper-system", "webhook", True), ("gatekeeper-system", "audit", False), ("shop", "*", False)],
+)
+def test_only_gatekeepers_own_config_exempts_a_namespace(home, process, allowed):
+    exempting = config(home, match=[{"excludedNamespaces": ["shop"], "processes": [process]}])
+    assert verdict(template(), constraint(), exempting).allowed is allowed
