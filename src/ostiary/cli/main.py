@@ -1,6 +1,7 @@
 """The `ostiary` command. Only the module of the command that was asked for is imported."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -28,6 +29,8 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Exit 0 is success, 1 a failed check or unusable input, 2 a wrong call."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Manifests are UTF-8, whatever the locale says.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     words = list(sys.argv[1:] if argv is None else argv)
     if not words or words[0] not in COMMANDS:
         return _without_command(words)
