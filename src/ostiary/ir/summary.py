@@ -39,6 +39,7 @@ class RuleSummary(Struct, frozen=True):
     needs_admission: bool = False
     writes: tuple[Access, ...] = ()
     sources: tuple[Access, ...] = ()
+    synchronizes: bool = False
 
 
 class PolicySummary(Struct, frozen=True):
@@ -102,4 +103,5 @@ def _summarize_rule(policy: Policy, rule: Rule) -> RuleSummary:
         rule.needs_admission,
         effect.writes if isinstance(effect, Generate | MutateExisting) else (),
         effect.sources if isinstance(effect, Generate) else (),
+        isinstance(effect, Generate) and effect.synchronize,
     )
