@@ -137,7 +137,10 @@ def _evaluate_and_print(inputs: Inputs, arguments: argparse.Namespace) -> list[V
 
 def _banner(inputs: Inputs) -> str:
     loaded = inputs.loaded
-    rules = sum(len(policy.rules) if dialect_of(policy.ref) == "classic" else 1 for policy in loaded.policies)
+    rules = sum(
+        len(policy.rules) if dialect_of(policy.ref) == "classic" else bool(policy.rules)
+        for policy in loaded.policies
+    )
     exceptions = f" with {len(loaded.exceptions)} exception(s)" if loaded.exceptions else ""
     return f"\nApplying {rules} policy rule(s) to {len(inputs.subjects)} resource(s){exceptions}..."
 

@@ -31,6 +31,10 @@ _BUILT_IN = {
 }
 
 
+def built_in_kinds(group: str) -> list[str]:
+    return _BUILT_IN.get(group, "").split()
+
+
 class Catalog:
     """The kinds that a set of objects makes known."""
 
@@ -56,7 +60,7 @@ class Catalog:
         if resource[:1].isupper():
             return self.of_kind(api_version, resource)
         group = api_version.rpartition("/")[0]
-        built_in = (kind for kind in _BUILT_IN.get(group, "").split() if guess_plural(kind) == resource)
+        built_in = (kind for kind in built_in_kinds(group) if guess_plural(kind) == resource)
         kind = self._kinds.get((group, resource)) or next(built_in, None)
         return self.of_kind(api_version, kind) if kind else None
 

@@ -103,9 +103,11 @@ class FileFacts:
                 return self._image(query.reference)
         raise NoSource(f"there is no cluster or registry to answer an {type(query).__name__}")
 
-    def _stored(self, kind: ApiResource | None, resource: str) -> dict[tuple[str, str], JsonObject]:
+    def _stored(
+        self, kind: ApiResource | None, resource: str, optional: bool = False
+    ) -> dict[tuple[str, str], JsonObject]:
         stored = self._objects.get((kind.group, kind.kind), {}) if kind else {}
-        if not stored and not self._complete:
+        if not (stored or optional or self._complete):
             raise NoSource(f"there is no cluster to ask for {resource}, and no file holds any")
         return stored
 
@@ -123,7 +125,7 @@ class FileFacts:
     def _list(self, query: ListObjects, kind: ApiResource | None) -> list[JsonObject]:
         return [
             body
-            for (namespace, _), body in sorted(self._stored(kind, query.resource).items())
+            for (namespace, _), body in sorted(self._stored(kind, query.resource, query.optional).items())
             if (not namespace or query.namespace in ("", namespace)) and query.selector.selects(body)
         ]
 

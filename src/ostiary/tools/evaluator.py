@@ -94,6 +94,7 @@ class Evaluator:
             for stage in _STAGES
             for policy, snapshot in whole
             if dialect_of(policy.ref) == stage.dialect and (view := _view(snapshot, stage)).rules
+            if world.targets or not _only_repeats_itself(policy, stage)
         ]
 
     def evaluate(self, subject: Subject, operation: str = "") -> list[Answer]:
@@ -156,7 +157,7 @@ class Evaluator:
         subresource = self._values.subresources.get((identity.api_version, identity.kind))
         return request_for(
             body,
-            "CREATE" if operation == "CONNECT" else operation,
+            operation if operation in ("UPDATE", "DELETE") else "CREATE",
             user=self._user,
             resource=subresource.parent if subresource else resource,
             subresource=subresource.name if subresource else "",
@@ -165,6 +166,12 @@ class Evaluator:
 
 def _view(snapshot: Snapshot, stage: Stage) -> Snapshot:
     return snapshot.where(lambda _, rule: isinstance(rule.effect, stage.effects))
+
+
+def _only_repeats_itself(policy: Policy, stage: Stage) -> bool:
+    """With no targets, a MutatingPolicy for both new and existing objects would run twice on one object."""
+    mutates = any(isinstance(rule.effect, Mutate) for rule in policy.rules)
+    return mutates and stage.dialect == "policies" and MutateExisting in stage.effects
 
 
 def _edited(request: Request, raw: Json) -> Request:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ostiary.facts.catalog import Catalog
-from ostiary.facts.files import FileFacts, Mocks
+from ostiary.facts.files import FileFacts, MockedCall, Mocks
 from ostiary.ir.policy import Policy
 from ostiary.model.kinds import ApiResource
 from ostiary.model.lookups import ApiCall, DescribeResource, Facts, GetObject, NoSource, Question
@@ -57,10 +58,19 @@ class StandIns:
             objects += world.resources
         elif dialect != "policies":
             objects += (body for body in world.resources if body["kind"] != "Namespace")
-        facts = FileFacts(objects, world.mocks, complete=world.complete)
+        mocks = world.mocks
+        if dialect == "policies":
+            mocks = replace(mocks, calls=tuple(map(_also_under_body, mocks.calls)))
+        facts = FileFacts(objects, mocks, complete=world.complete)
         if world.connected or dialect != "classic":
             return facts
         return _ContextFromValues(facts, FileFacts(supplied, world.mocks))
+
+
+def _also_under_body(call: MockedCall) -> MockedCall:
+    """Kyverno's mocks give CEL the reply under `body`, where a real call gives its fields."""
+    wrap = isinstance(call.body, dict) and not call.target.startswith("/")
+    return replace(call, body={"body": call.body} | call.body) if wrap else call
 
 
 class _ContextFromValues:

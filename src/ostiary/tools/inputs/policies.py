@@ -30,6 +30,19 @@ def is_exception(document: Document) -> bool:
     return document.kind == "PolicyException" and document.group in DIALECTS
 
 
+def refusal_of(unit: Unit) -> InputError | None:
+    """Why a cluster would refuse a classic policy or exception, although it compiles."""
+    if dialect_of(unit.ref) != "classic":
+        return None
+    from ostiary.dialects.classic.validity import check
+
+    try:
+        check(unit)
+    except InputError as error:
+        return error
+    return None
+
+
 def load_policies(
     documents: Iterable[Document], warn: Warn, on_fault: Callable[[Unit, InputError], None] | None = None
 ) -> Loaded:

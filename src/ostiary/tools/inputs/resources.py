@@ -1,12 +1,13 @@
 """Reads the objects to evaluate, filled in as far as an API server would have."""
 
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeAlias
 
 from msgspec import Struct
 
-from ostiary.facts.catalog import Catalog
+from ostiary.facts.catalog import Catalog, built_in_kinds
 from ostiary.model.document import Document
 from ostiary.model.errors import InputError, Origin
 from ostiary.model.fields import Field, suggest
@@ -17,6 +18,7 @@ from ostiary.model.yaml_reader import parse_documents
 
 Warn: TypeAlias = Callable[[str], None]
 
+_KIND = re.compile(r"[A-Za-z][A-Za-z0-9-]*")
 _MAPS = frozenset(("annotations", "labels", "matchLabels", "nodeSelector", "data", "stringData"))
 
 
@@ -66,6 +68,10 @@ def read_objects(paths: Iterable[str | Path], warn: Warn, *, tolerant: bool = Fa
                     raise
                 warn(f"{error} (left out)")
                 continue
+            if fault := _misspelt_kind(document):
+                if not tolerant:
+                    raise fault
+                warn(str(fault))
             Field.root(document)["metadata"].mapping()
             objects.append(document)
     return objects
@@ -123,6 +129,16 @@ def _require_type(document: Document) -> None:
             misspelt = next((written for written in body if written != key and suggest(written, [key])), "")
             remedy = f'rename "{misspelt}"' if misspelt else "add it"
             raise InputError(f"has no {key}, so it is not a Kubernetes object; {remedy}", document.origin())
+
+
+def _misspelt_kind(document: Document) -> InputError | None:
+    """An object of a kind that cannot exist would match no policy, and so seem to pass them all."""
+    kind, known = document.kind, built_in_kinds(document.group)
+    miscased = kind not in known and kind.lower() in map(str.lower, known)
+    if _KIND.fullmatch(kind) and not miscased:
+        return None
+    hint = suggest(kind, known) or "; use ASCII letters and digits"
+    return InputError(f'"{kind}" is not a kind{hint}', document.origin("kind"))
 
 
 def _with_empty_maps(value: Json) -> Json:

@@ -43,11 +43,11 @@ def fields(field: Field, *known: str) -> Field:
 
 
 def typed_root(document: Document, kind: str, *known: str) -> Field:
-    """The root of a document that must be of this kind."""
+    """The root of a document of this kind. Kyverno wants a kind and an apiVersion, but takes any: `Value`."""
     root = fields(Field.root(document), "apiVersion", "kind", "metadata", *known)
     for key, wanted in (("apiVersion", f"{GROUP}/v1alpha1"), ("kind", kind)):
-        if root[key].text() != wanted:
-            raise root[key].error(f'must be "{wanted}"')
+        if not root[key].text():
+            raise root[key].error(f'is required; add "{key}: {wanted}"')
     return root
 
 

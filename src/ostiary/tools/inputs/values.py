@@ -81,6 +81,7 @@ def _read(root: Field) -> Values:
     namespaces += (
         {"metadata": {"name": each["name"].text(), "labels": _labels(each["labels"])}} for each in selectors
     )
+    root["globalValues"]["request.operation"].choice(OPERATIONS)
     return Values(
         _variables(root["globalValues"]),
         by_resource,
@@ -91,7 +92,6 @@ def _read(root: Field) -> Values:
 
 
 def _variables(field: Field) -> JsonObject:
-    field["request.operation"].choice(OPERATIONS)
     if any(not _SEGMENT.search(path) for path in field.mapping()):
         raise field.error("has a value with no name")
     return field.mapping()

@@ -9,7 +9,7 @@ from ostiary.ir.policy import Policy
 from ostiary.model.document import Document
 from ostiary.model.errors import InputError
 from ostiary.model.fields import Field
-from ostiary.tools.inputs.policies import dialect_of, load_policies
+from ostiary.tools.inputs.policies import dialect_of, load_policies, refusal_of
 from ostiary.tools.inputs.resources import subjects_of
 from ostiary.tools.linting.cost_checks import check_costs
 from ostiary.tools.linting.exception_checks import check_exception
@@ -34,6 +34,10 @@ def lint(
     checked = len(loaded.units) + len(problems)
     objects = [document.body for document in (*loaded.objects, *resources)]
     schemas, facts = Schemas(objects), FileFacts(objects)
+    for refusal in filter(None, map(refusal_of, loaded.units.values())):
+        problems.append(
+            Problem("invalid", "error", f"a cluster would refuse it: {refusal.problem}", refusal.origin)
+        )
     for policy in loaded.policies:
         problems += _check_policy(policy, loaded.units[policy.ref], schemas)
     for exception in loaded.exceptions:

@@ -12,7 +12,7 @@ from ostiary.model.fields import suggest
 from ostiary.model.result import Result, Status
 from ostiary.model.values import Json, dig
 from ostiary.tools.evaluator import Answer, changes_of, generated_by
-from ostiary.tools.inputs.policies import dialect_of
+from ostiary.tools.inputs.policies import dialect_of, refusal_of
 from ostiary.tools.inputs.resources import Identity, Subject, identify
 from ostiary.tools.suites.comparison import difference
 from ostiary.tools.suites.coverage import rule_key
@@ -45,7 +45,25 @@ class EntryJudge:
         if not any(picked.values()):
             patched = [target for target in suite.targets if self._patches_of(target)]
             checks += self._check_row(next(iter(picked), "*"), [*patched, *suite.subjects])
-        return checks
+        return checks if all(check.holds for check in checks) else self._excused_if_invalid(checks)
+
+    def _excused_if_invalid(self, checks: list[Check]) -> list[Check]:
+        """Kyverno does not run a policy that a cluster would refuse, and lets all of its rows hold."""
+        refusals = (refusal_of(self._suite.loaded.units[policy.ref]) for policy in self._policies)
+        refusal = next(filter(None, refusals), None)
+        if refusal is None:
+            return checks
+        return [
+            check
+            if check.holds
+            else replace(
+                check,
+                holds=True,
+                reason="Invalid Policy",
+                leniency=f"{check.reason}, but a cluster would refuse the policy: {refusal}",
+            )
+            for check in checks
+        ]
 
     def _row_for(self, name: str) -> Row:
         return Row(self._entry.policy, self._entry.rule, name, self._entry.expected)

@@ -105,10 +105,14 @@ class Suite:
         return load_policies(documents, self._warn, self._on_fault)
 
     def _on_fault(self, unit: Unit, error: InputError) -> None:
-        stops_the_run = error.problem.startswith("unknown field") or "not supported" in error.problem
-        if stops_the_run or unit.is_exception or dialect_of(unit.ref) != "classic":
+        if unit.is_exception or error.problem.startswith("unknown field") or "not supported" in error.problem:
             raise error
-        self.invalid[unit.ref.name] = str(error)
+        if error.problem.startswith("must be ") or " is not one of " in error.problem:  # against the schema
+            self._warn(f"{error} (left out)")
+        elif dialect_of(unit.ref) == "classic":
+            self.invalid[unit.ref.name] = str(error)
+        else:
+            raise error
 
     def _read_values(self) -> Values:
         test = self._test

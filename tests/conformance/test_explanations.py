@@ -1,0 +1,54 @@
+"""On every resource of every suite, `explain` gives each rule the engine's verdict and a cause that bears it out."""
+
+import pytest
+
+from ostiary.tools.explaining.causes import NO_RESULT, UNMATCHED, explain
+from tests.support.suites import case_suites, corpus_suites, loaded_suites
+
+SUITES = corpus_suites() + case_suites()
+
+
+def bears_out(story, phase):
+    """The causes are found by running the rule again, apart from the verdict."""
+    steps = {cause.step for cause in story.causes}
+    faults = [
+        cause for cause in story.causes if cause.text.startswith("does not hold") or "error" in cause.text
+    ]
+    if story.verdict == UNMATCHED:
+        return steps == {"match"}
+    if story.verdict == "error":
+        return bool(faults) or "could not be decided" in story.causes[-1].text
+    if story.verdict in ("fail", "warn"):
+        return (
+            "condition" in steps
+            if phase == "delete"
+            else any(each.clues or each.expression or " at " in each.text or each.place for each in faults)
+        )
+    assert story.verdict in ("pass", "skip", NO_RESULT)
+    return len(steps) > 1 and (story.verdict != "pass" or not faults)
+
+
+@pytest.mark.parametrize("family", sorted({suite.family for suite in SUITES}))
+def test_every_verdict_has_its_cause(family):
+    explained, wrong = 0, []
+    for listed in (each for each in SUITES if each.family == family):
+        for suite in loaded_suites(listed.file):
+            for operation in {entry.operation for entry in suite.entries}:
+                for answer in (
+                    each for subject in suite.subjects for each in suite.answers(subject, operation)
+                ):
+                    told = explain(answer)
+                    verdicts = [
+                        (each.rule, each.verdict)
+                        for each in told.rules
+                        if each.verdict not in (UNMATCHED, NO_RESULT)
+                    ]
+                    assert verdicts == [(result.rule, answer.status_of(result)) for result in answer.results]
+                    wrong += [
+                        (listed.name, told.resource, each)
+                        for each in told.rules
+                        if not bears_out(each, told.phase)
+                    ]
+                    explained += len(verdicts)
+    assert explained
+    assert wrong == []
