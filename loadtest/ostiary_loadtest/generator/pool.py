@@ -25,7 +25,7 @@ class Exchange(Struct, gc=False):
     due: float
     lag: float
     request: bytes
-    deadline: float  # by perf_counter
+    deadline: float  # by perf_counter: for a connection, and then anew for the answer
     fresh: bool  # on a connection of its own
 
 
@@ -103,6 +103,8 @@ class Pool:
                     self._finished(self._waiting.popleft(), (Outcome.CONNECTION, str(error)))
 
     def _start(self, connection: Connection, exchange: Exchange) -> None:
+        # Hanging up on one that had waited long would cost a handshake, and so make the next wait longer.
+        exchange.deadline = perf_counter() + self._endpoint.timeout
         self._busy[connection] = exchange
         connection.send(exchange.request)
 

@@ -71,6 +71,8 @@ class Sender:
         case = self._job.cases[index]
         if isinstance(answer, tuple):
             outcome, fault = answer
+        elif latency - exchange.lag > self._job.endpoint.timeout:
+            outcome, fault = Outcome.TIMEOUT, f"answered only after {latency:.1f} s"
         elif (status := answer.get_code()) == 200:
             outcome, fault = self._judge(case, self._uid(exchange.number), answer.body, answer.unevaluated)
         else:

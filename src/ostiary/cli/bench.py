@@ -65,6 +65,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flag = parser.add_argument_group("the webhook").add_argument
     flag("--workers", type=_count(1), metavar="N", help="of the gateway that is started")
     flag("--fronts", type=_count(1), metavar="N", help="of the gateway that is started")
+    flag("--allow-http", action="append", metavar="URL", help="let its policies call this; repeatable")
     flag("--timeout", type=_typed(targets.duration), default=10.0, help="for each answer (default: 10s)")
     flag("--url", help="drive this admission webhook, and start no gateway")
     flag("--ca", metavar="FILE", help="the authority of its certificate")
@@ -109,7 +110,7 @@ def _refuse_conflicts(arguments: argparse.Namespace) -> None:
     about_url = given("ca", "server-name", "insecure", "client-cert", "client-key", "pid", "metrics-url")
     if about_url and not arguments.url:
         raise UsageError(f"{about_url[0]} is about another webhook; name it with --url")
-    if arguments.url and (flags := given("workers", "fronts")):
+    if arguments.url and (flags := given("workers", "fronts", "allow-http")):
         raise UsageError(f"{flags[0]} is for the gateway that bench starts, and with --url it starts none")
     if arguments.traffic and (flags := given("mix", "violations")):
         raise UsageError(f"{flags[0]} shapes the built-in traffic, which --traffic replaces")

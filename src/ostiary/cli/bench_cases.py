@@ -10,7 +10,7 @@ from ostiary.facts.files import FileFacts
 from ostiary.ir.summary import Phase, phases_of
 from ostiary.lang.scope import Context
 from ostiary.model.document import Document
-from ostiary.model.lookups import GetObject, ListObjects, NoSource, Question
+from ostiary.model.lookups import NoSource, Question
 from ostiary.model.request import Request
 from ostiary.model.values import Json, JsonObject
 from ostiary.model.verdict import Subject, decide
@@ -21,7 +21,7 @@ _QUICK = Options(keep_passes=False)
 _A_DAY_AND_A_BIT = 90_061
 
 
-class _WatchedFacts:
+class _NotingFacts:
     """Notes when a verdict hangs on something that only the webhook can reach."""
 
     def __init__(self, facts: FileFacts) -> None:
@@ -32,7 +32,7 @@ class _WatchedFacts:
         try:
             return self._facts.answer(question)
         except NoSource:
-            self.unknown |= not isinstance(question.query, GetObject | ListObjects)
+            self.unknown = True
             raise
 
 
@@ -42,7 +42,7 @@ class Oracle:
         self.warnings = compiled.warnings
         self.policies = len(compiled.policies)
         self._snapshot = Snapshot(compiled.policies, compiled.exceptions).for_admission()
-        self._facts = FileFacts((document.body for document in compiled.objects), complete=True)
+        self._facts = FileFacts(document.body for document in compiled.objects)
 
     @property
     def mutates(self) -> bool:
@@ -65,7 +65,7 @@ class Oracle:
 
     def _expect(self, request: Request, mutating: bool) -> tuple[bool | None, Json, bytes]:
         """Evaluate at two times with two seeds, and expect only what both agree on."""
-        facts, now = _WatchedFacts(self._facts), time.time()
+        facts, now = _NotingFacts(self._facts), time.time()
         subject = Subject(request.route.kind, request.namespace, request.name)
         verdicts, objects = set(), []
         for moment in (now, now + _A_DAY_AND_A_BIT):

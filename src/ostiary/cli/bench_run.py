@@ -1,7 +1,6 @@
 """Carries out a load test's plan, and writes its reports."""
 
 import argparse
-import gc
 import signal
 import sys
 from contextlib import ExitStack
@@ -25,9 +24,7 @@ from ostiary_loadtest.tls import check_reachable
 
 
 def load_test(arguments: argparse.Namespace) -> int:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stop the gateway and the generator too.
     plan = make_plan(arguments)
-    gc.freeze()
     report = _run(plan, arguments)
     print(to_text(report), file=sys.stderr if arguments.json == "-" else sys.stdout)
     if arguments.json == "-":
@@ -46,6 +43,10 @@ def _run(plan: Plan, arguments: argparse.Namespace) -> Report:
     endpoint, pid, metrics_url = plan.endpoint, arguments.pid, arguments.metrics_url
     progress = LiveProgress(sys.stderr)
     with ExitStack() as stack:
+        # As Ctrl-C does, SIGTERM stops the gateway and the generator too.
+        stack.callback(
+            signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler)
+        )
         if endpoint:
             check_reachable(endpoint)
         if pid and not usage.measure(pid).memory_mib:
@@ -59,6 +60,7 @@ def _run(plan: Plan, arguments: argparse.Namespace) -> Report:
             flags = [
                 f"--{name}={count}" for name in ("workers", "fronts") if (count := getattr(arguments, name))
             ]
+            flags += [f"--allow-http={url}" for url in arguments.allow_http or ()]
             gateway = stack.enter_context(local_gateway(arguments.paths, flags))
             endpoint, pid, metrics_url = (
                 replace(gateway.endpoint, timeout=plan.timeout),
