@@ -1,0 +1,69 @@
+# For `promtool test rules`.
+rule_files: [../../manifests/chart/files/alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: a fast burn pages, and clears as soon as the short windows do
+    interval: 1m
+    input_series:
+      - {series: 'ostiary_slo_objective{job="a", slo="latency"}', values: 0.99x160}
+      - {series: 'ostiary_slo_reviews_total{job="a", slo="latency"}', values: 0+1000x160}
+      # Half of the reviews are slow from minute 60 to 90.
+      - {series: 'ostiary_slo_good_total{job="a", slo="latency"}', values: 0+1000x59 60000+500x29 75000+1000x70}
+    promql_expr_test:
+      - {eval_time: 59m, expr: 'ALERTS{alertname="OstiaryBudgetBurningFast"}', exp_samples: []}
+      - eval_time: 80m
+        expr: ALERTS{alertname="OstiaryBudgetBurningFast", alertstate="firing"}
+        exp_samples:
+          - labels: ALERTS{alertname="OstiaryBudgetBurningFast", alertstate="firing", job="a", severity="critical", slo="latency"}
+            value: 1
+      - {eval_time: 120m, expr: 'ALERTS{alertname="OstiaryBudgetBurningFast"}', exp_samples: []}
+
+  - name: one bad minute does not page
+    interval: 1m
+    input_series:
+      - {series: 'ostiary_slo_objective{job="a", slo="latency"}', values: 0.99x80}
+      - {series: 'ostiary_slo_reviews_total{job="a", slo="latency"}', values: 0+1000x80}
+      - {series: 'ostiary_slo_good_total{job="a", slo="latency"}', values: 0+1000x70 70000+1000x9}
+    promql_expr_test:
+      - {eval_time: 74m, expr: 'ALERTS{alertname="OstiaryBudgetBurningFast"}', exp_samples: []}
+
+  - name: a slow burn warns without paging, and clears
+    interval: 2m
+    input_series:
+      - {series: 'ostiary_slo_objective{job="a", slo="availability"}', values: 0.999x250}
+      - {series: 'ostiary_slo_reviews_total{job="a", slo="availability"}', values: 0+1000x250}
+      # Four in a thousand go unevaluated for two hours.
+      - {series: 'ostiary_slo_good_total{job="a", slo="availability"}', values: 0+996x59 59760+1000x190}
+    promql_expr_test:
+      - eval_time: 90m
+        expr: count by (alertname, alertstate, slo) (ALERTS{alertname=~".*Budget.*"})
+        exp_samples: [{labels: '{alertname="OstiaryBudgetBurningSlowly", alertstate="firing", slo="availability"}', value: 1}]
+      - {eval_time: 8h, expr: 'ALERTS{alertname=~".*Budget.*"}', exp_samples: []}
+
+  - name: each health alert fires and clears
+    interval: 1m
+    input_series:
+      - {series: 'ostiary_ready{job="a", instance="1"}', values: 0x60}
+      - {series: 'ostiary_ready{job="a", instance="2"}', values: 1x9 0x19 1x30}
+      - {series: 'ostiary_worker_restarts_total{job="a", instance="1", worker="0"}', values: 0x9 0+1x19 20x30}
+      - {series: 'ostiary_policies{job="a", state="broken"}', values: 0x9 1x19 0x30}
+      - {series: 'ostiary_certificate_expiry_timestamp_seconds{job="a"}', values: 9000000x9 90000x19 9000000x30}
+    promql_expr_test:
+      - {eval_time: 9m, expr: ALERTS, exp_samples: []}
+      - eval_time: 28m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="OstiaryNoReplicaReady"}', value: 1}
+          - {labels: '{alertname="OstiaryWorkersRestarting"}', value: 1}
+          - {labels: '{alertname="OstiaryPoliciesNotLoaded"}', value: 1}
+          - {labels: '{alertname="OstiaryCertificateExpiring"}', value: 1}
+      - {eval_time: 50m, expr: ALERTS, exp_samples: []}
+
+  - name: no metrics at all is an outage
+    interval: 1m
+    input_series: []
+    promql_expr_test:
+      - eval_time: 5m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: [{labels: '{alertname="OstiaryNoReplicaReady"}', value: 1}]
