@@ -55,6 +55,11 @@ def test_a_mutation_that_errs_undoes_its_policy(mutation):
     ("mutation", "complaint"),
     [
         (json_patch("[]") | {"patchType": "ApplyConfiguration"}, "does not go with patchType"),
+        (
+            json_patch("true ? [] : [{'op': 'remove', 'path': '/spec'}]"),
+            r"plain map; write it as \[JSONPatch",
+        ),
+        (configuration("{'spec': {}}"), r"plain map; write it as Object\{"),
         ({"patchType": "JSONPatch"}, r"jsonPatch:\s+is required"),
         (configuration('object{"name": "x"}'), r"Object"),
     ],

@@ -98,6 +98,10 @@ def test_it_knows_when_the_stored_object_is_not_enough(variable, needed):
     assert loaded.rules[0].needs_admission is needed
 
 
+def test_an_outage_does_not_block_its_triggers():
+    assert not compiled(gpol(template(HEAD))).policies[0].fail_closed
+
+
 def test_settings_reach_the_effect():
     on = {"enabled": True}
     evaluation = {"synchronize": on, "generateExisting": on, "orphanDownstreamOnPolicyDelete": on}

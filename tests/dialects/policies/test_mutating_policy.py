@@ -2,7 +2,18 @@ import pytest
 
 from ostiary.ir.effects import Access
 from ostiary.model.errors import InputError
-from tests.support.cel_policies import compiled, configuration, matching, named, pod, policy, resource, run
+from ostiary.model.request import request_for
+from tests.support.cel_policies import (
+    compiled,
+    configuration,
+    controller_of,
+    matching,
+    named,
+    pod,
+    policy,
+    resource,
+    run,
+)
 
 EXISTING = {"mutateExisting": {"enabled": True}}
 STORED = [
@@ -31,6 +42,32 @@ def changed(rule, trigger, operation="CREATE"):
 def test_policies_with_one_match_all_leave_their_change():
     rules = [mpol(name=name, mutations=labelling({name: "1"})) for name in "abc"]
     assert run("mutate", rules, pod()).object == pod(labels={"a": "1", "b": "1", "c": "1"})
+
+
+def test_a_variable_keeps_the_value_that_it_had_when_first_read():
+    count = "string(size(object.metadata.?labels.orValue({})))"
+    rule = mpol(
+        variables=named(tested=count, early=count, late=count),
+        matchConditions=named(a="variables.tested == '0'"),
+        mutations=[
+            *labelling("{'a': variables.early}"),
+            *labelling(f"{{'b': variables.tested + variables.early + variables.late + {count}}}"),
+            *labelling(f"{{'c': variables.tested + variables.early + variables.late + {count}}}"),
+        ],
+    )
+    after = pod(labels={"a": "0", "b": "0011", "c": "0012"})
+    assert run("mutate", [rule], pod()).object == after
+    assert run("mutate", [rule], controller_of("Job", pod())).object == controller_of("Job", after)
+
+
+def test_json_mode_edits_any_payload():
+    rule = mpol(
+        evaluation={"mode": "JSON"}, matchConstraints=None, mutations=[configuration("Object{kind: 'b'}")]
+    )
+    assert run("mutate", [rule], request_for({}).with_object({"kind": "a", "n": 1})).object == {
+        "kind": "b",
+        "n": 1,
+    }
 
 
 def test_it_passes_even_with_nothing_to_change():

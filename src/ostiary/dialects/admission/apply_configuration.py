@@ -6,17 +6,18 @@ import orjson
 
 from ostiary.model.errors import EvalError
 from ostiary.model.merge_keys import Shape, shape_of
-from ostiary.model.values import Json, JsonObject, describe_type, equal
+from ostiary.model.values import Json, JsonObject, describe_type, dig, equal
 
 # The list keys that the API's schema gives a default.
 _KEY_DEFAULTS = {"protocol": "TCP"}
 
 
-def apply_configuration(subject: JsonObject, configuration: JsonObject, replace_atomic: bool) -> Json:
+def apply_configuration(subject: Json, configuration: JsonObject, replace_atomic: bool) -> Json:
     """Return the merged object, which shares all that did not change."""
-    shape = shape_of(str(subject.get("apiVersion", "")), str(subject.get("kind", "")))
-    fields = {key: value for key, value in configuration.items() if key not in ("apiVersion", "kind")}
-    return _Merger(replace_atomic).merge(subject, fields, shape, "")
+    shape = shape_of(str(dig(subject, "apiVersion")), str(dig(subject, "kind")))
+    if shape.known:  # As in Kubernetes, a configuration cannot change the kind.
+        configuration = configuration | {key: subject[key] for key in ("apiVersion", "kind")}
+    return _Merger(replace_atomic).merge(subject, configuration, shape, "")
 
 
 class _Merger:

@@ -1,9 +1,13 @@
 """JSONPatch and ApplyConfiguration mutations, as steps."""
 
+from collections.abc import Iterator
+
 from ostiary.dialects.admission.apply_configuration import apply_configuration
 from ostiary.dialects.admission.expressions import read_expression
 from ostiary.ir.effects import Step
+from ostiary.lang.cel import tree
 from ostiary.lang.cel.environment import Environment
+from ostiary.lang.cel.parser import parse
 from ostiary.lang.cel.values import to_json, type_name
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
@@ -12,6 +16,10 @@ from ostiary.model.patch import FailedTest, MissingPath, apply_patch
 from ostiary.model.values import Json
 
 _BODIES = {"ApplyConfiguration": "applyConfiguration", "JSONPatch": "jsonPatch"}
+_FORMS = {
+    "ApplyConfiguration": "Object{metadata: Object.metadata{labels: {'team': 'shop'}}}",
+    "JSONPatch": "[JSONPatch{op: 'add', path: '/metadata/labels/team', value: 'shop'}]",
+}
 
 
 def read_mutations(
@@ -36,6 +44,9 @@ def _read_mutation(item: Field, environment: Environment, replace_atomic: bool) 
     expression = item[body].required().only("expression")["expression"]
     is_patch = patch_type == "JSONPatch"
     program = read_expression(expression, environment, "list" if is_patch else "map")
+    if any(isinstance(part, tree.MapLiteral) for part in _outcomes(parse(program.source))):
+        # Kubernetes refuses it too, and autogen could not point it at a Pod template.
+        raise expression.error(f"gives a plain map; write it as {_FORMS[patch_type]}")
 
     def apply(scope: Scope, subject: Json) -> Json:
         value = to_json(program.run(scope))
@@ -47,6 +58,21 @@ def _read_mutation(item: Field, environment: Environment, replace_atomic: bool) 
         raise EvalError(f"{body}.expression must give {wanted}, not {type_name(value)}")
 
     return Step(apply, program.source, expression.origin)
+
+
+def _outcomes(node: tree.Node) -> Iterator[tree.Node]:
+    """The expressions that give a mutation its value, or the items of its list."""
+    if isinstance(node, tree.Operation) and node.operator in ("?:", "+"):
+        parts = node.operands[1:] if node.operator == "?:" else node.operands
+    elif isinstance(node, tree.ListLiteral):
+        parts = tree.children(node)
+    elif isinstance(node, tree.Call) and node.name == "map":
+        parts = node.arguments[-1:]
+    else:
+        yield node
+        return
+    for part in parts:
+        yield from _outcomes(part)
 
 
 def _patched(subject: Json, operations: list[Json]) -> Json:

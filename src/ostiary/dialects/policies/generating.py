@@ -1,5 +1,7 @@
 """GeneratingPolicy."""
 
+from msgspec.structs import replace
+
 from ostiary.dialects.admission.expressions import (
     expression_fields,
     read_audit_annotations,
@@ -66,7 +68,8 @@ def compile_generating(unit: Unit) -> Policy:
         skip_background_requests=evaluation["skipBackgroundRequests"].flag(True),
         origin=spec.origin,
     )
-    return assemble(unit, spec, (rule,), Triggers(enabled(evaluation["admission"], True)), Wording.POLICY)
+    policy = assemble(unit, spec, (rule,), Triggers(enabled(evaluation["admission"], True)), Wording.POLICY)
+    return replace(policy, fail_closed=False)  # It never denies, so an outage must not either.
 
 
 def _read_entry(item: Field, environment: Environment, tenant: str) -> Program | Template:

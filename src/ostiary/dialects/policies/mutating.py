@@ -8,6 +8,7 @@ from ostiary.dialects.admission.mutations import read_mutations, reinvokes
 from ostiary.dialects.admission.validations import fails_closed
 from ostiary.dialects.policies import targets
 from ostiary.dialects.policies.autogen import read_autogen
+from ostiary.dialects.policies.kept_variables import keeping_variables
 from ostiary.dialects.policies.names import TRIGGER, read_names
 from ostiary.dialects.policies.settings import COMMON_FIELDS, assemble, enabled, read_triggers
 from ostiary.dialects.policies.syntax import reads_admission
@@ -73,7 +74,9 @@ def _request_rule(spec: Field) -> Rule:
     return Rule(
         "",
         read_match(spec),
-        Mutate(steps, reinvokes(spec), passes_unchanged=True, pass_message="success"),
+        Mutate(
+            keeping_variables(steps, bindings), reinvokes(spec), passes_unchanged=True, pass_message="success"
+        ),
         bindings,
         read_conditions(spec["matchConditions"], environment, skip_on_error=not fails_closed(spec)),
         properties=read_audit_annotations(spec["auditAnnotations"], environment),

@@ -16,7 +16,7 @@ def read_names(spec: Field, libraries: tuple[str, ...] = ()) -> tuple[tuple[Bind
     """Return a rule's bindings, and the environment of its expressions."""
     environment = Environment(REQUEST_NAMES | {"exceptions"}, LIBRARIES + libraries)
     variables, environment = read_variables(spec["variables"], environment)
-    # Most rules have no bindings at all, and are the faster for it.
+    # Only where it may be read, as by a template: a rule with no bindings at all is faster.
     if "generate" in spec.mapping() or any("exceptions" in field.value for field in expression_fields(spec)):
         return (_EXCEPTIONS, *variables), environment
     return variables, environment

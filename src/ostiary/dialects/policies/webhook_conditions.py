@@ -53,10 +53,10 @@ def _is_plain(node: tree.Node, names: frozenset[str]) -> bool:
     if isinstance(node, tree.Call):
         if node.name not in _FUNCTIONS:
             return False
-        if node.name in ("all", "exists", "exists_one", "filter", "map"):
+        if node.target and node.name in ("all", "exists", "exists_one", "filter", "map"):
             variable, *body = node.arguments
             inner = names | {str(tree.dotted_name(variable))}
-            return len(body) == 1 and _is_plain(body[0], inner) and _is_plain(node.target or node, names)
+            return len(body) == 1 and _is_plain(body[0], inner) and _is_plain(node.target, names)
     if isinstance(node, tree.ListLiteral):  # Kubernetes allows no list of mixed types.
         values = [entry.value for entry in node.entries]
         return all(isinstance(value, tree.Literal) and isinstance(value.value, str) for value in values)
