@@ -1,0 +1,1 @@
+"""Rego, the language of Gatekeeper's templates, compiled to Python code objects."""

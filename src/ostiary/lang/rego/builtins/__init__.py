@@ -1,0 +1,1 @@
+"""Rego's built-in functions, a family to a module."""

@@ -1,0 +1,118 @@
+"""Aggregates, arrays, sets and graphs."""
+
+from collections.abc import Hashable
+from functools import reduce
+from typing import TypeAlias
+
+from ostiary.lang.rego.builtins.operators import add, intersect, multiply
+from ostiary.lang.rego.builtins.registry import Table
+from ostiary.lang.rego.values import UNDEFINED, RegoSet, key_of, make_set, members, rank
+from ostiary.model.values import Json
+
+Items: TypeAlias = list[Json] | RegoSet
+
+
+def members_of_type(collection: Items, *kinds: type) -> list[Json]:
+    """Raises TypeError, which makes the call undefined, if a member has another type."""
+    found = members(collection)
+    if any(member.__class__ not in kinds for member in found):
+        raise TypeError
+    return found
+
+
+def _count(collection: str | Items | dict[Hashable, Json]) -> int:
+    return len(collection)
+
+
+def _sum(numbers: Items) -> Json:
+    return reduce(add, [0, *members_of_type(numbers, int, float)])
+
+
+def _product(numbers: Items) -> Json:
+    return reduce(multiply, [1, *members_of_type(numbers, int, float)])
+
+
+def _max(collection: Items) -> Json:
+    return max(members(collection), key=rank, default=UNDEFINED)
+
+
+def _min(collection: Items) -> Json:
+    return min(members(collection), key=rank, default=UNDEFINED)
+
+
+def _sort(collection: Items) -> list[Json]:
+    return sorted(members(collection), key=rank)
+
+
+def _all(collection: Items) -> bool:
+    return all(member is True for member in members(collection))
+
+
+def _any(collection: Items) -> bool:
+    return any(member is True for member in members(collection))
+
+
+def _concat(first: list[Json], second: list[Json]) -> list[Json]:
+    return first + second
+
+
+def _slice(array: list[Json], start: int, stop: int) -> list[Json]:
+    return array[max(start, 0) : max(stop, 0)]
+
+
+def _reverse(array: list[Json]) -> list[Json]:
+    return array[::-1]
+
+
+def _flatten(array: list[Json]) -> list[Json]:
+    return [inner for item in array for inner in (item if isinstance(item, list) else [item])]
+
+
+def _intersection(sets: RegoSet) -> RegoSet:
+    found = members_of_type(sets, RegoSet)
+    return reduce(intersect, found) if found else RegoSet()
+
+
+def _union(sets: RegoSet) -> RegoSet:
+    return RegoSet({key: member for each in members_of_type(sets, RegoSet) for key, member in each.items()})
+
+
+def _reachable(graph: dict[Hashable, Json], initial: Items) -> RegoSet:
+    reached = RegoSet()
+    pending = list(members(initial))
+    while pending:
+        node = pending.pop()
+        key = key_of(node)
+        if key in graph and key not in reached:
+            reached[key] = node
+            pending += members(graph[key]) if isinstance(graph[key], list | RegoSet) else []
+    return reached
+
+
+def _as_array(collection: Items) -> list[Json]:
+    return members(collection)
+
+
+def _as_set(collection: Items) -> RegoSet:
+    return make_set(members(collection))
+
+
+CHEAP: Table = {"count": _count}
+FUNCTIONS: Table = {
+    "sum": _sum,
+    "product": _product,
+    "max": _max,
+    "min": _min,
+    "sort": _sort,
+    "all": _all,
+    "any": _any,
+    "array.concat": _concat,
+    "array.slice": _slice,
+    "array.reverse": _reverse,
+    "array.flatten": _flatten,
+    "intersection": _intersection,
+    "union": _union,
+    "graph.reachable": _reachable,
+    "cast_array": _as_array,
+    "cast_set": _as_set,
+}

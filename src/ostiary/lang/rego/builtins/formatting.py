@@ -1,0 +1,91 @@
+"""`sprintf`: Go's verbs, over numbers and strings. Any other value is first written as Rego."""
+
+import json
+import re
+from decimal import Decimal
+from functools import lru_cache
+
+from ostiary.lang.rego.values import show
+from ostiary.model.values import Json
+
+_DIRECTIVE = re.compile(
+    r"%([-+ #0]*)(?:\[([0-9]{1,4})\])?([0-9]{0,4})(?:\.([0-9]{0,4}))?(?:\[([0-9]{1,4})\])?(.?)", re.DOTALL
+)
+_GO_TYPES = {int: "int", float: "float64", str: "string"}
+
+
+def sprintf(template: str, values: list[Json]) -> str:
+    arguments = [value if value.__class__ in _GO_TYPES else show(value) for value in values]
+    plain = _as_python(template)
+    if plain and plain[1] == len(arguments) and float not in map(type, arguments):
+        return plain[0] % tuple(arguments)
+    position, reordered = 0, False
+
+    def fill(directive: re.Match[str]) -> str:
+        nonlocal position, reordered
+        flags, early_index, width, precision, late_index, verb = directive.groups()
+        if verb in ("%", ""):
+            return verb or "%!(NOVERB)"
+        if index := early_index or late_index:
+            position, reordered = int(index) - 1, True
+        if not 0 <= position < len(arguments):
+            return f"%!{verb}({'BADINDEX' if index else 'MISSING'})"
+        position += 1
+        text = _format(
+            arguments[position - 1], verb, flags, None if precision is None else int(precision or 0)
+        )
+        if "-" in flags:
+            return text.ljust(int(width or 0))
+        return text.zfill(int(width or 0)) if "0" in flags else text.rjust(int(width or 0))
+
+    filled = _DIRECTIVE.sub(fill, template)
+    if position < len(arguments) and not reordered:
+        filled += f"%!(EXTRA {', '.join(map(_typed, arguments[position:]))})"
+    return filled
+
+
+@lru_cache(maxsize=1024)
+def _as_python(template: str) -> tuple[str, int] | None:
+    """Most templates hold only `%v`, which for strings and integers is Python's `%s`."""
+    count = template.count("%v")
+    return (template.replace("%v", "%s"), count) if count == template.count("%") else None
+
+
+def _format(value: Json, verb: str, flags: str, precision: int | None) -> str:
+    if verb == "T":
+        return _GO_TYPES[value.__class__]
+    if isinstance(value, str):
+        text = value[:precision]
+        if verb == "q" or (verb == "v" and "#" in flags):
+            return json.dumps(text, ensure_ascii=False)
+        if verb in "xX":
+            return text.encode().hex() if verb == "x" else text.encode().hex().upper()
+        return text if verb in "sv" else f"%!{verb}({_typed(value)})"
+    sign = "+" if "+" in flags and verb != "v" else " " if " " in flags else ""
+    if isinstance(value, int):
+        if verb in "vdbxXoc":
+            return (
+                chr(value)
+                if verb == "c"
+                else format(value, sign + "#" * ("#" in flags and verb in "xXb") + verb.replace("v", "d"))
+            )
+    elif verb in "fFeE":
+        return format(value, f"{sign}.{6 if precision is None else precision}{verb}")
+    elif verb in "vgG":
+        return (
+            _shortest(value, 21 if verb == "v" else 6)
+            if precision is None
+            else format(value, f"{sign}.{precision}g")
+        )
+    return f"%!{verb}({_typed(value)})"
+
+
+def _shortest(number: float, widest: int) -> str:
+    exact = Decimal(repr(number)).normalize()
+    if -4 <= exact.adjusted() < widest:
+        return format(exact, "f")
+    return format(number, f".{len(exact.as_tuple().digits) - 1}e")
+
+
+def _typed(value: Json) -> str:
+    return f"{_GO_TYPES[value.__class__]}={value}"

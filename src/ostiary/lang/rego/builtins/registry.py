@@ -1,0 +1,56 @@
+"""The table of built-ins. A function's annotations say which argument types it is defined for."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from importlib import import_module
+from types import UnionType
+from typing import Any, NamedTuple, get_args, get_origin
+
+from ostiary.lang.scope import Context
+from ostiary.model.values import Json
+
+Table = Mapping[str, Callable[..., Json]]
+
+# Each has a table FUNCTIONS, and perhaps CHEAP for those that cost at most a copy and never raise.
+_FAMILIES = (
+    "operators",
+    "collections",
+    "objects",
+    "strings",
+    "patterns",
+    "conversions",
+    "encodings",
+    "times",
+    "networks",
+)
+
+
+class Builtin(NamedTuple):
+    function: Callable[..., Json]
+    types: tuple[tuple[type, ...], ...]  # for each parameter; empty when any will do
+    takes_context: bool
+    is_cheap: bool
+
+
+@cache
+def builtins() -> dict[str, Builtin]:
+    table: dict[str, Builtin] = {}
+    for family in _FAMILIES:
+        module = import_module(f"{__package__}.{family}")
+        for is_cheap, functions in ((False, module.FUNCTIONS), (True, getattr(module, "CHEAP", {}))):
+            table |= {name: _describe(function, is_cheap) for name, function in functions.items()}
+    return table
+
+
+def _describe(function: Callable[..., Json], is_cheap: bool) -> Builtin:
+    code = function.__code__
+    annotations = [function.__annotations__.get(name, Any) for name in code.co_varnames[: code.co_argcount]]
+    takes_context = annotations[:1] == [Context]
+    return Builtin(function, tuple(map(_classes, annotations[takes_context:])), takes_context, is_cheap)
+
+
+def _classes(annotation: Any) -> tuple[type, ...]:
+    if annotation is Any:
+        return ()
+    options = get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
+    return tuple(get_origin(option) or option for option in options)

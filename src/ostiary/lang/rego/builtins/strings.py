@@ -1,0 +1,121 @@
+"""Searching, cutting and joining strings."""
+
+import re
+from collections.abc import Callable, Hashable
+
+from ostiary.lang.rego.builtins.collections import Items, members_of_type
+from ostiary.lang.rego.builtins.formatting import sprintf
+from ostiary.lang.rego.builtins.registry import Table
+from ostiary.lang.rego.runtime import charge_for_text
+from ostiary.lang.rego.values import UNDEFINED, Number
+from ostiary.lang.scope import Context
+from ostiary.model.values import Json
+
+_BASES = {2: "b", 8: "o", 10: "d", 16: "x"}
+
+
+def _of_one(method: Callable[[str], Json]) -> Callable[[str], Json]:
+    def apply(text: str) -> Json:
+        return method(text)
+
+    return apply
+
+
+def _of_two(method: Callable[[str, str], Json]) -> Callable[[str, str], Json]:
+    def apply(text: str, other: str) -> Json:
+        return method(text, other)
+
+    return apply
+
+
+def _any_affix(test: Callable[[str, tuple[str, ...]], bool]) -> Callable[[str | Items, str | Items], bool]:
+    def texts(given: str | Items) -> tuple[str, ...]:
+        return (given,) if isinstance(given, str) else tuple(members_of_type(given, str))
+
+    def any_matches(searched: str | Items, affixes: str | Items) -> bool:
+        wanted = texts(affixes)
+        return any(test(text, wanted) for text in texts(searched))
+
+    return any_matches
+
+
+def _concat(context: Context, delimiter: str, parts: Items) -> str:
+    texts = members_of_type(parts, str)
+    charge_for_text(context, len(delimiter) * len(texts) + sum(map(len, texts)))
+    return delimiter.join(texts)
+
+
+def _replace(context: Context, text: str, old: str, new: str) -> str:
+    charge_for_text(context, text.count(old) * len(new))
+    return text.replace(old, new)
+
+
+def _replace_each(context: Context, replacements: dict[Hashable, Json], text: str) -> str:
+    if any(part.__class__ is not str for pair in replacements.items() for part in pair):
+        raise TypeError
+    if not replacements:
+        return text
+    charge_for_text(context, (len(text) + 1) * max(map(len, replacements.values())))
+    any_old = "|".join(re.escape(old) for old in sorted(map(str, replacements)))
+    return re.sub(any_old, lambda found: str(replacements[found[0]]), text)
+
+
+def _split(text: str, delimiter: str) -> list[str]:
+    return text.split(delimiter) if delimiter else list(text)
+
+
+def _substring(text: str, offset: int, length: int) -> Json:
+    return UNDEFINED if offset < 0 else text[offset:] if length < 0 else text[offset : offset + length]
+
+
+def _index_of(text: str, part: str) -> Json:
+    return text.find(part) if part else UNDEFINED
+
+
+def _indexes_of(text: str, part: str) -> Json:
+    return [at for at in range(len(text)) if text.startswith(part, at)] if part else UNDEFINED
+
+
+def _format_int(number: Number, base: int) -> Json:
+    return format(int(number), _BASES[base]) if base in _BASES else UNDEFINED
+
+
+def _change_case(change: Callable[[str], str]) -> Callable[[str], str]:
+    """Go maps letter to letter, where Python would make two of one."""
+
+    def apply(text: str) -> str:
+        return (
+            change(text) if text.isascii() else "".join(change(c) if len(change(c)) == 1 else c for c in text)
+        )
+
+    return apply
+
+
+CHEAP: Table = {
+    "startswith": _of_two(str.startswith),
+    "endswith": _of_two(str.endswith),
+    "trim_prefix": _of_two(str.removeprefix),
+    "trim_suffix": _of_two(str.removesuffix),
+    "substring": _substring,
+}
+FUNCTIONS: Table = {
+    "concat": _concat,
+    "contains": _of_two(str.__contains__),
+    "format_int": _format_int,
+    "indexof": _index_of,
+    "indexof_n": _indexes_of,
+    "lower": _change_case(str.lower),
+    "upper": _change_case(str.upper),
+    "replace": _replace,
+    "split": _split,
+    "sprintf": sprintf,
+    "trim": _of_two(str.strip),
+    "trim_left": _of_two(str.lstrip),
+    "trim_right": _of_two(str.rstrip),
+    "trim_space": _of_one(str.strip),
+    "strings.any_prefix_match": _any_affix(str.startswith),
+    "strings.any_suffix_match": _any_affix(str.endswith),
+    "strings.count": _of_two(str.count),
+    "strings.replace_n": _replace_each,
+    "strings.reverse": _of_one(lambda text: text[::-1]),
+}
