@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from tests.chainsaw.cluster_setup import install
 from tests.chainsaw.suite import STAGES, all_scenarios, listed_exceptions, run_all, sample, scenarios_under
 from tests.support.control_plane import ControlPlane
-from tests.support.installation import Installation
 
 
 def parse_arguments():
@@ -66,7 +66,7 @@ def main():
     def open_cluster(shard):
         needs_controller = any(scenario.stage == "background" for scenario in due)
         logs = arguments.output.resolve() / f"shard-{shard}"
-        with ControlPlane() as plane, Installation(plane, controller=needs_controller, logs=logs):
+        with ControlPlane() as plane, install(plane, needs_controller, logs):
             yield plane.api
 
     def record(outcome, shard):

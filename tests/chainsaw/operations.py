@@ -6,6 +6,9 @@ import time
 from tests.chainsaw.trees import mismatches
 from tests.support.api_client import MERGE_PATCH, ApiError, wait_for
 
+# These must not pass for the refusal that a scenario expects.
+_OUTAGES = ("failed calling webhook", "by a fault in Ostiary", "it could not be checked")
+
 
 class Failure(Exception):
     """The scenario does not hold. `final` says that trying again would hide that."""
@@ -18,6 +21,7 @@ class Failure(Exception):
 def poll(attempt, timeout):
     """Repeat until `attempt` raises nothing, quickly at first."""
     deadline, pause = time.monotonic() + timeout, 0.05
+    time.sleep(pause)  # As Chainsaw does; some scenarios race a controller and count on losing.
     while True:
         try:
             return attempt()
@@ -151,6 +155,8 @@ class Cluster:
 
 
 def _check(body, error, expectations, bindings):
+    if error and any(outage in error for outage in _OUTAGES):
+        raise Failure(f"{_describe(body)}: {error}")
     bindings = {**bindings, "error": error}
     checks = [
         expectation["check"]

@@ -129,8 +129,7 @@ class _Run:
             if not files:
                 raise Failure(f"no file matches {pattern}")
             bodies = [body for file in files for body in _read(Path(file))]
-        # Kyverno runs these with templating off, since its anchors look like expressions.
-        if not given.get("template", self._spec.get("template", False)):
+        if not given.get("template", self._spec.get("template", True)):
             return bodies
         if verb in _WRITES:
             return [render(body, bindings) for body in bodies]
