@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from ostiary.cli.cluster_flags import exception_namespaces, lookup_limits
+from ostiary.controllers.permissions import missing_permissions
 from ostiary.controllers.policy_watch import PolicyWatch
 from ostiary.controllers.serving.enforced import Loaded
 from ostiary.controllers.serving.exclusions import Exclusions, keep_exclusions
@@ -27,6 +28,7 @@ from ostiary.model.files import read_documents
 from ostiary.model.result import PolicyRef
 from ostiary_gateway.envelope import Header
 from ostiary_gateway.file_changes import changes, stamp
+from ostiary_gateway.handover import Handover
 from ostiary_gateway.interface import Gateway
 from ostiary_gateway.paths import own_path, shared_path
 
@@ -52,10 +54,12 @@ async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
         HttpCalls(arguments.allow_http, limits) as http,
         LiveFacts(client, http, limits=limits, on_change=gateway.facts_changed) as facts,
     ):
+        handover = Handover(client, installation.namespace, installation.name, arguments.controller_user)
 
         async def load(units: list[Unit]) -> list[Loaded]:
             by_ref = {unit.ref: unit for unit in (*units, *files.units)}
             checked = await gateway.load(by_ref.values(), controller_user=arguments.controller_user)
+            handover.follow(checked)
             return [
                 Loaded(by_ref[each.ref], revision_of(by_ref[each.ref], each.digest), each.summary, each.error)
                 for each in checked
@@ -66,7 +70,11 @@ async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
             return Loaded(unit, "", checked.summary, checked.error)
 
         async def permissions(summary: PolicySummary) -> list[str]:
-            return []
+            if not arguments.controller_user:
+                return []
+            return await missing_permissions(
+                client, summary, arguments.controller_user, arguments.cleanup_user
+            )
 
         policies = PolicyWatch(client, exception_namespaces(arguments))
         settings = SettingsWatch(client, installation.namespace, installation.name)
@@ -85,6 +93,9 @@ async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
             tasks.create_task(keep_exclusions(client, settings, exclude))
             tasks.create_task(files.follow(replica.reload))
             tasks.create_task(replica.run())
+            if arguments.controller_user and not arguments.shadow:
+                gateway.observe(handover.observe)
+                tasks.create_task(handover.run())
 
 
 def _path_of(webhook: str, fail_closed: bool, policy: PolicyRef | None) -> str:

@@ -1,0 +1,188 @@
+"""Sends the leading controller the requests that its rules need, and the results that reports need."""
+
+import asyncio
+from collections import deque
+from collections.abc import Iterable
+from itertools import islice
+
+import grpc
+import msgspec
+from msgspec import Raw, Struct
+
+from ostiary.controllers.handover.rendezvous import find_leader
+from ostiary.controllers.handover.routes import is_handed_over
+from ostiary.ir.summary import Phase, PolicySummary
+from ostiary.kube.client import Client
+from ostiary.kube.watch import Backoff
+from ostiary.model.errors import OstiaryError
+from ostiary.model.request import Route
+from ostiary_gateway import logs
+from ostiary_gateway.interface import Checked, Finished
+from ostiary_gateway.paths import selections, split_path
+from ostiary_proto.handover_link import connect
+from ostiary_proto.handover_pb2 import Review, Reviews
+from ostiary_proto.handover_pb2_grpc import HandoverStub
+
+_BACKLOG_BYTES = 16 << 20
+_BATCH_BYTES = 4 << 20
+_BATCH_REVIEWS = 200
+_MAX_ROUTES = 4096
+_RESULT_PAUSE_SECONDS = 0.25
+_NULL = Raw(b"null")
+
+
+class _Whole(Struct):
+    request: Raw
+
+
+class _Metadata(Struct, rename="camel", omit_defaults=True):
+    name: str | None = None
+    namespace: str | None = None
+    uid: str | None = None
+    resource_version: str | None = None
+    generation: int | None = None
+
+
+class _Outline(Struct, rename="camel"):
+    api_version: str | None = None
+    kind: str | None = None
+    metadata: _Metadata | None = None
+
+
+class _Brief(Struct, rename="camel"):
+    uid: str
+    kind: Raw
+    resource: Raw
+    operation: str
+    sub_resource: Raw = _NULL
+    namespace: Raw = _NULL
+    name: Raw = _NULL
+    user_info: Raw = _NULL
+    object: _Outline | None = None
+    old_object: _Outline | None = None
+
+
+class _Abridged(Struct):
+    request: _Brief
+
+
+class _Backlog:
+    """Reviews in order, up to a size. A review stays until its delivery is confirmed."""
+
+    def __init__(self) -> None:
+        self.reviews: deque[Review] = deque()
+        self._bytes = 0
+
+    def add(self, review: Review) -> bool:
+        if self._bytes >= _BACKLOG_BYTES:
+            return False
+        self._bytes += review.ByteSize()
+        self.reviews.append(review)
+        return True
+
+    def first(self) -> list[Review]:
+        batch, size = [], 0
+        for review in islice(self.reviews, _BATCH_REVIEWS):
+            batch.append(review)
+            if (size := size + review.ByteSize()) >= _BATCH_BYTES:
+                break
+        return batch
+
+    def drop_first(self, count: int) -> None:
+        for _ in range(count):
+            self._bytes -= self.reviews.popleft().ByteSize()
+
+
+class Handover:
+    """Give `observe` to the gateway and `follow` each loaded set, and run `run()` as a task."""
+
+    def __init__(self, client: Client, namespace: str, installation: str, controller_user: str) -> None:
+        self._client, self._namespace, self._installation = client, namespace, installation
+        self._controller_user = controller_user
+        self._policies: list[tuple[str, PolicySummary]] = []
+        self._digests: dict[tuple[str, Route], tuple[str, ...]] = {}
+        # Apart, so that a flood of violations crowds out no trigger.
+        self._triggers, self._results = _Backlog(), _Backlog()
+        self._waiting = asyncio.Event()
+        self._complaints = logs.Throttle(1)
+
+    def follow(self, loaded: Iterable[Checked]) -> None:
+        self._digests = {}
+        self._policies = [
+            (each.digest, summary)
+            for each in loaded
+            if (summary := each.summary)
+            and summary.triggers.admission
+            and any(Phase.PLAN in rule.phases for rule in summary.rules)
+        ]
+
+    def observe(self, finished: Finished) -> None:
+        header = finished.header
+        if header.dry_run or not (self._policies or finished.encoded_results):
+            return
+        digests = self._triggered(finished.path, header.route) if finished.allowed and self._policies else ()
+        if digests:
+            request = bytes(msgspec.json.decode(finished.body, type=_Whole).request)
+        elif finished.encoded_results not in (b"", b"[]"):
+            request = msgspec.json.encode(msgspec.json.decode(finished.body, type=_Abridged).request)
+        else:
+            return
+        review = Review(
+            request=request,
+            allowed=finished.allowed,
+            digests=digests,
+            by_controller=header.user_info is not None and header.user_info.username == self._controller_user,
+            results=finished.encoded_results,
+        )
+        if (self._triggers if digests else self._results).add(review):
+            self._waiting.set()
+        elif self._complaints.allows():
+            logs.warning(
+                "not handed to the controller: the backlog is full", uid=header.uid, trigger=bool(digests)
+            )
+
+    async def run(self) -> None:
+        backoff, last_problem = Backoff(0.1, 2), ""
+        while True:
+            await self._waiting.wait()
+            try:
+                address, keys = await find_leader(self._client, self._namespace, self._installation)
+                async with connect(address, keys) as channel:
+                    while True:
+                        await self._deliver(channel)
+                        backoff.reset()
+                        last_problem = ""
+            except (OstiaryError, grpc.aio.AioRpcError) as error:
+                problem = error.code().name if isinstance(error, grpc.aio.AioRpcError) else str(error)
+                if problem != last_problem:
+                    logs.warning("cannot reach the controller; keeping reviews for it", cause=problem)
+                last_problem = problem
+            await backoff.pause()
+
+    async def _deliver(self, channel: grpc.aio.Channel) -> None:
+        await self._waiting.wait()
+        if not self._triggers.reviews and len(self._results.reviews) < _BATCH_REVIEWS:
+            # A call for each violation would take the front's time from admission.
+            await asyncio.sleep(_RESULT_PAUSE_SECONDS)
+        backlog = self._triggers if self._triggers.reviews else self._results
+        batch = backlog.first()
+        await HandoverStub(channel).Deliver(Reviews(reviews=batch), timeout=10)
+        backlog.drop_first(len(batch))
+        if not self._triggers.reviews and not self._results.reviews:
+            self._waiting.clear()
+
+    def _triggered(self, path: str, route: Route) -> tuple[str, ...]:
+        digests = self._digests.get((path, route))
+        if digests is None:
+            if len(self._digests) >= _MAX_ROUTES:
+                self._digests.clear()
+            # Only the validating webhook sees an object as it will be stored.
+            webhook, selection = split_path(path) or ("", "")
+            digests = self._digests[path, route] = tuple(
+                digest
+                for digest, policy in self._policies
+                if webhook == "validate"
+                and selection in selections(policy)
+                and any(is_handed_over(rule, route) for rule in policy.rules)
+            )
+        return digests

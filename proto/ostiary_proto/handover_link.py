@@ -1,0 +1,67 @@
+"""Both ends of the connection from a gateway to the leading controller."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+import grpc
+import msgspec
+import orjson
+
+from ostiary.controllers.handover.messages import HandedReview
+from ostiary.controllers.handover.rendezvous import SERVER_NAME, Keys
+from ostiary.model.errors import OstiaryError
+from ostiary.model.result import Result
+from ostiary_proto import handover_pb2_grpc
+from ostiary_proto.handover_pb2 import Receipt, Reviews
+
+# A batch is cut at 4 MiB, and its last review may hold two objects of 3 MiB.
+_OPTIONS = (
+    ("grpc.max_send_message_length", 32 << 20),
+    ("grpc.max_receive_message_length", 32 << 20),
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.so_reuseport", 0),
+)
+_decode_results = msgspec.json.Decoder(list[Result]).decode
+
+
+def connect(address: str, keys: Keys) -> grpc.aio.Channel:
+    credentials = grpc.ssl_channel_credentials(keys.trusted, keys.key, keys.certificate)
+    options = (
+        *_OPTIONS,
+        ("grpc.ssl_target_name_override", SERVER_NAME),
+        ("grpc.use_local_subchannel_pool", 1),
+    )
+    return grpc.aio.secure_channel(address, credentials, options)
+
+
+@asynccontextmanager
+async def listening(address: str, keys: Keys, receive: Callable[[HandedReview], None]) -> AsyncIterator[None]:
+    """Take reviews from those who hold the key of the trusted certificate."""
+    server = grpc.aio.server(options=_OPTIONS)
+    handover_pb2_grpc.add_HandoverServicer_to_server(_Receiver(receive), server)
+    credentials = grpc.ssl_server_credentials([(keys.key, keys.certificate)], keys.trusted, True)
+    try:
+        server.add_secure_port(address, credentials)
+    except RuntimeError:
+        raise OstiaryError(f"cannot listen on {address}; choose another --host or --port") from None
+    await server.start()
+    try:
+        yield
+    finally:
+        await server.stop(None)
+
+
+class _Receiver(handover_pb2_grpc.HandoverServicer):
+    def __init__(self, receive: Callable[[HandedReview], None]) -> None:
+        self._receive = receive
+
+    async def Deliver(self, request: Reviews, context: object) -> Receipt:
+        for review in request.reviews:
+            results = _decode_results(review.results or b"[]")
+            digests = tuple(review.digests)
+            self._receive(
+                HandedReview(
+                    orjson.loads(review.request), review.allowed, digests, review.by_controller, results
+                )
+            )
+        return Receipt()

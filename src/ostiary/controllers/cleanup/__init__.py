@@ -1,0 +1,1 @@
+"""Deletes objects on a schedule, or when their time is up."""

@@ -1,0 +1,139 @@
+"""Deletes the objects whose `cleanup.kyverno.io/ttl` label has run out."""
+
+import asyncio
+import logging
+import re
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from ostiary.controllers.cleanup.deletion import delete_as_read
+from ostiary.controllers.feeds import Event, Feeds, OwnWrites
+from ostiary.controllers.runtime import Activity, Outcome, Runtime
+from ostiary.controllers.serving.reconcile import reconcile
+from ostiary.controllers.stored import Address, created_at, is_leaving, labels_of
+from ostiary.controllers.work_queue import Pace, WorkQueue
+from ostiary.kube.discovery import Served
+from ostiary.kube.transport import ApiError
+from ostiary.kube.watch import Selection
+from ostiary.model.duration import SECOND, parse_duration
+from ostiary.model.kinds import ApiResource
+from ostiary.model.result import PolicyRef, Result, Status
+from ostiary.model.values import JsonObject, dig
+
+log = logging.getLogger(__name__)
+
+LABEL = "cleanup.kyverno.io/ttl"
+_PROPAGATION = "cleanup.kyverno.io/propagation-policy"
+_DAYS = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?)([dw])")
+_RULES_REVIEW = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews"
+_RIGHTS_SECONDS = 10
+_NO_POLICY = PolicyRef("", "")
+
+
+def expiry_of(body: JsonObject) -> float | None:
+    """When an object is to go: a date, a time, or a duration from its creation. None if it is none of them."""
+    text = labels_of(body).get(LABEL, "")
+    in_hours = _DAYS.sub(lambda part: f"{float(part[1]) * (24 if part[2] == 'd' else 168):f}h", text)
+    if (nanoseconds := parse_duration(in_hours)) is not None:
+        return created_at(body) + nanoseconds / SECOND
+    for form in ("%Y-%m-%dT%H%M%SZ", "%Y-%m-%d"):
+        with suppress(ValueError):
+            when = datetime.strptime(text, form).replace(tzinfo=UTC)
+            if when.strftime(form) == text:
+                return when.timestamp()
+    return None
+
+
+async def run_ttl(runtime: Runtime) -> None:
+    async with asyncio.TaskGroup() as tasks:
+        expirer = _Expirer(runtime, tasks)
+        tasks.create_task(expirer.queue.run())
+        try:
+            await reconcile("finding what the TTL label may delete", asyncio.Event(), expirer.follow_rights)
+        finally:
+            for timer in expirer.timers.values():
+                timer.cancel()
+
+
+class _Expirer:
+    def __init__(self, runtime: Runtime, tasks: asyncio.TaskGroup) -> None:
+        self.queue: WorkQueue[Address, ApiResource] = WorkQueue("ttl", self._expire, runtime.metrics, Pace())
+        self.timers: dict[Address, asyncio.TimerHandle] = {}
+        self._runtime = runtime
+        self._feeds = Feeds(runtime.deleter, tasks, OwnWrites(), self._hear)
+
+    async def follow_rights(self) -> float:
+        """Watch each resource that RBAC lets the deleter list and delete."""
+        runtime = self._runtime
+        review = await runtime.deleter.request(
+            "POST", _RULES_REVIEW, {"spec": {"namespace": runtime.namespace}}
+        )
+        rules = [
+            rule for rule in review["status"].get("resourceRules") or () if not rule.get("resourceNames")
+        ]
+        wanted = {
+            Selection(served.resource, labels=LABEL, metadata=True)
+            for served in await runtime.client.discovery.served()
+            if served.preferred and all(_allows(rules, verb, served) for verb in ("list", "delete"))
+        }
+        self._feeds.keep_only(wanted)
+        for selection in wanted:
+            self._feeds.of(selection)
+        return _RIGHTS_SECONDS
+
+    async def _hear(self, selection: Selection, event: Event) -> None:
+        address = event.address
+        if timer := self.timers.pop(address, None):
+            timer.cancel()
+        if not event.body:
+            return
+        expiry = expiry_of(event.body)
+        if expiry is None:
+            log.warning("%s: %s is not like 2d, 2030-01-31 or 2030-01-31T120000Z; it is kept", address, LABEL)
+        elif expiry <= time.time():
+            await self.queue.put(address, selection.resource)
+        else:
+            self._wake_at(expiry, address, selection.resource)
+
+    def _wake_at(self, expiry: float, address: Address, resource: ApiResource) -> None:
+        def wake() -> None:
+            del self.timers[address]
+            if self.queue.has_room:
+                self.queue.offer(address, resource)
+            else:
+                self._wake_at(time.time() + _RIGHTS_SECONDS, address, resource)
+
+        if timer := self.timers.get(address):
+            timer.cancel()
+        self.timers[address] = asyncio.get_running_loop().call_later(expiry - time.time(), wake)
+
+    async def _expire(self, address: Address, resource: ApiResource) -> None:
+        """The label is read again, since it may have been changed or removed."""
+        runtime = self._runtime
+        named = f"metadata.name={address.name}"
+        for body in await runtime.deleter.list(resource, address.namespace, labels=LABEL, fields=named):
+            if is_leaving(body) or (expiry := expiry_of(body)) is None:
+                return
+            if expiry > time.time():
+                self._wake_at(expiry, address, resource)
+                return
+            propagation = dig(body, "metadata", "annotations", _PROPAGATION) or ""
+            try:
+                deleted = await delete_as_read(runtime.deleter, resource, body, propagation)
+            except ApiError as error:
+                if error.status != 409:
+                    runtime.report_failure(Activity.TTL, _NO_POLICY, LABEL, body, error)
+                raise
+            if deleted:
+                log.info("%s deleted %s", LABEL, address)
+                runtime.report(
+                    Outcome(Activity.TTL, Result(_NO_POLICY, LABEL, Status.PASS), body, written=True)
+                )
+
+
+def _allows(rules: list[JsonObject], verb: str, served: Served) -> bool:
+    asked = {"verbs": verb, "apiGroups": served.resource.group, "resources": served.resource.plural}
+    return verb in served.verbs and any(
+        all({"*", value} & set(rule.get(key) or ()) for key, value in asked.items()) for rule in rules
+    )

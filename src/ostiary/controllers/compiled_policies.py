@@ -1,0 +1,77 @@
+"""The cluster's policies, compiled, for the process that evaluates them itself."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+
+from msgspec import Struct
+
+from ostiary.controllers.policy_watch import PolicyWatch
+from ostiary.dialects.compiler import broken_policy, compile_unit
+from ostiary.dialects.units import Unit
+from ostiary.engine.snapshot import Snapshot
+from ostiary.ir.policy import Policy, PolicyException
+from ostiary.model.document import Document
+from ostiary.model.errors import InputError
+from ostiary.model.result import PolicyRef
+
+log = logging.getLogger(__name__)
+
+
+class Loaded(Struct, frozen=True):
+    """A policy or an exception. `document` is as it was when this revision was first seen."""
+
+    document: Document
+    digest: str
+    compiled: Policy | PolicyException | None  # None for an exception that does not compile
+
+
+class CompiledPolicies:
+    """Run `run()` as a task. `snapshot` and `loaded` are replaced together."""
+
+    def __init__(self, watch: PolicyWatch) -> None:
+        self.watch = watch
+        self.snapshot = Snapshot(())
+        self.loaded: dict[PolicyRef, Loaded] = {}
+        self.ready = asyncio.Event()
+        self._replaced = asyncio.Event()
+
+    async def snapshots(self) -> AsyncIterator[Snapshot]:
+        """Yield the current snapshot, then each later one. A slow reader skips to the newest."""
+        await self.ready.wait()
+        while True:
+            replaced = self._replaced
+            yield self.snapshot
+            await replaced.wait()
+
+    async def run(self) -> None:
+        changed = asyncio.Event()
+        self.watch.listen(changed.set)
+        await self.watch.synced.wait()
+        while True:
+            changed.clear()
+            self.loaded = {unit.ref: await self._load(unit) for unit in self.watch.units()}
+            compiled = [each.compiled for each in self.loaded.values()]
+            self.snapshot = Snapshot(
+                (each for each in compiled if isinstance(each, Policy)),
+                (each for each in compiled if isinstance(each, PolicyException)),
+            )
+            self.ready.set()
+            self._replaced.set()
+            self._replaced = asyncio.Event()
+            await changed.wait()
+
+    async def _load(self, unit: Unit) -> Loaded:
+        digest, known = unit.digest(), self.loaded.get(unit.ref)
+        if known and known.digest == digest and _uid(known.document) == _uid(unit.document):
+            return known
+        await asyncio.sleep(0)  # Compiling blocks, and the Lease must be renewed meanwhile.
+        try:
+            return Loaded(unit.document, digest, compile_unit(unit))
+        except InputError as error:
+            log.warning("%s does not compile: %s", unit.ref, error)
+            return Loaded(unit.document, digest, None if unit.is_exception else broken_policy(unit, error))
+
+
+def _uid(document: Document) -> object:
+    return document.body["metadata"].get("uid")

@@ -1,0 +1,1 @@
+"""Makes the objects that generate rules plan, and keeps them in step."""

@@ -1,0 +1,261 @@
+"""Runs one generate rule for one trigger: creates what is planned, and deletes what no longer is."""
+
+import time
+from functools import partial
+
+from msgspec.structs import replace
+
+from ostiary.controllers.feeds import Feeds, OwnWrites
+from ostiary.controllers.generate.downstream import Manner, Wanted, Writer, wanted_for
+from ostiary.controllers.generate.labels import POLICY_NAME, Owner
+from ostiary.controllers.generate.ledger import Ledger, Record
+from ostiary.controllers.generate.sources import Source, Sources
+from ostiary.controllers.handover.routes import fires_on_delete, matches_more_than_objects
+from ostiary.controllers.recent import Recent
+from ostiary.controllers.runtime import Activity, Outcome, Runtime
+from ostiary.controllers.stored import address_of, is_leaving
+from ostiary.controllers.triggers.duties import STANDING, Cause, Duty, Reason
+from ostiary.controllers.triggers.occasion import Occasion, evaluate, find_occasion
+from ostiary.controllers.work_queue import Retry
+from ostiary.ir.effects import Generate
+from ostiary.kube.transport import ApiError
+from ostiary.kube.watch import Selection
+from ostiary.model.errors import EvalError, OstiaryError
+from ostiary.model.kinds import ApiResource
+from ostiary.model.lookups import GetObject, ListObjects, Question
+from ostiary.model.result import Creation, Result, Status
+from ostiary.model.values import JsonObject, equal
+
+_REMEMBERED_REQUESTS = 2000
+_REPAIRS_PER_MINUTE = 20
+_ANOTHER_DAY = 400 * 86400 + 3661
+
+
+def generated(resource: ApiResource) -> Selection:
+    return Selection(resource, labels=POLICY_NAME)
+
+
+class Generator:
+    def __init__(self, runtime: Runtime, feeds: Feeds, writes: OwnWrites) -> None:
+        self.ledger = Ledger()
+        self.sources = Sources()
+        self._runtime, self._feeds = runtime, feeds
+        self._writer = Writer(runtime.client, writes)
+        # A rule that reads the user can be run again only with the request that triggered it.
+        self._requests: Recent[Owner, JsonObject] = Recent(_REMEMBERED_REQUESTS)
+        self._repairs: Recent[tuple[Owner, int], int] = Recent(1000)
+
+    def tracks(self, owner: Owner, trigger_uid: str = "") -> bool:
+        return self.ledger.has(owner, trigger_uid) or owner in self.sources
+
+    def owners(self) -> set[Owner]:
+        return {*self.ledger.owners(), *self.sources.owners()}
+
+    async def withdraw(self, owner: Owner) -> None:
+        """The rule is gone. As in Kyverno, its clones stay."""
+        await self._delete([record for record in self.ledger.records(owner) if record.source is None])
+
+    async def run(self, duty: Duty, owner: Owner, cause: Cause) -> None:
+        if cause.reason is Reason.DRIFT:
+            self._stop_a_fight(owner)
+        is_repair = cause.reason in (Reason.REPAIR, Reason.DRIFT)
+        if is_repair and not duty.synchronizes:
+            return
+        tracked = duty.synchronizes and self.tracks(owner)
+        handed = cause.request or (self._requests.get(owner) if tracked else None)
+        operations = tuple(dict.fromkeys(cause.operations + STANDING)) if tracked else cause.operations
+        occasion = await find_occasion(self._runtime, duty, owner.trigger, operations, handed)
+        if occasion is None:
+            if duty.synchronizes and not fires_on_delete(duty.summary.match):
+                await self._release(owner)
+            return
+        if is_leaving(occasion.trigger) and occasion.requests[0].route.operation != "DELETE":
+            return
+        try:
+            await self._follow_rule(duty, owner, cause, occasion)
+        except (OstiaryError, EvalError) as error:
+            if not (isinstance(error, ApiError) and error.status == 409):
+                self._runtime.report_failure(
+                    Activity.GENERATE, duty.policy.ref, duty.rule.name, occasion.trigger, error
+                )
+            raise Retry(str(error)) from None
+
+    async def _follow_rule(self, duty: Duty, owner: Owner, cause: Cause, occasion: Occasion) -> None:
+        read: set[Source] = set()
+        asking = partial(self._note_source, duty, owner, read) if duty.synchronizes else None
+        results = await evaluate(self._runtime, duty, occasion.requests, asking)
+        if errors := [result.message for result in results if result.status is Status.ERROR]:
+            if duty.synchronizes and await self._drop_sourceless(owner):
+                return
+            raise EvalError("; ".join(errors))
+        if not _applies(results):
+            if duty.synchronizes and not _is_excepted(results):
+                if await self._stopped_matching(duty, cause, occasion):
+                    await self._release(owner)
+                elif not self.ledger.has(owner):
+                    self.sources.replace(owner, set())
+            for result in results:
+                self._runtime.report(Outcome(Activity.GENERATE, result, occasion.trigger))
+            return
+        if cause.request and duty.synchronizes:
+            self._requests[owner] = cause.request
+        plans = _plans(results)
+        steady = await self._steady(duty, owner, occasion, plans) if cause.routine else None
+        await self._carry_out(duty, owner, cause, occasion, results, steady)
+        if duty.synchronizes:
+            for plan in plans:
+                if plan.source:
+                    resource = await self._resource_of(plan.source)
+                    address = address_of(plan.source)
+                    read.add(Source(resource, address.namespace, address.name))
+                    self._feeds.of(Selection(resource))
+            self.sources.replace(owner, read)
+
+    async def _carry_out(
+        self,
+        duty: Duty,
+        owner: Owner,
+        cause: Cause,
+        occasion: Occasion,
+        results: list[Result],
+        steady: list[Creation] | None,
+    ) -> None:
+        """With `steady`, make only those plans and change nothing. One failure holds up no other plan."""
+        effect = duty.rule.effect
+        assert isinstance(effect, Generate)
+        # A GeneratingPolicy that uses server-side apply applies again on each trigger, synchronized or not.
+        reapplies = effect.server_side_apply and not duty.rule.name and not cause.routine
+        manner = Manner(
+            (effect.synchronize or reapplies) and steady is None, effect.server_side_apply, cause.routine
+        )
+        stored, planned, written = [], set(), False
+        failures: list[Exception] = []
+        for plan in _plans(results) if steady is None else steady:
+            try:
+                wanted = await wanted_for(self._runtime.client, plan, owner, occasion.trigger)
+                planned.add(wanted.address)
+                if wanted.address != wanted.stamp.source:
+                    body, changed = await self._ensure(wanted, manner, duty.synchronizes)
+                    stored += [body] if body else []
+                    written |= changed
+            except (OstiaryError, EvalError) as error:
+                failures.append(error)
+        if failures:
+            raise failures[0]
+        if duty.synchronizes and steady is None and self._is_witnessed(duty, owner):
+            await self._delete([each for each in self.ledger.records(owner) if each.address not in planned])
+        result = replace(results[0], plans=())
+        self._runtime.report(Outcome(Activity.GENERATE, result, occasion.trigger, tuple(stored), written))
+
+    async def _ensure(self, wanted: Wanted, manner: Manner, watched: bool) -> tuple[JsonObject | None, bool]:
+        feed = self._feeds.of(generated(wanted.resource)) if watched else None
+        if feed:
+            await feed.settled()
+        body, changed = await self._writer.ensure(wanted, manner)
+        if feed and body and POLICY_NAME in (body["metadata"].get("labels") or ()):
+            self.ledger.note(wanted.resource, body)
+            feed.expect(body)
+        return body, changed
+
+    async def _steady(
+        self, duty: Duty, owner: Owner, occasion: Occasion, plans: list[Creation]
+    ) -> list[Creation] | None:
+        """If a second run plans something else, as with a random password, the plans whose names stay."""
+        if not duty.synchronizes or not self.ledger.has(owner, occasion.trigger["metadata"].get("uid", "")):
+            return None
+        again = _plans(await evaluate(self._runtime, duty, occasion.requests, now=time.time() + _ANOTHER_DAY))
+        if self._is_witnessed(duty, owner) and equal(
+            [one.object for one in plans], [one.object for one in again]
+        ):
+            return None
+        names = {address_of(plan.object) for plan in again}
+        return [plan for plan in plans if address_of(plan.object) in names]
+
+    def _is_witnessed(self, duty: Duty, owner: Owner) -> bool:
+        """Tell whether the rule sees all that it saw when it was triggered."""
+        return not duty.rule.needs_admission or owner in self._requests
+
+    async def _stopped_matching(self, duty: Duty, cause: Cause, occasion: Occasion) -> bool:
+        if not duty.rule.needs_admission and not matches_more_than_objects(duty.summary.match):
+            return True
+        # Another user's update is no reason to delete: it has to be the object that stopped matching.
+        request = occasion.requests[0]
+        if cause.request is None or request.route.operation != "UPDATE":
+            return False
+        return _applies(await evaluate(self._runtime, duty, [request.with_object(request.old_object)]))
+
+    async def _note_source(self, duty: Duty, owner: Owner, read: set[Source], question: Question) -> None:
+        """Follow a source from before it is read, so that no change falls in between."""
+        query = question.query
+        if not isinstance(query, GetObject | ListObjects) or not duty.summary.sources:
+            return
+        resource = await self._runtime.client.discovery.find(query.api_version, query.resource)
+        if resource is None or not any(
+            access.resource in ("", resource.kind, resource.plural) for access in duty.summary.sources
+        ):
+            return
+        namespace = query.namespace if resource.namespaced else ""
+        if isinstance(query, GetObject):
+            source = Source(resource, namespace, query.name)
+        else:
+            source = Source(resource, namespace, selector=query.selector)
+        read.add(source)
+        self.sources.add(owner, source)
+        await self._feeds.of(Selection(resource)).settled()
+
+    async def _drop_sourceless(self, owner: Owner) -> bool:
+        """Delete the clones whose source is gone, and tell whether there were any."""
+        client, orphans = self._runtime.client, []
+        for record in self.ledger.records(owner):
+            if source := record.source:
+                resource = await client.discovery.require(f"{source.group}/*", source.kind)
+                if await client.get(resource, source.name, source.namespace) is None:
+                    orphans.append(record)
+        await self._delete(orphans)
+        return bool(orphans)
+
+    async def _release(self, owner: Owner) -> None:
+        await self._delete(self.ledger.records(owner))
+        self.sources.replace(owner, set())
+        self._requests.pop(owner, None)
+
+    async def _delete(self, records: list[Record]) -> None:
+        for record in records:
+            address = record.address
+            # Forgotten first, so that the event of its deletion is not taken for drift.
+            self.ledger.forget(address)
+            try:
+                if not record.found:
+                    await self._runtime.client.delete(
+                        record.resource,
+                        address.name,
+                        address.namespace,
+                        uid=record.uid,
+                        propagation="Background",
+                    )
+            except OstiaryError:
+                self.ledger.restore(record)
+                raise
+
+    async def _resource_of(self, body: JsonObject) -> ApiResource:
+        return await self._runtime.client.discovery.require(body["apiVersion"], body["kind"])
+
+    def _stop_a_fight(self, owner: Owner) -> None:
+        minute = owner, int(time.monotonic() // 60)
+        self._repairs[minute] = self._repairs.get(minute, 0) + 1
+        if self._repairs[minute] > _REPAIRS_PER_MINUTE:
+            raise Retry("something else keeps changing what this rule generates")
+
+
+def _applies(results: list[Result]) -> bool:
+    return any(result.status is Status.PASS for result in results) and not (
+        _is_excepted(results) and not _plans(results)
+    )
+
+
+def _is_excepted(results: list[Result]) -> bool:
+    return any(result.exceptions for result in results)
+
+
+def _plans(results: list[Result]) -> list[Creation]:
+    return [plan for result in results for plan in result.plans if isinstance(plan, Creation)]

@@ -1,0 +1,110 @@
+"""How a generated object says where it came from: Kyverno's labels, and a stamp of our own."""
+
+import re
+from hashlib import sha256
+
+import msgspec
+from msgspec import Struct
+
+from ostiary.controllers.stored import Address, address_of, labels_of, uid_of
+from ostiary.model.result import PolicyRef
+from ostiary.model.values import JsonObject, dig
+
+PREFIX = "generate.kyverno.io/"
+POLICY_NAME = PREFIX + "policy-name"
+TRIGGER_UID = PREFIX + "trigger-uid"
+STAMP = "ostiary.io/generated"
+FORMAT = 1
+_LABEL_VALUE = re.compile(r"([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?", re.ASCII)
+
+
+class RuleKey(Struct, frozen=True, gc=False):
+    """A rule, as labels name it."""
+
+    namespace: str
+    policy: str
+    rule: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.policy}/{self.rule}"
+
+
+class Owner(Struct, frozen=True, gc=False):
+    """A rule with one of its triggers: the unit of work, and what generated objects belong to."""
+
+    rule: RuleKey
+    trigger: Address
+
+    def __str__(self) -> str:
+        return f"{self.rule} for {self.trigger}"
+
+
+class Stamp(Struct, frozen=True, omit_defaults=True):
+    """What labels cannot hold. It names the object itself, so that a copy of one is not taken for it."""
+
+    format: int
+    object: Address
+    trigger: Address
+    source: Address | None = None
+    found: bool = False  # the object was there before the rule wrote to it, so it is never deleted
+
+
+def rule_key(policy: PolicyRef, rule: str) -> RuleKey:
+    return RuleKey(policy.namespace, label_value(policy.name), label_value(rule))
+
+
+def labelled_rule(body: JsonObject) -> RuleKey | None:
+    labels = labels_of(body)
+    if POLICY_NAME not in labels:
+        return None
+    namespace, rule = labels.get(PREFIX + "policy-namespace", ""), labels.get(PREFIX + "rule-name", "")
+    return RuleKey(namespace, labels[POLICY_NAME], rule)
+
+
+def is_stamped(body: JsonObject) -> bool:
+    return dig(body, "metadata", "annotations", STAMP) is not None
+
+
+def stamp_of(body: JsonObject) -> Stamp | None:
+    """The object's own stamp. One that is copied, damaged or of a later format counts for nothing."""
+    try:
+        stamp = msgspec.json.decode(dig(body, "metadata", "annotations", STAMP) or "", type=Stamp)
+    except msgspec.DecodeError:
+        return None
+    return stamp if stamp.format == FORMAT and stamp.object == address_of(body) else None
+
+
+def with_stamp(body: JsonObject, stamp: Stamp) -> JsonObject:
+    annotations = (body["metadata"].get("annotations") or {}) | {STAMP: msgspec.json.encode(stamp).decode()}
+    return body | {"metadata": body["metadata"] | {"annotations": annotations}}
+
+
+def origin_labels(rule: RuleKey, trigger: JsonObject, source: JsonObject | None) -> dict[str, str]:
+    labels = {"policy-name": rule.policy, "policy-namespace": rule.namespace, "rule-name": rule.rule}
+    # A GeneratingPolicy has no rule names, and only it labels objects with names.
+    labels |= _describe("trigger", trigger, named=not rule.rule)
+    if source is not None:
+        labels |= _describe("source", source, named=not rule.rule)
+    return {"app.kubernetes.io/managed-by": "kyverno"} | {PREFIX + key: text for key, text in labels.items()}
+
+
+def label_value(text: str) -> str:
+    """The text itself if a label can hold it; otherwise its start and a hash."""
+    if _LABEL_VALUE.fullmatch(text):
+        return text
+    start = re.sub(r"[^\w.-]", "-", text, flags=re.ASCII)[:50].strip("-_.")
+    return f"{start}-{sha256(text.encode()).hexdigest()[:12]}".lstrip("-")
+
+
+def _describe(role: str, body: JsonObject, named: bool) -> dict[str, str]:
+    address = address_of(body)
+    parts = {
+        "group": address.group,
+        "version": body["apiVersion"].rpartition("/")[2],
+        "kind": address.kind,
+        "namespace": address.namespace,
+        "uid": uid_of(body),
+    }
+    if named:
+        parts["name"] = address.name
+    return {f"{role}-{key}": label_value(text) for key, text in parts.items()}

@@ -1,0 +1,1 @@
+"""What the gateway tells the leading controller about admission requests."""

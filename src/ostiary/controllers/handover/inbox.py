@@ -1,0 +1,112 @@
+"""Holds each handed-over request until the cluster shows that it was stored, then triggers its rules."""
+
+import time
+from dataclasses import dataclass
+
+from ostiary.controllers.generate.labels import Owner
+from ostiary.controllers.handover.messages import HandedReview
+from ostiary.controllers.handover.routes import is_handed_over
+from ostiary.controllers.recent import Recent
+from ostiary.controllers.runtime import Runtime
+from ostiary.controllers.stored import Address, fingerprint, is_leaving, uid_of
+from ostiary.controllers.triggers.dispatcher import Dispatcher
+from ostiary.controllers.triggers.duties import Cause, Reason
+from ostiary.controllers.work_queue import Pace, Retry, WorkQueue
+from ostiary.model.kinds import ApiResource
+from ostiary.model.request import Request
+from ostiary.model.values import JsonObject, dig, equal
+
+# About 35 s of tries: the API server gives a write 34 s, and other webhooks may use them.
+_PACE = Pace(limit=2000, attempts=15, first_pause=0.02, longest_pause=5)
+# The gateway may know of a policy before we do, or of one that has been edited again since.
+_POLICY_SECONDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class _Arrival:
+    review: HandedReview
+    at: float
+
+
+class Inbox:
+    """`queue.run()` is for the caller to start."""
+
+    def __init__(self, runtime: Runtime, dispatcher: Dispatcher) -> None:
+        self.queue: WorkQueue[str, _Arrival] = WorkQueue("requests", self._confirm, runtime.metrics, _PACE)
+        self._runtime, self._dispatcher = runtime, dispatcher
+        self._done: Recent[tuple[Owner, object], None] = Recent(10_000)
+
+    def receive(self, review: HandedReview) -> None:
+        if review.allowed and review.digests and not review.request.get("dryRun"):
+            self.queue.offer(review.request["uid"], _Arrival(review, time.monotonic()))
+
+    async def _confirm(self, _: str, arrival: _Arrival) -> None:
+        review, dispatcher = arrival.review, self._dispatcher
+        is_known = dispatcher.digests.issuperset(review.digests)
+        if not is_known and time.monotonic() - arrival.at < _POLICY_SECONDS:
+            raise Retry("its policies have not arrived")
+        request = Request(review.request)
+        route = request.route
+        duties = [
+            duty
+            for duty in dispatcher.duties.values()
+            if duty.policy.triggers.admission
+            and (duty.loaded.digest in review.digests or not is_known)
+            and is_handed_over(duty.summary, route)
+            and not (review.by_controller and duty.rule.skip_background_requests)
+        ]
+        # A Pod's deletion is asked for twice: by the user, and by the kubelet once it has stopped.
+        if not duties or (route.operation == "DELETE" and is_leaving(request.old_object)):
+            return
+        resource = await self._runtime.client.discovery.require(
+            f"{route.group}/{route.version}", route.resource
+        )
+        address = Address(
+            route.group, resource.kind, request.namespace if route.namespaced else "", request.name
+        )
+        if not await self._took_effect(request, resource, address):
+            raise Retry("it has not been stored")
+        for duty in duties:
+            owner = Owner(duty.key, address)
+            if (owner, _write_of(request)) not in self._done:
+                self._done[owner, _write_of(request)] = None
+                await dispatcher.queue.put(owner, Cause(Reason.TRIGGERED, request=review.request))
+
+    async def _took_effect(self, request: Request, resource: ApiResource, address: Address) -> bool:
+        operation, subresource, asked = request.route.operation, request.route.subresource, request.object
+        # An exec or a token leaves nothing stored to check.
+        if operation == "CONNECT" or (
+            operation == "CREATE" and subresource not in ("", "eviction", "binding")
+        ):
+            return True
+        through = "scale" if subresource == "scale" else ""
+        stored = await self._runtime.client.get(resource, address.name, address.namespace, through)
+        if operation == "DELETE" or subresource == "eviction":
+            replaced = stored and request.old_object and uid_of(stored) != uid_of(request.old_object)
+            return stored is None or is_leaving(stored) or bool(replaced)
+        if stored is None:
+            return False
+        if subresource == "binding":
+            return bool(dig(stored, "spec", "nodeName") == dig(asked, "target", "name"))
+        if operation == "CREATE":
+            return uid_of(stored) == uid_of(asked)
+        return _version(stored) != _version(request.old_object) and self._holds(stored, asked, subresource)
+
+    def _holds(self, stored: JsonObject, asked: JsonObject, subresource: str) -> bool:
+        if subresource in ("scale", "status"):
+            part = "spec" if subresource == "scale" else "status"
+            return equal(stored.get(part), asked.get(part))
+        # A later update may have replaced it already.
+        return fingerprint(asked) == fingerprint(stored) or fingerprint(asked) in self._dispatcher.seen
+
+
+def _write_of(request: Request) -> object:
+    """The same for each review of one write: the API server may ask twice, and two webhooks may hear of it."""
+    route = request.route
+    if route.subresource:
+        return request.raw["uid"]
+    return route.operation, fingerprint(request.subject), _version(request.old_object)
+
+
+def _version(body: JsonObject | None) -> object:
+    return dig(body, "metadata", "resourceVersion")

@@ -1,0 +1,25 @@
+"""The controller's Prometheus metrics."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self.leading = Gauge("ostiary_controller_leading", "1 on the elected replica.", registry=registry)
+        self.depth = Gauge(
+            "ostiary_controller_queue_depth", "Work that waits or runs.", ["queue"], registry=registry
+        )
+        self.work = Counter(
+            "ostiary_controller_work",
+            "Attempts at queued work, by whether it was done, retried or dropped.",
+            ["queue", "outcome"],
+            registry=registry,
+        )
+        self.outcomes = Counter(
+            "ostiary_controller_outcomes",
+            "Results of generating, mutating and deleting.",
+            ["activity", "result"],
+            registry=registry,
+        )

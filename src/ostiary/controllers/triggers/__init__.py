@@ -1,0 +1,1 @@
+"""Turns what happens to objects into work for generate and mutate-existing rules."""

@@ -1,0 +1,109 @@
+"""The generate and mutate-existing rules in force, and the reasons for running one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from ostiary.controllers.compiled_policies import CompiledPolicies, Loaded
+from ostiary.controllers.generate.labels import RuleKey, rule_key
+from ostiary.controllers.handover.routes import is_watched, names_its_kinds
+from ostiary.controllers.matched import matched_resources
+from ostiary.controllers.stored import Address, uid_of
+from ostiary.engine.matching import matches
+from ostiary.engine.snapshot import Snapshot
+from ostiary.ir.effects import Generate, MutateExisting
+from ostiary.ir.policy import Policy, Rule
+from ostiary.ir.summary import Phase, RuleSummary, summarize
+from ostiary.kube.discovery import Served
+from ostiary.lang.scope import Context
+from ostiary.model.errors import EvalError
+from ostiary.model.kinds import ApiResource
+from ostiary.model.lookups import FactNeeded, FactTable
+from ostiary.model.request import request_for
+from ostiary.model.values import JsonObject
+
+STANDING = ("CREATE", "UPDATE")  # the requests that an object which simply exists may pass for
+
+
+class Reason(Enum):
+    TRIGGERED = auto()
+    EXISTING = auto()  # the rule is also for objects that were there before it
+    REPAIR = auto()  # something that a synchronizing rule depends on has changed
+    DRIFT = auto()  # someone changed or deleted what it generated
+    WITHDRAW = auto()  # the rule is gone
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    reason: Reason
+    operations: tuple[str, ...] = STANDING  # the first that the rule matches is used
+    request: JsonObject | None = field(default=None, repr=False)  # from the gateway
+    routine: bool = False  # nothing is known to have changed
+    mutated: set[Address] = field(default_factory=set, compare=False)  # by earlier attempts
+
+
+@dataclass(frozen=True, eq=False)
+class Duty:
+    key: RuleKey
+    loaded: Loaded
+    policy: Policy
+    rule: Rule
+    summary: RuleSummary
+    snapshot: Snapshot  # evaluates this rule
+    resources: dict[tuple[str, str], ApiResource] = field(repr=False)  # its triggers', by group and kind
+
+    @property
+    def synchronizes(self) -> bool:
+        return isinstance(self.rule.effect, Generate) and self.rule.effect.synchronize
+
+    @property
+    def covers_existing(self) -> bool:
+        effect = self.rule.effect
+        return (isinstance(effect, Generate) and effect.for_existing) or (
+            isinstance(effect, MutateExisting) and effect.on_policy_change
+        )
+
+    @property
+    def is_watched(self) -> bool:
+        return self.policy.triggers.admission and is_watched(self.summary)
+
+    @property
+    def identity(self) -> str:
+        """Names the rule for as long as its policy exists."""
+        return f"{uid_of(self.loaded.document.body)}/{self.key.rule}"
+
+    def watched_resources(self) -> list[ApiResource]:
+        """A synchronizing rule has to see its triggers go, however it hears of them."""
+        wanted = self.is_watched or (self.synchronizes and names_its_kinds(self.summary.match))
+        return list(self.resources.values()) if wanted else []
+
+    def resource_at(self, address: Address) -> ApiResource | None:
+        return self.resources.get((address.group, address.kind))
+
+    def may_match(self, body: JsonObject, resource: ApiResource, operations: tuple[str, ...]) -> bool:
+        """Rule out, with no lookup, most objects that are no trigger."""
+        try:
+            return any(
+                matches(self.summary.match, Context(request_for(body, each, resource=resource), FactTable()))
+                for each in operations
+            )
+        except (FactNeeded, EvalError):
+            return True
+
+
+def duties_of(policies: CompiledPolicies, served: list[Served]) -> Iterator[Duty]:
+    for policy in policies.snapshot.policies:
+        for index, (rule, summary) in enumerate(zip(policy.rules, summarize(policy).rules, strict=True)):
+            if Phase.PLAN not in summary.phases:
+                continue
+            ref = policy.ref
+            generates = isinstance(rule.effect, Generate)
+            key = rule_key(ref, rule.name) if generates else RuleKey(ref.namespace, str(ref), str(index))
+            resources = {(each.group, each.kind): each for each in matched_resources(summary.match, served)}
+            view = _view(policies.snapshot, policy, rule)
+            yield Duty(key, policies.loaded[ref], policy, rule, summary, view, resources)
+
+
+def _view(snapshot: Snapshot, policy: Policy, rule: Rule) -> Snapshot:
+    """Where only a policy's first matching rule counts, the others have to run too."""
+    return snapshot.where(lambda owner, each: each is rule or (owner is policy and policy.first_rule_only))

@@ -1,0 +1,63 @@
+"""Finds a trigger as it is now, and asks a rule what it plans for it."""
+
+from collections.abc import Callable, Coroutine
+
+from msgspec import Struct
+
+from ostiary.controllers.runtime import Runtime
+from ostiary.controllers.stored import Address, uid_of
+from ostiary.controllers.triggers.duties import Duty
+from ostiary.engine.evaluation import plan
+from ostiary.lang.scope import Context
+from ostiary.model.kinds import ApiResource
+from ostiary.model.lookups import FactTable, Question
+from ostiary.model.request import Request, request_for
+from ostiary.model.result import Result
+from ostiary.model.values import JsonObject
+
+
+class Occasion(Struct, frozen=True):
+    trigger: JsonObject
+    requests: list[Request]  # the first that the rule matches counts
+
+
+async def find_occasion(
+    runtime: Runtime, duty: Duty, address: Address, operations: tuple[str, ...], handed: JsonObject | None
+) -> Occasion | None:
+    """None when the trigger is gone, unless its going is what triggers the rule."""
+    if handed and handed["operation"] == "DELETE":
+        return Occasion(handed["oldObject"], [Request(handed)])
+    resource = await _resource(runtime, duty, address, handed)
+    stored = await runtime.client.get(resource, address.name, address.namespace)
+    if handed and handed.get("subResource"):
+        # An evicted Pod is gone, and only the request is left to name it.
+        metadata = {"name": address.name, "namespace": address.namespace}
+        named = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
+        return Occasion(stored or named, [Request(handed)])
+    if stored is None:
+        return None
+    if handed and uid_of(handed["object"]) == uid_of(stored):
+        return Occasion(stored, [Request(handed).with_object(stored)])
+    return Occasion(stored, [request_for(stored, each, resource=resource) for each in operations])
+
+
+async def evaluate(
+    runtime: Runtime,
+    duty: Duty,
+    requests: list[Request],
+    asking: Callable[[Question], Coroutine[None, None, None]] | None = None,
+    now: float | None = None,
+) -> list[Result]:
+    """The rule's results for the first request that it matches."""
+    for request in requests:
+        results = await runtime.finish(plan(duty.snapshot, Context(request, FactTable(), now)), asking)
+        if own := [result for result in results if result.rule == duty.rule.name]:
+            return own
+    return []
+
+
+async def _resource(runtime: Runtime, duty: Duty, address: Address, handed: JsonObject | None) -> ApiResource:
+    if not handed and (resource := duty.resource_at(address)):
+        return resource
+    version = handed["resource"]["version"] if handed else "*"
+    return await runtime.client.discovery.require(f"{address.group}/{version}", address.kind)

@@ -1,0 +1,160 @@
+"""A bounded queue in memory that runs one key's work at a time, and retries with back-off."""
+
+import asyncio
+import logging
+import random
+from collections import deque
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+from ostiary.controllers.metrics import Metrics
+from ostiary.model.errors import OstiaryError
+
+log = logging.getLogger(__name__)
+
+K = TypeVar("K", bound=Hashable)
+T = TypeVar("T")
+
+
+class Retry(OstiaryError):
+    """The work could not be finished this time."""
+
+
+class Pace(Struct, frozen=True):
+    """By default the pauses double from 0.1 s, and work is dropped after about 20 minutes."""
+
+    limit: int = 10_000
+    workers: int = 8
+    attempts: int = 16
+    first_pause: float = 0.1
+    longest_pause: float = 300
+
+
+@dataclass(slots=True)
+class _Entry(Generic[T]):
+    item: T
+    number: int
+    failures: int = 0
+    running: bool = False
+
+
+class WorkQueue(Generic[K, T]):
+    """Run `run()` as a task. An item that equals one still waiting for the same key is not added again."""
+
+    def __init__(
+        self, name: str, handle: Callable[[K, T], Awaitable[None]], metrics: Metrics, pace: Pace
+    ) -> None:
+        self.added = 0  # items so far; see `finished_through`
+        self._name, self._handle, self._metrics, self._pace = name, handle, metrics, pace
+        self._entries: dict[K, deque[_Entry[T]]] = {}
+        self._ready: asyncio.Queue[K] = asyncio.Queue()
+        self._pauses: dict[K, asyncio.TimerHandle] = {}
+        self._size = 0
+        self._room = asyncio.Event()
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __contains__(self, key: K) -> bool:
+        return key in self._entries
+
+    @property
+    def has_room(self) -> bool:
+        return self._size < self._pace.limit
+
+    def keys(self) -> list[K]:
+        return list(self._entries)
+
+    def finished_through(self, count: int) -> bool:
+        """Tell whether the first `count` items have all been done or dropped."""
+        return all(entry.number > count for entries in self._entries.values() for entry in entries)
+
+    async def put(self, key: K, item: T) -> None:
+        """Wait for room, which slows the producer to the workers' pace. Not for the workers themselves."""
+        while not self.has_room:
+            self._room.clear()
+            await self._room.wait()
+        self._add(key, item)
+
+    def offer(self, key: K, item: T) -> None:
+        """Add the item if there is room, and count it as dropped if not."""
+        if self.has_room:
+            self._add(key, item)
+        else:
+            self._count("dropped")
+
+    async def run(self) -> None:
+        self._metrics.depth.labels(self._name).set_function(self.__len__)
+        try:
+            async with asyncio.TaskGroup() as workers:
+                for _ in range(self._pace.workers):
+                    workers.create_task(self._work())
+        finally:
+            self._metrics.depth.remove(self._name)
+            for pause in self._pauses.values():
+                pause.cancel()
+
+    def _add(self, key: K, item: T) -> None:
+        if key not in self._entries:
+            self._entries[key] = deque()
+            self._ready.put_nowait(key)
+        elif key in self._pauses:  # Whatever is new may be what the failed work was waiting for.
+            self._resume(key)
+        entries = self._entries[key]
+        if not any(entry.item == item and not entry.running for entry in entries):
+            self.added += 1
+            self._size += 1
+            entries.append(_Entry(item, self.added))
+
+    def _resume(self, key: K) -> None:
+        self._pauses.pop(key).cancel()
+        self._ready.put_nowait(key)
+
+    async def _work(self) -> None:
+        while True:
+            key = await self._ready.get()
+            entries = self._entries[key]
+            entry = entries[0]
+            done = await self._attempt(key, entry)
+            entries.popleft()
+            # Work that keeps failing gives way when it would keep new work out.
+            if done or entry.failures >= self._pace.attempts or not self.has_room:
+                self._count("done" if done else "dropped")
+                self._size -= 1
+                self._room.set()
+            else:
+                self._count("retried")
+                entries.append(entry)
+            self._schedule(key, entries)
+            await asyncio.sleep(0)
+
+    async def _attempt(self, key: K, entry: _Entry[T]) -> bool:
+        entry.running = True
+        try:
+            await self._handle(key, entry.item)
+        except OstiaryError as error:
+            log.debug("%s: %s: %s", self._name, key, error)
+        except Exception:
+            log.exception("%s: %s: internal error", self._name, key)
+        else:
+            return True
+        finally:
+            entry.running = False
+        entry.failures += 1
+        return False
+
+    def _schedule(self, key: K, entries: deque[_Entry[T]]) -> None:
+        if not entries:
+            del self._entries[key]
+        elif failures := min(entry.failures for entry in entries):
+            pause = min(self._pace.first_pause * 2 ** min(failures - 1, 30), self._pace.longest_pause)
+            loop = asyncio.get_running_loop()
+            self._pauses[key] = loop.call_later(pause * random.uniform(0.8, 1), self._resume, key)
+        else:
+            self._ready.put_nowait(key)
+
+    def _count(self, outcome: str) -> None:
+        self._metrics.work.labels(self._name, outcome).inc()
