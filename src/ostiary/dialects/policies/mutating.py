@@ -61,7 +61,7 @@ def _check_modes(spec: Field, triggers: Triggers, existing: bool) -> None:
     for key in ("targetMatchConstraints", "targetMatchConditions"):
         if spec[key].value and not existing:
             raise spec[key].error(
-                "is for existing objects; set spec.evaluation.mutateExisting.enabled to true"
+                "is not supported without existing objects to edit; set spec.evaluation.mutateExisting.enabled to true"
             )
 
 

@@ -94,7 +94,9 @@ def read_targets(field: Field, environment: Environment) -> Program:
         for rule in field["resourceRules"].required():
             for key in ("apiGroups", "apiVersions", "resources"):
                 if any("*" in text for text in rule[key].texts()):
-                    raise rule[key].error("a wildcard cannot be listed; name the targets' resource outright")
+                    raise rule[key].error(
+                        "a wildcard cannot be listed, so it is not supported; name the targets' resource outright"
+                    )
         return Program(constraints.listed, "the objects that targetMatchConstraints selects", frozenset())
     proposal = read_expression(field["expression"], environment)
 
