@@ -102,7 +102,7 @@ class Certificates:
         stored = read_secret(secret)
         # A deleted Secret asks for a renewal now, with the same overlap as any other.
         issued = [each for each in stored or self.issued if self._is_usable(each)] or [await self._issue()]
-        term, overlap = issued[0].term, min(_LONGEST_OVERLAP_SECONDS, self._lifetime / 10)
+        term, overlap = issued[0].term, min(max(self._lifetime / 200, 1), _LONGEST_OVERLAP_SECONDS)
         due_in = term.starts + min(term.ends - term.starts, self._lifetime) / 2 - time.time()
         if len(issued) == 1 and (due_in <= 0 or (not stored and issued[0] in self.issued)):
             issued.append(await self._issue())

@@ -1,0 +1,75 @@
+"""Policies and Pods for tests against an installation."""
+
+import contextlib
+import json
+
+from tests.support.api_client import ApiError, wait_for
+
+CEL_API = "policies.kyverno.io/v1"
+
+
+def pod(name="web", namespace="default", **labels):
+    metadata = {"name": name, "namespace": namespace, "labels": labels}
+    spec = {"containers": [{"name": "web", "image": "web:1"}]}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def cel_policy(name, kind="ValidatingPolicy", **spec):
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+    basics = {
+        "matchConstraints": {"resourceRules": [rule]},
+        "autogen": {"podControllers": {"controllers": []}},
+    }
+    return {"apiVersion": CEL_API, "kind": kind, "metadata": {"name": name}, "spec": basics | spec}
+
+
+def forbid_labels(*labels, name="forbid", **spec):
+    """A policy that denies Pods with any of these labels."""
+    validation = {
+        "expression": f"!object.metadata.?labels.orValue({{}}).exists(key, key in {json.dumps(labels)})",
+        "message": "a forbidden label",
+    }
+    return cel_policy(name, **{"validationActions": ["Deny"], "validations": [validation]} | spec)
+
+
+def stored(api, policy):
+    metadata = policy["metadata"]
+    return api.get(policy["apiVersion"], policy["kind"], metadata["name"], metadata.get("namespace"))
+
+
+def conditions(api, policy):
+    """The conditions of the policy's present generation."""
+    found = stored(api, policy)
+    status = found.get("status", {})
+    listed = status.get("conditionStatus", status).get("conditions", [])
+    return [each for each in listed if each["observedGeneration"] == found["metadata"]["generation"]]
+
+
+def wait_until_ready(api, policy):
+    wait_for(lambda: {each["status"] for each in conditions(api, policy)} == {"True"}, "a ready policy")
+
+
+@contextlib.contextmanager
+def enforced(ostiary, *policies):
+    """Apply policies and wait until they are ready; at the end, wait until no webhook is left."""
+    api = ostiary.plane.api
+    try:
+        for policy in policies:
+            api.apply(policy)
+        for policy in policies:
+            wait_until_ready(api, policy)
+        yield
+    finally:
+        for policy in policies:
+            metadata = policy["metadata"]
+            api.delete(policy["apiVersion"], policy["kind"], metadata["name"], metadata.get("namespace"))
+        wait_for(lambda: not ostiary.webhooks() and not ostiary.webhooks("Mutating"), "the webhooks to go")
+
+
+def refusal(api, body, headers=None):
+    """Why a dry run of creating this is refused, or nothing."""
+    try:
+        api.request("POST", api.path_of(body, named=False, dryRun="All"), body, headers=headers)
+    except ApiError as error:
+        return str(error)
+    return ""
