@@ -4,20 +4,17 @@ Whatever else a shortcut returns or raises, the rule is run again in full.
 """
 
 from collections.abc import Callable
-from typing import Final, TypeAlias
+from typing import TypeAlias
 
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.matching import holds
-from ostiary.ir.effects import Validate
+from ostiary.ir.effects import SKIPPED, UNMATCHED, Validate
 from ostiary.ir.match import EVERYTHING, NOTHING, Match
 from ostiary.ir.routing import narrow
 from ostiary.lang.scope import Layers, Scope
 from ostiary.model.request import Route
 
 Shortcut: TypeAlias = Callable[[Scope], object]  # True when the rule passes
-
-SKIPPED: Final = object()
-UNMATCHED: Final = object()
 
 
 def shortcut_for(active: ActiveRule, residual: Match, route: Route) -> Shortcut:

@@ -1,7 +1,7 @@
 """What a rule does once it applies. Effects yield results and plans; only controllers write."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Final, TypeAlias
 
 from msgspec import Struct
 
@@ -11,6 +11,10 @@ from ostiary.lang.scope import Scope
 from ostiary.model.errors import Origin
 from ostiary.model.result import Action, Finding
 from ostiary.model.values import Json
+
+# A rule's only Check may give these for a skip and for no result, which spares the fast path its `report`.
+SKIPPED: Final = object()
+UNMATCHED: Final = object()
 
 
 class Condition(Struct, frozen=True):
