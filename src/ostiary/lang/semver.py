@@ -11,7 +11,7 @@ _NUMBER = r"(0|[1-9][0-9]{0,18})"
 _LABELS = r"[0-9A-Za-z-]{1,256}(?:\.[0-9A-Za-z-]{1,256})*"
 _VERSION = re.compile(rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}(?:-({_LABELS}))?(?:\+{_LABELS})?")
 _WILDCARD = re.compile(rf"{_NUMBER}(?:\.{_NUMBER})?(?:\.x){{1,2}}")
-_TERM = re.compile(r"([<>=!]*) *([^ ]+)")
+_TERM = re.compile(r" *([<>=!]*) *([^ ]+)")
 _RELEASE = ((2, 0, ""),)  # sorts after every pre-release
 _OPERATORS: dict[str, Callable[[int, int], bool]] = {
     **dict.fromkeys(("", "=", "=="), operator.eq),

@@ -15,7 +15,7 @@ from ostiary.dialects.classic.context import read_context
 from ostiary.dialects.classic.expressions import Message, expressions_in, read_query
 from ostiary.dialects.classic.judgements import Denial, Judgement, Patterns, read_judgement
 from ostiary.dialects.classic.loops import LOOP_KEYS, element_names
-from ostiary.ir.effects import Check
+from ostiary.ir.effects import SKIPPED, UNMATCHED, Check
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.emitter import Block, Emitter, held, is_a, is_null
 from ostiary.lang.jmespath.values import brief
@@ -28,8 +28,6 @@ from ostiary.model.result import Finding, Status
 from ostiary.model.values import Json, describe_type
 
 FORMS = ("pattern", "anyPattern", "deny", "foreach")
-
-_SKIPPED = (Finding(Status.SKIP, "conditional anchor mismatch: the pattern does not apply"),)
 
 
 class _Failure(Struct, frozen=True):
@@ -62,9 +60,12 @@ def compile_check(rule: str, validate: Field, form: str) -> Check:
     module.define(name, [scope], _judge_object(judgement, emitter))
 
     def report(scope: Scope, passed: Json) -> Sequence[Finding]:
-        if isinstance(judgement, Patterns) and scope["object"] is None:
+        subject = scope["object"]
+        if isinstance(judgement, Patterns) and subject is None:
             return ()
-        return _SKIPPED if passed is None else (judgement.failure(rule, message, scope, scope["object"]),)
+        if isinstance(judgement, Patterns) and passed is SKIPPED:
+            return (judgement.skip(rule, scope, subject),)
+        return (judgement.failure(rule, message, scope, subject),)
 
     test = Program(module.link(name), form, reads, lambda scope: judgement.clues(scope, scope["object"]))
     return Check(test, report, validate[form].origin)
@@ -72,7 +73,7 @@ def compile_check(rule: str, validate: Field, form: str) -> Check:
 
 def _loop_check(rule: str, message: Message, test: Program, validate: Field) -> Check:
     def report(_scope: Scope, found: Json) -> Sequence[Finding]:
-        if found is None:
+        if found is UNMATCHED:
             return ()
         inner = found.judgement.failure(rule, message, found.scope, found.subject)
         return (Finding(Status.FAIL, "validation failure: " * found.depth + inner.message, inner.path),)
@@ -83,7 +84,7 @@ def _loop_check(rule: str, message: Message, test: Program, validate: Field) -> 
         except EvalError as error:
             return [Clue("foreach", f"error: {error}")]
         if not isinstance(found, _Failure):
-            return [Clue("foreach", "every element passes" if found else "no element was checked")]
+            return [Clue("foreach", "every element passes" if found is True else "no element was checked")]
         return [
             Clue("element", brief(found.scope["element"])),
             *found.judgement.clues(found.scope, found.subject),
@@ -97,15 +98,18 @@ def _the_object(emitter: Emitter) -> ast.expr:
 
 
 def _judge_object(judgement: Judgement, emitter: Emitter) -> Block:
-    out = Block()
-    if isinstance(judgement, Denial) or len(judgement.alternatives) > 1:
+    module, out = emitter.module, Block()
+    if isinstance(judgement, Denial):
         out.append(ast.Return(_judge(judgement, emitter, _the_object(emitter), out)))
         return out
-    subject = held(emitter.module, _the_object(emitter), out)
+    subject = held(module, _the_object(emitter), out)
     if judgement.slots:
-        out.append(when(is_null(subject), [ast.Return(ast.Constant(None))]))
+        out.append(when(is_null(subject), [ast.Return(module.value(UNMATCHED))]))
+    if len(judgement.alternatives) > 1:
+        passed = held(module, _judge(judgement, emitter, subject, out), out)
+        return [*out, ast.Return(ast.IfExp(is_null(passed), module.value(SKIPPED), passed))]
     slots = judgement.emit_slots(emitter, out)
-    return out + pattern_statements(emitter.module, judgement.alternatives[0], subject, slots)
+    return out + pattern_statements(module, judgement.alternatives[0], subject, slots, SKIPPED)
 
 
 def _judge(judgement: Judgement, emitter: Emitter, subject: ast.expr, out: Block) -> ast.expr:
@@ -132,7 +136,7 @@ class _Loops:
         self._error = module.fresh()
 
     def whole(self, field: Field, emitter: Emitter) -> Block:
-        out = [assign(self._applied, ast.Constant(None)), assign(self._error, ast.Constant(None))]
+        out = [assign(self._applied, self._module.value(UNMATCHED)), assign(self._error, ast.Constant(None))]
         for item in field:
             out += self._loop(item, emitter, _the_object(emitter), 0)
         refuse = ast.Expr(self._module.call(_raise_for_loop, load(self._error)))

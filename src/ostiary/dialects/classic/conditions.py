@@ -45,45 +45,43 @@ class Condition(Struct, frozen=True):
 
 
 class Conditions(Struct, frozen=True):
-    """True when one of `any`, if it is given, and each of `all` holds."""
+    """True when one of `any`, if there are any, and each of `all` holds."""
 
-    any: tuple[Condition, ...] | None = None
+    any: tuple[Condition, ...] = ()
     all: tuple[Condition, ...] = ()
 
     def __bool__(self) -> bool:
-        return self.any is not None or bool(self.all)
+        return bool(self.any or self.all)
 
     def nodes(self) -> Iterator[Node]:
-        for condition in (self.any or ()) + self.all:
+        for condition in self.any + self.all:
             yield from (condition.key, condition.value)
 
     def deciding(self, scope: Scope) -> list[Condition]:
         """Those that made the whole true, or those that made it false, or the one that is an error."""
         true: list[Condition] = []
-        for group, wanted in ((self.any or (), True), (self.all, False)):
-            for condition in group:
-                try:
-                    decides = condition.holds(scope) is wanted
-                except EvalError:
-                    return [condition]
-                if decides and not wanted:
-                    return [condition]
-                if decides or not wanted:
+        try:
+            for condition in self.any:
+                if condition.holds(scope):
                     true.append(condition)
-                if decides:
                     break
-            if wanted and group and not true:
-                return list(group)
-        return true
+            if self.any and not true:
+                return list(self.any)
+            for condition in self.all:
+                if not condition.holds(scope):
+                    return [condition]
+        except EvalError:
+            return [condition]
+        return true + list(self.all)
 
     def clues(self, scope: Scope) -> list[Clue]:
         return [condition.clue(scope) for condition in self.deciding(scope)]
 
     def emit(self, emitter: Emitter, out: Block) -> ast.expr:
         result = emitter.module.fresh()
-        if not self or self.any == ():
-            return ast.Constant(not self)
-        steps = [(each, negate(load(result))) for each in self.any or ()]
+        if not self:
+            return ast.Constant(True)
+        steps = [(each, negate(load(result))) for each in self.any]
         steps += [(each, load(result)) for each in self.all]
         for position, (condition, undecided) in enumerate(steps):
             body = Block()
@@ -96,7 +94,7 @@ class Conditions(Struct, frozen=True):
         name, scope, body = module.fresh("f"), module.fresh("s"), Block()
         body.append(ast.Return(self.emit(Emitter(module, load(scope)), body)))
         module.define(name, [scope], body)
-        either = " or ".join(each.source for each in self.any or ())
+        either = " or ".join(each.source for each in self.any)
         source = " and ".join(filter(None, (either and f"({either})", *(each.source for each in self.all))))
         return Program(module.link(name), source, tree.names_read(*self.nodes()), self.clues)
 
@@ -104,10 +102,9 @@ class Conditions(Struct, frozen=True):
 def read_conditions(field: Field) -> Conditions:
     """Read `any` and `all`, or the older plain list, which means `all`."""
     if isinstance(field.value, list):
-        return Conditions(None, tuple(map(_read_condition, field)))
+        return Conditions((), tuple(map(_read_condition, field)))
     field.only("any", "all")
-    either = tuple(map(_read_condition, field["any"])) or None
-    return Conditions(either, tuple(map(_read_condition, field["all"])))
+    return Conditions(*(tuple(map(_read_condition, field[key])) for key in ("any", "all")))
 
 
 def read_gate(field: Field, name: str = "preconditions") -> tuple[effects.Condition, ...]:

@@ -50,6 +50,11 @@ class Patterns(Struct, frozen=True):
         sentence = text and text + ("" if text.endswith(".") else ".") + " "
         return Finding(Status.FAIL, f"validation error: {sentence}{causes}", failed[0][1].path)
 
+    def skip(self, rule: str, scope: Scope, subject: Json) -> Finding:
+        reasons = ["; ".join(each.reasons) for each in self._mismatches(scope, subject) if each]
+        numbered = (f"rule {rule}[{at}] skipped: {reason}" for at, reason in enumerate(reasons))
+        return Finding(Status.SKIP, " ".join(numbered if self.numbered else reasons))
+
     def clues(self, scope: Scope, subject: Json) -> Sequence[Clue]:
         clues = []
         for at, found in enumerate(self._mismatches(scope, subject)):

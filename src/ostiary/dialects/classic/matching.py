@@ -16,6 +16,7 @@ from ostiary.ir.match import (
     Namespaces,
     Not,
     Operations,
+    Resources,
     Roles,
     Subjects,
 )
@@ -106,7 +107,12 @@ def _read_resources(field: Field) -> Iterator[Match]:
             for each in kinds
             if (each.kind, each.subresource) == ("Pod", "")
         ]
-        yield AnyOf((*kinds, *debugging))
+        plurals = [
+            Resources((each.group,), (each.version,), (f"{each.kind.lower()}/{each.subresource}",))
+            for each in kinds
+            if each.kind.endswith("s") and each.subresource  # as in `Pods/status`
+        ]
+        yield AnyOf((*kinds, *debugging, *plurals))
     if field["operations"].value:
         yield Operations(tuple(item.required().choice(OPERATIONS) for item in field["operations"]))
     if field["name"].text():

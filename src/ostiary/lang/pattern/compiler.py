@@ -43,9 +43,14 @@ def _is(value: ast.expr, wanted: bool | None) -> ast.expr:
     return compare(value, ast.Is, ast.Constant(wanted))
 
 
-def pattern_statements(module: Module, pattern: Pattern, value: ast.expr, slots: ast.expr) -> Block:
-    """Statements that return True for a match, False for a failure, and None for a skip."""
-    return [*_Writer(module, slots).match(pattern, value, _give(None), 0), *_give(True)]
+def pattern_statements(
+    module: Module, pattern: Pattern, value: ast.expr, slots: ast.expr, skipped: object = None
+) -> Block:
+    """Statements that return True for a match, False for a failure, and `skipped` for a skip."""
+    return [
+        *_Writer(module, slots).match(pattern, value, [ast.Return(module.value(skipped))], 0),
+        *_give(True),
+    ]
 
 
 def pattern_call(module: Module, pattern: Pattern, value: ast.expr, slots: ast.expr) -> ast.expr:

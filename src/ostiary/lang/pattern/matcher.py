@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, structs
 
+from ostiary.lang.jmespath.values import scalar_text
 from ostiary.lang.pattern.tree import (
     Anchor,
     Entry,
@@ -16,7 +17,7 @@ from ostiary.lang.pattern.tree import (
     parse_pattern,
 )
 from ostiary.model import wildcard
-from ostiary.model.values import Json, JsonObject
+from ostiary.model.values import Json, JsonObject, describe_type
 
 
 class Mismatch(Struct, frozen=True):
@@ -26,6 +27,7 @@ class Mismatch(Struct, frozen=True):
     wanted: str
     seen: Json
     skip: bool = False
+    reasons: tuple[str, ...] = ()  # for a skip, in Kyverno's words
 
 
 def outcome(pattern: Pattern, value: Json, slots: Sequence[Json]) -> bool | None:
@@ -68,12 +70,17 @@ def _fields(pattern: Fields, value: JsonObject, slots: Sequence[Json], path: str
 
 def _together(results: Iterable[Mismatch | None]) -> Mismatch | None:
     """The first failure; otherwise a skip, if all were skips."""
-    skipped, applied = None, False
+    skips, applied = [], False
     for found in results:
-        if found and not found.skip:
+        if found is None:
+            applied = True
+        elif found.skip:
+            skips.append(found)
+        else:
             return found
-        skipped, applied = skipped or found, applied or found is None
-    return None if applied else skipped
+    if applied or not skips:
+        return None
+    return structs.replace(skips[0], reasons=tuple(reason for each in skips for reason in each.reasons))
 
 
 def _entry(entry: Entry, value: JsonObject, slots: Sequence[Json], path: str) -> Mismatch | None:
@@ -94,13 +101,22 @@ def _keyed(entry: Entry, key: str, value: JsonObject, slots: Sequence[Json], par
             else found
         )
     if key not in value:
-        return Mismatch(path, "any value", None, skip=True) if entry.anchor is Anchor.CONDITION else None
+        reason = "conditional anchor mismatch: conditional anchor key doesn't exist in the resource"
+        return (
+            Mismatch(path, "any value", None, True, (reason,)) if entry.anchor is Anchor.CONDITION else None
+        )
     if entry.anchor is Anchor.NEGATION:
         return Mismatch(path, "no such key", value[key])
     if entry.anchor is Anchor.EXISTENCE:
         return _existence(pattern, value[key], slots, path)
     found = mismatch(pattern, value[key], slots, path)
-    return structs.replace(found, skip=True) if found and entry.anchor is not Anchor.EQUALITY else found
+    if found is None or entry.anchor is Anchor.EQUALITY:
+        return found
+    seen = scalar_text(found.seen) if isinstance(found.seen, str | int | float) else describe_type(found.seen)
+    wanted = found.wanted.strip('"')
+    causes = found.reasons or (f"resource value '{seen}' does not match '{wanted}' at path {found.path}",)
+    kind = "global" if entry.anchor is Anchor.GLOBAL else "conditional"
+    return structs.replace(found, skip=True, reasons=(f"{kind} anchor mismatch: {'; '.join(causes)}",))
 
 
 def _existence(pattern: Pattern, value: Json, slots: Sequence[Json], path: str) -> Mismatch | None:

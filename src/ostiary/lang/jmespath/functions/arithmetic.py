@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ostiary.lang.jmespath.functions.signature import ANY, ARRAY, NUMBER, Function, misuse
 from ostiary.lang.jmespath.values import whole_if_possible
-from ostiary.model.duration import format_duration, parse_duration
+from ostiary.model.duration import SECOND, format_duration, parse_duration
 from ostiary.model.quantity import Notation, Quantity, parse_quantity
 from ostiary.model.values import Json
 
@@ -41,8 +41,16 @@ def _write(name: str, like: _Operand, amount: Fraction) -> Json:
     return format_duration(int(amount)) if like.unit == "duration" else str(Quantity(amount, like.notation))
 
 
+def _in_unit_of(other: _Operand, operand: _Operand) -> _Operand:
+    """Beside a quantity a number is one too, and beside a duration it is seconds."""
+    if operand.unit != "number":
+        return operand
+    return other._replace(amount=operand.amount * (SECOND if other.unit == "duration" else 1))
+
+
 def _alike(name: str, combine: Callable[[Fraction, Fraction], Fraction], first: Json, second: Json) -> Json:
     left, right = _read(name, first), _read(name, second)
+    left, right = _in_unit_of(right, left), _in_unit_of(left, right)
     if left.unit != right.unit:
         raise misuse(name, "Types mismatch")
     return _write(name, left if left.amount else right, combine(left.amount, right.amount))

@@ -1,0 +1,104 @@
+import pytest
+
+from ostiary.dialects.classic.conditions import read_conditions
+from ostiary.dialects.classic.operators import OPERATORS
+from ostiary.model.document import Document
+from ostiary.model.fields import Field
+from tests.support.classic_policies import condition, scope_of
+
+# For each operator, the operands for which it is true, and those for which it is false.
+EQUAL = [
+    ("a", "a"),
+    ("ab", "a*"),
+    ("1", "*"),
+    (1, 1.0),
+    (1, "1"),
+    ("1Gi", "1024Mi"),
+    ("1h", 3600),
+    ([1], [1]),
+    (True, True),
+]
+UNEQUAL = [
+    ("a", "b"),
+    ("a*", "ab"),
+    (True, 1),
+    (True, "true"),
+    ("1", 1),
+    ("123", "abc"),
+    ({"a": 1}, {}),
+    ("", "a"),
+]
+LESS = [(1, 2), ("9", 10), (1.5, "2"), ("500Mi", "1Gi"), ("59m", "1h"), (59, "1m"), ("1.9.0", "1.10.0")]
+SAME = [(2, 2), ("1Gi", "1024Mi"), ("60s", "1m"), ("1.0.0", "1.0.0")]
+UNORDERED = [("a", "b"), (None, 1), ([1], 2), (True, 2)]
+MORE = [(right, left) for left, right in LESS]
+SHORTER, AS_LONG, LONGER = [("1m", "1h"), (59, "1m")], [("1h", 3600)], [("2h", "1h"), (2, 1)]
+INSIDE = [
+    ("a", ["a", "b"]),
+    ("trial-x", ["trial-*"]),
+    ("A=*", ["A=1"]),
+    (1, ["1"]),
+    (True, [True]),
+    (5, "1-9"),
+]
+INSIDE += [
+    ("a", '["a"]'),
+    ("ab", "a*"),
+    (["a", "b"], ["b", "a", "c"]),
+    (["t-1", "t-2"], ["t-*"]),
+    ([1, 9], "1-9"),
+]
+PARTLY = [(["a", "z"], ["a"]), (["t-1", "z"], ["t-*"]), ([1, 10], "1-9"), (["a", "z"], "a")]
+OUTSIDE = [
+    ("z", ["a"]),
+    ("retrial-x", ["trial-*"]),
+    ("a", []),
+    (10, "1-9"),
+    (["y", "z"], ["a", "t-*"]),
+    ("z", '["a"]'),
+]
+EMPTY, NULL = [([], ["a"])], [(None, ["a"]), ("a", None), ({}, ["a"])]
+TRUTHS = {
+    "Equals Equal": (EQUAL, [*UNEQUAL, (None, "a")]),
+    "NotEquals NotEqual": (UNEQUAL, [*EQUAL, (None, "a"), (None, True)]),
+    "LessThan": (LESS, SAME + MORE + UNORDERED),
+    "LessThanOrEquals": (LESS + SAME, MORE + UNORDERED),
+    "GreaterThan": (MORE, SAME + LESS + UNORDERED),
+    "GreaterThanOrEquals": (MORE + SAME, LESS + UNORDERED),
+    "DurationLessThan": (SHORTER, AS_LONG + LONGER + UNORDERED),
+    "DurationLessThanOrEquals": (SHORTER + AS_LONG, LONGER + UNORDERED),
+    "DurationGreaterThan": (LONGER, AS_LONG + SHORTER + UNORDERED),
+    "DurationGreaterThanOrEquals": (LONGER + AS_LONG, SHORTER + UNORDERED),
+    "AnyIn": (INSIDE + PARTLY, OUTSIDE + EMPTY + NULL),
+    "AllIn In": (INSIDE + EMPTY, PARTLY + OUTSIDE + NULL),
+    "AnyNotIn NotIn": (PARTLY + OUTSIDE, INSIDE + EMPTY + NULL),
+    "AllNotIn": (OUTSIDE + EMPTY, INSIDE + PARTLY + NULL),
+}
+CASES = {name: truths for names, truths in TRUTHS.items() for name in names.split()}
+
+
+def program(written):
+    return read_conditions(Field(Document({}), "conditions", written)).program()
+
+
+@pytest.mark.parametrize("operator", OPERATORS)
+def test_an_operator_is_the_same_whichever_side_is_constant(operator):
+    assert len(OPERATORS) == 18
+    for expected, pairs in zip((True, False), CASES[operator], strict=True):
+        for key, value in pairs:
+            for sides in (("{{ k }}", value), (key, "{{ v }}"), ("{{ k }}", "{{ v }}")):
+                found = program([condition(sides[0], operator, sides[1])]).run(scope_of(k=key, v=value))
+                assert found is expected, (key, value, sides)
+
+
+def test_any_and_all_stop_once_decided():
+    true, false, broken = (condition(key, "Equals", 1) for key in (1, 2, "{{ absent }}"))
+    assert program({"any": [false, true, broken], "all": [true]}).run(scope_of()) is True
+    assert program({"any": [true], "all": [false, broken]}).run(scope_of()) is False
+    assert program({"any": [false], "all": [broken]}).run(scope_of()) is False
+
+
+def test_a_trace_shows_the_deciding_condition_with_its_values():
+    test = program([condition(1, "Equals", 1), condition("{{ n }}", "GreaterThan", 5, message="Too few.")])
+    (clue,) = test.trace(scope_of(n=3))
+    assert (clue.text, clue.seen) == ("{{ n }} GreaterThan 5", "3 GreaterThan 5 is false; Too few.")
