@@ -43,7 +43,8 @@ class Dispatcher:
         self.links = [Link(settings.socket_folder, worker, self) for worker in range(settings.workers)]
         self.router: Router | None = None
         self.skip: Filter | None = None
-        self.want_results = self.want_lookups = False
+        self.want_results = wire.NO_RESULTS
+        self.want_lookups = False
         self._max_open = settings.max_queue
         self._spread = spread
         self._connection_changed = connection_changed

@@ -16,6 +16,7 @@ from ostiary_gateway.routing import Table
 from ostiary_gateway.settings import Settings
 from ostiary_gateway.tally import GAUGES, Counts, add_up, new_counts
 from ostiary_gateway.tls import Credentials
+from ostiary_proto.worker_pb2 import Results
 
 _ANSWER_SECONDS = 5.0
 _RESTART_SECONDS = 0.2
@@ -28,7 +29,7 @@ class Arrangement(Struct, frozen=True):
     skip: Filter | None
     routes: tuple[str, ...]
     observed: bool
-    want_results: bool
+    want_results: Results.ValueType
     want_lookups: bool
 
 

@@ -15,6 +15,7 @@ Stamps: TypeAlias = dict[Path, tuple[int, ...]]
 
 _POLL_SECONDS = 0.25
 _SETTLE_SECONDS = 0.05
+_EAGER_POLLS = 10  # Edits come in bursts, so this many quicker polls follow one.
 _POLLS_SHARE = 0.01  # of one core
 
 
@@ -27,15 +28,16 @@ def stamp(paths: Sequence[str]) -> Stamps:
 
 async def changes(paths: Sequence[str], seen: Stamps) -> AsyncIterator[Stamps]:
     """Yield whenever the files differ from those last seen, and have stopped changing."""
-    pause = _POLL_SECONDS
+    pause, eager = _POLL_SECONDS, 0
     while True:
-        await asyncio.sleep(pause)
+        await asyncio.sleep(pause / _EAGER_POLLS if eager else pause)
+        eager = max(eager - 1, 0)
         found, cost = await asyncio.to_thread(_timed_stamp, paths)
         pause = max(_POLL_SECONDS, cost / _POLLS_SHARE)
         if found != seen:
             await asyncio.sleep(_SETTLE_SECONDS)
             if found == await asyncio.to_thread(stamp, paths):
-                seen = found
+                seen, eager = found, _EAGER_POLLS
                 yield found
 
 

@@ -86,5 +86,12 @@ class Gateway(Protocol):
     def add_route(self, path: str, handler: Handler) -> None:
         """Answer the AdmissionReviews that are posted to a path of the caller's own."""
 
-    def observe(self, observer: Observer, *, results: bool = False, lookups: bool = False) -> None:
-        """Call `observer` with every answered review. It must not block."""
+    def observe(
+        self, observer: Observer, *, results: bool = False, faults: bool = False, lookups: bool = False
+    ) -> None:
+        """Call `observer` with every answered review. It must not block.
+
+        `faults` asks for the results other than plain passes and skips, which costs little. `results` asks
+        for them all, and `lookups` for every answer, and each turns a fast path off. All observers get
+        the most that any asked for.
+        """

@@ -46,6 +46,7 @@ class Monitor:
         self._history = SloHistory(settings.objective, monotonic())
         self._heat = Heat(settings.workers, monotonic()) if settings.workers > 2 else None
         self._loaded: dict[PolicyRef, Checked] = {}
+        self._rules: dict[tuple[str, ...], set[str]] = {}  # by a policy's kind and key
         self._keeps_changes = settings.kyverno_metrics
         self._changes: Counter[tuple[PolicyRef, str]] = Counter()
         self._changed: dict[PolicyRef, PolicySummary] = {}
@@ -74,8 +75,12 @@ class Monitor:
         if self._keeps_changes:
             self._count_changes(policies)
         self._loaded = policies
-        names = {(ref.kind, ref.key) for ref in policies}
-        self._by_policy = add_up([{key: n for key, n in self._by_policy.items() if key[1:3] in names}])
+        self._rules = {
+            (ref.kind, ref.key): {rule.name for rule in each.summary.rules}
+            for ref, each in policies.items()
+            if each.summary
+        }
+        self._by_policy = add_up([{key: n for key, n in self._by_policy.items() if self._is_current(key)}])
 
     async def read(self, ready: bool) -> Reading:
         await self._drain_workers()
@@ -117,4 +122,9 @@ class Monitor:
     async def _drain(self, link: Link) -> None:
         with contextlib.suppress(*BROKEN):
             for count in (await link.stub.Drain(wire.Nothing())).counts:
-                self._by_policy[(count.name, *count.labels)] += count.value
+                if self._is_current(key := (count.name, *count.labels)):
+                    self._by_policy[key] += count.value
+
+    def _is_current(self, key: tuple[str, ...]) -> bool:
+        rules = self._rules.get(key[1:3])
+        return rules is not None and rules.issuperset(key[3:4])

@@ -21,6 +21,7 @@ from ostiary_gateway.probes import serve_probes
 from ostiary_gateway.routing import Table
 from ostiary_gateway.settings import Settings
 from ostiary_gateway.supervisor import supervise
+from ostiary_proto import worker_pb2 as wire
 
 
 class Service:
@@ -152,9 +153,12 @@ class Service:
         self._front.webhook.set_routes(self._routes)
         self._rearrange()
 
-    def observe(self, observer: Observer, *, results: bool = False, lookups: bool = False) -> None:
+    def observe(
+        self, observer: Observer, *, results: bool = False, faults: bool = False, lookups: bool = False
+    ) -> None:
         self._dispatcher.closer.observers.append(observer)
-        self._dispatcher.want_results |= results
+        wanted = wire.ALL_RESULTS if results else wire.FAULTS if faults else wire.NO_RESULTS
+        self._dispatcher.want_results = max(self._dispatcher.want_results, wanted)
         self._dispatcher.want_lookups |= lookups
         self._rearrange()
 

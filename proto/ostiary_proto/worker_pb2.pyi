@@ -9,6 +9,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -19,6 +20,25 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _Results:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ResultsEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Results.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    NO_RESULTS: _Results.ValueType  # 0
+    FAULTS: _Results.ValueType  # 1
+    """all but plain passes and skips, so the fast path stays on"""
+    ALL_RESULTS: _Results.ValueType  # 2
+
+class Results(_Results, metaclass=_ResultsEnumTypeWrapper): ...
+
+NO_RESULTS: Results.ValueType  # 0
+FAULTS: Results.ValueType  # 1
+"""all but plain passes and skips, so the fast path stays on"""
+ALL_RESULTS: Results.ValueType  # 2
+Global___Results: _TypeAlias = Results  # noqa: Y015
 
 @_typing.final
 class Nothing(_message.Message):
@@ -231,7 +251,7 @@ class Work(_message.Message):
     generation: _builtins.int
     facts_epoch: _builtins.int
     """watched answers from an earlier epoch are out of date"""
-    want_results: _builtins.bool
+    want_results: Global___Results.ValueType
     want_lookups: _builtins.bool
     """ask even what the worker remembers, so that the front sees it all"""
     @_builtins.property
@@ -245,7 +265,7 @@ class Work(_message.Message):
         facts_epoch: _builtins.int = ...,
         reviews: _abc.Iterable[Global___Review] | None = ...,
         answers: _abc.Iterable[Global___Answers] | None = ...,
-        want_results: _builtins.bool = ...,
+        want_results: Global___Results.ValueType = ...,
         want_lookups: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015

@@ -20,6 +20,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from ostiary.model.request import request_for
 
 PATIENCE = 60
+OSTIARY = (sys.executable, "-m", "ostiary")
 
 
 def wait_for(condition, what="a condition", seconds=PATIENCE):
@@ -44,9 +45,9 @@ def patch_of(response):
 class Command:
     """A running `ostiary` command, and what it has written."""
 
-    def __init__(self, *words, env=None):
+    def __init__(self, *words, env=None, program=OSTIARY):
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "ostiary", *map(str, words)],
+            [*program, *map(str, words)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -89,8 +90,8 @@ class Command:
 
 
 class Gateway(Command):
-    def __init__(self, *words, env=None):
-        super().__init__("serve", "--port", "0", "--metrics-port", "0", *words, env=env)
+    def __init__(self, *words, **options):
+        super().__init__("serve", "--port", "0", "--metrics-port", "0", *words, **options)
         self.port = self.metrics_port = self.certificate = None
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
@@ -153,8 +154,8 @@ class Gateway(Command):
 
 
 @contextlib.contextmanager
-def serving(*words, env=None):
-    gateway = Gateway(*words, env=env)
+def serving(*words, **options):
+    gateway = Gateway(*words, **options)
     try:
         gateway.wait_until_serving()
         yield gateway

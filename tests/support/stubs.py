@@ -12,7 +12,8 @@ def generate(into):
     plugins = [f"--plugin={programs / name}" for name in ("protoc-gen-mypy", "protoc-gen-mypy_grpc")]
     outputs = [f"--{kind}_out={into}" for kind in ("python", "grpc_python", "mypy", "mypy_grpc")]
     command = [sys.executable, "-m", "grpc_tools.protoc", f"-I{PROTO}", *plugins, *outputs]
-    subprocess.run([*command, "ostiary_proto/worker.proto"], check=True, capture_output=True)
+    files = sorted(str(file.relative_to(PROTO)) for file in PROTO.glob("*/*.proto"))
+    subprocess.run([*command, *files], check=True, capture_output=True)
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ class _Job(Struct):
     generation: Generation
     deadline: float
     weight: int  # how many reviews its timings stand for; 0 when it is not timed
-    want_results: bool
+    want_results: wire.Results.ValueType
     seconds: float = 0.0
     parked_at: float = 0.0
     waits: dict[str, float] | None = None  # by policy
@@ -70,6 +70,7 @@ class Session:
     def _start_all(self, work: wire.Work, generation: Generation, done: wire.Done) -> None:
         watched = WatchedFacts() if work.want_lookups else self._watched
         want_results, by_kind = work.want_results, generation.count_by_kind
+        keep_passes = by_kind or want_results == wire.ALL_RESULTS
         begin = self._watchdog.slate.begin
         now = monotonic()
         cutoff = now + _BATCH_SECONDS
@@ -95,7 +96,7 @@ class Session:
             else:
                 weight = _SAMPLE_ONE_IN if random.random() * _SAMPLE_ONE_IN < 1 else 0
             mutating, snapshot = generation.view(review.path)
-            options = _OPTIONS[want_results or by_kind, weight > 0]
+            options = _OPTIONS[keep_passes, weight > 0]
             evaluation = (mutate if mutating else validate)(snapshot, Context(request, facts), options)
             job = _Job(identity, request, evaluation, facts, generation, deadline, weight, want_results)
             now = self._advance(job, now, done)
@@ -151,7 +152,7 @@ class Session:
         evaluation = job.evaluation
         outcome = wire.Outcome(id=job.id, seconds=job.seconds)
         respond(evaluation, job.request, outcome)
-        if job.want_results:
+        if job.want_results and evaluation.results:
             outcome.results = msgspec.json.encode(
                 [replace(result, plans=()) if result.plans else result for result in evaluation.results]
             )

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import sys
 
 import msgspec
 from msgspec import Struct
@@ -63,11 +64,13 @@ class Store:
         self._watchdog = watchdog
         self._ledger = ledger
         self._compiled: dict[str, Compiled] = {}
+        self._churn = sys.maxsize  # units compiled or dropped since the last full collection
 
     async def compile(self, source: wire.Source) -> Compiled:
         compiled = self._compiled.get(source.key)
         if compiled is None:
             compiled = self._compiled[source.key] = self._compile(source)
+            self._churn += 1
             await asyncio.sleep(0)  # Let reviews through between policies.
         return compiled
 
@@ -77,6 +80,7 @@ class Store:
         unused = [key for key in self._compiled if key not in used]
         for key in unused[: max(len(unused) - spare, 0)]:
             del self._compiled[key]
+            self._churn += 1
 
     async def load(self, shard: wire.Shard) -> None:
         generation = Generation(shard, [await self.compile(source) for source in shard.sources])
@@ -84,10 +88,13 @@ class Store:
         kept = {number: each for number, each in self.generations.items() if number == shard.serving}
         self.generations = kept | {shard.generation: generation}
         self.trim(spare=0)
-        # Long-lived programs are kept out of the collections that reviews set off.
-        gc.unfreeze()
-        gc.collect()
-        gc.freeze()
+        # Long-lived programs are kept out of the collections that reviews set off. A full collection
+        # holds reviews up, so a small edit is not worth one.
+        if self._churn > len(self._compiled) // 4 + _MAX_SPARE:
+            self._churn = 0
+            gc.unfreeze()
+            gc.collect()
+            gc.freeze()
 
     def collect_tallies(self) -> None:
         for generation in self.generations.values():
