@@ -92,6 +92,7 @@ class Closer:
                 allowed=allowed,
                 response=response,
                 evaluated=evaluated,
+                bypassed=review.filtered or (not evaluated and bool(review.lane.policies)),
                 seconds=monotonic() - review.arrived,
                 queued_seconds=max(review.sent - review.arrived, 0.0),
                 evaluation_seconds=review.seconds,

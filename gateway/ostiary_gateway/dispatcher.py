@@ -88,7 +88,8 @@ class Dispatcher:
         lane = self.router.lane(target, envelope.request)
         self._last_id = identity = self._last_id + 1
         review = Review(identity, target, envelope, body, arrived, lane, reply, trace_parent)
-        if not lane.policies or (self.skip is not None and self.skip(envelope.request)):
+        review.filtered = self.skip is not None and self.skip(envelope.request)
+        if review.filtered or not lane.policies:
             self.closer.close(review, Outcome.ALLOWED, ALLOWED)
         elif self._quarantined and self._quarantined.get(_identity(review), 0.0) > arrived:
             self.closer.give_up(review, Outcome.FAILED, "lost two workers to a request like this one")

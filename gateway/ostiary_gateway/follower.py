@@ -31,6 +31,7 @@ class _Follower:
             "start": self._start,
             "arrange": self._arrange,
             "switch": self._switch,
+            "hold": lambda seconds: self._front.webhook.hold(seconds),
             "listen": self._listen,
             "facts_changed": lambda epoch: setattr(self._front.dispatcher.lookups, "epoch", epoch),
             "read_counts": lambda: self._front.dispatcher.read_counts(),
@@ -63,7 +64,7 @@ class _Follower:
         dispatcher.closer.observers = [self._pass_on] if arrangement.observed else []
 
     def _switch(self, table: Table) -> None:
-        self._front.dispatcher.switch(table)
+        self._front.switch(table)
         self._has_table.set()
 
     async def _listen(self, port: int) -> None:

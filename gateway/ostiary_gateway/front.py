@@ -10,6 +10,7 @@ from ostiary.model.result import PolicyRef
 from ostiary_gateway import tls
 from ostiary_gateway.dispatcher import Dispatcher
 from ostiary_gateway.link import Link
+from ostiary_gateway.routing import Table
 from ostiary_gateway.settings import Settings
 from ostiary_gateway.webhook import Webhook
 
@@ -31,6 +32,10 @@ class Front:
 
     async def listen(self, listening: socket.socket) -> None:
         await self.webhook.listen(listening, self._context)
+
+    def switch(self, table: Table) -> None:
+        self.dispatcher.switch(table)
+        self.webhook.release()
 
     def set_credentials(self, credentials: tls.Credentials) -> None:
         """Use these for new connections, or raise InputError and keep the last."""

@@ -32,6 +32,7 @@ class Finished(Struct, frozen=True):
     allowed: bool
     response: bytes  # the AdmissionReview that answers it
     evaluated: bool  # false when it was filtered, shed or timed out, or when no rule is about its kind
+    bypassed: bool  # the same, but false when no rule is about its kind
     seconds: float
     queued_seconds: float
     evaluation_seconds: float
@@ -59,13 +60,15 @@ class Gateway(Protocol):
     def ready(self) -> bool: ...
 
     async def load(
-        self, units: Iterable[Unit], *, strict: bool = False, controller_user: str = ""
+        self, units: Iterable[Unit], *, strict: bool = False, controller_user: str = "", hold: float = 0.0
     ) -> list[Checked]:
         """Replace all policies and exceptions, and return once every new review is judged by them.
 
         A policy that does not compile follows its failurePolicy. With `strict` it raises InputError,
         and the last set keeps serving. Unchanged units are not compiled again.
         Writes by `controller_user` do not trigger rules that skip background requests.
+        For up to `hold` seconds new reviews wait for the switch, so that one which follows a change at
+        once is judged by it.
         """
 
     async def check(self, unit: Unit) -> Checked:

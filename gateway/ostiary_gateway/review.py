@@ -25,6 +25,7 @@ class Review(Struct, gc=False, eq=False):
     lane: Lane
     reply: "Future[bytes]"  # the whole HTTP response
     trace_parent: str = ""
+    filtered: bool = False
     sent: float = 0.0  # to a worker, the last time
     seconds: float = 0.0  # of evaluation
     lookup_seconds: float = 0.0

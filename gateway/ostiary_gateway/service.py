@@ -103,9 +103,13 @@ class Service:
         *,
         strict: bool = False,
         controller_user: str = "",
+        hold: float = 0.0,
         facts: FactSource | None = None,
     ) -> list[Checked]:
         """`facts` take over together with the policies."""
+        if hold:
+            self._front.webhook.hold(hold)
+            self._extra.tell("hold", hold)
         checked = await self._loader.load(
             units, strict, controller_user, lambda: self.set_facts(facts) if facts else None
         )
@@ -184,7 +188,7 @@ class Service:
         self._extra.tell("arrange", self._arrangement())
 
     async def _switch(self, table: Table) -> None:
-        self._dispatcher.switch(table)
+        self._front.switch(table)
         await self._extra.switch(table)
 
     async def _fetch(self, question: Question) -> Json:

@@ -61,6 +61,7 @@ class Webhook:
         self._targets: dict[str, Target] = {}
         self._arriving_bytes = 0
         self._handling = 0
+        self._gate: asyncio.Event | None = None
         self._kept, self._ended = _Sent(keep_alive=True), _Sent(keep_alive=False)
         self._listener: asyncio.Server | None = None
         self._server = web.Server(
@@ -74,6 +75,17 @@ class Webhook:
     def set_routes(self, routes: dict[str, Handler]) -> None:
         self._routes = routes
         self._targets.clear()
+
+    def hold(self, seconds: float) -> None:
+        """Make new reviews wait until `release`, or for this long."""
+        if self._gate is None:
+            gate = self._gate = asyncio.Event()
+            asyncio.get_running_loop().call_later(seconds, lambda: self._gate is gate and self.release())
+
+    def release(self) -> None:
+        if self._gate is not None:
+            self._gate.set()
+            self._gate = None
 
     async def listen(self, listening: socket.socket, context: ssl.SSLContext) -> None:
         self._listener = await asyncio.get_running_loop().create_server(
@@ -111,6 +123,8 @@ class Webhook:
             body = content.read_nowait() if content.is_eof() else await self._read(request)
             envelope = _decode(body)
             if target.webhook:
+                if self._gate is not None:
+                    await self._gate.wait()
                 parent = request.headers.get("traceparent", "") if self._tracing else ""
                 reply = await self._dispatcher.submit(target, envelope, body, arrived, parent)
             else:

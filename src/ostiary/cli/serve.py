@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ostiary.cli import serve_cluster
+from ostiary.cli import serve_cluster, serve_record
 from ostiary.cli.cluster_flags import add_lookup_flags
 from ostiary.cli.flags import UsageError, seconds
 from ostiary.cli.worker import add_worker_flags, count, socket_folder
@@ -41,6 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     _add_monitoring_flags(parser.add_argument_group("monitoring"))
     add_lookup_flags(parser.add_argument_group("lookups"))
     serve_cluster.configure(parser)
+    serve_record.configure(parser)
 
 
 def _add_network_flags(group: argparse._ActionsContainer) -> None:

@@ -7,7 +7,7 @@ import resource
 import signal
 from pathlib import Path
 
-from ostiary.cli import serve_cluster
+from ostiary.cli import serve_cluster, serve_record
 from ostiary.cli.cluster_flags import lookup_limits
 from ostiary.cli.serve_demo import write_demo
 from ostiary.cli.serve_files import PolicyFiles
@@ -64,6 +64,8 @@ async def serve(settings: Settings, arguments: argparse.Namespace) -> None:
     with contextlib.ExitStack() as stack:
         if settings.otlp_endpoint:
             _trace(gateway, settings, stack)
+        if arguments.record:
+            serve_record.start(gateway, arguments, stack)
         async with gateway.running() as group:
             logs.info("listening", port=gateway.port, metrics_port=gateway.metrics_port)
             jobs = [follow_policies(), announce(), *([follow_tls_files()] if tls_files else [])]
