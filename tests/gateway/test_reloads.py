@@ -1,0 +1,89 @@
+import pytest
+
+from tests.support.gateway import Command, serving, wait_for
+from tests.support.gateway_cases import Load, forbid, message, pod, policy, write
+
+
+def test_edits_take_effect_and_a_broken_one_leaves_the_last_good_set(tmp_path):
+    file = write(tmp_path / "policy.json", forbid("bad"))
+    with serving(tmp_path) as gateway:
+        write(file, policy("no-bad", "objet.metadata.name != ''"))
+        failure = gateway.wait_for_event("policies not reloaded; the last good set keeps serving")
+        assert all(
+            part in failure["error"] for part in ("policy.json:1", "validations[0].expression", "objet")
+        )
+        file.write_text("kind: [")
+        gateway.wait_for_event(failure["event"], 2)
+        assert message(gateway.validate(pod("bad"))) == "Policy no-bad failed: refused"
+        assert (gateway.metric("ostiary_policy_load_failing"), gateway.get("/readyz")[0]) == (1, 200)
+
+        write(file, forbid("worse"))
+        write(tmp_path / "more.yaml", forbid("ugly"))
+        wait_for(lambda: not gateway.validate(pod("ugly"))["allowed"])
+        assert [gateway.validate(pod(label))["allowed"] for label in ("bad", "worse")] == [True, False]
+        wait_for(lambda: gateway.metric("ostiary_policy_load_failing") == 0)
+
+        file.unlink()
+        wait_for(lambda: gateway.validate(pod("worse"))["allowed"])
+
+
+def test_objects_among_the_files_stand_in_for_a_clusters_and_reload(tmp_path):
+    def namespace(tier):
+        return {
+            "apiVersion": "v1",
+            "kind": "Namespace",
+            "metadata": {"name": "shop", "labels": {"tier": tier}},
+        }
+
+    write(tmp_path / "policy.json", policy("gold-only", "namespaceObject.metadata.labels.tier == 'gold'"))
+    file = write(tmp_path / "namespace.json", namespace("gold"))
+    with serving(tmp_path, "--workers=1") as gateway:
+        assert all(gateway.validate(pod())["allowed"] for _ in range(5))
+        assert gateway.metric("ostiary_lookups_total") == 1
+        write(file, namespace("tin"))
+        wait_for(lambda: message(gateway.validate(pod())) == "Policy gold-only failed: refused")
+
+
+def test_a_hundred_reloads_under_load_lose_nothing(tmp_path):
+    file = write(tmp_path / "policy.json", forbid("bad"))
+    with serving(file, "--workers=3") as gateway, Load(gateway, clients=3) as load:
+        for number in range(100):
+            write(file, forbid("bad"), forbid(f"label-{number}"))
+            gateway.wait_for_event("policies loaded", number + 2)
+            assert gateway.validate(pod(f"label-{number}"))["allowed"] is False
+        assert {each.labels["policy"] for each in gateway.samples() if "policy" in each.labels} <= {
+            "no-bad",
+            "no-label-99",
+        }
+    assert load.faults == []
+
+
+def test_a_native_policy_with_no_binding_is_not_enforced_and_is_warned_of(tmp_path):
+    native = forbid("bad") | {
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "ValidatingAdmissionPolicy",
+    }
+    del native["spec"]["autogen"], native["spec"]["validationActions"]
+    with serving(write(tmp_path / "policy.json", native), "--workers=1") as gateway:
+        assert gateway.validate(pod("bad"))["allowed"] is True
+        assert "binding" in gateway.wait_for_event("policy warning")["warning"]
+
+
+@pytest.mark.parametrize(
+    ("documents", "reason"),
+    [
+        pytest.param(None, "cannot be read", id="no such file"),
+        pytest.param([], "holds no policy", id="no policy"),
+        pytest.param([policy("broken", "1 +")], "spec.validations[0].expression", id="does not compile"),
+        pytest.param([forbid("bad"), forbid("bad")], "is also defined at", id="one name twice"),
+    ],
+)
+def test_unusable_policies_end_the_start_with_a_clear_error(tmp_path, documents, reason):
+    file = tmp_path / "policy.json"
+    if documents is not None:
+        write(file, *documents)
+    command = Command("serve", file, "--port=0", "--metrics-port=0", "--workers=1")
+    wait_for(lambda: command.process.poll() is not None)
+    assert command.stop() == 1
+    assert reason in "".join(command.log)
+    assert "Traceback" not in "".join(command.log)

@@ -1,0 +1,198 @@
+"""What one running gateway answers, path by path."""
+
+import contextlib
+import json
+import re
+import socket
+
+import jsonpatch
+import pytest
+
+from tests.support.gateway import PATIENCE, patch_of, review_of, serving, wait_for
+from tests.support.gateway_cases import forbid, message, pod, policy, write
+
+MIB = 1024 * 1024
+
+
+def labeller(name, value):
+    written = policy(name) | {"kind": "MutatingPolicy"}
+    del written["spec"]["validations"], written["spec"]["validationActions"]
+    edit = f"Object{{metadata: Object.metadata{{labels: {{'{name}': {value}}}}}}}"
+    written["spec"]["mutations"] = [
+        {"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": edit}}
+    ]
+    return written
+
+
+@pytest.fixture(scope="module")
+def gateway(tmp_path_factory):
+    conditions = {"matchConditions": [{"name": "always", "expression": "true"}]}
+    rule = {
+        "name": "labels",
+        "match": {"any": [{"resources": {"kinds": ["Pod"], "selector": {"matchLabels": {"own": "yes"}}}}]},
+    }
+    rule["validate"] = {"failureAction": "Enforce", "message": "refused", "deny": {}}
+    own = {"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": "no-own"}}
+    own["spec"] = {"rules": [rule], "webhookConfiguration": conditions}
+    quoting = policy("no-secrets", resources=["secrets"])
+    quoting["spec"]["validations"] = [{"expression": "false", "messageExpression": "object.data.token"}]
+    file = write(
+        tmp_path_factory.mktemp("policies") / "policies.json",
+        forbid("bad"),
+        forbid("lax", failurePolicy="Ignore"),
+        own,
+        forbid("dubious", validationActions=["Warn"]),
+        forbid("local", namespace="billing"),
+        labeller("second", "object.metadata.labels.first + '!'"),
+        labeller("first", "'set'"),
+        quoting,
+    )
+    with serving(
+        file, "--read-timeout=2s", "--idle-timeout=3s", "--slo-latency=1us", "--log-level=debug"
+    ) as running:
+        yield running
+
+
+@pytest.mark.parametrize(
+    ("path", "denying"),
+    [
+        ("/validate", ["bad", "lax", "own"]),
+        ("/validate/?timeout=5s", ["bad", "lax", "own"]),
+        ("/validate/fail", ["bad"]),
+        ("/validate/ignore", ["lax"]),
+        ("/validate/policy/clusterpolicy/no-own", ["own"]),
+        ("/validate/policy/validatingpolicy/deleted", []),
+    ],
+)
+def test_each_path_runs_its_own_policies(gateway, path, denying):
+    response = gateway.admit(path, pod("bad", "lax", "own"))
+    assert response["allowed"] is (not denying)
+    assert re.findall(r"no-(\w+)", message(response)) == denying
+
+
+def test_a_warning_does_not_deny(gateway):
+    response = gateway.validate(pod("dubious"))
+    assert (response["allowed"], response["warnings"]) == (True, ["Policy no-dubious failed: refused"])
+
+
+def test_a_namespaced_policy_stays_in_its_namespace(gateway):
+    assert gateway.validate(pod("local", namespace="shop"))["allowed"] is True
+    assert gateway.validate(pod("local", namespace="billing"))["allowed"] is False
+
+
+def test_mutations_chain_by_name_into_one_minimal_patch(gateway):
+    review = pod("app")
+    patch = patch_of(gateway.mutate(review))
+    assert patch == [
+        {"op": "add", "path": "/metadata/labels/first", "value": "set"},
+        {"op": "add", "path": "/metadata/labels/second", "value": "set!"},
+    ]
+    again = review_of(jsonpatch.apply_patch(review["request"]["object"], patch))
+    assert gateway.mutate(again) == {"uid": again["request"]["uid"], "allowed": True}
+
+
+def test_the_uid_and_the_api_version_come_back_as_sent(gateway):
+    review = pod() | {"apiVersion": "admission.k8s.io/v1beta1"}
+    review["request"]["uid"] = '","allowed":false,"x":"\\\n\N{SNOWMAN}'
+    response = {"uid": review["request"]["uid"], "allowed": True}
+    expected = {"apiVersion": "admission.k8s.io/v1beta1", "kind": "AdmissionReview", "response": response}
+    assert json.loads(gateway.post("/validate", json.dumps(review))[1]) == expected
+
+
+def _without(field):
+    review = pod()
+    del review["request"][field]
+    return json.dumps(review)
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        pytest.param("", "not valid JSON", id="empty"),
+        pytest.param("kind: Pod", "not valid JSON", id="YAML"),
+        pytest.param("[]", "Expected `object`, got `array`", id="array"),
+        pytest.param('{"apiVersion": "v1", "kind": "Pod"}', "$.apiVersion", id="a bare object"),
+        pytest.param(_without("uid"), "`uid`", id="no uid"),
+        pytest.param(_without("resource"), "`resource`", id="no resource"),
+        pytest.param(json.dumps(pod()).replace("CREATE", "create"), "$.request.operation", id="operation"),
+        pytest.param(json.dumps(pod())[:-9], "not valid JSON", id="cut short"),
+        pytest.param(json.dumps(pod()).encode().replace(b"nginx", b"\xff"), "not valid JSON", id="not UTF-8"),
+        pytest.param(json.dumps(pod(x="@")).replace('"@"', "[" * 50_000 + "]" * 50_000), "nested", id="deep"),
+    ],
+)
+def test_what_is_no_review_gets_a_400_that_says_why(gateway, body, reason):
+    status, text = gateway.post("/validate", body)
+    assert status == 400
+    assert reason in text
+
+
+def test_wrong_paths_methods_and_timeouts_are_named(gateway):
+    body = json.dumps(pod())
+    assert gateway.post("/validates", body)[0] == 404
+    assert gateway.post("/validate/sometimes", body)[0] == 404
+    assert gateway.post("/validate?timeout=soon", body)[0] == 400
+    assert gateway.get("/validate")[0] == 404
+    with contextlib.closing(gateway.connect()) as connection:
+        connection.request("GET", "/validate")
+        assert connection.getresponse().status == 405
+
+
+def test_eight_mebibytes_are_judged_and_a_byte_more_is_refused(gateway):
+    body = json.dumps(pod("bad", padding="@")).encode()
+    body = body.replace(b"@", b"x" * (8 * MIB - len(body) + 1))
+    assert json.loads(gateway.post("/validate", body)[1])["response"]["allowed"] is False
+    assert gateway.post("/validate", body + b" ") == (413, "the body is larger than 8 MiB\n")
+    assert gateway.post("/validate", iter([body, b" "]))[0] == 413
+
+
+@pytest.mark.parametrize(
+    ("sent", "start"),
+    [
+        pytest.param(None, b"", id="no handshake"),
+        pytest.param(b"", b"", id="no request"),
+        pytest.param(b"POST /validate HTTP/1.1\r\nHost: a\r\nX: ", b"", id="half of the headers"),
+        pytest.param(
+            b"POST /validate HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n{",
+            b"HTTP/1.1 408",
+            id="half of the body",
+        ),
+    ],
+)
+def test_slow_and_idle_clients_are_cut_off(gateway, sent, start):
+    client = socket.create_connection(("127.0.0.1", gateway.port), PATIENCE)
+    if sent is not None:
+        client = gateway.tls.wrap_socket(client, server_hostname="127.0.0.1")
+        client.sendall(sent)
+    with client, client.makefile("rb") as stream:
+        assert stream.read()[:12] == start
+
+
+def test_logs_are_json_and_hold_no_data_of_a_secret(gateway):
+    secret = {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": "db"},
+        "data": {"token": "aHVudGVyMg"},
+    }
+
+    def logged():
+        assert "aHVudGVyMg" in message(gateway.validate(review_of(secret)))
+        return [
+            event
+            for event in gateway.events("slow review")
+            if event["kind"] == "Secret" and event["policies"]
+        ]
+
+    assert list(wait_for(logged)[0]["policies"]) == ["ValidatingPolicy no-secrets"]
+    assert all(json.loads(line)["level"] for line in gateway.log)
+    assert "aHVudGVyMg" not in "".join(gateway.log) + gateway.get("/metrics")[1] + gateway.get("/slo")[1]
+
+
+def test_kinds_that_clients_invent_do_not_grow_the_metrics(gateway):
+    with contextlib.closing(gateway.connect()) as connection:
+        for number in range(300):
+            connection.request("POST", "/validate", json.dumps(pod(kind=f"Kind{number}")).encode())
+            assert json.loads(connection.getresponse().read())["response"]["allowed"] is True
+    kinds = {each.labels["kind"] for each in gateway.samples() if each.name == "ostiary_reviews_total"}
+    assert "other" in kinds
+    assert len(kinds) <= 201
