@@ -47,7 +47,7 @@ def _three_times_capacity(report: Report, folder: Path) -> None:
     # A calm stream runs throughout and shows the recovery; a second one brings the rest for a while.
     calm_load = Load(per_second=_CALM_RATE, seconds=_CALM_SECONDS + _SURGE_SECONDS + _AFTER_SECONDS)
     surge_load = Load(
-        per_second=3 * capacity - _CALM_RATE, seconds=_SURGE_SECONDS, warmup_seconds=0, connections=300
+        per_second=3 * capacity - _CALM_RATE, seconds=_SURGE_SECONDS, warmup_seconds=0, connections=400
     )
     with local_gateway([PSS_SET, costly]) as gateway, ThreadPoolExecutor() as threads:
         running = threads.submit(_offer, Job(gateway.endpoint, calm_load, cases), None)

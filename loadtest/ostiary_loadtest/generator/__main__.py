@@ -21,6 +21,7 @@ from gevent.lock import Semaphore
 from gevent.queue import Queue
 from locust import User
 from locust.env import Environment
+from locust.exception import RPCError
 from locust.runners import MasterRunner, Runner
 
 from ostiary_loadtest.generator.sender import Sender
@@ -129,4 +130,11 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except ConnectionError:
+        sys.exit("No run is listening there; start one with --listen and --remote-processes.")
+    except RPCError as error:
+        sys.exit(f"{error}; check --listen or --join.")

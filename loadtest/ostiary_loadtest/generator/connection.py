@@ -8,7 +8,7 @@ from collections.abc import Callable
 from time import perf_counter
 
 import gevent
-from geventhttpclient.response import HTTPParseError, HTTPResponseParser
+from geventhttpclient._parser import HTTPParseError, HTTPResponseParser
 
 _READ, _WRITE = 1, 2
 _BLOCK = 1 << 16
@@ -59,6 +59,11 @@ class Connection:
         self._response, self._unsent = Response(), request
         self._reader.start(self._read)
         self._write()
+
+    @property
+    def reusable(self) -> bool:
+        """A server may answer before it has read the whole request, as when it is too large."""
+        return self._response.complete and bool(self._response.should_keep_alive()) and not self._unsent
 
     def is_open(self) -> bool:
         """Tell whether the server has kept this idle connection."""

@@ -117,7 +117,7 @@ class Pool:
     def _done(self, connection: Connection, answer: Response | str) -> None:
         exchange = self._busy.pop(connection)
         self._finished(exchange, (Outcome.CONNECTION, answer) if isinstance(answer, str) else answer)
-        if isinstance(answer, str) or exchange.fresh or not answer.should_keep_alive():
+        if isinstance(answer, str) or exchange.fresh or not connection.reusable:
             connection.close()
         else:
             self._release(connection)
