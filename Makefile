@@ -3,7 +3,7 @@ OSTIARY_TOOLS ?= $(HOME)/.cache/ostiary/tools
 export OSTIARY_TOOLS
 BIN := .venv/bin
 
-.PHONY: help run test lint bench local-cluster tools pins
+.PHONY: help run test lint bench scenarios local-cluster tools pins
 
 help: ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/  make \1\t\2/p' Makefile | expand -t 24
@@ -22,6 +22,9 @@ lint: .venv/.development ## check style, types and layers
 
 bench: .venv/.development ## measure against peers; ARGS names topics in benchmarks/
 	$(BIN)/python -m benchmarks $(ARGS)
+
+scenarios: .venv/.development ## run every Chainsaw scenario against real control planes
+	$(BIN)/python -m tests.chainsaw --shards 4 $(ARGS)
 
 local-cluster: .venv/.development ## a control plane on loopback with Ostiary in it
 	$(BIN)/python -m tests.support.local_cluster

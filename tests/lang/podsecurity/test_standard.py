@@ -78,3 +78,11 @@ def test_an_exclusion_covers_only_what_it_names(exclusion, left):
 def test_what_is_not_a_pod_is_an_error_and_not_a_pass(subject):
     with pytest.raises(EvalError):
         Standard("baseline").violations(subject)
+
+
+def test_excluding_privilege_escalation_that_is_true_does_not_excuse_leaving_it_unset():
+    field = "spec.containers[*].securityContext.allowPrivilegeEscalation"
+    found = Standard("restricted").violations(pod(adding("a")))
+    for value, excused in (("true", False), ("nil", True)):
+        left = without_excluded(found, [Exclusion("Privilege Escalation", ("*",), field, (value,))])
+        assert ("allowPrivilegeEscalation" not in control_ids(left)) is excused

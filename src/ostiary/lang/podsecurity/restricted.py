@@ -25,7 +25,9 @@ def _privilege_escalation(pod: Pod, version: int) -> Iterator[Fault]:
     for place in pod.containers if _linux_only(pod, version) else ():
         value = place.security.get("allowPrivilegeEscalation")
         if value is not False:
-            yield Fault(place, "securityContext.allowPrivilegeEscalation", value)
+            # To Kyverno's messages and exclusions, unset within a securityContext is the value nil.
+            unset = value is None and place.body.get("securityContext") is not None
+            yield Fault(place, "securityContext.allowPrivilegeEscalation", "nil" if unset else value)
 
 
 def _capabilities(pod: Pod, version: int) -> Iterator[Fault]:
