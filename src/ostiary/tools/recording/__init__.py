@@ -1,0 +1,1 @@
+"""Recordings of admission traffic: their format, their redaction and their writer."""
