@@ -1,0 +1,127 @@
+"""`serve --record`: samples answered reviews, and redacts and writes them off the event loop."""
+
+import argparse
+import base64
+import queue
+import random
+import threading
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import msgspec
+import orjson
+
+from ostiary.model.errors import InputError, Origin
+from ostiary_gateway import logs
+from ostiary_gateway.interface import Finished, Gateway
+from ostiary_gateway.paths import split_path
+
+_MAX_WAITING_BYTES = 32 * 1024 * 1024
+_LEAST_BYTES = 64 * 1024
+_WARNING_SECONDS = 10
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("recording").add_argument
+    add("--record", metavar="DIR", help="keep reviews here, redacted, for `ostiary replay`")
+    add(
+        "--record-sample",
+        type=_percent,
+        default="100",
+        metavar="PERCENT",
+        help="reviews to keep (default: 100)",
+    )
+    add(
+        "--record-size",
+        type=_size,
+        default="1Gi",
+        metavar="SIZE",
+        help="the oldest go past this (default: 1Gi)",
+    )
+
+
+def start(gateway: Gateway, arguments: argparse.Namespace, stack: ExitStack) -> None:
+    try:
+        recorder = _Recorder(Path(arguments.record), arguments.record_size, arguments.record_sample / 100)
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror}", Origin(arguments.record)) from None
+    stack.callback(recorder.close)
+    gateway.observe(recorder.offer, results=True, lookups=True)
+
+
+class _Recorder:
+    """When the disk cannot keep up, reviews go unrecorded; they are never delayed."""
+
+    def __init__(self, folder: Path, max_bytes: int, share: float) -> None:
+        from ostiary.tools.recording.segments import SegmentWriter
+
+        self._writer = SegmentWriter(folder, max_bytes)
+        self._share = share
+        self._waiting: queue.SimpleQueue[tuple[float, Finished] | None] = queue.SimpleQueue()
+        # Each has one writing thread, so neither needs a lock.
+        self._offered_bytes = self._taken_bytes = 0
+        self._warned_at = float("-inf")
+        self._thread = threading.Thread(target=self._write_all, name="recorder", daemon=True)
+        self._thread.start()
+
+    def offer(self, finished: Finished) -> None:
+        if finished.bypassed or random.random() >= self._share or not split_path(finished.path):
+            return
+        if self._offered_bytes - self._taken_bytes > _MAX_WAITING_BYTES:
+            self._warn("the disk is too slow; lower --record-sample")
+            return
+        self._offered_bytes += len(finished.body)
+        self._waiting.put((time.time() - finished.seconds, finished))
+
+    def close(self) -> None:
+        self._waiting.put(None)
+        self._thread.join()
+        self._writer.close()
+
+    def _write_all(self) -> None:
+        while (item := self._waiting.get()) is not None:
+            try:
+                if not self._writer.append(_line(*item)):
+                    self._warn("one did not fit; raise --record-size, or free the disk")
+            except OSError as error:
+                self._warn(error.strerror or "the disk failed")
+            except Exception as error:
+                self._warn(f"internal error: {type(error).__name__}")
+            self._taken_bytes += len(item[1].body)
+
+    def _warn(self, cause: str) -> None:
+        if time.monotonic() > self._warned_at + _WARNING_SECONDS:
+            self._warned_at = time.monotonic()
+            logs.warning("reviews not recorded", cause=cause)
+
+
+def _line(arrived: float, finished: Finished) -> bytes:
+    from ostiary.model.patch import apply_patch
+    from ostiary.tools.recording.entries import make_entry
+
+    request = orjson.loads(finished.body)["request"]
+    patch = orjson.loads(finished.response)["response"].get("patch")
+    mutated = apply_patch(request.get("object"), orjson.loads(base64.b64decode(patch)) if patch else ())
+    entry = make_entry(
+        arrived, finished.path, request, finished.allowed, finished.results(), mutated, finished.lookups
+    )
+    return msgspec.json.encode(entry) + b"\n"
+
+
+def _percent(text: str) -> float:
+    try:
+        if 0 < (percent := float(text.removesuffix("%"))) <= 100:
+            return percent
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f'"{text}" is not a percentage above 0; write it like 10')
+
+
+def _size(text: str) -> int:
+    from ostiary.model.quantity import parse_quantity
+
+    quantity = parse_quantity(text)
+    if quantity is None or quantity.amount < _LEAST_BYTES:
+        raise argparse.ArgumentTypeError(f'"{text}" is not a size of 64Ki or more; write it like 500Mi')
+    return int(quantity.amount)

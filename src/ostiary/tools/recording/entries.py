@@ -1,0 +1,80 @@
+"""Makes the entry that records an answered review."""
+
+from collections.abc import Iterable, Mapping
+
+import msgspec
+
+from ostiary.model.lookups import LookupFailed, NoSource, Question
+from ostiary.model.patch import diff
+from ostiary.model.result import Action, Result, Status
+from ostiary.model.values import Json, JsonObject
+from ostiary.tools.recording.format import Entry, Fault, Lookup
+from ostiary.tools.recording.redaction import Redactor
+
+
+def make_entry(
+    time: float,
+    path: str,
+    request: JsonObject,
+    allowed: bool,
+    results: Iterable[Result],
+    mutated: Json,
+    lookups: Mapping[Question, Json],
+) -> Entry:
+    """`mutated` is the request's object after the response's patch."""
+    redactor = Redactor()
+    redacted = redactor.document(request)
+    answers = [_lookup(question, answer, redactor) for question, answer in lookups.items()]
+    # The redactor has now seen every secret, and can find where messages and patches quote one.
+    patch = diff(redacted.get("object"), redactor.document(mutated))
+    return Entry(
+        time,
+        path,
+        redacted,
+        allowed,
+        tuple(faults_of(results, redactor)),
+        tuple(
+            each | {"value": redactor.unquoted(each["value"])} if "value" in each else each for each in patch
+        ),
+        tuple(_unquoted(lookup, redactor) for lookup in answers),
+    )
+
+
+def faults_of(results: Iterable[Result], redactor: Redactor) -> list[Fault]:
+    return [
+        Fault(
+            result.policy.kind,
+            result.policy.key,
+            result.rule,
+            str(result.status),
+            tuple(str(action.name).lower() for action in Action if action in result.actions),
+            redactor.unquoted(redactor.document(result.message)),
+        )
+        for result in results
+        if result.status not in (Status.PASS, Status.SKIP)
+    ]
+
+
+def _lookup(question: Question, answer: Json, redactor: Redactor) -> Lookup:
+    asked = redactor.question(question)
+    if isinstance(answer, LookupFailed):
+        return Lookup(
+            asked, failure=redactor.document(str(answer)) or "failed", no_source=isinstance(answer, NoSource)
+        )
+    target = getattr(question.query, "resource", "") or getattr(question.query, "path", "")
+    return Lookup(asked, redactor.document(answer, of_secret="secret" in target.lower()))
+
+
+def _unquoted(lookup: Lookup, redactor: Redactor) -> Lookup:
+    """A policy may put a secret into a call, and a service may echo it."""
+    query = lookup.question.query
+    texts = {
+        name: redactor.unquoted(getattr(query, name))
+        for name in ("url", "path", "body")
+        if hasattr(query, name)
+    }
+    if not texts:
+        return lookup
+    question = Question(msgspec.structs.replace(query, **texts), lookup.question.tenant)
+    answer = lookup.answer if question == lookup.question else redactor.unquoted(lookup.answer)
+    return Lookup(question, answer, redactor.unquoted(lookup.failure), lookup.no_source)

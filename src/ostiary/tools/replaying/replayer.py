@@ -1,0 +1,199 @@
+"""Judges one recorded review by other policies, and says how that differs from what was recorded."""
+
+from collections.abc import Callable, Collection, Iterable
+from enum import StrEnum
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ostiary.engine.evaluation import Evaluation, Options, mutate, validate
+from ostiary.engine.snapshot import Snapshot
+from ostiary.ir.policy import Policy, Rule
+from ostiary.lang.scope import Context
+from ostiary.model.lookups import Facts
+from ostiary.model.patch import PatchError, apply_patch, diff
+from ostiary.model.request import Request, Route
+from ostiary.model.result import PolicyRef, Result
+from ostiary.model.values import Json, JsonObject, equal
+from ostiary.tools.recording.entries import faults_of
+from ostiary.tools.recording.format import Entry, Fault
+from ostiary.tools.recording.redaction import MARK, Redactor
+from ostiary.tools.replaying.recorded_facts import RecordedFacts
+from ostiary.tools.replaying.tripwires import wired
+
+_SEEDS = b"1" * 32, b"2" * 32
+_REDACTED = "it read a redacted value"
+_UNRECORDED = "it needs a lookup that was not recorded"
+_UNSTABLE = "it gives another result each time"
+
+# Whether the webhook path `/validate<selection>` runs a policy.
+Selects = Callable[[str, Policy], bool]
+_Start = Callable[[Snapshot, Context, Options], Evaluation]
+
+
+class Shift(StrEnum):
+    DENIED = "denied"
+    ALLOWED = "allowed"
+    PATCHED = "patched"
+
+
+class Difference(Struct, frozen=True):
+    shift: Shift
+    policy: str
+    detail: str
+    doubt: str = ""  # why it is unsure
+
+
+class Replayed(Struct, frozen=True):
+    differences: list[Difference]
+    faults: list[Fault]
+    doubts: dict[str, str]  # by policy
+
+
+class _Views(NamedTuple):
+    """The same rules twice, so that a second look is not tallied."""
+
+    tallied: Snapshot
+    spare: Snapshot
+
+
+class Replayer:
+    """`paths` has, for each webhook and route, the selections on which the recording has reviews."""
+
+    def __init__(
+        self, snapshot: Snapshot, files: Facts, paths: dict[tuple[str, Route], set[str]], selects: Selects
+    ) -> None:
+        self._whole = _Views(snapshot, Snapshot(snapshot.policies, snapshot.exceptions).for_admission())
+        self._files = files
+        self._paths = paths
+        self._selects = selects
+        self._views: dict[tuple[str, frozenset[str]], _Views] = {}
+
+    def replay(self, entry: Entry) -> Replayed:
+        route = Request(entry.request).route
+        webhook, selection = split_path(entry.path)
+        recorded = self._paths.get((webhook, route), {selection})
+        found = self._judge(
+            entry, mutate if webhook == "mutate" else validate, self._narrow(selection, recorded)
+        )
+        # With no mutating policy for a route, the API server sent nothing to /mutate.
+        if ("mutate", route) not in self._paths and selection == min(recorded):
+            more = self._judge(replace(entry, allowed=True, faults=()), mutate, self._whole)
+            return Replayed(found.differences + more.differences, found.faults + more.faults, found.doubts)
+        return found
+
+    def _narrow(self, selection: str, recorded: Collection[str]) -> _Views:
+        """A path's own policies; the first path also takes those whose path the recording lacks."""
+
+        def belongs(policy: Policy, _: Rule) -> bool:
+            homeless = not any(self._selects(each, policy) for each in recorded)
+            return self._selects(selection, policy) or (homeless and selection == min(recorded))
+
+        key = selection, frozenset(recorded)
+        if key not in self._views:
+            self._views[key] = _Views(*(snapshot.where(belongs) for snapshot in self._whole))
+        return self._views[key]
+
+    def _judge(self, entry: Entry, start: _Start, views: _Views) -> Replayed:
+        doubts: dict[str, str] = {}
+        facts = RecordedFacts(entry, self._files, lambda: _doubt(doubts, evaluation.running, _UNRECORDED))
+        context = Context(Request(entry.request), facts, entry.time, _SEEDS[0])
+        evaluation = start(views.tallied, context, Options(keep_passes=start is mutate))
+        faults = faults_of(evaluation.finish(), Redactor())
+        differences = _verdict_differences(entry, faults)
+        if start is mutate and entry.allowed and not differences:
+            differences = _patch_differences(entry, evaluation)
+        if MARK.encode() in msgspec.json.encode(entry) or (differences and start is mutate):
+            doubts = self._second_look(entry, start, views.spare, evaluation.object) | doubts
+        # Mutations form a chain, so a doubt about one is a doubt about the patch.
+        shared = next(iter(doubts.values()), "") if start is mutate else ""
+        return Replayed(
+            [replace(each, doubt=doubts.get(each.policy, shared)) for each in differences], faults, doubts
+        )
+
+    def _second_look(self, entry: Entry, start: _Start, view: Snapshot, first_object: Json) -> dict[str, str]:
+        """Evaluate again, with tripwires on the redacted values and with other randomness."""
+        tripped: dict[str, str] = {}
+
+        def trip() -> None:
+            _doubt(tripped, evaluation.running, _REDACTED)
+
+        lookups = tuple(replace(each, answer=wired(each.answer, trip)) for each in entry.lookups)
+        facts = RecordedFacts(replace(entry, lookups=lookups), self._files)
+        evaluation = start(
+            view, Context(Request(wired(entry.request, trip)), facts, entry.time, _SEEDS[1]), Options()
+        )
+        results = evaluation.finish()
+        doubts = dict(tripped)  # Comparing the objects trips wires too.
+        if start is mutate and not equal(evaluation.object, first_object):
+            return {name_of(result.policy): _UNSTABLE for result in results if result.plans} | doubts
+        return doubts
+
+
+def split_path(path: str) -> tuple[str, str]:
+    """`/validate/fail` is the webhook `validate` and the selection `/fail`."""
+    webhook, slash, rest = path[1:].partition("/")
+    return webhook, slash + rest if rest else ""
+
+
+def name_of(policy: PolicyRef | Fault) -> str:
+    return f"{policy.kind} {policy.key if isinstance(policy, PolicyRef) else policy.policy}"
+
+
+def _doubt(doubts: dict[str, str], policy: PolicyRef, why: str) -> None:
+    doubts.setdefault(name_of(policy), why)
+
+
+def _verdict_differences(entry: Entry, faults: Iterable[Fault]) -> list[Difference]:
+    denials = [fault for fault in faults if "deny" in fault.actions]
+    if entry.allowed == (not denials):
+        return []
+    shift = Shift.DENIED if denials else Shift.ALLOWED
+    causes = denials or [fault for fault in entry.faults if "deny" in fault.actions]
+    by_policy = {name_of(fault): fault.message for fault in reversed(causes)}
+    return [Difference(shift, policy, message) for policy, message in sorted(by_policy.items())]
+
+
+def _patch_differences(entry: Entry, evaluation: Evaluation) -> list[Difference]:
+    try:
+        recorded = apply_patch(entry.request.get("object"), entry.patch)
+    except PatchError:
+        recorded = entry.request.get("object")
+    changes = [
+        each for each in diff(recorded, Redactor().document(evaluation.object)) if not _hidden(each, recorded)
+    ]
+    by_policy: dict[str, list[JsonObject]] = {}
+    for change in changes:
+        by_policy.setdefault(_author(change["path"], evaluation.results), []).append(change)
+    return [
+        Difference(Shift.PATCHED, policy, msgspec.json.encode(own).decode())
+        for policy, own in by_policy.items()
+    ]
+
+
+def _hidden(change: JsonObject, recorded: Json) -> bool:
+    """The recorded value here was taken out, so nothing can be said to differ from it."""
+    try:
+        held = apply_patch(recorded, [{"op": "copy", "from": change["path"], "path": ""}])
+    except PatchError:
+        return False
+    return (
+        change["op"] == "replace"
+        and isinstance(held, str)
+        and MARK in held
+        and isinstance(change["value"], str)
+    )
+
+
+def _author(path: str, results: list[Result]) -> str:
+    """The last policy that wrote at, above or beneath a path."""
+    for result in reversed(results):
+        for plan in result.plans:
+            written = [
+                each["path"] for each in diff(getattr(plan, "before", None), getattr(plan, "after", None))
+            ]
+            if any(f"{path}/".startswith(f"{each}/") or each.startswith(f"{path}/") for each in written):
+                return name_of(result.policy)
+    return "(no longer patched)"

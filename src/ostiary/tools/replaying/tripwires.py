@@ -1,0 +1,77 @@
+"""Containers that tell when a policy reads a redacted value out of them.
+
+They pass for plain ones with generated code, which checks `__class__`.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ostiary.model.values import Json
+from ostiary.tools.recording.redaction import MARK
+
+Trip = Callable[[], None]
+
+
+def wired(value: Json, trip: Trip) -> Json:
+    """Copy a value, with a tripwire on each container that directly holds a redacted string."""
+    if isinstance(value, dict):
+        fields = {key: wired(item, trip) for key, item in value.items()}
+        return _Fields(fields, trip) if any(map(_is_redacted, value.values())) else fields
+    if isinstance(value, list):
+        items = [wired(item, trip) for item in value]
+        return _Items(items, trip) if any(map(_is_redacted, value)) else items
+    return value
+
+
+def _is_redacted(value: Json) -> bool:
+    return isinstance(value, str) and MARK in value
+
+
+def _noted(value: Json, trip: Trip) -> Json:
+    if _is_redacted(value):
+        trip()
+    return value
+
+
+def _reading_all(base: type, name: str) -> Callable[..., Json]:
+    def read(self: Json, *arguments: Json) -> Json:
+        self.trip()
+        return getattr(base, name)(self, *arguments)
+
+    return read
+
+
+class _Fields(dict[str, Json]):
+    __class__: Any = property(lambda _: dict)
+    items = _reading_all(dict, "items")
+    values = _reading_all(dict, "values")
+    __eq__ = _reading_all(dict, "__eq__")
+    __ne__ = _reading_all(dict, "__ne__")
+
+    def __init__(self, fields: dict[str, Json], trip: Trip) -> None:
+        super().__init__(fields)
+        self.trip = trip
+
+    def __getitem__(self, key: str) -> Json:
+        return _noted(dict.__getitem__(self, key), self.trip)
+
+    def get(self, key: str, default: Json = None) -> Json:
+        return _noted(dict.get(self, key, default), self.trip)
+
+
+class _Items(list[Json]):
+    __class__: Any = property(lambda _: list)
+    __contains__ = _reading_all(list, "__contains__")
+    __add__ = _reading_all(list, "__add__")
+    __eq__ = _reading_all(list, "__eq__")
+    __ne__ = _reading_all(list, "__ne__")
+
+    def __init__(self, items: list[Json], trip: Trip) -> None:
+        super().__init__(items)
+        self.trip = trip
+
+    def __getitem__(self, index: Json) -> Json:
+        return _noted(list.__getitem__(self, index), self.trip)
+
+    def __iter__(self) -> Iterator[Json]:
+        return (_noted(item, self.trip) for item in list.__iter__(self))

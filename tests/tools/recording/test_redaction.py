@@ -1,0 +1,91 @@
+import base64
+import json
+
+import msgspec
+import pytest
+
+from ostiary.model.lookups import ApiCall, GetObject, HttpCall, ImageData, LookupFailed, Question
+from ostiary.model.request import request_for
+from ostiary.model.result import PolicyRef, Result, Status
+from ostiary.tools.recording.entries import make_entry
+from tests.support.samples import thing
+
+PLANTED = "planted-value"
+ENCODED = base64.b64encode(PLANTED.encode()).decode()
+SECRET = thing("v1", "Secret", "s", data={"key": ENCODED})
+PLAIN = thing("v1", "ConfigMap", "c", data={"colour": "blue"})
+
+
+def pod(**container):
+    return thing("v1", "Pod", "p", spec={"containers": [{"name": "c", **container}]})
+
+
+def annotated(subject, **annotations):
+    return subject | {"metadata": subject["metadata"] | {"annotations": annotations}}
+
+
+def recorded(subject=PLAIN, message="", mutated=None, lookups=None):
+    results = [Result(PolicyRef("ValidatingPolicy", "p"), "", Status.FAIL, message)]
+    entry = make_entry(
+        0, "/mutate", request_for(subject, "UPDATE").raw, True, results, mutated or subject, lookups or {}
+    )
+    return msgspec.json.encode(entry).decode()
+
+
+WITH_ENV = pod(env=[{"name": "A", "value": PLANTED}])
+CASES = {
+    "a Secret": {"subject": SECRET},
+    "stringData": {"subject": thing("v1", "Secret", "s", stringData={"key": PLANTED})},
+    "an environment value": {"subject": WITH_ENV},
+    "a probe's header": {
+        "subject": pod(livenessProbe={"httpGet": {"httpHeaders": [{"name": "A", "value": PLANTED}]}})
+    },
+    "a flag": {"subject": pod(args=[f"--api-token={PLANTED}"])},
+    "a URL's password": {"subject": pod(args=[f"postgres://app:{PLANTED}@db.example/app"])},
+    "a TokenReview": {
+        "subject": thing("authentication.k8s.io/v1", "TokenReview", "t", spec={"token": PLANTED})
+    },
+    "a web token": {"subject": annotated(PLAIN, note=f"use eyJhbGc.{PLANTED}.sig")},
+    "kubectl's copy of a Secret": {"subject": annotated(SECRET, applied=json.dumps(SECRET))},
+    "kubectl's copy of a Pod": {"subject": annotated(PLAIN, applied=json.dumps(WITH_ENV))},
+    "a message that quotes it decoded": {"subject": SECRET, "message": f"found {PLANTED} there"},
+    "a patch that moves it": {"subject": WITH_ENV, "mutated": annotated(WITH_ENV, copy=PLANTED)},
+    "a patch that adds it": {"subject": pod(), "mutated": WITH_ENV},
+    "a Secret that was looked up": {
+        "lookups": {Question(GetObject("v1", "secrets", "a", "s")): SECRET},
+        "message": ENCODED,
+    },
+    "listed Secrets, which have no kind": {
+        "lookups": {Question(ApiCall("/api/v1/secrets")): {"items": [{"data": {"k": ENCODED}}]}}
+    },
+    "a call's header": {
+        "lookups": {Question(HttpCall("https://a.example", headers=(("X-Key", PLANTED),))): {}}
+    },
+    "a service's token": {
+        "lookups": {Question(HttpCall("https://a.example")): {"body": {"access_token": PLANTED}}}
+    },
+    "a call that holds it": {
+        "subject": WITH_ENV,
+        "lookups": {
+            Question(HttpCall(f"https://a.example/{PLANTED}")): LookupFailed(f"GET /{PLANTED} failed")
+        },
+    },
+    "an image's environment": {
+        "lookups": {Question(ImageData("a")): {"configData": {"config": {"Env": [f"A={PLANTED}"]}}}}
+    },
+}
+
+
+@pytest.mark.parametrize("parts", CASES.values(), ids=CASES)
+def test_a_planted_secret_is_not_recorded(parts):
+    text = recorded(**parts)
+    assert "[redacted]" in text
+    assert PLANTED not in text
+    assert ENCODED not in text
+
+
+def test_names_and_ordinary_values_stay():
+    subject = pod(
+        env=[{"name": "A", "valueFrom": {"secretKeyRef": {"name": "db", "key": "password"}}}], args=["-v"]
+    )
+    assert json.loads(recorded(subject))["request"]["object"] == subject
