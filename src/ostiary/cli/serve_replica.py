@@ -45,6 +45,7 @@ async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
         arguments.owner,
         arguments.shadow,
         arguments.service_port,
+        arguments.controller_user,
     )
     files = _Files(arguments.paths)
     mounted_ca = _MountedAuthority(Path(arguments.tls_cert)) if arguments.tls_cert else None

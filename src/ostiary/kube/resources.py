@@ -5,6 +5,7 @@ from ostiary.model.kinds import resource_of
 CONFIG_MAPS = resource_of("v1", "ConfigMap")
 NAMESPACES = resource_of("v1", "Namespace")
 SECRETS = resource_of("v1", "Secret")
+SERVICES = resource_of("v1", "Service")
 LEASES = resource_of("coordination.k8s.io/v1", "Lease")
 CRDS = resource_of("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 CLUSTER_ROLES = resource_of("rbac.authorization.k8s.io/v1", "ClusterRole")

@@ -20,7 +20,7 @@ from ostiary.model.values import JsonObject, dig
 
 log = logging.getLogger(__name__)
 
-# Bookmarks come about once a minute, so a longer silence is a dead connection.
+# Bookmarks come about once a minute, so after a longer silence the connection is made again.
 _TIMEOUT = aiohttp.ClientTimeout(total=None, connect=15, sock_read=100)
 
 
@@ -126,7 +126,7 @@ async def _stream(
         connected()
         # aiohttp's own line reader refuses lines as long as a large object's.
         pending = bytearray()
-        async for chunk in response.content.iter_any():
+        while chunk := await _next_chunk(response):
             pending += chunk
             if b"\n" not in chunk:
                 continue
@@ -140,3 +140,10 @@ async def _stream(
                 if kind == "ERROR":
                     raise ApiError(item.get("code", 0), item.get("message", ""), item.get("reason", ""))
                 yield kind, item | identity
+
+
+async def _next_chunk(response: aiohttp.ClientResponse) -> bytes:
+    try:
+        return await response.content.readany()
+    except TimeoutError:
+        return b""

@@ -30,7 +30,6 @@ def test_uninstalling_leaves_no_webhook_and_keeps_policies(ostiary, api):
 
 def test_a_mounted_certificate_and_a_url_serve_kept_policies(plane, api, tmp_path):
     mounted, (port,) = Authority().write(tmp_path), free_ports(1)
-    api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "mounted"}})
     flags = [f"--tls-cert={mounted}/tls.crt", f"--tls-key={mounted}/tls.key", f"--port={port}", "--workers=1"]
     cluster = [f"--kubeconfig={plane.kubeconfig}", "--namespace=mounted", "--name=mounted"]
     with serving(*flags, *cluster, f"--webhook-url=https://127.0.0.1:{port}"):

@@ -12,10 +12,11 @@ _MAX_MESSAGE = 4096
 
 
 class Standing(Struct, frozen=True):
-    """What keeps a policy from being ready. Both are empty when nothing does."""
+    """What keeps a policy from being ready, and from being reported on. Each is empty when nothing does."""
 
     enforcement: str = ""
     permissions: str = ""
+    reporting: str = ""
 
 
 def timestamp() -> str:
@@ -38,13 +39,18 @@ def condition(kind: str, problem: str, success: str, generation: int, stored: Js
     }
 
 
-def is_ready(document: Document) -> bool:
-    """Tell whether the stored status calls this generation ready."""
+def current_conditions(document: Document) -> list[JsonObject]:
+    """The stored conditions that are about this generation."""
     status, generation = document.body.get("status"), dig(document.body, "metadata", "generation")
     conditions = dig(status, "conditionStatus", "conditions") or dig(status, "conditions") or ()
-    return bool(conditions) and all(
-        each.get("status") == "True" and each.get("observedGeneration") == generation for each in conditions
-    )
+    return [each for each in conditions if each.get("observedGeneration") == generation]
+
+
+def is_ready(document: Document) -> bool:
+    conditions = current_conditions(document)
+    if document.group == "policies.kyverno.io":
+        return bool(conditions) and dig(document.body, "status", "conditionStatus", "ready") is True
+    return any((each.get("type"), each.get("status")) == ("Ready", "True") for each in conditions)
 
 
 def policy_status(document: Document, summary: PolicySummary | None, standing: Standing) -> JsonObject:
@@ -58,7 +64,13 @@ def policy_status(document: Document, summary: PolicySummary | None, standing: S
         return status | {
             "conditions": [condition("Ready", problem, "Ready", generation, stored.get("conditions"))]
         }
-    parts = [("RBACPermissionsGranted", standing.permissions, "Policy is ready for reporting.")]
+    parts = [
+        (
+            "RBACPermissionsGranted",
+            standing.permissions or standing.reporting,
+            "Policy is ready for reporting.",
+        )
+    ]
     if standing.enforcement or (summary and summary.triggers.admission):
         parts.insert(0, ("WebhookConfigured", standing.enforcement, "Webhook configured."))
     before = dig(stored, "conditionStatus", "conditions")

@@ -19,6 +19,7 @@ class Installation(Struct, frozen=True):
     owner: str = ""  # the ClusterRole whose deletion takes the webhook configurations with it
     shadow: bool = False
     service_port: int = 443
+    controller_user: str = ""
 
     @property
     def secret(self) -> str:

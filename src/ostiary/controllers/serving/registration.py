@@ -24,7 +24,7 @@ from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
 from ostiary.kube.discovery import Served
 from ostiary.kube.mirror import Mirror, named
-from ostiary.kube.resources import CLUSTER_ROLES, MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS
+from ostiary.kube.resources import CLUSTER_ROLES, MUTATING_WEBHOOKS, SERVICES, VALIDATING_WEBHOOKS
 from ostiary.kube.transport import ApiError
 from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource
@@ -144,7 +144,24 @@ class Registration:
             self._on_change()
         return 0.5 if again else _RESYNC_SECONDS
 
+    async def _check_service(self) -> None:
+        """Webhooks that lead nowhere would block the cluster. Checked before the first registration."""
+        where = self._installation
+        if where.url or self._trusted_since:
+            return
+        try:
+            exists = await self._client.get(SERVICES, where.name, where.namespace) is not None
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return
+        if not exists:
+            raise OstiaryError(
+                f"there is no Service {where.namespace}/{where.name}; create it, or pass --webhook-url"
+            )
+
     async def _register(self) -> None:
+        await self._check_service()
         await self._client.discovery.refresh()
         served = await self._client.discovery.served()
         if self._coverage is None or self._coverage[0] is not served:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from msgspec import Struct
 
@@ -15,12 +15,15 @@ from ostiary.controllers.serving.installation import Installation
 from ostiary.controllers.serving.reconcile import reconcile
 from ostiary.controllers.serving.registration import Registration, Wanted
 from ostiary.controllers.serving.replicas import Presence, Roster
+from ostiary.controllers.serving.scan_rights import ScanRights
 from ostiary.controllers.serving.status import Permissions, StatusWriter
 from ostiary.controllers.serving.webhooks import PathOf
 from ostiary.controllers.settings import SettingsWatch
 from ostiary.dialects.units import Unit
 from ostiary.kube.client import Client
 from ostiary.kube.lease import Election, new_identity
+from ostiary.kube.resources import NAMESPACES
+from ostiary.kube.transport import ApiError
 from ostiary.kube.watch import Backoff
 from ostiary.model.errors import OstiaryError
 from ostiary.model.lookups import FactSource
@@ -69,6 +72,7 @@ class Replica:
 
     async def run(self) -> None:
         """Nothing is loaded, and so nothing is answered, before every policy and the settings are listed."""
+        await self._ensure_namespace()
         async with asyncio.TaskGroup() as tasks:
             if self._hooks.mounted_ca is None:
                 await self._get_certificate()
@@ -95,6 +99,13 @@ class Replica:
         self._first_load.set()
         self._wake_leader()
         return 3600
+
+    async def _ensure_namespace(self) -> None:
+        """For a run without the chart. If this fails, what needs the namespace says so."""
+        name = self._installation.namespace
+        with suppress(ApiError):
+            if await self._client.get(NAMESPACES, name) is None:
+                await self._client.create(NAMESPACES, {"metadata": {"name": name}})
 
     async def _get_certificate(self) -> None:
         backoff, last_problem = Backoff(), ""
@@ -132,7 +143,10 @@ class Replica:
             registration.wake()
             status.wake()
 
-        status = StatusWriter(client, self._policies, lambda: self._loaded, self._hooks.permissions)
+        scan_rights = ScanRights(client, installation.controller_user)
+        status = StatusWriter(
+            client, self._policies, lambda: self._loaded, self._hooks.permissions, scan_rights
+        )
         entries = EntryStatus(client, self._policies, self._facts)
         registration = Registration(client, installation, self._hooks.path_of, wanted, status.wake)
         roster = Roster(client, installation, self._identity, wake)

@@ -11,6 +11,7 @@ from ostiary.controllers.serving.enforced import Loaded
 from ostiary.controllers.serving.reconcile import reconcile
 from ostiary.controllers.serving.registration import Registration
 from ostiary.controllers.serving.replicas import Roster
+from ostiary.controllers.serving.scan_rights import ScanRights
 from ostiary.dialects.units import Unit
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
@@ -36,13 +37,14 @@ class StatusWriter:
         policies: PolicyWatch,
         loaded: Callable[[], list[Loaded]],
         permissions: Permissions,
+        scan_rights: ScanRights,
     ) -> None:
         self._client, self._policies, self._loaded = client, policies, loaded
-        self._permissions = permissions
+        self._permissions, self._scan_rights = permissions, scan_rights
         self._flag = asyncio.Event()
         # All by revision, and only for the revisions that are loaded.
         self._waiting_since: dict[str, float] = {}
-        self._missing: dict[str, tuple[float, str]] = {}  # until when it holds, and the text
+        self._missing: dict[str, tuple[float, tuple[str, str]]] = {}  # until when the texts hold
         self._written: dict[
             str, tuple[Standing, Json, Json]
         ] = {}  # the resourceVersion written over, and the result
@@ -103,15 +105,19 @@ class StatusWriter:
             < _PATIENCE_SECONDS
         ):
             return None
-        return Standing(waiting, await self._missing_rights(policy))
+        return Standing(waiting, *await self._missing_rights(policy))
 
-    async def _missing_rights(self, policy: Loaded) -> str:
-        until, text = self._missing.get(policy.revision, (0.0, ""))
+    async def _missing_rights(self, policy: Loaded) -> tuple[str, str]:
+        """What the controller lacks to act on the policy, and to report on it."""
+        until, texts = self._missing.get(policy.revision, (0.0, ("", "")))
         if policy.summary and time.monotonic() >= until:
-            text = "; ".join(await self._permissions(policy.summary))
-            seconds = _RECHECK_MISSING_SECONDS if text else _RECHECK_SECONDS
-            self._missing[policy.revision] = time.monotonic() + seconds - 1, text
-        return text
+            texts = (
+                "; ".join(await self._permissions(policy.summary)),
+                await self._scan_rights.problem(policy.unit.document, policy.summary),
+            )
+            seconds = _RECHECK_MISSING_SECONDS if any(texts) else _RECHECK_SECONDS
+            self._missing[policy.revision] = time.monotonic() + seconds - 1, texts
+        return texts
 
     async def _write(self, policy: Loaded, document: Document, standing: Standing) -> None:
         stored, metadata = document.body.get("status"), document.body["metadata"]

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 
-from ostiary.controllers.serving.conditions import is_ready
+from ostiary.controllers.serving.conditions import current_conditions, is_ready
 from ostiary.controllers.serving.replicas import LEASE_SECONDS, read_replica, replica_selection
 from ostiary.controllers.settings import read_settings
 from ostiary.kube.resources import CONFIG_MAPS, LEASES
@@ -74,16 +74,16 @@ async def policies(patient: Patient) -> AsyncIterator[Finding]:
     ready = 0
     for kind in (each for each in kinds if each.kind != "PolicyException"):
         for document in map(Document, await patient.client.list(kind)):
-            if is_ready(document):
-                ready += 1
-                continue
-            status = document.body.get("status")
-            conditions = dig(status, "conditionStatus", "conditions") or dig(status, "conditions") or ()
-            causes = [each.get("message", "") for each in conditions if each.get("status") != "True"]
-            level = Level.FAIL if causes else Level.WARN
-            cause = "; ".join(causes) or "no leader has written the status of its latest revision"
-            remedy = "mend the cause, or delete it" if causes else f"see `{patient.see_logs}`"
-            yield Finding(level, f"{document.origin()} is not ready: {cause}", remedy)
+            ready += is_ready(document)
+            conditions = current_conditions(document)
+            if not conditions:
+                text = f"{document.origin()}: no leader has written the status of its latest revision"
+                yield Finding(Level.WARN, text, f"see `{patient.see_logs}`")
+            for failed in (each for each in conditions if each.get("status") != "True"):
+                level = Level.WARN if is_ready(document) else Level.FAIL
+                yield Finding(
+                    level, f"{document.origin()}: {failed.get('message')}", "mend that, or delete it"
+                )
     yield Finding(Level.OK, f"{ready} ready, of {len(kinds)} kinds")
 
 

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from typing import NamedTuple
 
 from ostiary.kube import resources
+from ostiary.kube.access import may
 from ostiary.model.kinds import ApiResource, resource_of
 from ostiary.model.values import dig
 from ostiary.tools.doctor.finding import Finding, Level, Patient
@@ -34,7 +35,7 @@ async def rights(patient: Patient) -> AsyncIterator[Finding]:
     lacking = False
     for need in await _needs(patient, keeps_secret="--tls-cert" not in str(pod)):
         allowed = await asyncio.gather(*(_may(patient, user, need, verb) for verb in need.verbs))
-        if missing := [verb for verb, may in zip(need.verbs, allowed, strict=True) if not may]:
+        if missing := [verb for verb, has in zip(need.verbs, allowed, strict=True) if not has]:
             lacking = True
             what = "/".join(filter(None, (need.resource.plural, need.subresource)))
             what += f' "{need.name}"' if need.name else ""
@@ -68,17 +69,13 @@ async def _needs(patient: Patient, keeps_secret: bool) -> list[_Need]:
 
 
 async def _may(patient: Patient, user: str, need: _Need, verb: str) -> bool:
-    attributes = {
-        "verb": verb,
-        "group": need.resource.group,
-        "resource": need.resource.plural,
-        "subresource": need.subresource,
-        "namespace": need.namespace,
-        "name": need.name,
-    }
-    groups = ["system:authenticated"]
-    if user.startswith("system:serviceaccount:"):
-        groups += ["system:serviceaccounts", f"system:serviceaccounts:{user.split(':')[2]}"]
-    spec = {"user": user, "groups": groups, "resourceAttributes": attributes}
-    review = await patient.client.create(resources.ACCESS_REVIEWS, {"spec": spec})
-    return dig(review, "status", "allowed") is True
+    return await may(
+        patient.client,
+        user,
+        verb=verb,
+        group=need.resource.group,
+        resource=need.resource.plural,
+        subresource=need.subresource,
+        namespace=need.namespace,
+        name=need.name,
+    )

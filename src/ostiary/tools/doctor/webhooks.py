@@ -2,8 +2,8 @@
 
 from collections.abc import AsyncIterator
 
+from ostiary.kube.resources import SERVICES
 from ostiary.kube.transport import ApiError
-from ostiary.model.kinds import resource_of
 from ostiary.model.values import JsonObject, dig
 from ostiary.tools.doctor.finding import Finding, Level, Patient
 
@@ -33,7 +33,7 @@ async def reachability(patient: Patient) -> AsyncIterator[Finding]:
         if (service := dig(webhook, "clientConfig", "service"))
     }
     for namespace, name in sorted(services):
-        if await patient.client.get(resource_of("v1", "Service"), name, namespace) is None:
+        if await patient.client.get(SERVICES, name, namespace) is None:
             yield Finding(
                 Level.FAIL, f"the Service {namespace}/{name} does not exist", "restore it with `helm upgrade`"
             )

@@ -1,0 +1,51 @@
+"""Checks that the controller may read the objects that a CEL policy would report on."""
+
+import time
+from itertools import product
+
+from ostiary.ir.summary import PolicySummary
+from ostiary.kube.access import may
+from ostiary.kube.client import Client
+from ostiary.model.document import Document
+from ostiary.model.values import dig
+
+_VERBS = ("get", "list", "watch")
+# Many policies match the same resources, and are rechecked together.
+_REMEMBERED_SECONDS = 2
+
+
+class ScanRights:
+    def __init__(self, client: Client, controller_user: str) -> None:
+        self._client, self._user = client, controller_user
+        self._known: dict[tuple[str, ...], bool] = {}
+        self._known_until = 0.0
+
+    async def problem(self, document: Document, summary: PolicySummary) -> str:
+        """What is missing, in Kyverno's words. Wildcards and subresources ask for nothing."""
+        if not (self._user and document.kind.endswith("ValidatingPolicy") and summary.triggers.background):
+            return ""
+        missing = [
+            f"{verb} {group}/{version}, Resource={resource}: "
+            for rule in dig(document.body, "spec", "matchConstraints", "resourceRules") or ()
+            for group, version, resource in product(
+                *(rule.get(key) or () for key in ("apiGroups", "apiVersions", "resources"))
+            )
+            if "*" not in (group, resource) and "/" not in resource
+            for verb in _VERBS
+            if not await self._may(verb, group, resource, summary.ref.namespace)
+        ]
+        return (
+            f"Policy is not ready for reporting, missing permissions: {'; '.join(missing)}."
+            if missing
+            else ""
+        )
+
+    async def _may(self, verb: str, group: str, resource: str, namespace: str) -> bool:
+        if time.monotonic() > self._known_until:
+            self._known, self._known_until = {}, time.monotonic() + _REMEMBERED_SECONDS
+        key = verb, group, resource, namespace
+        if key not in self._known:
+            self._known[key] = await may(
+                self._client, self._user, verb=verb, group=group, resource=resource, namespace=namespace
+            )
+        return self._known[key]
