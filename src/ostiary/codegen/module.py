@@ -6,6 +6,7 @@ nodes and attributes from allow-lists.
 
 import ast
 import re
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ _NODES = frozenset(
     FunctionDef Lambda arguments arg Return Assign AugAssign For While If Raise Try ExceptHandler Expr Pass
     Break Continue BoolOp NamedExpr BinOp UnaryOp IfExp Dict Set List Tuple ListComp SetComp DictComp
     GeneratorExp comprehension Yield YieldFrom Compare Call Constant Attribute Subscript Slice Starred Name
-    Load Store And Or Add Sub Mult FloorDiv RShift Not USub Eq NotEq Lt LtE Gt GtE Is IsNot In NotIn
+    Load Store And Or Add Sub Mult FloorDiv RShift BitOr Not USub Eq NotEq Lt LtE Gt GtE Is IsNot In NotIn
     """.split()  # noqa: SIM905
 )
 _ATTRIBUTES = frozenset(
@@ -66,7 +67,10 @@ class Module:
         )
         _check_and_locate(factory)
         namespace: dict[str, Any] = {"__builtins__": {}, **self._bound}
-        exec(compile(ast.Module([factory], []), f"<{self._label}>", "exec"), namespace)  # noqa: S102
+        with warnings.catch_warnings():  # CPython remarks on code that is sure to fail, as a policy's may be
+            warnings.simplefilter("ignore", SyntaxWarning)
+            code = compile(ast.Module([factory], []), f"<{self._label}>", "exec")
+        exec(code, namespace)  # noqa: S102
         linked: Callable[..., Any] = namespace.pop(factory.name)()
         return linked
 

@@ -7,9 +7,8 @@ from msgspec import Struct
 
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.rule_run import RuleRun
-from ostiary.engine.shortcut import SKIPPED, UNMATCHED
 from ostiary.engine.snapshot import RoutedRule, Snapshot
-from ostiary.ir.effects import Mutate
+from ostiary.ir.effects import SKIPPED, UNMATCHED, Mutate
 from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.summary import Phase
 from ostiary.lang.scope import BUDGET, Context, root_scope
@@ -77,7 +76,10 @@ class Evaluation:
         """Run what can run. Answer the returned questions in the context's facts, then call again."""
         rules, options = self._waiting, self._options
         if not (options.keep_passes or options.given):
-            rules = self._try_timed(rules) if options.timed else self._try_shortcuts(rules)
+            if options.timed:
+                rules = self._try_timed(rules)
+            else:
+                rules = self._try_shortcuts(self._rules.sift(self._scope) if rules is self._rules else rules)
         self._waiting = ()
         if not rules:
             return []

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ostiary.engine.active_rule import ActiveException, ActiveRule, Tally, activate
 from ostiary.engine.shortcut import Shortcut, shortcut_for
+from ostiary.engine.sieve import RoutedRules
 from ostiary.ir.effects import VerifyImages
 from ostiary.ir.match import NOTHING, AllOf, Match, Not, Subjects
 from ostiary.ir.policy import Policy, PolicyException, Rule
@@ -46,15 +47,15 @@ class Snapshot:
         self.exceptions = tuple(sorted(exceptions, key=lambda each: (-each.priority, each.ref)))
         active = [ActiveException(each, layer(each.bindings)) for each in self.exceptions]
         self.rules = tuple(rule for policy in self.policies for rule in activate(policy, active))
-        self._routed: dict[tuple[Phase, Route], tuple[RoutedRule, ...]] = {}
+        self._routed: dict[tuple[Phase, Route], RoutedRules] = {}
 
-    def routed(self, phase: Phase, route: Route) -> tuple[RoutedRule, ...]:
+    def routed(self, phase: Phase, route: Route) -> RoutedRules:
         """The rules that may apply to requests on a route, in the order in which they run."""
         rules = self._routed.get((phase, route))
         if rules is None:
             if len(self._routed) >= _MAX_ROUTES:
                 self._routed.clear()
-            rules = self._routed[phase, route] = tuple(self._route(phase, route))
+            rules = self._routed[phase, route] = RoutedRules(self._route(phase, route))
         return rules
 
     def where(self, wanted: Callable[[Policy, Rule], bool]) -> "Snapshot":

@@ -92,20 +92,22 @@ def unwrap(value: Json, default: Json) -> Json:
     return default if value.value is ABSENT else value.value
 
 
-def loop_items(context: Context, container: Json, cost: int, free: int) -> list[Json]:
+def loop_items(context: Context, container: Json, cost: int, free: int) -> Iterable[Json]:
     """Give a list's items or a map's keys. Unless there are at most `free`, pay `cost` for each."""
     kind = type(container)
     if kind is not list and kind is not dict:
         raise EvalError(f"got '{type_name(container)}', expected iterable type")
     if len(container) > free:
         context.charge(len(container) * cost)
-    return container if kind is list else map_keys(container)  # type: ignore[no-any-return]
+    has_bool_keys = kind is dict and (TRUE_KEY in container or FALSE_KEY in container)
+    items: Iterable[Json] = map_keys(container) if has_bool_keys else container
+    return items
 
 
 def loop_pairs(context: Context, container: Json, cost: int, free: int) -> Iterable[tuple[Json, Json]]:
     """Like `loop_items`, with each index or key beside its value."""
     items = loop_items(context, container, cost, free)
-    return enumerate(items) if items is container else zip(items, container.values(), strict=True)
+    return enumerate(items) if type(container) is list else zip(items, container.values(), strict=True)
 
 
 def build_map(pairs: Iterable[Iterable[Json]]) -> dict[Json, Json]:

@@ -19,6 +19,7 @@ from ostiary.model.request import request_for
 from ostiary.model.values import Json
 
 _FOLDING_BUDGET = 10_000  # for all of an expression; what costs more is left to run time
+_RELATIONS = frozenset(("==", "!=", "<", "<=", ">", ">="))
 _overload_of = cache(overload)
 
 
@@ -55,7 +56,7 @@ class Builder:
         )
 
     def operator(self, node: Node, sign: str, parts: Sequence[Term]) -> Term:
-        if sign in ("==", "!=") and self.environment.checked:
+        if sign in _RELATIONS and self.environment.checked:
             kinds = {part.kind for part in parts} - {None, type(None)}
             if len(kinds) == 2 and not kinds <= NUMBERS:
                 return self._mismatch(node, sign, parts)

@@ -54,9 +54,8 @@ class Calls:
             (each.parameters, partial(self._direct, each)) for each in term.overloads[:_INLINE_OVERLOADS]
         ]
         if name in _ORDERINGS:
-            options.insert(
-                0, ((_INT, _INT), lambda left, right: nodes.compare(left, _ORDERINGS[name], right))
-            )
+            ints: _Option = ((_INT, _INT), lambda left, right: nodes.compare(left, _ORDERINGS[name], right))
+            return self._by_type(term.parts, operands, [ints], partial(self._direct, term.overloads[0]))
         general = partial(dispatch, name, term.overloads)
         return self._by_type(
             term.parts, operands, options, lambda *codes: self._module.call(general, self._context(), *codes)
@@ -111,10 +110,12 @@ class Calls:
             if number not in (0, 1):
                 return nodes.compare(left, ast.Eq, right)
             first, again = self.reusable(left)
-            is_no_bool = nodes.compare(self._module.call(type, again), ast.IsNot, self._module.value(bool))
+            is_no_bool = nodes.compare(
+                nodes.attribute(again, "__class__"), ast.IsNot, self._module.value(bool)
+            )
             return nodes.all_of(nodes.compare(first, ast.Eq, right), is_no_bool)
         same_text: _Option = ((_STR, None), lambda one, other: nodes.compare(one, ast.Eq, other))
-        return self._by_type(parts, operands, [same_text], partial(self._module.call, equal))
+        return self._by_type(parts, operands, [same_text], partial(self._module.call, equal, self._context()))
 
     def _membership(self, parts: Sequence[Term], operands: list[ast.expr]) -> ast.expr | None:
         item, container = parts
@@ -167,7 +168,7 @@ class Calls:
         return nodes.all_of(*steps)
 
     def _has_type(self, code: ast.expr, kinds: frozenset[type]) -> ast.expr:
-        found = self._module.call(type, code)
+        found = nodes.attribute(code, "__class__")
         if len(kinds) == 1:
             return nodes.compare(found, ast.Is, self._module.value(*kinds))
         return nodes.compare(found, ast.In, self._module.value(kinds))

@@ -1,6 +1,6 @@
 """Turns a syntax tree into terms, resolving each name and function."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from ostiary.lang.cel import terms, tree
@@ -15,14 +15,16 @@ from ostiary.lang.cel.terms import Term
 from ostiary.lang.cel.tree import Node
 from ostiary.lang.cel.values import Optional
 from ostiary.model.fields import suggest
+from ostiary.model.values import Json
 
 MAX_DEPTH = 150
 
 
 class Checker:
-    """Checks one expression. Problems are raised as Misplaced."""
+    """Checks one expression. Problems are raised as Misplaced. `constants` has the values of some names."""
 
-    def __init__(self, environment: Environment) -> None:
+    def __init__(self, environment: Environment, constants: Mapping[str, Json]) -> None:
+        self._constants = constants
         self._names = environment.names
         self._build = Builder(environment)
         self._macros = Macros(self._build, self.term)
@@ -61,18 +63,25 @@ class Checker:
     def _named(self, node: Node) -> Term | None:
         """Resolve a name, dotted or not, if it is declared as a whole."""
         root = node
-        while isinstance(root, tree.Select):
+        for _ in range(MAX_DEPTH):
+            if not isinstance(root, tree.Select):
+                break
             root = root.operand
         if not isinstance(root, tree.Name):
             return None
         if not root.rooted and (local := self._macros.local(root)) is not None:
             return local if root is node else None
         name = tree.dotted_name(node)
-        if name in self._names:
-            return terms.Variable(node, None, (), name, path=name)
+        if name is not None and name in self._names:
+            return self._variable(node, name)
         if root.name in self._names or root.name == "variables" or name not in self._build.library.constants:
             return None
         return constant(node, self._build.library.constants[name])
+
+    def _variable(self, node: Node, name: str) -> Term:
+        if name in self._constants:
+            return terms.Constant(node, None, (), self._constants[name])
+        return terms.Variable(node, None, (), name, path=name)
 
     def _member(self, node: Node, operand: Node, field: str, mode: str) -> Term | None:
         """Resolve `variables.?x`, `variables['x']` and `has(variables.x)`, whose operand is no value."""
@@ -86,7 +95,7 @@ class Checker:
             return self._undeclared(node, name) if is_group else None
         if mode == "has":
             return constant(node, True)
-        variable = terms.Variable(node, None, (), name, path=name)
+        variable = self._variable(node, name)
         return variable if mode == "get" else self._macros.present(node, variable)
 
     def _select(self, node: tree.Select, mode: Literal["get", "optional", "has"]) -> Term:

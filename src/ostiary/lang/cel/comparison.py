@@ -1,24 +1,29 @@
 """Equality and order as CEL defines them: numbers compare across their types, and nothing else does."""
 
+from ostiary.lang.cel.declarations import Budget
 from ostiary.lang.cel.values import NUMBERS, Duration, Optional, Timestamp
 from ostiary.model.errors import EvalError
 from ostiary.model.values import Json
 
 ORDERED = frozenset((*NUMBERS, bool, str, bytes, Timestamp, Duration))
+_ITEMS_PER_UNIT = 4
 
 
-def equal(left: Json, right: Json) -> bool:
+def equal(budget: Budget, left: Json, right: Json) -> bool:
     kind = type(left)
     if kind is not type(right):
         if kind not in NUMBERS or type(right) not in NUMBERS:
             return False
         left, right = _alike(left, right)
-    elif kind is list:
-        return len(left) == len(right) and all(map(equal, left, right))
-    elif kind is dict:
-        return left.keys() == right.keys() and all(equal(item, right[key]) for key, item in left.items())
+    elif kind is list or kind is dict:
+        if len(left) != len(right):
+            return False
+        budget.charge(1 + len(left) // _ITEMS_PER_UNIT)
+        if kind is dict:
+            return left.keys() == right.keys() and all(equal(budget, left[key], right[key]) for key in left)
+        return all(equal(budget, one, other) for one, other in zip(left, right, strict=True))
     elif kind is Optional:
-        return equal(left.value, right.value)
+        return equal(budget, left.value, right.value)
     return left == right  # type: ignore[no-any-return]
 
 
@@ -34,8 +39,8 @@ def compare(left: Json, right: Json) -> int:
     return -1 if left < right else 1 if left > right else 0
 
 
-def among(value: Json, items: list[Json]) -> bool:
-    return value in items if type(value) is str else any(equal(value, item) for item in items)
+def among(budget: Budget, value: Json, items: list[Json]) -> bool:
+    return value in items if type(value) is str else any(equal(budget, value, item) for item in items)
 
 
 def _alike(left: Json, right: Json) -> tuple[Json, Json]:

@@ -1,11 +1,11 @@
 """Compiles an expression to a Program."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
 from ostiary.lang.cel import terms
 from ostiary.lang.cel.checker import Checker
-from ostiary.lang.cel.emitter import generate
+from ostiary.lang.cel.emitter import can_generate, generate
 from ostiary.lang.cel.environment import Environment
 from ostiary.lang.cel.parser import parse
 from ostiary.lang.cel.reductions import Misplaced
@@ -14,8 +14,6 @@ from ostiary.lang.program import Clue, Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import SourceError
 from ostiary.model.values import Json
-
-_MAX_BLOCKS = 16  # CPython refuses a function with 20 nested blocks
 
 
 @lru_cache(maxsize=256)  # policies, and a policy's rules for pod controllers, repeat expressions
@@ -31,12 +29,12 @@ def compile_cel(source: str, environment: Environment, *, gives: tuple[str, ...]
         raise SourceError(problem, source, term.node.start)
     exact = Exact(source, environment)
     reads = frozenset(each.name for each in terms.walk(term) if isinstance(each, terms.Variable))
-    return Program(_fastest(term, exact.run), source, reads, exact.trace)
+    return Program(_fastest(term, exact.run), source, reads, exact.trace, exact)
 
 
-def check(source: str, environment: Environment) -> terms.Term:
+def check(source: str, environment: Environment, constants: Mapping[str, Json] | None = None) -> terms.Term:
     try:
-        return Checker(environment).term(parse(source))
+        return Checker(environment, constants or {}).term(parse(source))
     except Misplaced as error:
         raise SourceError(error.problem, source, error.offset) from None
 
@@ -44,11 +42,11 @@ def check(source: str, environment: Environment) -> terms.Term:
 class Exact:
     """Evaluates term by term. Most expressions never need it, so their terms are not kept until they do."""
 
-    __slots__ = ("_environment", "_source", "_term")
+    __slots__ = ("_term", "environment", "source")
 
     def __init__(self, source: str, environment: Environment) -> None:
-        self._source = source
-        self._environment = environment
+        self.source = source
+        self.environment = environment
         self._term: terms.Term | None = None
 
     def run(self, scope: Scope) -> Json:
@@ -57,11 +55,11 @@ class Exact:
     def trace(self, scope: Scope) -> Sequence[Clue]:
         from ostiary.lang.cel.trace import deciding_clues
 
-        return deciding_clues(self._checked(), self._source, scope)
+        return deciding_clues(self._checked(), self.source, scope)
 
     def _checked(self) -> terms.Term:
         if self._term is None:
-            self._term = check(self._source, self._environment)
+            self._term = check(self.source, self.environment)
         return self._term
 
 
@@ -69,19 +67,9 @@ def _fastest(term: terms.Term, exact: Callable[[Scope], Json]) -> Callable[[Scop
     if isinstance(term, terms.Constant):
         value = term.value
         return lambda _: value
-    if term.blocks > _MAX_BLOCKS or (term.blocks and _binds_an_effect(term)):
+    if not can_generate(term):
         return exact
     try:
         return generate(term, exact)
     except RecursionError:  # too deep for CPython's compiler
         return exact
-
-
-def _binds_an_effect(root: terms.Term) -> bool:
-    """Generated code computes a bound value even if nothing reads it, which a lookup would betray."""
-    return any(
-        isinstance(inner, terms.Apply) and not all(each.pure for each in inner.overloads)
-        for term in terms.walk(root)
-        if isinstance(term, terms.Bind)
-        for inner in terms.walk(term.parts[0])
-    )

@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
 from inspect import CO_VARARGS
-from types import GenericAlias, UnionType
+from types import UnionType
 from typing import Protocol, TypeAlias, TypeVar
 
 from msgspec import Struct
@@ -46,6 +46,7 @@ class Overload(Struct, frozen=True):
     result: type | None
     contextual: bool  # its first Python argument is the context
     pure: bool
+    repeatable: bool  # the fast path may call it, give up, and leave the exact path to call it again
     # Run at load on the literal argument at this place, to refuse a bad one by raising EvalError.
     literal: tuple[int, Callable[[str], object]] | None = None
 
@@ -76,15 +77,22 @@ def overload(
         result=next(iter(results)) if len(results) == 1 else None,
         contextual=contextual,
         pure=first is not Context,
+        repeatable=not hasattr(function, "once_only"),
         literal=literal,
     )
+
+
+def once_only(function: _Function) -> _Function:
+    """Mark a function that does something else when called again. Put this below its declaration."""
+    vars(function)["once_only"] = True
+    return function
 
 
 def _kinds(hint: Json) -> Kinds:
     if hint is Json:
         return None
     members = hint.__args__ if isinstance(hint, UnionType) else (hint,)
-    return frozenset(each.__origin__ if isinstance(each, GenericAlias) else each for each in members)
+    return frozenset(getattr(each, "__origin__", each) for each in members)
 
 
 class Library:

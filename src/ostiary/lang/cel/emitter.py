@@ -20,10 +20,12 @@ from ostiary.lang.cel.values import ABSENT, Optional
 from ostiary.lang.scope import Scope
 from ostiary.model.values import Json
 
-# The local that holds each path already read and, under `(path, dict)`, each known to be a map.
+# The local that holds each path already read. Under `(path, dict)` it is known to be a map, and under
+# `(path, ABSENT)` it was looked for, and is either its value or ABSENT.
 _Known: TypeAlias = dict[Hashable, str]
 
 _EMPTY: dict[str, Json] = {}
+_MAX_BLOCKS = 16  # CPython refuses a function with 20 nested blocks
 
 
 class _Test(NamedTuple):
@@ -33,29 +35,44 @@ class _Test(NamedTuple):
 
 
 def generate(term: Term, exact: Callable[[Scope], Json]) -> Callable[[Scope], Json]:
-    module = Module("cel")
-    name, scope = module.fresh("f"), module.fresh("s")
-    emitter = _Emitter(module, scope, term)
-    result = emitter.value(term)
-    handler = ast.ExceptHandler(module.value(Exception), None, [ast.Pass()])
-    attempt = ast.Try([*emitter.statements, ast.Return(result)], [handler], [], [])
-    module.define(name, [scope], [attempt, ast.Return(module.call(exact, nodes.load(scope)))])
-    return module.link(name)
+    emitter = Emitter([term])
+    return emitter.link(emitter.value(term), exact)
 
 
-class _Emitter:
+def can_generate(root: Term) -> bool:
+    return root.blocks <= _MAX_BLOCKS and all(map(_may_be_optimistic, terms.walk(root)))
+
+
+def _may_be_optimistic(term: Term) -> bool:
+    if isinstance(term, terms.Apply):
+        return all(each.repeatable for each in term.overloads)
+    # Generated code computes a bound value even if nothing reads it, which a lookup would betray.
+    return not isinstance(term, terms.Bind) or terms.is_pure(term.parts[0])
+
+
+class Emitter:
     """Each method gives an expression, after adding to `statements` whatever must run before it.
 
     Code is emitted in the order in which it runs, so that `_known` is true of the point reached.
     """
 
-    def __init__(self, module: Module, scope: str, root: Term) -> None:
+    def __init__(self, roots: Sequence[Term]) -> None:
         self.statements: list[ast.stmt] = []
-        self._module = module
-        self._scope = scope
-        self._calls = Calls(module, scope)
+        self._module = Module("cel")
+        self._scope = self._module.fresh("s")
+        self._calls = Calls(self._module, self._scope)
         self._known: _Known = {}
-        self._uses = Counter(map(_path_touched, terms.walk(root)))
+        self._uses = Counter(_path_touched(term) for root in roots for term in terms.walk(root))
+
+    def link(self, result: ast.expr, fallback: Callable[[Scope], Json]) -> Callable[[Scope], Json]:
+        """Make the function that runs the statements and returns the result, or else the fallback's."""
+        module, name = self._module, self._module.fresh("f")
+        handler = ast.ExceptHandler(module.value(Exception), None, [ast.Pass()])
+        attempt = ast.Try([*self.statements, ast.Return(result)], [handler], [], [])
+        module.define(
+            name, [self._scope], [attempt, ast.Return(module.call(fallback, nodes.load(self._scope)))]
+        )
+        return module.link(name)
 
     def value(self, term: Term) -> ast.expr:
         if term.path in self._known:
@@ -138,20 +155,22 @@ class _Emitter:
         return nodes.load(result)
 
     def _has(self, term: Access) -> _Test:
-        container, field = term.parts[0], _field(term)
+        container, field, path = term.parts[0], _field(term), _path_touched(term)
         if field is None:
             code = self._is_present(self._generic(access.find, term))
+        elif path is not None and self._uses[path] > 1:
+            if (path, ABSENT) in self._known:
+                found = nodes.load(self._known[path, ABSENT])
+            else:
+                found = nodes.walrus(name := self._module.fresh(), self._get(container, field, ABSENT))
+                self._known[path, ABSENT] = name
+            return _Test(
+                self._is_present(found), self._known | {path: self._known[path, ABSENT]}, self._known
+            )
         elif (container.path, dict) in self._known:
             code = nodes.compare(ast.Constant(field), ast.In, self.value(container))
         else:
-            code = self._get(container, field, ABSENT)
-            path = _path_touched(term)
-            if path is not None and self._uses[path] > 1:
-                name = self._module.fresh()
-                return _Test(
-                    self._is_present(nodes.walrus(name, code)), self._known | {path: name}, self._known
-                )
-            code = self._is_present(code)
+            code = self._is_present(self._get(container, field, ABSENT))
         return _Test(code, self._known, dict(self._known))
 
     def _access(self, term: Access) -> ast.expr:

@@ -200,3 +200,8 @@ def walk(term: Term) -> Iterator[Term]:
         term = pending.pop()
         yield term
         pending += term.parts
+
+
+def is_pure(root: Term) -> bool:
+    """Whether it calls nothing that uses the request, the clock or a lookup."""
+    return all(each.pure for term in walk(root) if isinstance(term, Apply) for each in term.overloads)

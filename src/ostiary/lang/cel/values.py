@@ -72,8 +72,8 @@ class Timestamp(Opaque, frozen=True, order=True):
         return EPOCH + timedelta(seconds=self.nanos // SECOND)
 
 
-class BoolKey(Struct, frozen=True):
-    """A bool as a map's key. To a dict, `True` and `1` are the same key."""
+class BoolKey(Struct, frozen=True, eq=False):
+    """A bool as a map's key, of which there are just two. To a dict, `True` and `1` are the same key."""
 
     value: bool
 

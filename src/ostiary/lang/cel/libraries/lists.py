@@ -52,7 +52,7 @@ def distinct(budget: Budget, items: list[Json]) -> list[Json]:
         return list(dict.fromkeys(items))
     kept: list[Json] = []
     for item in items:
-        if not among(item, _paid(budget, kept)):
+        if not among(budget, item, _paid(budget, kept)):
             kept.append(item)
     return kept
 
@@ -99,7 +99,7 @@ def _extreme(choose: Callable[..., Json], items: list[Json]) -> Json:
 
 @LIBRARY.method("indexOf")
 def index_of(budget: Budget, items: list[Json], value: Json) -> int:
-    return next((place for place, item in enumerate(_paid(budget, items)) if equal(item, value)), -1)
+    return next((place for place, item in enumerate(_paid(budget, items)) if equal(budget, item, value)), -1)
 
 
 @LIBRARY.method("lastIndexOf")
@@ -110,7 +110,7 @@ def last_index_of(budget: Budget, items: list[Json], value: Json) -> int:
 
 def _membership(budget: Budget, items: list[Json]) -> Callable[[Json], bool]:
     texts = {item for item in _paid(budget, items) if type(item) is str}
-    return lambda value: value in texts if type(value) is str else among(value, _paid(budget, items))
+    return lambda value: value in texts if type(value) is str else among(budget, value, _paid(budget, items))
 
 
 @LIBRARY.function("sets.contains")

@@ -34,13 +34,13 @@ def invert(value: bool) -> bool:
 
 
 @operator("==")
-def is_equal(left: Json, right: Json) -> bool:
-    return equal(left, right)
+def is_equal(budget: Budget, left: Json, right: Json) -> bool:
+    return equal(budget, left, right)
 
 
 @operator("!=")
-def differs(left: Json, right: Json) -> bool:
-    return not equal(left, right)
+def differs(budget: Budget, left: Json, right: Json) -> bool:
+    return not equal(budget, left, right)
 
 
 @operator("<")
@@ -67,7 +67,7 @@ def at_least(left: Ordered, right: Ordered) -> bool:
 def in_list(budget: Budget, value: Json, items: list[Json]) -> bool:
     if len(items) >= _ITEMS_PER_UNIT:
         budget.charge(len(items) // _ITEMS_PER_UNIT if type(value) is str else len(items))
-    return value in items if type(value) is str else among(value, items)
+    return value in items if type(value) is str else among(budget, value, items)
 
 
 @operator("in")

@@ -2,7 +2,7 @@
 
 import math
 
-from ostiary.lang.cel.declarations import Budget, Library
+from ostiary.lang.cel.declarations import Budget, Library, once_only
 from ostiary.lang.cel.libraries.mathematics import nearest
 from ostiary.lang.cel.values import Duration, Timestamp
 from ostiary.lang.scope import Context
@@ -34,6 +34,7 @@ def rounded(value: float | int, places: int) -> float:
 
 
 @LIBRARY.function("random")
+@once_only
 def random_text(context: Context, pattern: str = "[0-9a-z]{8}") -> str:
     from ostiary.lang.random_text import text_matching
 

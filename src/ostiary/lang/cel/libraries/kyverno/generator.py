@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ostiary.lang.cel.declarations import Library
+from ostiary.lang.cel.declarations import Library, once_only
 from ostiary.lang.cel.libraries.kyverno.resources import own_namespace, was_fetched
 from ostiary.lang.cel.values import to_json, type_name
 from ostiary.lang.program import Program
@@ -27,18 +27,18 @@ _NOT_COPIED = frozenset(
 
 def collect_creations(programs: Sequence[Program], scope: Scope) -> list[Creation]:
     """Run a policy's generate expressions, and give what they applied."""
-    # By identity, since an expression whose fast path gives up applies its first objects again.
-    plans: dict[tuple[str, ...], Creation] = {}
+    plans: list[Creation] = []
     scope.context.memo[_PLANS] = plans
     try:
         for program in programs:
             program.run(scope)
     finally:
         del scope.context.memo[_PLANS]
-    return list(plans.values())
+    return plans
 
 
 @LIBRARY.function("generator.Apply", "generator.apply")
+@once_only
 def apply(context: Context, namespace: str, objects: list[Json]) -> bool:
     plans = context.memo.get(_PLANS)
     if plans is None:
@@ -46,14 +46,12 @@ def apply(context: Context, namespace: str, objects: list[Json]) -> bool:
     for each in _unlisted(objects):
         context.charge(_OBJECT_COST)
         planned = _placed(context, to_json(each), namespace)
-        metadata = planned["metadata"]
-        name = metadata.get("name") or str(len(plans))
-        identity = (planned["apiVersion"], planned["kind"], metadata.get("namespace", ""), str(name))
-        plans[identity] = Creation(planned, each if _is_stored(context, each) else None)
+        plans.append(Creation(planned, each if _is_stored(context, each) else None))
     return True
 
 
 @LIBRARY.function("generator.Apply", "generator.apply")
+@once_only
 def apply_here(context: Context, objects: list[Json]) -> bool:
     return apply(context, own_namespace(context), objects)
 

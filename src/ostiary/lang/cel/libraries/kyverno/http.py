@@ -48,9 +48,9 @@ def put(
 def _call(
     context: Context, client: Client, method: str, url: str, body: str, headers: JsonObject
 ) -> JsonObject:
-    """Give the reply's object with `statusCode` added; a reply that is no object goes under `body`."""
+    """Give `statusCode` and `body`. The fields of a reply that is an object are at the top level too."""
     context.charge(LOOKUP_COST)
     strings([*headers, *headers.values()])
     reply = context.lookup(HttpCall(url, method, body, tuple(sorted(headers.items())), client.ca_bundle))
     content = with_doubles(context, reply["body"])
-    return (content if type(content) is dict else {"body": content}) | {"statusCode": reply["status"]}
+    return {"body": content} | (content if type(content) is dict else {}) | {"statusCode": reply["status"]}

@@ -1,0 +1,110 @@
+"""What evaluating one review of the PSS set costs, against Google's C++ CEL and against cel-python.
+
+Ostiary goes through its engine as a worker does, with matching, counting and messages. The peers only
+evaluate the expressions, compiled beforehand, and convert each Pod once for all of them.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+
+from benchmarks.harness import PSS_SET, Report, interleave, microseconds_each
+from ostiary.dialects.compiler import compile_documents
+from ostiary.engine.evaluation import Options, validate
+from ostiary.engine.snapshot import Snapshot
+from ostiary.lang.scope import Context
+from ostiary.model.files import read_documents
+from ostiary.model.lookups import FactTable
+from ostiary.model.request import Request
+from ostiary.model.values import JsonObject
+from ostiary_loadtest.traffic.mix import pod_samples
+
+Judge = Callable[[JsonObject], list[str]]  # from an AdmissionRequest to the policies that it fails
+
+_REVIEWS = 300
+_REVIEWS_FOR_CEL_PYTHON = 20  # it takes tens of milliseconds for each
+
+
+def ostiary() -> Judge:
+    snapshot = Snapshot(compile_documents(read_documents([PSS_SET])).policies).for_admission()
+    options = Options(keep_passes=False)
+
+    def judge(request: JsonObject) -> list[str]:
+        results = validate(snapshot, Context(Request(request), FactTable()), options).finish()
+        return [result.policy.name for result in results]
+
+    return judge
+
+
+def cel_expr_python() -> Judge:
+    from cel_expr_python import cel
+
+    environment = cel.NewEnv(variables={"object": cel.Type.DYN})
+    policies = [(name, environment.compile(source)) for name, source in _whole_policies()]
+
+    def judge(request: JsonObject) -> list[str]:
+        activation = environment.Activation({"object": request["object"]})
+        return [name for name, program in policies if program.eval(activation).value() is not True]
+
+    return judge
+
+
+def cel_python() -> Judge:
+    import celpy
+
+    environment = celpy.Environment()
+    policies = [
+        (name, environment.program(environment.compile(source))) for name, source in _whole_policies()
+    ]
+
+    def judge(request: JsonObject) -> list[str]:
+        activation = {"object": celpy.json_to_cel(request["object"])}
+        return [name for name, program in policies if not program.evaluate(activation)]
+
+    return judge
+
+
+def _whole_policies() -> list[tuple[str, str]]:
+    """Each policy as one expression, its variables written in: one call a policy suits the peers best."""
+    policies = []
+    for document in read_documents([PSS_SET]):
+        spec = document.body["spec"]
+        source = " && ".join(f"({each['expression']})" for each in spec["validations"])
+        for variable in reversed(spec.get("variables", [])):
+            source = f"({variable['expression']})".join(re.split(rf"variables\.{variable['name']}\b", source))
+        policies.append((document.body["metadata"]["name"], source))
+    return sorted(policies)
+
+
+def _contender(judge: Judge, requests: Sequence[JsonObject]) -> Callable[[], float]:
+    return microseconds_each(lambda: [judge(request) for request in requests], len(requests))
+
+
+def run(report: Report) -> None:
+    report.section(f"Evaluating a review of the PSS set ({_REVIEWS} distinct Pods, a tenth violating)")
+    samples = pod_samples(_REVIEWS)
+    requests = [sample.review["request"] for sample in samples]
+    few = requests[:_REVIEWS_FOR_CEL_PYTHON]
+    ours, native, interpreted = ostiary(), cel_expr_python(), cel_python()
+    verdicts = [ours(request) for request in requests]
+    agree = (
+        [bool(failed) for failed in verdicts] == [bool(sample.violation) for sample in samples]
+        and verdicts == [native(request) for request in requests]
+        and verdicts[: len(few)] == [interpreted(request) for request in few]
+    )
+    report.check("all three fail the same policies", agree)
+    if not agree:
+        return
+    costs = interleave(
+        {
+            "Ostiary": _contender(ours, requests),
+            "cel-expr-python": _contender(native, requests),
+            f"Ostiary, first {len(few)} Pods": _contender(ours, few),
+            f"cel-python, first {len(few)} Pods": _contender(interpreted, few),
+        },
+        rounds=7,
+    )
+    for name, cost in costs.items():
+        report.figure(name, cost, "µs")
+    all_ours, all_native, few_ours, few_interpreted = costs.values()
+    report.figure("times faster than cel-expr-python", all_native / all_ours, "x", at_least=8)
+    report.figure("times faster than cel-python", few_interpreted / few_ours, "x", at_least=300)

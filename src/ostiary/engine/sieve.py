@@ -1,0 +1,123 @@
+"""The fastest path: proves at one stroke that most of a route's CEL rules pass.
+
+Rules with the same match are fused into one function. What that cannot vouch for goes on to the rule's own
+shortcut. Fusing takes about a millisecond a rule, so it waits until a route is busy, and is spread over
+several reviews.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from ostiary.engine.matching import holds
+from ostiary.engine.shortcut import no_shortcut
+from ostiary.ir.effects import Validate
+from ostiary.ir.match import EVERYTHING, Match
+from ostiary.lang.scope import BUDGET, Scope
+from ostiary.model.errors import BudgetExceeded
+from ostiary.model.lookups import FactNeeded
+
+if TYPE_CHECKING:
+    from ostiary.engine.snapshot import RoutedRule
+    from ostiary.lang.cel.fusion import Claim
+
+REVIEWS_BEFORE_FUSING = 32
+_GROUP_SIZE = 16
+
+
+class _Group:
+    """Rules that one function covers, with their places on the route."""
+
+    __slots__ = ("match", "places", "policy", "tallies", "unproven")
+
+    def __init__(
+        self, rules: "Sequence[RoutedRule]", places: list[int], unproven: Callable[[Scope], int]
+    ) -> None:
+        first = rules[places[0]]
+        self.match = None if first.residual == EVERYTHING else first.residual
+        self.policy = first.policy
+        self.places = places
+        self.tallies = [rules[place].tally for place in places]
+        self.unproven = unproven
+
+
+class RoutedRules(tuple["RoutedRule", ...]):
+    """The rules of one route, in order."""
+
+    _reviews = 0
+    _groups: tuple[_Group, ...] = ()
+    _planned: list[list[int]] | None = None  # the places of the groups that are still to be fused
+    _settled = False
+    _loose: Sequence[int] = ()  # the places of the rules in no group
+    _loose_rules: "Sequence[RoutedRule]" = ()
+
+    def sift(self, scope: Scope) -> "Sequence[RoutedRule]":
+        """Count a pass for each rule that is proved to hold, and return the others."""
+        if not self._settled:
+            self._warm_up()
+        if not self._groups:
+            return self
+        context = scope.context
+        left: list[int] = []
+        for group in self._groups:
+            context.budget, context.policy = BUDGET, group.policy
+            try:
+                unproven = group.unproven(scope) if group.match is None or holds(group.match, context) else -1
+            except (Exception, BudgetExceeded, FactNeeded):
+                unproven = -1
+            if not unproven:
+                for tally in group.tallies:
+                    tally.passed += 1
+                continue
+            for bit, place in enumerate(group.places):
+                if unproven >> bit & 1:
+                    left.append(place)
+                else:
+                    group.tallies[bit].passed += 1
+        return [self[place] for place in sorted((*left, *self._loose))] if left else self._loose_rules
+
+    def _warm_up(self) -> None:
+        self._reviews += 1
+        if self._reviews < REVIEWS_BEFORE_FUSING:
+            return
+        if self._planned is None:
+            self._planned, self._loose = _plan(self), range(len(self))
+        if self._planned:
+            from ostiary.lang.cel.fusion import fuse
+
+            places = self._planned.pop()
+            self._groups += (_Group(self, places, fuse([_claim(self[place]) for place in places])),)
+            self._loose = [place for place in self._loose if place not in places]
+            self._loose_rules = [self[place] for place in self._loose]
+        self._settled = not self._planned
+
+
+def _plan(rules: "Sequence[RoutedRule]") -> list[list[int]]:
+    alike: dict[tuple[Match, str], list[int]] = {}
+    for place, routed in enumerate(rules):
+        if _is_fusible(routed):
+            alike.setdefault((routed.residual, routed.policy.namespace), []).append(place)
+    groups = (
+        places[start : start + _GROUP_SIZE]
+        for places in alike.values()
+        for start in range(0, len(places), _GROUP_SIZE)
+    )
+    return [places for places in groups if len(places) > 1]
+
+
+def _is_fusible(routed: "RoutedRule") -> bool:
+    rule = routed.active.rule
+    if routed.shortcut is no_shortcut or rule.conditions or not isinstance(rule.effect, Validate):
+        return False
+    if not all(check.test.form for check in rule.effect.checks):  # so that only CEL's users import it
+        return False
+    from ostiary.lang.cel.fusion import is_fusible
+
+    return is_fusible(_claim(routed))
+
+
+def _claim(routed: "RoutedRule") -> "Claim":
+    from ostiary.lang.cel.fusion import Claim
+
+    rule = routed.active.rule
+    assert isinstance(rule.effect, Validate)
+    return Claim(rule.bindings, [check.test for check in rule.effect.checks])
