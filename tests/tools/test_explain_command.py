@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -92,3 +93,14 @@ def test_an_admission_review_is_explained_as_it_was_sent(tmp_path):
     policy = validating("v", "request.operation == 'UPDATE' && request.userInfo.username == 'ci'")
     [story] = json.loads(explain(tmp_path, [policy], review, "-o", "json"))
     assert (story["resource"], story["rules"][0]["verdict"]) == ("shop/Pod/a", "pass")
+
+
+def test_a_recorded_review_is_explained_at_its_own_time_and_only_for_its_path(tmp_path):
+    recording = Path(__file__).parent / "recording/version-1"
+    then = validating("then", "int(time.now()) == 1767225600 && namespaceObject.metadata.name == 'shop'")
+    policies = write(tmp_path / "p.yaml", then, ADDS_TEAM)
+    done = ostiary("explain", policies, "--recording", recording, "--uid", "first")
+    assert "on /validate/fail: denied." in done.out
+    assert "verdict: pass" in done.out
+    assert "adds-team" not in done.out
+    assert "no recorded review" in ostiary("explain", policies, "--recording", recording, "--uid", "none").err

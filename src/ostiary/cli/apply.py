@@ -112,6 +112,8 @@ def _evaluate_and_print(inputs: Inputs, arguments: argparse.Namespace) -> list[V
         answer for subject in inputs.subjects for answer in evaluator.evaluate(subject) if answer.results
     ]
     verdicts = verdicts_of(answers, arguments.audit_warn)
+    if not verdicts:
+        warn("no rule applies to any of these resources; `ostiary explain` says why")
     if arguments.output:
         objects.save(objects.final_objects(inputs.subjects, answers), arguments.output)
     elif arguments.stdin and not prints_documents:

@@ -36,7 +36,7 @@ _STAGES = (
     Stage("classic", Phase.VALIDATE, (Validate, VerifyImages)),
     Stage("native", Phase.MUTATE, (Mutate,)),
     Stage("policies", Phase.MUTATE, (Mutate,)),
-    Stage("policies", Phase.PLAN, (MutateExisting,)),
+    Stage("policies", Phase.PLAN, (MutateExisting,), sees_mutations=False),
     Stage("gatekeeper", Phase.MUTATE, (Mutate,)),
     Stage("native", Phase.VALIDATE, (Validate,)),
     Stage("policies", Phase.VALIDATE, (Validate,)),
@@ -88,6 +88,7 @@ class Evaluator:
         self._catalog = world.catalog()
         self._values = values
         self._user = user
+        self._now = world.now
         whole = [(policy, Snapshot([policy], exceptions)) for policy in policies]
         self._turns = [
             (stage, policy, view)
@@ -97,12 +98,12 @@ class Evaluator:
             if world.targets or not _only_repeats_itself(policy, stage)
         ]
 
-    def evaluate(self, subject: Subject, operation: str = "") -> list[Answer]:
-        """Give each policy's answers. `operation` beats the one in the values."""
+    def evaluate(self, subject: Subject, operation: str = "", only: Phase | None = None) -> list[Answer]:
+        """Give each policy's answers, or those of one phase. `operation` beats the one in the values."""
         answers = []
         current = subject.body
         for stage, policy, snapshot in self._turns:
-            if subject.is_payload and not policy.triggers.payload:
+            if (subject.is_payload and not policy.triggers.payload) or only not in (None, stage.phase):
                 continue
             body = current if stage.sees_mutations else subject.body
             answers.append(self._answer(stage, policy, snapshot, subject, body, operation))
@@ -137,7 +138,7 @@ class Evaluator:
                 del merged["request"]
             return merged
 
-        context = Context(request, self._stand_ins.facts_for(policy))
+        context = Context(request, self._stand_ins.facts_for(policy), self._now)
         options = Options(given=lambda _, rule: given(rule, evaluation.context.request))
         evaluation: Evaluation = _START[stage.phase](snapshot, context, options)
         results = evaluation.finish()

@@ -1,6 +1,6 @@
 """Arranges a command's files into the facts that each kind of policy sees."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,7 +9,7 @@ from ostiary.facts.catalog import Catalog
 from ostiary.facts.files import FileFacts, MockedCall, Mocks
 from ostiary.ir.policy import Policy
 from ostiary.model.kinds import ApiResource
-from ostiary.model.lookups import ApiCall, DescribeResource, Facts, GetObject, NoSource, Question
+from ostiary.model.lookups import ApiCall, DescribeResource, Facts, GetObject, NoSource, Question, UserRoles
 from ostiary.model.values import Json, JsonObject
 from ostiary.tools.inputs.policies import dialect_of
 
@@ -27,6 +27,8 @@ class World(Struct, frozen=True):
     outside: Facts | None = None  # a real cluster or registry, for what the files cannot answer
     complete: bool = True  # what the files lack does not exist; not so with a real cluster
     served: Sequence[ApiResource] = ()  # the real cluster's kinds
+    recorded: Callable[[Facts], Facts] | None = None  # puts a recorded review's answers before the files'
+    now: float | None = None  # that review's time
 
     def catalog(self) -> Catalog:
         return Catalog((*self.supplied, *self.targets, *self.resources), self.served)
@@ -47,7 +49,7 @@ class StandIns:
             outside = self._world.outside
             if outside is not None:
                 facts = Layered(facts if self._world.complete else _Partial(facts), outside)
-            self._made[key] = facts
+            self._made[key] = self._world.recorded(facts) if self._world.recorded else facts
         return self._made[key]
 
     def _from_files(self, dialect: str, policy_name: str) -> Facts:
@@ -108,6 +110,6 @@ class _Partial:
 
     def answer(self, question: Question) -> Json:
         found = None if isinstance(question.query, DescribeResource) else self._files.answer(question)
-        if found is None:
+        if found is None or (isinstance(question.query, UserRoles) and not any(found.values())):
             raise NoSource
         return found
