@@ -1,5 +1,6 @@
 """How long `ostiary apply` takes on one policy and one Pod, against a bare start of Python."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -23,8 +24,11 @@ spec:
 
 
 def run(report: Report) -> None:
-    report.section("Start-up: `apply` on one policy and one Pod")
+    report.section("Start-up: `apply` on one policy and one Pod, with byte code cached")
     with tempfile.TemporaryDirectory() as folder:
+        # An installed package has its byte code; a checkout may be forbidden to write any.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = folder
         pod = Path(folder, "pod.yaml")
         pod.write_text(_POD)
         commands = {

@@ -135,6 +135,17 @@ HURTFUL = {
         '"sise"',
         [WIDGETS, validating("v", "object.spec.sise > 1", resources=["widgets"], group="shop.test")],
     ),
+    "field in a classic rule": (
+        "unknown-field",
+        '"contaners"',
+        [
+            classic(
+                "p",
+                rule("r", validate={"cel": {"expressions": [{"expression": "has(object.spec.contaners)"}]}}),
+            )
+        ],
+    ),
+    "one name twice": ("same-name", "p.yaml:1", [NEEDS_TEAM, NEEDS_TEAM]),
     "every kind": ("wildcard-fails-closed", "", [validating("v", "true", resources=["*"], group="*")]),
     "three loops": ("unbounded-cost", "power 3", [validating("v", TRIPLE)]),
     "lookup in a loop": (

@@ -8,7 +8,7 @@ from ostiary.dialects.compiler import compile_unit
 from ostiary.dialects.units import DIALECTS, Unit, sort_documents
 from ostiary.ir.policy import Policy, PolicyException
 from ostiary.model.document import Document
-from ostiary.model.errors import InputError
+from ostiary.model.errors import InputError, Origin
 from ostiary.model.result import PolicyRef
 from ostiary.tools.inputs.resources import Warn
 
@@ -18,7 +18,7 @@ class Loaded(Struct, frozen=True):
 
     policies: list[Policy]
     exceptions: list[PolicyException]
-    units: dict[PolicyRef, Unit]
+    units: dict[Origin, Unit]  # by the origin of each policy and exception
     objects: list[Document]  # what the same files hold besides, such as parameters and CRDs
 
 
@@ -59,7 +59,7 @@ def load_policies(
                 raise
             on_fault(unit, error)
             continue
-        loaded.units[unit.ref] = unit
+        loaded.units[compiled.origin] = unit
         if isinstance(compiled, PolicyException):
             loaded.exceptions.append(compiled)
             continue

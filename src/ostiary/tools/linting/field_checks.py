@@ -20,7 +20,7 @@ from ostiary.lang.cel.tree import (
 from ostiary.model.fields import Field, suggest
 from ostiary.tools.linting.expressions import MACROS, PAIR_MACROS, expressions_in
 from ostiary.tools.linting.problems import Problem
-from ostiary.tools.linting.reach import can_hold, is_unknown, known_kinds, named_routes
+from ostiary.tools.linting.reach import WHOLE, can_hold, is_unknown, known_kinds, named_routes
 from ostiary.tools.linting.schemas import ANY, Schemas
 
 Types: TypeAlias = frozenset[str]  # what a value may be; with ANY among them, nothing is known
@@ -33,9 +33,10 @@ _ESCAPED_KEYWORD = re.compile(r"__([a-z]+)__")
 def check_fields(rule: Field, matches: list[Match], schemas: Schemas) -> Iterator[Problem]:
     """Check the expressions under `rule`, whose objects are of the kinds in `matches`."""
     match = AnyOf(tuple(matches))
-    if any(is_unknown(route, schemas) and can_hold(match, route) for route in named_routes(match)):
+    routes = [route for route in named_routes(match) if can_hold(match, route)]
+    if any(is_unknown(route, schemas) for route in routes):
         return
-    kinds = known_kinds(match, schemas)
+    kinds = known_kinds(match, schemas, WHOLE if any(route.subresource for route in routes) else ("",))
     subject = frozenset(kind.type_name for kind in kinds) or _UNKNOWN
     owners = " or ".join(sorted({kind.resource.kind for kind in kinds}))
     names = {"object": subject, "oldObject": subject, "namespaceObject": frozenset(("core.v1.Namespace",))}

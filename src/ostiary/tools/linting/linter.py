@@ -1,6 +1,6 @@
 """Runs every check over a set of documents."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ostiary.dialects.units import NATIVE_GROUP, Unit
 from ostiary.facts.files import FileFacts
@@ -9,6 +9,7 @@ from ostiary.ir.policy import Policy
 from ostiary.model.document import Document
 from ostiary.model.errors import InputError
 from ostiary.model.fields import Field
+from ostiary.model.result import PolicyRef
 from ostiary.tools.inputs.policies import dialect_of, load_policies, refusal_of
 from ostiary.tools.inputs.resources import subjects_of
 from ostiary.tools.linting.cost_checks import check_costs
@@ -38,8 +39,9 @@ def lint(
         problems.append(
             Problem("invalid", "error", f"a cluster would refuse it: {refusal.problem}", refusal.origin)
         )
+    problems += _namesakes(loaded.units.values())
     for policy in loaded.policies:
-        problems += _check_policy(policy, loaded.units[policy.ref], schemas)
+        problems += _check_policy(policy, loaded.units[policy.origin], schemas)
     for exception in loaded.exceptions:
         problems += check_exception(exception, loaded.policies, now)
     samples = [
@@ -48,6 +50,17 @@ def lint(
     ]
     problems += check_mutations(loaded, samples, schemas, facts)
     return list(dict.fromkeys(problems)), checked
+
+
+def _namesakes(units: Iterable[Unit]) -> Iterator[Problem]:
+    first: dict[PolicyRef, Document] = {}
+    for unit in units:
+        other = first.setdefault(unit.ref, unit.document)
+        if other is not unit.document:
+            message = (
+                f"is also defined at {other.file}:{other.line}, and a cluster holds only one; rename one"
+            )
+            yield Problem("same-name", "warning", message, unit.document.origin("metadata.name"))
 
 
 def _check_policy(policy: Policy, unit: Unit, schemas: Schemas) -> Iterator[Problem]:

@@ -25,7 +25,7 @@ _ANY_KIND = ApiResource("\0", "v1", "\0", "\0", namespaced=True)
 
 def check_matches(policy: Policy, schemas: Schemas) -> Iterator[Problem]:
     triggers = policy.triggers
-    if triggers.payload:
+    if triggers.payload or not policy.rules:
         return
     if not (triggers.admission or triggers.background or triggers.schedule):
         yield Problem(

@@ -25,7 +25,7 @@ def check_mutations(
     loaded: Loaded, samples: Sequence[Probe], schemas: Schemas, facts: Facts
 ) -> Iterator[Problem]:
     made_up: dict[ApiResource, list[Probe]] = {}
-    by_rule: dict[tuple[object, str], list[Trial]] = {}
+    by_rule: dict[tuple[Origin, str], list[Trial]] = {}
     by_probe: dict[Probe, list[Trial]] = {}
     for active in Snapshot(loaded.policies).rules:
         if not isinstance(active.rule.effect, Mutate):
@@ -65,9 +65,9 @@ def check_mutations(
                 )
 
 
-def _written_rule(active: ActiveRule) -> tuple[object, str]:
+def _written_rule(active: ActiveRule) -> tuple[Origin, str]:
     rule = active.rule
-    return active.policy.ref, rule.name if rule.generated_from is None else rule.generated_from
+    return active.policy.origin, rule.name if rule.generated_from is None else rule.generated_from
 
 
 def _reaches(active: ActiveRule, resource: ApiResource) -> bool:
@@ -88,7 +88,7 @@ def _kinds_of(active: ActiveRule, schemas: Schemas) -> list[tuple[ApiResource, s
 
 def _guards(active: ActiveRule, loaded: Loaded) -> str:
     """The text of a rule's conditions."""
-    body: Json = loaded.units[active.policy.ref].document.body["spec"]
+    body: Json = loaded.units[active.policy.origin].document.body["spec"]
     written = _written_rule(active)[1]
     rule = next((each for each in body.get("rules") or () if each.get("name") == written), None)
     parts = (

@@ -8,6 +8,7 @@ LEVELS = ("note", "warning", "error")
 CHECKS = {
     "invalid": "The policy does not load.",
     "compiler-warning": "The policy loads, with a warning.",
+    "same-name": "Two policies or exceptions of one kind have the same name.",
     "never-matches": "No request can reach the rule.",
     "unknown-kind": "The rule names a kind or a resource that Kubernetes does not have.",
     "unknown-field": "A CEL expression reads a field that the matched kinds do not have.",

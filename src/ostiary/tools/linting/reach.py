@@ -1,6 +1,6 @@
 """Works out which requests a Match can hold for, if any."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 
 from ostiary.ir.match import (
@@ -25,6 +25,8 @@ from ostiary.model.selectors import Selector
 from ostiary.tools.linting.schemas import KnownKind, Schemas
 
 _UNNAMED = "\0other"  # what a wildcard covers and nothing names
+# The reviews of these subresources carry the whole object.
+WHOLE = ("", "status", "ephemeralcontainers", "resize", "finalize", "approval")
 _MAX_WORLDS = 4096
 
 
@@ -46,9 +48,15 @@ def routes_to(resource: ApiResource, subresource: str = "") -> list[Route]:
     return [Route(*own, operation, resource.namespaced) for operation in OPERATIONS]
 
 
-def known_kinds(match: Match, schemas: Schemas) -> list[KnownKind]:
+def known_kinds(match: Match, schemas: Schemas, subresources: Iterable[str] = ("",)) -> list[KnownKind]:
     return [
-        kind for kind in schemas.kinds if any(can_hold(match, route) for route in routes_to(kind.resource))
+        kind
+        for kind in schemas.kinds
+        if any(
+            can_hold(match, route)
+            for subresource in subresources
+            for route in routes_to(kind.resource, subresource)
+        )
     ]
 
 
@@ -74,7 +82,7 @@ def named_routes(match: Match) -> list[Route]:
 
 def is_unknown(route: Route, schemas: Schemas) -> bool:
     """Tell whether a named route may be to something that the schemas do not describe."""
-    return route.subresource != "" or not any(
+    return route.subresource not in WHOLE or not any(
         route.resource == kind.resource.plural and route.group in (kind.resource.group, _UNNAMED)
         for kind in schemas.kinds
     )
@@ -82,7 +90,9 @@ def is_unknown(route: Route, schemas: Schemas) -> bool:
 
 def can_match(match: Match, schemas: Schemas) -> bool:
     unknown = (
-        route for route in named_routes(match) if is_unknown(route, schemas) or route.version != _UNNAMED
+        route
+        for route in named_routes(match)
+        if is_unknown(route, schemas) or route.subresource or route.version != _UNNAMED
     )
     return any(can_hold(match, route) for route in unknown) or bool(known_kinds(match, schemas))
 

@@ -49,7 +49,7 @@ class EntryJudge:
 
     def _excused_if_invalid(self, checks: list[Check]) -> list[Check]:
         """Kyverno does not run a policy that a cluster would refuse, and lets all of its rows hold."""
-        refusals = (refusal_of(self._suite.loaded.units[policy.ref]) for policy in self._policies)
+        refusals = (refusal_of(self._suite.loaded.units[policy.origin]) for policy in self._policies)
         refusal = next(filter(None, refusals), None)
         if refusal is None:
             return checks
@@ -271,7 +271,7 @@ class EntryJudge:
         kind = policy.ref.kind.removeprefix("Namespaced")
         if kind not in ("ValidatingPolicy", "MutatingPolicy"):
             return kind != "MutatingAdmissionPolicy"
-        constraints = dig(self._suite.loaded.units[policy.ref].document.body, "spec", "matchConstraints")
+        constraints = dig(self._suite.loaded.units[policy.origin].document.body, "spec", "matchConstraints")
         rules = dig(constraints, "resourceRules") or [{}]
         narrowing = ("namespaceSelector", "objectSelector", "excludeResourceRules")
         return (
