@@ -151,7 +151,7 @@ def asking(source, answer, key="{{ entry }}"):
             ApiCall("/x", "POST", '{"who":"it"}'),
             1,
         ),
-        ("apiCall: {urlPath: /x, default: {a: 1}, jmesPath: a}", ApiCall("/x"), LookupFailed("gone")),
+        ("apiCall: {urlPath: /x, default: 1, jmesPath: a}", ApiCall("/x"), LookupFailed("gone")),
         (
             "apiCall: {service: {url: 'https://svc/x', caBundle: pem, headers: [{key: A, value: b}]}}",
             HttpCall("https://svc/x", headers=(("A", "b"),), ca_bundle="pem"),
@@ -179,3 +179,9 @@ def test_an_entry_that_nothing_reads_is_not_loaded():
 def test_no_expression_absorbs_a_failed_lookup(key):
     _, result = asking({"apiCall": {"urlPath": "/x"}}, LookupFailed("forbidden"), key)
     assert (result.status, "forbidden" in result.message) == ("error", True)
+
+
+def test_a_namespace_selector_picks_what_is_in_a_namespace_and_not_the_namespace():
+    frozen = resource("Namespace", "shop", "", labels={"frozen": "true"})
+    rule = DENY | {"match": of_kinds("*", namespaceSelector={"matchLabels": {"frozen": "true"}})}
+    assert [status(rule, each, frozen) for each in (pod(), frozen)] == ["fail", None]

@@ -137,19 +137,20 @@ def _api_call(field: Field) -> Load:
         call = _service_call(field["service"], method, body)
     else:
         call = _server_call(read_text(field["urlPath"]), method, body)
+    load = _searched(call, field["jmesPath"])
     if not field["default"]:
-        return _searched(call, field["jmesPath"])
+        return load
     default = compile_node(read_template(field["default"]))
 
     def or_default(scope: Scope) -> Json:
         try:
-            return call(scope)
+            return load(scope)
         except NoSource:
             raise
         except LookupFailed:
             return default(scope)
 
-    return _searched(or_default, field["jmesPath"])
+    return or_default
 
 
 def _read_pairs(field: Field) -> tree.Node:

@@ -18,6 +18,8 @@ from ostiary.model.fields import Field
 DATA_KEYS = ("pattern", "anyPattern", "patchStrategicMerge", "data", "key", "value", "default")
 CEL_KEYS = ("cel", "celPreconditions")
 
+_NO_PARTS = (tree.Literal(""),)
+
 
 def read_template(field: Field) -> Node:
     try:
@@ -53,6 +55,9 @@ class Message(Struct, frozen=True):
         with field.compiling():
             node = parse_text(field.text(), expanding=False)
         return cls(node.parts if isinstance(node, tree.Text) else (node,))
+
+    def __bool__(self) -> bool:
+        return self.parts != _NO_PARTS
 
     def text(self, scope: Scope) -> str:
         return "".join([_part_text(part, scope) for part in self.parts])

@@ -70,8 +70,11 @@ class Denial(Struct, frozen=True):
     conditions: Conditions
 
     def failure(self, rule: str, message: Message, scope: Scope, subject: Json) -> Finding:
-        messages = [message, *(condition.message for condition in self.conditions.deciding(scope))]
-        text = "; ".join(filter(None, (each.text(scope) for each in messages)))
+        worded = any(each.message for each in self.conditions.any + self.conditions.all)
+        deciding = self.conditions.deciding(scope) if worded else ()
+        text = "; ".join(
+            filter(None, [message.text(scope), *(each.message.text(scope) for each in deciding)])
+        )
         return Finding(Status.FAIL, text or f"validation error: rule {rule} failed")
 
     def clues(self, scope: Scope, subject: Json) -> Sequence[Clue]:

@@ -20,8 +20,8 @@ Operator: TypeAlias = Callable[[Json, Json], bool]
 
 
 def _nanoseconds(value: Json) -> float | None:
-    if value.__class__ in NUMBERS:
-        return float(value) * SECOND
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return value * SECOND
     return parse_duration(value) if isinstance(value, str) else None
 
 

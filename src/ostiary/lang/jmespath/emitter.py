@@ -20,7 +20,7 @@ from ostiary.codegen.nodes import (
 )
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.functions.catalog import FUNCTIONS
-from ostiary.lang.jmespath.interpreter import evaluate, evaluate_text, expand, interpret
+from ostiary.lang.jmespath.interpreter import evaluate, evaluate_text, expand, interpret, may_repeat
 from ostiary.lang.jmespath.names import deleted_object, read_name
 from ostiary.lang.jmespath.tree import Node
 from ostiary.lang.jmespath.values import NUMBERS, Missing, QueryError, as_text, unresolved
@@ -88,9 +88,7 @@ class Emitter:
 
     def value(self, node: Node, out: Block, current: ast.expr | None = None, keep: bool = False) -> ast.expr:
         """Emit a whole expression. With `keep` a missing key gives Missing, and otherwise null."""
-        selections = sum(
-            isinstance(part, tree.ListOf | tree.MapOf) and part.guarded for part in tree.walk(node)
-        )
+        selections = sum(map(may_repeat, tree.walk(node)))
         if selections > _MAX_SELECTIONS or self.blocks + _blocks_needed(node) > _MAX_BLOCKS:
             run = evaluate if keep else interpret
             return self._call(out, run, self.module.value(node), self.whole_scope(), current or null())
@@ -244,15 +242,13 @@ class Emitter:
 
         item = module.fresh()
         if flattening:
-            inner = module.fresh()
-            nested = [self.charge_for(load(item))]
-            single = [assign(item, ast.Tuple([load(item)], ast.Load()))]
-            if _keeps_null(node.each):
-                single = [when(is_null(load(item)), [ast.Continue()]), *single]
-            body = [
-                when(is_a(module, load(item), list), nested, single),
-                loop(inner, load(item), visit(load(inner))),
-            ]
+            inner, nested = module.fresh(), [self.charge_for(load(item))]
+            each = loop(inner, load(item), visit(load(inner)))
+            if node.each == tree.Current():
+                body = [when(is_a(module, load(item), list), [*nested, each], visit(load(item)))]
+            else:  # Written twice, nested projections would double the code at each level.
+                single = [assign(item, ast.Tuple([load(item)], ast.Load()))]
+                body = [when(is_a(module, load(item), list), nested, single), each]
         else:
             body = visit(load(item))
         projected = [

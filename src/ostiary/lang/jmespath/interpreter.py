@@ -116,8 +116,22 @@ def _collection(node: Node, scope: Scope, current: Json) -> Json:
         case tree.MapOf(keys, values, guarded) if not guarded or current is not None:
             pairs = zip(keys, values, strict=True)
             built = {interpret(key, scope): interpret(value, scope, current) for key, value in pairs}
-    weigh(scope.context, built)  # `[@, @]` doubles a value at almost no other cost.
+    if may_repeat(node):
+        weigh(scope.context, built)
     return built
+
+
+def may_repeat(node: Node) -> bool:
+    """Tell whether this is a selection like `[@, @]`, which doubles a value at almost no other cost."""
+    if not isinstance(node, tree.ListOf | tree.MapOf) or not node.guarded:
+        return False
+    parts = node.items if isinstance(node, tree.ListOf) else node.values
+    keys = {
+        part.key.value
+        for part in parts
+        if isinstance(part, tree.Field) and isinstance(part.key, tree.Literal)
+    }
+    return len(parts) > max(len(keys), 1)
 
 
 def _compare(name: str, left: Json, right: Json) -> bool | None:

@@ -1,6 +1,6 @@
 """Walks a pattern and a value together, to find where they part. Compiled patterns only tell whether."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
@@ -37,55 +37,52 @@ def outcome(pattern: Pattern, value: Json, slots: Sequence[Json]) -> bool | None
 
 
 def mismatch(pattern: Pattern, value: Json, slots: Sequence[Json], path: str = "/") -> Mismatch | None:
-    match pattern:
-        case Scalar(written, test):
-            return None if test(value) else Mismatch(path, _shown(written), value)
-        case Present():
-            return None if value is not None else Mismatch(path, "any value", value)
-        case Late(position, place):
-            return mismatch(parse_pattern(slots[position], place), value, (), path)
-        case Fields():
-            return (
-                _fields(pattern, value, slots, path)
-                if isinstance(value, dict)
-                else Mismatch(path, "an object", value)
-            )
-        case Items():
-            return (
-                _items(pattern, value, slots, path)
-                if isinstance(value, list)
-                else Mismatch(path, "a list", value)
-            )
+    if isinstance(pattern, Fields):
+        return (
+            _fields(pattern, value, slots, path)
+            if isinstance(value, dict)
+            else Mismatch(path, "an object", value)
+        )
+    if isinstance(pattern, Scalar):
+        return None if pattern.test(value) else Mismatch(path, _shown(pattern.written), value)
+    if isinstance(pattern, Items):
+        return (
+            _items(pattern, value, slots, path)
+            if isinstance(value, list)
+            else Mismatch(path, "a list", value)
+        )
+    if isinstance(pattern, Late):
+        return mismatch(parse_pattern(slots[pattern.position], pattern.place), value, (), path)
+    return None if value is not None else Mismatch(path, "any value", value)
 
 
 def _fields(pattern: Fields, value: JsonObject, slots: Sequence[Json], path: str) -> Mismatch | None:
     for entry in pattern.first:
         if found := _entry(entry, value, slots, path):
             return found
-    found = _together(_entry(entry, value, slots, path) for entry in pattern.anchored)
-    if found and not (found.skip and pattern.first):
-        return found
-    return next(filter(None, (_entry(entry, value, slots, path) for entry in pattern.plain)), None)
-
-
-def _together(results: Iterable[Mismatch | None]) -> Mismatch | None:
-    """The first failure; otherwise a skip, if all were skips."""
-    skips, applied = [], False
-    for found in results:
-        if found is None:
-            applied = True
-        elif found.skip:
+    skips = []
+    for entry in pattern.anchored:
+        if (entry.key in value or entry.wild) and (found := _entry(entry, value, slots, path)):
+            if not found.skip:
+                return found
             skips.append(found)
-        else:
+    if skips and len(skips) == len(pattern.anchored) and not pattern.first:
+        return _joined(skips)
+    for entry in pattern.plain:
+        if found := _entry(entry, value, slots, path):
             return found
-    if applied or not skips:
-        return None
+    return None
+
+
+def _joined(skips: list[Mismatch]) -> Mismatch:
     return structs.replace(skips[0], reasons=tuple(reason for each in skips for reason in each.reasons))
 
 
 def _entry(entry: Entry, value: JsonObject, slots: Sequence[Json], path: str) -> Mismatch | None:
-    keys = list(filter(wildcard.matcher(entry.key), value)) if entry.wild else []
-    results = [_keyed(entry, key, value, slots, path) for key in keys or [entry.key]]
+    keys = entry.wild and list(filter(wildcard.matcher(entry.key), value))
+    if not keys:
+        return _keyed(entry, entry.key, value, slots, path)
+    results = [_keyed(entry, key, value, slots, path) for key in keys]
     if entry.anchor in (Anchor.EQUALITY, Anchor.NEGATION):
         return next(filter(None, results), None)
     return results[0] if all(results) else None
@@ -139,7 +136,13 @@ def _items(pattern: Items, value: list[Json], slots: Sequence[Json], path: str) 
     wanted = pattern.patterns if isinstance(first, Items) else [first] * len(value)
     if len(value) < len(wanted):
         return Mismatch(path, f"{len(wanted)} items", value)
-    return _together(mismatch(each, value[at], slots, f"{path}{at}/") for at, each in enumerate(wanted))
+    skips = []
+    for at, each in enumerate(wanted):
+        if found := mismatch(each, value[at], slots, f"{path}{at}/"):
+            if not found.skip:
+                return found
+            skips.append(found)
+    return _joined(skips) if skips and len(skips) == len(wanted) else None
 
 
 def _shown(written: Json) -> str:

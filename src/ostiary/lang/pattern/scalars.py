@@ -26,6 +26,7 @@ COMPARISONS: dict[str, Callable[[Json, Json], bool]] = {
 }
 _END = r"([-+]?[0-9]+(?:\.[0-9]+)?[A-Za-z]*)"
 RANGE = re.compile(rf"{_END}(!?)-{_END}")
+_REMEMBERED = frozenset((str, bool, type(None)))
 _MEMO_ENTRIES = 256
 _MAX_CACHED_LENGTH = 256
 
@@ -61,15 +62,15 @@ def scalar_test(pattern: Json) -> Test:
 @lru_cache(maxsize=256, typed=True)
 def _scalar_test(pattern: Json) -> Test:
     single = _single_test(pattern)
-    memo: dict[str, bool] = {}
+    memo: dict[str | bool | None, bool] = {}
 
     def test(value: Json) -> bool:
-        if value.__class__ is not str:
+        if value.__class__ not in _REMEMBERED:  # To a dict, the number 1 would be True.
             return all(map(single, value)) if value.__class__ is list else single(value)
         found = memo.get(value)
         if found is None:
             found = single(value)
-            if len(value) <= _MAX_CACHED_LENGTH:
+            if len(str(value)) <= _MAX_CACHED_LENGTH:
                 if len(memo) >= _MEMO_ENTRIES:
                     memo.clear()
                 memo[value] = found
