@@ -2,6 +2,8 @@ PYTHON ?= python3.11
 OSTIARY_TOOLS ?= $(HOME)/.cache/ostiary/tools
 export OSTIARY_TOOLS
 BIN := .venv/bin
+# With no byte code on disk, every process that a test or a benchmark starts compiles its imports anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help run test lint bench scenarios local-cluster tools pins
 
