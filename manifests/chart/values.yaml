@@ -27,6 +27,7 @@ gateway:
   workers: 2
   fronts: 1
   shadow: false
+  record: {enabled: false, size: 1Gi, sample: 100}  # to /recording in the front container; sample is a percentage
   tlsSecret: ""  # with tls.crt, tls.key and ca.crt, as from cert-manager. Default: Ostiary keeps its own
   clientCaSecret: ""  # with ca.crt: clients must present a certificate that it signed
   serviceAccount: {name: "", annotations: {}}

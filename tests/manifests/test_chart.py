@@ -18,6 +18,7 @@ CHART = ROOT / "manifests/chart"
 EVERYTHING = (
     "gateway.tlsSecret=serving,gateway.clientCaSecret=clients,gateway.shadow=true,gateway.autoscaling.enabled=true",
     "gateway.extraArgs={--log-level=warning},gateway.podLabels.team=a,gateway.priorityClassName=high",
+    "gateway.record.enabled=true,gateway.record.size=300Mi,gateway.record.sample=5",
     "gateway.extraEnv[0].name=A,gateway.extraEnv[0].value=b,cleanup.extraRules[0].verbs={delete}",
     "exceptionNamespaces={*,team-*},allowHttp={https://*.example.com/v1},image.digest=sha256:0,image.pullSecrets={a}",
     "monitoring.serviceMonitor.enabled=true,monitoring.alerts.enabled=true,monitoring.alerts.labels.release=p",
@@ -105,6 +106,12 @@ def test_a_service_selects_only_its_own_pods(service, deployment):
         name: each["spec"]["template"]["metadata"]["labels"] for name, each in of_kind("Deployment").items()
     }
     assert [name for name in labels if selector <= labels[name].items()] == [deployment]
+
+
+def test_a_recording_has_a_volume_with_room_to_spare():
+    pod = of_kind("Deployment", *EVERYTHING)["gate"]["spec"]["template"]["spec"]
+    assert {"name": "recording", "emptyDir": {"sizeLimit": "600Mi"}} in pod["volumes"]
+    assert {"name": "recording", "mountPath": "/recording"} in pod["containers"][0]["volumeMounts"]
 
 
 def test_no_role_reads_every_secret_or_has_every_verb():

@@ -37,6 +37,11 @@ spec:
             {{- if $gateway.shadow }}
             - --shadow
             {{- end }}
+            {{- if $gateway.record.enabled }}
+            - --record=/recording
+            - --record-size={{ $gateway.record.size }}
+            - --record-sample={{ $gateway.record.sample }}
+            {{- end }}
             {{- if $gateway.tlsSecret }}
             - --tls-cert=/etc/ostiary/tls/tls.crt
             - --tls-key=/etc/ostiary/tls/tls.key
@@ -65,6 +70,9 @@ spec:
           volumeMounts:
             - {name: sockets, mountPath: /run/ostiary}
             - {name: scratch, mountPath: /tmp}
+            {{- if $gateway.record.enabled }}
+            - {name: recording, mountPath: /recording}
+            {{- end }}
             {{- if $gateway.tlsSecret }}
             - {name: tls, mountPath: /etc/ostiary/tls, readOnly: true}
             {{- end }}
@@ -85,6 +93,12 @@ spec:
       volumes:
         - {name: sockets, emptyDir: {medium: Memory, sizeLimit: 16Mi}}
         - {name: scratch, emptyDir: {medium: Memory, sizeLimit: 64Mi}}
+        {{- with $gateway.record }}
+        {{- if .enabled }}
+        # Twice the recording's own bound, since a Pod that passes this limit is evicted.
+        - {name: recording, emptyDir: {sizeLimit: {{ mul 2 (regexFind "^[0-9]+" .size) }}{{ regexFind ".i$" .size }}}}
+        {{- end }}
+        {{- end }}
         {{- with $gateway.tlsSecret }}
         - {name: tls, secret: {secretName: {{ quote . }}}}
         {{- end }}
