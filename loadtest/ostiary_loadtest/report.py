@@ -78,6 +78,7 @@ class PolicyCost(Struct, frozen=True):
     evaluations: int
     mean_seconds: float
     rules: list[RuleCost] = []
+    lookup_seconds: float = 0.0  # the part of `seconds` that was spent waiting
 
 
 class Step(Struct, frozen=True):

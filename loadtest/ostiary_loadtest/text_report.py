@@ -90,7 +90,7 @@ def tables(report: Report) -> list[Table]:
             [[f"{run.requests:,}", per_minute(run.per_second), *latency, f"{run.errors:,}", *resources]],
         ),
         ("Errors", ("error", "count", "first"), [[f.outcome, f"{f.count:,}", f.example] for f in run.faults]),
-        ("Costliest policies", ("policy", "kind", "share", "mean", "evaluations"), policies),
+        ("Costliest policies", ("policy", "kind", "share", "mean", "evaluations", "in lookups"), policies),
         ("Costliest rules", ("policy", "rule", "share", "mean", "evaluations"), rules),
         (
             "Checks",
@@ -122,7 +122,12 @@ def _costs(policies: list[PolicyCost]) -> tuple[list[list[str]], list[list[str]]
     rules.sort(key=lambda pair: -pair[1].seconds)
     return (
         [
-            [p.policy, p.kind, *figures(p.seconds, p.mean_seconds, p.evaluations)]
+            [
+                p.policy,
+                p.kind,
+                *figures(p.seconds, p.mean_seconds, p.evaluations),
+                f"{p.lookup_seconds / (p.seconds or 1):.0%}",
+            ]
             for p in policies[:_SHOWN_COSTS]
         ],
         [

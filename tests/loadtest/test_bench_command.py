@@ -1,3 +1,4 @@
+import argparse
 import json
 import subprocess
 import sys
@@ -5,11 +6,12 @@ import sys
 import pytest
 
 from ostiary.cli import bench
+from ostiary.cli.bench_plan import make_plan
 from ostiary.cli.main import main
 from ostiary.starter import starter_folder
 from tests.support.cel_policies import checks, json_patch, policy
 from tests.support.control_plane import free_ports
-from tests.support.needs import program
+from tests.support.needs import ROOT, program
 from tests.support.scripted_webhook import scripted_webhook
 
 BENCH = (sys.executable, "-m", "ostiary", "bench")
@@ -168,6 +170,19 @@ def test_an_untrusted_webhook_is_refused_with_the_remedy(webhook, capsys):
     assert main(["bench", *SHORT, f"--url={webhook.url}"]) == 1
     assert "pass its authority with --ca" in capsys.readouterr().err
     assert not webhook.seen
+
+
+@pytest.mark.parametrize(("most", "count"), [(1, 1), (50, 2)])
+def test_a_recording_is_traffic(most, count):
+    recording = ROOT / "tests/tools/recording/version-1"
+    recorded = [
+        json.loads(line)["request"] for line in next(recording.iterdir()).read_text().splitlines()[1:]
+    ]
+    parser = argparse.ArgumentParser()
+    bench.configure(parser)
+    plan = make_plan(parser.parse_args([f"--traffic={recording}", f"--reviews={most}"]))
+    sent = [json.loads(case.head + b"new" + case.tail)["request"] for case in plan.cases]
+    assert sent == [request | {"uid": "new"} for request in recorded[:count]]
 
 
 def test_without_the_extra_it_says_how_to_install_it(monkeypatch, capsys):

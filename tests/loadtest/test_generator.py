@@ -6,6 +6,7 @@ import time
 import pytest
 from msgspec.structs import replace
 
+from ostiary.model.errors import OstiaryError
 from ostiary.model.request import request_for
 from ostiary_loadtest.answers import case_of
 from ostiary_loadtest.checks import check_targets
@@ -105,6 +106,12 @@ def test_a_review_larger_than_a_socket_buffer_arrives_whole(generator, webhook):
 def test_a_burst_comes_on_connections_of_its_own(generator, webhook):
     measure(generator, job_for(webhook.endpoint, profile=Profile.BURST, per_second=1, burst_size=6))
     assert len(webhook.seen) == len({port for port, _, _ in webhook.seen}) == 7
+
+
+def test_a_master_that_cannot_listen_is_an_error(webhook):
+    taken = ("127.0.0.1", webhook.endpoint.port)
+    with Generator(2, address=taken) as generator, pytest.raises(OstiaryError, match="generator stopped"):
+        measure(generator, job_for(webhook.endpoint))
 
 
 def test_a_generator_that_cannot_keep_up_says_so(generator, webhook):

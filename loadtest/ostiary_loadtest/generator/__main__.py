@@ -52,8 +52,8 @@ def _environment(orders: Any) -> Environment:
     return Environment(user_classes=[ApiServer])
 
 
-def _lead(runner: Runner, processes: int) -> None:
-    jobs, batches, writing = FileObjectPosix(0, "rb"), FileObjectPosix(1, "wb"), Semaphore()
+def _lead(runner: Runner, processes: int, output: int) -> None:
+    jobs, batches, writing = FileObjectPosix(0, "rb"), FileObjectPosix(output, "wb"), Semaphore()
 
     def pass_on(msg: Any, **_: object) -> None:
         with writing, suppress(BrokenPipeError):
@@ -67,7 +67,7 @@ def _lead(runner: Runner, processes: int) -> None:
             runner.send_message("job", {"job": job, "share": share, "shares": len(workers)}, worker)
 
 
-def _lead_workers(runner: MasterRunner, arguments: argparse.Namespace) -> None:
+def _lead_workers(runner: MasterRunner, arguments: argparse.Namespace, output: int) -> None:
     host = "127.0.0.1" if arguments.host == "0.0.0.0" else arguments.host
     command = [
         sys.executable,
@@ -78,9 +78,7 @@ def _lead_workers(runner: MasterRunner, arguments: argparse.Namespace) -> None:
         host,
         str(runner.server.port),
     ]
-    local = [
-        subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=2) for _ in range(arguments.processes)
-    ]
+    local = [subprocess.Popen(command, stdin=subprocess.DEVNULL) for _ in range(arguments.processes)]
     expected = arguments.processes + arguments.remote
     try:
         with gevent.Timeout(_JOIN_SECONDS, False):
@@ -88,7 +86,7 @@ def _lead_workers(runner: MasterRunner, arguments: argparse.Namespace) -> None:
                 gevent.sleep(0.05)
         if runner.worker_count < expected:
             sys.exit(f"Only {runner.worker_count} of {expected} load processes joined in {_JOIN_SECONDS} s.")
-        leader = gevent.spawn(_lead, runner, expected)
+        leader = gevent.spawn(_lead, runner, expected, output)
         while not leader.ready():
             if runner.worker_count < expected or any(process.poll() is not None for process in local):
                 sys.exit("A load process was lost.")
@@ -110,6 +108,8 @@ def main() -> None:
     parser.add_argument("--processes", type=int, default=1)
     parser.add_argument("--remote", type=int, default=0)
     arguments = parser.parse_args()
+    output = os.dup(1)
+    os.dup2(2, 1)  # Whatever a library prints must stay out of the batches.
     logging.basicConfig(level=logging.ERROR, format="%(message)s")
     with suppress(ValueError):
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -124,9 +124,9 @@ def main() -> None:
     elif (arguments.processes, arguments.remote) == (1, 0):
         alone = environment.create_local_runner()
         alone.register_message("job", lambda msg, **_: orders.put(msg.data))
-        _lead(alone, 1)
+        _lead(alone, 1, output)
     else:
-        _lead_workers(environment.create_master_runner(arguments.host, arguments.port), arguments)
+        _lead_workers(environment.create_master_runner(arguments.host, arguments.port), arguments, output)
 
 
 if __name__ == "__main__":

@@ -39,7 +39,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flag("--find-max", action="store_true", help="find the highest rate that holds the targets")
 
     flag = parser.add_argument_group("traffic").add_argument
-    flag("--traffic", action="append", metavar="PATH", help="your manifests or AdmissionReviews; repeatable")
+    flag(
+        "--traffic",
+        action="append",
+        metavar="PATH",
+        help="manifests, AdmissionReviews or a recording; repeatable",
+    )
     flag("--mix", choices=("cluster", "pods"), help="built-in traffic (default: cluster)")
     flag("--violations", type=_typed(targets.share), metavar="PERCENT", help="in the mix (default: 10%%)")
     flag(
@@ -47,7 +52,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=_count(1),
         default=1000,
         metavar="N",
-        help="distinct ones in the mix (default: 1000)",
+        help="distinct ones in the mix, or from a recording (default: 1000)",
     )
     flag("--seed", type=int, default=0, help="of the mix (default: 0)")
     flag("--webhook", choices=("validate", "mutate", "both"), help="default: both if a policy mutates")

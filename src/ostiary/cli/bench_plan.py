@@ -4,6 +4,7 @@ import argparse
 import math
 import os
 import sys
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, quote, urlsplit
@@ -17,6 +18,7 @@ from ostiary.model.errors import InputError, Origin
 from ostiary.model.files import read_documents, read_text
 from ostiary.model.values import JsonObject
 from ostiary.starter import starter_documents
+from ostiary.tools.recording.format import is_recording, read_entries, segments_of
 from ostiary_loadtest.job import Case, Endpoint
 from ostiary_loadtest.report import Report, read_report
 from ostiary_loadtest.schedule import Load, Profile
@@ -107,14 +109,14 @@ def _oracle(documents: list[Document], paths: list[str]) -> Oracle:
     if not oracle.policies:
         raise InputError("holds no policy; traffic goes after --traffic", Origin(", ".join(paths)))
     for warning in oracle.warnings:
-        print(f"Warning: {warning}", file=sys.stderr)
+        _warn(warning)
     return oracle
 
 
 def _traffic(arguments: argparse.Namespace) -> tuple[str, list[JsonObject]]:
     """Describe the traffic, and return its AdmissionRequests."""
     if arguments.traffic:
-        requests = requests_in(read_documents(arguments.traffic))
+        requests = [each for path in arguments.traffic for each in _requests_at(path, arguments.reviews)]
         if not requests:
             raise InputError("holds no manifest or AdmissionReview", Origin(", ".join(arguments.traffic)))
         return "from files", requests
@@ -124,6 +126,16 @@ def _traffic(arguments: argparse.Namespace) -> tuple[str, list[JsonObject]]:
     )
     samples = make(arguments.reviews, seed=arguments.seed, violating=violating)
     return f"{name}, {violating * 100:g}% violating", [sample.review["request"] for sample in samples]
+
+
+def _requests_at(path: str, most_recorded: int) -> list[JsonObject]:
+    if not is_recording(Path(path)):
+        return requests_in(read_documents([path]))
+    return [entry.request for entry, _ in islice(read_entries(segments_of([path]), _warn), most_recorded)]
+
+
+def _warn(warning: str) -> None:
+    print(f"Warning: {warning}", file=sys.stderr)
 
 
 def _split_url(text: str) -> SplitResult:
