@@ -208,7 +208,8 @@ class Dispatcher:
     async def _fetch(self, link: Link, review: Review, questions: list[bytes]) -> None:
         sent, started = review.sent, monotonic()
         answers = await self.lookups.answer(review, questions)
-        review.lookup_seconds += monotonic() - started
+        answers.seconds = monotonic() - started
+        review.lookup_seconds += answers.seconds
         if review.id in link.held and review.sent == sent:  # It may have moved meanwhile.
             link.answers.append(answers)
             link.wake()

@@ -6,11 +6,16 @@ from ostiary.ir.summary import PolicySummary
 from ostiary.model.result import PolicyRef
 
 WEBHOOKS = ("validate", "mutate")
+_SHARED = ("", "fail", "ignore", "fail/all", "ignore/all")
+_RECHECKING_GROUP = "policies.kyverno.io"  # whose webhook match conditions the engine evaluates too
 
 
-def shared_path(webhook: str, fail_closed: bool) -> str:
-    """The path for the policies of one failurePolicy that have no webhook match conditions."""
-    return f"/{webhook}/{'fail' if fail_closed else 'ignore'}"
+def shared_path(webhook: str, fail_closed: bool, folded: bool = False) -> str:
+    """The path for the policies of one failurePolicy that have no webhook match conditions.
+
+    When `folded`, it also runs those whose conditions the engine evaluates itself.
+    """
+    return f"/{webhook}/{'fail' if fail_closed else 'ignore'}{'/all' if folded else ''}"
 
 
 def own_path(webhook: str, policy: PolicyRef) -> str:
@@ -19,14 +24,18 @@ def own_path(webhook: str, policy: PolicyRef) -> str:
     return f"/{webhook}/policy/" + "/".join(quote(part, safe="") for part in parts if part)
 
 
-def selections(policy: PolicySummary) -> tuple[str, ...]:
+def selections(policy: PolicySummary) -> list[str]:
     """What follows /validate or /mutate in each path that runs this policy."""
-    own = ("", own_path("", policy.ref)[1:])
-    return own if policy.webhook.match_conditions else (*own, shared_path("", policy.fail_closed)[1:])
+    paths = ["/", own_path("", policy.ref)]
+    if not policy.webhook.match_conditions:
+        paths.append(shared_path("", policy.fail_closed))
+    if not policy.webhook.match_conditions or policy.ref.group == _RECHECKING_GROUP:
+        paths.append(shared_path("", policy.fail_closed, folded=True))
+    return [path[1:] for path in paths]
 
 
 def split_path(path: str) -> tuple[str, str] | None:
     """Return a webhook path's webhook and selection, or None for any other path."""
     webhook, slash, rest = path[1:].partition("/")
-    known = rest in ("", "fail", "ignore") or rest.startswith("policy/")
+    known = rest in _SHARED or rest.startswith("policy/")
     return (webhook, slash + rest if rest else "") if webhook in WEBHOOKS and known else None

@@ -57,9 +57,19 @@ def test_a_review_that_crashes_workers_gets_two_and_no_more(tmp_path, sockets):
         with serving(file, "--socket-dir", sockets) as gateway, ThreadPoolExecutor() as threads:
             slates = [Slate(sockets, worker) for worker in range(2)]
             answer = threads.submit(gateway.admit, "/validate?timeout=30s", pod("spin", name="poison"))
-            for worker, slate in enumerate(slates):
-                wait_for(lambda slate=slate: slate.review and slate.policy(slate.review))
-                os.kill(pool.worker_pids()[worker], signal.SIGKILL)
+
+            def spinning():
+                return {
+                    pool.worker_pids()[worker]
+                    for worker, slate in enumerate(slates)
+                    if slate.review and slate.policy(slate.review) and slate.silence < 0.2
+                } - killed
+
+            killed = set()
+            for _ in range(2):
+                victim = wait_for(spinning).pop()
+                os.kill(victim, signal.SIGKILL)
+                killed.add(victim)
             assert answer.result()["status"]["code"] == 500
             assert "while evaluating ValidatingAdmissionPolicy spin" in message(answer.result())
 

@@ -35,7 +35,7 @@ def test_burn_rates_follow_their_windows():
 def test_slo_names_a_slow_policy_hidden_among_fifty(tmp_path):
     documents = [forbid(f"label-{number}") for number in range(49)]
     file = write(tmp_path / "policy.json", *documents, policy("no-label-25x", COSTLY))
-    with serving(file, "--slo-latency=1ms", "--slo-latency-target=95") as gateway:
+    with serving(file, "--workers=1", "--slo-latency=1ms", "--slo-latency-target=95") as gateway:
         for _ in range(20):
             assert gateway.validate(pod(work=list(range(200))))["allowed"] is True
         wait_for(lambda: gateway.metric("ostiary_policy_results_total", policy="no-label-25x") == 20)
@@ -53,7 +53,7 @@ def test_slo_names_a_slow_policy_hidden_among_fifty(tmp_path):
 
 def test_metrics_are_whole_over_several_fronts_and_outlive_one(tmp_path):
     file = write(tmp_path / "policy.json", forbid("bad"))
-    with serving(file, "--fronts=3", "--kyverno-metrics") as gateway:
+    with serving(file, "--fronts=3", "--workers=1", "--kyverno-metrics") as gateway:
         for number in range(60):  # Each on a new connection, so that every front gets some.
             assert gateway.validate(pod("bad") if number % 3 == 0 else pod())["allowed"] is (number % 3 != 0)
         wait_for(lambda: gateway.metric("ostiary_policy_results_total") == 60)

@@ -16,7 +16,7 @@ from tests.support.gateway_cases import COSTLY, Load, forbid, message, pod, poli
 def gateway(tmp_path_factory):
     file = write(
         tmp_path_factory.mktemp("policies") / "policies.json",
-        forbid("bad", resources=["pods", "configmaps"]),
+        forbid("bad", resources=["pods", "configmaps", "secrets"]),
         policy("costly", COSTLY),
         *runaway("spin", "spin", resources=["secrets"]),
         *runaway("lax-spin", "spin", resources=["services"], failurePolicy="Ignore"),
@@ -43,6 +43,19 @@ def test_a_runaway_policy_is_named_and_follows_its_failure_policy_while_others_g
     assert "timed out" in message(closed)
     assert "ValidatingAdmissionPolicy spin" in message(closed)
     assert opened["allowed"] is True
+
+
+def test_a_policy_is_stopped_long_before_a_far_deadline_and_the_others_give_their_verdicts(gateway):
+    closed = gateway.admit("/validate?timeout=30s", pod("spin", "bad", kind="Secret"))
+    assert message(closed).splitlines() == [
+        "ValidatingAdmissionPolicy 'spin' with binding 'spin-0' denied request: "
+        "timed out: ValidatingAdmissionPolicy spin ran too long",
+        "Policy no-bad failed: refused",
+    ]
+    review = pod("spin", kind="Service")
+    assert gateway.admit("/validate?timeout=30s", review)["allowed"] is True
+    slowest = json.loads(gateway.get("/slo")[1])["slowest_policies"]
+    assert {each["policy"] for each in slowest[:3]} >= {"spin", "lax-spin"}
 
 
 async def test_an_overload_is_shed_and_nothing_is_wrongly_allowed(gateway):

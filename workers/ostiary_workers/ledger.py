@@ -29,6 +29,9 @@ class Ledger:
         for policy, rule, seconds in evaluation.timings:
             self._seconds[policy, rule] += seconds * weight
 
+    def add_seconds(self, policy: PolicyRef, rule: str, seconds: float) -> None:
+        self._seconds[policy, rule] += seconds
+
     def add_wait(self, policies: Iterable[PolicyRef], seconds: float) -> None:
         for policy in policies:
             self._counts[series.POLICY_WAIT, policy.kind, policy.key] += seconds

@@ -10,19 +10,24 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ostiary.engine.evaluation import Evaluation, Options, mutate, validate
+from ostiary.ir.summary import Phase
 from ostiary.lang.scope import Context
-from ostiary.model.errors import BudgetExceeded
+from ostiary.model.lookups import FactNeeded, Question
 from ostiary.model.request import Request
+from ostiary.model.result import PolicyRef, Result
 from ostiary_proto import worker_pb2 as wire
 from ostiary_workers.facts import ReviewFacts, WatchedFacts
 from ostiary_workers.ledger import Ledger
+from ostiary_workers.overtime import errors_of
 from ostiary_workers.response import respond
 from ostiary_workers.store import Generation, Store
-from ostiary_workers.watchdog import Watchdog
+from ostiary_workers.watchdog import Overtime, Watchdog
 
 _BATCH_SECONDS = 0.02  # Past this, finished reviews go back at once, and the rest may go to another worker.
 _SAMPLE_ONE_IN = 64
+_TIMED_AT_FIRST = 256  # so that a short or quiet run has figures too
 _TIMED_AFTER_SLOW = 8
+_MAX_STOPPED = 3
 _PARKED_GRACE_SECONDS = 10.0
 _OPTIONS = {(keep, timed): Options(keep, timed) for keep in (False, True) for timed in (False, True)}
 
@@ -33,12 +38,14 @@ class _Job(Struct):
     evaluation: Evaluation
     facts: ReviewFacts
     generation: Generation
+    path: str
+    options: Options
     deadline: float
     weight: int  # how many reviews its timings stand for; 0 when it is not timed
     want_results: wire.Results.ValueType
     seconds: float = 0.0
-    parked_at: float = 0.0
-    waits: dict[str, float] | None = None  # by policy
+    delays: dict[str, float] | None = None  # by policy: waiting for lookups, or running until stopped
+    stopped: dict[PolicyRef, list[Result]] | None = None  # the policies that ran too long, and their errors
 
 
 class Session:
@@ -49,7 +56,7 @@ class Session:
         self._watched = watched
         self._parked: dict[int, _Job] = {}
         self._next_purge = 0.0
-        self._timed_next = 0
+        self._timed_next = _TIMED_AT_FIRST
 
     def run(self, work: wire.Work) -> wire.Done:
         done = wire.Done()
@@ -95,10 +102,22 @@ class Session:
                 self._timed_next -= 1
             else:
                 weight = _SAMPLE_ONE_IN if random.random() * _SAMPLE_ONE_IN < 1 else 0
-            mutating, snapshot = generation.view(review.path)
+            path = review.path
+            mutating, snapshot = generation.view(path)
             options = _OPTIONS[keep_passes, weight > 0]
             evaluation = (mutate if mutating else validate)(snapshot, Context(request, facts), options)
-            job = _Job(identity, request, evaluation, facts, generation, deadline, weight, want_results)
+            job = _Job(
+                identity,
+                request,
+                evaluation,
+                facts,
+                generation,
+                path,
+                options,
+                deadline,
+                weight,
+                want_results,
+            )
             now = self._advance(job, now, done)
 
     def _resume(self, answers: wire.Answers, done: wire.Done) -> None:
@@ -109,47 +128,70 @@ class Session:
         now = monotonic()
         self._watchdog.slate.begin(job.id)
         waiting = job.evaluation.unfinished
-        self._ledger.add_wait(waiting, now - job.parked_at)
-        waits = job.waits = job.waits or {}
+        self._ledger.add_wait(waiting, answers.seconds)
+        delays = job.delays = job.delays or {}
         for policy in map(str, waiting):
-            waits[policy] = waits.get(policy, 0.0) + now - job.parked_at
+            delays[policy] = delays.get(policy, 0.0) + answers.seconds
         for answer in answers.answers:
             job.facts.learn(answer)
         self._advance(job, now, done)
 
     def _advance(self, job: _Job, started: float, done: wire.Done) -> float:
         """Run a job as far as it goes, and return the time at which it stopped."""
-        watchdog, evaluation = self._watchdog, job.evaluation
         try:
-            try:
-                watchdog.deadline, watchdog.evaluation = job.deadline, evaluation
-                questions = evaluation.advance()
-            finally:
-                watchdog.evaluation = None
-            now = monotonic()
+            questions = self._evaluate(job)
+            now, evaluation = monotonic(), job.evaluation
             job.seconds += now - started
             if questions:
-                job.parked_at, self._parked[job.id] = now, job
+                self._parked[job.id] = job
                 done.outcomes.add(id=job.id, questions=map(msgspec.json.encode, questions))
                 return now
             if job.weight:
                 self._ledger.add_timings(evaluation, job.weight)
             plain = not evaluation.results and evaluation.object is job.request.object
-            if plain and job.waits is None and job.seconds < job.generation.slow_seconds:
+            if plain and job.delays is None and job.seconds < job.generation.slow_seconds:
                 done.allowed.append(job.id)
                 done.seconds.append(job.seconds)
                 return now
             done.outcomes.append(self._outcome(job))
-        except BudgetExceeded:  # The watchdog struck between two rules.
-            done.outcomes.add(id=job.id, late=True)
+        except (Overtime, FactNeeded):
+            done.outcomes.add(id=job.id, late=True, seconds=job.seconds + monotonic() - started)
         except Exception as error:
             # The exception's text could quote the object, which may be a Secret.
             place = traceback.extract_tb(error.__traceback__)[-1]
             done.outcomes.add(id=job.id, failure=f"{type(error).__name__} in {place.name}")
         return monotonic()
 
+    def _evaluate(self, job: _Job) -> list[Question]:
+        watchdog = self._watchdog
+        while True:
+            try:
+                watchdog.deadline, watchdog.evaluation = job.deadline, job.evaluation
+                return job.evaluation.advance()
+            except Overtime as overtime:
+                if overtime.policy is None or len(job.stopped or ()) >= _MAX_STOPPED:
+                    raise
+                self._restart_without(overtime.policy, job, overtime.seconds)
+            finally:
+                watchdog.evaluation = None
+
+    def _restart_without(self, policy: PolicyRef, job: _Job, seconds: float) -> None:
+        """The other policies still give their verdicts, and this one follows its failurePolicy."""
+        mutating, snapshot = job.generation.view(job.path)
+        stopped = job.stopped = job.stopped or {}
+        phase = Phase.MUTATE if mutating else Phase.VALIDATE
+        stopped[policy] = errors_of(policy, snapshot, phase, job.evaluation.context)
+        job.delays = (job.delays or {}) | {str(policy): seconds}
+        self._ledger.add_seconds(policy, next((error.rule for error in stopped[policy]), ""), seconds)
+        rest = snapshot.where(lambda each, _: each.ref not in stopped)
+        job.evaluation = (mutate if mutating else validate)(
+            rest, Context(job.request, job.facts), job.options
+        )
+
     def _outcome(self, job: _Job) -> wire.Outcome:
         evaluation = job.evaluation
+        for errors in (job.stopped or {}).values():
+            evaluation.results += errors
         outcome = wire.Outcome(id=job.id, seconds=job.seconds)
         respond(evaluation, job.request, outcome)
         if job.want_results and evaluation.results:
@@ -158,10 +200,10 @@ class Session:
             )
         if job.generation.count_by_kind:
             self._ledger.add_by_kind(evaluation)
-        if job.waits:
-            outcome.seconds_by_policy.update(job.waits)
+        if job.delays:
+            outcome.seconds_by_policy.update(job.delays)
         if job.seconds >= job.generation.slow_seconds:
-            self._timed_next = _TIMED_AFTER_SLOW
+            self._timed_next = max(self._timed_next, _TIMED_AFTER_SLOW)
             for policy, _, seconds in evaluation.timings:
                 outcome.seconds_by_policy[str(policy)] += seconds
         return outcome

@@ -1,4 +1,4 @@
-"""A timer signal that shows the worker is alive, and stops a rule that runs too long."""
+"""A timer signal that shows the worker is alive, and stops a policy that runs too long."""
 
 import signal
 import time
@@ -12,6 +12,15 @@ from ostiary_proto.slate import BEAT_SECONDS, Slate
 # No other review is served meanwhile, so a policy gets no more than this even when the deadline is far.
 _MAX_POLICY_BEATS = round(2.0 / BEAT_SECONDS)
 _MAX_COMPILE_BEATS = round(30.0 / BEAT_SECONDS)
+_MAX_LATE_BEATS = 4
+
+
+class Overtime(BaseException):
+    """Ends an evaluation. With no policy, the deadline passed and no one policy is to blame."""
+
+    def __init__(self, policy: PolicyRef | None, seconds: float = 0.0) -> None:
+        self.policy = policy
+        self.seconds = seconds
 
 
 class Watchdog:
@@ -24,7 +33,7 @@ class Watchdog:
         self.compiling: object = None
         self._seen: object = None
         self._seen_policy: PolicyRef | None = None
-        self._beats = 0
+        self._beats = self._late_beats = 0
 
     def start(self) -> None:
         self.slate.clear()
@@ -39,12 +48,19 @@ class Watchdog:
         self.slate.beat()
         work = self.evaluation or self.compiling
         policy = self.evaluation.running if self.evaluation else None
-        # Only what ran through two beats in a row is stopped: a quick rule may be met by chance.
-        self._beats = self._beats + 1 if work is self._seen and policy == self._seen_policy else 0
+        same = work is self._seen
+        # Only what ran through two beats in a row is blamed: a quick rule may be met by chance.
+        self._beats = self._beats + 1 if same and policy == self._seen_policy else 0
+        self._late_beats = (self._late_beats if same else 0) + (time.monotonic() > self.deadline)
         self._seen, self._seen_policy = work, policy
         if policy and policy.name:
             self.slate.name_policy(str(policy))
-            if self._beats >= _MAX_POLICY_BEATS or (self._beats and time.monotonic() > self.deadline):
-                raise BudgetExceeded(f"timed out: {policy} ran too long and was stopped")
+            if self._beats >= _MAX_POLICY_BEATS or (self._beats and self._late_beats):
+                self.evaluation = None
+                raise Overtime(policy, self._beats * BEAT_SECONDS)
+            if self._late_beats >= _MAX_LATE_BEATS:
+                self.evaluation = None
+                raise Overtime(None)
         elif self.compiling and self._beats >= _MAX_COMPILE_BEATS:
+            self.compiling = None
             raise BudgetExceeded("takes too long to compile; simplify it")
