@@ -9,8 +9,9 @@ from ostiary.model.lookups import Question
 from ostiary.model.values import Json
 from ostiary_gateway import logs
 from ostiary_gateway.extra_fronts import Arrangement
-from ostiary_gateway.front import Front, bind, settle_memory
+from ostiary_gateway.front import Front, bind
 from ostiary_gateway.interface import Finished
+from ostiary_gateway.memory import settle_memory
 from ostiary_gateway.peer import Peer
 from ostiary_gateway.routing import Table
 from ostiary_gateway.settings import Settings
@@ -47,7 +48,7 @@ class _Follower:
         self._settings = settings
         self._front = Front(settings, index, arrangement.credentials, spread, lambda _: None)
         self._front.dispatcher.lookups.source = self
-        self.running = self._tasks.create_task(self._front.dispatcher.run())
+        self.running = self._tasks.create_task(self._front.run())
         self._arrange(arrangement)
         if table is not None:
             self._switch(table)

@@ -1,6 +1,6 @@
 """A front: one process's share of the port, with its own streams to the workers."""
 
-import gc
+import asyncio
 import socket
 import ssl
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from ostiary.model.result import PolicyRef
 from ostiary_gateway import tls
 from ostiary_gateway.dispatcher import Dispatcher
 from ostiary_gateway.link import Link
+from ostiary_gateway.memory import keep_trimmed
 from ostiary_gateway.routing import Table
 from ostiary_gateway.settings import Settings
 from ostiary_gateway.webhook import Webhook
@@ -29,6 +30,10 @@ class Front:
         self.credentials = credentials
         self._settings = settings
         self._context: ssl.SSLContext = tls.make_context(credentials, settings.folder)
+
+    async def run(self) -> None:
+        """Run until cancelled."""
+        await asyncio.gather(self.dispatcher.run(), keep_trimmed())
 
     async def listen(self, listening: socket.socket) -> None:
         await self.webhook.listen(listening, self._context)
@@ -56,10 +61,3 @@ def bind(host: str, port: int, flag: str, *, shared: bool = False) -> socket.soc
         raise OstiaryError(
             f"cannot listen on {host}:{port}: {cause}; choose another {flag} or --host"
         ) from None
-
-
-def settle_memory() -> None:
-    """Keep what start-up made out of garbage collections, which would show in the tail latency."""
-    gc.collect()
-    gc.freeze()
-    gc.set_threshold(10_000, 20, 20)

@@ -66,7 +66,7 @@ class Service:
         try:
             async with asyncio.TaskGroup() as group:
                 jobs = [
-                    self._dispatcher.run(),
+                    self._front.run(),
                     self._loader.run(),
                     self._monitor.run(),
                     self._extra.run(self.port, self._arrangement),

@@ -16,7 +16,7 @@ from ostiary.model.errors import InputError, OstiaryError
 from ostiary.starter import starter_folder
 from ostiary_gateway import logs, tls
 from ostiary_gateway.file_changes import changes, stamp
-from ostiary_gateway.front import settle_memory
+from ostiary_gateway.memory import settle_memory
 from ostiary_gateway.service import Service
 from ostiary_gateway.settings import Settings
 

@@ -1,0 +1,22 @@
+"""Keeps a front's memory flat and its garbage collections short."""
+
+import asyncio
+import ctypes
+import gc
+
+_TRIM_SECONDS = 5.0
+
+
+def settle_memory() -> None:
+    """Keep what start-up made out of garbage collections, which would show in the tail latency."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(10_000, 20, 20)
+
+
+async def keep_trimmed() -> None:
+    """Each TLS connection has a 256 KiB buffer, and after a burst glibc would keep them all."""
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+    while trim is not None:
+        await asyncio.sleep(_TRIM_SECONDS)
+        trim(0)
