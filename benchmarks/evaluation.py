@@ -7,6 +7,8 @@ evaluate the expressions, compiled beforehand, and convert each Pod once for all
 import re
 from collections.abc import Callable, Sequence
 
+import orjson
+
 from benchmarks.harness import PSS_SET, Report, interleave, microseconds_each
 from ostiary.dialects.compiler import compile_documents
 from ostiary.engine.evaluation import Options, validate
@@ -36,7 +38,7 @@ def ostiary() -> Judge:
 
 
 def cel_expr_python() -> Judge:
-    from cel_expr_python import cel
+    from cel_expr_python import cel  # type: ignore[import-untyped]
 
     environment = cel.NewEnv(variables={"object": cel.Type.DYN})
     policies = [(name, environment.compile(source)) for name, source in _whole_policies()]
@@ -50,6 +52,7 @@ def cel_expr_python() -> Judge:
 
 def cel_python() -> Judge:
     import celpy
+    from celpy.adapter import json_to_cel
 
     environment = celpy.Environment()
     policies = [
@@ -57,7 +60,7 @@ def cel_python() -> Judge:
     ]
 
     def judge(request: JsonObject) -> list[str]:
-        activation = {"object": celpy.json_to_cel(request["object"])}
+        activation = {"object": json_to_cel(request["object"])}
         return [name for name, program in policies if not program.evaluate(activation)]
 
     return judge
@@ -82,7 +85,9 @@ def _contender(judge: Judge, requests: Sequence[JsonObject]) -> Callable[[], flo
 def run(report: Report) -> None:
     report.section(f"Evaluating a review of the PSS set ({_REVIEWS} distinct Pods, a tenth violating)")
     samples = pod_samples(_REVIEWS)
-    requests = [sample.review["request"] for sample in samples]
+    requests = [
+        orjson.loads(orjson.dumps(sample.review))["request"] for sample in samples
+    ]  # as a worker has them
     few = requests[:_REVIEWS_FOR_CEL_PYTHON]
     ours, native, interpreted = ostiary(), cel_expr_python(), cel_python()
     verdicts = [ours(request) for request in requests]

@@ -1,13 +1,14 @@
 """The fastest path: proves at one stroke that most of a route's CEL rules pass.
 
-Rules with the same match are fused into one function. What that cannot vouch for goes on to the rule's own
-shortcut. Fusing takes about a millisecond a rule, so it waits until a route is busy, and is spread over
+Rules with the same match are fused into one function. When that cannot tell, they go on to their own
+shortcuts. Fusing takes about a millisecond a rule, so it waits until a route is busy, and is spread over
 several reviews.
 """
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+from ostiary.engine.active_rule import Tally
 from ostiary.engine.matching import holds
 from ostiary.engine.shortcut import no_shortcut
 from ostiary.ir.effects import Validate
@@ -15,6 +16,7 @@ from ostiary.ir.match import EVERYTHING, Match
 from ostiary.lang.scope import BUDGET, Scope
 from ostiary.model.errors import BudgetExceeded
 from ostiary.model.lookups import FactNeeded
+from ostiary.model.result import PolicyRef
 
 if TYPE_CHECKING:
     from ostiary.engine.snapshot import RoutedRule
@@ -24,20 +26,20 @@ REVIEWS_BEFORE_FUSING = 32
 _GROUP_SIZE = 16
 
 
-class _Group:
-    """Rules that one function covers, with their places on the route."""
+class _Member(NamedTuple):
+    bit: int
+    place: int  # on the route
+    tally: Tally
+    when_failing: "RoutedRule"  # with no shortcut, which would only find the same again
 
-    __slots__ = ("match", "places", "policy", "tallies", "unproven")
 
-    def __init__(
-        self, rules: "Sequence[RoutedRule]", places: list[int], unproven: Callable[[Scope], int]
-    ) -> None:
-        first = rules[places[0]]
-        self.match = None if first.residual == EVERYTHING else first.residual
-        self.policy = first.policy
-        self.places = places
-        self.tallies = [rules[place].tally for place in places]
-        self.unproven = unproven
+class _Group(NamedTuple):
+    """Rules that one function covers."""
+
+    failing: Callable[[Scope], int]
+    match: Match | None
+    policy: PolicyRef
+    members: list[_Member]
 
 
 class RoutedRules(tuple["RoutedRule", ...]):
@@ -47,7 +49,7 @@ class RoutedRules(tuple["RoutedRule", ...]):
     _groups: tuple[_Group, ...] = ()
     _planned: list[list[int]] | None = None  # the places of the groups that are still to be fused
     _settled = False
-    _loose: Sequence[int] = ()  # the places of the rules in no group
+    _loose: Sequence[tuple[int, "RoutedRule"]] = ()  # the rules in no group, with their places
     _loose_rules: "Sequence[RoutedRule]" = ()
 
     def sift(self, scope: Scope) -> "Sequence[RoutedRule]":
@@ -57,38 +59,49 @@ class RoutedRules(tuple["RoutedRule", ...]):
         if not self._groups:
             return self
         context = scope.context
-        left: list[int] = []
-        for group in self._groups:
-            context.budget, context.policy = BUDGET, group.policy
+        left: list[tuple[int, RoutedRule]] = []
+        for run, match, policy, members in self._groups:
+            context.budget, context.policy = BUDGET, policy
             try:
-                unproven = group.unproven(scope) if group.match is None or holds(group.match, context) else -1
+                failing = run(scope) if match is None or holds(match, context) else -1
             except (Exception, BudgetExceeded, FactNeeded):
-                unproven = -1
-            if not unproven:
-                for tally in group.tallies:
-                    tally.passed += 1
+                failing = -1
+            if not failing:
+                for member in members:
+                    member[2].passed += 1
                 continue
-            for bit, place in enumerate(group.places):
-                if unproven >> bit & 1:
-                    left.append(place)
+            for bit, place, tally, when_failing in members:
+                if failing & bit:
+                    left.append((place, self[place] if failing < 0 else when_failing))
                 else:
-                    group.tallies[bit].passed += 1
-        return [self[place] for place in sorted((*left, *self._loose))] if left else self._loose_rules
+                    tally.passed += 1
+        return [routed for _, routed in sorted((*left, *self._loose))] if left else self._loose_rules
 
     def _warm_up(self) -> None:
         self._reviews += 1
         if self._reviews < REVIEWS_BEFORE_FUSING:
             return
         if self._planned is None:
-            self._planned, self._loose = _plan(self), range(len(self))
+            self._planned, self._loose = _plan(self), list(enumerate(self))
         if self._planned:
-            from ostiary.lang.cel.fusion import fuse
-
-            places = self._planned.pop()
-            self._groups += (_Group(self, places, fuse([_claim(self[place]) for place in places])),)
-            self._loose = [place for place in self._loose if place not in places]
-            self._loose_rules = [self[place] for place in self._loose]
+            self._fuse(self._planned.pop())
         self._settled = not self._planned
+
+    def _fuse(self, places: list[int]) -> None:
+        from ostiary.lang.cel.fusion import fuse
+
+        covered, failing = fuse([_claim(self[place]) for place in places])
+        members = [
+            _Member(1 << index, place, self[place].tally, self[place]._replace(shortcut=no_shortcut))
+            for index, place in enumerate(places)
+            if covered >> index & 1
+        ]
+        first = self[places[0]]
+        match = None if first.residual == EVERYTHING else first.residual
+        self._groups += (_Group(failing, match, first.policy, members),)
+        taken = {member.place for member in members}
+        self._loose = [(place, routed) for place, routed in self._loose if place not in taken]
+        self._loose_rules = [routed for _, routed in self._loose]
 
 
 def _plan(rules: "Sequence[RoutedRule]") -> list[list[int]]:

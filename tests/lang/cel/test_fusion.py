@@ -9,7 +9,7 @@ from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.summary import Phase
 from ostiary.lang.cel.compiler import compile_cel
 from ostiary.lang.cel.environment import Environment
-from ostiary.lang.cel.fusion import Claim, fuse
+from ostiary.lang.cel.fusion import UNKNOWN, Claim, fuse
 from ostiary.lang.program import Binding
 from ostiary.lang.scope import Context, layer
 from ostiary.model.lookups import FactTable
@@ -49,13 +49,13 @@ def test_only_claims_that_hold_are_proved():
     for pool in (sound, claims[:100]):
         for start in range(0, len(pool), 4):
             group = pool[start : start + 4]
-            unproven = fuse(group)(scope_of({"object": DOCUMENT}))
+            covered, failing = fuse(group)
+            failed = failing(scope_of({"object": DOCUMENT}))
             for bit, claim in enumerate(group):
-                if not unproven >> bit & 1:
-                    proved += 1
-                    assert all(each is True for each in outcomes(claim)), [
-                        test.source for test in claim.tests
-                    ]
+                if failed != UNKNOWN and covered >> bit & 1:
+                    holds = all(each is True for each in outcomes(claim))
+                    assert holds != bool(failed >> bit & 1), [test.source for test in claim.tests]
+                    proved += holds
     assert proved > 20
 
 

@@ -96,7 +96,8 @@ def loop_items(context: Context, container: Json, cost: int, free: int) -> Itera
     """Give a list's items or a map's keys. Unless there are at most `free`, pay `cost` for each."""
     kind = type(container)
     if kind is not list and kind is not dict:
-        raise EvalError(f"got '{type_name(container)}', expected iterable type")
+        go_name = type_name(container).removesuffix("_type").rpartition(".")[2].capitalize()
+        raise EvalError(f"got 'types.{go_name}', expected iterable type")
     if len(container) > free:
         context.charge(len(container) * cost)
     has_bool_keys = kind is dict and (TRUE_KEY in container or FALSE_KEY in container)

@@ -54,12 +54,9 @@ class Calls:
             (each.parameters, partial(self._direct, each)) for each in term.overloads[:_INLINE_OVERLOADS]
         ]
         if name in _ORDERINGS:
-            ints: _Option = ((_INT, _INT), lambda left, right: nodes.compare(left, _ORDERINGS[name], right))
-            return self._by_type(term.parts, operands, [ints], partial(self._direct, term.overloads[0]))
-        general = partial(dispatch, name, term.overloads)
-        return self._by_type(
-            term.parts, operands, options, lambda *codes: self._module.call(general, self._context(), *codes)
-        )
+            options = [((_INT, _INT), lambda left, right: nodes.compare(left, _ORDERINGS[name], right))]
+        general = partial(self._module.call, partial(dispatch, name, term.overloads), self._context())
+        return self._by_type(term.parts, operands, options, general)
 
     def index(self, term: Access, operands: list[ast.expr]) -> ast.expr:
         key = term.parts[1]

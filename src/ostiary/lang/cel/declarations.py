@@ -156,9 +156,17 @@ def dispatch(name: str, overloads: Sequence[Overload], context: Budget, *argumen
     for each in overloads:
         if each.admits(kinds):
             return each.function(context, *arguments) if each.contextual else each.function(*arguments)
-    if name == "in" or not name[0].isalpha():
-        raise EvalError("no such overload")
-    raise EvalError(f"no such overload: {name}({', '.join(map(type_name, arguments))})")
+    raise EvalError("no such overload" + _detail(name, arguments))
+
+
+def _detail(name: str, arguments: Sequence[Json]) -> str:
+    """As much as cel-go says."""
+    if name in ("in", "contains", "startsWith", "endsWith", "matches"):
+        return ""
+    if name[0].isalpha():
+        return f": {name}" if name == "size" else f": {name}({', '.join(map(type_name, arguments))})"
+    has_no_operators = arguments[0] is None or type(arguments[0]) is dict
+    return f": _{name}_" if has_no_operators and len(arguments) == 2 else ""
 
 
 def strings(items: Sequence[Json]) -> Sequence[str]:

@@ -1,6 +1,6 @@
 """Compiles the validations of many rules into one function, which shares their field reads and loops.
 
-The function only proves that rules hold. Any that it cannot vouch for is evaluated in the ordinary way.
+The function only tells which rules hold. The others are evaluated again in the ordinary way.
 """
 
 import ast
@@ -19,6 +19,8 @@ from ostiary.lang.scope import Scope
 from ostiary.model.errors import SourceError
 from ostiary.model.values import Json
 
+UNKNOWN = -1
+
 _SHARED = frozenset(("object", "oldObject", "request"))  # the same for every rule
 _MAX_TERMS = 1000  # in one expression; a larger one has little to gain, and takes long to compile
 
@@ -36,18 +38,26 @@ class _Checked(NamedTuple):
     tests: list[Term]
 
 
-def fuse(claims: Sequence[Claim]) -> Callable[[Scope], int]:
-    """The function sets bit `n` of its result unless claim `n` holds.
+class Fused(NamedTuple):
+    """Bit `n` of `covered`, and of the result of `failing`, is about claim `n`.
 
-    It spends one budget on them all, so the caller must treat BudgetExceeded as proving nothing.
+    `failing` gives UNKNOWN if any claim could not be evaluated. It spends one budget on them all, so
+    BudgetExceeded from it proves nothing either.
     """
-    everything = (1 << len(claims)) - 1
+
+    covered: int
+    failing: Callable[[Scope], int]
+
+
+def fuse(claims: Sequence[Claim]) -> Fused:
     checked = [each for place, claim in enumerate(claims) if (each := _checked(claim, 1 << place))]
     try:
-        fuser = _Fuser(checked, everything - sum(each.bit for each in checked))
-        return fuser.link(nodes.load(fuser.unproven), lambda _: everything)
+        fuser = _Fuser(checked)
+        return Fused(
+            sum(each.bit for each in checked), fuser.link(nodes.load(fuser.failing), lambda _: UNKNOWN)
+        )
     except RecursionError:
-        return lambda _: everything
+        return Fused(0, lambda _: 0)
 
 
 def is_fusible(claim: Claim) -> bool:
@@ -99,9 +109,9 @@ def _term(program: Program, constants: dict[str, Json]) -> Term:
 
 
 class _Fuser(Emitter):
-    def __init__(self, claims: Sequence[_Checked], left_out: int) -> None:
+    def __init__(self, claims: Sequence[_Checked]) -> None:
         super().__init__([term for each in claims for term in (*each.tests, *dict(each.variables).values())])
-        self.unproven = self._store(ast.Constant(left_out))
+        self.failing = self._store(ast.Constant(0))
         loops: dict[Hashable, list[tuple[int, Quantifier]]] = {}
         for bit, variables, tests in claims:
             lasting = {*_SHARED}
@@ -125,7 +135,7 @@ class _Fuser(Emitter):
         failed = (
             nodes.negate(code) if term.kind is bool else nodes.compare(code, ast.IsNot, ast.Constant(True))
         )
-        note = ast.AugAssign(nodes.store(self.unproven), ast.BitOr(), ast.Constant(bit))
+        note = ast.AugAssign(nodes.store(self.failing), ast.BitOr(), ast.Constant(bit))
         self.statements.append(nodes.when(failed, [note]))
 
     def _shared_loop(self, members: Sequence[tuple[int, Quantifier]]) -> None:

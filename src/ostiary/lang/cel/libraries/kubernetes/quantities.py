@@ -11,6 +11,7 @@ from ostiary.model.quantity import parse_quantity
 LIBRARY = Library()
 
 _PARTS = re.compile(r"[-+]?0*([0-9]*)\.?([0-9]*)(.*)")
+_NO_DIGITS = re.compile(r"[-+]?\.?(?![-+.0-9])")
 _SUFFIXES = "KMGTPE"
 _FRACTIONS = {"n": -9, "u": -6, "m": -3, "": 0}
 
@@ -31,12 +32,17 @@ class Quantity(Opaque, frozen=True):
 
 @LIBRARY.function("quantity")
 def to_quantity(text: str) -> Quantity:
-    parsed = parse_quantity(text)
+    parsed = parse_quantity(_with_digits(text))
     if parsed is None:
         raise EvalError(
             "quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'"
         )
     return Quantity(parsed.amount, _is_spelt_whole(text))
+
+
+def _with_digits(text: str) -> str:
+    """Kubernetes reads a quantity with no digits, such as `Mi`, as zero."""
+    return "0" + text.lstrip("+-") if text and _NO_DIGITS.match(text) else text
 
 
 def _is_spelt_whole(text: str) -> bool:
@@ -54,7 +60,7 @@ def _is_spelt_whole(text: str) -> bool:
 
 @LIBRARY.function("isQuantity")
 def is_quantity(text: str) -> bool:
-    return parse_quantity(text) is not None
+    return parse_quantity(_with_digits(text)) is not None
 
 
 @LIBRARY.function("sign")
