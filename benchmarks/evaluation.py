@@ -5,6 +5,7 @@ evaluate the expressions, compiled beforehand, and convert each Pod once for all
 """
 
 import re
+import time
 from collections.abc import Callable, Sequence
 
 import orjson
@@ -24,6 +25,8 @@ Judge = Callable[[JsonObject], list[str]]  # from an AdmissionRequest to the pol
 
 _REVIEWS = 300
 _REVIEWS_FOR_CEL_PYTHON = 20  # it takes tens of milliseconds for each
+_BATCH = 10
+_SECONDS_A_ROUND = 0.2
 
 
 def ostiary() -> Judge:
@@ -78,38 +81,66 @@ def _whole_policies() -> list[tuple[str, str]]:
     return sorted(policies)
 
 
-def _contender(judge: Judge, requests: Sequence[JsonObject]) -> Callable[[], float]:
+def _just_decoded(judge: Judge, bodies: Sequence[bytes]) -> Callable[[], float]:
+    """Time each batch straight after decoding it, as a worker would meet it. The decoding is not timed."""
+
+    def measure() -> float:
+        spent, reviews = 0.0, 0
+        while spent < _SECONDS_A_ROUND:
+            for start in range(0, len(bodies), _BATCH):
+                batch = [orjson.loads(body) for body in bodies[start : start + _BATCH]]
+                started = time.process_time()
+                for request in batch:
+                    judge(request)
+                spent += time.process_time() - started
+            reviews += len(bodies)
+        return spent / reviews * 1e6
+
+    return measure
+
+
+def _long_decoded(judge: Judge, requests: Sequence[JsonObject]) -> Callable[[], float]:
+    """Time Pods that were all decoded beforehand, and so have left the processor's cache."""
     return microseconds_each(lambda: [judge(request) for request in requests], len(requests))
 
 
 def run(report: Report) -> None:
     report.section(f"Evaluating a review of the PSS set ({_REVIEWS} distinct Pods, a tenth violating)")
     samples = pod_samples(_REVIEWS)
-    requests = [
-        orjson.loads(orjson.dumps(sample.review))["request"] for sample in samples
-    ]  # as a worker has them
-    few = requests[:_REVIEWS_FOR_CEL_PYTHON]
+    bodies = [orjson.dumps(sample.review["request"]) for sample in samples]
+    requests = [orjson.loads(body) for body in bodies]
+    few = _REVIEWS_FOR_CEL_PYTHON
     ours, native, interpreted = ostiary(), cel_expr_python(), cel_python()
     verdicts = [ours(request) for request in requests]
     agree = (
         [bool(failed) for failed in verdicts] == [bool(sample.violation) for sample in samples]
+        and verdicts == [ours(request) for request in requests]  # now that its rules are fused
         and verdicts == [native(request) for request in requests]
-        and verdicts[: len(few)] == [interpreted(request) for request in few]
+        and verdicts[:few] == [interpreted(request) for request in requests[:few]]
     )
     report.check("all three fail the same policies", agree)
     if not agree:
         return
-    costs = interleave(
-        {
-            "Ostiary": _contender(ours, requests),
-            "cel-expr-python": _contender(native, requests),
-            f"Ostiary, first {len(few)} Pods": _contender(ours, few),
-            f"cel-python, first {len(few)} Pods": _contender(interpreted, few),
-        },
-        rounds=7,
-    )
-    for name, cost in costs.items():
-        report.figure(name, cost, "µs")
-    all_ours, all_native, few_ours, few_interpreted = costs.values()
-    report.figure("times faster than cel-expr-python", all_native / all_ours, "x", at_least=8)
-    report.figure("times faster than cel-python", few_interpreted / few_ours, "x", at_least=300)
+    for peer, setting, mine, theirs, target in (
+        ("cel-expr-python", "", _just_decoded(ours, bodies), _just_decoded(native, bodies), 8),
+        (
+            "cel-expr-python",
+            ", out of cache",
+            _long_decoded(ours, requests),
+            _long_decoded(native, requests),
+            None,
+        ),
+        (
+            "cel-python",
+            f", {few} Pods",
+            _just_decoded(ours, bodies[:few]),
+            _just_decoded(interpreted, bodies[:few]),
+            300,
+        ),
+    ):
+        costs = interleave({"Ostiary": mine, peer: theirs}, rounds=7)
+        for name, cost in costs.items():
+            report.figure(name + setting, cost, "µs")
+        report.figure(
+            f"times faster than {peer}{setting}", costs[peer] / costs["Ostiary"], "x", at_least=target
+        )

@@ -79,7 +79,9 @@ class Evaluation:
             if options.timed:
                 rules = self._try_timed(rules)
             else:
-                rules = self._try_shortcuts(self._rules.sift(self._scope) if rules is self._rules else rules)
+                if rules is self._rules:
+                    rules = self._rules.sift(self._scope)
+                rules = rules and self._try_shortcuts(rules)
         self._waiting = ()
         if not rules:
             return []

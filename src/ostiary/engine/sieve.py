@@ -6,7 +6,9 @@ several reviews.
 """
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from ostiary.engine.active_rule import Tally
 from ostiary.engine.matching import holds
@@ -26,20 +28,15 @@ REVIEWS_BEFORE_FUSING = 32
 _GROUP_SIZE = 16
 
 
-class _Member(NamedTuple):
-    bit: int
-    place: int  # on the route
-    tally: Tally
-    when_failing: "RoutedRule"  # with no shortcut, which would only find the same again
-
-
-class _Group(NamedTuple):
+class _Group(Struct, frozen=True):
     """Rules that one function covers."""
 
     failing: Callable[[Scope], int]
     match: Match | None
     policy: PolicyRef
-    members: list[_Member]
+    tallies: list[Tally]
+    # Each one's bit, its place on the route, and the rule with no shortcut: that would only fail again.
+    members: list[tuple[int, int, "RoutedRule"]]
 
 
 class RoutedRules(tuple["RoutedRule", ...]):
@@ -60,21 +57,21 @@ class RoutedRules(tuple["RoutedRule", ...]):
             return self
         context = scope.context
         left: list[tuple[int, RoutedRule]] = []
-        for run, match, policy, members in self._groups:
-            context.budget, context.policy = BUDGET, policy
+        for group in self._groups:
+            context.budget, context.policy = BUDGET, group.policy
             try:
-                failing = run(scope) if match is None or holds(match, context) else -1
+                failing = group.failing(scope) if group.match is None or holds(group.match, context) else -1
             except (Exception, BudgetExceeded, FactNeeded):
                 failing = -1
             if not failing:
-                for member in members:
-                    member[2].passed += 1
-                continue
-            for bit, place, tally, when_failing in members:
-                if failing & bit:
-                    left.append((place, self[place] if failing < 0 else when_failing))
-                else:
+                for tally in group.tallies:
                     tally.passed += 1
+                continue
+            for bit, place, routed in group.members:
+                if failing & bit:
+                    left.append((place, self[place] if failing < 0 else routed))
+                else:
+                    routed.tally.passed += 1
         return [routed for _, routed in sorted((*left, *self._loose))] if left else self._loose_rules
 
     def _warm_up(self) -> None:
@@ -92,14 +89,15 @@ class RoutedRules(tuple["RoutedRule", ...]):
 
         covered, failing = fuse([_claim(self[place]) for place in places])
         members = [
-            _Member(1 << index, place, self[place].tally, self[place]._replace(shortcut=no_shortcut))
+            (1 << index, place, self[place]._replace(shortcut=no_shortcut))
             for index, place in enumerate(places)
             if covered >> index & 1
         ]
         first = self[places[0]]
         match = None if first.residual == EVERYTHING else first.residual
-        self._groups += (_Group(failing, match, first.policy, members),)
-        taken = {member.place for member in members}
+        tallies = [routed.tally for _, _, routed in members]
+        self._groups += (_Group(failing, match, first.policy, tallies, members),)
+        taken = {place for _, place, _ in members}
         self._loose = [(place, routed) for place, routed in self._loose if place not in taken]
         self._loose_rules = [routed for _, routed in self._loose]
 
