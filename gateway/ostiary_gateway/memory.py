@@ -1,14 +1,16 @@
 """Keeps a front's memory flat and its garbage collections short."""
 
 import asyncio
-import ctypes
 import gc
+
+from ostiary_proto import heap
 
 _TRIM_SECONDS = 5.0
 
 
 def settle_memory() -> None:
     """Keep what start-up made out of garbage collections, which would show in the tail latency."""
+    heap.reuse_batch_buffers()
     gc.collect()
     gc.freeze()
     gc.set_threshold(10_000, 20, 20)
@@ -16,7 +18,6 @@ def settle_memory() -> None:
 
 async def keep_trimmed() -> None:
     """Each TLS connection has a 256 KiB buffer, and after a burst glibc would keep them all."""
-    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
-    while trim is not None:
+    while True:
         await asyncio.sleep(_TRIM_SECONDS)
-        trim(0)
+        heap.trim()

@@ -62,6 +62,7 @@ class Webhook:
         self._arriving_bytes = 0
         self._handling = 0
         self._gate: asyncio.Event | None = None
+        self._gate_timer: asyncio.TimerHandle | None = None
         self._kept, self._ended = _Sent(keep_alive=True), _Sent(keep_alive=False)
         self._listener: asyncio.Server | None = None
         self._server = web.Server(
@@ -79,11 +80,12 @@ class Webhook:
     def hold(self, seconds: float) -> None:
         """Make new reviews wait until `release`, or for this long."""
         if self._gate is None:
-            gate = self._gate = asyncio.Event()
-            asyncio.get_running_loop().call_later(seconds, lambda: self._gate is gate and self.release())
+            self._gate = asyncio.Event()
+            self._gate_timer = asyncio.get_running_loop().call_later(seconds, self.release)
 
     def release(self) -> None:
-        if self._gate is not None:
+        if self._gate is not None and self._gate_timer is not None:
+            self._gate_timer.cancel()
             self._gate.set()
             self._gate = None
 

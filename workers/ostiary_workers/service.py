@@ -12,7 +12,7 @@ import msgspec
 
 from ostiary.ir.policy import Policy
 from ostiary.ir.summary import summarize
-from ostiary_proto import channel
+from ostiary_proto import channel, heap
 from ostiary_proto import worker_pb2 as wire
 from ostiary_proto.slate import Slate
 from ostiary_proto.worker_pb2_grpc import WorkerServicer, add_WorkerServicer_to_server
@@ -71,6 +71,7 @@ async def serve(folder: Path, index: int) -> None:
     server.add_insecure_port(channel.address(folder, index))
     # Decoded JSON has no cycles, so frequent collections would only cost time.
     gc.set_threshold(20_000, 20, 20)
+    heap.reuse_batch_buffers()
     watchdog.start()
     try:
         await server.start()

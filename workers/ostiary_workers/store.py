@@ -13,6 +13,7 @@ from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.policy import Policy, PolicyException
 from ostiary.model.errors import BudgetExceeded, InputError
 from ostiary.model.result import PolicyRef, Wording
+from ostiary_proto import heap
 from ostiary_proto import worker_pb2 as wire
 from ostiary_workers.ledger import Ledger
 from ostiary_workers.watchdog import Watchdog
@@ -95,6 +96,7 @@ class Store:
             gc.unfreeze()
             gc.collect()
             gc.freeze()
+            heap.trim()
 
     def collect_tallies(self) -> None:
         for generation in self.generations.values():
