@@ -9,6 +9,9 @@ image:
 crds:
   install: true  # one that is there already, such as Kyverno's, is left alone in any case
 
+gatekeeper:
+  enabled: true  # run its policies: adds its CRDs, and the right to write CRDs, which templates need
+
 exceptionNamespaces: []  # where PolicyExceptions count; * is a wildcard. Default: the release's
 allowHttp: []  # the URLs that policies may call
 

@@ -1,9 +1,9 @@
-# The custom kinds that Ostiary serves, under the names that Kyverno and the report APIs gave them.
+# The custom kinds that Ostiary serves, under the names that Kyverno, Gatekeeper and the report APIs gave them.
 # templates/crds.yaml makes a CRD of each. A spec's schema holds only defaults and required fields:
 # the gateway checks the rest when a policy is applied, and names the field and the cause.
 #
 # In `spec`, a map is an object, a list of one map is an array of objects, `$required` lists an object's
-# required fields, and anything else is a default value.
+# required fields, and anything else is a default value. `specs` replaces it for single versions.
 # A column is [name, type, JSON path] and, to show it only with `-o wide`, "wide".
 shared:
   - &age [Age, date, .metadata.creationTimestamp]
@@ -152,3 +152,44 @@ families:
     kinds:
       - {kind: ClusterReport, plural: clusterreports, short: creps, scope: Cluster, versions: [v1alpha1]}
       - {kind: Report, plural: reports, short: reps, scope: Namespaced, versions: [v1alpha1]}
+
+  - group: templates.gatekeeper.sh
+    storage: v1
+    gatekeeper: true
+    kinds:
+      - {kind: ConstraintTemplate, plural: constrainttemplates, scope: Cluster, versions: [v1, v1alpha1, v1beta1]}
+    columns: [*age, [Created, boolean, .status.created]]
+    specs:
+      v1: {crd: {spec: {validation: {legacySchema: false}}}}
+      v1alpha1: &legacy {crd: {spec: {validation: {legacySchema: true}}}}
+      v1beta1: *legacy
+
+  - &mutators
+    group: mutations.gatekeeper.sh
+    storage: v1
+    gatekeeper: true
+    kinds:
+      - {kind: Assign, plural: assign, scope: Cluster, versions: [v1, v1alpha1, v1beta1]}
+      - {kind: AssignMetadata, plural: assignmetadata, scope: Cluster, versions: [v1, v1alpha1, v1beta1]}
+      - {kind: ModifySet, plural: modifyset, scope: Cluster, versions: [v1, v1alpha1, v1beta1]}
+
+  - <<: *mutators
+    storage: v1alpha1
+    kinds:
+      - {kind: AssignImage, plural: assignimage, scope: Cluster, versions: [v1alpha1]}
+
+  - group: config.gatekeeper.sh
+    storage: v1alpha1
+    gatekeeper: true
+    statusless: true
+    kinds:
+      - {kind: Config, plural: configs, scope: Namespaced, versions: [v1alpha1]}
+    spec: {match: [{}], sync: {syncOnly: &synced [{$required: [kind, version]}]}}
+
+  - group: syncset.gatekeeper.sh
+    storage: v1alpha1
+    gatekeeper: true
+    statusless: true
+    kinds:
+      - {kind: SyncSet, plural: syncsets, scope: Cluster, versions: [v1alpha1]}
+    spec: {$required: [gvks], gvks: *synced}

@@ -98,6 +98,9 @@ readinessProbe:
 {{- range .Values.exceptionNamespaces }}
 - {{ print "--exception-namespace=" . | quote }}
 {{- end }}
+{{- if not .Values.gatekeeper.enabled }}
+- --no-gatekeeper
+{{- end }}
 {{- range .Values.allowHttp }}
 - {{ print "--allow-http=" . | quote }}
 {{- end }}

@@ -13,7 +13,7 @@
 {{- /* Policies, and what is needed to match them and to check their permissions. */ -}}
 {{- define "ostiary.rules.evaluation" -}}
 {{- include "ostiary.rules.policies" . }}
-- apiGroups: [templates.gatekeeper.sh, constraints.gatekeeper.sh, mutations.gatekeeper.sh]
+- apiGroups: [constraints.gatekeeper.sh, expansion.gatekeeper.sh, externaldata.gatekeeper.sh]
   resources: ["*"]
   verbs: [get, list, watch]
 - apiGroups: [""]
@@ -38,6 +38,15 @@
   resources: [{{ range .kinds }}{{ .plural }}/status, {{ end }}]
   verbs: [patch]
 {{- end }}
+{{- end }}
+- apiGroups: [constraints.gatekeeper.sh, expansion.gatekeeper.sh, externaldata.gatekeeper.sh]
+  resources: ["*/status"]
+  verbs: [patch]
+{{- if .Values.gatekeeper.enabled }}
+# Each ConstraintTemplate defines a CRD, and RBAC cannot name those by their group.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [create, patch]
 {{- end }}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]

@@ -19,7 +19,7 @@
 {{- $present := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name }}
 {{- $owner := dig "metadata" "annotations" dict $present }}
 {{- $ours := and (eq (get $owner "meta.helm.sh/release-name") $.Release.Name) (eq (get $owner "meta.helm.sh/release-namespace") $.Release.Namespace) }}
-{{- if or (not $present) $ours }}
+{{- if and (or (not $present) $ours) (or $.Values.gatekeeper.enabled (not $family.gatekeeper)) }}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -64,7 +64,7 @@ spec:
           {{- else }}
           required: [spec]
           properties:
-            spec: {{ include "ostiary.schema" ($family.spec | default dict) }}
+            spec: {{ include "ostiary.schema" (get ($family.specs | default dict) . | default $family.spec | default dict) }}
             {{- if not $family.statusless }}
             status: {type: object, x-kubernetes-preserve-unknown-fields: true}
             {{- end }}

@@ -29,6 +29,12 @@ def add_exception_flag(parser: argparse._ActionsContainer) -> None:
         metavar="PATTERN",
         help="where PolicyExceptions count; repeatable, and * is a wildcard (default: --namespace)",
     )
+    parser.add_argument(
+        "--gatekeeper",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="run the cluster's Gatekeeper policies too (default: yes)",
+    )
 
 
 def exception_namespaces(arguments: argparse.Namespace) -> list[str]:

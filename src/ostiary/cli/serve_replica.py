@@ -17,6 +17,7 @@ from ostiary.controllers.serving.installation import CHECK_PATH, Installation
 from ostiary.controllers.serving.policy_check import PolicyCheck
 from ostiary.controllers.serving.replica import Hooks, Replica
 from ostiary.controllers.serving.replicas import revision_of
+from ostiary.controllers.serving.webhooks import Paths
 from ostiary.controllers.settings import SettingsWatch
 from ostiary.dialects.units import Unit, sort_documents
 from ostiary.facts.http_calls import HttpCalls
@@ -25,7 +26,6 @@ from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
 from ostiary.model.errors import InputError, Origin
 from ostiary.model.files import read_documents
-from ostiary.model.result import PolicyRef
 from ostiary_gateway.envelope import Header
 from ostiary_gateway.file_changes import changes, stamp
 from ostiary_gateway.handover import Handover
@@ -34,6 +34,8 @@ from ostiary_gateway.paths import own_path, shared_path
 
 log = logging.getLogger(__name__)
 
+# A request that follows a change at once is then judged by it, unless compiling takes longer.
+_HOLD_SECONDS = 0.05
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
 
 
@@ -59,7 +61,9 @@ async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
 
         async def load(units: list[Unit]) -> list[Loaded]:
             by_ref = {unit.ref: unit for unit in (*units, *files.units)}
-            checked = await gateway.load(by_ref.values(), controller_user=arguments.controller_user)
+            checked = await gateway.load(
+                by_ref.values(), controller_user=arguments.controller_user, hold=_HOLD_SECONDS
+            )
             handover.follow(checked)
             return [
                 Loaded(by_ref[each.ref], revision_of(by_ref[each.ref], each.digest), each.summary, each.error)
@@ -77,9 +81,9 @@ async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
                 client, summary, arguments.controller_user, arguments.cleanup_user
             )
 
-        policies = PolicyWatch(client, exception_namespaces(arguments))
+        policies = PolicyWatch(client, exception_namespaces(arguments), arguments.gatekeeper)
         settings = SettingsWatch(client, installation.namespace, installation.name)
-        hooks = Hooks(load, gateway.set_certificate, _path_of, permissions, mounted_ca)
+        hooks = Hooks(load, gateway.set_certificate, Paths(shared_path, own_path), permissions, mounted_ca)
         replica = Replica(
             client, installation, policies, settings, facts, hooks, arguments.certificate_lifetime
         )
@@ -95,12 +99,8 @@ async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
             tasks.create_task(files.follow(replica.reload))
             tasks.create_task(replica.run())
             if arguments.controller_user and not arguments.shadow:
-                gateway.observe(handover.observe)
+                gateway.observe(handover.observe, faults=True)
                 tasks.create_task(handover.run())
-
-
-def _path_of(webhook: str, fail_closed: bool, policy: PolicyRef | None) -> str:
-    return own_path(webhook, policy) if policy else shared_path(webhook, fail_closed)
 
 
 def _is_excluded(exclusions: Exclusions, header: Header) -> bool:

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from ostiary.dialects.units import DIALECTS, Unit, is_policy, sort_documents
+from ostiary.dialects.units import CONSTRAINTS_GROUP, DIALECTS, NATIVE_GROUP, Unit, is_policy, sort_documents
 from ostiary.kube.client import Client
 from ostiary.kube.mirror import Key, Mirror, key_of
 from ostiary.kube.resources import CRDS
@@ -19,7 +19,7 @@ from ostiary.model.values import JsonObject, dig
 log = logging.getLogger(__name__)
 
 # Native policies are left out: the API server enforces them.
-WATCHED_GROUPS = ("kyverno.io", "policies.kyverno.io")
+WATCHED_GROUPS = DIALECTS.keys() - {NATIVE_GROUP}
 ENTRIES_CRD = "globalcontextentries.kyverno.io"
 
 
@@ -28,7 +28,9 @@ def is_watched(crd_name: str) -> bool:
     if group not in WATCHED_GROUPS:
         return False
     kinds = DIALECTS[group][1]
-    return crd_name == ENTRIES_CRD or not kinds or plural in map(guess_plural, kinds)
+    # Gatekeeper's mutators have no plural of their own.
+    plurals = (*map(guess_plural, kinds), *map(str.lower, kinds))
+    return crd_name == ENTRIES_CRD or group == CONSTRAINTS_GROUP or plural in plurals
 
 
 class _Kind:
@@ -47,9 +49,9 @@ class PolicyWatch:
     GlobalContextEntries are among the documents, but not among the units.
     """
 
-    def __init__(self, client: Client, exception_namespaces: Iterable[str]) -> None:
+    def __init__(self, client: Client, exception_namespaces: Iterable[str], gatekeeper: bool = True) -> None:
         self.synced = asyncio.Event()  # set once every kind has been listed
-        self._client = client
+        self._client, self._gatekeeper = client, gatekeeper
         self._exception_namespaces = tuple(exception_namespaces)
         self._kinds: dict[str, _Kind] = {}  # by CRD name
         self._listeners: dict[Callable[[], None], str] = {}
@@ -73,16 +75,23 @@ class PolicyWatch:
         policies = sorted(filter(is_policy, self.documents()), key=lambda d: (d.kind, d.namespace, d.name))
         return [unit for unit in sort_documents(policies).units if self.counts(unit)]
 
-    def unit_of(self, document: Document) -> Unit:
-        """The unit that a document would be, with its companions from the cluster."""
-        templates = [each for each in self.documents() if each.kind == "ConstraintTemplate"]
-        return sort_documents([*templates, document]).units[-1]
-
     def counts(self, unit: Unit) -> bool:
+        """A constraint outlives its template for a moment, and must not then deny all that it matches."""
+        if unit.document.group == CONSTRAINTS_GROUP:
+            return bool(unit.companions)
         namespace = unit.document.namespace
         return not unit.is_exception or any(
             wildcard.matches(pattern, namespace) for pattern in self._exception_namespaces
         )
+
+    def has_crd(self, name: str) -> bool:
+        return name in self._kinds
+
+    def holds(self, document: Document) -> bool:
+        """Tell whether this very version of a document is what the cluster has now, status aside."""
+        key = document.namespace, document.name
+        found = (kind.documents[key] for kind in self._kinds.values() if key in kind.documents)
+        return any(is_same_version(each.body, document.body) for each in found)
 
     def resources(self) -> list[ApiResource]:
         """The watched kinds, each in the version that it is read in."""
@@ -102,14 +111,15 @@ class PolicyWatch:
     def _definition_changed(self, old: JsonObject | None, new: JsonObject | None) -> None:
         name = dig(new or old, "metadata", "name")
         self._tell("kinds")
-        if not is_watched(name) or (old and new and _revision(old) == _revision(new)):
+        wanted = is_watched(name) and (self._gatekeeper or not name.endswith(".gatekeeper.sh"))
+        if not wanted or (old and new and _revision(old) == _revision(new)):
             return
         kind = self._kinds.setdefault(name, _Kind())
         if kind.task:
             kind.task.cancel()
         if new is None:
             del self._kinds[name]
-            self._tell("policies", "status")
+            self._tell("policies", "status", "kinds")
             self._check_synced()
         else:
             kind.task = self._tasks.create_task(self._follow(name, kind))
@@ -135,13 +145,16 @@ class PolicyWatch:
             elif old is not None:
                 kind.documents.pop(key_of(old), None)
             self._tell("status")
-            if old is None or new is None or _meaning(old) != _meaning(new):
+            if old is None or new is None or not is_same_version(old, new):
                 self._tell("policies")
 
         def listed() -> None:
             kind.resource, kind.synced = resource, True
-            kind.documents = {key_of(body): Document(body) for body in mirror.objects()}
-            self._tell("policies", "status", "kinds")
+            # What went while the last watch of this kind was down is unknown to this one.
+            for key in [key for key in kind.documents if mirror.get(key[1], key[0]) is None]:
+                del kind.documents[key]
+                self._tell("policies")
+            self._tell("status", "kinds")
             self._check_synced()
 
         mirror = Mirror(self._client, Selection(resource), changed, _without_bulk, listed)
@@ -166,8 +179,10 @@ def _revision(body: JsonObject) -> tuple[str, int]:
     return body["metadata"]["uid"], body["metadata"].get("generation")
 
 
-def _meaning(body: JsonObject) -> object:
-    return _revision(body), body["metadata"].get("labels"), body["metadata"].get("annotations")
+def is_same_version(one: JsonObject, other: JsonObject) -> bool:
+    """Tell whether two copies of an object mean the same; their status may differ."""
+    keys = ("uid", "generation", "labels", "annotations")
+    return all(one["metadata"].get(key) == other["metadata"].get(key) for key in keys)
 
 
 def _without_bulk(body: JsonObject) -> JsonObject:

@@ -1,16 +1,18 @@
+import pytest
 from msgspec.structs import replace
 
 from ostiary.controllers.serving.coverage import Coverage
 from ostiary.controllers.serving.installation import Installation
-from ostiary.controllers.serving.webhooks import Plan, resource_webhooks
+from ostiary.controllers.serving.webhooks import Paths, Plan, resource_webhooks
 from ostiary.controllers.settings import Settings
 from ostiary.dialects.compiler import compile_unit
 from ostiary.dialects.units import Unit
 from ostiary.ir.summary import summarize
 from ostiary.model.document import Document
+from ostiary_gateway.paths import own_path, shared_path
 from tests.support.cluster_cases import forbid_labels
 
-PLAN = Plan(Installation(), Settings(), Coverage([]), lambda webhook, _closed, own: f"/{webhook}/{own}")
+PLAN = Plan(Installation(), Settings(), Coverage([]), Paths(shared_path, own_path))
 CONDITIONS = [{"name": "named", "expression": "object.metadata.name == 'a'"}]
 
 
@@ -43,3 +45,27 @@ def test_a_policy_without_admission_needs_no_webhook():
 def test_a_shadow_never_blocks():
     (webhook,) = webhooks(forbid_labels("bad"), plan=replace(PLAN, installation=Installation(shadow=True)))
     assert webhook["failurePolicy"] == "Ignore"
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        pytest.param({}, {"fail/all": ["CREATE"]}, id="sent anyway"),
+        pytest.param(
+            {"operations": ["CREATE", "UPDATE"]}, {"fail/all": ["CREATE"], "own": ["UPDATE"]}, id="in part"
+        ),
+        pytest.param({"resources": ["services"]}, {"fail": ["CREATE"], "own": ["CREATE"]}, id="apart"),
+        pytest.param(
+            {"resources": ["*"]}, {"fail": ["CREATE"], "own": ["CREATE"]}, id="a wildcard around it"
+        ),
+        pytest.param({"apiVersions": ["v2"]}, {"fail": ["CREATE"], "own": ["CREATE"]}, id="another version"),
+    ],
+)
+def test_a_conditional_policy_joins_the_shared_call_where_that_is_made_anyway(change, expected):
+    conditional = forbid_labels("worse", name="own", matchConditions=CONDITIONS)
+    conditional["spec"]["matchConstraints"]["resourceRules"][0] |= change
+    found = {
+        each["clientConfig"]["service"]["path"].removeprefix("/validate/"): each["rules"][0]["operations"]
+        for each in webhooks(forbid_labels("bad"), conditional)
+    }
+    assert {path.removeprefix("policy/validatingpolicy/"): value for path, value in found.items()} == expected

@@ -39,3 +39,13 @@ def test_an_edited_or_deleted_configuration_is_restored(ostiary, api):
         wait_for(lambda: ostiary.webhooks() == registered)
         api.delete(*CONFIGURATION)
         wait_for(lambda: ostiary.webhooks() == registered)
+
+
+def test_a_conditional_policy_is_enforced_alone_and_in_the_shared_call(ostiary, api):
+    named = [{"name": "named", "expression": "object.metadata.name == 'strict'"}]
+    conditional = forbid_labels("odd", name="conditional", matchConditions=named)
+    for policies in ([conditional], [conditional, forbid_labels("bad")]):
+        with enforced(ostiary, *policies):
+            assert len(ostiary.webhooks()) == 1
+            assert "Policy conditional failed" in refusal(api, pod("strict", odd="1"))
+            assert not refusal(api, pod("lax", odd="1"))

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
+from ostiary.controllers.serving.gatekeeper_status import as_conditions, gatekeeper_status
 from ostiary.ir.summary import PolicySummary
 from ostiary.model.document import Document
 from ostiary.model.values import Json, JsonObject, dig
@@ -43,6 +44,7 @@ def current_conditions(document: Document) -> list[JsonObject]:
     """The stored conditions that are about this generation."""
     status, generation = document.body.get("status"), dig(document.body, "metadata", "generation")
     conditions = dig(status, "conditionStatus", "conditions") or dig(status, "conditions") or ()
+    conditions = conditions or as_conditions(document)
     return [each for each in conditions if each.get("observedGeneration") == generation]
 
 
@@ -55,6 +57,8 @@ def is_ready(document: Document) -> bool:
 
 def policy_status(document: Document, summary: PolicySummary | None, standing: Standing) -> JsonObject:
     """The whole status. Fields that others write, such as a cleanup's last run, stay."""
+    if document.group.endswith("gatekeeper.sh"):
+        return gatekeeper_status(document, standing.enforcement[:_MAX_MESSAGE])
     stored = document.body.get("status") or {}
     generation = document.body["metadata"].get("generation", 0)
     status: JsonObject = {key: value for key, value in stored.items() if key != "autogen"}

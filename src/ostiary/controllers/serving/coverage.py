@@ -1,6 +1,7 @@
 """Turns what rules match into the smallest webhook rules that still send every such request."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from ostiary.model.request import OPERATIONS, Route
 from ostiary.model.values import JsonObject
 
 _ANYTHING = Resources(("*",), ("*",), ("*/*",))
+_REMEMBERED_MATCHES = 8192
 _BOTH = frozenset((True, False))
 
 
@@ -47,17 +49,50 @@ class Coverage:
             for subresource, kind in (("", each.kind), *item.subresources.items())
         ]
         self._resolved: dict[Kind, list[tuple[str, str, str]]] = {}
+        # Each change of one policy registers them all again, on the loop that answers reviews.
+        self.cells = lru_cache(maxsize=_REMEMBERED_MATCHES)(self._cells)
         self._by_name: dict[tuple[str, str], list[Route]] = {}
         for route in self._routes:
             self._by_name.setdefault((route.group, _resource_of(route)), []).append(route)
 
-    def cells(self, match: Match) -> set[Cell]:
-        return {
+    def _cells(self, match: Match) -> frozenset[Cell]:
+        return frozenset(
             cell
             for box in _boxes(match)
             for place, operation in product(self._places(box.target), box.operations)
             if self._can_happen(match, cell := Cell(*place, operation, box.namespaced))
-        }
+        )
+
+    def covered(self, cells: set[Cell], others: set[Cell]) -> set[Cell] | None:
+        """The cells that the others cover, or None if one is covered only in part."""
+        by_resource: dict[str, list[Cell]] = {}
+        for other in others:
+            by_resource.setdefault(_parts(other)[0], []).append(other)
+        found = set()
+        for cell in cells:
+            resource = _parts(cell)[0]
+            near = others if resource == "*" else [*by_resource.get(resource, ()), *by_resource.get("*", ())]
+            touching = [
+                other for other in near if other.operation == cell.operation and _touches(cell, other)
+            ]
+            if any(self._covers(other, cell) for other in touching):
+                found.add(cell)
+            elif touching:
+                return None
+        return found
+
+    def _covers(self, wide: Cell, cell: Cell) -> bool:
+        # The API server converts a request to the version that a rule names, so `*` does not cover one of two.
+        routes = self._by_name.get((cell.group, cell.resource), ())
+        versions = {route.version for route in routes}
+        only_version = len(versions) == 1 and {wide.version, cell.version} <= {"*", *versions}
+        scopes = cell.namespaced & ({route.namespaced for route in routes} or _BOTH)
+        return (
+            (only_version or wide.version == cell.version)
+            and wide.group in ("*", cell.group)
+            and all(outer in ("*", inner) for outer, inner in zip(_parts(wide), _parts(cell), strict=True))
+            and scopes <= wide.namespaced
+        )
 
     def _places(self, target: Kind | Resources) -> Iterable[tuple[str, str, str]]:
         if isinstance(target, Resources):
@@ -113,6 +148,15 @@ def webhook_rules(cells: Iterable[Cell]) -> list[JsonObject]:
         blank = {"apiGroups": [group], "apiVersions": [version], "operations": ordered, "scope": scope}
         rules.setdefault(key, blank | {"resources": []})["resources"].append(resource)
     return list(rules.values())
+
+
+def _parts(cell: Cell) -> tuple[str, str]:
+    return cell.resource.partition("/")[::2]
+
+
+def _touches(left: Cell, right: Cell) -> bool:
+    pairs = zip((left.group, *_parts(left)), (right.group, *_parts(right)), strict=True)
+    return all(one == other or "*" in (one, other) for one, other in pairs)
 
 
 def _resource_of(route: Route) -> str:

@@ -4,13 +4,14 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from ostiary.controllers.policy_watch import PolicyWatch
+from ostiary.controllers.serving.constraint_crds import TEMPLATE_KIND, apply_crd
 from ostiary.controllers.serving.enforced import Loaded
 from ostiary.controllers.serving.entries import ENTRY_KIND, entry_problems
 from ostiary.controllers.serving.installation import Installation
 from ostiary.controllers.serving.registration import refused_conditions
 from ostiary.controllers.serving.status import Permissions
 from ostiary.controllers.serving.webhooks import conditions_of
-from ostiary.dialects.units import Unit
+from ostiary.dialects.units import CONSTRAINTS_GROUP, Unit
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
 from ostiary.kube.discovery import matching
@@ -59,10 +60,12 @@ class PolicyCheck:
     async def _judge(self, document: Document, old: JsonObject | None) -> tuple[list[str], list[str]]:
         if document.kind == ENTRY_KIND:
             return entry_problems(document), []
-        unit = self._policies.unit_of(document)
+        unit = await self._unit_of(document)
         compiled = await self._compile(unit)
         if compiled.error:
             return [compiled.error], []
+        if document.kind == TEMPLATE_KIND:
+            return await self._template_problems(document, old), []
         warnings = await self._check_validity(unit, old) if document.group == "kyverno.io" else []
         if not self._policies.counts(unit):
             warnings.append(
@@ -75,6 +78,25 @@ class PolicyCheck:
             *warnings,
             *compiled.summary.warnings,
         ]
+
+    async def _unit_of(self, document: Document) -> Unit:
+        """A constraint's template is read afresh: it may have been applied a moment ago."""
+        if document.group != CONSTRAINTS_GROUP:
+            return Unit(document)
+        templates = await self._client.discovery.require("templates.gatekeeper.sh/*", TEMPLATE_KIND)
+        template = await self._client.get(templates, document.kind.lower())
+        return Unit(document, (Document(template),) if template else ())
+
+    async def _template_problems(self, template: Document, old: JsonObject | None) -> list[str]:
+        if refusal := await apply_crd(self._client, template, dry_run=True):
+            return [f"{template.origin('spec.crd')}: {refusal}"]
+        # A constraint that no longer compiled would deny all that it matches.
+        for each in self._policies.documents() if old else ():
+            if each.group == CONSTRAINTS_GROUP and each.kind.lower() == template.name:
+                error = (await self._compile(Unit(each, (template,)))).error
+                if error and not (await self._compile(Unit(each, (Document(old),)))).error:
+                    return [f"{template.origin()} would break a constraint; change that first: {error}"]
+        return []
 
     async def _check_validity(self, unit: Unit, old: JsonObject | None) -> list[str]:
         from ostiary.dialects.classic import validity

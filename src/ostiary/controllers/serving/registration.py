@@ -5,6 +5,7 @@ import base64
 import logging
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from msgspec import Struct
 
@@ -13,7 +14,7 @@ from ostiary.controllers.serving.enforced import Loaded
 from ostiary.controllers.serving.installation import MANAGED, Installation
 from ostiary.controllers.serving.reconcile import reconcile
 from ostiary.controllers.serving.webhooks import (
-    PathOf,
+    Paths,
     Plan,
     conditions_of,
     policy_webhook,
@@ -34,6 +35,7 @@ from ostiary.model.values import JsonObject, dig
 log = logging.getLogger(__name__)
 
 _RESYNC_SECONDS = 30
+_ECHO_SECONDS = 1
 
 
 class Wanted(Struct, frozen=True):
@@ -64,7 +66,14 @@ class _Configuration:
     def __init__(self, client: Client, resource: ApiResource, name: str, wake: Callable[[], None]) -> None:
         self._client, self._resource, self._name = client, resource, name
         self._written: tuple[JsonObject, object] | None = None
-        self.mirror = Mirror(client, named(resource, name), lambda _old, _new: wake(), _only_metadata)
+        self._heard = asyncio.Event()
+
+        def changed(_old: JsonObject | None, new: JsonObject | None) -> None:
+            self._heard.set()
+            if self._written is None or _revision(new) != self._written[1]:
+                wake()
+
+        self.mirror = Mirror(client, named(resource, name), changed, _only_metadata)
 
     async def keep(self, webhooks: list[JsonObject], metadata: JsonObject) -> None:
         wanted = _configuration(self._resource, self._name, webhooks, metadata)
@@ -82,6 +91,12 @@ class _Configuration:
             body = wanted | {"metadata": stored["metadata"] | metadata | kept}
             stored = await self._client.replace(self._resource, body)
         self._written = wanted, _revision(stored)
+        # The API server learns of its webhooks by a watch too, so ours tells when it has had the chance.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_ECHO_SECONDS):
+                while _revision(self.mirror.get(self._name)) != _revision(stored):
+                    self._heard.clear()
+                    await self._heard.wait()
 
 
 class Registration:
@@ -91,14 +106,14 @@ class Registration:
         self,
         client: Client,
         installation: Installation,
-        path_of: PathOf,
+        paths: Paths,
         wanted: Callable[[], Wanted],
         on_change: Callable[[], None],
     ) -> None:
         self.registered: frozenset[str] = frozenset()
         self.refused: dict[PolicyRef, str] = {}
         self.problem = ""
-        self._client, self._installation, self._path_of = client, installation, path_of
+        self._client, self._installation, self._paths = client, installation, paths
         self._wanted, self._on_change = wanted, on_change
         self._flag = asyncio.Event()
         self._kinds_changed = False
@@ -169,7 +184,7 @@ class Registration:
         installation, wanted = self._installation, self._wanted()
         policies = [each.summary for each in wanted.loaded if each.summary]
         self.refused = await self._try_conditions(policies, wanted.settings)
-        plan = Plan(installation, wanted.settings, self._coverage[1], self._path_of)
+        plan = Plan(installation, wanted.settings, self._coverage[1], self._paths)
         metadata = {
             "labels": wanted.settings.webhook_labels | MANAGED,
             "annotations": wanted.settings.webhook_annotations,

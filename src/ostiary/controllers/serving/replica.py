@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from ostiary.controllers.policy_watch import PolicyWatch
 from ostiary.controllers.serving.certificates import Certificates
+from ostiary.controllers.serving.constraint_crds import ConstraintCrds
 from ostiary.controllers.serving.enforced import Loaded
 from ostiary.controllers.serving.entries import EntryStatus
 from ostiary.controllers.serving.installation import Installation
@@ -17,7 +18,7 @@ from ostiary.controllers.serving.registration import Registration, Wanted
 from ostiary.controllers.serving.replicas import Presence, Roster
 from ostiary.controllers.serving.scan_rights import ScanRights
 from ostiary.controllers.serving.status import Permissions, StatusWriter
-from ostiary.controllers.serving.webhooks import PathOf
+from ostiary.controllers.serving.webhooks import Paths
 from ostiary.controllers.settings import SettingsWatch
 from ostiary.dialects.units import Unit
 from ostiary.kube.client import Client
@@ -38,7 +39,7 @@ class Hooks(Struct, frozen=True):
 
     load: Callable[[list[Unit]], Awaitable[list[Loaded]]]
     set_certificate: Callable[[bytes, bytes], None]
-    path_of: PathOf
+    paths: Paths
     permissions: Permissions
     mounted_ca: Callable[[], str] | None  # when the certificate comes from files
 
@@ -141,20 +142,23 @@ class Replica:
 
         def wake() -> None:
             registration.wake()
+            crds.wake()
             status.wake()
 
         scan_rights = ScanRights(client, installation.controller_user)
         status = StatusWriter(
             client, self._policies, lambda: self._loaded, self._hooks.permissions, scan_rights
         )
+        crds = ConstraintCrds(client, self._policies, lambda: self._loaded, status.wake)
         entries = EntryStatus(client, self._policies, self._facts)
-        registration = Registration(client, installation, self._hooks.path_of, wanted, status.wake)
+        registration = Registration(client, installation, self._hooks.paths, wanted, status.wake)
         roster = Roster(client, installation, self._identity, wake)
         self._wake_leader = wake
         with ExitStack() as listeners:
             listeners.callback(self._policies.listen(status.wake, "status"))
             listeners.callback(self._policies.listen(entries.wake))
             listeners.callback(self._policies.listen(registration.kinds_changed, "kinds"))
+            listeners.callback(self._policies.listen(crds.wake, "kinds"))
             listeners.callback(self._settings.listen(registration.wake))
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(roster.run())
@@ -163,5 +167,6 @@ class Replica:
                 if self._hooks.mounted_ca is None:
                     tasks.create_task(self._certificates.renew(registration.registered_for))
                 if not installation.shadow:
-                    tasks.create_task(status.run(roster, registration))
+                    tasks.create_task(status.run(roster, registration, crds))
+                    tasks.create_task(crds.run())
                     tasks.create_task(entries.run())

@@ -3,16 +3,16 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from ostiary.controllers.policy_watch import PolicyWatch
+from ostiary.controllers.policy_watch import PolicyWatch, is_same_version
 from ostiary.controllers.serving.conditions import Standing, is_ready, policy_status
+from ostiary.controllers.serving.constraint_crds import TEMPLATE_KIND, ConstraintCrds
 from ostiary.controllers.serving.enforced import Loaded
 from ostiary.controllers.serving.reconcile import reconcile
 from ostiary.controllers.serving.registration import Registration
 from ostiary.controllers.serving.replicas import Roster
 from ostiary.controllers.serving.scan_rights import ScanRights
-from ostiary.dialects.units import Unit
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
 from ostiary.kube.transport import ApiError
@@ -26,6 +26,12 @@ Permissions: TypeAlias = Callable[[PolicySummary], Awaitable[list[str]]]
 _PATIENCE_SECONDS = 2
 _RECHECK_SECONDS = 30
 _RECHECK_MISSING_SECONDS = 5
+
+
+class _Written(NamedTuple):
+    standing: Standing
+    result: Json
+    at: float
 
 
 class StatusWriter:
@@ -45,44 +51,53 @@ class StatusWriter:
         # All by revision, and only for the revisions that are loaded.
         self._waiting_since: dict[str, float] = {}
         self._missing: dict[str, tuple[float, tuple[str, str]]] = {}  # until when the texts hold
-        self._written: dict[
-            str, tuple[Standing, Json, Json]
-        ] = {}  # the resourceVersion written over, and the result
+        self._settled: dict[str, tuple[Document | None, float]] = {}  # nothing to do for it until then
+        self._written: dict[str, _Written] = {}
 
     def wake(self) -> None:
         self._flag.set()
 
-    async def run(self, roster: Roster, registration: Registration) -> None:
+    async def run(self, roster: Roster, registration: Registration, crds: ConstraintCrds) -> None:
+        self._roster, self._registration, self._crds = roster, registration, crds
         await roster.synced.wait()
-        await reconcile("writing policy status", self._flag, lambda: self._step(roster, registration))
+        await reconcile("writing policy status", self._flag, self._step)
 
-    async def _step(self, roster: Roster, registration: Registration) -> float:
-        loaded = {each.unit.ref: each for each in self._loaded()}
+    async def _step(self) -> float:
+        loaded = {each.unit.document.body["metadata"].get("uid"): each for each in self._loaded()}
         revisions = {each.revision for each in loaded.values()}
-        for table in (self._waiting_since, self._missing, self._written):
+        for table in (self._waiting_since, self._missing, self._written, self._settled):
             for revision in table.keys() - revisions:
                 del table[revision]
+        serving = (each.enforces for each in self._roster.replicas.values() if each.enforces is not None)
+        everywhere, now = self._registration.registered.intersection(*serving), time.monotonic()
         failure = None
         for document in self._policies.documents():
-            unit = Unit(document)
-            policy = loaded.get(unit.ref)
-            if policy is None or unit.is_exception or not _is_current(policy, unit):
+            policy = loaded.get(document.body["metadata"]["uid"])
+            if policy is None or policy.summary is None:
+                continue
+            # Each change of one policy comes here several times, on the loop that answers reviews.
+            settled, until = self._settled.pop(policy.revision, (None, 0.0))
+            if settled is document and now < until and policy.revision in everywhere:
+                self._settled[policy.revision] = settled, until
+                continue
+            if not is_same_version(policy.unit.document.body, document.body):
                 continue
             try:
-                standing = await self._standing(policy, document, roster, registration)
+                standing = await self._standing(policy, document)
                 if standing is not None:
                     await self._write(policy, document, standing)
+                if standing and not standing.enforcement:
+                    self._settled[policy.revision] = document, self._missing[policy.revision][0]
             except ApiError as error:
                 if error.status != 404:
-                    failure = failure or ApiError(error.status, f"{unit.ref}: {error}")
+                    failure = failure or ApiError(error.status, f"{policy.unit.ref}: {error}")
         if failure:
             raise failure
         return _PATIENCE_SECONDS / 2 if self._waiting_since else _RECHECK_MISSING_SECONDS
 
-    async def _standing(
-        self, policy: Loaded, document: Document, roster: Roster, registration: Registration
-    ) -> Standing | None:
+    async def _standing(self, policy: Loaded, document: Document) -> Standing | None:
         """None while it is too early to say."""
+        roster, registration = self._roster, self._registration
         if problem := policy.error or registration.refused.get(policy.unit.ref):
             return Standing(problem)
         # A starting replica answers nothing yet, so it takes nothing from a policy that was ready. It does
@@ -98,6 +113,8 @@ class StatusWriter:
             waiting = registration.problem or "waiting for the webhooks to be registered"
         elif behind or not roster.replicas:
             waiting = f"waiting for these replicas to enforce it: {', '.join(behind) or 'all'}"
+        elif document.kind == TEMPLATE_KIND:
+            waiting = self._crds.waiting_for(policy)
         if not waiting:
             self._waiting_since.pop(policy.revision, None)
         elif (
@@ -121,9 +138,14 @@ class StatusWriter:
 
     async def _write(self, policy: Loaded, document: Document, standing: Standing) -> None:
         stored, metadata = document.body.get("status"), document.body["metadata"]
-        # A CRD's schema may prune or default what we send, and our watch may not have seen it yet.
+        # What is stored may differ from what we sent: a CRD's schema prunes it, our watch lags, or the engine
+        # that we replace writes too, and would answer each write of ours with one of its own.
         last = self._written.get(policy.revision)
-        if last and last[0] == standing and (stored == last[2] or metadata["resourceVersion"] == last[1]):
+        if (
+            last
+            and last.standing == standing
+            and (stored == last.result or time.monotonic() < last.at + _RECHECK_SECONDS)
+        ):
             return
         status = policy_status(document, policy.summary, standing)
         resource = self._policies.resource_of(document)
@@ -134,10 +156,4 @@ class StatusWriter:
             {"op": "add", "path": "/status", "value": status},
         ]
         written = await self._client.patch(resource, document.name, document.namespace, patch, "status")
-        self._written[policy.revision] = standing, metadata["resourceVersion"], written.get("status")
-
-
-def _is_current(policy: Loaded, unit: Unit) -> bool:
-    """Tell whether what is loaded is what is stored now."""
-    ours, theirs = (each.document.body["metadata"] for each in (policy.unit, unit))
-    return all(ours.get(key) == theirs.get(key) for key in ("uid", "generation", "labels", "annotations"))
+        self._written[policy.revision] = _Written(standing, written.get("status"), time.monotonic())

@@ -9,7 +9,7 @@ from ostiary.controllers.serving.installation import Installation
 from ostiary.kube.client import Client
 from ostiary.kube.resources import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS
 from ostiary.model.kinds import ApiResource
-from ostiary.model.values import JsonObject
+from ostiary.model.values import JsonObject, dig
 
 
 class Level(StrEnum):
@@ -43,10 +43,17 @@ class Patient(Struct, frozen=True):
         return [webhook for each in found if each for webhook in each.get("webhooks") or ()]
 
     async def policy_kinds(self) -> list[ApiResource]:
+        """The kinds that the gateway watches. Its webhook for policies tells whether Gatekeeper's are."""
+        checks = await self.client.get(VALIDATING_WEBHOOKS, self.installation.policy_webhooks)
+        webhooks = dig(checks, "webhooks") or ()
+        groups = {
+            group for each in webhooks for rule in each.get("rules") or () for group in rule["apiGroups"]
+        }
         return [
             each.resource
             for each in await self.client.discovery.served()
             if each.preferred and is_watched(f"{each.resource.plural}.{each.resource.group}")
+            if each.resource.group in groups or each.resource.group.endswith("kyverno.io")
         ]
 
     @property

@@ -1,0 +1,123 @@
+"""Gatekeeper's kinds by kubectl."""
+
+import json
+
+import pytest
+
+from ostiary.controllers.serving.constraint_crds import constraint_crd
+from ostiary.model.files import read_documents
+from tests.support.api_client import ApiError, wait_for
+from tests.support.cluster_cases import enforced, forbid_labels, pod, refusal, stored
+from tests.support.needs import shared
+
+pytestmark = pytest.mark.cluster
+
+NEEDS_LABEL = """package needs
+violation[{"msg": msg}] {
+  not input.review.object.metadata.labels[input.parameters.label]
+  msg := sprintf("add the label %v", [input.parameters.label])
+}"""
+NAME_IS_TAKEN = """package taken
+violation[{"msg": "a ConfigMap has that name"}] {
+  data.inventory.namespace[_].v1.ConfigMap[input.review.name]
+}"""
+PODS = {"kinds": [{"apiGroups": [""], "kinds": ["Pod"]}]}
+LABEL = {"type": "object", "properties": {"label": {"type": "string", "default": "owner"}}}
+
+
+def named(api_version, kind, name, **spec):
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+def template(kind, rego=NEEDS_LABEL, schema=LABEL, version="v1"):
+    crd = {"spec": {"names": {"kind": kind}, "validation": {"openAPIV3Schema": schema}}}
+    targets = [{"target": "admission.k8s.gatekeeper.sh", "rego": rego}]
+    return named(
+        f"templates.gatekeeper.sh/{version}", "ConstraintTemplate", kind.lower(), crd=crd, targets=targets
+    )
+
+
+def constraint(kind, **parameters):
+    return named("constraints.gatekeeper.sh/v1beta1", kind, "pods", match=PODS, parameters=parameters)
+
+
+def wait_until_enforced(api, body):
+    def is_enforced():
+        found = stored(api, body)
+        (entry,) = found.get("status", {}).get("byPod", [{}])
+        return entry.get("observedGeneration") == found["metadata"]["generation"] and "errors" not in entry
+
+    wait_for(is_enforced, f"{body['kind']} to be enforced")
+
+
+@pytest.fixture
+def apply(ostiary, plane, api):
+    applied = []
+
+    def apply(*bodies):
+        for body in bodies:
+            wait_for(lambda body=body: api.resource(body["apiVersion"], body["kind"]))
+            plane.kubectl("apply", "-f", "-", stdin=json.dumps(body))
+            applied.append(body)
+            wait_until_enforced(api, body)
+
+    yield apply
+    for body in reversed(applied):
+        api.raw("DELETE", api.path_of(body))
+    wait_for(lambda: not ostiary.webhooks() and not ostiary.webhooks("Mutating"), "the webhooks to go")
+
+
+def test_a_constraint_denies_a_pod_beside_a_kyverno_policy(ostiary, api, apply):
+    with enforced(ostiary, forbid_labels("bad")):
+        apply(template("NeedsLabel"), constraint("NeedsLabel"))
+        message = wait_for(lambda: "[pods]" in (text := refusal(api, pod(bad="1"))) and text)
+        assert "[pods] add the label owner" in message
+        assert "Policy forbid failed: a forbidden label" in message
+        assert not refusal(api, pod(owner="me"))
+        assert stored(api, template("NeedsLabel"))["status"]["created"] is True
+        # Its constraint must go with it, and must not deny everything meanwhile.
+        api.raw("DELETE", api.path_of(template("NeedsLabel")))
+        wait_for(lambda: not refusal(api, pod()))
+    crd = ("apiextensions.k8s.io/v1", "CustomResourceDefinition", "needslabel.constraints.gatekeeper.sh")
+    wait_for(lambda: not api.get(*crd), "the CRD to go", 120)
+
+
+def test_a_change_of_a_constraint_keeps_what_the_scan_wrote(api, apply):
+    apply(template("Scanned"), constraint("Scanned"))
+    found = {"status": {"violations": [{"name": "web"}]}}
+    api.patch(*("constraints.gatekeeper.sh/v1beta1", "Scanned", "pods", None), found, subresource="status")
+    apply(constraint("Scanned", label="team"))
+    assert stored(api, constraint("Scanned"))["status"]["violations"] == [{"name": "web"}]
+
+
+def test_what_cannot_work_is_refused(api, apply):
+    untyped = {"properties": {"label": {"type": "string"}, "more": {"type": "array", "items": "string"}}}
+    assert "http.send" in refusal(api, template("Calls", "package a\nviolation[x] { x := http.send({}) }"))
+    assert "CRD cannot be made" in refusal(api, template("Untyped", schema=untyped))
+    apply(template("Untyped", schema=untyped, version="v1beta1"), constraint("Untyped", label="a"))
+    misspelt = named("constraints.gatekeeper.sh/v1beta1", "Untyped", "other", match={"kind": []})
+    assert 'spec.match.kind:\n  unknown field "kind"' in refusal(api, misspelt)
+    stricter = template("Untyped", schema=untyped | {"required": ["more"]}, version="v1beta1")
+    with pytest.raises(ApiError, match="would break a constraint"):
+        api.apply(stricter)
+
+
+def test_the_inventory_follows_the_cluster(api, apply):
+    gvks = [{"group": "", "version": "v1", "kind": "ConfigMap"}]
+    api.apply(named("syncset.gatekeeper.sh/v1alpha1", "SyncSet", "maps", gvks=gvks))
+    apply(template("NameIsTaken", NAME_IS_TAKEN), constraint("NameIsTaken"))
+    assert not refusal(api, pod("taken"))
+    api.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "taken"}})
+    wait_for(lambda: "a ConfigMap has that name" in refusal(api, pod("taken")))
+
+
+def test_a_mutator_changes_a_pod(api, apply):
+    spec = {"match": PODS, "location": "metadata.labels.zone", "parameters": {"assign": {"value": "a"}}}
+    apply(named("mutations.gatekeeper.sh/v1", "AssignMetadata", "zone", **spec))
+    wait_for(lambda: api.create(pod("zoned"), dryRun="All")["metadata"].get("labels") == {"zone": "a"})
+
+
+def test_the_api_server_takes_the_crd_of_every_template_in_the_library(api):
+    templates = read_documents(shared("corpus/gatekeeper-library").rglob("template.yaml"))
+    assert len(templates) == 35
+    assert {each.name: text for each in templates if (text := refusal(api, constraint_crd(each)))} == {}
