@@ -5,11 +5,12 @@ from collections.abc import AsyncIterator
 
 from msgspec import Struct
 
+from ostiary.controllers.handover.routes import is_watched
 from ostiary.controllers.matched import matched_resources
 from ostiary.ir.effects import Access
 from ostiary.ir.summary import Phase, PolicySummary, RuleSummary
+from ostiary.kube.access import may
 from ostiary.kube.client import Client
-from ostiary.kube.resources import ACCESS_REVIEWS
 from ostiary.model.kinds import ApiResource
 from ostiary.model.wildcard import has_wildcard
 
@@ -57,6 +58,11 @@ async def _needs(client: Client, rule: RuleSummary, tenant: str) -> AsyncIterato
         for resource in resources if len(resources) <= _MOST_KINDS else ():
             yield _Need(("list", "delete"), resource, namespace=tenant)
         return
+    if Phase.PLAN not in rule.phases:
+        return
+    if is_watched(rule):
+        for resource in matched_resources(rule.match, await client.discovery.served()):
+            yield _Need(("get", "list"), resource)
     if rule.effect == "Generate":
         verbs = ("get", "create", "update", "delete") if rule.synchronizes else ("get", "create")
     else:
@@ -81,20 +87,13 @@ async def _need(client: Client, access: Access, tenant: str, verbs: tuple[str, .
 
 
 async def _may(client: Client, user: str, verb: str, need: _Need) -> bool:
-    attributes = {
-        "verb": verb,
-        "group": need.resource.group,
-        "resource": need.resource.plural,
-        "subresource": need.subresource,
-        "namespace": need.namespace,
-        "name": "" if verb == "create" else need.name,
-    }
-    spec = {"user": user, "groups": _groups_of(user), "resourceAttributes": attributes}
-    return bool((await client.create(ACCESS_REVIEWS, {"spec": spec}))["status"]["allowed"])
-
-
-def _groups_of(user: str) -> list[str]:
-    match user.split(":"):
-        case ["system", "serviceaccount", namespace, _]:
-            return ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{namespace}"]
-    return ["system:authenticated"]
+    return await may(
+        client,
+        user,
+        verb=verb,
+        group=need.resource.group,
+        resource=need.resource.plural,
+        subresource=need.subresource,
+        namespace=need.namespace,
+        name="" if verb == "create" else need.name,
+    )

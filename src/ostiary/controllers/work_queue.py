@@ -65,6 +65,11 @@ class WorkQueue(Generic[K, T]):
     def has_room(self) -> bool:
         return self._size < self._pace.limit
 
+    @property
+    def is_working(self) -> bool:
+        """Tell whether there is more to do than wait for a retry."""
+        return len(self._entries) > len(self._pauses)
+
     def keys(self) -> list[K]:
         return list(self._entries)
 

@@ -2,13 +2,14 @@
 
 from functools import partial
 
+import orjson
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ostiary.controllers.feeds import OwnWrites
 from ostiary.controllers.generate import labels
 from ostiary.controllers.generate.labels import Owner, Stamp, labelled_rule, stamp_of, with_stamp
-from ostiary.controllers.stored import Address, address_of, content_of, is_leaving, labels_of
+from ostiary.controllers.stored import Address, address_of, content_of, is_leaving
 from ostiary.controllers.work_queue import Retry
 from ostiary.facts.tenancy import check_target
 from ostiary.kube.client import Client
@@ -16,7 +17,7 @@ from ostiary.kube.transport import ApiError
 from ostiary.model.errors import EvalError
 from ostiary.model.kinds import ApiResource
 from ostiary.model.result import Creation
-from ostiary.model.values import Json, JsonObject, dig, equal
+from ostiary.model.values import Json, JsonObject, describe_type, dig, equal
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -49,10 +50,10 @@ async def wanted_for(client: Client, plan: Creation, owner: Owner, trigger: Json
             f"the generated {resource.kind} has no {'namespace' if given.get('name') else 'name'}"
         )
     metadata = {"name": given["name"]} | ({"namespace": namespace} if namespace else {})
-    own = {key: text for key, text in labels_of(body).items() if not key.startswith(labels.PREFIX)}
+    own = {key: text for key, text in _texts(given, "labels").items() if not key.startswith(labels.PREFIX)}
     metadata["labels"] = own | labels.origin_labels(owner.rule, trigger, plan.source)
     metadata["annotations"] = {
-        key: text for key, text in (given.get("annotations") or {}).items() if key != _LAST_APPLIED
+        key: text for key, text in _texts(given, "annotations").items() if key != _LAST_APPLIED
     }
     source = address_of(plan.source) if plan.source else None
     # An owner in another namespace counts as deleted, and the garbage collector would take the clone.
@@ -62,6 +63,18 @@ async def wanted_for(client: Client, plan: Creation, owner: Owner, trigger: Json
         body
     )
     return Wanted(resource, body, Stamp(labels.FORMAT, address_of(body), owner.trigger, source), owner)
+
+
+def _texts(metadata: JsonObject, section: str) -> dict[str, str]:
+    """A variable such as `elementIndex` gives a number, and the API server takes only strings here."""
+    given = metadata.get(section) or {}
+    if not isinstance(given, dict):
+        raise EvalError(f"the generated object's {section} are {describe_type(given)}, not an object")
+    return {
+        key: value if isinstance(value, str) else orjson.dumps(value).decode()
+        for key, value in given.items()
+        if value is not None
+    }
 
 
 class Writer:

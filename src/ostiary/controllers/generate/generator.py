@@ -13,7 +13,7 @@ from ostiary.controllers.generate.sources import Source, Sources
 from ostiary.controllers.handover.routes import fires_on_delete, matches_more_than_objects
 from ostiary.controllers.recent import Recent
 from ostiary.controllers.runtime import Activity, Outcome, Runtime
-from ostiary.controllers.stored import address_of, is_leaving
+from ostiary.controllers.stored import Address, address_of, is_leaving, uid_of
 from ostiary.controllers.triggers.duties import STANDING, Cause, Duty, Reason
 from ostiary.controllers.triggers.occasion import Occasion, evaluate, find_occasion
 from ostiary.controllers.work_queue import Retry
@@ -23,12 +23,14 @@ from ostiary.kube.watch import Selection
 from ostiary.model.errors import EvalError, OstiaryError
 from ostiary.model.kinds import ApiResource
 from ostiary.model.lookups import GetObject, ListObjects, Question
+from ostiary.model.request import Request
 from ostiary.model.result import Creation, Result, Status
 from ostiary.model.values import JsonObject, equal
 
 _REMEMBERED_REQUESTS = 2000
 _REPAIRS_PER_MINUTE = 20
 _ANOTHER_DAY = 400 * 86400 + 3661
+_SOMEONE = {"username": "system:ostiary:someone", "groups": ["system:ostiary:others"]}
 
 
 def generated(resource: ApiResource) -> Selection:
@@ -43,6 +45,7 @@ class Generator:
         self._writer = Writer(runtime.client, writes)
         # A rule that reads the user can be run again only with the request that triggered it.
         self._requests: Recent[Owner, JsonObject] = Recent(_REMEMBERED_REQUESTS)
+        self._superseded: dict[Owner, set[Address]] = {}
         self._repairs: Recent[tuple[Owner, int], int] = Recent(1000)
 
     def tracks(self, owner: Owner, trigger_uid: str = "") -> bool:
@@ -52,8 +55,11 @@ class Generator:
         return {*self.ledger.owners(), *self.sources.owners()}
 
     async def withdraw(self, owner: Owner) -> None:
-        """The rule is gone. As in Kyverno, its clones stay."""
-        await self._delete([record for record in self.ledger.records(owner) if record.source is None])
+        """The rule is gone. As in Kyverno, its clones stay, and so does what it had stopped naming."""
+        left = self._superseded.get(owner, ())
+        records = self.ledger.records(owner)
+        await self._delete([each for each in records if each.source is None and each.address not in left])
+        self._superseded.pop(owner, None)
 
     async def run(self, duty: Duty, owner: Owner, cause: Cause) -> None:
         if cause.reason is Reason.DRIFT:
@@ -62,7 +68,7 @@ class Generator:
         if is_repair and not duty.synchronizes:
             return
         tracked = duty.synchronizes and self.tracks(owner)
-        handed = cause.request or (self._requests.get(owner) if tracked else None)
+        handed = cause.request or (self._requests.get(owner) if duty.synchronizes else None)
         operations = tuple(dict.fromkeys(cause.operations + STANDING)) if tracked else cause.operations
         occasion = await find_occasion(self._runtime, duty, owner.trigger, operations, handed)
         if occasion is None:
@@ -100,7 +106,7 @@ class Generator:
         if cause.request and duty.synchronizes:
             self._requests[owner] = cause.request
         plans = _plans(results)
-        steady = await self._steady(duty, owner, occasion, plans) if cause.routine else None
+        steady = await self._steady(duty, owner, cause, occasion, plans)
         await self._carry_out(duty, owner, cause, occasion, results, steady)
         if duty.synchronizes:
             for plan in plans:
@@ -128,12 +134,13 @@ class Generator:
         manner = Manner(
             (effect.synchronize or reapplies) and steady is None, effect.server_side_apply, cause.routine
         )
-        stored, planned, written = [], set(), False
+        stored, written = [], False
+        planned: dict[Address, Address | None] = {}  # each with its source
         failures: list[Exception] = []
         for plan in _plans(results) if steady is None else steady:
             try:
                 wanted = await wanted_for(self._runtime.client, plan, owner, occasion.trigger)
-                planned.add(wanted.address)
+                planned[wanted.address] = wanted.stamp.source
                 if wanted.address != wanted.stamp.source:
                     body, changed = await self._ensure(wanted, manner, duty.synchronizes)
                     stored += [body] if body else []
@@ -142,8 +149,8 @@ class Generator:
                 failures.append(error)
         if failures:
             raise failures[0]
-        if duty.synchronizes and steady is None and self._is_witnessed(duty, owner):
-            await self._delete([each for each in self.ledger.records(owner) if each.address not in planned])
+        if duty.synchronizes and steady is None:
+            await self._prune(duty, owner, planned)
         result = replace(results[0], plans=())
         self._runtime.report(Outcome(Activity.GENERATE, result, occasion.trigger, tuple(stored), written))
 
@@ -158,22 +165,36 @@ class Generator:
         return body, changed
 
     async def _steady(
-        self, duty: Duty, owner: Owner, occasion: Occasion, plans: list[Creation]
+        self, duty: Duty, owner: Owner, cause: Cause, occasion: Occasion, plans: list[Creation]
     ) -> list[Creation] | None:
-        """If a second run plans something else, as with a random password, the plans whose names stay."""
-        if not duty.synchronizes or not self.ledger.has(owner, occasion.trigger["metadata"].get("uid", "")):
-            return None
-        again = _plans(await evaluate(self._runtime, duty, occasion.requests, now=time.time() + _ANOTHER_DAY))
-        if self._is_witnessed(duty, owner) and equal(
-            [one.object for one in plans], [one.object for one in again]
-        ):
-            return None
-        names = {address_of(plan.object) for plan in again}
-        return [plan for plan in plans if address_of(plan.object) in names]
+        """Guard against writing what cannot be worked out again: a random password, or a lost user.
 
-    def _is_witnessed(self, duty: Duty, owner: Owner) -> bool:
-        """Tell whether the rule sees all that it saw when it was triggered."""
-        return not duty.rule.needs_admission or owner in self._requests
+        If a run at another time, or by another user, plans something else, return the plans that are safe.
+        """
+        is_known = self.ledger.has(owner, uid_of(occasion.trigger))
+        lost_user = duty.rule.needs_admission and owner not in self._requests
+        lost_user &= is_known or cause.reason is Reason.DRIFT
+        if not duty.synchronizes or not (lost_user or (is_known and cause.routine)):
+            return None
+        other = {"userInfo": _SOMEONE, "oldObject": occasion.trigger} if lost_user else {}
+        requests = [Request(request.raw | other) for request in occasion.requests]
+        results = await evaluate(self._runtime, duty, requests, now=time.time() + _ANOTHER_DAY)
+        again = {address_of(plan.object): plan.object for plan in _plans(results)}
+        same = [plan for plan in plans if equal(plan.object, again.get(address_of(plan.object)))]
+        if len(same) == len(plans):
+            return None
+        return same if lost_user else [plan for plan in plans if address_of(plan.object) in again]
+
+    async def _prune(self, duty: Duty, owner: Owner, planned: dict[Address, Address | None]) -> None:
+        """A classic rule leaves an object that it has stopped naming, unless it is a clone with no source."""
+        self._superseded.pop(owner, None)
+        unplanned = [record for record in self.ledger.records(owner) if record.address not in planned]
+        left = {
+            each.address for each in unplanned if duty.rule.name and each.source in (None, *planned.values())
+        }
+        if left:
+            self._superseded[owner] = left
+        await self._delete([record for record in unplanned if record.address not in left])
 
     async def _stopped_matching(self, duty: Duty, cause: Cause, occasion: Occasion) -> bool:
         if not duty.rule.needs_admission and not matches_more_than_objects(duty.summary.match):
@@ -218,6 +239,7 @@ class Generator:
         await self._delete(self.ledger.records(owner))
         self.sources.replace(owner, set())
         self._requests.pop(owner, None)
+        self._superseded.pop(owner, None)
 
     async def _delete(self, records: list[Record]) -> None:
         for record in records:

@@ -1,5 +1,6 @@
 """Lists a rule's triggers when it or its leader is new, and queues what no watch told of."""
 
+import logging
 import time
 
 from msgspec import Struct
@@ -14,8 +15,11 @@ from ostiary.controllers.triggers.duties import STANDING, Cause, Duty, Reason
 from ostiary.controllers.triggers.progress import Mark, Progress
 from ostiary.kube.client import FIELD_MANAGER
 from ostiary.kube.watch import Selection
+from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource
 from ostiary.model.values import JsonObject
+
+log = logging.getLogger(__name__)
 
 # A mark is by the controller's clock, and objects' times are by the API server's.
 _SKEW_SECONDS = 60
@@ -36,8 +40,16 @@ def resource_key(resource: ApiResource) -> str:
 class CatchUp:
     def __init__(self, runtime: Runtime, dispatcher: Dispatcher, progress: Progress) -> None:
         self._runtime, self._dispatcher, self._progress = runtime, dispatcher, progress
+        self._inherited = frozenset(progress.rules)
 
     async def run(self, resource: ApiResource, rounds: tuple[Round, ...]) -> None:
+        try:
+            await self._run(resource, rounds)
+        except OstiaryError as error:
+            log.warning("listing %s for generate and mutate-existing rules: %s", resource.plural, error)
+            raise
+
+    async def _run(self, resource: ApiResource, rounds: tuple[Round, ...]) -> None:
         dispatcher = self._dispatcher
         plans = []
         for each in rounds:
@@ -51,7 +63,8 @@ class CatchUp:
                 for body in items:
                     for each, edited in listed:
                         await self._consider(each, edited, handled, resource, body)
-        for each, _ in plans:
+        for each, edited in plans:
+            self._progress.rules.setdefault(each.duty.identity, edited)
             await self._repair_known(each, resource)
 
     async def _prepare(self, duty: Duty, resource: ApiResource) -> Mark:
@@ -93,7 +106,9 @@ class CatchUp:
                 operations = self._progress.rules.get(duty.identity, edited).missed(body, but_by)
                 dispatcher.forget_fired(owner)
             else:
-                operations = _missed(body, but_by, edited, handled) if each.new else ()
+                # How far a watch has been handled says nothing of a rule that was not yet in force.
+                in_force = each.routine and duty.identity in self._inherited
+                operations = _missed(body, but_by, edited, handled if in_force else None) if each.new else ()
             if operations:
                 await dispatcher.fire(duty, resource, body, operations)
 

@@ -21,6 +21,7 @@ from ostiary.model.kinds import ApiResource
 
 _RECORD_SECONDS = 2
 _TIDY_SECONDS = 30
+_SERVING_SECONDS = 10
 # A list that fails, as for want of RBAC, is tried for as long as the rule lasts.
 _LIST_PACE = Pace(workers=2, attempts=1000, longest_pause=30)
 
@@ -37,7 +38,7 @@ async def run_triggers(runtime: Runtime) -> None:
             tasks.create_task(reconcile("recording progress", asyncio.Event(), leader.record))
             tasks.create_task(reconcile("ending unused watches", asyncio.Event(), leader.tidy))
             tasks.create_task(reconcile("following policies", leader.outdated, leader.follow))
-            stop_listening = runtime.policies.watch.listen(leader.outdated.set, "kinds")
+            stop_listening = runtime.policies.watch.listen(leader.kinds_changed, "kinds")
             try:
                 async for _ in runtime.policies.snapshots():
                     leader.outdated.set()
@@ -55,8 +56,13 @@ class _Leader:
         )
         self._runtime, self._dispatcher, self._lease, self._progress = runtime, dispatcher, lease, progress
         self._has_followed = False
+        self._kinds_changed_at = time.monotonic()
         self._unloadable: dict[RuleKey, Duty] = {}
         self._reached: tuple[int, dict[str, Mark]] | None = None  # holds once that much work is done
+
+    def kinds_changed(self) -> None:
+        self._kinds_changed_at = time.monotonic()
+        self.outdated.set()
 
     async def follow(self) -> float:
         runtime, dispatcher = self._runtime, self._dispatcher
@@ -80,7 +86,7 @@ class _Leader:
             {key: duty for key, duty in (self._unloadable | before).items() if key not in now}
         )
         # A CRD is served a moment after the event that tells of it.
-        return 1 if any(not duty.resources for duty in now.values()) else 60
+        return 1 if time.monotonic() - self._kinds_changed_at < _SERVING_SECONDS else 60
 
     async def resync(self) -> None:
         while True:
@@ -102,14 +108,14 @@ class _Leader:
         if dispatcher.queue.finished_through(self._reached[0]):
             progress.resources, self._reached = self._reached[1], None
         duties = (*dispatcher.duties.values(), *self._unloadable.values())
-        current = {duty.identity for duty in duties if duty.synchronizes}
+        current = {duty.identity for duty in duties}
         progress.rules = {identity: mark for identity, mark in progress.rules.items() if identity in current}
         await self._lease.write(progress)
         return _RECORD_SECONDS
 
     async def tidy(self) -> float:
         dispatcher = self._dispatcher
-        if not dispatcher.queue and not self.lists:
+        if not dispatcher.queue and not self.lists.is_working:
             for owner in dispatcher.generator.sources.owners():
                 if not ((duty := dispatcher.duties.get(owner.rule)) and duty.synchronizes):
                     dispatcher.generator.sources.replace(owner, set())

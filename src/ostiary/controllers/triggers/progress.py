@@ -39,7 +39,7 @@ class Progress(Struct):
     format: int
     began: float  # nothing before this is anyone's to catch up with
     resources: dict[str, Mark] = {}  # how far each watched resource has been handled
-    rules: dict[str, Mark] = {}  # since when each synchronizing rule has been in force
+    rules: dict[str, Mark] = {}  # since when each rule has been in force
 
 
 class _Versioned(Struct):
