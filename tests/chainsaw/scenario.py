@@ -14,12 +14,13 @@ from tests.chainsaw.trees import evaluate, render
 from tests.support.api_client import wait_for
 
 _WRITES = ("apply", "create", "update", "patch")
+_OFTEN_GENERATED = (("v1", "Secret"), ("v1", "ConfigMap"), ("networking.k8s.io/v1", "NetworkPolicy"))
 _COMMON = ("timeout", "bindings", "template", "file", "resource")
 
 
 def run_scenario(folder, api, patience=90):
     """Raise Failure unless it passes. An assertion with no timeout of its own gets `patience` seconds."""
-    _await_leftovers(folder, api)
+    _clear_leftovers(folder, api)
     for test in _read(folder / "chainsaw-test.yaml"):
         _Run(folder, test, api, patience).run()
 
@@ -146,15 +147,21 @@ def _render_address(body, bindings):
     return {**body, **kind, "metadata": {**metadata, **address}}
 
 
-def _await_leftovers(folder, api):
-    """Wait for the namespaces of earlier scenarios that this one names too."""
-    words = {word for file in folder.rglob("*.y*ml") for word in re.findall(r"[\w-]+", file.read_text())}
+def _clear_leftovers(folder, api):
+    """Wait for earlier scenarios' namespaces that this one names too, and delete what they generated."""
+    words = {word for file in folder.glob("*.y*ml") for word in re.findall(r"[\w-]+", file.read_text())}
 
     def settled():
         leaving = api.list("v1", "Namespace", fieldSelector="status.phase=Terminating")
         return not any(namespace["metadata"]["name"] in words for namespace in leaving)
 
     wait_for(settled, "earlier namespaces to go", timeout=120, interval=0.5)
+    for api_version, kind in _OFTEN_GENERATED:
+        if kind in words:
+            for left in api.list(
+                api_version, kind, "default", labelSelector="generate.kyverno.io/policy-name"
+            ):
+                api.delete(api_version, kind, left["metadata"]["name"], "default")
 
 
 def _bind(holder, bindings):
