@@ -1,0 +1,46 @@
+import pytest
+
+from ostiary.controllers.cleanup.ttl import LABEL, expiry_of
+from ostiary.controllers.triggers.progress import Mark
+
+DAY = 86400
+
+
+def at(second):
+    return f"1970-01-01T00:00:{second:02}Z"
+
+
+@pytest.mark.parametrize(
+    ("label", "expiry"),
+    [
+        ("10s", 15),
+        ("1d12h", 5 + 1.5 * DAY),
+        ("2w", 5 + 14 * DAY),
+        ("1970-01-03", 2 * DAY),
+        ("1970-01-02T000100Z", DAY + 60),
+        ("1970-1-3", None),
+        ("10ay", None),
+        ("10", None),
+        ("", None),
+        ("999999999w", None),
+    ],
+)
+def test_ttl_labels(label, expiry):
+    assert expiry_of({"metadata": {"creationTimestamp": at(5), "labels": {LABEL: label}}}) == expiry
+
+
+@pytest.mark.parametrize(
+    ("created", "write", "version", "missed"),
+    [
+        pytest.param(5, {}, 50, (), id="before"),
+        pytest.param(10, {}, 99, (), id="in the same second, before"),
+        pytest.param(10, {}, 101, ("CREATE",), id="in the same second, after"),
+        pytest.param(5, {"time": at(20)}, 101, ("UPDATE",), id="updated after"),
+        pytest.param(15, {"time": at(20)}, 101, ("CREATE", "UPDATE"), id="both after"),
+        pytest.param(5, {"time": at(20), "subresource": "status"}, 101, (), id="only its status"),
+        pytest.param(5, {"time": at(20), "manager": "ostiary"}, 101, (), id="only by the controller"),
+    ],
+)
+def test_what_happened_to_an_object_after_a_mark(created, write, version, missed):
+    metadata = {"creationTimestamp": at(created), "resourceVersion": str(version), "managedFields": [write]}
+    assert Mark(10, 100).missed({"metadata": metadata}, "ostiary") == missed
