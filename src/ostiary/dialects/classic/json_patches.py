@@ -30,7 +30,8 @@ def read_json_patch(field: Field) -> Edit:
     return edit
 
 
-def _read_operations(field: Field) -> Callable[[Scope], Json]:
+def parse_operations(field: Field) -> tuple[tree.Node, list[tuple[int, ...]]] | None:
+    """The patch as a template, and the places of its unquoted variables; None if variables supply syntax."""
     marked = Marked(field.text())
     text = unescape(marked.text)
     try:
@@ -39,12 +40,19 @@ def _read_operations(field: Field) -> Callable[[Scope], Json]:
     except InputError as error:
         if not marked.bodies:
             raise field.error(f"is not valid YAML: {error.problem}") from None
-        whole = compile_node(parse_text(field.text()))  # Its variables supply some of the syntax.
-        return lambda scope: _unquoted(whole(scope))
+        return None
     if not (isinstance(patch, str) and marked.bodies):
         _check(field, patch)
     unquoted: list[tuple[int, ...]] = []
-    build = compile_node(_template(marked, patch, probe, (), unquoted))
+    return _template(marked, patch, probe, (), unquoted), unquoted
+
+
+def _read_operations(field: Field) -> Callable[[Scope], Json]:
+    parsed = parse_operations(field)
+    if parsed is None:
+        whole = compile_node(parse_text(field.text()))
+        return lambda scope: _unquoted(whole(scope))
+    build, unquoted = compile_node(parsed[0]), parsed[1]
 
     def operations(scope: Scope) -> Json:
         built = build(scope)

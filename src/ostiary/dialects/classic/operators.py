@@ -89,7 +89,7 @@ def _word(item: Json) -> str:
     )
 
 
-def _members(value: Json) -> list[str] | None:
+def members_of(value: Json) -> list[str] | None:
     """The items of a list, of a string that holds a JSON list, or else the one value."""
     if isinstance(value, str) and value.lstrip().startswith("["):
         try:
@@ -106,7 +106,7 @@ def _membership(value: Json) -> Test | None:
     if isinstance(value, str) and (ends := RANGE.fullmatch(value)) and not ends[2]:
         in_range = scalar_test(value)
         return lambda item: item is not None and in_range(item)
-    members = _members(value)
+    members = members_of(value)
     if members is None:
         return None
     exact = frozenset(members)
