@@ -21,6 +21,7 @@ from ostiary_proto import worker_pb2 as wire
 _MAX_OPEN_BYTES = 128 * 1024 * 1024
 _MAX_WAIT_SECONDS = 1.0
 _STANDING_SECONDS = 0.1  # A queue whose head is younger than this is a burst, not an overload.
+_LONG_QUEUE = 32
 _SWEEP_SECONDS = 0.02
 _RECALL_SECONDS = 0.25
 _SILENT_SECONDS = 1.0
@@ -167,6 +168,10 @@ class Dispatcher:
         if not queue or now - queue[0].arrived < _STANDING_SECONDS:
             return False
         wait = len(queue) * lane.cost / max(len(lane.workers), 1)
+        # Short of CPU, reviews also wait between batches, which their cost does not show. While workers
+        # restart, though, waiting is what saves them.
+        if len(queue) > _LONG_QUEUE and any(link.sent for link in self.links):
+            wait = max(wait, now - queue[0].arrived)
         return wait > min(_MAX_WAIT_SECONDS, timeout / 4)
 
     def _release(self, review: Review, seconds: float = 0.0) -> bool:

@@ -55,21 +55,18 @@ def test_a_review_that_crashes_workers_gets_two_and_no_more(tmp_path, sockets):
     pool = Command("worker", "--socket-dir", sockets)
     try:
         with serving(file, "--socket-dir", sockets) as gateway, ThreadPoolExecutor() as threads:
-            slates = [Slate(sockets, worker) for worker in range(2)]
+            slates = {worker: Slate(sockets, worker) for worker in range(2)}
             answer = threads.submit(gateway.admit, "/validate?timeout=30s", pod("spin", name="poison"))
 
             def spinning():
-                return {
-                    pool.worker_pids()[worker]
-                    for worker, slate in enumerate(slates)
-                    if slate.review and slate.policy(slate.review) and slate.silence < 0.2
-                } - killed
+                return [
+                    worker for worker, slate in slates.items() if slate.review and slate.policy(slate.review)
+                ]
 
-            killed = set()
-            for _ in range(2):
-                victim = wait_for(spinning).pop()
-                os.kill(victim, signal.SIGKILL)
-                killed.add(victim)
+            while slates:
+                victim = wait_for(spinning)[0]
+                os.kill(pool.worker_pids()[victim], signal.SIGKILL)
+                del slates[victim]
             assert answer.result()["status"]["code"] == 500
             assert "while evaluating ValidatingAdmissionPolicy spin" in message(answer.result())
 

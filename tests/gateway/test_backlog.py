@@ -1,0 +1,56 @@
+"""Which reviews a worker takes next, and which shards it holds."""
+
+import asyncio
+
+import pytest
+
+from ostiary.dialects.compiler import compile_documents
+from ostiary.ir.summary import summarize
+from ostiary.model.document import Document
+from ostiary_gateway.backlog import Backlog
+from ostiary_gateway.review import Review
+from ostiary_gateway.routing import Lane
+from ostiary_gateway.shards import ALWAYS_HOT, place
+from tests.support.gateway_cases import forbid
+
+
+def queue(backlog, name, count, cost, workers=(0, 1), size=1):
+    lane = Lane({}, list(workers), [], cost)
+    for _ in range(count):
+        backlog.add(Review(name, None, None, b"x" * size, 0.0, lane, asyncio.Future()))
+
+
+def names(batch):
+    return "".join(review.id for review in batch)
+
+
+async def test_a_costly_lane_takes_turns_and_shares_no_batch_with_quick_reviews():
+    backlog = Backlog()
+    queue(backlog, "c", 3, cost=0.1)
+    queue(backlog, "q", 4, cost=0.0001)
+    assert [names(backlog.take(0)) for _ in range(5)] == ["c", "qqqq", "c", "c", ""]
+
+
+async def test_a_worker_takes_only_what_it_holds_and_a_bounded_number_of_bytes():
+    backlog = Backlog()
+    queue(backlog, "a", 2, cost=0.0001, workers=[1])
+    queue(backlog, "b", 3, cost=0.0001, size=600_000)
+    assert [names(backlog.take(0)) for _ in range(3)] == ["bb", "b", ""]
+    assert (len(backlog), names(backlog.take(1)), len(backlog)) == (2, "aa", 0)
+
+
+@pytest.mark.parametrize(
+    ("live", "replicas"),
+    [
+        pytest.param([0, 1, 2, 3], {"no-pods": 4, "no-any": 4, "no-secrets": 2}, id="all up"),
+        *(
+            pytest.param([alone], {"no-pods": 1, "no-any": 1, "no-secrets": 1}, id=f"only {alone}")
+            for alone in range(4)
+        ),
+    ],
+)
+def test_hot_and_wildcard_policies_are_everywhere_and_the_rest_on_two_workers(live, replicas):
+    documents = [forbid("pods"), forbid("any", resources=["*"]), forbid("secrets", resources=["secrets"])]
+    policies = [summarize(policy) for policy in compile_documents(map(Document, documents)).policies]
+    held = place(policies, 4, live, ALWAYS_HOT, ())
+    assert {each.ref.name: sum(each.ref in refs for refs in held.values()) for each in policies} == replicas
