@@ -221,3 +221,10 @@ def test_the_shortcut_agrees_with_the_full_run(specs, first_only, excepted, time
         return notable, [count for count in counts if any(count[1:])]
 
     assert run(Options(keep_passes=False, timed=timed)) == run(Options())
+
+
+def test_conditions_see_an_exceptions_grants():
+    ungranted = Condition("c", Program(lambda scope: "images" not in scope["exceptions"]))
+    rule = validating(NO, conditions=(ungranted,))
+    assert outcomes(policy(rule), exceptions=[exception(grants={"images": ["a"]})]) == [SKIPPED]
+    assert outcomes(policy(rule)) == [DENIED]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from ostiary.ir.effects import VerifyImages
 from ostiary.ir.match import Match
 from ostiary.ir.policy import Policy, PolicyException, Rule
 from ostiary.ir.routing import confined
@@ -49,6 +50,10 @@ class ActiveRule(Struct, frozen=True, eq=False):
     layers: Layers
     exceptions: tuple[ActiveException, ...]  # highest priority first
     tally: Tally
+
+    @property
+    def relies_on_others(self) -> bool:
+        return isinstance(self.rule.effect, VerifyImages) and self.rule.effect.relies_on_others
 
 
 def activate(policy: Policy, exceptions: Sequence[ActiveException]) -> list[ActiveRule]:

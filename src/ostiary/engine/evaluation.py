@@ -89,7 +89,10 @@ class Evaluation:
         questions: list[Question] = []
         waiting: list[RoutedRule] = []
         for routed in rules:
-            if routed.active.policy.first_rule_only and waiting and waiting[-1].policy == routed.policy:
+            if waiting and (
+                routed.active.relies_on_others
+                or (routed.active.policy.first_rule_only and waiting[-1].policy == routed.policy)
+            ):
                 waiting.append(routed)
                 continue
             try:
@@ -171,8 +174,9 @@ class Evaluation:
             routed.tally.count(result.status)
             if routed.active.policy.first_rule_only and result.status in (Status.PASS, Status.FAIL):
                 self._decided += (routed.policy,)
-            plans = result.plans and self._phase is not Phase.MUTATE
-            notable = result.status not in _QUIET or result.exceptions or result.audit_annotations or plans
+            notable = (
+                result.status not in _QUIET or result.exceptions or result.audit_annotations or result.plans
+            )
             if notable or self._options.keep_passes:
                 self.results.append(result)
 

@@ -1,5 +1,6 @@
 """Runs one rule against one request, in full. Every way of evaluating ends here."""
 
+import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
@@ -49,7 +50,7 @@ class RuleRun:
             return [self._error(str(error))]
         except Exception as error:
             # The exception's text could quote the object, which may be a Secret.
-            return [self._error(f"internal error: {type(error).__name__}")]
+            return [self._error(f"internal error: {_whereabouts(error)}")]
 
     def gave_up(self, error: BudgetExceeded) -> Result:
         """The result of an attempt made elsewhere that ran out of budget."""
@@ -93,20 +94,20 @@ class RuleRun:
     def _once(self) -> list[Result]:
         rule = self._active.rule
         scope = self.scope(self._root.context)
-        held: EvalError | None = None
-        try:
-            if unmet := unmet_condition(rule.conditions, scope):
-                return [self._unmet(unmet)]
-        except EvalError as error:
-            held = error
-        exceptions = matching_exceptions(self._active.exceptions, scope)
-        if whole := [exception for exception in exceptions if not exception.grants]:
-            return [self._excepted(whole)]
-        if held is not None:
-            raise held
-        if exceptions:
+        exceptions = matching_exceptions(self._active.exceptions, scope) if self._active.exceptions else []
+        whole = [exception for exception in exceptions if not exception.grants]
+        if exceptions and not whole:
             self._values = {**self._values, "exceptions": joined_grants(exceptions)}
             scope = self.scope(self._root.context)
+        try:
+            # An exception is named only where it is the cause, so a false condition comes first.
+            if rule.conditions and (unmet := unmet_condition(rule.conditions, scope)):
+                return [self._unmet(unmet)]
+        except EvalError:
+            if not whole:
+                raise
+        if whole:
+            return [self._excepted(whole)]
         found = self._take_effect(scope)
         annotations = _texts(rule.audit_annotations, scope, found, "audit annotation")
         properties = _texts(rule.properties, scope, [], "property")
@@ -233,3 +234,9 @@ def _most_telling(results: list[Result], phase: Phase) -> list[Result]:
     faults = [result for result in results if result.status not in (Status.PASS, Status.SKIP)]
     passes = [result for result in results if result.status is Status.PASS]
     return faults or (passes[:1] if phase is Phase.VALIDATE else passes) or results[:1]
+
+
+def _whereabouts(error: Exception) -> str:
+    """Enough to find a fault of ours by."""
+    *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+    return f"{type(error).__name__} at {frame.f_globals.get('__name__', 'generated code')}:{line}"

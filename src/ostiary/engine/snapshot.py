@@ -101,6 +101,8 @@ class Snapshot:
         rules = [active for active in self.rules if phase in phases_of(active.rule.effect)]
         if phase is Phase.MUTATE:  # Images are pinned once nothing can rewrite them.
             rules.sort(key=lambda active: isinstance(active.rule.effect, VerifyImages))
+        else:
+            rules.sort(key=lambda active: active.relies_on_others)
         for active in rules:
             residual = narrow(active.match, route)
             if residual != NOTHING:

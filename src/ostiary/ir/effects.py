@@ -121,6 +121,7 @@ class VerifyImages(Struct, frozen=True):
 
     validate: Validate
     pin: Step | None = None
+    relies_on_others: bool = False  # asks what other rules verified, so it is judged after them
 
 
 class Delete(Struct, frozen=True):
