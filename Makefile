@@ -5,7 +5,7 @@ BIN := .venv/bin
 # With no byte code on disk, every process that a test or a benchmark starts compiles its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help run test lint bench scenarios local-cluster tools pins
+.PHONY: help run test lint bench scenarios local-cluster dashboard fuzz tools pins
 
 help: ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/  make \1\t\2/p' Makefile | expand -t 24
@@ -30,6 +30,12 @@ scenarios: .venv/.development ## run every Chainsaw scenario against real contro
 
 local-cluster: .venv/.development ## a control plane on loopback with Ostiary in it
 	$(BIN)/python -m tests.support.local_cluster
+
+dashboard: .venv/.development ## the controller's dashboard, filled with sample data
+	$(BIN)/python -m tests.support.sample_dashboard
+
+fuzz: .venv/.development ## fuzz one of yaml, cel, jmespath, rego, policy, review; ARGS='cel 60'
+	$(BIN)/python -m tests.fuzz $(ARGS)
 
 tools: ## install the real programs that tests and benchmarks use
 	.ci/install-tools

@@ -16,7 +16,7 @@ def apply_configuration(subject: Json, configuration: JsonObject, replace_atomic
     """Return the merged object, which shares all that did not change."""
     shape = shape_of(str(dig(subject, "apiVersion")), str(dig(subject, "kind")))
     if shape.known:  # As in Kubernetes, a configuration cannot change the kind.
-        configuration = configuration | {key: subject[key] for key in ("apiVersion", "kind")}
+        configuration = configuration | {key: subject.get(key) for key in ("apiVersion", "kind")}
     return _Merger(replace_atomic).merge(subject, configuration, shape, "")
 
 
