@@ -42,6 +42,8 @@ class Inbox:
 
     async def _confirm(self, _: str, arrival: _Arrival) -> None:
         review, dispatcher = arrival.review, self._dispatcher
+        if dispatcher.digests is None:
+            raise Retry("this leader has only just begun")
         is_known = dispatcher.digests.issuperset(review.digests)
         if not is_known and time.monotonic() - arrival.at < _POLICY_SECONDS:
             raise Retry("its policies have not arrived")

@@ -26,7 +26,7 @@ class Dispatcher:
     def __init__(self, runtime: Runtime, tasks: asyncio.TaskGroup) -> None:
         writes = OwnWrites()
         self.duties: dict[RuleKey, Duty] = {}
-        self.digests: set[str] = set()  # of the policies that the duties were drawn from
+        self.digests: set[str] | None = None  # of the policies that the duties were drawn from
         self.feeds = Feeds(runtime.client, tasks, writes, self._hear)
         self.generator = Generator(runtime, self.feeds, writes)
         self.queue: WorkQueue[Owner, Cause] = WorkQueue("triggers", self._work, runtime.metrics, Pace())
