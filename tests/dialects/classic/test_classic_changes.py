@@ -177,3 +177,35 @@ def test_a_cleanup_policy_judges_its_target():
         for name in ("old", "it", "kept")
     ]
     assert found == [["pass"], ["fail"], []]
+
+
+@pytest.mark.parametrize(
+    ("item", "images"),
+    [
+        pytest.param({"(name)": "*", "image": "m/{{ @ }}"}, ["m/a:1", "m/b:2"], id="every item"),
+        pytest.param({"(name)": "b", "image": "{{ to_upper('{{@}}') }}"}, ["a:1", "B:2"], id="nested"),
+        pytest.param(
+            {"(name)": "b", "image": "{{ request.name }}/{{@}}"}, ["a:1", "it/b:2"], id="among others"
+        ),
+    ],
+)
+def test_the_current_value_in_an_anchored_item_is_each_selected_items_own(item, images):
+    subject = pod(containers=[{"name": "a", "image": "a:1"}, {"name": "b", "image": "b:2"}])
+    after = mutated({"mutate": {"patchStrategicMerge": {"spec": {"containers": [item]}}}}, subject)
+    assert [each["image"] for each in after["spec"]["containers"]] == images
+
+
+def test_a_current_value_that_an_item_lacks_is_an_error():
+    patch = {"spec": {"containers": [{"(name)": "*", "workingDir": "/x{{ @ }}"}]}}
+    (result,) = run("mutate", [classic({"mutate": {"patchStrategicMerge": patch}})], pod()).results
+    assert (result.status, result.message) == ("error", "failed to resolve @: the item has no such field")
+
+
+def test_the_blank_blocks_of_a_stored_rule_are_no_effects():
+    rule = {
+        "mutate": {"patchStrategicMerge": {"spec": {"hostname": "h"}}},
+        "generate": {"clone": {}, "cloneList": {}},
+        "validate": {"allowExistingViolations": True},
+    }
+    assert mutated(rule, pod())["spec"]["hostname"] == "h"
+    assert len(compiled(classic(rule)).policies[0].rules) == 3

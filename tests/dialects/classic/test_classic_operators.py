@@ -102,3 +102,10 @@ def test_a_trace_shows_the_deciding_condition_with_its_values():
     test = program([condition(1, "Equals", 1), condition("{{ n }}", "GreaterThan", 5, message="Too few.")])
     (clue,) = test.trace(scope_of(n=3))
     assert (clue.text, clue.seen) == ("{{ n }} GreaterThan 5", "3 GreaterThan 5 is false; Too few.")
+
+
+@pytest.mark.parametrize(("less", "more"), [(1000, "1Gi"), ("1Ki", 2048), (0, "1M"), ("999k", 1e6)])
+def test_a_plain_number_is_ordered_among_quantities(less, more):
+    assert OPERATORS["LessThan"](less, more)
+    assert OPERATORS["GreaterThan"](more, less)
+    assert not OPERATORS["GreaterThanOrEquals"](less, more)

@@ -11,8 +11,8 @@ from ostiary.model.document import Document
 from ostiary.model.fields import Field
 from ostiary.model.kinds import resource_of
 from ostiary.model.lookups import ApiCall, FactTable, GlobalEntry, HttpCall, ImageData, LookupFailed
-from ostiary.model.request import request_for
-from tests.support.cel_policies import compiled, pod, resource
+from ostiary.model.request import Request, request_for
+from tests.support.cel_policies import compiled, named, pod, resource, verdicts
 from tests.support.classic_policies import classic, condition, judged, of_kinds, status, yaml
 
 DENY = {"validate": {"deny": {}}}
@@ -185,3 +185,25 @@ def test_a_namespace_selector_picks_what_is_in_a_namespace_and_not_the_namespace
     frozen = resource("Namespace", "shop", "", labels={"frozen": "true"})
     rule = DENY | {"match": of_kinds("*", namespaceSelector={"matchLabels": {"frozen": "true"}})}
     assert [status(rule, each, frozen) for each in (pod(), frozen)] == ["fail", None]
+
+
+@pytest.mark.parametrize(
+    ("expression", "uid", "failure_policy", "expected"),
+    [
+        pytest.param("!('builders' in request.userInfo.groups)", "1", "Fail", "skip", id="false"),
+        pytest.param("object.kind == 'Pod'", "1", "Fail", "fail", id="true"),
+        pytest.param("object.absent", "1", "Fail", "error", id="error"),
+        pytest.param("object.absent", "1", "Ignore", "skip", id="ignored error"),
+        pytest.param("false", "", "Fail", "fail", id="not at admission"),
+    ],
+)
+def test_a_webhooks_match_conditions_hold_whoever_registered_it(expression, uid, failure_policy, expected):
+    settings = {"matchConditions": named(c=expression), "failurePolicy": failure_policy}
+    request = Request(request_for(pod(), user=ROBOT).raw | {"uid": uid})
+    assert verdicts([classic(DENY, webhookConfiguration=settings)], request) == [expected]
+
+
+def test_a_match_condition_left_to_the_api_server_is_warned_of():
+    settings = {"matchConditions": named(c="authorizer.path('/').check('get').allowed()")}
+    (warning,) = compiled(classic(DENY, webhookConfiguration=settings)).warnings
+    assert "matchConditions[0]: has effect only through the webhook" in warning

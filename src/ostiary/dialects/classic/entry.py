@@ -1,6 +1,7 @@
 """What the compiler asks of this dialect."""
 
 from ostiary.dialects.classic import autogen
+from ostiary.dialects.classic.blanks import root_without_blanks
 from ostiary.dialects.classic.cleanup import read_cleanup_policy
 from ostiary.dialects.classic.exception import read_exception
 from ostiary.dialects.classic.policy import fails_closed, read_policy
@@ -15,7 +16,7 @@ from ostiary.model.result import Action, Wording
 
 
 def compile_unit(unit: Unit) -> Policy | PolicyException:
-    root = Field.root(unit.document).only("apiVersion", "kind", "metadata", "spec", "status")
+    root = root_without_blanks(unit.document).only("apiVersion", "kind", "metadata", "spec", "status")
     root["metadata"]["name"].required()
     is_policy = unit.document.kind in ("ClusterPolicy", "Policy")
     versions = ("v1", "v2beta1") if is_policy else ("v2", "v2beta1", "v2alpha1")
@@ -26,7 +27,7 @@ def compile_unit(unit: Unit) -> Policy | PolicyException:
 
 def outline(unit: Unit) -> Outline:
     """A broken rule that would have judged or changed a request takes the strictest action of any."""
-    root = Field.root(unit.document)
+    root = root_without_blanks(unit.document)
     spec = root["spec"]
     gating = [
         rule for rule in spec["rules"] if not (rule["generate"].value or rule["mutate"]["targets"].value)

@@ -1,10 +1,13 @@
 """Reads a rule's `mutate`: patches, loops of them, and the stored objects that they may be for."""
 
+from collections.abc import Callable
+from functools import partial
+
 from ostiary.dialects.classic.checks import only_form
 from ostiary.dialects.classic.expressions import read_template
 from ostiary.dialects.classic.json_patches import Edit, read_json_patch
 from ostiary.dialects.classic.loops import LOOP_KEYS, read_loop
-from ostiary.dialects.classic.references import resolve_current
+from ostiary.dialects.classic.references import EDITED, resolve_current
 from ostiary.dialects.classic.targets import read_target, target_access
 from ostiary.ir.effects import Mutate, MutateExisting, Step
 from ostiary.lang.jmespath import tree
@@ -12,6 +15,7 @@ from ostiary.lang.jmespath.compiler import compile_node
 from ostiary.lang.pattern.merge import merge, parse_patch
 from ostiary.lang.pattern.tree import cut_slots
 from ostiary.lang.scope import Scope
+from ostiary.model.errors import EvalError
 from ostiary.model.fields import Field
 from ostiary.model.values import Json
 
@@ -56,12 +60,27 @@ def _read_edit(field: Field, subject: str, depth: int) -> Edit:
 
 
 def _read_merge(field: Field, subject: str) -> Edit:
-    resolved = Field(field.document, field.path, resolve_current(field, subject))
+    resolved = Field(field.document, field.path, resolve_current(field, subject, patching=True))
     read_template(resolved)  # Reports a fault with its place.
     slots: list[tree.Node] = []
     patch = parse_patch(cut_slots(resolved.value, slots))
-    fill = compile_node(tree.ListOf(tuple(slots)) if slots else tree.Literal(()))
+    fill = _compile_slots(slots)
     return lambda scope, current: merge(patch, current, fill(scope))
+
+
+def _compile_slots(slots: list[tree.Node]) -> Callable[[Scope], Json]:
+    """A slot that reads the value it replaces is filled with a function of that value."""
+    late = [tree.Name(EDITED) in tree.walk(slot) for slot in slots]
+    if not any(late):
+        return compile_node(tree.ListOf(tuple(slots)) if slots else tree.Literal(()))
+    programs = list(zip(map(compile_node, slots), late, strict=True))
+    return lambda scope: [partial(_given, run, scope) if waits else run(scope) for run, waits in programs]
+
+
+def _given(run: Callable[[Scope], Json], scope: Scope, edited: Json) -> Json:
+    if edited is None:
+        raise EvalError("failed to resolve @: the item has no such field")
+    return run(scope.child({EDITED: edited}))
 
 
 def _read_loop(field: Field, subject: str, depth: int) -> Edit:

@@ -69,7 +69,15 @@ def _ordered(compare: Operator, key: Json, value: Json) -> bool:
     pair = _measures(key, value) or (to_number(key), to_number(value))
     if None in pair and isinstance(key, str) and isinstance(value, str):
         pair = parse_version(key), parse_version(value)
+    if None in pair:
+        pair = _amount(key), _amount(value)
     return None not in pair and compare(*pair)
+
+
+def _amount(value: Json) -> Json:
+    """A manifest may write a quantity as a plain number."""
+    quantity = parse_quantity(scalar_text(value)) if value.__class__ in (str, int, float) else None
+    return None if quantity is None else quantity.amount
 
 
 def _durations(compare: Operator, key: Json, value: Json) -> bool:

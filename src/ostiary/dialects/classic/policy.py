@@ -45,6 +45,16 @@ def read_policy(ref: PolicyRef, root: Field) -> Policy:
         bodies = list(autogen.derived_rules(rule, controllers))
         rules += [_read_derived(spec, rule, body) for body in bodies]
         derived += bodies if rule.value == written.value else autogen.derived_rules(written, controllers)
+    warnings = [
+        f"{field.path}: no ValidatingAdmissionPolicy is generated; Ostiary evaluates the rule itself"
+        for rule in resolved
+        if (field := rule["validate"]["cel"]["generate"]).flag()
+    ]
+    if (conditions := spec["webhookConfiguration"]["matchConditions"]).value:
+        from ostiary.dialects.classic.webhook_conditions import with_webhook_conditions
+
+        rules, left_out = with_webhook_conditions(rules, conditions, fails_closed(spec))
+        warnings += left_out
     annotations = root["metadata"]["annotations"].mapping()
     return Policy(
         ref,
@@ -60,11 +70,7 @@ def read_policy(ref: PolicyRef, root: Field) -> Policy:
             "autogen": {"rules": [autogen.as_stored(body) for body in derived]} if derived else {},
             "rulecount": {key.lower(): sum(bool(rule[key].value) for rule in resolved) for key in EFFECTS},
         },
-        warnings=tuple(
-            f"{field.path}: no ValidatingAdmissionPolicy is generated; Ostiary evaluates the rule itself"
-            for rule in resolved
-            if (field := rule["validate"]["cel"]["generate"]).flag()
-        ),
+        warnings=tuple(warnings),
         origin=root.origin,
     )
 

@@ -8,13 +8,15 @@ import orjson
 
 from ostiary.dialects.classic.expressions import CEL_KEYS
 from ostiary.lang.jmespath.values import scalar_text
-from ostiary.lang.pattern.tree import split_anchor
+from ostiary.lang.pattern.tree import Anchor, split_anchor
 from ostiary.model.fields import Field
 from ostiary.model.values import Json
 
 Path = tuple[str | int, ...]
 
 _REFERENCE = re.compile(r"\\(\$\([^ ]+?\))|\$\(([<>]=?|!|)(\.{0,2}/(?:[^ ()]|\([^ ()]*\))*+)\)")
+EDITED = "edited value"  # the name under which a patch finds what it is about to replace
+_CONDITIONS = (Anchor.CONDITION, Anchor.GLOBAL)
 _CURRENT = re.compile(r"(?<!\\)\{\{ *@ *\}\}")
 
 
@@ -63,12 +65,14 @@ def _child(value: Json, step: str) -> Json:
     return None
 
 
-def resolve_current(overlay: Field, root: str) -> Json:
+def resolve_current(overlay: Field, root: str, *, patching: bool = False) -> Json:
     """In a pattern or a patch, make `{{ @ }}` read the same place of the object that `root` names."""
 
     def resolve(text: str, path: Path) -> str:
         if "@" not in text:
             return text
+        if patching and _is_in_selected_item(overlay.value, path):
+            return _CURRENT.sub(f'{{{{ "{EDITED}" }}}}', text)
         steps = (
             f"[{step}]" if isinstance(step, int) else "." + orjson.dumps(split_anchor(step)[1]).decode()
             for step in path
@@ -77,3 +81,16 @@ def resolve_current(overlay: Field, root: str) -> Json:
         return _CURRENT.sub(lambda _: variable, text)
 
     return _map_strings(overlay.value, resolve)
+
+
+def _is_in_selected_item(overlay: Json, path: Path) -> bool:
+    """Such an item of a patch stands for every item that its anchors select, whatever their positions."""
+    selected = False
+    for step in path:
+        if isinstance(step, int):
+            item = overlay[step]
+            selected = isinstance(item, dict) and any(split_anchor(key)[0] in _CONDITIONS for key in item)
+        elif split_anchor(step)[0] in _CONDITIONS or any("{{" in key for key in overlay):
+            return False
+        overlay = overlay[step]
+    return selected

@@ -85,7 +85,10 @@ def _anchors_in(patch: Patch) -> frozenset[Anchor]:
 
 
 def merge(patch: Patch, subject: Json, slots: Sequence[Json] = ()) -> Json:
-    """Return the patched object, which shares all that did not change."""
+    """Return the patched object, which shares all that did not change.
+
+    A slot may hold a function of the value that it replaces.
+    """
     if not isinstance(subject, dict):
         return subject
     shape = shape_of(str(subject.get("apiVersion")), str(subject.get("kind")))
@@ -98,7 +101,8 @@ def merge(patch: Patch, subject: Json, slots: Sequence[Json] = ()) -> Json:
 
 def _merge(patch: Patch, current: Json, shape: Shape, slots: Sequence[Json]) -> Json:
     if isinstance(patch, Slot):
-        patch = parse_patch(slots[patch.position])
+        filled = slots[patch.position]
+        patch = parse_patch(filled(None if current is _ABSENT else current) if callable(filled) else filled)
     if isinstance(patch, _Object):
         return _merge_object(patch, current, shape, slots)
     if isinstance(patch, _List):
@@ -190,7 +194,7 @@ def _edit_selected(patch: _Object, items: list[Json], shape: Shape, slots: Seque
 def _plain_value(patch: _Object, key: str, slots: Sequence[Json]) -> Json:
     found = None if key in patch.defaults else patch.fields.get(key)
     if isinstance(found, Slot):
-        return slots[found.position]
+        return _ABSENT if callable(filled := slots[found.position]) else filled
     return found.value if isinstance(found, _Value) else _ABSENT
 
 

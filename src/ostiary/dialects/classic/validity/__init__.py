@@ -3,6 +3,7 @@
 A cluster refuses a policy that breaks one. Files are run as they are.
 """
 
+from ostiary.dialects.classic.blanks import root_without_blanks
 from ostiary.dialects.classic.validity import effects, generation, selection, variables
 from ostiary.dialects.classic.validity.scopes import Describe, Scopes
 from ostiary.dialects.units import Unit
@@ -16,7 +17,7 @@ def check(unit: Unit, describe: Describe | None = None, old: Unit | None = None)
 
     `describe` knows the cluster's kinds, and `old` is the version that an update replaces.
     """
-    spec, scopes = Field.root(unit.document)["spec"], Scopes(describe)
+    spec, scopes = root_without_blanks(unit.document)["spec"], Scopes(describe)
     if unit.is_exception:
         selection.check_exception(spec)
         effects.check_exclusions_in(spec["podSecurity"])
@@ -40,7 +41,9 @@ def check(unit: Unit, describe: Describe | None = None, old: Unit | None = None)
             selection.refuse_users(rule, "background" if scanned else "mutateExistingOnPolicyUpdate")
         warnings += variables.check_rule(rule) + effects.check_rule(rule)
         generation.check_scopes(rule["generate"], scopes)
-    return warnings + (generation.check_update(Field.root(old.document)["spec"], spec) if old else [])
+    return warnings + (
+        generation.check_update(root_without_blanks(old.document)["spec"], spec) if old else []
+    )
 
 
 def _check_triggers(spec: Field) -> None:

@@ -1,0 +1,46 @@
+"""Tests `webhookConfiguration.matchConditions` again, since only a webhook that Ostiary registers has them."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ostiary.dialects.admission.expressions import read_conditions
+from ostiary.ir.effects import Condition, Generate, Mutate, MutateExisting
+from ostiary.ir.policy import Rule
+from ostiary.lang.cel.environment import KUBERNETES, Environment
+from ostiary.model.fields import Field
+
+_NAMES = frozenset({"object", "oldObject", "request"})
+
+
+def with_webhook_conditions(
+    rules: Sequence[Rule], field: Field, fail_closed: bool
+) -> tuple[list[Rule], list[str]]:
+    """Return the rules, and a warning for each condition that is left to the API server."""
+    conditions = read_conditions(field, Environment(_NAMES, KUBERNETES), skip_on_error=not fail_closed)
+    chained = sum(isinstance(rule.effect, Mutate) and rule.generated_from is None for rule in rules) > 1
+    tested, warnings = [], []
+    for item, condition in zip(field, conditions, strict=True):
+        source = condition.test.source
+        # Ostiary may lack the right to ask the first; the second would see the policy's own edits.
+        if "authorizer" in source or (chained and "object" in source):
+            warnings.append(
+                f"{item.path}: has effect only through the webhook that `serve --cluster` registers"
+            )
+        else:
+            tested.append(_at_admission(condition))
+    return [
+        rule
+        if isinstance(rule.effect, Generate | MutateExisting)
+        else replace(rule, conditions=(*tested, *rule.conditions))
+        for rule in rules
+    ], warnings
+
+
+def _at_admission(condition: Condition) -> Condition:
+    """A scan or a command does not go through the webhook."""
+    run = condition.test.run
+    test = replace(
+        condition.test, run=lambda scope: not scope.context.request.is_from_api_server or run(scope)
+    )
+    return replace(condition, test=test)
