@@ -169,3 +169,14 @@ def test_it_says_through_which_subresource_it_writes():
 def test_a_policy_that_could_do_nothing_is_refused(spec, complaint):
     with pytest.raises(InputError, match=complaint):
         compiled(mpol(**spec))
+
+
+def test_a_target_expression_that_does_not_parse_is_refused_with_its_place():
+    body = policy(
+        "MutatingPolicy",
+        evaluation=EXISTING,
+        targetMatchConstraints={"expression": "resource.get("},
+        mutations=[configuration("Object{}")],
+    )
+    with pytest.raises(InputError, match=r"spec\.targetMatchConstraints\.expression"):
+        compiled(body)

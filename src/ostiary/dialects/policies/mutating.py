@@ -92,8 +92,8 @@ def _existing_rules(spec: Field, rule: Rule, triggers: Triggers) -> tuple[Rule, 
     conditions = read_conditions(spec["targetMatchConditions"], environment)
     constraints = spec["targetMatchConstraints"]
     has_targets = bool(constraints.value)
-    writes = targets.written(constraints if has_targets else spec["matchConstraints"])
     select = targets.read_targets(constraints, environment) if has_targets else targets.THE_TRIGGER
+    writes = targets.written(constraints if has_targets else spec["matchConstraints"])
     effect = MutateExisting(
         (Target(select, "object", bindings, conditions),), rule.effect.steps, True, writes, "success"
     )
