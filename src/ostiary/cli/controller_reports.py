@@ -1,0 +1,80 @@
+"""Sets up the controller's reporting from its flags."""
+
+import argparse
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from msgspec import Struct
+
+from ostiary.cli.flags import UsageError
+from ostiary.controllers.runtime import LeaderTask, Runtime
+from ostiary.controllers.scan.reporter import Reporter, Reporting
+from ostiary.controllers.scan.showing import Showing
+from ostiary.model.errors import OstiaryError
+from ostiary.model.files import read_text
+from ostiary.model.yaml_reader import parse_documents
+from ostiary.reporting.dashboard.server import Dashboard, is_loopback
+from ostiary.reporting.documents import REPORT_APIS
+from ostiary.reporting.metrics import ReportMetrics
+from ostiary.reporting.sinks.config import Sink, read_sinks
+from ostiary.reporting.sinks.delivery import Outlet
+
+log = logging.getLogger(__name__)
+
+_SHORTEST_TOKEN = 16
+
+
+class ReportFiles(Struct, frozen=True):
+    sinks: list[Sink]
+    token: str
+
+
+def read_report_files(arguments: argparse.Namespace) -> ReportFiles:
+    token, sinks = "", []
+    if path := arguments.dashboard_token_file:
+        token = read_text(path).strip()
+        if len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
+            raise OstiaryError(
+                f"{path}: a token is one line of {_SHORTEST_TOKEN} or more ASCII characters; "
+                "make one with `openssl rand -hex 24`"
+            )
+    elif arguments.dashboard_port and not is_loopback(arguments.dashboard_host):
+        raise UsageError(
+            f'--dashboard-host "{arguments.dashboard_host}" is not loopback; add --dashboard-token-file'
+        )
+    if path := arguments.sinks:
+        documents = list(parse_documents(read_text(path), path))
+        if len(documents) != 1:
+            raise OstiaryError(
+                f"{path}: holds {len(documents)} documents; write one, with `format: 1` and `sinks:`"
+            )
+        sinks = read_sinks(documents[0], os.environ)
+    return ReportFiles(sinks, token)
+
+
+@asynccontextmanager
+async def reporting(
+    runtime: Runtime, arguments: argparse.Namespace, files: ReportFiles
+) -> AsyncIterator[LeaderTask]:
+    """Run what every replica runs, and give the leader's part."""
+    metrics = ReportMetrics(runtime.metrics.registry)
+    outlets = [Outlet(sink, metrics) for sink in files.sinks]
+    api = REPORT_APIS.get(arguments.report_api)
+    settings = Reporting(api, arguments.scan_interval, arguments.report_rate, arguments.event_rate)
+    reporter = Reporter(runtime, settings, metrics, outlets)
+    async with AsyncExitStack() as stack, asyncio.TaskGroup() as group:
+        if port := arguments.dashboard_port:
+            showing, host = Showing(runtime, reporter, arguments.gateway_metrics), arguments.dashboard_host
+            try:
+                await stack.enter_async_context(
+                    Dashboard(showing.state, showing.gateways, files.token).serving(host, port)
+                )
+            except OSError as error:  # Not worth stopping the rest for.
+                log.error("no dashboard: %s; choose another --dashboard-port", error.strerror)
+        tasks = [group.create_task(job) for job in (reporter.native.run(), *(each.run() for each in outlets))]
+        yield reporter.lead
+        for task in tasks:
+            task.cancel()

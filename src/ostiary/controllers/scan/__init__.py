@@ -1,0 +1,1 @@
+"""The background scan, and the rest of what feeds reports and Events."""

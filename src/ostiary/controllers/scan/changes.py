@@ -1,0 +1,241 @@
+"""Keeps an object's report current as it is written, reviewed, or has rules run for it."""
+
+import asyncio
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import NamedTuple, TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from ostiary.controllers.feeds import Event, News, version_number
+from ostiary.controllers.handover.messages import HandedReview
+from ostiary.controllers.recent import Recent
+from ostiary.controllers.runtime import Activity, Outcome, Runtime
+from ostiary.controllers.scan.notices import Notices
+from ostiary.controllers.scan.plan import Plan, is_reported
+from ostiary.controllers.stored import Address, address_of, changed_at, uid_of
+from ostiary.controllers.work_queue import Pace, WorkQueue
+from ostiary.kube.watch import Selection
+from ostiary.model.kinds import ApiResource
+from ostiary.model.result import Result, Status
+from ostiary.model.values import JsonObject, dig
+from ostiary.reporting.entries import ADMISSION, CLASSIC, SCAN, VIOLATIONS, Entry, source_of
+from ostiary.reporting.store import subject_of
+from ostiary.reporting.writer import ReportWriter
+
+# An object waits for one to two of these, so that its write, its reviews and its outcomes make one report.
+_SETTLE_SECONDS = 0.4
+_WATCH_LAG_SECONDS = 30
+_REMEMBERED = 10_000
+_REVIEWS_PER_OBJECT = 8
+
+
+class Why(Enum):
+    WRITTEN = auto()
+    REVIEWED = auto()
+    REPORT_DELETED = auto()
+
+
+class _Ran(Struct, frozen=True):
+    """A generate or mutate-existing rule ran for the object with this UID."""
+
+    uid: str
+    result: Result
+    process: str
+
+
+class _Write(NamedTuple):
+    """An object's last change of substance, and the one before, by resourceVersion."""
+
+    previous: int
+    version: int
+    created: bool = False
+
+
+class _Review(NamedTuple):
+    uid: str  # empty when a creation is mutated
+    old_version: int  # 0 for a creation
+    results: list[Result]
+
+
+_Causes: TypeAlias = tuple[Why | _Ran, ...]
+_GONE = _Write(-1, sys.maxsize)
+
+
+class Changes:
+    """It listens while the reports are still being read; then call `report_to`, and run `run()` as a task."""
+
+    def __init__(self, runtime: Runtime, notices: Notices) -> None:
+        self._runtime, self._notices = runtime, notices
+        self._queue: WorkQueue[Address, _Causes] = WorkQueue(
+            "reports", self._refresh, runtime.metrics, Pace(attempts=8)
+        )
+        self._fresh: dict[Address, list[Why | _Ran]] = {}
+        self._stirred = asyncio.Event()
+        self._writes: Recent[Address, _Write] = Recent(_REMEMBERED)
+        self._reviews: Recent[Address, deque[_Review]] = Recent(_REMEMBERED)
+
+    def report_to(self, writer: ReportWriter, plan: Callable[[], Plan]) -> None:
+        self._writer, self._plan = writer, plan
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._queue.run())
+            settled: dict[Address, list[Why | _Ran]] = {}
+            while True:
+                if not settled:
+                    await self._stirred.wait()
+                self._stirred.clear()
+                await asyncio.sleep(_SETTLE_SECONDS)
+                for address, causes in settled.items():
+                    await self._queue.put(address, (*causes, *self._fresh.pop(address, ())))
+                settled, self._fresh = self._fresh, {}
+
+    def is_outdated(self, body: JsonObject) -> bool:
+        """Tell whether a listed object has changed or gone since."""
+        write = self._writes.get(address_of(body))
+        return write is not None and write.version > version_number(body["metadata"]["resourceVersion"])
+
+    def note(self, address: Address, cause: Why | _Ran) -> None:
+        if address not in self._fresh and len(self._fresh) >= _REMEMBERED * 5:
+            self._runtime.metrics.work.labels("reports", "dropped").inc()
+        elif cause not in (causes := self._fresh.setdefault(address, [])):
+            causes.append(cause)
+            self._stirred.set()
+
+    async def watched(self, _: Selection, event: Event) -> None:
+        address, before = event.address, self._writes.pop(event.address, None)
+        if event.news is News.GONE:
+            self._writes[address] = _GONE
+            self._reviews.pop(address, None)
+            self._writer.store.forget(astuple(address))
+        elif event.news is not News.FOUND or self._was_just_admitted(event):
+            created = event.news is not News.UPDATED
+            previous = -1 if created else before.version if before else 1
+            version = version_number(event.body["metadata"]["resourceVersion"])
+            self._writes[address] = _Write(previous, version, created)
+            self.note(address, Why.WRITTEN)
+
+    def reviewed(self, review: HandedReview) -> None:
+        request, body = review.request, review.request.get("object")
+        writes = request["operation"] in ("CREATE", "UPDATE") and not request.get("subResource")
+        if not (review.allowed and review.results and writes and dig(body, "metadata", "name")):
+            return
+        address = address_of(request["object"])
+        if is_reported(address.group, address.kind):
+            old_version = version_number(dig(request, "oldObject", "metadata", "resourceVersion") or "")
+            reviews = self._reviews.get(address) or deque(maxlen=_REVIEWS_PER_OBJECT)
+            reviews.append(_Review(uid_of(request["object"]), old_version, review.results))
+            self._reviews[address] = reviews
+            self.note(address, Why.REVIEWED)
+
+    def concluded(self, outcome: Outcome) -> None:
+        result = outcome.result
+        uneventful = result.status is Status.SKIP and not result.exceptions
+        if uneventful or outcome.activity not in (Activity.GENERATE, Activity.MUTATE):
+            return
+        bodies: tuple[JsonObject, ...] = (outcome.subject,)
+        process = ADMISSION
+        if outcome.activity is Activity.MUTATE and source_of(result.policy) != CLASSIC:
+            bodies, process = outcome.objects or bodies, SCAN
+        elif outcome.objects:
+            key = "generated-resources" if outcome.activity is Activity.GENERATE else "patched-target"
+            named = {key: "; ".join(map(_described, outcome.objects))}
+            result = replace(result, properties=result.properties | named)
+        for body in bodies:
+            address = address_of(body)
+            if uid_of(body) and is_reported(address.group, address.kind):
+                self.note(address, _Ran(uid_of(body), result, process))
+
+    def _was_just_admitted(self, event: Event) -> bool:
+        """Gateways may enforce a new policy before the watch of its kinds has begun."""
+        address, plan = event.address, self._plan()
+        if address in self._reviews:
+            return True
+        since = plan.admitted_since.get((address.group, address.kind))
+        return (
+            since is not None
+            and not any(map(plan.is_heard, self._writer.store.entries_of(subject_of(event.body))))
+            and "creationTimestamp" in event.body["metadata"]
+            and changed_at(event.body) >= max(since, time.time() - _WATCH_LAG_SECONDS)
+        )
+
+    async def _refresh(self, address: Address, causes: _Causes) -> None:
+        plan, client, store = self._plan(), self._runtime.client, self._writer.store
+        resource = plan.watched.get((address.group, address.kind))
+        resource = resource or await client.discovery.find(f"{address.group}/*", address.kind)
+        body = await client.get(resource, address.name, address.namespace) if resource else None
+        if resource is None or body is None:
+            store.forget(astuple(address))
+            return
+        write, subject = self._writes.get(address), subject_of(body)
+        results = await plan.scan(self._runtime, resource, body) if resource in plan.inputs else []
+        admitted = Why.WRITTEN in causes or Why.REVIEWED in causes
+        replayed = await self._replay(plan, resource, body, write) if admitted else []
+        if plan is not self._plan():
+            return await self._refresh(address, causes)
+        if self._writes.get(address) is _GONE and write is not _GONE:
+            return
+        heard = list(filter(plan.is_heard, store.entries_of(subject)))
+        if admitted:
+            reviews = [each for each in self._reviews.get(address, ()) if each.uid in ("", subject.uid)]
+            heard = _after_admission(plan, heard, reviews, replayed, write)
+        for ran in causes:
+            if isinstance(ran, _Ran) and ran.uid == subject.uid:
+                heard = _overlaid(heard, plan.entries([ran.result], ran.process))
+        if Why.REPORT_DELETED in causes and (record := store.records.get(subject.place)):
+            record.missing = bool(record.stored)
+        entries = plan.merge(plan.entries(results), heard)
+        if Why.WRITTEN in causes:
+            self._notices.admitted(subject, entries)
+        self._writer.put(subject, entries, urgent=True)
+
+    async def _replay(
+        self, plan: Plan, resource: ApiResource, body: JsonObject, write: _Write | None
+    ) -> list[Entry]:
+        if write is None or self._runtime.is_filtered(resource, address_of(body)):
+            return []
+        created = write.created or dig(body, "metadata", "generation") == 1
+        return await plan.replay(self._runtime, resource, body, "CREATE" if created else "UPDATE")
+
+
+def _after_admission(
+    plan: Plan, heard: list[Entry], reviews: list[_Review], replayed: list[Entry], write: _Write | None
+) -> list[Entry]:
+    """Gateways tell only of faults, so passes come from a replay, and so does the news that a fault is mended.
+
+    A review counts once its write is stored. With no watch to tell, only a creation is known to be.
+    """
+    stored = [each for each in reviews if each.old_version < (write.version if write else 1)]
+    for review in stored:
+        heard = _overlaid(heard, plan.entries(review.results, ADMISSION))
+    if write is None:
+        return heard
+    # Having no user, a replay's fault proves nothing new; it only confirms one that was heard.
+    failing = {entry.author for entry in replayed if entry.result in VIOLATIONS}
+    heard = [
+        entry
+        for entry in heard
+        if entry.author in plan.planning
+        or (entry.author in failing if entry.result in VIOLATIONS else entry.author not in plan.validating)
+    ]
+    heard = _overlaid(heard, [entry for entry in replayed if entry.author not in failing])
+    for review in stored:
+        if review.old_version >= write.previous:  # It is of the object as it is now.
+            heard = _overlaid(heard, plan.entries(review.results, ADMISSION))
+    return heard
+
+
+def _overlaid(entries: list[Entry], newer: list[Entry]) -> list[Entry]:
+    spoken = {entry.author for entry in newer}
+    return [entry for entry in entries if entry.author not in spoken] + newer
+
+
+def _described(body: JsonObject) -> str:
+    address, version = address_of(body), body["apiVersion"].rpartition("/")[2]
+    home = f" Namespace={address.namespace}" if address.namespace else ""
+    return f"{address.group}/{version}, Kind={address.kind} Name={address.name}{home}"

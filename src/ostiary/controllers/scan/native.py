@@ -1,0 +1,71 @@
+"""Follows the cluster's own admission policies, which the API server enforces and does not report on."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+
+from ostiary.controllers.compiled_policies import Loaded
+from ostiary.controllers.stored import labels_of
+from ostiary.dialects.compiler import broken_policy, compile_unit
+from ostiary.dialects.units import DIALECTS, NATIVE_GROUP, Unit, sort_documents
+from ostiary.kube.client import Client
+from ostiary.kube.mirror import Mirror
+from ostiary.kube.watch import Backoff, Selection
+from ostiary.model.document import Document
+from ostiary.model.errors import InputError, OstiaryError
+from ostiary.model.result import PolicyRef
+
+log = logging.getLogger(__name__)
+
+
+class NativePolicies:
+    """Run `run()` as a task, and read `loaded` once `ready` is set."""
+
+    def __init__(self, client: Client) -> None:
+        self.loaded: dict[PolicyRef, Loaded] = {}
+        self.ready = asyncio.Event()
+        self.on_change: Callable[[], None] = lambda: None
+        self._client = client
+
+    async def run(self) -> None:
+        changed = asyncio.Event()
+        mirrors = [Mirror(self._client, each, lambda *_: changed.set()) for each in await self._selections()]
+        async with asyncio.TaskGroup() as tasks:
+            for mirror in mirrors:
+                tasks.create_task(mirror.run())
+            # A kind that may not be listed is logged, and holds back no other report.
+            await asyncio.gather(*(mirror.settled() for mirror in mirrors), return_exceptions=True)
+            while True:
+                changed.clear()
+                documents = [
+                    Document(body)
+                    for mirror in mirrors
+                    for body in mirror.objects()
+                    # Kyverno made these from policies that are reported already.
+                    if labels_of(body).get("app.kubernetes.io/managed-by") != "kyverno"
+                ]
+                self.loaded = {unit.ref: await self._load(unit) for unit in sort_documents(documents).units}
+                self.ready.set()
+                self.on_change()
+                await changed.wait()
+
+    async def _selections(self) -> list[Selection]:
+        kinds = [kind + part for kind in DIALECTS[NATIVE_GROUP][1] for part in ("", "Binding")]
+        backoff, find = Backoff(0.2, 10), self._client.discovery.find
+        while True:
+            try:
+                found = [await find(f"{NATIVE_GROUP}/*", kind, refresh=False) for kind in kinds]
+                return [Selection(resource) for resource in found if resource]
+            except OstiaryError:
+                await backoff.pause()
+
+    async def _load(self, unit: Unit) -> Loaded:
+        digest, known = unit.digest(), self.loaded.get(unit.ref)
+        if known and known.digest == digest:
+            return Loaded(unit.document, digest, known.compiled)
+        await asyncio.sleep(0)
+        try:
+            return Loaded(unit.document, digest, compile_unit(unit))
+        except InputError as error:
+            log.warning("%s cannot be scanned: %s", unit.ref, error)
+            return Loaded(unit.document, digest, broken_policy(unit, error))

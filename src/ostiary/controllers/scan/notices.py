@@ -1,0 +1,146 @@
+"""Words what happened as Kubernetes Events, with Kyverno's components, reasons and actions."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from msgspec.structs import replace
+
+from ostiary.controllers.compiled_policies import Loaded
+from ostiary.controllers.handover.messages import HandedReview
+from ostiary.controllers.runtime import Activity, Outcome
+from ostiary.controllers.settings import SettingsWatch
+from ostiary.model.result import Action, PolicyRef, Result, Status, Wording
+from ostiary.reporting.entries import SCAN, VIOLATIONS, Entry, author_of
+from ostiary.reporting.events import Notice
+from ostiary.reporting.store import Subject, Violation, subject_of
+
+_ADMISSION, _SCAN = "kyverno-admission", "kyverno-scan"
+_PASSED = "Resource Passed"
+_DONE = {
+    Activity.GENERATE: ("kyverno-generate", "Resource Generated", "resource generated"),
+    Activity.MUTATE: ("kyverno-mutate", "Resource Mutated", "resource mutated"),
+    Activity.CLEANUP: (
+        "kyverno-cleanup",
+        "Resource Cleaned Up",
+        "successfully cleaned up the target resource",
+    ),
+}
+
+
+class Notices:
+    def __init__(
+        self,
+        tell: Callable[[Notice], None],
+        loaded: Callable[[], Mapping[PolicyRef, Loaded]],
+        settings: SettingsWatch,
+    ) -> None:
+        self._tell, self._loaded, self._settings = tell, loaded, settings
+
+    def reviewed(self, review: HandedReview) -> None:
+        request = review.request
+        subject = subject_of(request.get("object") or request.get("oldObject") or {})
+        if not subject.name:
+            subject = replace(
+                subject, name=request.get("name") or "", namespace=request.get("namespace") or ""
+            )
+        for result in review.results:
+            if result.exceptions:
+                self._excepted(result, subject)
+            elif result.status in VIOLATIONS:
+                blocked = not review.allowed and Action.DENY in result.actions
+                stays = review.allowed and request["operation"] != "DELETE" and bool(subject.uid)
+                self._violated(_ADMISSION, result, subject, blocked=blocked, stays=stays)
+            elif _is_mutation(result) and self._wants_successes:
+                message = f"{subject} is successfully mutated"
+                self._on_policy(
+                    result.policy, _ADMISSION, "PolicyApplied", "Resource Mutated", message, subject
+                )
+
+    def found(self, violation: Violation) -> None:
+        entry = violation.entry
+        if entry.get("process") == SCAN and (ref := self._writer_of(entry)):
+            result = Result(ref, entry.rule, Status(entry.result), entry.message)
+            self._violated(_SCAN, result, violation.subject, blocked=False, stays=True)
+
+    def admitted(self, subject: Subject, entries: Iterable[Entry]) -> None:
+        """Tell of the policies that a newly written object passes."""
+        if not self._wants_successes:
+            return
+        passes: dict[PolicyRef | None, bool] = {}
+        for entry in entries:
+            if entry.result != "skip":
+                ref = self._writer_of(entry)
+                passes[ref] = passes.get(ref, True) and entry.result == "pass"
+        for ref, passed in passes.items():
+            if ref and passed:
+                self._on_policy(ref, _ADMISSION, "PolicyApplied", _PASSED, f"{subject}: pass", subject)
+
+    def concluded(self, outcome: Outcome) -> None:
+        if outcome.activity not in _DONE:
+            return
+        component, action, done = _DONE[outcome.activity]
+        result, subject = outcome.result, subject_of(outcome.subject)
+        ref, rule = result.policy, _rule_name(result)
+        if result.status is Status.ERROR:
+            self._on_policy(
+                ref, component, "PolicyError", "None", f"policy {rule} error: {result.message}", subject
+            )
+        elif outcome.written and outcome.activity is Activity.CLEANUP:
+            self._on_policy(ref, component, "PolicyApplied", action, f"{done} {subject}", subject)
+        elif outcome.written and self._wants_successes:
+            for made in map(subject_of, outcome.objects):
+                self._on_policy(ref, component, "PolicyApplied", action, done, made)
+                if outcome.activity is Activity.GENERATE:
+                    message = f"Created {made.kind} {made.name} as a result of applying policy {rule}"
+                    self._tell(Notice(component, "PolicyApplied", "None", made, message))
+
+    @property
+    def _wants_successes(self) -> bool:
+        return self._settings.current.data.get("generateSuccessEvents", "").lower() == "true"
+
+    def _violated(
+        self, component: str, result: Result, subject: Subject, *, blocked: bool, stays: bool
+    ) -> None:
+        reason = "PolicyError" if result.status is Status.ERROR else "PolicyViolation"
+        rule = f"[{result.rule}] " if result.rule else ""
+        message = f"{subject}: {rule}{result.status}{' (blocked)' if blocked else ''}; {result.message}"
+        # Each attempt at a creation has a new UID, which would keep its repeats from being counted as one.
+        related = subject if stays else replace(subject, uid="")
+        self._on_policy(
+            result.policy, component, reason, "Resource Blocked" if blocked else _PASSED, message, related
+        )
+        if stays:
+            message = f"policy {_rule_name(result)} {result.status}: {result.message}"
+            self._tell(Notice(component, reason, _PASSED, subject, message))
+
+    def _excepted(self, result: Result, subject: Subject) -> None:
+        key = "/".join(part for part in (subject.kind, subject.namespace, subject.name) if part)
+        names = ", ".join(ref.key for ref in result.exceptions)
+        rule = result.rule or result.policy.name
+        message = f"resource {key} was skipped from rule {rule} due to policy exceptions {names}"
+        self._on_policy(result.policy, _ADMISSION, "PolicySkipped", _PASSED, message, subject)
+        for ref in result.exceptions:
+            message = f"resource {key} was skipped from policy rule {_rule_name(result)}"
+            self._on_policy(ref, _ADMISSION, "PolicySkipped", _PASSED, message, subject)
+
+    def _on_policy(
+        self, ref: PolicyRef, component: str, reason: str, action: str, message: str, related: Subject
+    ) -> None:
+        if loaded := self._loaded().get(ref):
+            about = subject_of(loaded.document.body)
+            if ref.group == "policies.kyverno.io":  # The version that Kyverno's Events name.
+                about = replace(about, api_version=f"{ref.group}/v1beta1")
+            self._tell(Notice(component, reason, action, about, message, related))
+
+    def _writer_of(self, entry: Entry) -> PolicyRef | None:
+        named = (ref for ref in self._loaded() if ref.key == entry.policy and ref.kind != "PolicyException")
+        return next((ref for ref in named if author_of(ref, entry.rule) == entry.author), None)
+
+
+def _rule_name(result: Result) -> str:
+    return f"{result.policy.name}/{result.rule}" if result.rule else result.policy.name
+
+
+def _is_mutation(result: Result) -> bool:
+    return result.status is Status.PASS and (
+        result.wording is Wording.MUTATION or result.message.startswith("mutated ")
+    )

@@ -1,0 +1,141 @@
+"""For one set of policies: which kinds are scanned, by which rules, and whose results may stay in reports."""
+
+import time
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from ostiary.controllers.compiled_policies import Loaded
+from ostiary.controllers.matched import matched_resources
+from ostiary.controllers.runtime import Runtime
+from ostiary.controllers.stored import created_at
+from ostiary.engine.active_rule import ActiveRule
+from ostiary.engine.evaluation import mutate, validate
+from ostiary.engine.snapshot import Snapshot
+from ostiary.ir.effects import Mutate
+from ostiary.ir.policy import Policy, PolicyException, Rule
+from ostiary.ir.summary import Phase, phases_of, validation_of
+from ostiary.kube.discovery import Served
+from ostiary.lang.scope import Context
+from ostiary.model.kinds import ApiResource
+from ostiary.model.lookups import FactTable
+from ostiary.model.request import request_for
+from ostiary.model.result import PolicyRef, Result, Status
+from ostiary.model.values import JsonObject
+from ostiary.reporting.documents import REPORT_APIS
+from ostiary.reporting.entries import ADMISSION, CLASSIC, SCAN, Author, Entry, author_of, entry_of, source_of
+
+# Reporting on these would report on its own work, without end.
+_UNREPORTED_GROUPS = (*REPORT_APIS, "reports.kyverno.io", "events.k8s.io")
+_DISABLED = "reports.kyverno.io/disabled"
+
+
+def is_reported(group: str, kind: str) -> bool:
+    return group not in _UNREPORTED_GROUPS and (group, kind) != ("", "Event")
+
+
+class Plan:
+    def __init__(self, loaded: Mapping[PolicyRef, Loaded], served: list[Served]) -> None:
+        self.loaded = loaded
+        self.policies = {
+            ref: each.compiled
+            for ref, each in loaded.items()
+            if isinstance(each.compiled, Policy)
+            and _DISABLED not in (each.document.body["metadata"].get("labels") or ())
+        }
+        exceptions = [each.compiled for each in loaded.values() if isinstance(each.compiled, PolicyException)]
+        whole, now = Snapshot(self.policies.values(), exceptions), time.time()
+        self.next_expiry = min(
+            (each.expires for each in exceptions if each.expires and each.expires > now), default=float("inf")
+        )
+        background = whole.for_background()
+        self._validating = background.where(_validates)
+        self._mutating = background.where(_should_hold_already)
+        self._admitted = whole.for_admission().where(
+            lambda policy, rule: not policy.triggers.background and _validates(policy, rule)
+        )
+        self._authors = _authors(whole)
+        self.validating = _authors(whole.where(_validates))
+        self.scanned = _authors(self._validating) | _authors(self._mutating)
+        self.planning = (
+            _authors(whole.where(lambda _, rule: Phase.PLAN in phases_of(rule.effect))) - self.scanned
+        )
+        # For each kind, all that its results depend on: it is scanned again when this changes.
+        self.inputs: dict[ApiResource, set[object]] = {}
+        self.watched: dict[tuple[str, str], ApiResource] = {}
+        self.admitted_since: dict[tuple[str, str], float] = {}  # when the first unscanned policy was made
+        for active in (*self._validating.rules, *self._mutating.rules):
+            for resource in self._watch(active, served):
+                self.inputs.setdefault(resource, set()).update(
+                    [loaded[active.policy.ref].digest],
+                    (
+                        (loaded[each.exception.ref].digest, (each.exception.expires or 0) > now)
+                        for each in active.exceptions
+                    ),
+                )
+        for active in self._admitted.rules:
+            made = created_at(loaded[active.policy.ref].document.body)
+            for resource in self._watch(active, served):
+                kind = resource.group, resource.kind
+                self.admitted_since[kind] = min(made, self.admitted_since.get(kind, made))
+
+    def _watch(self, active: ActiveRule, served: list[Served]) -> list[ApiResource]:
+        return [
+            self.watched.setdefault((found.group, found.kind), found)
+            for found in matched_resources(active.match, served)
+            if is_reported(found.group, found.kind)
+        ]
+
+    def is_heard(self, entry: Entry) -> bool:
+        """Tell whether a result is of a rule in force, and one that no scan would bring back."""
+        author = entry.author
+        return author in self.planning or (entry.get("process") == ADMISSION and author in self._authors)
+
+    def merge(self, scanned: list[Entry], others: Iterable[Entry]) -> list[Entry]:
+        """What a rule says of the stored object outweighs what it said of a request."""
+        spoken = {entry.author for entry in scanned}
+        return scanned + [each for each in others if each.author not in spoken and self.is_heard(each)]
+
+    async def scan(self, runtime: Runtime, resource: ApiResource, body: JsonObject) -> list[Result]:
+        context = Context(request_for(body, resource=resource), FactTable())
+        results = await runtime.finish(validate(self._validating, context))
+        if self._mutating.rules:
+            results += map(_as_drift, await runtime.finish(mutate(self._mutating, context)))
+        return results
+
+    async def replay(
+        self, runtime: Runtime, resource: ApiResource, body: JsonObject, operation: str
+    ) -> list[Entry]:
+        """Run the rules that are not scanned, as admission did, though with no user."""
+        context = Context(request_for(body, operation, resource=resource), FactTable())
+        return self.entries(await runtime.finish(validate(self._admitted, context)), ADMISSION)
+
+    def entries(self, results: Iterable[Result], process: str = SCAN) -> list[Entry]:
+        known = self.policies
+        return [entry_of(known[each.policy], each, process) for each in results if each.policy in known]
+
+
+def _validates(_: Policy, rule: Rule) -> bool:
+    return validation_of(rule.effect) is not None
+
+
+def _should_hold_already(policy: Policy, rule: Rule) -> bool:
+    """As in Kyverno, CEL mutations are scanned and classic ones are not."""
+    return isinstance(rule.effect, Mutate) and source_of(policy.ref) != CLASSIC
+
+
+def _as_drift(result: Result) -> Result:
+    if result.plans:
+        return replace(result, status=Status.FAIL, message="mutation is not applied", plans=())
+    if result.status is Status.SKIP and not result.exceptions:
+        unchanged = result.message == "no patches applied"
+        return (
+            replace(result, status=Status.PASS, message="success")
+            if unchanged
+            else replace(result, message="skip")
+        )
+    return result
+
+
+def _authors(view: Snapshot) -> set[Author]:
+    return {author_of(active.policy.ref, active.rule.name) for active in view.rules}

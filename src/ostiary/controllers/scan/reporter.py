@@ -1,0 +1,142 @@
+"""The leader's reporting: wires the scan, admission's results and the controller's own to their outlets."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, aclosing
+
+from msgspec import Struct
+
+from ostiary.controllers.compiled_policies import Loaded
+from ostiary.controllers.feeds import Feeds, OwnWrites
+from ostiary.controllers.runtime import Runtime
+from ostiary.controllers.scan.changes import Changes, Why
+from ostiary.controllers.scan.constraints import run_audit_status
+from ostiary.controllers.scan.native import NativePolicies
+from ostiary.controllers.scan.notices import Notices
+from ostiary.controllers.scan.scanner import Scanner
+from ostiary.controllers.stored import Address
+from ostiary.kube.lease import new_identity
+from ostiary.kube.watch import Backoff, Happened, Selection, events
+from ostiary.model.errors import OstiaryError
+from ostiary.model.result import PolicyRef, Result
+from ostiary.reporting.budget import Budget
+from ostiary.reporting.documents import SELECTOR, ReportApi, read_reports
+from ostiary.reporting.events import EventWriter
+from ostiary.reporting.metrics import ReportMetrics
+from ostiary.reporting.sinks.delivery import Outlet
+from ostiary.reporting.store import Store, Violation, referred_to
+from ostiary.reporting.writer import ReportWriter
+
+log = logging.getLogger(__name__)
+
+
+class Reporting(Struct, frozen=True):
+    api: ReportApi | None  # None for no scan and no reports
+    scan_seconds: float
+    writes_per_second: float
+    events_per_second: float  # 0 for no Events
+
+
+class Reporter:
+    """Run `native.run()` on every replica, and `lead` for each term."""
+
+    def __init__(
+        self, runtime: Runtime, settings: Reporting, metrics: ReportMetrics, outlets: Sequence[Outlet]
+    ) -> None:
+        self.native = NativePolicies(runtime.client)
+        self.scanner: Scanner | None = None  # while it leads
+        self.last_uses: dict[PolicyRef, float] = {}  # of exceptions
+        self.settings, self.metrics = settings, metrics
+        self._runtime, self._outlets = runtime, outlets
+        self._merged: tuple[object, object, dict[PolicyRef, Loaded]] = (None, None, {})
+
+    def loaded(self) -> dict[PolicyRef, Loaded]:
+        """Every policy and exception in the cluster."""
+        own, native = self._runtime.policies.loaded, self.native.loaded
+        if self._merged[0] is not own or self._merged[1] is not native:
+            self._merged = own, native, own | native
+            self.last_uses = {ref: at for ref, at in self.last_uses.items() if ref in own}
+        return self._merged[2]
+
+    async def lead(self, runtime: Runtime) -> None:
+        rate = self.settings.events_per_second
+        event_writer = EventWriter(runtime.client, Budget(rate or 1), self.metrics, new_identity())
+        notices = Notices(event_writer.tell if rate else lambda _: None, self.loaded, runtime.settings)
+        with ExitStack() as listening:
+            listening.enter_context(runtime.reviews.heard_by(notices.reviewed))
+            listening.enter_context(runtime.reviews.heard_by(lambda review: self._note_uses(review.results)))
+            listening.enter_context(runtime.outcomes.heard_by(notices.concluded))
+            listening.enter_context(runtime.outcomes.heard_by(lambda each: self._note_uses([each.result])))
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(event_writer.run())
+                    if self.settings.api:
+                        await self._report(self.settings.api, notices, tasks, listening)
+            finally:
+                self.scanner = self.metrics.store = None
+                self.metrics.unscanned.set_function(lambda: 0)
+
+    async def _report(
+        self, api: ReportApi, notices: Notices, tasks: asyncio.TaskGroup, listening: ExitStack
+    ) -> None:
+        runtime, client = self._runtime, self._runtime.client
+        changes = Changes(runtime, notices)
+        listening.enter_context(runtime.reviews.heard_by(changes.reviewed))
+        listening.enter_context(runtime.outcomes.heard_by(changes.concluded))
+        store = await self._read(api)
+        await self.native.ready.wait()
+
+        def announce(violation: Violation) -> None:
+            notices.found(violation)
+            for outlet in self._outlets:
+                outlet.offer(violation)
+
+        writer = ReportWriter(
+            client, api, store, Budget(self.settings.writes_per_second), self.metrics, announce
+        )
+        feeds = Feeds(client, tasks, OwnWrites(), changes.watched)
+        scanner = Scanner(runtime, self.loaded, feeds, changes, writer, self.metrics, self._note_uses)
+        self.scanner, self.metrics.store, self.native.on_change = scanner, store, scanner.changed.set
+        listening.callback(runtime.policies.watch.listen(scanner.changed.set, "kinds"))
+        changes.report_to(writer, lambda: scanner.plan)
+        tasks.create_task(scanner.follow())
+        await scanner.planned.wait()
+        tasks.create_task(writer.run())
+        tasks.create_task(changes.run())
+        tasks.create_task(scanner.run(self.settings.scan_seconds))
+        tasks.create_task(run_audit_status(client, scanner, store))
+        for namespaced in (False, True):
+            selection = Selection(api.resource(namespaced), labels=SELECTOR, metadata=True)
+            tasks.create_task(self._notice_deletions(selection, store, changes))
+        async for _ in runtime.policies.snapshots():
+            scanner.changed.set()
+
+    async def _read(self, api: ReportApi) -> Store:
+        backoff, last_problem = Backoff(0.2, 30), ""
+        while True:
+            try:
+                return await read_reports(self._runtime.client, api)
+            except OstiaryError as error:
+                if str(error) != last_problem:
+                    log.warning("not scanning until the reports in %s can be read: %s", api.group, error)
+                last_problem = str(error)
+            await backoff.pause()
+
+    async def _notice_deletions(self, selection: Selection, store: Store, changes: Changes) -> None:
+        """Either the object has gone and its results go too, or the report is put back."""
+        async with aclosing(events(self._runtime.client, selection)) as stream:
+            async for happened, report in stream:
+                if happened is not Happened.DELETED:
+                    continue
+                metadata = report["metadata"]
+                for owner in metadata.get("ownerReferences") or ():
+                    subject = referred_to(owner | {"namespace": metadata.get("namespace")})
+                    if store.entries_of(subject):
+                        changes.note(Address(*subject.place), Why.REPORT_DELETED)
+
+    def _note_uses(self, results: Iterable[Result]) -> None:
+        for result in results:
+            for ref in result.exceptions:
+                self.last_uses[ref] = time.time()

@@ -1,0 +1,115 @@
+"""Writes Kubernetes Events at a limited rate, counting repeats into one."""
+
+import asyncio
+import logging
+import time
+from collections import OrderedDict
+from datetime import UTC, datetime
+from hashlib import blake2b
+
+import msgspec
+from msgspec import Struct
+
+from ostiary.kube.client import Client
+from ostiary.kube.transport import ApiError
+from ostiary.model.errors import OstiaryError
+from ostiary.model.kinds import resource_of
+from ostiary.model.values import JsonObject
+from ostiary.reporting.budget import Budget
+from ostiary.reporting.metrics import ReportMetrics
+from ostiary.reporting.store import Subject
+
+log = logging.getLogger(__name__)
+
+_EVENTS = resource_of("v1", "Event")
+_MAX_WAITING = 500  # for each component
+_MAX_REMEMBERED = 2000
+_LONGEST_MESSAGE = 1024
+
+
+class Notice(Struct, frozen=True):
+    component: str
+    reason: str
+    action: str
+    about: Subject
+    message: str
+    related: Subject | None = None
+
+
+class EventWriter:
+    """Run `run()` as a task. Components take turns, so that a scan's Events hold back none of admission's."""
+
+    def __init__(self, client: Client, budget: Budget, metrics: ReportMetrics, instance: str) -> None:
+        self._client, self._budget, self._metrics, self._instance = client, budget, metrics, instance
+        self._waiting: OrderedDict[str, OrderedDict[Notice, int]] = OrderedDict()
+        self._written: OrderedDict[bytes, tuple[str, int]] = OrderedDict()  # each one's name and count
+        self._wanted = asyncio.Event()
+        self._failing = False
+
+    def tell(self, notice: Notice) -> None:
+        if len(notice.message) > _LONGEST_MESSAGE:
+            notice = msgspec.structs.replace(notice, message=notice.message[: _LONGEST_MESSAGE - 3] + "...")
+        waiting = self._waiting.setdefault(notice.component, OrderedDict())
+        if notice not in waiting and len(waiting) >= _MAX_WAITING:
+            waiting.popitem(last=False)
+            self._metrics.events.labels("dropped").inc()
+        waiting[notice] = waiting.get(notice, 0) + 1
+        self._wanted.set()
+
+    async def run(self) -> None:
+        while True:
+            await self._wanted.wait()
+            await self._budget.spend()
+            component, waiting = self._waiting.popitem(last=False)
+            notice, times = waiting.popitem()  # The newest is the one that someone is looking for.
+            if waiting:
+                self._waiting[component] = waiting
+            elif not self._waiting:
+                self._wanted.clear()
+            try:
+                await self._write(notice, times)
+            except OstiaryError as error:
+                if not self._failing:
+                    log.warning("cannot write an Event: %s", error)
+                self._failing = True
+            else:
+                self._failing = False
+            self._metrics.events.labels("dropped" if self._failing else "written").inc()
+
+    async def _write(self, notice: Notice, times: int) -> None:
+        key = blake2b(msgspec.json.encode(notice), digest_size=12).digest()
+        name, count = self._written.pop(key, ("", 0))
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        namespace, latest = (
+            notice.about.namespace or "default",
+            {"count": count + times, "lastTimestamp": now},
+        )
+        try:
+            if name:
+                await self._client.patch(_EVENTS, name, namespace, latest)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            name = ""  # It has expired.
+        if not name:
+            name = f"ostiary.{key.hex()[:8]}{time.time_ns():x}"
+            first = {"metadata": {"name": name, "namespace": namespace}, "firstTimestamp": now}
+            await self._client.create(_EVENTS, self._body(notice) | first | latest)
+        self._written[key] = name, count + times
+        if len(self._written) > _MAX_REMEMBERED:
+            self._written.popitem(last=False)
+
+    def _body(self, notice: Notice) -> JsonObject:
+        return {
+            "apiVersion": "v1",
+            "kind": "Event",
+            "involvedObject": notice.about.reference(),
+            "related": notice.related and notice.related.reference(),
+            "type": "Warning" if notice.reason in ("PolicyViolation", "PolicyError") else "Normal",
+            "reason": notice.reason,
+            "action": notice.action,
+            "message": notice.message,
+            "source": {"component": notice.component},
+            "reportingComponent": notice.component,
+            "reportingInstance": self._instance,
+        }

@@ -1,0 +1,1 @@
+"""Sends new violations to Loki, Elasticsearch, Slack and webhooks."""

@@ -1,0 +1,127 @@
+"""Reads the file that lists the sinks."""
+
+import re
+from collections.abc import Mapping
+
+from msgspec import Struct
+from yarl import URL
+
+from ostiary.model import wildcard
+from ostiary.model.document import Document
+from ostiary.model.fields import Field
+from ostiary.reporting.entries import SEVERITIES, VIOLATIONS
+from ostiary.reporting.store import Violation
+
+_OWN_FIELDS = {"loki": ("labels",), "elasticsearch": ("index",), "slack": (), "webhook": ()}
+_FIELDS = ("name", "type", "url", "headers", "caFile", "filter")
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_LABEL_NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
+_INDEX_NAME = re.compile(r"[a-z0-9][a-z0-9._-]*")
+
+
+class Patterns(Struct, frozen=True):
+    include: tuple[str, ...] = ()  # none for all
+    exclude: tuple[str, ...] = ()
+
+    def admit(self, name: str) -> bool:
+        included = not self.include or any(wildcard.matches(each, name) for each in self.include)
+        return included and not any(wildcard.matches(each, name) for each in self.exclude)
+
+
+class Filter(Struct, frozen=True):
+    severities: tuple[str, ...] = ()  # none for all, even results that have no severity
+    results: tuple[str, ...] = VIOLATIONS
+    namespaces: Patterns = Patterns()
+    policies: Patterns = Patterns()
+
+    def admits(self, violation: Violation) -> bool:
+        entry = violation.entry
+        return (
+            entry.result in self.results
+            and (not self.severities or entry.severity in self.severities)
+            and self.namespaces.admit(violation.subject.namespace)
+            and self.policies.admit(entry.policy)
+        )
+
+
+class Sink(Struct, frozen=True):
+    name: str
+    type: str
+    url: str
+    headers: dict[str, str] = {}
+    ca_file: str = ""
+    filter: Filter = Filter()
+    labels: dict[str, str] = {}
+    index: str = "ostiary-violations"
+
+
+def read_sinks(document: Document, environment: Mapping[str, str]) -> list[Sink]:
+    """Raises InputError, which never quotes a URL or a header, since either may be a secret."""
+    root = Field.root(document).only("format", "sinks")
+    if root["format"].required().value != 1:
+        raise root["format"].error("is not a format that this Ostiary reads; write `format: 1`")
+    sinks: list[Sink] = []
+    for item in root["sinks"]:
+        sink = _read_sink(item, environment)
+        if any(sink.name == other.name for other in sinks):
+            raise item["name"].error(f'another sink is named "{sink.name}"; give each a name of its own')
+        sinks.append(sink)
+    return sinks
+
+
+def _read_sink(item: Field, environment: Mapping[str, str]) -> Sink:
+    kind = item["type"].required().choice(tuple(_OWN_FIELDS))
+    item.only(*_FIELDS, *_OWN_FIELDS[kind])
+    headers = {key: _expanded(item["headers"][key], environment) for key in item["headers"].mapping()}
+    for key, text in headers.items():
+        if not _HEADER_NAME.fullmatch(key) or not text.isprintable():
+            raise item["headers"][key].error("is not an HTTP header; write a plain name and one line of text")
+    labels = item["labels"].text_map()
+    for key in labels:
+        if not _LABEL_NAME.fullmatch(key):
+            raise item["labels"][key].error("is not a label name; use letters, digits and underscores")
+    index = item["index"].text() or "ostiary-violations"
+    if not _INDEX_NAME.fullmatch(index):
+        raise item["index"].error("is not an index name; use lower-case letters, digits, `.`, `_` and `-`")
+    url = _read_url(item["url"].required(), environment)
+    if url.user and "authorization" in map(str.lower, headers):
+        raise item["url"].error("holds a user, and there is an Authorization header too; keep one")
+    name, chosen = item["name"].text() or kind, _read_filter(item["filter"])
+    return Sink(name, kind, str(url), headers, item["caFile"].text(), chosen, labels, index)
+
+
+def _read_url(field: Field, environment: Mapping[str, str]) -> URL:
+    text = _expanded(field, environment)
+    try:
+        url = URL(text)
+    except ValueError:
+        url = URL()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise field.error("is not a URL; write it like https://host:port/path")
+    return url
+
+
+def _expanded(field: Field, environment: Mapping[str, str]) -> str:
+    def value_of(found: re.Match[str]) -> str:
+        if found[1] not in environment:
+            raise field.error(f"the environment variable {found[1]} is not set; set it for the controller")
+        return environment[found[1]].strip()
+
+    return _VARIABLE.sub(value_of, field.text())
+
+
+def _read_filter(field: Field) -> Filter:
+    field.only("minimumSeverity", "results", "namespaces", "policies")
+    minimum = field["minimumSeverity"]
+    return Filter(
+        SEVERITIES[SEVERITIES.index(minimum.choice(SEVERITIES)) :] if minimum.value else (),
+        tuple(each.required().choice(VIOLATIONS) for each in field["results"]) or VIOLATIONS,
+        _read_patterns(field["namespaces"]),
+        _read_patterns(field["policies"]),
+    )
+
+
+def _read_patterns(field: Field) -> Patterns:
+    field.only("include", "exclude")
+    return Patterns(*(tuple(each.text() for each in field[key]) for key in ("include", "exclude")))
