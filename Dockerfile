@@ -1,6 +1,6 @@
 FROM python:3.11-slim AS build
 # Optional parts, as pip names them: --build-arg EXTRAS=[all]
-ARG EXTRAS=
+ARG EXTRAS=[images]
 WORKDIR /source
 COPY pyproject.toml requirements-dev.txt README.md LICENSE ./
 COPY src src

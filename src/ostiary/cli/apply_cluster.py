@@ -10,9 +10,11 @@ from contextlib import AsyncExitStack, ExitStack
 from msgspec.structs import replace
 
 from ostiary.cli.evaluation_flags import Inputs, load_inputs
+from ostiary.cli.image_flags import image_settings
 from ostiary.cli.outside import Blocking
 from ostiary.dialects.units import is_policy
 from ostiary.facts.http_calls import HttpCalls
+from ostiary.facts.images import ImageFacts
 from ostiary.facts.live import LiveFacts
 from ostiary.ir.policy import Policy
 from ostiary.ir.routing import confined, may_match
@@ -24,7 +26,6 @@ from ostiary.model.request import Route
 from ostiary.model.values import JsonObject
 from ostiary.tools.inputs.policies import is_exception
 from ostiary.tools.inputs.resources import Subject, identify
-from ostiary.tools.stand_ins import Layered
 from ostiary.tools.terminal import warn
 
 
@@ -40,7 +41,10 @@ async def _load(
 ) -> Inputs:
     client = await connections.enter_async_context(Client(arguments.kubeconfig, arguments.context))
     http = await connections.enter_async_context(HttpCalls(()))
-    cluster = Blocking(await connections.enter_async_context(LiveFacts(client, http)), runner)
+    images = await connections.enter_async_context(ImageFacts(image_settings(arguments), "default"))
+    live = LiveFacts(client, http, images=images if arguments.registry else None)
+    images.read_secrets_from(await connections.enter_async_context(live))
+    cluster = Blocking(live, runner)
     started = time.monotonic()
     kinds = [
         each.resource for each in await client.discovery.served() if each.preferred and "list" in each.verbs
@@ -52,7 +56,9 @@ async def _load(
         installed = [
             each for each in documents if arguments.exceptions_within_policies or not is_exception(each)
         ]
-    inputs = load_inputs(argparse.Namespace(**vars(arguments) | {"resource": []}), cleanup, installed)
+    inputs = load_inputs(
+        argparse.Namespace(**vars(arguments) | {"resource": [], "registry": False}), cleanup, installed
+    )
     in_scope = [
         kind
         for kind in kinds
@@ -69,9 +75,7 @@ async def _load(
         subjects = [subject for subject in subjects if subject.identity.name in arguments.resource]
         for name in sorted(set(arguments.resource) - {subject.identity.name for subject in subjects}):
             warn(f'the cluster has no object named "{name}" that a policy is about')
-    registry = inputs.world.outside
-    outside = cluster if registry is None else Layered(registry, cluster)
-    world = replace(inputs.world, outside=outside, complete=False, connected=True, served=kinds)
+    world = replace(inputs.world, outside=cluster, complete=False, connected=True, served=kinds)
     return replace(inputs, subjects=subjects + inputs.subjects, world=world)
 
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ostiary.cli.flags import UsageError
+from ostiary.cli.image_flags import add_image_flags
 from ostiary.cli.outside import registry_facts
 from ostiary.facts.catalog import Catalog
 from ostiary.facts.files import Mocks
@@ -67,6 +68,7 @@ def add_evaluation_flags(parser: argparse.ArgumentParser) -> None:
     add("--exceptions-within-policies", action="store_true", help="honour those among the policies")
     add("-n", "--namespace", default="", help="for objects that name none; with --cluster, the one to read")
     add("--registry", action="store_true", help="ask image registries")
+    add_image_flags(parser, lasting=False)
     add("-b", "--git-branch", default="", metavar="BRANCH", help="the branch of a git URL")
     add("--username", default="", help="for a git URL")
     add("--password", default="", help="for a git URL; OSTIARY_PASSWORD keeps it out of the process list")
@@ -116,7 +118,7 @@ def load_inputs(
         resources=[subject.body for subject in subjects if subject.request is None],
         mocks=Mocks(images=context.images, roles=user.roles),
         connected=not values.names_a_variable(),
-        outside=registry_facts(cleanup) if arguments.registry else None,
+        outside=registry_facts(arguments, cleanup, bodies) if arguments.registry else None,
     )
     payloads = [read_payload(path, path) for path in arguments.json]
     if payloads and not any(policy.triggers.payload for policy in loaded.policies):

@@ -1,11 +1,13 @@
 """The real cluster or registry that an offline command asks, when a flag says so."""
 
+import argparse
+from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from ostiary.cli.flags import UsageError
+from ostiary.cli.image_flags import image_settings
 from ostiary.model.lookups import Facts, FactSource, FactTable, LookupFailed, Question
-from ostiary.model.values import Json
+from ostiary.model.values import Json, JsonObject
 
 if TYPE_CHECKING:
     import asyncio
@@ -28,6 +30,20 @@ class Blocking:
         return self._known.answer(question)
 
 
-def registry_facts(cleanup: ExitStack) -> Facts:
-    """Answers ImageData and ImageCheck from registries, and raises NoSource for anything else."""
-    raise UsageError("--registry is not supported; supply image data in a Context or Values file")
+def registry_facts(
+    arguments: argparse.Namespace, cleanup: ExitStack, objects: Iterable[JsonObject] = ()
+) -> Facts:
+    """Answers ImageData and ImageCheck from registries, and raises NoSource for anything else.
+
+    Secrets are looked for among `objects`.
+    """
+    import asyncio
+
+    from ostiary.facts.files import FileFacts
+    from ostiary.facts.images import ImageFacts
+
+    runner = cleanup.enter_context(asyncio.Runner())
+    images = ImageFacts(image_settings(arguments), "default")
+    images.read_secrets_from(FileFacts(objects))
+    cleanup.callback(lambda: runner.run(images.__aexit__()))
+    return Blocking(images, runner)

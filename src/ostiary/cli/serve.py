@@ -8,6 +8,7 @@ from pathlib import Path
 from ostiary.cli import serve_cluster, serve_record
 from ostiary.cli.cluster_flags import add_lookup_flags
 from ostiary.cli.flags import UsageError, seconds
+from ostiary.cli.image_flags import add_image_flags
 from ostiary.cli.worker import add_worker_flags, count, socket_folder
 from ostiary_gateway.settings import Objective, Settings
 from ostiary_proto.channel import configure_grpc
@@ -40,6 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     _add_monitoring_flags(parser.add_argument_group("monitoring"))
     add_lookup_flags(parser.add_argument_group("lookups"))
+    add_image_flags(parser)
     serve_cluster.configure(parser)
     serve_record.configure(parser)
 

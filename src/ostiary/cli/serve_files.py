@@ -7,10 +7,11 @@ from pathlib import Path
 
 from ostiary.dialects.units import Sorted, sort_documents
 from ostiary.facts.files import FileFacts
+from ostiary.facts.images import ImageFacts
 from ostiary.model.document import Document
 from ostiary.model.errors import InputError, Origin
 from ostiary.model.files import read_documents
-from ostiary.model.lookups import FactSource, HttpCall, Question
+from ostiary.model.lookups import FactSource, HttpCall, ImageCheck, ImageData, Question
 from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json
 from ostiary_gateway import logs
@@ -19,13 +20,17 @@ from ostiary_gateway.service import Service
 
 
 class _Facts:
-    """The objects among the files stand in for a cluster's; HTTP calls are real."""
+    """The objects among the files stand in for a cluster's; HTTP calls and registries are real."""
 
-    def __init__(self, objects: list[Document], http: FactSource) -> None:
+    def __init__(self, objects: list[Document], http: FactSource, images: ImageFacts) -> None:
         self._files = FileFacts(document.body for document in objects)
-        self._http = http
+        self._http, self._images = http, images
 
     async def fetch(self, question: Question) -> Json:
+        if isinstance(question.query, ImageCheck | ImageData):
+            # Only now are these the files in force: a load that failed must not have changed the Secrets.
+            self._images.read_secrets_from(self._files)
+            return await self._images.fetch(question)
         return await (self._http if isinstance(question.query, HttpCall) else self._files).fetch(question)
 
 
@@ -39,20 +44,20 @@ class PolicyFiles:
         if not self._read(self._stamps).units:
             raise InputError("holds no policy; name a YAML or JSON file that does", Origin(", ".join(paths)))
 
-    async def serve(self, gateway: Service, http: FactSource) -> None:
+    async def serve(self, gateway: Service, http: FactSource, images: ImageFacts) -> None:
         """Run until cancelled. Only the first load raises; a later fault leaves the last good set."""
-        await self._load(gateway, http, self._stamps)
+        await self._load(gateway, http, images, self._stamps)
         async for stamps in changes(self._paths, self._stamps):
             try:
-                await self._load(gateway, http, stamps)
+                await self._load(gateway, http, images, stamps)
             except InputError as error:
                 gateway.load_failed(error)
 
-    async def _load(self, gateway: Service, http: FactSource, stamps: Stamps) -> None:
+    async def _load(self, gateway: Service, http: FactSource, images: ImageFacts, stamps: Stamps) -> None:
         found = await asyncio.to_thread(self._read, stamps)
         if stamps is not self._stamps and await asyncio.to_thread(stamp, self._paths) != stamps:
             return  # A file was being written, and the next poll will see it.
-        await gateway.load(found.units, strict=True, facts=_Facts(found.objects, http))
+        await gateway.load(found.units, strict=True, facts=_Facts(found.objects, http, images))
         for warning in found.warnings:
             logs.warning("policy warning", warning=warning)
 

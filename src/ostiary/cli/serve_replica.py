@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from ostiary.cli.cluster_flags import exception_namespaces, lookup_limits
+from ostiary.cli.image_flags import image_settings
 from ostiary.controllers.permissions import missing_permissions
 from ostiary.controllers.policy_watch import PolicyWatch
 from ostiary.controllers.serving.enforced import Loaded
@@ -21,6 +22,7 @@ from ostiary.controllers.serving.webhooks import Paths
 from ostiary.controllers.settings import SettingsWatch
 from ostiary.dialects.units import Unit, sort_documents
 from ostiary.facts.http_calls import HttpCalls
+from ostiary.facts.images import ImageFacts
 from ostiary.facts.live import LiveFacts
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
@@ -55,8 +57,10 @@ async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
     async with (
         Client(arguments.kubeconfig) as client,
         HttpCalls(arguments.allow_http, limits) as http,
-        LiveFacts(client, http, limits=limits, on_change=gateway.facts_changed) as facts,
+        ImageFacts(image_settings(arguments), arguments.namespace, gateway.facts_changed) as images,
+        LiveFacts(client, http, images=images, limits=limits, on_change=gateway.facts_changed) as facts,
     ):
+        images.read_secrets_from(facts)
         handover = Handover(client, installation.namespace, installation.name, arguments.controller_user)
 
         async def load(units: list[Unit]) -> list[Loaded]:

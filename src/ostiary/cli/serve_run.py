@@ -9,9 +9,11 @@ from pathlib import Path
 
 from ostiary.cli import serve_cluster, serve_record
 from ostiary.cli.cluster_flags import lookup_limits
+from ostiary.cli.image_flags import image_settings
 from ostiary.cli.serve_demo import write_demo
 from ostiary.cli.serve_files import PolicyFiles
 from ostiary.facts.http_calls import HttpCalls
+from ostiary.facts.images import ImageFacts
 from ostiary.model.errors import InputError, OstiaryError
 from ostiary.starter import starter_folder
 from ostiary_gateway import logs, tls
@@ -50,8 +52,11 @@ async def serve(settings: Settings, arguments: argparse.Namespace) -> None:
         if files is None:
             await serve_cluster.run(gateway, arguments)
         else:
-            async with HttpCalls(arguments.allow_http, lookup_limits(arguments)) as http:
-                await files.serve(gateway, http)
+            async with (
+                HttpCalls(arguments.allow_http, lookup_limits(arguments)) as http,
+                ImageFacts(image_settings(arguments), arguments.namespace, gateway.facts_changed) as images,
+            ):
+                await files.serve(gateway, http, images)
 
     async def announce() -> None:
         while not gateway.whole:

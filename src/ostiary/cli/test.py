@@ -5,6 +5,7 @@ import sys
 from contextlib import ExitStack
 from typing import TextIO
 
+from ostiary.cli.image_flags import add_image_flags
 from ostiary.cli.outside import registry_facts
 from ostiary.model.errors import OstiaryError
 from ostiary.tools.inputs.remote import Git, local_path
@@ -45,6 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--strict", action="store_true", help="fail the rows that hold without checking anything")
     add("--coverage", action="store_true", help="list the rules that no test made both pass and fail")
     add("--registry", action="store_true", help="ask image registries")
+    add_image_flags(parser, lasting=False)
     add("--fail-only", action="store_true", help="show only the tests that failed")
     add("--detailed-results", action="store_true", help="show each result's message")
     add("--remove-color", action="store_true", help="print no colour")
@@ -55,7 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
     text = sys.stderr if arguments.output_format else sys.stdout
     reports: list[SuiteReport] = []
     with ExitStack() as cleanup:
-        registry = registry_facts(cleanup) if arguments.registry else None
+        registry = registry_facts(arguments, cleanup) if arguments.registry else None
         options = RunOptions(arguments.strict, arguments.test_case_selector, registry)
         paths = [local_path(source, Git(arguments.git_branch), cleanup) for source in arguments.paths]
         files = find_suite_files(paths, [arguments.file_name] if arguments.file_name else FILE_NAMES)

@@ -96,10 +96,14 @@ class ImageData(_Query, frozen=True):
 
 
 class ImageCheck(_Query, frozen=True):
-    """The outcome of verifying an image's signatures or attestations as `demand` describes."""
+    """The outcome of verifying an image's signatures or attestations as `demand` describes.
+
+    `demand` is a Demand in JSON. A `watched` answer may be kept until its source tells of a change.
+    """
 
     reference: str
     demand: str
+    watched: bool = False
 
 
 Query: TypeAlias = (

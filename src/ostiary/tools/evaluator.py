@@ -43,7 +43,8 @@ _STAGES = (
     Stage("gatekeeper", Phase.VALIDATE, (Validate,)),
     Stage("policies", Phase.PLAN, (Generate,)),
     Stage("classic", Phase.PLAN, (Generate,)),
-    Stage("policies", Phase.VALIDATE, (VerifyImages,), sees_mutations=False),
+    Stage("policies", Phase.MUTATE, (VerifyImages,)),
+    Stage("policies", Phase.VALIDATE, (VerifyImages,)),
     Stage("policies", Phase.DELETE, (Delete,), sees_mutations=False),
     Stage("classic", Phase.DELETE, (Delete,), sees_mutations=False),
 )

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import orjson
 
+from ostiary.dialects.admission.signers import read_access
 from ostiary.dialects.classic.expressions import (
     expressions_in,
     fixed_text,
@@ -189,19 +190,11 @@ def _global_reference(field: Field) -> Load:
 def _image_registry(field: Field) -> Load:
     field.only("reference", "jmesPath", "imageRegistryCredentials")
     reference = read_text(field["reference"].required())
-    secrets, insecure = read_registry_credentials(field["imageRegistryCredentials"])
+    access = read_access(field["imageRegistryCredentials"])
     return _searched(
-        lambda scope: scope.context.lookup(ImageData(reference(scope), secrets, insecure)), field["jmesPath"]
+        lambda scope: scope.context.lookup(ImageData(reference(scope), access.pull_secrets, access.insecure)),
+        field["jmesPath"],
     )
-
-
-def read_registry_credentials(field: Field) -> tuple[tuple[str, ...], bool]:
-    """Return the pull secrets, and whether plain HTTP is allowed."""
-    field.only("allowInsecureRegistry", "providers", "secrets")
-    for provider in field["providers"]:
-        if provider.text() != "default":
-            raise provider.error(f'the credential provider "{provider.value}" is not supported; use secrets')
-    return field["secrets"].texts(), field["allowInsecureRegistry"].flag()
 
 
 _SOURCES: dict[str, Callable[[Field], Load]] = {

@@ -54,8 +54,13 @@ def _read_extractor(field: Field) -> Extractor:
     return Extractor(field["name"].text() or "custom", tuple(path), value, field["key"].text(), adjust)
 
 
-def images_in(scope: Scope, extractors: Extractors) -> dict[str, dict[str, JsonObject]]:
-    """By group and key, the parts of each image, and the `jsonPointer` to it."""
+def images_in(
+    scope: Scope, extractors: Extractors, by_pointer: bool = False
+) -> dict[str, dict[str, JsonObject]]:
+    """By group and key, the parts of each image, and the `jsonPointer` to it.
+
+    Of images with one key only the last is kept, unless they go `by_pointer`.
+    """
     subject = scope.context.request.subject
     found: dict[str, dict[str, JsonObject]] = {}
     for extractor in extractors.get(str(dig(subject, "kind")), ()):
@@ -64,7 +69,7 @@ def images_in(scope: Scope, extractors: Extractors) -> dict[str, dict[str, JsonO
             if isinstance(written, str) and written.strip():
                 pointer = f"{pointer}/{escape_token(extractor.value)}"
                 image = extractor.adjust(scope, written) if extractor.adjust else written
-                key = holder.get(extractor.key) if extractor.key else pointer
+                key = holder.get(extractor.key) if extractor.key and not by_pointer else pointer
                 if not isinstance(key, str):
                     raise EvalError(f'the image at {pointer} has no "{extractor.key}" to go by')
                 found.setdefault(extractor.group, {})[key] = _describe(image, pointer)

@@ -87,4 +87,6 @@ def _read_effect(spec: Field, rule: Field, key: str) -> Effect:
             return read_mutate(spec, rule[key])
         case "generate":
             return read_generate(spec, rule[key])
-    raise rule[key].error("verifying images is not supported")
+    from ostiary.dialects.classic.verification.rule import read_verify_images
+
+    return read_verify_images(spec, rule)

@@ -40,8 +40,8 @@ def read_validate(spec: Field, rule: Field) -> Validate:
 
 
 def validation(spec: Field, validate: Field, checks: Sequence[Check], passed: str) -> Validate:
-    overrides = list(_read_overrides(spec, validate["failureActionOverrides"]))
-    shared = _read_overrides(spec, spec["validationFailureActionOverrides"])
+    overrides = list(read_overrides(spec, validate["failureActionOverrides"]))
+    shared = read_overrides(spec, spec["validationFailureActionOverrides"])
     return Validate(
         tuple(checks),
         read_action(spec, validate["failureAction"]),
@@ -62,7 +62,7 @@ def read_action(spec: Field, own: Field) -> Action:
     return Action.AUDIT | Action.WARN if spec["emitWarning"].flag() else Action.AUDIT
 
 
-def _read_overrides(spec: Field, field: Field) -> list[Override]:
+def read_overrides(spec: Field, field: Field) -> list[Override]:
     overrides = []
     for item in field:
         item.only("action", "namespaces", "namespaceSelector")

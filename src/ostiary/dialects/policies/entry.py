@@ -15,6 +15,7 @@ from ostiary.model.result import Action, Wording
 # By kind, without its `Namespaced`: the module that has `compile_<module>(unit)`, imported when first needed.
 _MODULES = {
     "ValidatingPolicy": "validating",
+    "ImageValidatingPolicy": "image_validating",
     "MutatingPolicy": "mutating",
     "GeneratingPolicy": "generating",
     "DeletingPolicy": "deleting",

@@ -12,9 +12,11 @@ LIBRARIES = KUBERNETES + KYVERNO
 _NO_GRANTS: Json = {"allowedImages": [], "allowedValues": []}
 
 
-def read_names(spec: Field, libraries: tuple[str, ...] = ()) -> tuple[tuple[Binding, ...], Environment]:
-    """Return a rule's bindings, and the environment of its expressions."""
-    environment = Environment(REQUEST_NAMES | {"exceptions"}, LIBRARIES + libraries)
+def read_names(
+    spec: Field, libraries: tuple[str, ...] = (), names: tuple[str, ...] = ()
+) -> tuple[tuple[Binding, ...], Environment]:
+    """Return a rule's bindings, and the environment of its expressions. The caller binds `names`."""
+    environment = Environment(REQUEST_NAMES | {"exceptions", *names}, LIBRARIES + libraries)
     variables, environment = read_variables(spec["variables"], environment)
     # Only where it may be read, as by a template: a rule with no bindings at all is faster.
     if "generate" in spec.mapping() or any("exceptions" in field.value for field in expression_fields(spec)):

@@ -75,9 +75,13 @@ def identifier_with_separator(image: Image) -> str:
 
 @LIBRARY.function("image.GetMetadata", "image.getMetadata")
 def metadata_of(context: Context, reference: str) -> JsonObject:
+    return metadata_for(context, ImageData(reference))
+
+
+def metadata_for(context: Context, query: ImageData) -> JsonObject:
     context.charge(LOOKUP_COST)
-    image = to_image(reference)
-    data = dict(context.lookup(ImageData(reference)))
+    image = to_image(query.reference)
+    data = dict(context.lookup(query))
     derived = {
         "name": f"{image.registry}/{image.repository}",
         "tag": image.tag,

@@ -1,0 +1,141 @@
+"""The flags that say how to reach registries, and whom to trust for signatures."""
+
+import argparse
+import os
+from pathlib import Path
+
+from ostiary.cli.flags import seconds
+from ostiary.images.settings import ImageSettings
+from ostiary.model.errors import InputError, Origin
+from ostiary.model.lookups import LookupFailed
+
+_DEFAULTS = ImageSettings()
+
+
+def add_image_flags(parser: argparse.ArgumentParser, *, lasting: bool = True) -> None:
+    """`lasting` adds those that matter only to a process that keeps running."""
+    add = parser.add_argument_group("images").add_argument
+    add(
+        "--insecure-registry",
+        action="append",
+        type=_host,
+        default=[],
+        metavar="HOST",
+        help="allow plain HTTP and any certificate for this HOST[:PORT]; repeatable, and * is a wildcard",
+    )
+    add("--registry-ca", action="append", default=[], metavar="FILE", help="also trust these CAs; repeatable")
+    add(
+        "--registry-config",
+        metavar="FILE",
+        help="a Docker config.json with logins (default: the one in $DOCKER_CONFIG or ~/.docker)",
+    )
+    add("--trust-root", metavar="FILE", help="a Sigstore trusted_root.json (default: the public instance's)")
+    add(
+        "--registry-timeout",
+        type=seconds,
+        default=_DEFAULTS.seconds,
+        metavar="TIME",
+        help="for one check of an image (default: 20s)",
+    )
+    if not lasting:
+        return
+    add(
+        "--image-pull-secret",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a pull secret for every cluster-wide policy, as NAME or NAMESPACE/NAME; repeatable",
+    )
+    add(
+        "--image-cache-size",
+        type=_count,
+        default=_DEFAULTS.cache_size,
+        metavar="N",
+        help="how many answers about images are kept (default: 10000)",
+    )
+    add(
+        "--image-cache-ttl",
+        type=seconds,
+        default=_DEFAULTS.cache_seconds,
+        metavar="TIME",
+        help="how long a verified signature is kept (default: 1h)",
+    )
+    add(
+        "--image-tag-ttl",
+        type=seconds,
+        default=_DEFAULTS.tag_seconds,
+        metavar="TIME",
+        help="how long a tag's digest is kept, and so how late a moved tag is seen (default: 0s)",
+    )
+
+
+def image_settings(arguments: argparse.Namespace) -> ImageSettings:
+    """Read the files that the flags name, so that a fault in one shows at the start."""
+    return ImageSettings(
+        tuple(arguments.insecure_registry),
+        "\n".join(map(_authorities, arguments.registry_ca)),
+        tuple(getattr(arguments, "image_pull_secret", ())),
+        _docker_config(arguments.registry_config),
+        _trust_root(arguments.trust_root) if arguments.trust_root else "",
+        getattr(arguments, "image_cache_size", _DEFAULTS.cache_size),
+        getattr(arguments, "image_cache_ttl", _DEFAULTS.cache_seconds),
+        getattr(arguments, "image_tag_ttl", _DEFAULTS.tag_seconds),
+        arguments.registry_timeout,
+    )
+
+
+def _text(path: str) -> str:
+    try:
+        return Path(path).read_text("utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", Origin(path)) from None
+
+
+def _authorities(path: str) -> str:
+    import ssl
+
+    text = _text(path).encode("ascii", "ignore").decode()
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=text)
+    except (ssl.SSLError, ValueError):
+        raise InputError("holds no certificate; --registry-ca takes a PEM file", Origin(path)) from None
+    return text
+
+
+def _docker_config(path: str | None) -> str:
+    import json
+
+    if path is None:
+        usual = os.path.join(
+            os.environ.get("DOCKER_CONFIG") or os.path.expanduser("~/.docker"), "config.json"
+        )
+        return _text(usual) if os.access(usual, os.R_OK) else ""
+    text = _text(path)
+    try:
+        json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"is not a Docker config.json: {error.msg}", Origin(path, error.lineno)) from None
+    return text
+
+
+def _trust_root(path: str) -> str:
+    from ostiary.images.trust import read_trust_root
+
+    text = _text(path) or " "  # An empty file must not mean the public root.
+    try:
+        read_trust_root(text)
+    except LookupFailed as error:
+        raise InputError(f"{error}; make one with `cosign trusted-root create`", Origin(path)) from None
+    return text
+
+
+def _host(text: str) -> str:
+    if not text or "/" in text:
+        raise argparse.ArgumentTypeError(f'"{text}" is not a registry; write it like registry.local:5000')
+    return text.lower()
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f'"{text}" is not a count; give a whole number')
+    return int(text)

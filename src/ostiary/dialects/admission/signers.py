@@ -1,0 +1,68 @@
+"""Reads the parts of an attestor that Kyverno's two APIs spell alike."""
+
+import re
+
+from ostiary.lang.regex import compile_regex
+from ostiary.model.errors import EvalError
+from ostiary.model.fields import Field
+from ostiary.model.image_demand import EXTENSIONS, Access
+
+NOTARY = "Notary signatures are not supported; sign with cosign"
+KMS = "KMS keys are not supported; export the key with `cosign public-key` and give it in PEM"
+
+_PEM = re.compile(r"-----BEGIN ([A-Z ]+)-----.*?-----END \1-----", re.DOTALL)
+_SECRET_URL = "k8s://"
+
+
+def read_access(field: Field) -> Access:
+    field.only("allowInsecureRegistry", "providers", "secrets")
+    for provider in field["providers"]:
+        if provider.text() != "default":
+            raise provider.error(f'the credential provider "{provider.value}" is not supported; use secrets')
+    return Access(field["secrets"].texts(), field["allowInsecureRegistry"].flag())
+
+
+def read_extensions(field: Field) -> tuple[tuple[str, str], ...]:
+    for name in field.mapping():
+        if name not in EXTENSIONS.values():
+            Field(field.document, field[name].path, name).choice(EXTENSIONS)
+    return tuple(field.text_map().items())
+
+
+def read_pattern(field: Field) -> str:
+    try:
+        if field.text() and "{{" not in field.text():
+            compile_regex(field.text())
+    except EvalError as error:
+        raise field.error(str(error)) from None
+    return field.text()
+
+
+def read_pem(field: Field, label: str) -> str:
+    """Only the outline is checked here, since the libraries that read PEM are slow to import."""
+    text = field.text()
+    if text and "{{" not in text and not any(found[1].endswith(label) for found in _PEM.finditer(text)):
+        raise field.error(f"must be in PEM, from -----BEGIN {label}----- to -----END {label}-----")
+    return text
+
+
+def read_key(field: Field) -> str:
+    """A key in PEM, or the `k8s://namespace/name` of a Secret."""
+    text = field.text().strip()
+    if text.startswith(_SECRET_URL):
+        return text
+    if re.match(r"[a-z0-9]+://", text):
+        raise field.error(KMS)
+    return read_pem(field, "PUBLIC KEY")
+
+
+def key_or_secret(text: str) -> tuple[str, str]:
+    """Split what `read_key` or an expression gave. No key must never come to mean any certificate."""
+    text = text.strip()
+    if not text.removeprefix(_SECRET_URL):
+        raise EvalError("the attestor's key is empty")
+    return ("", text.removeprefix(_SECRET_URL)) if text.startswith(_SECRET_URL) else (text, "")
+
+
+def split_keys(text: str) -> list[str]:
+    return [found[0] for found in _PEM.finditer(text)] or [text]

@@ -1,0 +1,94 @@
+"""The CEL functions of an ImageValidatingPolicy, and the values that they take."""
+
+from collections.abc import Callable
+
+from ostiary.lang import image_checks
+from ostiary.lang.cel.declarations import Library
+from ostiary.lang.cel.libraries.kyverno.encodings import with_doubles
+from ostiary.lang.cel.libraries.kyverno.images import metadata_for
+from ostiary.lang.cel.libraries.kyverno.resources import LOOKUP_COST
+from ostiary.lang.cel.values import Opaque, type_name
+from ostiary.lang.scope import Context
+from ostiary.model.errors import EvalError
+from ostiary.model.image_demand import Access, Demand, Signer
+from ostiary.model.lookups import ImageData
+from ostiary.model.values import Json, JsonObject
+
+LIBRARY = Library()
+
+ACCESS = "image access"  # with a policy, the key in the context's memo of its credentials
+
+
+class Ledger:
+    """What one run of a policy has verified."""
+
+    __slots__ = ("access", "covers", "statements", "verified")
+
+    def __init__(self, access: Access, covers: Callable[[str], bool]) -> None:
+        self.access = access
+        self.covers = covers
+        self.verified: set[str] = set()
+        self.statements: dict[tuple[str, str], JsonObject] = {}
+
+
+class Attestor(Opaque, frozen=True):
+    cel_name = "imageverify.attestor"
+    signer: Callable[[], Signer]  # Its expressions run only if it is used.
+    ledger: Ledger
+
+
+class Attestation(Opaque, frozen=True):
+    cel_name = "imageverify.attestation"
+    predicate_type: str
+    ledger: Ledger
+
+
+@LIBRARY.function("verifyImageSignatures")
+def verify_signatures(context: Context, image: str, attestors: list[Json]) -> int:
+    return _count(context, image, "", attestors)
+
+
+@LIBRARY.function("verifyAttestationSignatures")
+def verify_attestations(context: Context, image: str, attestation: Attestation, attestors: list[Json]) -> int:
+    return _count(context, image, attestation.predicate_type, attestors)
+
+
+@LIBRARY.function("extractPayload")
+def extract_payload(context: Context, image: str, attestation: Attestation) -> JsonObject:
+    """Give the statement, with its predicate's fields at the top level too: policies read it both ways."""
+    statement = attestation.ledger.statements.get((image, attestation.predicate_type))
+    if statement is None:
+        raise EvalError(
+            f"the {attestation.predicate_type} attestation of {image} is not verified; "
+            "call verifyAttestationSignatures first"
+        )
+    payload: JsonObject = with_doubles(context, statement)
+    return payload["predicate"] | payload if isinstance(payload.get("predicate"), dict) else payload
+
+
+@LIBRARY.function("getImageData")
+def image_data(context: Context, image: str) -> JsonObject:
+    access = context.memo.get((ACCESS, context.policy)) or Access()
+    return metadata_for(context, ImageData(image, access.pull_secrets, access.insecure))
+
+
+def _count(context: Context, image: str, predicate_type: str, attestors: list[Json]) -> int:
+    count = 0
+    for attestor in attestors:
+        if not isinstance(attestor, Attestor):
+            raise EvalError(f"no such overload: expected an attestor, got {type_name(attestor)}")
+        context.charge(LOOKUP_COST)
+        ledger = attestor.ledger
+        if not ledger.covers(image):
+            continue
+        try:
+            found = image_checks.verify(
+                context, image, Demand(ledger.access, attestor.signer(), predicate_type)
+            )
+        except image_checks.Unverified:
+            continue
+        count += 1
+        ledger.verified.add(image)
+        if found:
+            ledger.statements[image, predicate_type] = found[-1]
+    return count

@@ -1,0 +1,143 @@
+"""Which images an ImageValidatingPolicy is about, and where they are in an object."""
+
+import re
+from collections.abc import Callable, Mapping
+
+from msgspec import Struct
+
+from ostiary.dialects.admission.expressions import read_expression
+from ostiary.dialects.admission.pod_specs import POD_SPECS, pod_spec_of
+from ostiary.dialects.policies.image_attestors import named_items
+from ostiary.lang.cel.declarations import strings
+from ostiary.lang.cel.environment import Environment
+from ostiary.lang.cel.libraries.kyverno.images import to_image
+from ostiary.lang.cel.values import type_name
+from ostiary.lang.program import Program
+from ostiary.lang.regex import searcher
+from ostiary.lang.scope import Scope
+from ostiary.model.errors import EvalError
+from ostiary.model.fields import Field
+from ostiary.model.image_reference import DEFAULT_REGISTRY, ImageReference, parse_image
+from ostiary.model.values import Json, dig
+
+_GROUPS = ("containers", "initContainers", "ephemeralContainers")
+_GLOB_TOKEN = re.compile(r"\\.|\[!?[^\]]+\]|.", re.DOTALL)
+
+
+class Selection(Struct, frozen=True):
+    extractors: Mapping[str, Program]
+    globs: tuple[Callable[[str], bool], ...]
+    expressions: tuple[Program, ...]
+
+    def images(self, scope: Scope) -> dict[str, list[str]]:
+        """By group, those that the policy is about."""
+        spec = pod_spec_of(scope["object"])
+        found = {group: [each["image"] for each in _containers(spec, group)] for group in _GROUPS}
+        for name, program in self.extractors.items():
+            listed = program.run(scope)
+            if not isinstance(listed, list):
+                raise EvalError(f"images.{name} must be a list of strings, not {type_name(listed)}")
+            found[name] = list(strings(listed))
+        return {name: [each for each in group if self.covers(scope, each)] for name, group in found.items()}
+
+    def covers(self, scope: Scope, image: str) -> bool:
+        """Neither a pinned digest nor a shorthand takes an image out of the policy."""
+        if not (self.globs or self.expressions):
+            return True
+        written = dict.fromkeys((image, image.partition("@")[0]))
+        if any(test(form) for test in self.globs for form in (*written, *_spelled_out(image))):
+            return True
+        return any(_holds(program, scope, form) for program in self.expressions for form in written)
+
+    def pinned(self, subject: Json, images: Mapping[str, list[str]], digests: Mapping[str, str]) -> Json:
+        """An expression does not say where it found an image, so each equal string is taken for it."""
+        custom = {each: digests[each] for name in self.extractors for each in images[name] if each in digests}
+        if custom:
+            subject = subject | {key: _replaced(subject[key], custom) for key in subject if key != "metadata"}
+        path = POD_SPECS.get(str(subject.get("kind")))
+        return _with_pinned_containers(subject, path, digests) if path else subject
+
+
+def read_selection(spec: Field, environment: Environment) -> Selection:
+    extractors = {
+        name: read_expression(item["expression"], environment, "list")
+        for name, item in named_items(spec["images"], "expression")
+    }
+    about_one = Environment(frozenset({"ref", "image"}), environment.libraries)
+    globs, expressions = [], []
+    for item in spec["matchImageReferences"]:
+        if bool(item.only("glob", "expression")["glob"].text()) == bool(item["expression"].text()):
+            raise item.error("needs exactly one of glob and expression")
+        if item["glob"].text():
+            globs.append(_read_glob(item["glob"]))
+        else:
+            expressions.append(read_expression(item["expression"], about_one, "bool"))
+    return Selection(extractors, tuple(globs), tuple(expressions))
+
+
+def _containers(spec: Json, group: str) -> list[Json]:
+    listed = dig(spec, group)
+    return (
+        [each for each in listed if isinstance(dig(each, "image"), str)] if isinstance(listed, list) else []
+    )
+
+
+def _with_pinned_containers(value: Json, path: tuple[str, ...], digests: Mapping[str, str]) -> Json:
+    if not isinstance(value, dict) or (path and path[0] not in value):
+        return value
+    if path:
+        return value | {path[0]: _with_pinned_containers(value[path[0]], path[1:], digests)}
+    return value | {
+        group: [
+            each | {"image": _replaced(each["image"], digests)} if dig(each, "image") else each
+            for each in value[group]
+        ]
+        for group in _GROUPS
+        if _containers(value, group)
+    }
+
+
+def _replaced(value: Json, digests: Mapping[str, str]) -> Json:
+    if isinstance(value, dict):
+        return {key: _replaced(item, digests) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_replaced(item, digests) for item in value]
+    return f"{value}@{digests[value]}" if isinstance(value, str) and value in digests else value
+
+
+def _spelled_out(image: str) -> tuple[str, ...]:
+    parts = parse_image(image)
+    if parts is None or (parts.registry not in ("", DEFAULT_REGISTRY) and parts.tag):
+        return ()
+    full = to_image(image)
+    registry = parts.registry or DEFAULT_REGISTRY
+    tag = parts.tag or "latest"
+    return tuple(str(ImageReference(registry, name, tag)) for name in (parts.repository, full.repository))
+
+
+def _holds(program: Program, scope: Scope, image: str) -> bool:
+    names: dict[str, Json] = {"ref": image}
+    if "image" in (program.reads or ()):
+        parts = to_image(image)
+        names["image"] = {key: getattr(parts, key) for key in ("registry", "repository", "tag", "digest")}
+    value = program.run(scope.child(names))
+    if not isinstance(value, bool):
+        raise EvalError(f"matchImageReferences must give a bool, not {type_name(value)}")
+    return value
+
+
+def _read_glob(field: Field) -> Callable[[str], bool]:
+    """Translate `*`, `?`, `[a-z]`, `[!a-z]` and `{a,b}`."""
+    depth, parts = 0, []
+    for token in _GLOB_TOKEN.findall(field.text()):
+        if token in "{}," and (depth or token == "{"):
+            depth += {"{": 1, "}": -1, ",": 0}[token]
+            parts.append({"{": "(?:", "}": ")", ",": "|"}[token])
+        elif len(token) > 2:
+            parts.append("[^" + token[2:] if token[1] == "!" else token)
+        else:
+            parts.append({"*": ".*", "?": "."}.get(token) or re.escape(token[-1]))
+    try:
+        return searcher(f"(?s)^(?:{''.join(parts)})$")
+    except EvalError:
+        raise field.error("is not a glob; close its braces and brackets") from None

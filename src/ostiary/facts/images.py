@@ -1,0 +1,217 @@
+"""Answers the queries about images, with the Secrets that the asking policy may use."""
+
+import asyncio
+import base64
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from time import monotonic
+from typing import TYPE_CHECKING, Self
+
+import msgspec
+from msgspec.structs import replace
+
+from ostiary.facts.api_paths import is_path_segment
+from ostiary.facts.tenancy import locate_secret
+from ostiary.images.cache import Cache, Entry, lasting
+from ostiary.images.logins import DOCKER_HUB, canonical_host, logins_in
+from ostiary.images.settings import ImageSettings
+from ostiary.model.image_demand import Access, Demand, Signer
+from ostiary.model.image_reference import ImageReference, parse_image
+from ostiary.model.lookups import (
+    FactSource,
+    GetObject,
+    ImageCheck,
+    ImageData,
+    LookupFailed,
+    NoSource,
+    Question,
+)
+from ostiary.model.values import Json, JsonObject, dig
+
+if TYPE_CHECKING:
+    from ostiary.images.checker import Checker
+    from ostiary.images.transport import Repository
+
+SECRET_SECONDS = 10
+_MAX_PULL_SECRETS = 32
+_CONFIG_KEYS = (".dockerconfigjson", ".dockercfg")
+_PUBLIC_KEY = "cosign.pub"
+
+
+class ImageFacts:
+    """A FactSource for ImageData and ImageCheck. Use it with `async with`.
+
+    A Secret with no namespace is in `home`. `on_change` is called when a `watched` answer has run out.
+    """
+
+    def __init__(
+        self, settings: ImageSettings, home: str = "", on_change: Callable[[], None] = lambda: None
+    ) -> None:
+        self._settings, self._home, self._on_change = settings, home, on_change
+        self._objects: FactSource | None = None
+        self._generation = 0
+        self._secrets: Cache[dict[str, str] | str] = Cache(1024)
+        self._started: Checker | None = None
+        self._expiry: tuple[float, asyncio.TimerHandle] | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._expiry:
+            self._expiry[1].cancel()
+        await self._secrets.close()
+        if self._started:
+            await self._started.close()
+
+    def read_secrets_from(self, objects: FactSource) -> None:
+        if objects is not self._objects:
+            self._objects = objects
+            self._generation += 1
+
+    async def fetch(self, question: Question) -> Json:
+        query, tenant = question.query, question.tenant
+        if isinstance(query, ImageData):
+            return await self._describe(query, tenant)
+        if not isinstance(query, ImageCheck):
+            raise NoSource(f"there is no cluster to answer a {type(query).__name__}")
+        expiries: list[float] = []
+        entry = await self._check(query, tenant, expiries)
+        if query.watched:
+            self._announce_at(min([entry.expires, *expiries]))
+        return entry.value
+
+    @property
+    def _checker(self) -> "Checker":
+        if self._started is None:
+            from ostiary.images.checker import Checker
+
+            self._started = Checker(self._settings)
+        return self._started
+
+    async def _describe(self, query: ImageData, tenant: str) -> JsonObject:
+        image = _parsed(query.reference)
+        async with self._reaching(
+            image, Access(query.pull_secrets, query.insecure), tenant, []
+        ) as repository:
+            digest = image.digest
+            if not digest:
+                found = (await self._checker.resolve(repository, image.tag or "latest")).value
+                if "failure" in found:
+                    raise LookupFailed(found["failure"])
+                digest = found["digest"]
+            return {
+                "image": query.reference,
+                "resolvedImage": f"{repository}@{digest}",
+                "registry": repository.host,
+                "repository": repository.name,
+                "identifier": image.digest or image.tag or "latest",
+            } | await self._checker.describe(repository, digest)
+
+    async def _check(self, query: ImageCheck, tenant: str, expiries: list[float]) -> Entry[JsonObject]:
+        from ostiary.images.registry import DIGEST
+
+        image, demand = _parsed(query.reference), msgspec.json.decode(query.demand, type=Demand)
+        access, signer = demand.access, demand.signer
+        if signer is None:
+            async with self._reaching(image, access, tenant, expiries) as repository:
+                return await self._checker.resolve(repository, image.tag or "latest")
+        if not DIGEST.fullmatch(image.digest):
+            return lasting(self._settings.cache_seconds, {"failure": f"unsupported digest {image.digest}"})
+        if signer.key_secret:
+            signer = await self._with_key(signer, tenant, expiries)
+        access = Access(signer.pull_secrets + access.pull_secrets, access.insecure)
+        async with self._reaching(_store_of(image, signer), access, tenant, expiries) as store:
+            return await self._checker.verify(
+                store, image.digest, signer, demand.predicate_type, demand.cached
+            )
+
+    @asynccontextmanager
+    async def _reaching(
+        self, image: ImageReference, access: Access, tenant: str, expiries: list[float]
+    ) -> AsyncIterator["Repository"]:
+        """A pull secret that cannot be read is left out, as by the kubelet, and named if the registry refuses."""
+        from ostiary.images.transport import Repository, Unauthorized
+
+        host = canonical_host(image.registry)
+        official = host == DOCKER_HUB and "/" not in image.repository
+        name = f"library/{image.repository}" if official else image.repository
+        # The installation's own credentials are not a tenant's to use.
+        references: Sequence[str] = access.pull_secrets + (() if tenant else self._settings.pull_secrets)
+        configs, unread = [], []
+        for reference in references[:_MAX_PULL_SECRETS]:
+            data = await self._secret(tenant, reference, expiries)
+            if isinstance(data, str):
+                unread.append(data)
+            else:
+                configs += [data[key] for key in _CONFIG_KEYS if key in data]
+        if self._settings.docker_config and not tenant:
+            configs.append(self._settings.docker_config)
+        logins = dict.fromkeys(login for config in configs for login in logins_in(config, host, name))
+        insecure = access.insecure or self._checker.transport.allows_insecure(host)
+        try:
+            yield Repository(host, name, tuple(logins), insecure)
+        except Unauthorized as error:
+            raise LookupFailed("; ".join((str(error), *unread))) from None
+
+    async def _with_key(self, signer: Signer, tenant: str, expiries: list[float]) -> Signer:
+        data = await self._secret(tenant, signer.key_secret, expiries)
+        if isinstance(data, str):
+            raise LookupFailed(data)
+        if not data.get(_PUBLIC_KEY):
+            raise LookupFailed(f"the Secret {signer.key_secret} has no {_PUBLIC_KEY}")
+        return replace(signer, key=data[_PUBLIC_KEY], key_secret="")
+
+    async def _secret(self, tenant: str, reference: str, expiries: list[float]) -> dict[str, str] | str:
+        """The parts of a Secret that concern images, or why there are none."""
+        namespace, name = locate_secret(tenant, reference, self._home)
+        objects = self._objects
+
+        async def read() -> Entry[dict[str, str] | str]:
+            try:
+                if objects is None or not (is_path_segment(namespace) and is_path_segment(name)):
+                    raise LookupFailed("it does not exist")
+                secret = await objects.fetch(Question(GetObject("v1", "secrets", namespace, name), tenant))
+                if secret is None:
+                    raise LookupFailed("it does not exist")
+                return lasting(SECRET_SECONDS, _texts_of(secret))
+            except (LookupFailed, ValueError, TypeError) as error:
+                return lasting(SECRET_SECONDS / 2, f"cannot read the Secret {namespace}/{name}: {error}")
+
+        entry = await self._secrets.get((self._generation, namespace, name), read)
+        expiries.append(entry.expires)
+        return entry.value
+
+    def _announce_at(self, moment: float) -> None:
+        """Only the earliest expiry needs a timer: it makes workers forget every answer."""
+
+        def announce() -> None:
+            self._expiry = None
+            self._on_change()
+
+        if self._expiry is None or moment < self._expiry[0]:
+            if self._expiry:
+                self._expiry[1].cancel()
+            self._expiry = moment, asyncio.get_running_loop().call_later(moment - monotonic(), announce)
+
+
+def _texts_of(secret: JsonObject) -> dict[str, str]:
+    """A Secret in a file may have `stringData`."""
+    keys = (*_CONFIG_KEYS, _PUBLIC_KEY)
+    stored = {key: base64.b64decode(text).decode() for key in keys if (text := dig(secret, "data", key))}
+    return stored | {key: str(text) for key in keys if (text := dig(secret, "stringData", key))}
+
+
+def _parsed(reference: str) -> ImageReference:
+    image = parse_image(reference)
+    if image is None:
+        raise LookupFailed(f"could not parse reference: {reference}")
+    return image
+
+
+def _store_of(image: ImageReference, signer: Signer) -> ImageReference:
+    """Where the signatures are. A bare registry keeps the image's path, as with COSIGN_REPOSITORY."""
+    if not signer.repository:
+        return image
+    within = _parsed(f"{signer.repository}/{image.repository}")
+    return within if within.registry == signer.repository else _parsed(signer.repository)

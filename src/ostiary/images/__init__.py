@@ -1,0 +1,1 @@
+"""Image registries, and the verification of what cosign stores in them."""

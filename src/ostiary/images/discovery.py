@@ -1,0 +1,70 @@
+"""Fetches the signatures that a repository holds for a digest."""
+
+import asyncio
+from collections.abc import Coroutine, Iterable
+from typing import TypeVar
+
+from ostiary.images.evidence import Signature, from_bundle, from_layer
+from ostiary.images.registry import Descriptor, Registry
+from ostiary.model.lookups import LookupFailed
+
+_BUNDLE = "application/vnd.dev.sigstore.bundle"
+_COSIGN_REFERRER = "application/vnd.dev.cosign.artifact.sig.v1+json"
+# A client that fills in the fallback tag may give a referrer its configuration's type, which says nothing.
+_UNTOLD = ("", "application/vnd.oci.empty.v1+json", "application/vnd.oci.image.config.v1+json")
+_MAX_ITEMS = 500
+_MAX_BYTES = 64 * 1024 * 1024
+
+_Value = TypeVar("_Value")
+
+
+async def tagged(registry: Registry, digest: str, prefix: str, suffix: str) -> list[Signature]:
+    """Those under the `.sig` or the `.att` tag."""
+    manifest = await registry.manifest(f"{prefix}{digest.replace(':', '-')}.{suffix}")
+    return await _read(registry, (manifest and manifest.layers) or [], attestation=suffix == "att")
+
+
+async def referring(registry: Registry, digest: str) -> list[Signature]:
+    """Sigstore bundles, and signatures that cosign stored as OCI 1.1 referrers."""
+    listed = [
+        each
+        for each in await registry.referrers(digest)
+        if each.artifact_type in _UNTOLD or each.artifact_type.startswith((_BUNDLE, _COSIGN_REFERRER))
+    ]
+    manifests = await _all(registry.manifest(each.digest) for each in _bounded(listed) if ":" in each.digest)
+    layers = [
+        layer
+        for manifest in manifests
+        for layer in (manifest and manifest.layers) or ()
+        if layer.media_type.startswith((_BUNDLE, "application/vnd.dev.cosign.simplesigning"))
+    ]
+    return await _read(registry, layers, attestation=False)
+
+
+async def _read(registry: Registry, layers: list[Descriptor], *, attestation: bool) -> list[Signature]:
+    # Signatures of one image often share their payload.
+    distinct = {layer.digest: layer for layer in _bounded(layers)}
+    contents = dict(zip(distinct, await _all(map(registry.blob, distinct.values())), strict=True))
+    found = []
+    for layer in layers:
+        content = contents[layer.digest]
+        if layer.media_type.startswith(_BUNDLE):
+            found += from_bundle(content)
+        else:
+            found += from_layer(content, layer.annotations or {}, attestation=attestation)
+    return found
+
+
+def _bounded(descriptors: list[Descriptor]) -> list[Descriptor]:
+    if len(descriptors) > _MAX_ITEMS or sum(abs(each.size) for each in descriptors) > _MAX_BYTES:
+        raise LookupFailed(f"the image has over {_MAX_ITEMS} signatures, or over {_MAX_BYTES} bytes of them")
+    return descriptors
+
+
+async def _all(fetches: Iterable[Coroutine[None, None, _Value]]) -> list[_Value]:
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(fetch) for fetch in fetches]
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    return [task.result() for task in tasks]

@@ -1,0 +1,15 @@
+"""What an installation says about registries and trust."""
+
+from msgspec import Struct
+
+
+class ImageSettings(Struct, frozen=True):
+    insecure_registries: tuple[str, ...] = ()  # hosts, with wildcards
+    authorities: str = ""  # PEM, trusted beside the system's
+    pull_secrets: tuple[str, ...] = ()
+    docker_config: str = ""  # the text of a config.json
+    trust_root: str = ""  # the text of a trusted_root.json; empty for Sigstore's public one
+    cache_size: int = 10_000
+    cache_seconds: float = 3600
+    tag_seconds: float = 0
+    seconds: float = 20  # for one whole check

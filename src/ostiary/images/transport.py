@@ -1,0 +1,197 @@
+"""HTTP to registries: authentication, redirects, and bounds on what comes back."""
+
+import re
+import ssl
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import aiohttp
+import orjson
+from msgspec import Struct
+from yarl import URL
+
+from ostiary.images.cache import Cache, Entry, lasting
+from ostiary.images.logins import Login
+from ostiary.images.settings import ImageSettings
+from ostiary.model.lookups import LookupFailed
+from ostiary.model.values import dig
+from ostiary.model.wildcard import matches
+
+_REDIRECTS = (301, 302, 303, 307, 308)
+_MAX_REDIRECTS = 5
+_CONNECTIONS_PER_HOST = 16
+_MAX_TOKEN_BYTES = 256 * 1024
+_REMEMBERED = 1024
+_PROBE = aiohttp.ClientTimeout(total=5)
+_PARAMETER = re.compile(r'(\w+)=(?:"([^"]*)"|([^\s,]*))')
+
+
+class Repository(Struct, frozen=True):
+    """A repository, and how one asker may reach it. Answers are shared only between equal ones."""
+
+    host: str
+    name: str
+    logins: tuple[Login, ...] = ()
+    insecure: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.host}/{self.name}"
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+class Unauthorized(LookupFailed):
+    """The registry wants other credentials."""
+
+
+class Transport:
+    def __init__(self, settings: ImageSettings) -> None:
+        self._settings = settings
+        self._tls = ssl.create_default_context()
+        if settings.authorities:
+            self._tls.load_verify_locations(cadata=settings.authorities)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, limit_per_host=_CONNECTIONS_PER_HOST),
+            headers={"User-Agent": "ostiary"},
+            cookie_jar=aiohttp.DummyCookieJar(),
+            trust_env=False,
+        )
+        self._schemes: Cache[str] = Cache(_REMEMBERED)
+        self._tokens: Cache[str] = Cache(_REMEMBERED)
+        self._accepted: dict[Repository, str] = {}  # the Authorization header that last worked
+
+    async def close(self) -> None:
+        await self._schemes.close()
+        await self._tokens.close()
+        await self._session.close()
+
+    async def request(self, repository: Repository, method: str, path: str, accept: str, limit: int) -> Reply:
+        """Ask for a path below a repository, logging in if need be. A body over `limit` is an error."""
+        try:
+            url = URL(f"{await self._scheme(repository)}://{repository.host}/v2/{repository.name}/{path}")
+            return await self._authorized(repository, method, url, accept, limit)
+        except aiohttp.ClientSSLError as error:
+            raise LookupFailed(
+                f"cannot reach {repository.host}: {error.os_error}; give its CA with --registry-ca, "
+                "or allow it with --insecure-registry"
+            ) from None
+        except aiohttp.ClientResponseError:
+            raise LookupFailed(f"{repository.host} sent a malformed reply") from None
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            # Other texts may quote a redirect's URL, which holds a signature.
+            reason = error if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__
+            raise LookupFailed(f"cannot reach {repository.host}: {reason}") from None
+
+    async def _authorized(
+        self, repository: Repository, method: str, url: URL, accept: str, limit: int
+    ) -> Reply:
+        async def send(authorization: str) -> Reply:
+            return await self._follow(repository, method, url, {"Accept": accept}, authorization, limit)
+
+        reply = await send(self._accepted.get(repository, ""))
+        if reply.status not in (401, 403):
+            return reply
+        self._accepted.pop(repository, None)
+        challenge = reply.headers.get("WWW-Authenticate", "")
+        for login in (*repository.logins, Login()):
+            if authorization := await self._answer(challenge, repository, login):
+                reply = await send(authorization)
+                if reply.status not in (401, 403):
+                    if len(self._accepted) >= _REMEMBERED:
+                        self._accepted.clear()
+                    self._accepted[repository] = authorization
+                    return reply
+        problem = "refused the credentials" if repository.logins else "needs credentials; name a pull secret"
+        raise Unauthorized(f"{repository} {problem}")
+
+    async def _answer(self, challenge: str, repository: Repository, login: Login) -> str:
+        scheme = challenge.partition(" ")[0].lower()
+        if login.registry_token:
+            return f"Bearer {login.registry_token}"
+        if scheme != "bearer":
+            return login.basic if scheme == "basic" and login.password else ""
+        found = {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(challenge)}
+        key = repository, login, found.get("realm", ""), found.get("service", "")
+        return (await self._tokens.get(key, lambda: self._token(*key))).value
+
+    async def _token(self, repository: Repository, login: Login, realm: str, service: str) -> Entry[str]:
+        asked = {"service": service, "scope": f"repository:{repository.name}:pull"}
+        if login.identity_token:
+            form = asked | {
+                "grant_type": "refresh_token",
+                "refresh_token": login.identity_token,
+                "client_id": "ostiary",
+            }
+            reply = await self._send(repository, "POST", URL(realm), {}, _MAX_TOKEN_BYTES, form)
+        else:
+            url, basic = URL(realm).update_query(asked), login.basic if login.password else ""
+            reply = await self._follow(repository, "GET", url, {}, basic, _MAX_TOKEN_BYTES)
+        if reply.status in (400, 401, 403):
+            return lasting(0, "")
+        if reply.status != 200:
+            raise LookupFailed(f"the token service of {repository.host} answered with status {reply.status}")
+        granted = orjson.loads(reply.body)
+        token = dig(granted, "token") or dig(granted, "access_token")
+        return lasting(0, f"Bearer {token}" if token else "")
+
+    async def _follow(
+        self, repository: Repository, method: str, url: URL, headers: dict[str, str], secret: str, limit: int
+    ) -> Reply:
+        home = url.origin()
+        for _ in range(_MAX_REDIRECTS + 1):
+            at_home = url.origin() == home
+            sent = headers | {"Authorization": secret} if secret and at_home else headers
+            reply = await self._send(repository, method, url, sent, limit)
+            if reply.status in (401, 403) and not at_home:  # Its challenge must not be answered.
+                raise LookupFailed(f"{repository.host} redirected to {url.host}, which refused the request")
+            if reply.status not in _REDIRECTS:
+                return reply
+            url = url.join(URL(reply.headers.get("Location", ""), encoded=True))
+        raise LookupFailed(f"{repository.host} redirected more than {_MAX_REDIRECTS} times")
+
+    async def _send(
+        self,
+        repository: Repository,
+        method: str,
+        url: URL,
+        headers: dict[str, str],
+        limit: int,
+        form: dict[str, str] | None = None,
+    ) -> Reply:
+        insecure = self.allows_insecure(url.host_port_subcomponent or "") or (
+            repository.insecure and url.host == URL(f"//{repository.host}").host
+        )
+        if url.scheme != "https" and not (insecure and url.scheme == "http"):
+            raise LookupFailed(
+                f"{repository.host} points to {url.scheme}://{url.host_port_subcomponent}, which is not HTTPS; "
+                "allow it with --insecure-registry"
+            )
+        async with self._session.request(
+            method, url, headers=headers, data=form, ssl=not insecure and self._tls, allow_redirects=False
+        ) as response:
+            body = bytearray()
+            async for chunk in response.content.iter_any():
+                body += chunk
+                if len(body) > limit:
+                    raise LookupFailed(f"{repository} sent more than {limit} bytes")
+            return Reply(response.status, response.headers, bytes(body))
+
+    def allows_insecure(self, host: str) -> bool:
+        return any(matches(pattern, host) for pattern in self._settings.insecure_registries)
+
+    async def _scheme(self, repository: Repository) -> str:
+        async def probe() -> Entry[str]:
+            url = f"https://{repository.host}/v2/"
+            try:
+                async with self._session.head(url, ssl=False, timeout=_PROBE):
+                    return lasting(600, "https")
+            except aiohttp.ClientSSLError:
+                return lasting(600, "http")
+            except (aiohttp.ClientError, TimeoutError):
+                return lasting(10, "http")
+
+        return (await self._schemes.get(repository.host, probe)).value if repository.insecure else "https"

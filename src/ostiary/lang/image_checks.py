@@ -1,0 +1,94 @@
+"""How a running rule asks about an image, and what it learns from the other rules of its request."""
+
+from functools import lru_cache
+
+import msgspec
+
+from ostiary.lang.scope import Context
+from ostiary.model.errors import EvalError
+from ostiary.model.image_demand import Access, Demand
+from ostiary.model.image_reference import DEFAULT_REGISTRY, parse_image
+from ostiary.model.lookups import ImageCheck, NoSource
+from ostiary.model.values import Json, JsonObject, dig
+
+_VERIFIED = "verified image"
+
+
+class Unverified(Exception):
+    """The registry answered, and the image is not what was demanded."""
+
+
+def digest_of(context: Context, image: str, access: Access) -> str:
+    """The digest that an image names, or that its tag points to. It stays the same for a whole review."""
+    parts = parse_image(image)
+    if parts is None:
+        raise Unverified(f"could not parse reference: {image}")
+    return parts.digest or str(_ask(context, _query(image, Demand(access)))["digest"])
+
+
+def verify(context: Context, image: str, demand: Demand) -> list[JsonObject]:
+    """Return the statements that the demand names, or raise Unverified. Only a digest is ever verified."""
+    digest = digest_of(context, image, demand.access)
+    statements: list[JsonObject] = _ask(context, _query(image, demand, digest))["statements"]
+    return statements
+
+
+def pinned_digest(context: Context, image: str, access: Access) -> str:
+    """The digest to add to a tag, or nothing: validation meets the same fault, and reports it."""
+    try:
+        return digest_of(context, image, access)
+    except (Unverified, EvalError):
+        return ""
+
+
+def explain_unpinned(context: Context, image: str, access: Access) -> None:
+    """Raise if a tag is still there because its registry fails: that is an error, not a missing digest."""
+    try:
+        digest_of(context, image, access)
+    except (Unverified, NoSource):
+        return
+
+
+def with_pod_secrets(access: Access, context: Context, pod_spec: Json) -> Access:
+    """Add the Secrets that the kubelet would pull with."""
+    listed = dig(pod_spec, "imagePullSecrets")
+    if not (isinstance(listed, list) and (namespace := context.request.namespace)):
+        return access
+    names = (dig(each, "name") for each in listed)
+    own = (f"{namespace}/{name}" for name in names if isinstance(name, str) and name and "/" not in name)
+    return Access((*access.pull_secrets, *own), access.insecure)
+
+
+def note_verified(context: Context, image: str) -> None:
+    context.memo[_VERIFIED, context.policy.namespace, _identity(image)] = True
+
+
+def was_verified(context: Context, image: str) -> bool:
+    """Tell whether a rule that ran before vouched for an image. A tenant's word counts for no other."""
+    identity = _identity(image)
+    return any((_VERIFIED, tenant, identity) in context.memo for tenant in ("", context.policy.namespace))
+
+
+def _identity(image: str) -> object:
+    parts = parse_image(image)
+    if parts is None:
+        return image
+    return parts.registry or DEFAULT_REGISTRY, parts.repository, parts.digest or parts.tag or "latest"
+
+
+def _ask(context: Context, query: ImageCheck) -> JsonObject:
+    answer: JsonObject = context.lookup(query)
+    if "failure" in answer:
+        raise Unverified(answer["failure"])
+    return answer
+
+
+@lru_cache(maxsize=1024)
+def _query(image: str, demand: Demand, digest: str = "") -> ImageCheck:
+    reference = image if not digest or "@" in image else f"{image}@{digest}"
+    return ImageCheck(reference, _encoded(demand), watched=demand.cached and bool(digest))
+
+
+@lru_cache(maxsize=256)
+def _encoded(demand: Demand) -> str:
+    return msgspec.json.encode(demand).decode()

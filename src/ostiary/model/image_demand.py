@@ -1,0 +1,77 @@
+"""What an ImageCheck asks of an image. Policies of both APIs reduce to it, one signer at a time."""
+
+from msgspec import Struct
+
+HASHES = ("sha224", "sha256", "sha384", "sha512")
+FULCIO = "1.3.6.1.4.1.57264.1."
+_EXTENSION_NAMES = """oidcIssuer githubWorkflowTrigger githubWorkflowSha githubWorkflowName
+    githubWorkflowRepository githubWorkflowRef - - buildSignerURI buildSignerDigest runnerEnvironment
+    sourceRepositoryURI sourceRepositoryDigest sourceRepositoryRef sourceRepositoryIdentifier
+    sourceRepositoryOwnerURI sourceRepositoryOwnerIdentifier buildConfigURI buildConfigDigest buildTrigger
+    runInvocationURI sourceRepositoryVisibilityAtSigning"""
+# The certificate extensions that a policy may name, each with its OID.
+EXTENSIONS = {name: f"{FULCIO}{at}" for at, name in enumerate(_EXTENSION_NAMES.split(), 1) if name != "-"}
+
+
+class _Part(Struct, frozen=True, omit_defaults=True, cache_hash=True):
+    pass
+
+
+class Access(_Part, frozen=True):
+    """How to reach a registry. A pull secret is `name` or `namespace/name`."""
+
+    pull_secrets: tuple[str, ...] = ()
+    insecure: bool = False
+
+
+class Identity(_Part, frozen=True):
+    """Whose certificate counts. Each part that is set must match; the patterns are RE2, found anywhere."""
+
+    subject: str = ""
+    issuer: str = ""
+    subject_pattern: str = ""
+    issuer_pattern: str = ""
+    wildcards: bool = False  # `subject` and `issuer` may hold * and ?
+
+
+class Proofs(_Part, frozen=True):
+    """What must vouch for a signature. The keys and the chain, in PEM, replace the trust root's."""
+
+    ignore_log: bool = False
+    log_url: str = ""
+    log_keys: str = ""
+    ignore_sct: bool = False
+    sct_keys: str = ""
+    timestamp_chain: str = ""
+    trust_root: str = ""  # a trusted_root.json, in place of the installation's
+
+
+class Signer(_Part, frozen=True):
+    """The holder of a key or of `certificate`; failing those, of any certificate that leads to `roots`.
+
+    With no `roots` either, the authorities are those of the trust root.
+    """
+
+    key: str = ""
+    key_secret: str = ""
+    certificate: str = ""
+    roots: str = ""
+    identities: tuple[Identity, ...] = ()  # any one of them
+    extensions: tuple[tuple[str, str], ...] = ()
+    annotations: tuple[tuple[str, str], ...] = ()
+    hash: str = "sha256"
+    proofs: Proofs = Proofs()
+    repository: str = ""  # where the signatures are, if not beside the image
+    tag_prefix: str = ""
+    pull_secrets: tuple[str, ...] = ()
+    bundles_only: bool = False
+
+
+class Demand(_Part, frozen=True):
+    """With no signer, the answer is `{"digest": ...}`; with one, `{"statements": [...]}`, which holds the
+    attestations of `predicate_type` if one is named. A definite no is `{"failure": reason}`."""
+
+    access: Access = Access()
+    signer: Signer | None = None
+    predicate_type: str = ""
+    cached: bool = True
