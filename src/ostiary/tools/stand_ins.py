@@ -9,7 +9,16 @@ from ostiary.facts.catalog import Catalog
 from ostiary.facts.files import FileFacts, MockedCall, Mocks
 from ostiary.ir.policy import Policy
 from ostiary.model.kinds import ApiResource
-from ostiary.model.lookups import ApiCall, DescribeResource, Facts, GetObject, NoSource, Question, UserRoles
+from ostiary.model.lookups import (
+    ApiCall,
+    DescribeResource,
+    Facts,
+    GetObject,
+    ListObjects,
+    NoSource,
+    Question,
+    UserRoles,
+)
 from ostiary.model.values import Json, JsonObject
 from ostiary.tools.inputs.policies import dialect_of
 
@@ -64,6 +73,8 @@ class StandIns:
         if dialect == "policies":
             mocks = replace(mocks, calls=tuple(map(_also_under_body, mocks.calls)))
         facts = FileFacts(objects, mocks, complete=world.complete)
+        if dialect == "native" and world.complete:
+            return _ForNativePolicies(facts, FileFacts(world.supplied, complete=True))
         if world.connected or dialect != "classic":
             return facts
         return _ContextFromValues(facts, FileFacts(supplied, world.mocks))
@@ -73,6 +84,24 @@ def _also_under_body(call: MockedCall) -> MockedCall:
     """Kyverno's mocks give CEL the reply under `body`, where a real call gives its fields."""
     wrap = isinstance(call.body, dict) and not call.target.startswith("/")
     return replace(call, body={"body": call.body} | call.body) if wrap else call
+
+
+class _ForNativePolicies:
+    """As in Kyverno's command line, every Namespace exists, and a parameter is found by its name alone."""
+
+    def __init__(self, facts: Facts, parameters: Facts) -> None:
+        self._facts = facts
+        self._parameters = parameters
+
+    def answer(self, question: Question) -> Json:
+        query, found = question.query, self._facts.answer(question)
+        if found is not None or not isinstance(query, GetObject):
+            return found
+        if (query.api_version, query.resource) == ("v1", "namespaces"):
+            metadata = {"name": query.name, "labels": {"kubernetes.io/metadata.name": query.name}}
+            return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+        of_kind = self._parameters.answer(Question(ListObjects(query.api_version, query.resource, "")))
+        return next((body for body in of_kind if body["metadata"].get("name") == query.name), None)
 
 
 class _ContextFromValues:

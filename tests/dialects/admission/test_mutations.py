@@ -24,7 +24,7 @@ def test_a_failed_test_cancels_its_patch_without_an_error():
         )
     )
     assert after.object == pod()
-    assert [result.status for result in after.results] == ["skip"]
+    assert [result.status for result in after.results] == ["pass"]
 
 
 def test_replace_sets_an_absent_field():

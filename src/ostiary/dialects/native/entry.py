@@ -99,7 +99,9 @@ def _unbound_rule(spec: Field) -> Rule:
         if not (effect.checks or annotations):
             raise spec["validations"].error("validations or auditAnnotations must contain at least one item")
     else:
-        effect = Mutate(read_mutations(spec["mutations"], environment), reinvokes(spec))
+        effect = Mutate(
+            read_mutations(spec["mutations"], environment), reinvokes(spec), passes_unchanged=True
+        )
     return Rule(
         "",
         _match(spec),

@@ -1,0 +1,57 @@
+"""What the offline commands put in the place of a cluster."""
+
+import pytest
+
+from tests.support.cel_policies import binding, checks, configuration, policy
+from tests.support.command import ostiary, write
+from tests.support.samples import pod, side_file, thing
+
+NATIVE = "ValidatingAdmissionPolicy"
+
+
+@pytest.fixture
+def holds(tmp_path):
+    """Run a strict suite of one row, which expects this result of the first policy."""
+
+    def run(result, policies, resources=(), **fields):
+        write(tmp_path / "p.yaml", *policies)
+        if resources:
+            fields["resources"] = [write(tmp_path / "r.yaml", *resources).name]
+        row = {"policy": policies[0]["metadata"]["name"], "result": result}
+        write(tmp_path / "kyverno-test.yaml", side_file("Test", policies=["p.yaml"], results=[row], **fields))
+        done = ostiary("test", tmp_path, "--strict")
+        assert "Test error" not in done.out
+        return "1 tests passed and 0 tests failed" in done.out
+
+    return run
+
+
+def test_a_native_policy_knows_the_name_of_a_namespace_that_no_file_holds(holds):
+    body = policy(NATIVE, validations=checks("namespaceObject.metadata.name == 'shop'"))
+    assert holds("pass", [body], [pod("a", "shop")])
+    assert holds("fail", [body], [pod("a", "lab")])
+
+
+@pytest.mark.parametrize(
+    ("stored", "result"),
+    [
+        pytest.param([("limits", None, "1")], "pass", id="with no namespace"),
+        pytest.param([("limits", "lab", "1"), ("limits", "shop", "2")], "fail", id="the right one first"),
+        pytest.param([("other", None, "1")], "error", id="of another name"),
+    ],
+)
+def test_a_parameter_is_found_by_its_name(holds, tmp_path, stored, result):
+    kind = {"apiVersion": "v1", "kind": "ConfigMap"}
+    body = policy(NATIVE, paramKind=kind, validations=checks("params.data.most == '1'"))
+    maps = (
+        thing("v1", "ConfigMap", name, namespace, data={"most": most}) for name, namespace, most in stored
+    )
+    write(tmp_path / "params.yaml", *maps)
+    bound = binding(paramRef={"name": "limits"})
+    assert holds(result, [body, bound], [pod("a", "shop")], paramResources=["params.yaml"])
+
+
+def test_a_native_mutation_that_changes_nothing_passes(holds):
+    assert holds(
+        "pass", [policy("MutatingAdmissionPolicy", mutations=[configuration("Object{}")])], [pod("a")]
+    )
