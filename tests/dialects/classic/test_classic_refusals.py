@@ -181,3 +181,12 @@ def test_what_an_update_may_change_of_a_generate_rule():
     for changed in (version(name="renamed"), version(match=of_kinds("Job"))):
         with pytest.raises(InputError, match="immutable fields"):
             validity.check(changed, old=version())
+
+
+def test_a_rules_own_context_cannot_read_the_target_to_build_an_expression():
+    rule = {
+        "context": [{"name": "x", "variable": {"jmesPath": "{{ target.data.path }}"}}],
+        "mutate": {"targets": [{"apiVersion": "v1", "kind": "Pod"}], "patchStrategicMerge": {"a": "{{ x }}"}},
+    }
+    with pytest.raises(InputError, match="target is known only"):
+        validity.check(Unit(Document(classic(rule))))

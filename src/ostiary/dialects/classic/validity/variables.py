@@ -36,7 +36,8 @@ def check_names(rule: Field, extra: Set[str]) -> list[str]:
             for name in tree.names_read(node) or ()
             if name and not (looping and _OF_LOOPS.fullmatch(name))
         }
-        if "target" in names and "{{" in field.text() and rule["mutate"] and _WITHOUT_TARGET.match(place):
+        reads_target = tree.Name("target") in tree.walk(node)
+        if reads_target and "{{" in field.text() and rule["mutate"] and _WITHOUT_TARGET.match(place):
             raise field.error(
                 "target is known only in a target's own context and preconditions, and in the patch"
             )
