@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from importlib import import_module
 from typing import NoReturn, Protocol, cast
 
+import msgspec
 from msgspec import Struct
 
 from ostiary.dialects.units import DIALECTS, Unit, sort_documents
@@ -15,6 +16,11 @@ from ostiary.lang.scope import Scope
 from ostiary.model.document import Document
 from ostiary.model.errors import EvalError, InputError
 from ostiary.model.result import Action, Wording
+from ostiary.model.values import dig
+
+MAX_RULES = 1000
+MAX_POLICY_BYTES = 2 * 1024 * 1024  # above what etcd stores by default
+_RULE_LISTS = ("rules", "validations", "mutations", "variables", "generate", "conditions")
 
 
 class Outline(Struct, frozen=True):
@@ -43,6 +49,7 @@ class PolicySet(Struct, frozen=True):
 
 def compile_unit(unit: Unit) -> Policy | PolicyException:
     """Compile a policy or an exception, or raise InputError."""
+    _check_size(unit.document)
     try:
         return _dialect(unit).compile_unit(unit)
     except RecursionError:
@@ -73,6 +80,18 @@ def compile_documents(documents: Iterable[Document]) -> PolicySet:
     exceptions = [item for item in compiled if isinstance(item, PolicyException)]
     warnings = [f"{policy.origin}: {warning}" for policy in policies for warning in policy.warnings]
     return PolicySet(policies, exceptions, found.objects, found.warnings + warnings)
+
+
+def _check_size(document: Document) -> None:
+    spec = dig(document.body, "spec")
+    for key, value in spec.items() if isinstance(spec, dict) else ():
+        if key in _RULE_LISTS and isinstance(value, list) and len(value) > MAX_RULES:
+            problem = f"has {len(value):,} entries, and the limit is {MAX_RULES:,}; split the policy"
+            raise InputError(problem, document.origin(f"spec.{key}"))
+    if len(msgspec.json.encode(spec)) > MAX_POLICY_BYTES:
+        raise InputError(
+            f"is larger than {MAX_POLICY_BYTES >> 20} MiB; split the policy", document.origin("spec")
+        )
 
 
 def _dialect(unit: Unit) -> Dialect:

@@ -32,6 +32,7 @@ Block = list[ast.stmt]
 _ORDERINGS: dict[str, type[ast.cmpop]] = {"lt": ast.Lt, "lte": ast.LtE, "gt": ast.Gt, "gte": ast.GtE}
 _FREE_ITEMS = 8  # A loop this short costs less than charging for it.
 _MAX_BLOCKS = 7  # Bounds what free loops can add up to, and keeps within CPython's limit on nesting.
+_MAX_NODES = 1000  # CPython takes quadratic time to compile a function with very many variables.
 _MAX_SELECTIONS = 4  # Each `[@, @]` doubles a value, and only the interpreter charges for that.
 
 
@@ -88,8 +89,9 @@ class Emitter:
 
     def value(self, node: Node, out: Block, current: ast.expr | None = None, keep: bool = False) -> ast.expr:
         """Emit a whole expression. With `keep` a missing key gives Missing, and otherwise null."""
-        selections = sum(map(may_repeat, tree.walk(node)))
-        if selections > _MAX_SELECTIONS or self.blocks + _blocks_needed(node) > _MAX_BLOCKS:
+        parts = list(tree.walk(node))
+        too_large = len(parts) > _MAX_NODES or sum(map(may_repeat, parts)) > _MAX_SELECTIONS
+        if too_large or self.blocks + _blocks_needed(node) > _MAX_BLOCKS:
             run = evaluate if keep else interpret
             return self._call(out, run, self.module.value(node), self.whole_scope(), current or null())
         return self._emit(node, current, out, keep)

@@ -17,10 +17,15 @@ from ostiary.model.fields import suggest
 from ostiary.model.values import Json
 
 _MAX_DEPTH = 80
+_MAX_LENGTH = 100_000
 
 
 def parse(source: str, read_text: Callable[[str], Node] = tree.Literal) -> Node:
     """Parse an expression over a current value. `read_text` makes the node for each string and key."""
+    if len(source) > _MAX_LENGTH:
+        raise SourceError(
+            f"the expression is longer than {_MAX_LENGTH:,} characters; move its data to a variable"
+        )
     try:
         with warnings.catch_warnings(action="ignore"):  # about literals that are not JSON
             parsed = Parser().parse(source).parsed
