@@ -14,6 +14,8 @@ gatekeeper:
 
 exceptionNamespaces: []  # where PolicyExceptions count; * is a wildcard. Default: the release's
 allowHttp: []  # the URLs that policies may call
+imageSecrets: []  # the Secrets of this namespace that hold registry logins or cosign keys
+insecureRegistries: []  # the HOST[:PORT]s to reach by plain HTTP, or with any certificate
 
 # The ConfigMap, with Kyverno's keys. It is reloaded when it changes.
 config:
@@ -82,6 +84,17 @@ controller:
 cleanup:
   serviceAccount: {name: "", annotations: {}}
   extraRules: []
+
+reports:
+  api: wgpolicyk8s.io  # or openreports.io; none turns off the scan too
+  scanInterval: 1h
+  rate: 50  # reports written a second
+  eventRate: 10  # Events written a second; 0 for none
+  sinks: []  # as in docs/sinks.md. Write a secret as ${NAME}, and set NAME in controller.extraEnv
+
+dashboard:
+  enabled: true  # on the controller's loopback, for `kubectl port-forward`
+  tokenSecret: ""  # with the key `token`: adds the Service NAME-dashboard
 
 slo:
   latency: 18ms

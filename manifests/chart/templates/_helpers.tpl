@@ -101,6 +101,9 @@ readinessProbe:
 {{- if not .Values.gatekeeper.enabled }}
 - --no-gatekeeper
 {{- end }}
+{{- range .Values.insecureRegistries }}
+- {{ print "--insecure-registry=" . | quote }}
+{{- end }}
 {{- range .Values.allowHttp }}
 - {{ print "--allow-http=" . | quote }}
 {{- end }}

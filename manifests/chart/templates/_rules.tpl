@@ -59,7 +59,17 @@
   verbs: [get]
 {{- end -}}
 
+{{- define "ostiary.rules.images" -}}
+{{- with .Values.imageSecrets -}}
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: {{ toJson . }}
+  verbs: [get]
+{{- end }}
+{{- end -}}
+
 {{- define "ostiary.rules.gateway.local" -}}
+{{ include "ostiary.rules.images" . }}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [get, list, watch, create, update, patch, delete]
@@ -95,6 +105,9 @@
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, update, patch]
+- apiGroups: [constraints.gatekeeper.sh]
+  resources: ["*/status"]
+  verbs: [patch]
 - apiGroups: [wgpolicyk8s.io, openreports.io]
   resources: [policyreports, clusterpolicyreports, reports, clusterreports]
   verbs: [get, list, watch, create, update, patch, delete]
@@ -112,6 +125,7 @@
 {{- end -}}
 
 {{- define "ostiary.rules.controller.local" -}}
+{{ include "ostiary.rules.images" . }}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [get, list, watch, create, update, patch]
@@ -123,4 +137,9 @@
   resources: [serviceaccounts]
   resourceNames: [{{ include "ostiary.account" (list . "cleanup") }}]
   verbs: [impersonate]
+{{- if .Values.dashboard.enabled }}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list]
+{{- end }}
 {{- end -}}

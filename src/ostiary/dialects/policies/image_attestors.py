@@ -135,7 +135,9 @@ def _keyless(field: Field, environment: Environment) -> Callable[[Scope, Signer]
 
 
 def _identity(field: Field, environment: Environment) -> Callable[[Scope], Identity]:
-    field.required().only("subject", "issuer", "subjectRegExp", "issuerRegExp", "subjectExpression")
+    field.only("subject", "issuer", "subjectRegExp", "issuerRegExp", "subjectExpression")
+    if not any(field.mapping().values()):
+        raise field.error("needs a subject or an issuer; anyone can get a certificate")
     subject, issuer = field["subject"].text(), field["issuer"].text()
     issuer_pattern = signers.read_pattern(field["issuerRegExp"])
     pattern = _either(signers.read_pattern(field["subjectRegExp"]), field["subjectExpression"], environment)
