@@ -31,7 +31,7 @@ class BodyLowering(TermLowering):
     def comprehension(self, term: tree.Comprehension) -> ast.expr:
         inner, define = self._closure(term)
         inner.body(term.body)
-        head = [inner.value(part) for part in term.head]
+        head = inner.values(term.head)
         name = self.module.fresh()
         built = nodes.load(name)
         if term.kind == "array":
@@ -87,13 +87,11 @@ class BodyLowering(TermLowering):
                 else:
                     self._unify(left, right)
             case tree.Call(_, ("equal",), (left, right)):
-                self.steps.append(self.equal(self.value(left), self.value(right)))
+                self.steps.append(self.equal(*self.values((left, right))))
             case tree.Call(_, ("print",), _):
                 pass  # A review has no console to print to.
             case tree.Call(_, _, arguments) if len(arguments) == self.arity(expression) + 1:
-                self.match(
-                    arguments[-1], self.call(expression, [self.value(each) for each in arguments[:-1]])
-                )
+                self.match(arguments[-1], self.call(expression, self.values(arguments[:-1])))
             case _:
                 self.steps.append(
                     nodes.compare(self.named(self.value(expression)), ast.IsNot, ast.Constant(False))
@@ -104,8 +102,10 @@ class BodyLowering(TermLowering):
             self._in_safe_order([partial(self._unify, *pair) for pair in pairs])
         elif self.is_pattern(left):
             self.match(left, self.value(right))
-        else:
+        elif self.is_pattern(right):
             self.match(right, self.value(left))
+        else:
+            self.steps.append(self.equal(*self.values((left, right))))
 
     def _negation(self, expression: Term | tree.Unify) -> None:
         """As in OPA, arguments are computed outside the `not`: if one is undefined, so is the line."""
@@ -197,6 +197,8 @@ class BodyLowering(TermLowering):
             )
         else:
             replacement = self.value(value)
+            if path[0] == "data" and used == len(rest) and not entry.definitions:
+                raise self.error(f"`with` cannot replace all of {entry.name}; replace each rule", target.at)
             if used and used == len(rest):
                 key, rest = entry.path, ()
             elif entry.definitions:

@@ -7,6 +7,8 @@ from ostiary.lang.rego.term_parser import TermParser
 from ostiary.lang.rego.tree import Body, Branch, Definition, Source, Term
 from ostiary.model.errors import SourceError
 
+_KEYWORDS = ("contains", "every", "if", "in", "not")
+
 
 def parse(text: str) -> Source:
     """Raises SourceError."""
@@ -28,6 +30,11 @@ class _ModuleParser(TermParser):
                     imports[alias] = path
                 elif path[:2] not in (("future", "keywords"), ("rego", "v1")):
                     raise self.error("an import starts with data, input, future.keywords or rego.v1", at)
+                elif path[2:] and path[2] not in _KEYWORDS:
+                    raise self.error(
+                        f"the keyword {path[2]} is not supported, only {', '.join(_KEYWORDS)}", at
+                    )
+                self.negates_wholly |= path == ("future", "keywords", "not")
             elif not self.take(";"):
                 definitions += self._rule()
         return Source(self.text, package, imports, tuple(definitions))
@@ -42,6 +49,8 @@ class _ModuleParser(TermParser):
     def _rule(self) -> list[Definition]:
         is_default = self.take("default")
         head, steps = self.reference()
+        if not steps and not self.token.starts_line and self.take("["):  # `violation [x]`
+            steps = self.items("]")
         parameters = self.items(")") if not self.token.spaced and self.take("(") else None
         is_set = parameters is None and not self.token.starts_line and self.take("contains")
         value = self.expression() if is_set or self.take(":=", "=") else None

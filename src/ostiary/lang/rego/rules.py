@@ -181,8 +181,8 @@ class RuleLinker:
             for pattern, name in zip(definition.parameters or (), parameters or (), strict=True):
                 lowering.match(pattern, nodes.load(name))
             lowering.body(branch.body)
-            keys = [lowering.value(key) for key in definition.keys]
-            return lowering.solutions([action(keys, lowering.value(branch.value))], definition.at)
+            *keys, value = lowering.values((*definition.keys, branch.value))
+            return lowering.solutions([action(keys, value)], definition.at)
         except Unsafe as fault:
             name = written_name(fault.variable.name)
             problem = (

@@ -121,10 +121,8 @@ def put(target: dict[Hashable, Json], key: Json, value: Json) -> None:
 
 
 def make_object(*keys_and_values: Json) -> dict[Hashable, Json]:
-    built: dict[Hashable, Json] = {}
-    for key, value in zip(keys_and_values[::2], keys_and_values[1::2], strict=True):
-        put(built, key, value)
-    return built
+    """In a literal, the last of two equal keys counts."""
+    return dict(zip(map(key_of, keys_and_values[::2]), keys_and_values[1::2], strict=True))
 
 
 class Draft(dict[Hashable, Json]):

@@ -4,6 +4,9 @@
 both v0 and v1.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from ostiary.lang.rego import tree
 from ostiary.lang.rego.tokens import Token, tokenize
 from ostiary.lang.rego.tree import Body, Literal, Term
@@ -28,6 +31,7 @@ class TermParser:
         self._tokens = tokenize(text)
         self.position = 0
         self._depth = 0
+        self.negates_wholly = False  # by `import future.keywords.not`
         self._not_comprehensions: set[int] = set()  # remembered, or nested retries would be exponential
 
     @property
@@ -74,6 +78,8 @@ class TermParser:
     def literal(self) -> Literal:
         at = self.token.at
         negated = self.take("not")
+        if negated and self.negates_wholly:
+            return self._whole_negation(at)
         expression: tree.Term | tree.Unify | tree.Declare | tree.Iterate | tree.Every
         if not negated and self.take("some"):
             expression = self._some(at)
@@ -83,31 +89,19 @@ class TermParser:
             expression = self._every(at)
         else:
             expression = self._statement()
-        replacements = []
-        while self.take("with"):
-            target = self._suffixed(self.name())
-            self.expect("as")
-            replacements.append((target, self.expression()))
-        return Literal(at, expression, negated, tuple(replacements))
+        return Literal(at, expression, negated, self._replacements())
 
     def expression(self, *, pairs: bool = False, union: bool = True) -> Term:
         """With `pairs`, a comma may start `key, value in`; without `union`, a `|` ends the term."""
-        self._depth += 1
-        try:
-            if self._depth > MAX_NESTING:
-                raise self.error(
-                    f"terms are nested over {MAX_NESTING} deep; name some of them", self.token.at
-                )
+        with self._nested():
             left = self._binary(0, union)
             if pairs and self.take(","):
                 value = self._binary(0, union)
                 self.expect("in")
                 left = tree.Call(left.at, ("internal", "member_3"), (left, value, self._binary(0, union)))
-            while self.take("in"):
+            while self._peek().text not in (":=", "=") and self.take("in"):
                 left = tree.Call(left.at, ("internal", "member_2"), (left, self._binary(0, union)))
             return left
-        finally:
-            self._depth -= 1
 
     def reference(self) -> tuple[tree.Var, tuple[Term, ...]]:
         """Parse `a.b[c]`, stopping before any call."""
@@ -121,6 +115,47 @@ class TermParser:
             if not (items and self.sees(closer)):
                 items.append(self.expression())
         return tuple(items)
+
+    @contextmanager
+    def _nested(self) -> Iterator[None]:
+        if self._depth >= MAX_NESTING:
+            raise self.error(f"terms are nested over {MAX_NESTING} deep; name some of them", self.token.at)
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+
+    def _replacements(self) -> tuple[tuple[Term, Term], ...]:
+        replacements = []
+        while self.take("with"):
+            target = self._suffixed(self.name())
+            self.expect("as")
+            replacements.append((target, self.expression()))
+        return tuple(replacements)
+
+    def _whole_negation(self, at: int) -> Literal:
+        """Holds when a body, or an expression with its arguments, has no solution."""
+        with self._nested():
+            body = self.body("}") if self.take("{") else (Literal(at, self._statement()),)
+        solutions = tree.Comprehension(at, "array", (tree.Scalar(at, True),), body)
+        return Literal(at, tree.Unify(at, solutions, tree.Array(at, ())), False, self._replacements())
+
+    def _template(self, at: int) -> Term:
+        """Each expression becomes the set of its values, which is empty if it is undefined."""
+        parts: list[Term] = []
+        while True:
+            piece = self.token
+            self.position += 1
+            parts.append(tree.Scalar(piece.at, piece.value))
+            if not piece.text.endswith("{"):
+                return tree.Call(at, ("internal", "template_string"), (tree.Array(at, tuple(parts)),))
+            value = tree.Var(piece.at, f"#part{piece.at}")
+            line = Literal(
+                piece.at, tree.Unify(piece.at, value, self.expression()), False, self._replacements()
+            )
+            parts.append(tree.Comprehension(piece.at, "set", (value,), (line,)))
+            self.expect("}")
 
     def _peek(self) -> Token:
         return self._tokens[min(self.position + 1, len(self._tokens) - 1)]
@@ -151,11 +186,8 @@ class TermParser:
         self.expect("in")
         domain = self._binary(0, True)
         self.expect("{")
-        self._depth += 1
-        try:
+        with self._nested():
             return tree.Every(at, key, value, domain, self.body("}"))
-        finally:
-            self._depth -= 1
 
     def _binary(self, level: int, union: bool) -> Term:
         if level == len(_OPERATORS):
@@ -177,10 +209,16 @@ class TermParser:
         if self.sees("-") and self._peek().kind == "number":
             self.position += 2
             return tree.Scalar(token.at, -self._tokens[self.position - 1].value)
+        if self.take("-"):
+            with self._nested():
+                return tree.Call(token.at, ("minus",), (tree.Scalar(token.at, 0), self._primary()))
+        if token.kind == "template":
+            self.position += 1
+            return self._template(token.at)
         if self.take("("):
             inner = self.expression(pairs=True)
             self.expect(")")
-            return inner
+            return self._suffixed(inner)
         if self.take("["):
             return self._suffixed(self._array(token.at))
         if self.take("{"):

@@ -2,7 +2,7 @@
 
 import ast
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from ostiary.codegen import nodes
@@ -14,7 +14,7 @@ from ostiary.lang.rego.names import ROOTS, pattern_variables
 from ostiary.lang.rego.steps import Loop, Step
 from ostiary.lang.rego.tree import Term, Var
 from ostiary.lang.rego.values import UNDEFINED, make_set, same
-from ostiary.model.errors import EvalError, SourceError
+from ostiary.model.errors import SourceError
 from ostiary.model.fields import suggest
 from ostiary.model.values import Json
 
@@ -64,11 +64,30 @@ class TermLowering(ABC):
             case tree.Ref():
                 return self._reference(term)
             case tree.Call():
-                return self.call(term, [self.value(argument) for argument in term.arguments])
+                return self.call(term, self.values(term.arguments))
             case tree.Comprehension():
                 return self.keep(self.comprehension(term))
         constant = _constant(term)
         return self.keep(self._collection(term)) if constant is UNDEFINED else self.module.value(constant)
+
+    def values(self, terms: Sequence[Term]) -> list[ast.expr]:
+        """One term may read a variable that a later one binds, as in `[key, labels[key]]`."""
+        known: dict[int, ast.expr] = {}
+        waiting: dict[int, Unsafe] = {}
+        ready = list(range(len(terms)))
+        while ready:
+            for index in ready:
+                size, bound = len(self.steps), dict(self.bound)
+                waiting.pop(index, None)
+                try:
+                    known[index] = self.value(terms[index])
+                except Unsafe as fault:
+                    del self.steps[size:]
+                    self.bound, waiting[index] = bound, fault
+            ready = [index for index, fault in waiting.items() if fault.variable.name in self.bound]
+        if waiting:
+            raise waiting[min(waiting)]
+        return [known[index] for index in range(len(terms))]
 
     def keep(self, expression: ast.expr) -> ast.expr:
         """Name a value, and go on only if it is defined."""
@@ -183,7 +202,7 @@ class TermLowering(ABC):
 
     def _collection(self, term: tree.Array | tree.Set | tree.Object) -> ast.expr:
         if isinstance(term, tree.Object):
-            parts = [self.value(part) for pair in term.pairs for part in pair]
+            parts = self.values([part for pair in term.pairs for part in pair])
             names = {
                 key.value
                 for key in parts[::2]
@@ -192,7 +211,7 @@ class TermLowering(ABC):
             if len(names) == len(term.pairs):
                 return ast.Dict(list(parts[::2]), parts[1::2])
             return self.module.call(runtime.make_object, *parts)
-        items = ast.List([self.value(item) for item in term.items], ast.Load())
+        items = ast.List(self.values(term.items), ast.Load())
         return items if isinstance(term, tree.Array) else self.module.call(make_set, items)
 
     def _sized(self, value: ast.expr, kind: type, size: int) -> ast.expr:
@@ -253,7 +272,4 @@ def _constant(term: Term) -> Json:
         return UNDEFINED
     if not isinstance(term, tree.Object):
         return parts if isinstance(term, tree.Array) else make_set(parts)
-    try:
-        return runtime.make_object(*parts)
-    except EvalError:
-        return UNDEFINED
+    return runtime.make_object(*parts)

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable
 from decimal import Decimal
-from json.encoder import encode_basestring
 from typing import Any, Final, TypeAlias
 
 from ostiary.model.values import Json
@@ -122,7 +121,7 @@ def to_json(value: Json) -> Json:
 def show(value: Json) -> str:
     """Write a value as Rego source."""
     if isinstance(value, str):
-        return encode_basestring(value)
+        return quote(value)
     if isinstance(value, RegoSet):
         return "{" + ", ".join(map(show, members(value))) + "}" if value else "set()"
     if isinstance(value, dict):
@@ -131,4 +130,21 @@ def show(value: Json) -> str:
         )
     if isinstance(value, list):
         return "[" + ", ".join(map(show, value)) + "]"
+    if isinstance(value, float):
+        return format(Decimal(repr(value)).normalize(), "f")
     return "null" if value is None else repr(value).lower()
+
+
+def quote(text: str) -> str:
+    """As Go does."""
+    text = text.replace("\\", "\\\\").replace('"', '\\"')
+    return f'"{text if text.isprintable() else "".join(map(_escaped, text))}"'
+
+
+def _escaped(character: str) -> str:
+    if character.isprintable():
+        return character
+    code = ord(character)
+    if 7 <= code <= 13:
+        return "\\" + "abtnvfr"[code - 7]
+    return f"\\x{code:02x}" if code < 0x80 else f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"

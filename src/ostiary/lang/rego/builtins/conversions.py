@@ -56,8 +56,13 @@ def _parse_bytes(text: str) -> Json:
     return UNDEFINED if found is None or (found[4] and not found[2]) else int(_scaled(found))
 
 
+def _plain_version(text: str) -> str:
+    """OPA allows a leading v, and leading zeros, as in the image tag v22.04.1."""
+    return re.sub(r"^v?0*([0-9]+)\.0*([0-9]+)\.0*([0-9]+)", r"\1.\2.\3", text[:256]) + text[256:]
+
+
 def _compare_versions(left: str, right: str) -> Json:
-    first, second = parse_version(left), parse_version(right)
+    first, second = parse_version(_plain_version(left)), parse_version(_plain_version(right))
     return (first > second) - (first < second) if first and second else UNDEFINED
 
 
@@ -76,5 +81,5 @@ FUNCTIONS: Table = {
     "units.parse": _parse_units,
     "units.parse_bytes": _parse_bytes,
     "semver.compare": _compare_versions,
-    "semver.is_valid": lambda text: isinstance(text, str) and parse_version(text) is not None,
+    "semver.is_valid": lambda text: isinstance(text, str) and parse_version(_plain_version(text)) is not None,
 }

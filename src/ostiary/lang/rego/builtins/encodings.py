@@ -75,6 +75,18 @@ def _to_json(value: Json) -> str:
     return json.dumps(to_json(value), ensure_ascii=False, separators=(",", ":")).translate(_HTML_ESCAPES)
 
 
+def _to_json_with(value: Json, options: dict[Hashable, Json]) -> str:
+    prefix, indent = options.get("prefix", ""), options.get("indent", "\t")
+    if options.keys() - {"pretty", "prefix", "indent"} or not all(
+        isinstance(each, str) for each in (prefix, indent)
+    ):
+        raise ValueError
+    if not options.get("pretty", bool(options)):
+        return _to_json(value)
+    text = json.dumps(to_json(value), ensure_ascii=False, indent=indent).translate(_HTML_ESCAPES)
+    return "\n".join(prefix + line for line in text.split("\n"))
+
+
 def _from_json(text: str) -> Json:
     def number(written: str) -> Json:
         exact = Decimal(written)
@@ -121,6 +133,7 @@ FUNCTIONS: Table = {
     "urlquery.encode_object": _to_query_object,
     "urlquery.decode_object": _from_query_object,
     "json.marshal": _to_json,
+    "json.marshal_with_options": _to_json_with,
     "json.unmarshal": _from_json,
     "json.is_valid": _validator(_from_json),
     "yaml.marshal": _to_yaml,

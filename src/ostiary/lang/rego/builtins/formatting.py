@@ -1,11 +1,10 @@
 """`sprintf`: Go's verbs, over numbers and strings. Any other value is first written as Rego."""
 
-import json
 import re
 from decimal import Decimal
 from functools import lru_cache
 
-from ostiary.lang.rego.values import show
+from ostiary.lang.rego.values import quote, show
 from ostiary.model.values import Json
 
 _DIRECTIVE = re.compile(
@@ -57,12 +56,14 @@ def _format(value: Json, verb: str, flags: str, precision: int | None) -> str:
     if isinstance(value, str):
         text = value[:precision]
         if verb == "q" or (verb == "v" and "#" in flags):
-            return json.dumps(text, ensure_ascii=False)
+            return quote(text)
         if verb in "xX":
             return text.encode().hex() if verb == "x" else text.encode().hex().upper()
         return text if verb in "sv" else f"%!{verb}({_typed(value)})"
     sign = "+" if "+" in flags and verb != "v" else " " if " " in flags else ""
     if isinstance(value, int):
+        if verb == "d" and precision:
+            return format(value, f"{sign}0{precision + bool(sign or value < 0)}d")
         if verb in "vdbxXoc":
             return (
                 chr(value)
@@ -72,17 +73,13 @@ def _format(value: Json, verb: str, flags: str, precision: int | None) -> str:
     elif verb in "fFeE":
         return format(value, f"{sign}.{6 if precision is None else precision}{verb}")
     elif verb in "vgG":
-        return (
-            _shortest(value, 21 if verb == "v" else 6)
-            if precision is None
-            else format(value, f"{sign}.{precision}g")
-        )
+        return _shortest(value) if precision is None else format(value, f"{sign}.{precision}g")
     return f"%!{verb}({_typed(value)})"
 
 
-def _shortest(number: float, widest: int) -> str:
+def _shortest(number: float) -> str:
     exact = Decimal(repr(number)).normalize()
-    if -4 <= exact.adjusted() < widest:
+    if -4 <= exact.adjusted() < 6:
         return format(exact, "f")
     return format(number, f".{len(exact.as_tuple().digits) - 1}e")
 

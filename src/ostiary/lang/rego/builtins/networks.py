@@ -23,7 +23,9 @@ def _is_valid(cidr: Json) -> bool:
 
 
 def _contains(cidr: str, cidr_or_ip: str) -> bool:
-    outer, inner = _range(cidr), ip_network(cidr_or_ip, strict=False)
+    outer, inner = _range(cidr), _range(cidr_or_ip) if "/" in cidr_or_ip else ip_network(cidr_or_ip)
+    if isinstance(inner, IPv6Network) and (mapped := inner.network_address.ipv4_mapped):
+        inner = IPv4Network((mapped, inner.prefixlen - 96))
     return inner.network_address in outer and inner.broadcast_address in outer
 
 

@@ -72,7 +72,9 @@ def _holds(whole: Json, part: Json) -> bool:
 def _tokens(path: Json) -> list[str]:
     if isinstance(path, list):
         return [str(step) for step in path]
-    return split_pointer(path if path == "" or str(path).startswith("/") else f"/{path}")
+    if not isinstance(path, str):
+        raise TypeError
+    return split_pointer(path if path == "" or path.startswith("/") else f"/{path}")
 
 
 def _pruned(value: Json, paths: list[list[str]], keep: bool) -> Json:
@@ -91,13 +93,17 @@ def _pruned(value: Json, paths: list[list[str]], keep: bool) -> Json:
     return list(left.values()) if isinstance(value, list) else value.__class__(left)
 
 
+def _token_lists(paths: Items) -> list[list[str]]:
+    return [tokens for tokens in map(_tokens, members(paths)) if tokens]
+
+
 def _json_filter(fields: Fields, paths: Items) -> Json:
-    found = _pruned(fields, [_tokens(path) for path in members(paths)], keep=True)
+    found = _pruned(fields, _token_lists(paths), keep=True)
     return {} if found is UNDEFINED else found
 
 
 def _json_remove(fields: Fields, paths: Items) -> Json:
-    found = _pruned(fields, [_tokens(path) for path in members(paths)], keep=False)
+    found = _pruned(fields, _token_lists(paths), keep=False)
     return {} if found is UNDEFINED else found
 
 

@@ -4,14 +4,16 @@ import math
 import operator
 from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Decimal
+from fractions import Fraction
 
 from ostiary.lang.rego.builtins.registry import Table
 from ostiary.lang.rego.runtime import item_at
-from ostiary.lang.rego.values import UNDEFINED, Number, RegoSet, from_decimal, key_of, rank, same
+from ostiary.lang.rego.values import UNDEFINED, Number, RegoSet, key_of, rank, same
 from ostiary.lang.scope import Context
 from ostiary.model.values import Json
 
 _ORDERED_BY_PYTHON = (int, float, str)
+_SHORTEST_ROUNDED = 16  # characters; a double that prints in fewer was not rounded
 
 
 def _ordering(compare: Callable[[Json, Json], Json]) -> Callable[[Json, Json], bool]:
@@ -23,13 +25,28 @@ def _ordering(compare: Callable[[Json, Json], Json]) -> Callable[[Json, Json], b
     return ordered
 
 
-def _arithmetic(combine: Callable[[Json, Json], Json]) -> Callable[[Number, Number], Number]:
-    """Fractions are worked in decimal, so that 0.1 + 0.2 is 0.3, as it is in OPA."""
+def _exact(number: Number) -> Fraction:
+    """The number that a double stands for, so that 0.1 + 0.2 is 0.3 and 1 / 3 * 3 is 1, as in OPA."""
+    if isinstance(number, int):
+        return Fraction(number)
+    written = repr(number)
+    if (
+        len(written) > _SHORTEST_ROUNDED
+        and float(ratio := Fraction(number).limit_denominator(10_000)) == number
+    ):
+        return ratio
+    return Fraction(written)
 
+
+def _rounded(number: Fraction) -> Number:
+    return number.numerator if number.denominator == 1 else float(number)
+
+
+def _arithmetic(combine: Callable[[Json, Json], Json]) -> Callable[[Number, Number], Number]:
     def calculate(left: Number, right: Number) -> Number:
         if left.__class__ is int and right.__class__ is int:
             return int(combine(left, right))
-        return from_decimal(combine(Decimal(repr(left)), Decimal(repr(right))))
+        return _rounded(combine(_exact(left), _exact(right)))
 
     return calculate
 
@@ -50,7 +67,7 @@ def _minus(left: Number | RegoSet, right: Number | RegoSet) -> Json:
 def _divide(left: Number, right: Number) -> Number:
     if isinstance(left, int) and isinstance(right, int) and left % right == 0:
         return left // right
-    return from_decimal(Decimal(repr(left)) / Decimal(repr(right)))
+    return _rounded(_exact(left) / _exact(right))
 
 
 def _remainder(left: int, right: int) -> int:
@@ -96,6 +113,10 @@ def intersect(left: RegoSet, right: RegoSet) -> RegoSet:
     return RegoSet({key: member for key, member in left.items() if key in right})
 
 
+def _difference(left: RegoSet, right: RegoSet) -> Json:
+    return _minus(left, right)
+
+
 def _unite(left: RegoSet, right: RegoSet) -> RegoSet:
     return RegoSet(left | right)
 
@@ -133,7 +154,7 @@ FUNCTIONS: Table = {
     "rem": _remainder,
     "and": intersect,
     "or": _unite,
-    "set_diff": _minus,
+    "set_diff": _difference,
     "abs": _whole(abs),
     "ceil": _whole(math.ceil),
     "floor": _whole(math.floor),

@@ -56,6 +56,8 @@ def _replace(context: Context, text: str, pattern: str, template: str) -> str:
 
 def _template_match(template: str, text: str, opener: str, closer: str) -> bool:
     """The text between the delimiters is a regular expression, and the rest is literal."""
+    if len(opener) != 1 or len(closer) != 1:
+        raise ValueError
     pattern, depth = "", 0
     for character in template:
         if character == opener:
@@ -68,6 +70,8 @@ def _template_match(template: str, text: str, opener: str, closer: str) -> bool:
 
 
 def _glob_match(glob: str, delimiters: list[Json] | None, text: str) -> bool:
+    if any(len(each) != 1 for each in delimiters or ()):
+        raise ValueError
     stops = "" if delimiters is None else "".join(members_of_type(delimiters, str)) or "."
     return searcher(_glob_pattern(glob, stops))(text)
 

@@ -7,8 +7,9 @@ from ostiary.lang.rego.builtins.collections import Items, members_of_type
 from ostiary.lang.rego.builtins.formatting import sprintf
 from ostiary.lang.rego.builtins.registry import Table
 from ostiary.lang.rego.runtime import charge_for_text
-from ostiary.lang.rego.values import UNDEFINED, Number
+from ostiary.lang.rego.values import UNDEFINED, Number, RegoSet, members, show
 from ostiary.lang.scope import Context
+from ostiary.model.errors import EvalError
 from ostiary.model.values import Json
 
 _BASES = {2: "b", 8: "o", 10: "d", 16: "x"}
@@ -91,7 +92,19 @@ def _change_case(change: Callable[[str], str]) -> Callable[[str], str]:
     return apply
 
 
+def _interpolate(context: Context, parts: list[Json]) -> str:
+    """A part is text, or the set of an expression's values."""
+    texts = []
+    for part in parts:
+        value, *others = (members(part) or ["<undefined>"]) if isinstance(part, RegoSet) else [part]
+        if others:
+            raise EvalError("eval_conflict_error: template-strings must not produce multiple outputs")
+        texts.append(value if isinstance(value, str) else show(value))
+    return _concat(context, "", texts)
+
+
 CHEAP: Table = {
+    "internal.template_string": _interpolate,
     "startswith": _of_two(str.startswith),
     "endswith": _of_two(str.endswith),
     "trim_prefix": _of_two(str.removeprefix),

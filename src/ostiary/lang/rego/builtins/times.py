@@ -3,6 +3,7 @@
 import calendar
 import re
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from typing import TypeAlias
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -17,6 +18,7 @@ Moment: TypeAlias = int | list[Json]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_HOURS = {"d": 24, "w": 7 * 24, "y": 365 * 24}
 _LAYOUTS = {
     "ANSIC": "Mon Jan _2 15:04:05 2006",
     "UnixDate": "Mon Jan _2 15:04:05 MST 2006",
@@ -63,7 +65,13 @@ def _parse_rfc3339(text: str) -> Json:
 
 
 def _parse_duration(text: str) -> Json:
-    nanoseconds = parse_duration(text)
+    """OPA adds days, weeks and years to Go's units."""
+    in_hours = re.sub(
+        r"(?<![0-9.])([0-9]*\.?[0-9]+)([dwy])",
+        lambda found: f"{Decimal(found[1]) * _HOURS[found[2]]:f}h",
+        text,
+    )
+    nanoseconds = parse_duration(in_hours)
     return UNDEFINED if nanoseconds is None else nanoseconds
 
 
