@@ -238,3 +238,9 @@ def test_a_clusters_objects_are_evaluated_with_its_facts(control_plane, tmp_path
     done = ostiary("apply", write(tmp_path / "p.yaml", policy), *flags)
     assert "resource applied/ConfigMap/high failed" in done.out
     assert "pass: 1, fail: 1, warn: 0, error: 0" in done.out
+
+
+@pytest.mark.parametrize("words", [["-v", "4"], ["-v=4"], ["--v=2"]])
+def test_kyvernos_log_level_is_taken(apply, tmp_path, words):
+    assert apply([NEEDS_TEAM], [pod("good", team="a")], *words).code == 0
+    assert ostiary("test", tmp_path, *words).code == 0

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.support.cel_policies import binding, checks, configuration, policy
+from tests.support.cel_policies import binding, checks, configuration, matching, policy
 from tests.support.command import ostiary, write
-from tests.support.samples import pod, side_file, thing
+from tests.support.samples import classic, pod, rule, side_file, thing
 
 NATIVE = "ValidatingAdmissionPolicy"
 
@@ -55,3 +55,53 @@ def test_a_native_mutation_that_changes_nothing_passes(holds):
     assert holds(
         "pass", [policy("MutatingAdmissionPolicy", mutations=[configuration("Object{}")])], [pod("a")]
     )
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        pytest.param(
+            {"apiCall": {"urlPath": "/api/v1/{{ request.userInfo.username }}"}}, id="cannot be asked"
+        ),
+        pytest.param({"apiCall": {"urlPath": "/api/v1/namespaces/lab"}}, id="would not be found"),
+        pytest.param({"apiCall": {"urlPath": "/api/v1/namespaces/shop"}}, id="would be found"),
+    ],
+)
+def test_a_supplied_value_takes_the_place_of_a_lookup(holds, source):
+    denial = {"conditions": [{"key": "{{ found }}", "operator": "Equals", "value": "supplied"}]}
+    body = classic("p", rule("r", context=[{"name": "found"} | source], validate={"deny": denial}))
+    values = {"globalValues": {"found": "supplied"}, "namespaceSelector": [{"name": "shop"}]}
+    assert holds("fail", [body], [pod("a")], values=values)
+
+
+@pytest.mark.parametrize("constraints", [matching(), None])
+@pytest.mark.parametrize(("age", "result"), [(40, "pass"), (2, "fail")])
+def test_a_deleting_policy_judges_a_payload_by_its_conditions(holds, tmp_path, constraints, age, result):
+    conditions = [{"name": "old", "expression": "object.age > 30"}]
+    body = policy("DeletingPolicy", matchConstraints=constraints, schedule="0 1 * * *", conditions=conditions)
+    write(tmp_path / "payload.yaml", {"age": age})
+    assert holds(result, [body], jsonPayloads=["payload.yaml"])
+
+
+@pytest.mark.parametrize("operation", ["CONNECT", "CREATE"])
+def test_a_connect_meets_the_rules_for_either_operation(holds, operation):
+    body = policy(
+        "ValidatingPolicy",
+        matchConstraints=matching("pods/exec", operations=[operation]),
+        validations=checks("false"),
+    )
+    pair = {
+        "subresource": {"name": "pods/exec", "kind": "PodExecOptions", "version": "v1"},
+        "parentResource": {"name": "pods", "kind": "Pod", "version": "v1"},
+    }
+    values = {"globalValues": {"request.operation": "CONNECT"}, "subresources": [pair]}
+    assert holds("fail", [body], [thing("v1", "PodExecOptions", "a")], values=values)
+
+
+@pytest.mark.parametrize(
+    ("kind", "plural", "result"),
+    [("Redis", "redis", "fail"), ("Index", "indexs", "fail"), ("Cache", "cachepolicies", "skip")],
+)
+def test_a_custom_kinds_plural_is_learnt_from_the_policies(holds, kind, plural, result):
+    body = policy("ValidatingPolicy", matchConstraints=matching(plural, "x.io"), validations=checks("false"))
+    assert holds(result, [body], [thing("x.io/v1", kind, "a")])

@@ -73,6 +73,7 @@ def add_evaluation_flags(parser: argparse.ArgumentParser) -> None:
     add("--username", default="", help="for a git URL")
     add("--password", default="", help="for a git URL; OSTIARY_PASSWORD keeps it out of the process list")
     add("--remove-color", action="store_true", help="print no colour")
+    add("-v", "--v", type=int, metavar="LEVEL", help="Kyverno's log level; has no effect")
 
 
 def load_inputs(

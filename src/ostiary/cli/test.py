@@ -50,6 +50,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--fail-only", action="store_true", help="show only the tests that failed")
     add("--detailed-results", action="store_true", help="show each result's message")
     add("--remove-color", action="store_true", help="print no colour")
+    add("-v", "--v", type=int, metavar="LEVEL", help="Kyverno's log level; has no effect")
     add("--require-tests", action="store_true", help="exit with 1 when no suite is found")
 
 

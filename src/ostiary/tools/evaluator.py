@@ -8,8 +8,10 @@ from msgspec.structs import replace
 from ostiary.engine.evaluation import Evaluation, Options, mutate, plan, sweep, validate
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting, Validate, VerifyImages
+from ostiary.ir.match import EVERYTHING
 from ostiary.ir.policy import Policy, PolicyException, Rule
 from ostiary.ir.summary import Phase
+from ostiary.lang.jmespath.names import SUPPLIED
 from ostiary.lang.scope import Context
 from ostiary.model.request import Request, request_for
 from ostiary.model.result import Change, Creation, Result, Status
@@ -17,6 +19,7 @@ from ostiary.model.values import Json, JsonObject, dig
 from ostiary.tools.inputs.policies import dialect_of
 from ostiary.tools.inputs.resources import Subject
 from ostiary.tools.inputs.values import Values, overlay
+from ostiary.tools.plurals import NamedPlurals
 from ostiary.tools.stand_ins import StandIns, World
 
 _START = {Phase.MUTATE: mutate, Phase.VALIDATE: validate, Phase.PLAN: plan, Phase.DELETE: sweep}
@@ -90,6 +93,10 @@ class Evaluator:
         self._values = values
         self._user = user
         self._now = world.now
+        self._plurals = NamedPlurals(policies)
+        self._values_replace_lookups = not (
+            world.connected or world.outside or world.mocks.calls or world.mocks.entries
+        )
         whole = [(policy, Snapshot([policy], exceptions)) for policy in policies]
         self._turns = [
             (stage, policy, view)
@@ -104,40 +111,58 @@ class Evaluator:
         answers = []
         current = subject.body
         for stage, policy, snapshot in self._turns:
-            if (subject.is_payload and not policy.triggers.payload) or only not in (None, stage.phase):
+            if only not in (None, stage.phase):
+                continue
+            view = _for_payloads(snapshot, stage) if subject.is_payload else snapshot
+            if view is None:
                 continue
             body = current if stage.sees_mutations else subject.body
-            answers.append(self._answer(stage, policy, snapshot, subject, body, operation))
+            answer = self._answer(stage, policy, view, subject, body, operation)
+            if not answer.results and self._operation(stage, policy, subject, operation) == "CONNECT":
+                # Kyverno matches it as a CREATE, which leaves a rule for CONNECT alone untested.
+                answer = self._answer(stage, policy, view, subject, body, operation, connecting=True)
+            answers.append(answer)
             if stage.phase is Phase.MUTATE:
                 current = answers[-1].after
         return answers
 
+    def _variables(self, stage: Stage, policy: Policy, subject: Subject) -> JsonObject:
+        own = self._values.by_resource.get((policy.ref.name, subject.identity.name), {})
+        return self._values.everywhere | own if stage.dialect == "classic" else {}
+
+    def _operation(self, stage: Stage, policy: Policy, subject: Subject, asked: str) -> str:
+        variables = self._values.everywhere | self._variables(stage, policy, subject)
+        return asked or dig(subject.request, "operation") or variables.get("request.operation") or "CREATE"
+
     def _answer(
-        self, stage: Stage, policy: Policy, snapshot: Snapshot, subject: Subject, body: Json, operation: str
+        self,
+        stage: Stage,
+        policy: Policy,
+        snapshot: Snapshot,
+        subject: Subject,
+        body: Json,
+        operation: str,
+        *,
+        connecting: bool = False,
     ) -> Answer:
-        values = self._values
-        variables: JsonObject = {}
-        if stage.dialect == "classic":
-            variables = values.everywhere | values.by_resource.get(
-                (policy.ref.name, subject.identity.name), {}
-            )
-        operation = operation or dig(subject.request, "operation")
-        operation = operation or (values.everywhere | variables).get("request.operation") or "CREATE"
+        values, variables = self._values, self._variables(stage, policy, subject)
+        operation = self._operation(stage, policy, subject, operation)
         if stage.dialect == "classic":
             variables = variables | {"request.operation": operation}
-        request = self._request(body, subject, "CREATE" if stage.phase is Phase.DELETE else operation)
+        as_itself = stage.phase is not Phase.DELETE and (connecting or operation in ("UPDATE", "DELETE"))
+        request = self._request(body, subject, operation if as_itself else "CREATE")
         names = overlay({"request": request.raw}, variables)
         request = _edited(request, names.pop("request"))
 
         def given(rule: Rule, current: Request) -> Mapping[str, Json]:
             written_as = (policy.ref.name, rule.generated_from or rule.name)
             own = values.by_rule.get((policy.ref.name, rule.name)) or values.by_rule.get(written_as)
-            if not own or stage.dialect != "classic":
+            if stage.dialect != "classic" or not (own or names):
                 return names
-            merged = overlay(names | {"request": current.raw}, own)
+            merged = overlay(names | {"request": current.raw}, own or {})
             if merged["request"] is current.raw:
                 del merged["request"]
-            return merged
+            return merged | {SUPPLIED: list(merged)} if self._values_replace_lookups else merged
 
         context = Context(request, self._stand_ins.facts_for(policy), self._now)
         options = Options(given=lambda _, rule: given(rule, evaluation.context.request))
@@ -155,11 +180,11 @@ class Evaluator:
             request = Request(subject.request)
             return request if request.object is None else request.with_object(body)
         identity = subject.identity
-        resource = self._catalog.of_kind(identity.api_version, identity.kind)
+        resource = self._plurals.corrected(self._catalog.of_kind(identity.api_version, identity.kind))
         subresource = self._values.subresources.get((identity.api_version, identity.kind))
         return request_for(
             body,
-            operation if operation in ("UPDATE", "DELETE") else "CREATE",
+            operation,
             user=self._user,
             resource=subresource.parent if subresource else resource,
             subresource=subresource.name if subresource else "",
@@ -168,6 +193,15 @@ class Evaluator:
 
 def _view(snapshot: Snapshot, stage: Stage) -> Snapshot:
     return snapshot.where(lambda _, rule: isinstance(rule.effect, stage.effects))
+
+
+def _for_payloads(snapshot: Snapshot, stage: Stage) -> Snapshot | None:
+    """A DeletingPolicy has no JSON mode, and judges any payload by its conditions alone."""
+    (policy,) = snapshot.policies
+    if (stage.dialect, stage.phase) != ("policies", Phase.DELETE):
+        return snapshot if policy.triggers.payload else None
+    rules = tuple(replace(rule, match=EVERYTHING) for rule in policy.rules)
+    return Snapshot([replace(policy, rules=rules)], snapshot.exceptions)
 
 
 def _only_repeats_itself(policy: Policy, stage: Stage) -> bool:

@@ -207,3 +207,27 @@ def test_a_match_condition_left_to_the_api_server_is_warned_of():
     settings = {"matchConditions": named(c="authorizer.path('/').check('get').allowed()")}
     (warning,) = compiled(classic(DENY, webhookConfiguration=settings)).warnings
     assert "matchConditions[0]: has effect only through the webhook" in warning
+
+
+@pytest.mark.parametrize(("key", "expected"), [("{{ x }}", "error"), ("{{ x || 'b' }}", "fail")])
+def test_a_variable_that_comes_to_null_is_a_missing_key(key, expected):
+    rule = {
+        "context": [{"name": "x", "variable": {"jmesPath": "request.object.spec.containers[5]"}}],
+        "validate": {"deny": {"conditions": [condition(key, "NotEquals", "a")]}},
+    }
+    assert status(rule, pod()) == expected
+
+
+@pytest.mark.parametrize(
+    ("read", "needed"),
+    [
+        ("request.oldObject.data.a", True),
+        ("request.options", True),
+        ("to_string(request)", True),
+        ("request.object.data.a || request.namespace", False),
+        ("request.operation", False),
+    ],
+)
+def test_a_generate_rule_that_reads_more_than_the_stored_object_needs_the_request(read, needed):
+    generate = {"apiVersion": "v1", "kind": "ConfigMap", "name": "c", "data": {"a": f"{{{{ {read} }}}}"}}
+    assert compiled(classic({"generate": generate})).policies[0].rules[0].needs_admission is needed

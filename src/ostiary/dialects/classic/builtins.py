@@ -16,6 +16,10 @@ _OF_THE_USER = (
     *map(tree.Name, (*_ACCOUNT_PARTS, "request.roles", "request.clusterRoles")),
     tree.Chain(tree.Name("request"), tree.Field(tree.Literal("userInfo"))),
 )
+_OF_THE_OBJECT = tuple(
+    tree.Chain(tree.Name("request"), tree.Field(tree.Literal(key)))
+    for key in ("name", "namespace", "operation", "kind", "resource", "requestKind", "requestResource")
+)
 
 
 def built_in_bindings(rule: Field) -> tuple[Binding, ...]:
@@ -38,6 +42,15 @@ def reading_the_user(rule: Field) -> Field | None:
         field for field, node in expressions_in(rule) if any(part in _OF_THE_USER for part in tree.walk(node))
     )
     return next(readers, None)
+
+
+def reads_the_write(rule: Field) -> bool:
+    """Tell whether a rule reads a part of the request that the stored object cannot stand in for."""
+    for _, node in expressions_in(rule):
+        parts = list(tree.walk(node))
+        if parts.count(tree.Name("request")) > sum(part in _OF_THE_OBJECT for part in parts):
+            return True
+    return False
 
 
 def _supplied_or(name: str, derive: Callable[[Scope], Json], scope: Scope) -> Json:

@@ -16,6 +16,7 @@ from ostiary.dialects.classic.expressions import (
 )
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.compiler import compile_node, compile_search
+from ostiary.lang.jmespath.names import SUPPLIED, NoValue
 from ostiary.lang.program import Binding, Program
 from ostiary.lang.scope import Scope, UnknownName
 from ostiary.model.errors import EvalError
@@ -53,18 +54,32 @@ def _read_entry(field: Field) -> Binding:
     load = _SOURCES[given[0]](field[given[0]])
     reads = tree.names_read(*(node for _, node in expressions_in(field[given[0]])))
 
+    top, *inner = name.split(".")
+    looks_up = given[0] != "variable"
+
     def run(scope: Scope) -> Json:
+        if looks_up and _is_supplied(scope, top):
+            raise NoSource(f"{name} is not looked up, since a value was supplied for it")
         try:
-            return load(scope)
+            value = load(scope)
         except NoSource:
             raise
         except EvalError as error:  # As a plain EvalError, no expression that reads the name absorbs it.
             raise EvalError(f"failed to load the context entry {name}: {error}") from None
+        if value is None and not (looks_up or inner):
+            raise NoValue(f"the variable {name} is null; give it a default")
+        return value
 
-    top, *inner = name.split(".")
     if not inner:
         return Binding(name, Program(run, given[0], reads))
     return Binding(top, Program(lambda scope: _nested(scope, top, inner, run(scope)), given[0]))
+
+
+def _is_supplied(scope: Scope, name: str) -> bool:
+    try:
+        return name in scope[SUPPLIED]
+    except UnknownName:
+        return False
 
 
 def _nested(scope: Scope, top: str, path: list[str], value: Json) -> Json:

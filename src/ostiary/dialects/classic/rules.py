@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from ostiary.dialects.classic.builtins import built_in_bindings, reading_the_user
+from ostiary.dialects.classic.builtins import built_in_bindings, reading_the_user, reads_the_write
 from ostiary.dialects.classic.conditions import read_gate
 from ostiary.dialects.classic.context import read_context
 from ostiary.dialects.classic.expressions import read_text
@@ -65,6 +65,7 @@ def read_rule(spec: Field, rule: Field) -> Rule:
 
             core = replace(core, conditions=read_cel_preconditions(rule))
     properties = rule["reportProperties"]
+    in_background = bool(key == "generate" or rule["mutate"]["targets"].value)
     return replace(
         core,
         bindings=built_in_bindings(rule) + read_context(rule["context"]) + core.bindings,
@@ -72,9 +73,9 @@ def read_rule(spec: Field, rule: Field) -> Rule:
         properties=tuple(Binding(key, Program(read_text(properties[key]))) for key in properties.mapping()),
         needs_admission=names_users(rule["match"])
         or names_users(rule["exclude"])
-        or reading_the_user(rule) is not None,
-        skip_background_requests=rule["skipBackgroundRequests"].flag(True)
-        and bool(key == "generate" or rule["mutate"]["targets"].value),
+        or reading_the_user(rule) is not None
+        or (in_background and reads_the_write(rule)),
+        skip_background_requests=rule["skipBackgroundRequests"].flag(True) and in_background,
         origin=rule.origin,
     )
 

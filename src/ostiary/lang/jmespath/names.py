@@ -1,9 +1,18 @@
 """Reads the names that an expression starts from."""
 
+from contextlib import suppress
+
 from ostiary.lang.jmespath.values import Missing
 from ostiary.lang.scope import Scope, UnknownName
 from ostiary.model.lookups import NoSource, UserRoles
 from ostiary.model.values import Json, dig
+
+# Offline, this lists the names whose supplied values take the place of lookups.
+SUPPLIED = "supplied names"
+
+
+class NoValue(UnknownName):
+    """A name is declared, but came to nothing. It reads as a missing key."""
 
 
 def read_name(scope: Scope, name: str, or_old: bool = False) -> Json:
@@ -17,6 +26,8 @@ def read_name(scope: Scope, name: str, or_old: bool = False) -> Json:
         return _everything(scope)
     try:
         return scope[name]
+    except NoValue as error:
+        return Missing(name, str(error))
     except UnknownName:
         return Missing(name)
     except NoSource as error:  # With no cluster, Kyverno does not load such an entry.
@@ -43,6 +54,8 @@ def _everything(scope: Scope | None) -> Json:
     found: dict[str, Json] = {}
     while scope is not None:
         names = {"request"} if scope.parent is None else {*scope, *scope.pending}
-        found |= {name: scope[name] for name in names - found.keys()}
+        for name in names - found.keys():
+            with suppress(NoValue):
+                found[name] = scope[name]
         scope = scope.parent
     return found

@@ -1,0 +1,41 @@
+"""Learns a custom kind's plural from the policies, where no CRD gives it."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from ostiary.facts.catalog import built_in_kinds
+from ostiary.ir.match import AllOf, AnyOf, Match, NewOrOld, Not, Resources
+from ostiary.ir.policy import Policy
+from ostiary.model.kinds import ApiResource, guess_plural
+
+
+class NamedPlurals:
+    """A wrong guess (`redises` for `redis`) would match no policy, and so seem to pass them all."""
+
+    def __init__(self, policies: Iterable[Policy]) -> None:
+        self._named = {pair for policy in policies for rule in policy.rules for pair in _named(rule.match)}
+
+    def corrected(self, resource: ApiResource) -> ApiResource:
+        kind = resource.kind.lower()
+        if resource.plural != guess_plural(kind) or resource.kind in built_in_kinds(resource.group):
+            return resource
+        spellings = (
+            resource.plural,
+            kind + "s",
+            kind + "es",
+            kind[:-1] + "ies",
+            *[kind] * kind.endswith("s"),
+        )
+        named = (each for each in spellings if {(resource.group, each), ("*", each)} & self._named)
+        return replace(resource, plural=next(named, resource.plural))
+
+
+def _named(match: Match) -> Iterator[tuple[str, str]]:
+    if isinstance(match, Resources):
+        yield from ((group, each.partition("/")[0]) for group in match.groups for each in match.resources)
+    elif isinstance(match, AllOf | AnyOf):
+        for part in match.parts:
+            yield from _named(part)
+    elif isinstance(match, Not | NewOrOld):
+        yield from _named(match.part)
