@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from contextlib import suppress
 
 from tests.chainsaw.trees import mismatches
 from tests.support.api_client import MERGE_PATCH, ApiError, wait_for
@@ -99,10 +100,11 @@ class Cluster:
         if verb in ("update", "patch") and not current:
             raise Failure(f"{_describe(body)}: does not exist")
         if not current:
+            if body["kind"] == "Pod":
+                self._await_service_account(metadata["namespace"])
             created = api.create(body, dryRun=dry_run)
             if not dry_run:
                 self._created.append(created)
-                self._await_service_account(created)
             return created
         body = {**body, "metadata": {**metadata, "resourceVersion": current["metadata"]["resourceVersion"]}}
         try:
@@ -115,11 +117,13 @@ class Cluster:
                 raise Failure(str(error)) from None
             raise
 
-    def _await_service_account(self, created):
-        """Until it exists Pods are refused, which too could pass for an expected refusal."""
-        if created["kind"] == "Namespace":
-            name = created["metadata"]["name"]
-            wait_for(lambda: self._api.get("v1", "ServiceAccount", "default", name), f"{name}'s account")
+    def _await_service_account(self, namespace):
+        """Until it exists Pods are refused, which too could pass for an expected refusal.
+
+        A scenario's own policy may be what keeps it from ever existing.
+        """
+        with suppress(TimeoutError):
+            wait_for(lambda: self._api.get("v1", "ServiceAccount", "default", namespace), timeout=10)
 
     def _placed(self, body):
         """Put a namespaced object that names no namespace in the scenario's own, made on first use."""
