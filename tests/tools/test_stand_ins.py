@@ -105,3 +105,25 @@ def test_a_connect_meets_the_rules_for_either_operation(holds, operation):
 def test_a_custom_kinds_plural_is_learnt_from_the_policies(holds, kind, plural, result):
     body = policy("ValidatingPolicy", matchConstraints=matching(plural, "x.io"), validations=checks("false"))
     assert holds(result, [body], [thing("x.io/v1", kind, "a")])
+
+
+@pytest.mark.parametrize(
+    ("kind", "namespace", "result"),
+    [("Secret", "shop", "pass"), ("Secret", "lab", "error"), ("Namespace", "", "error")],
+)
+def test_a_namespaced_policy_generates_only_in_its_namespace(holds, kind, namespace, result):
+    made = {"apiVersion": "v1", "kind": kind, "name": "n", "namespace": f"{{{{ '{namespace}' }}}}"}
+    body = thing("kyverno.io/v1", "Policy", "p", "shop", spec={"rules": [rule("r", generate=made)]})
+    assert holds(result, [body], [pod("a", "shop")])
+
+
+@pytest.mark.parametrize(("namespace", "result"), [("shop", "pass"), ("lab", "error")])
+def test_a_namespaced_policy_edits_only_in_its_namespace(holds, namespace, result):
+    body = policy(
+        "NamespacedMutatingPolicy",
+        namespace="shop",
+        evaluation={"mutateExisting": {"enabled": True}},
+        targetMatchConstraints={"expression": str(thing("v1", "Secret", "s", namespace))},
+        mutations=[configuration("Object{type: 'Opaque'}")],
+    )
+    assert holds(result, [body], [pod("a", "shop")])

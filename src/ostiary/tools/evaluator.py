@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ostiary.engine.evaluation import Evaluation, Options, mutate, plan, sweep, validate
 from ostiary.engine.snapshot import Snapshot
+from ostiary.facts.tenancy import OutOfBounds, check_target
 from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting, Validate, VerifyImages
 from ostiary.ir.match import EVERYTHING
 from ostiary.ir.policy import Policy, PolicyException, Rule
@@ -17,7 +18,7 @@ from ostiary.model.request import Request, request_for
 from ostiary.model.result import Change, Creation, Result, Status
 from ostiary.model.values import Json, JsonObject, dig
 from ostiary.tools.inputs.policies import dialect_of
-from ostiary.tools.inputs.resources import Subject
+from ostiary.tools.inputs.resources import Subject, identify
 from ostiary.tools.inputs.values import Values, overlay
 from ostiary.tools.plurals import NamedPlurals
 from ostiary.tools.stand_ins import StandIns, World
@@ -170,8 +171,21 @@ class Evaluator:
         results = evaluation.finish()
         if stage.phase is Phase.VALIDATE:
             results = _one_per_rule(results)
+        elif stage.phase is Phase.PLAN:
+            results = list(map(self._within_bounds, results))
         after = evaluation.object if stage.phase is Phase.MUTATE and evaluation.object is not None else body
         return Answer(policy, stage, subject, results, after, snapshot, context, given)
+
+    def _within_bounds(self, result: Result) -> Result:
+        """The controller refuses what a namespaced policy plans outside its namespace."""
+        changed = (body for each in changes_of([result]) for body in (each.before, each.after))
+        try:
+            for own in map(identify, (*generated_by([result]), *changed)):
+                namespaced = self._catalog.of_kind(own.api_version, own.kind).namespaced
+                check_target(result.policy.namespace, own.kind, own.namespace, namespaced=namespaced)
+        except OutOfBounds as error:
+            return replace(result, status=Status.ERROR, message=str(error), plans=())
+        return result
 
     def _request(self, body: Json, subject: Subject, operation: str) -> Request:
         if subject.is_payload:
