@@ -127,3 +127,11 @@ def test_a_namespaced_policy_edits_only_in_its_namespace(holds, namespace, resul
         mutations=[configuration("Object{type: 'Opaque'}")],
     )
     assert holds(result, [body], [pod("a", "shop")])
+
+
+@pytest.mark.parametrize(("roles", "result"), [(["admin"], "fail"), (["view"], "skip"), ([], "fail")])
+def test_a_user_known_only_by_roles_is_matched_by_them(holds, tmp_path, roles, result):
+    match = {"resources": {"kinds": ["Pod"]}, "clusterRoles": ["admin"]}
+    body = classic("p", rule("r", validate={"deny": {}}) | {"match": match}, background=False)
+    write(tmp_path / "user.yaml", side_file("UserInfo", clusterRoles=roles))
+    assert holds(result, [body], [pod("a")], userinfo="user.yaml")

@@ -28,6 +28,7 @@ USER_KEYS = ("subjects", "roles", "clusterRoles")
 
 _VERSION = re.compile(r"v[0-9]+(?:(?:alpha|beta)[0-9]+)?|v?[0-9]*\*")
 _NOBODY = Not(Subjects(("?*",), ("?*",)))
+_NO_ROLES = Not(Roles(("?*",), ("?*",)))
 
 
 def parse_kind(field: Field) -> Kind:
@@ -90,7 +91,9 @@ def _read_filter(field: Field, operations: tuple[str, ...], anyone_if_unknown: b
     parts = list(_read_resources(field["resources"]))
     if users := tuple(_read_users(field)):
         # Offline there may be no user, and Kyverno then runs the rule.
-        parts.append(AnyOf((_NOBODY, AllOf(users))) if anyone_if_unknown else AllOf(users))
+        by_role = any(isinstance(each, Roles) for each in users)
+        nobody = AllOf((_NOBODY, _NO_ROLES)) if by_role else _NOBODY
+        parts.append(AnyOf((nobody, AllOf(users))) if anyone_if_unknown else AllOf(users))
     if parts and operations and not field["resources"]["operations"].value:
         parts.append(Operations(operations))
     return AllOf(tuple(parts)) if parts else NOTHING
