@@ -171,7 +171,8 @@ SCHEMA = {
 
 
 def test_parameters_get_their_defaults():
-    assert verdict(template(ECHO, SCHEMA), constraint()).message == '[c] {"mode": "a"}'
+    assert verdict(template(ECHO, SCHEMA), constraint()).message == "[c] {}"
+    assert verdict(template(ECHO, SCHEMA | {"default": {}}), constraint()).message == '[c] {"mode": "a"}'
     found = verdict(template(ECHO, SCHEMA), constraint(parameters={"limits": [{}]}))
     assert found.message == '[c] {"limits": [{"max": 5}], "mode": "a"}'
 
@@ -193,6 +194,18 @@ def test_a_parameter_that_the_schema_lacks_is_warned_of():
         ),
         ((template(ECHO, SCHEMA), constraint(parameters={"limits": [{"max": 0}]})), "minimum of 1"),
         ((template(ECHO, SCHEMA), constraint(parameters={"limits": "1"})), "must be of type array"),
+        (
+            (template(ECHO, SCHEMA | {"additionalProperties": False}), constraint(parameters={"x": 1})),
+            "not in the template's schema",
+        ),
+        (
+            (template(ECHO, {"properties": {"n": {"multipleOf": 2}}}), constraint(parameters={"n": 3})),
+            "multiple",
+        ),
+        (
+            (template(ECHO, {"not": {"properties": {"n": {"enum": [3]}}}}), constraint(parameters={"n": 3})),
+            "ruled out",
+        ),
         ((constraint(),), "no ConstraintTemplate defines Sample"),
         ((template(), constraint(match={"namespace": ["a"]})), 'did you mean "namespaces"'),
         ((template(), constraint(enforcementAction="block")), "is not one of deny"),
@@ -256,3 +269,24 @@ def test_the_inventory_holds_what_is_asked_for(settings, message):
 def test_only_gatekeepers_own_config_exempts_a_namespace(home, process, allowed):
     exempting = config(home, match=[{"excludedNamespaces": ["shop"], "processes": [process]}])
     assert verdict(template(), constraint(), exempting).allowed is allowed
+
+
+def test_an_older_template_may_spell_out_the_names_of_its_kind():
+    old = template() | {"apiVersion": "templates.gatekeeper.sh/v1beta1"}
+    old["spec"]["crd"]["spec"]["names"] |= {
+        "listKind": "SampleList",
+        "plural": "sample",
+        "singular": "sample",
+    }
+    assert verdict(old, constraint()).message == "[c] no"
+    assert "names.listKind has no effect" in compile_documents([Document(old)]).warnings[0]
+
+
+def test_violations_may_be_an_array():
+    assert verdict(template('violation := [{"msg": "no"} | true]'), constraint()).message == "[c] no"
+
+
+@pytest.mark.parametrize(("kind", "seen"), [("Pod", "shop"), ("Node", "none"), ("Namespace", "none")])
+def test_what_is_in_no_namespace_has_none_in_the_review(kind, seen):
+    rules = 'violation[{"msg": object.get(input.review, "namespace", "none")}] { true }'
+    assert verdict(template(rules), constraint(), request=request_for(thing(kind))).message == f"[c] {seen}"

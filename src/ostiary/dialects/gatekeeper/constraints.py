@@ -29,9 +29,7 @@ def compile_constraint(unit: Unit) -> Policy:
     warnings: list[str] = []
     if is_for_expansion(spec["match"]):
         warnings.append("spec.match.source is Generated, and nothing is expanded, so it matches nothing")
-    parameters = conform(spec["parameters"], template.schema, warnings)
-    if parameters is None and template.schema:
-        parameters = _defaults(template.schema)
+    parameters = conform(spec["parameters"], template.schema, warnings, template.is_legacy)
     rule = template.rule(document.body, parameters)
     actions = _admission_actions(document)
     rule = replace(
@@ -85,11 +83,3 @@ def _admission_actions(constraint: Document) -> Action:
     for action in actions_at(constraint, WEBHOOK) + actions_at(constraint, _GENERATED_POLICY):
         actions |= _ACTIONS[action]
     return actions
-
-
-def _defaults(schema: Field) -> object:
-    """With no parameters written, those that have defaults still get them."""
-    properties = schema["properties"]
-    return {
-        key: value for key in properties.mapping() if (value := properties[key]["default"].value) is not None
-    } or None

@@ -25,6 +25,7 @@ from ostiary.model.values import Json, JsonObject, dig
 
 CEL, REGO = "K8sNativeValidation", "Rego"
 _TARGET = "admission.k8s.gatekeeper.sh"
+_DERIVED_NAMES = ("listKind", "plural", "singular")  # which many older templates spell out
 _ANY_OBJECT = Program(lambda scope: scope.context.request.subject, reads=frozenset())
 
 
@@ -34,12 +35,18 @@ class Template:
     def __init__(self, document: Document) -> None:
         spec = Field.root(document).only("apiVersion", "kind", "metadata", "spec", "status")["spec"]
         crd = spec.required().only("crd", "targets")["crd"].only("spec")["spec"].only("names", "validation")
-        kind = crd["names"].only("kind", "shortNames")["kind"].required().text()
+        kind = crd["names"].only("kind", "shortNames", *_DERIVED_NAMES)["kind"].required().text()
+        self.warnings = tuple(
+            f"{crd['names'][name].path} has no effect, here or in Gatekeeper: it follows from the kind"
+            for name in _DERIVED_NAMES
+            if crd["names"][name]
+        )
         if document.name != kind.lower():
             raise Field.root(document)["metadata"]["name"].error(
                 f'must be the kind in lower case, "{kind.lower()}"'
             )
         self.schema = crd["validation"].only("openAPIV3Schema", "legacySchema")["openAPIV3Schema"]
+        self.is_legacy = crd["validation"]["legacySchema"].flag(not document.api_version.endswith("/v1"))
         target, *others = spec["targets"].required()
         if others:
             raise others[0].error("a template has one target; remove this one")
@@ -109,9 +116,17 @@ class Template:
 
 def compile_template(unit: Unit) -> Policy:
     """A template enforces nothing itself, but its code must compile."""
-    Template(unit.document).rule({}, None)
+    template = Template(unit.document)
+    template.rule({}, None)
     idle = Triggers(admission=False, background=False)
-    return Policy(unit.ref, (), Wording.CONSTRAINT, triggers=idle, origin=unit.document.origin())
+    return Policy(
+        unit.ref,
+        (),
+        Wording.CONSTRAINT,
+        triggers=idle,
+        warnings=template.warnings,
+        origin=unit.document.origin(),
+    )
 
 
 def _without_reason(check: Check) -> Check:
@@ -126,6 +141,11 @@ def _input(parameters: Json, with_namespace: bool) -> Program:
     def run(scope: Scope) -> JsonObject:
         request = scope.context.request
         review = request.raw if request.object is not None else request.raw | {"object": request.old_object}
+        # Gatekeeper leaves out an empty name, and the namespace of what is in none, even of a Namespace.
+        if not request.route.namespaced and "namespace" in review:
+            review = {key: value for key, value in review.items() if key != "namespace"}
+        if review.get("name") == "":
+            review = {key: value for key, value in review.items() if key != "name"}
         if with_namespace and (namespace := scope.context.namespace_object()):
             review = review | {"namespaceObject": namespace, "_unstable": {"namespace": namespace}}
         return {"review": review, "parameters": parameters}
@@ -134,14 +154,14 @@ def _input(parameters: Json, with_namespace: bool) -> Program:
 
 
 def _or_true(violations: Json) -> Json:
-    if violations is not UNDEFINED and not isinstance(violations, dict):
+    if violations is not UNDEFINED and not isinstance(violations, dict | list):
         raise EvalError(f'violation must be a set of {{"msg": ...}}, not {show(violations)}')
     return True if violations is UNDEFINED or not violations else violations
 
 
 def _report_violations(_: Scope, violations: Json) -> Sequence[Finding]:
     findings = []
-    for violation in map(value_of, sorted_keys(violations)):
+    for violation in violations if isinstance(violations, list) else map(value_of, sorted_keys(violations)):
         if not isinstance(dig(violation, "msg"), str):
             raise EvalError(f'a violation needs a string under "msg": {show(violation)}')
         findings.append(Finding(Status.FAIL, violation["msg"]))

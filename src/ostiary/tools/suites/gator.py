@@ -8,7 +8,6 @@ from ostiary.dialects.compiler import compile_documents
 from ostiary.dialects.units import CONSTRAINTS_GROUP
 from ostiary.engine.evaluation import validate
 from ostiary.engine.snapshot import Snapshot
-from ostiary.facts.files import FileFacts
 from ostiary.ir.policy import Policy
 from ostiary.lang.regex import searcher
 from ostiary.lang.scope import Context
@@ -16,14 +15,19 @@ from ostiary.model.document import Document
 from ostiary.model.errors import EvalError, InputError
 from ostiary.model.fields import Field
 from ostiary.model.files import read_documents, read_text
-from ostiary.model.kinds import resource_of
-from ostiary.model.request import Request, request_for
 from ostiary.model.result import Result, Status
-from ostiary.model.values import JsonObject, dig
+from ostiary.model.values import dig
 from ostiary.tools.suites.coverage import rule_key, unexercised
+from ostiary.tools.suites.gator_review import CaseInventory, review_of
 from ostiary.tools.suites.outcome import Check, Row, RunOptions, SuiteReport
 
 GROUP = "test.gatekeeper.sh"
+_CONSTRAINT_FIELDS = (
+    "spec.parameters",
+    "spec.match",
+    "spec.enforcementAction",
+    "spec.scopedEnforcementActions",
+)
 
 
 def is_gator_suite(path: Path) -> bool:
@@ -43,14 +47,15 @@ def run_gator_suite(document: Document, options: RunOptions, report: SuiteReport
     suite = Field.root(document).only("apiVersion", "kind", "metadata", "tests", "skip")
     for test in () if suite["skip"].flag() else suite["tests"]:
         test.only("name", "template", "constraint", "expansion", "cases", "skip", "invalid")
-        name = test["name"].required().text()
+        name = test["name"].text(test.path)
         if test["skip"].flag() or not options.selection.takes_entry(name, ""):
             continue
         cases = [case for case in test["cases"] if options.selection.takes_resource(case["name"].text())]
         try:
             policy, constraint = _load(test)
         except InputError as error:
-            if test["invalid"].flag():
+            # Only a fault in the constraint's own fields makes it invalid.
+            if test["invalid"].flag() and error.origin.path.startswith(_CONSTRAINT_FIELDS):
                 report.checks.append(Check(Row(name, "", "*", "invalid"), "*", True, "Ok", str(error)))
             else:
                 report.checks += [_unrun(name, case["name"].text(), error) for case in cases or [test]]
@@ -82,15 +87,24 @@ def _load(test: Field) -> tuple[Policy, Document]:
 def _run_case(test: str, case: Field, policy: Policy, constraint: Document, report: SuiteReport) -> Check:
     from ostiary.dialects.gatekeeper.constraints import GATOR, actions_at
 
-    name = case["name"].required().text()
+    name = case["name"].text(case.path)
     try:
-        context = Context(_request(_document(case["object"])), _inventory(case["inventory"]))
+        objects = [document for file in case["inventory"] for document in _documents(file)]
+        selects = dig(constraint.body, "spec", "match", "namespaceSelector") is not None
+        context = Context(review_of(_document(case["object"])), CaseInventory(objects, selects))
         results = validate(Snapshot([policy]), context).finish() if actions_at(constraint, GATOR) else []
         complaints = [text for each in case["assertions"].required() if (text := _complaint(each, results))]
     except InputError as error:
         return _unrun(test, name, error)
     expected = " and ".join(map(_wanted, case["assertions"]))
-    complaints = ["Evaluation error" for each in results if each.status is Status.ERROR] or complaints
+    for error_result in (each for each in results if each.status is Status.ERROR):
+        # An error denies, so to gator it is a violation; but it never satisfies `violations: no`.
+        if complaints or not any(_counted(each, [error_result]) for each in case["assertions"]):
+            complaints.insert(0, "Evaluation error")
+        else:
+            report.warnings.append(
+                f"{test}: {name}: a violation is an evaluation error: {error_result.message}"
+            )
     if not complaints:
         outcomes = report.rules[rule_key(policy, policy.rules[0])].outcomes
         outcomes.update(result.status.value for result in results)
@@ -104,14 +118,21 @@ def _unrun(test: str, case: str, error: InputError) -> Check:
     return Check(Row(test, "", case, "to run"), case, False, "Load error", str(error))
 
 
-def _complaint(assertion: Field, results: list[Result]) -> str:
+def _counted(assertion: Field, results: list[Result]) -> int:
     pattern = assertion.only("violations", "message")["message"].text()
     try:
         matches = searcher(pattern)
     except EvalError as error:
         raise assertion["message"].error(str(error)) from None
-    count = sum(result.status is Status.FAIL and matches(result.message) for result in results)
-    wanted = _count(assertion["violations"])
+    return sum(
+        matches(result.message)
+        for result in results
+        if result.status is Status.FAIL or (result.status is Status.ERROR and result.actions)
+    )
+
+
+def _complaint(assertion: Field, results: list[Result]) -> str:
+    count, wanted = _counted(assertion, results), _count(assertion["violations"])
     return (
         ""
         if (count > 0 if wanted is None else count == wanted)
@@ -144,38 +165,3 @@ def _document(field: Field) -> Document:
     if len(documents) != 1 or not documents[0].kind:
         raise field.error(f"must name a file with one object that has a kind; it holds {len(documents)}")
     return documents[0]
-
-
-def _request(document: Document) -> Request:
-    """gator gives a bare object no operation, user or default namespace."""
-    if document.kind != "AdmissionReview":
-        return _request_about(document.body, {"operation": ""})
-    given = Field.root(document)["request"].required()
-    subject = given["object"].mapping() or given["oldObject"].mapping()
-    if not dig(subject, "kind"):
-        raise given.error("needs an object or an oldObject, with its kind")
-    return _request_about(subject, {"operation": "", "object": None} | given.mapping())
-
-
-def _request_about(subject: JsonObject, given: JsonObject) -> Request:
-    # With no cluster to ask, an object is namespaced if it names a namespace.
-    resource = resource_of(str(subject.get("apiVersion", "")), subject["kind"])
-    raw = request_for(subject, resource=replace(resource, namespaced=True)).raw
-    derived = {key: raw[key] for key in ("kind", "resource", "name", "namespace")}
-    return Request(raw | given | derived)
-
-
-def _inventory(files: Field) -> FileFacts:
-    """Everything listed is in `data.inventory`, as if a SyncSet asked for it."""
-    documents = [document for file in files for document in _documents(file)]
-    kinds = [
-        {"group": each.group, "version": each.api_version.rpartition("/")[2], "kind": each.kind}
-        for each in documents
-    ]
-    sync_set = {
-        "apiVersion": "syncset.gatekeeper.sh/v1alpha1",
-        "kind": "SyncSet",
-        "metadata": {"name": "inventory"},
-        "spec": {"gvks": kinds},
-    }
-    return FileFacts([sync_set, *(document.body for document in documents)])
