@@ -1,9 +1,11 @@
-"""`ostiary controller`: the elected process that generates, mutates and deletes in the background."""
+"""`ostiary controller`: the elected process that generates, mutates, deletes and reports in the background."""
 
 import argparse
 
 from ostiary.cli.cluster_flags import add_cluster_flags, add_exception_flag, add_lookup_flags
 from ostiary.cli.flags import UsageError, seconds
+from ostiary.cli.image_flags import add_image_flags
+from ostiary.cli.report_flags import add_report_flags, check_report_flags
 from ostiary_gateway.logs import LEVELS
 
 
@@ -11,6 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_cluster_flags(parser)
     add_exception_flag(parser)
     add_lookup_flags(parser)
+    add_image_flags(parser)
     parser.add_argument(
         "--cleanup-user",
         default="",
@@ -44,6 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="how long a standby waits for a silent leader (default: 15s)",
     )
     parser.add_argument("--log-level", choices=LEVELS, default="info")
+    add_report_flags(parser, _port)
     parser.epilog = (
         "examples:\n  ostiary controller --kubeconfig ~/.kube/config\n"
         "  ostiary controller --host 0.0.0.0 --advertise $POD_IP"
@@ -57,6 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
         )
     if min(arguments.resync_interval, arguments.lease_duration) < 1:
         raise UsageError("--resync-interval and --lease-duration must be 1s or longer")
+    check_report_flags(arguments)
     import uvloop
 
     from ostiary_proto.channel import configure_grpc

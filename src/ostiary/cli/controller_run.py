@@ -9,6 +9,8 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from ostiary.cli.cluster_flags import exception_namespaces, lookup_limits
+from ostiary.cli.controller_reports import read_report_files, reporting
+from ostiary.cli.image_flags import image_settings
 from ostiary.controllers.cleanup.schedule import run_schedules
 from ostiary.controllers.cleanup.ttl import run_ttl
 from ostiary.controllers.compiled_policies import CompiledPolicies
@@ -20,6 +22,7 @@ from ostiary.controllers.runtime import LeaderTask, Runtime
 from ostiary.controllers.settings import SettingsWatch
 from ostiary.controllers.triggers.leader import run_triggers
 from ostiary.facts.http_calls import HttpCalls
+from ostiary.facts.images import ImageFacts
 from ostiary.facts.live import LiveFacts
 from ostiary.kube.client import Client
 from ostiary.kube.lease import Election, new_identity
@@ -32,6 +35,7 @@ log = logging.getLogger(__name__)
 
 
 async def run_controller(arguments: argparse.Namespace) -> None:
+    report_files = read_report_files(arguments)
     start_logging(arguments.log_level)
     stopping = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -40,13 +44,14 @@ async def run_controller(arguments: argparse.Namespace) -> None:
     async with (
         _open_runtime(arguments) as runtime,
         monitoring(arguments.host, arguments.metrics_port, runtime.metrics, runtime.policies.ready.is_set),
+        reporting(runtime, arguments, report_files) as run_reports,
         asyncio.TaskGroup() as group,
     ):
         jobs = (
             runtime.policies.watch.run(),
             runtime.policies.run(),
             runtime.settings.run(),
-            _stand(runtime, arguments, leader_tasks),
+            _stand(runtime, arguments, [run_reports, *leader_tasks]),
         )
         tasks = [group.create_task(job) for job in jobs]
         await stopping.wait()
@@ -61,13 +66,15 @@ async def _open_runtime(arguments: argparse.Namespace) -> AsyncIterator[Runtime]
         Client(arguments.kubeconfig, user_agent=agent) as client,
         Client(arguments.kubeconfig, user_agent=agent, impersonate=arguments.cleanup_user) as deleter,
         HttpCalls(arguments.allow_http, limits) as http,
-        LiveFacts(client, http, limits=limits) as facts,
+        ImageFacts(image_settings(arguments), arguments.namespace) as images,
+        LiveFacts(client, http, images=images, limits=limits) as facts,
     ):
+        images.read_secrets_from(facts)
         yield Runtime(
             client,
             deleter,
             facts,
-            CompiledPolicies(PolicyWatch(client, exception_namespaces(arguments))),
+            CompiledPolicies(PolicyWatch(client, exception_namespaces(arguments), arguments.gatekeeper)),
             SettingsWatch(client, arguments.namespace, arguments.name),
             arguments.namespace,
             arguments.name,
