@@ -180,7 +180,9 @@ def _read(path):
     # As in Chainsaw, the last of a repeated key counts.
     documents = parse_documents(rename(path.read_text()), str(path), on_duplicate=lambda _: None)
     bodies = [document.body for document in documents]
-    return [item for body in bodies for item in (body["items"] if body.get("kind") == "List" else [body])]
+    return [
+        item for body in bodies for item in (body["items"] if isinstance(body.get("items"), list) else [body])
+    ]
 
 
 def _seconds(duration):
