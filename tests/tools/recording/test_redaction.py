@@ -42,6 +42,41 @@ CASES = {
     },
     "a flag": {"subject": pod(args=[f"--api-token={PLANTED}"])},
     "a URL's password": {"subject": pod(args=[f"postgres://app:{PLANTED}@db.example/app"])},
+    "a flag's next word": {"subject": pod(args=["--password", PLANTED])},
+    "a flag in a script": {"subject": pod(command=["sh", "-c", f"login --api-key '{PLANTED}'"])},
+    "a quoted setting": {"subject": annotated(PLAIN, note=f'api_key="{PLANTED}"')},
+    "a header in a script": {"subject": pod(args=[f"curl -H 'Authorization: Basic {ENCODED}'"])},
+    "a URL with no user": {"subject": pod(args=[f"redis://:{PLANTED}@cache.example"])},
+    "a variable in an exec": {
+        "subject": thing("v1", "PodExecOptions", "", command=["env", f"DB={PLANTED}", "sh"])
+    },
+    "a custom resource's variables": {
+        "subject": thing("a.example/v1", "App", "a", spec={"extraEnvVars": [{"name": "A", "value": PLANTED}]})
+    },
+    "its environment as a map": {
+        "subject": thing("a.example/v1", "App", "a", spec={"environment": {"A": {"value": PLANTED}}})
+    },
+    "a list of tokens": {
+        "subject": thing("a.example/v1", "App", "a", spec={"extra": {"id-token": [PLANTED]}})
+    },
+    "an encrypted key": {
+        "subject": annotated(PLAIN, key=f"-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4\n{ENCODED}\n-----END")
+    },
+    "a message that escapes it": {
+        "subject": pod(env=[{"name": "A", "value": f'"{PLANTED}"'}]),
+        "message": json.dumps(f'"{PLANTED}"'),
+    },
+    "a message that cuts it short": {
+        "subject": pod(env=[{"name": "A", "value": PLANTED * 30}]),
+        "message": f"not a number: {PLANTED * 2}...",
+    },
+    "a bare token that the next call sends": {
+        "lookups": {
+            Question(HttpCall("https://a.example/login")): {"body": PLANTED},
+            Question(HttpCall("https://a.example", headers=(("Authorization", f"Bearer {PLANTED}"),))): {},
+        }
+    },
+    "a token in an API path": {"lookups": {Question(ApiCall(f"/apis/a.example?token={PLANTED}")): {}}},
     "a TokenReview": {
         "subject": thing("authentication.k8s.io/v1", "TokenReview", "t", spec={"token": PLANTED})
     },
@@ -89,3 +124,7 @@ def test_names_and_ordinary_values_stay():
         env=[{"name": "A", "valueFrom": {"secretKeyRef": {"name": "db", "key": "password"}}}], args=["-v"]
     )
     assert json.loads(recorded(subject))["request"]["object"] == subject
+
+
+def test_a_config_map_with_secret_in_its_name_stays():
+    assert "redacted" not in recorded(lookups={Question(ApiCall("/api/v1/configmaps/secret-rules")): PLAIN})

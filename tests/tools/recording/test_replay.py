@@ -3,12 +3,15 @@
 import json
 import signal
 
+import msgspec
 import pytest
+from msgspec.structs import replace
 
-from ostiary.tools.recording.format import read_entries, segments_of
+from ostiary.tools.recording.format import HEADER, read_entries, segments_of
+from tests.dialects.gatekeeper.test_constraints import PODS, constraint, template
 from tests.support.command import ostiary, write
 from tests.support.gateway import review_of, serving, wait_for
-from tests.support.samples import cel_policy, classic, pod, rule, thing, validating
+from tests.support.samples import cel_policy, classic, classic_exception, pod, rule, thing, validating
 
 PLANTED = "planted-value"
 HAS = "has(object.metadata.labels) && '{}' in object.metadata.labels"
@@ -104,7 +107,8 @@ def test_no_planted_secret_is_in_the_recording_or_the_log(recorded):
 def test_the_same_policies_change_nothing_and_lookups_come_from_the_recording(replay):
     code, summary = replay(*OLD)
     assert (code, summary["reviews"], reviews(summary["changes"])) == (0, 11, {})
-    assert reviews(summary["unsure"]) == {"allowed": {"ValidatingPolicy no-plain-passwords": 1}}
+    doubted = {"ValidatingPolicy no-plain-passwords": 1}
+    assert reviews(summary["unsure"]) == {"allowed": doubted, "unchanged": doubted}
 
 
 def test_a_stricter_set_lists_what_it_would_deny_by_namespace_and_user(replay):
@@ -128,6 +132,11 @@ def test_a_kind_that_no_old_policy_matched_was_recorded_too(replay):
     assert replay(*OLD, validating("no-secrets", "false", resources=("secrets",)))[0] == 1
 
 
+def rego(condition):
+    return [template(f'violation[{{"msg": "no"}}] {{ {condition} }}'), constraint(match=PODS)]
+
+
+ENTRY = "e := input.review.object.spec.containers[_].env[_]"
 READS_ENV = {
     "validate": {
         "failureAction": "Enforce",
@@ -153,30 +162,37 @@ DENIES_ENV = {
 
 
 @pytest.mark.parametrize(
-    ("policy", "doubt"),
+    ("policies", "doubt"),
     [
         pytest.param(
-            validating(
-                "new", "object.spec.containers.all(c, !has(c.env) || c.env.all(e, e.value == 'harmless'))"
-            ),
+            [
+                validating(
+                    "new", "object.spec.containers.all(c, !has(c.env) || c.env.all(e, e.value == 'harmless'))"
+                )
+            ],
             "redacted",
             id="CEL",
         ),
-        pytest.param(classic("new", rule("r", **READS_ENV)), "redacted", id="a pattern"),
-        pytest.param(classic("new", rule("r", **DENIES_ENV)), "redacted", id="JMESPath"),
+        pytest.param([classic("new", rule("r", **READS_ENV))], "redacted", id="a pattern"),
+        pytest.param([classic("new", rule("r", **DENIES_ENV))], "redacted", id="JMESPath"),
+        pytest.param(rego(f'{ENTRY}; e.value != "harmless"'), "redacted", id="Rego"),
+        pytest.param(rego(f'{ENTRY}; object.union(e, {{}}).value != "harmless"'), "redacted", id="a copy"),
+        pytest.param(rego(f'{ENTRY}; not contains(sprintf("%v", [e]), "harm")'), "redacted", id="as text"),
+        pytest.param(rego("not data.inventory.cluster"), "not recorded", id="an inventory"),
+        pytest.param([validating("new", "random('[a-z]{8}') == ''")], "each time", id="chance"),
         pytest.param(
-            validating("new", "resource.List('v1', 'services', '').items == []"),
+            [validating("new", "resource.List('v1', 'services', '').items == []")],
             "not recorded",
             id="a new lookup",
         ),
     ],
 )
-def test_a_denial_that_hangs_on_what_is_not_known_is_unsure(replay, policy, doubt):
-    code, summary = replay(*OLD, policy)
+def test_a_denial_that_hangs_on_what_is_not_known_is_unsure(replay, policies, doubt):
+    code, summary = replay(*OLD, *policies)
     assert (code, reviews(summary["changes"])) == (0, {})
     (shift,) = summary["unsure"]["denied"]["policies"].values()
     assert doubt in shift["examples"][0]["doubt"]
-    assert replay(*OLD, policy, flags=["--fail-on-unsure"])[0] == 1
+    assert replay(*OLD, *policies, flags=["--fail-on-unsure"])[0] == 1
 
 
 def test_reading_only_the_names_beside_redacted_values_is_sure(replay):
@@ -204,3 +220,65 @@ def test_audit_policies_with_no_violation_are_safe_to_enforce(replay):
 def test_a_folder_with_no_recording_is_refused(tmp_path):
     done = ostiary("replay", tmp_path, "--policies", write(tmp_path / "new.yaml", *OLD))
     assert (done.code, "holds no recording" in done.err) == (1, True)
+
+
+def test_a_rego_denial_by_a_name_beside_a_redacted_value_is_sure(replay):
+    code, summary = replay(*OLD, *rego(f'{ENTRY}; e.name == "A"'))
+    assert (code, reviews(summary["changes"])) == (1, {"denied": {"Sample c": 1}})
+
+
+def test_a_review_is_not_surely_allowed_while_another_policy_is_in_doubt(replay):
+    doubted = validating("new", "resource.List('v1', 'services', '').items == [] || true")
+    _, summary = replay(*OLD[1:], doubted)
+    assert reviews(summary["changes"]) == {}
+    assert reviews(summary["unsure"])["allowed"]["ValidatingPolicy team"] == 1
+
+
+def test_namespaces_exceptions_time_chance_and_split_paths_replay_alike(tmp_path):
+    stamp = {"metadata": {"annotations": {"at": "{{ time_now_utc() }}"}}}
+    policies = [
+        validating("open", "namespaceObject.metadata.labels.open == 'yes'"),
+        validating("team", HAS.format("team"), failurePolicy="Ignore"),
+        validating(
+            "some", "false", matchConditions=[{"name": "n", "expression": "object.metadata.name == 'b'"}]
+        ),
+        classic("never", rule("r", validate={"failureAction": "Enforce", "pattern": {"kind": "None"}})),
+        classic_exception("all-but-c", "never", ["r"], names=["a", "b"]),
+        classic("stamp", rule("r", mutate={"patchStrategicMerge": stamp})),
+        classic(
+            "dice",
+            rule(
+                "r",
+                ["ConfigMap"],
+                mutate={"patchStrategicMerge": {"data": {"id": "{{ random('[a-z]{9}') }}"}}},
+            ),
+        ),
+    ]
+    spaces = [
+        thing("v1", "Namespace", name, labels={"open": held})
+        for name, held in (("shop", "yes"), ("lab", "no"))
+    ]
+    subjects = [pod(name, space, team="a") for name in "abc" for space in ("shop", "lab")]
+    subjects += [pod("a", "shop"), SETTINGS]
+    paths = (
+        "/mutate/fail",
+        "/validate/fail/all",
+        "/validate/ignore",
+        "/validate/policy/validatingpolicy/some",
+    )
+    recording = tmp_path / "recording"
+    with serving(
+        write(tmp_path / "old.yaml", *policies, *spaces), "--workers=1", "--record", recording
+    ) as gateway:
+        for subject in subjects:
+            for path in paths:
+                gateway.admit(path, review_of(subject))
+        wait_for(lambda: count(recording) == len(subjects) * len(paths), "the recording")
+    entries = [entry for entry, _ in read_entries(segments_of([recording]), print)]
+    assert {fault.policy for entry in entries for fault in entry.faults} == {"open", "team", "some", "never"}
+    late = (msgspec.json.encode(replace(entry, time=entry.time + 2)) + b"\n" for entry in entries)
+    segments_of([recording])[0].write_bytes(HEADER + b"".join(late))
+    done = ostiary("replay", recording, "-p", write(tmp_path / "same.yaml", *policies), "-o", "json")
+    summary = json.loads(done.out)
+    assert (done.code, reviews(summary["changes"])) == (0, {})
+    assert reviews(summary["unsure"]) == {"patched": {"ClusterPolicy stamp": 7, "ClusterPolicy dice": 1}}

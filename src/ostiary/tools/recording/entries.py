@@ -1,15 +1,18 @@
 """Makes the entry that records an answered review."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 import msgspec
 
-from ostiary.model.lookups import LookupFailed, NoSource, Question
+from ostiary.model.lookups import HttpCall, LookupFailed, NoSource, Question
 from ostiary.model.patch import diff
 from ostiary.model.result import Action, Result, Status
 from ostiary.model.values import Json, JsonObject
 from ostiary.tools.recording.format import Entry, Fault, Lookup
 from ostiary.tools.recording.redaction import Redactor
+
+_NAMES_SECRETS = re.compile(r"(?i)(?:^|/)secrets?(?:$|[/?])").search
 
 
 def make_entry(
@@ -62,7 +65,7 @@ def _lookup(question: Question, answer: Json, redactor: Redactor) -> Lookup:
             asked, failure=redactor.document(str(answer)) or "failed", no_source=isinstance(answer, NoSource)
         )
     target = getattr(question.query, "resource", "") or getattr(question.query, "path", "")
-    return Lookup(asked, redactor.document(answer, of_secret="secret" in target.lower()))
+    return Lookup(asked, redactor.document(answer, of_secret=bool(_NAMES_SECRETS(target))))
 
 
 def _unquoted(lookup: Lookup, redactor: Redactor) -> Lookup:
@@ -76,5 +79,6 @@ def _unquoted(lookup: Lookup, redactor: Redactor) -> Lookup:
     if not texts:
         return lookup
     question = Question(msgspec.structs.replace(query, **texts), lookup.question.tenant)
-    answer = lookup.answer if question == lookup.question else redactor.unquoted(lookup.answer)
+    may_quote = isinstance(query, HttpCall) or question != lookup.question
+    answer = redactor.unquoted(lookup.answer) if may_quote else lookup.answer
     return Lookup(question, answer, redactor.unquoted(lookup.failure), lookup.no_source)

@@ -4,6 +4,9 @@ import base64
 import binascii
 import re
 from contextlib import suppress
+from itertools import pairwise
+from os.path import commonprefix
+from urllib.parse import quote_plus
 
 import orjson
 from msgspec.structs import replace
@@ -13,18 +16,26 @@ from ostiary.model.values import Json
 
 MARK = "[redacted]"
 
-_SECRET_KEY = re.compile(
-    r"(?i)(?:token|passw(?:or)?d|secret|(?:api|access|private)[-_]?key|authorization)$"
-).search
-_NAMED_VALUES = ("env", "httpHeaders")
+_SECRET_WORD = "token|passw(?:or)?d|secret|(?:api|access|private|secret)[-_]?key"
+_SECRET_KEY = re.compile(rf"(?i)(?:{_SECRET_WORD}|authorization)$").search
+_SECRET_FLAG = re.compile(rf"(?i)--?[\w.-]{{0,100}}(?:{_SECRET_WORD})").fullmatch
+# Custom resources have many names for an environment.
+_NAMED_VALUES = re.compile(
+    r"(?i)(?:extra|additional)?_?env(?:s|ironment)?(?:_?var(?:iable)?s)?|httpHeaders"
+).fullmatch
+_COMMANDS = ("command", "args")
+_ASSIGNED = re.compile(r"""((?<![^\s;&("'])[A-Z][A-Z0-9_]*+=)("[^"]*+"|'[^']*+'|[^\s;&"']++)""")
 _IN_TEXT = re.compile(
     r"(?<![\w-])eyJ[\w-]++\.[\w-]++\.[\w-]*+"  # a JSON Web Token
-    r"|-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----[^-]*+"
-    r"|(?<=Bearer )[^\s\"']++"
-    r"|(?i:(?<=token=)|(?<=password=)|(?<=secret=))[^\s&\"']++"
-    r"|(?<=://)[^/\s:@]++:[^/\s@]++(?=@)"
+    r"|-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----(?:[^-]++|-(?!----))*+"
+    r"|(?<=://)[^/\s:@]*+:[^/\s@]++(?=@)"
+)
+_LABELLED = re.compile(
+    rf"""((?i:(?:{_SECRET_WORD})=|--[\w-]{{0,40}}(?:{_SECRET_WORD}) +(?!-)|authorization: *(?:\w+ +)?)|Bearer )"""
+    r"""("[^"]*+"|'[^']*+'|[^\s&"']++)"""
 )
 _SHORTEST_QUOTED = 4
+_SHORTEST_START = 16  # of a secret that a message has cut short
 
 
 class Redactor:
@@ -49,11 +60,12 @@ class Redactor:
         query = question.query
         if isinstance(query, HttpCall):
             headers = tuple((name, self._hide(value)) for name, value in query.headers)
+            self._removed.update(value.rpartition(" ")[2] for _, value in query.headers)
             query = replace(
                 query, url=self._string(query.url), body=self._string(query.body), headers=headers
             )
         elif isinstance(query, ApiCall):
-            query = replace(query, body=self._string(query.body))
+            query = replace(query, path=self._string(query.path), body=self._string(query.body))
         return replace(question, query=query)
 
     def unquoted(self, value: Json) -> Json:
@@ -61,7 +73,7 @@ class Redactor:
         if isinstance(value, str):
             for secret in sorted(self._removed, key=len, reverse=True):
                 if len(secret) >= _SHORTEST_QUOTED and secret not in MARK:
-                    value = value.replace(secret, MARK)
+                    value = _without(secret, value)
             return value
         if isinstance(value, list | tuple):
             return [self.unquoted(item) for item in value]
@@ -70,40 +82,75 @@ class Redactor:
     def _field(self, key: str, value: Json, of_secret: bool) -> Json:
         if of_secret and key in ("data", "stringData") and isinstance(value, dict):
             return {name: self._hide(item, encoded=key == "data") for name, item in value.items()}
-        if key in _NAMED_VALUES and isinstance(value, dict):
-            return {name: self._hide(item) for name, item in value.items()}
-        if key in _NAMED_VALUES and isinstance(value, list):
+        if isinstance(value, dict) and _NAMED_VALUES(key):
+            return {
+                name: self._named_value(item) if isinstance(item, dict) else self._hide(item)
+                for name, item in value.items()
+            }
+        if isinstance(value, list) and _NAMED_VALUES(key):
             return [self._named_value(item) for item in value]
-        if key == "Env" and isinstance(value, list):  # of an image's configuration
-            return [self._assignment(str(item)) for item in value]
-        if isinstance(value, str) and _SECRET_KEY(key):
-            return self._hide(value)
+        if isinstance(value, list) and key in _COMMANDS:
+            return [self._word(word, before) for before, word in pairwise(["", *value])]
+        if not isinstance(value, dict) and _SECRET_KEY(key):
+            return [*map(self._hide, value)] if isinstance(value, list) else self._hide(value)
         return self.document(value, of_secret=of_secret)
 
     def _named_value(self, item: Json) -> Json:
         if isinstance(item, dict) and "value" in item:
-            return item | {"value": self._hide(item["value"])}
-        return self._assignment(item) if isinstance(item, str) else item
+            return {
+                key: self._hide(each) if key == "value" else self.document(each) for key, each in item.items()
+            }
+        return self._assignment(item) if isinstance(item, str) else self.document(item)
+
+    def _word(self, word: Json, before: Json) -> Json:
+        """A command line sets variables too, as in `kubectl exec -- env KEY=value`."""
+        if not isinstance(word, str):
+            return self.document(word)
+        if isinstance(before, str) and _SECRET_FLAG(before) and not word.startswith("-"):
+            return self._hide(word)
+        return self._string(_ASSIGNED.sub(self._after_label, word))
+
+    def _after_label(self, found: re.Match[str]) -> str:
+        return found[1] + str(self._hide(found[2].strip("\"'")))
 
     def _assignment(self, text: str) -> str:
         name, equals, value = text.partition("=")
         return name + equals + str(self._hide(value))
 
     def _string(self, text: str) -> str:
-        if text.startswith(("{", "[")):  # such as kubectl's last-applied-configuration
+        if text.lstrip().startswith(("{", "[")):  # such as kubectl's last-applied-configuration
             with suppress(orjson.JSONDecodeError):
                 inner = orjson.loads(text)
                 redacted = self.document(inner)
                 return text if redacted == inner else orjson.dumps(redacted).decode()
-        return _IN_TEXT.sub(lambda found: str(self._hide(found[0])), text)
+        return _LABELLED.sub(self._after_label, _IN_TEXT.sub(lambda found: str(self._hide(found[0])), text))
 
     def _hide(self, value: Json, *, encoded: bool = False) -> Json:
+        if type(value) is int:
+            value = str(value)
         if not isinstance(value, str):
             return self.document(value)
         if not value:
             return value
-        self._removed |= {value, base64.b64encode(value.encode()).decode()}
+        texts = [value]
         if encoded:
             with suppress(binascii.Error, ValueError):
-                self._removed.add(base64.b64decode(value).decode().strip())
+                texts.append(base64.b64decode(value).decode())
+        for text in texts:
+            plain = text.strip()
+            self._removed |= {
+                plain,
+                orjson.dumps(plain).decode()[1:-1],
+                quote_plus(plain),
+                base64.b64encode(text.encode()).decode(),
+            }
         return MARK
+
+
+def _without(secret: str, text: str) -> str:
+    """Take out a secret, and any long start of it."""
+    pieces, position = [], 0
+    while (at := text.find(secret[:_SHORTEST_START], position)) >= 0:
+        pieces += [text[position:at], MARK]
+        position = at + len(commonprefix([secret, text[at : at + len(secret)]]))  # noqa: RUF071 - text, not paths
+    return "".join(pieces) + text[position:]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ostiary.model.lookups import Facts, LookupFailed, NoSource, Question
+from ostiary.model.lookups import Facts, ListObjects, LookupFailed, NoSource, Question
 from ostiary.model.values import Json
 from ostiary.tools.recording.format import Entry
 from ostiary.tools.recording.redaction import Redactor
@@ -33,6 +33,10 @@ class RecordedFacts:
         except NoSource:
             self._on_unknown()
             raise
-        if found is None:  # The files lack it; the cluster may not have.
+        # The files lack it; the cluster may not have. Every constraint asks for a Config, and few have one.
+        query = question.query
+        if found is None or (
+            not found and isinstance(query, ListObjects) and query.optional and query.resource != "Config"
+        ):
             self._on_unknown()
         return found

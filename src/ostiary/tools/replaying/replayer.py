@@ -11,19 +11,22 @@ from msgspec.structs import replace
 from ostiary.engine.evaluation import Evaluation, Options, mutate, validate
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.policy import Policy, Rule
+from ostiary.ir.summary import validation_of
 from ostiary.lang.scope import Context
 from ostiary.model.lookups import Facts
 from ostiary.model.patch import PatchError, apply_patch, diff
 from ostiary.model.request import Request, Route
-from ostiary.model.result import PolicyRef, Result
+from ostiary.model.result import Action, PolicyRef, Result
 from ostiary.model.values import Json, JsonObject, equal
 from ostiary.tools.recording.entries import faults_of
 from ostiary.tools.recording.format import Entry, Fault
 from ostiary.tools.recording.redaction import MARK, Redactor
 from ostiary.tools.replaying.recorded_facts import RecordedFacts
-from ostiary.tools.replaying.tripwires import wired
+from ostiary.tools.replaying.tripwires import WiredContext, wired
 
 _SEEDS = b"1" * 32, b"2" * 32
+# A review's time is recorded only roughly, so a patch that holds the time must not count as changed.
+_CLOCK_SLACK_SECONDS = 5.001
 _REDACTED = "it read a redacted value"
 _UNRECORDED = "it needs a lookup that was not recorded"
 _UNSTABLE = "it gives another result each time"
@@ -37,6 +40,7 @@ class Shift(StrEnum):
     DENIED = "denied"
     ALLOWED = "allowed"
     PATCHED = "patched"
+    UNCHANGED = "unchanged"  # always unsure: allowed as before, by a policy that lacked the real values
 
 
 class Difference(Struct, frozen=True):
@@ -66,6 +70,8 @@ class Replayer:
         self, snapshot: Snapshot, files: Facts, paths: dict[tuple[str, Route], set[str]], selects: Selects
     ) -> None:
         self._whole = _Views(snapshot, Snapshot(snapshot.policies, snapshot.exceptions).for_admission())
+        validations = ((each.policy.ref, validation_of(each.rule.effect)) for each in snapshot.rules)
+        self._denying = {name_of(ref) for ref, each in validations if each and Action.DENY in each.actions}
         self._files = files
         self._paths = paths
         self._selects = selects
@@ -99,7 +105,8 @@ class Replayer:
     def _judge(self, entry: Entry, start: _Start, views: _Views) -> Replayed:
         doubts: dict[str, str] = {}
         facts = RecordedFacts(entry, self._files, lambda: _doubt(doubts, evaluation.running, _UNRECORDED))
-        context = Context(Request(entry.request), facts, entry.time, _SEEDS[0])
+        context = WiredContext(Request(entry.request), facts, entry.time, _SEEDS[0])
+        context.trip = lambda: _doubt(doubts, evaluation.running, _UNSTABLE)
         evaluation = start(views.tallied, context, Options(keep_passes=start is mutate))
         faults = faults_of(evaluation.finish(), Redactor())
         differences = _verdict_differences(entry, faults)
@@ -108,13 +115,19 @@ class Replayer:
         if MARK.encode() in msgspec.json.encode(entry) or (differences and start is mutate):
             doubts = self._second_look(entry, start, views.spare, evaluation.object) | doubts
         # Mutations form a chain, so a doubt about one is a doubt about the patch.
-        shared = next(iter(doubts.values()), "") if start is mutate else ""
-        return Replayed(
-            [replace(each, doubt=doubts.get(each.policy, shared)) for each in differences], faults, doubts
-        )
+        # Likewise a review is surely allowed only if no policy might deny it.
+        might_deny = {name: why for name, why in doubts.items() if name in self._denying}
+        shared = doubts if start is mutate else {} if entry.allowed else might_deny
+        why = next(iter(shared.values()), "")
+        differences = [replace(each, doubt=doubts.get(each.policy, why)) for each in differences]
+        if entry.allowed and not differences:
+            differences = [
+                Difference(Shift.UNCHANGED, name, "allowed", why) for name, why in might_deny.items()
+            ]
+        return Replayed(differences, faults, doubts)
 
     def _second_look(self, entry: Entry, start: _Start, view: Snapshot, first_object: Json) -> dict[str, str]:
-        """Evaluate again, with tripwires on the redacted values and with other randomness."""
+        """Evaluate again, with tripwires on the redacted values other randomness and, to mutate, another time."""
         tripped: dict[str, str] = {}
 
         def trip() -> None:
@@ -122,8 +135,9 @@ class Replayer:
 
         lookups = tuple(replace(each, answer=wired(each.answer, trip)) for each in entry.lookups)
         facts = RecordedFacts(replace(entry, lookups=lookups), self._files)
+        now = entry.time + (_CLOCK_SLACK_SECONDS if start is mutate else 0)
         evaluation = start(
-            view, Context(Request(wired(entry.request, trip)), facts, entry.time, _SEEDS[1]), Options()
+            view, Context(Request(wired(entry.request, trip)), facts, now, _SEEDS[1]), Options()
         )
         results = evaluation.finish()
         doubts = dict(tripped)  # Comparing the objects trips wires too.

@@ -21,6 +21,7 @@ _HEADINGS = {
     Shift.DENIED: "Newly denied",
     Shift.ALLOWED: "Newly allowed",
     Shift.PATCHED: "Patched differently",
+    Shift.UNCHANGED: "Still allowed",
 }
 
 
@@ -55,7 +56,9 @@ class Audited(Struct):
 class Summary(Struct):
     version: int = 1
     reviews: int = 0
-    changes: dict[Shift, Group] = field(default_factory=lambda: {shift: Group() for shift in Shift})
+    changes: dict[Shift, Group] = field(
+        default_factory=lambda: {shift: Group() for shift in Shift if shift is not Shift.UNCHANGED}
+    )
     unsure: dict[Shift, Group] = field(default_factory=lambda: {shift: Group() for shift in Shift})
     audit: dict[str, Audited] = {}
 

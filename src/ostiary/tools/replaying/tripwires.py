@@ -6,10 +6,29 @@ They pass for plain ones with generated code, which checks `__class__`.
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ostiary.lang.scope import Context
+from ostiary.model.request import Request
 from ostiary.model.values import Json
 from ostiary.tools.recording.redaction import MARK
 
 Trip = Callable[[], None]
+
+
+class WiredContext(Context):
+    """Tells when a policy draws on chance, which a recording does not keep."""
+
+    __slots__ = ("trip",)
+    trip: Trip
+
+    @property
+    def seed(self) -> bytes:
+        self.trip()
+        return self._seed
+
+    def about(self, request: Request) -> Context:
+        other = WiredContext(request, self.facts, self.now, self._seed)
+        other.budget, other.policy, other.trip = self.budget, self.policy, self.trip
+        return other
 
 
 def wired(value: Json, trip: Trip) -> Json:
@@ -55,6 +74,10 @@ class _Fields(dict[str, Json]):
     def __getitem__(self, key: str) -> Json:
         return _noted(dict.__getitem__(self, key), self.trip)
 
+    def __iter__(self) -> Iterator[str]:
+        """With this defined, CPython copies and merges through `__getitem__`."""
+        return dict.__iter__(self)
+
     def get(self, key: str, default: Json = None) -> Json:
         return _noted(dict.get(self, key, default), self.trip)
 
@@ -63,6 +86,10 @@ class _Items(list[Json]):
     __class__: Any = property(lambda _: list)
     __contains__ = _reading_all(list, "__contains__")
     __add__ = _reading_all(list, "__add__")
+    __reversed__ = _reading_all(list, "__reversed__")
+    copy = _reading_all(list, "copy")
+    count = _reading_all(list, "count")
+    index = _reading_all(list, "index")
     __eq__ = _reading_all(list, "__eq__")
     __ne__ = _reading_all(list, "__ne__")
 
@@ -71,7 +98,11 @@ class _Items(list[Json]):
         self.trip = trip
 
     def __getitem__(self, index: Json) -> Json:
-        return _noted(list.__getitem__(self, index), self.trip)
+        found = list.__getitem__(self, index)
+        return wired(found, self.trip) if isinstance(index, slice) else _noted(found, self.trip)
+
+    def __radd__(self, other: list[Json]) -> list[Json]:
+        return [*other, *self]
 
     def __iter__(self) -> Iterator[Json]:
         return (_noted(item, self.trip) for item in list.__iter__(self))
