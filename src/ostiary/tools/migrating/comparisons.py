@@ -1,0 +1,158 @@
+"""Wildcards, and comparisons of quantities, durations and numbers, in CEL."""
+
+import re
+from collections.abc import Sequence
+
+from ostiary.lang.jmespath.functions.standard import to_number
+from ostiary.lang.jmespath.values import scalar_text
+from ostiary.lang.pattern.scalars import Term, alternatives_of, scalar_test
+from ostiary.model import wildcard
+from ostiary.model.duration import parse_duration
+from ostiary.model.quantity import parse_quantity
+from ostiary.model.values import Json
+from ostiary.tools.migrating.code import (
+    FALSE,
+    TRUE,
+    Code,
+    Unconvertible,
+    add,
+    all_of,
+    among,
+    any_of,
+    call,
+    choose,
+    literal,
+    negate,
+    relate,
+    truth,
+)
+from ostiary.tools.migrating.functions import NUMERAL
+from ostiary.tools.migrating.values import NUMERIC, Value
+
+_DURATION = r"^[-+]?(0|([0-9]*\.?[0-9]+(ns|us|ms|s|m|h))+)$"
+_SIGNS = {"": "==", "!": "!="}
+
+
+def text_of(value: Value) -> Code:
+    """On a list or an object this is an error, so a field of an unexpected type is never let through."""
+    return value.code if value.kind == "string" else call("string", value.code)
+
+
+def like(text: Code, pattern: str) -> Code:
+    core = pattern.strip("*")
+    if not wildcard.has_wildcard(pattern):
+        return relate(text, "==", literal(pattern))
+    if core in ("", "?"):
+        return (
+            TRUE if not core else relate(text, "!=", literal("")) if pattern != "?" else _regex(text, pattern)
+        )
+    if wildcard.has_wildcard(core):
+        return _regex(text, pattern)
+    method = (
+        "endsWith" if pattern.endswith(core) else "startsWith" if pattern.startswith(core) else "contains"
+    )
+    return text.call(method, literal(core))
+
+
+def _regex(text: Code, pattern: str) -> Code:
+    regex = re.sub(r"[\\.+()|\[\]{}^$]", r"\\\g<0>", pattern).replace("?", ".").replace("*", ".*")
+    return text.call("matches", literal(f"^{regex}$"))
+
+
+def like_any(text: Code, patterns: Sequence[str]) -> Code:
+    exact = [pattern for pattern in patterns if not wildcard.has_wildcard(pattern)]
+    return any_of(among(text, exact), *(like(text, pattern) for pattern in patterns if pattern not in exact))
+
+
+def like_computed(text: Code, pattern: Code) -> Code:
+    quoted = pattern.call("replace", literal("*"), literal(r"\E.*\Q")).call(
+        "replace", literal("?"), literal(r"\E.\Q")
+    )
+    return text.call("matches", add(literal(r"^\Q"), quoted, literal(r"\E$")))
+
+
+def measured(value: Value, sign: str, bound: str) -> tuple[Code, Code] | None:
+    """Whether a value can be measured against a quantity or a duration, and the comparison if so."""
+    quantity, text = parse_quantity(bound), text_of(value)
+    if value.kind == "duration" and parse_duration(bound) is not None:
+        return TRUE, relate(value.code, sign, call("duration", literal(bound)))
+    if quantity is not None and value.kind in NUMERIC:
+        amount = quantity.amount
+        if amount.denominator == 1 and value.kind == "integer":
+            return TRUE, relate(value.code, sign, literal(int(amount)))
+        return TRUE, relate(call("double", value.code), sign, literal(float(amount)))
+    if quantity is not None:
+        order = call("quantity", text).call("compareTo", call("quantity", literal(bound)))
+        return call("isQuantity", text), relate(order, sign, literal(0))
+    if parse_duration(bound) is not None:
+        order = relate(call("duration", text), sign, call("duration", literal(bound)))
+        return text.call("matches", literal(_DURATION)), order
+    return None
+
+
+def as_number(value: Value) -> tuple[Code, Code]:
+    """Whether a value is a number or the text of one, and that number."""
+    if value.kind in NUMERIC:
+        return TRUE, value.code
+    if value.kind in ("list", "map", "boolean"):
+        return FALSE, value.code
+    return text_of(value).call("matches", literal(NUMERAL)), call("double", value.code)
+
+
+def matches_scalar(value: Value, pattern: Json) -> Code:
+    """A pattern's leaf, on a value that is present and is not a list."""
+    test = scalar_test(pattern)
+    if value.is_constant or value.kind == "map":
+        return truth(value.is_constant and test(value.constant))
+    if value.kind == "boolean":
+        return choose(value.code, truth(test(True)), truth(test(False)))
+    if pattern is None:
+        return among(
+            value.code, [""] if value.kind == "string" else [0] if value.kind in NUMERIC else ["", 0, False]
+        )
+    if isinstance(pattern, bool):
+        return among(value.code, [pattern]) if value.kind == "any" else FALSE
+    if not isinstance(pattern, str):
+        return (
+            among(value.code, [pattern])
+            if value.kind in NUMERIC
+            else among(text_of(value), [scalar_text(pattern)])
+        )
+    alternatives = alternatives_of(pattern)
+    words = [terms[0].operand for terms in alternatives if len(terms) == 1 and _is_word(terms[0])]
+    rest = [terms for terms in alternatives if not (len(terms) == 1 and _is_word(terms[0]))]
+    return any_of(
+        like_any(text_of(value), words), *(all_of(*(_term(value, term) for term in terms)) for terms in rest)
+    )
+
+
+def _is_word(term: Term) -> bool:
+    return term.sign == "" and parse_quantity(term.operand) is None and parse_duration(term.operand) is None
+
+
+def _term(value: Value, term: Term) -> Code:
+    if term.sign == "outside":
+        low, high = term.operand.split("!-")
+        return any_of(_term(value, Term("<", low)), _term(value, Term(">", high)))
+    if found := measured(value, _SIGNS.get(term.sign, term.sign), term.operand):
+        return choose(*found, truth(term.sign == "!"))
+    if term.sign not in _SIGNS:
+        raise Unconvertible(
+            f'ordering by "{term.operand}" is not converted; it is no number, quantity or duration'
+        )
+    return negate(like(text_of(value), term.operand)) if term.sign else like(text_of(value), term.operand)
+
+
+def samples_for(pattern: Json) -> list[Json]:
+    """Values on both sides of what a pattern or an operand says."""
+    if not isinstance(pattern, str):
+        return [pattern - 1, pattern, pattern + 1] if type(pattern) is int else [pattern]
+    found: list[Json] = []
+    for term in (term for terms in alternatives_of(pattern) for term in terms):
+        for operand in term.operand.split("!-") if term.sign == "outside" else [term.operand]:
+            number = to_number(operand)
+            found += [
+                operand.replace("*", "x").replace("?", "y"),
+                *(samples_for(number) if number is not None else []),
+            ]
+    return found

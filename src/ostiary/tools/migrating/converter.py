@@ -1,0 +1,233 @@
+"""Converts whole documents. A policy is converted with all of its rules, or not at all."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ostiary.dialects.classic import autogen
+from ostiary.dialects.classic.conditions import read_conditions
+from ostiary.dialects.classic.references import resolve_references
+from ostiary.dialects.classic.rules import effect_key
+from ostiary.dialects.compiler import compile_unit
+from ostiary.dialects.units import Unit
+from ostiary.model import wildcard
+from ostiary.model.document import Document
+from ostiary.model.errors import InputError
+from ostiary.model.fields import Field
+from ostiary.model.request import OPERATIONS
+from ostiary.model.values import JsonObject
+from ostiary.tools.linting.schemas import Schemas
+from ostiary.tools.migrating.code import TRUE, Code, Unconvertible, among
+from ostiary.tools.migrating.conditions import translate_conditions
+from ostiary.tools.migrating.context import request_translator, with_context
+from ostiary.tools.migrating.generating import convert_generate
+from ostiary.tools.migrating.layout import lay_out
+from ostiary.tools.migrating.mutating import convert_mutate
+from ostiary.tools.migrating.selection import Selection
+from ostiary.tools.migrating.translator import Findings
+from ostiary.tools.migrating.validating import convert_validate
+from ostiary.tools.migrating.values import ANY
+from ostiary.tools.migrating.variants import API_VERSION, Draft, Source, filled, object_name, variables_of
+
+ORIGIN_ANNOTATION = "ostiary.io/migrated-from"
+
+_CONVERTERS = {"validate": convert_validate, "mutate": convert_mutate, "generate": convert_generate}
+_LEFT_BEHIND = (
+    autogen.ANNOTATION,
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "policies.kyverno.io/minversion",
+    "kyverno.io/kyverno-version",
+)
+
+
+class Converted(Struct, frozen=True):
+    """The documents that take one rule's place."""
+
+    rule: str
+    documents: list[JsonObject]
+    found: Findings
+    selection: Selection | None = None
+    controllers: tuple[str, ...] = ()  # the kinds that autogen covers
+
+
+class Conversion(Struct, frozen=True):
+    unit: Unit
+    rules: list[Converted]
+    refusals: list[InputError]
+
+    @property
+    def documents(self) -> list[JsonObject]:
+        return [] if self.refusals else [document for rule in self.rules for document in rule.documents]
+
+    @property
+    def notes(self) -> dict[str, bool]:
+        """What changes, each with whether it can change a verdict or an object."""
+        return {note: matters for rule in self.rules for note, matters in rule.found.notes.items()}
+
+    @property
+    def is_exact(self) -> bool:
+        return not self.refusals and not any(self.notes.values())
+
+
+def convert(
+    units: Sequence[Unit], schemas: Schemas, *, keep_existing_violations: bool = True
+) -> list[Conversion]:
+    """Convert classic policies, and then the exceptions to them."""
+    done: list[Conversion] = []
+    taken: set[tuple[str, str, str]] = set()
+    for unit in sorted(units, key=lambda unit: unit.is_exception):
+        conversion = Conversion(unit, [], [])
+        try:
+            compile_unit(unit)
+            if unit.is_exception:
+                conversion.rules.extend(_exception(unit, done, schemas))
+            elif unit.document.kind.endswith("CleanupPolicy"):
+                conversion.rules.append(_cleanup(unit, schemas))
+            else:
+                _convert_rules(conversion, schemas, keep_existing_violations)
+            for document in conversion.documents:
+                _check(document, taken)
+        except InputError as error:
+            conversion.refusals.append(error)
+        except Unconvertible as error:
+            conversion.refusals.append(InputError(str(error), unit.document.origin()))
+        done.append(conversion)
+    return done
+
+
+def _check(document: JsonObject, taken: set[tuple[str, str, str]]) -> None:
+    unit = Unit(Document(document))
+    key = (unit.ref.kind, unit.ref.namespace, unit.ref.name)
+    if key in taken:
+        raise Unconvertible(f"its new name, {unit.ref}, is another's too; rename the policy or its rule")
+    taken.add(key)
+    try:
+        compile_unit(unit)
+    except InputError as error:
+        raise Unconvertible(f"its CEL form does not compile: {error}") from None
+
+
+def _convert_rules(conversion: Conversion, schemas: Schemas, keep_existing_violations: bool) -> None:
+    root = Field.root(conversion.unit.document)
+    spec, controllers = root["spec"], autogen.controllers_for(root)
+    rules = [resolve_references(rule) for rule in spec["rules"]]
+    if spec["applyRules"].text() == "One" and len(rules) > 1:
+        raise spec["applyRules"].error(
+            "has no counterpart; give each rule the preconditions that set it apart"
+        )
+    mutating = [rule for rule in rules if rule["mutate"].value]
+    for rule in rules:
+        own = controllers if any(autogen.derived_rules(rule, controllers)) else []
+        source = Source(spec, rule, Findings(schemas), own, keep_existing_violations)
+        try:
+            if effect_key(rule) not in _CONVERTERS or rule["imageExtractors"].value:
+                raise Unconvertible(
+                    "verifyImages and imageExtractors are not converted; write an ImageValidatingPolicy"
+                )
+            drafts = list(_CONVERTERS[effect_key(rule)](source))
+        except Unconvertible as error:
+            conversion.refusals.append(rule.error(str(error)))
+            continue
+        # Mutating policies run in the order of their names.
+        order = (
+            f"{mutating.index(rule) + 1:0{len(str(len(mutating)))}}"
+            if rule in mutating and len(mutating) > 1
+            else ""
+        )
+        name = [order, rule["name"].text()] if len(rules) > 1 else []
+        documents = [_document(conversion.unit, draft, *name, rule=rule["name"].text()) for draft in drafts]
+        kinds = tuple(each.kind for each in own)
+        conversion.rules.append(
+            Converted(rule["name"].text(), documents, source.found, source.selection, kinds)
+        )
+
+
+def _document(unit: Unit, draft: Draft, *name: str, rule: str = "") -> JsonObject:
+    written = Field.root(unit.document)["metadata"]
+    annotations = {
+        key: value for key, value in written["annotations"].mapping().items() if key not in _LEFT_BEHIND
+    }
+    metadata = {
+        "name": object_name(unit.ref.name, *name, draft.suffix),
+        "namespace": unit.ref.namespace and written["namespace"].text(),
+        "labels": written["labels"].value,
+        "annotations": annotations
+        | {ORIGIN_ANNOTATION: "/".join(filter(None, (unit.ref.kind, unit.ref.name, rule)))},
+    }
+    return {"apiVersion": API_VERSION, "kind": draft.kind, "metadata": filled(metadata), "spec": draft.spec}
+
+
+def _named(tests: dict[str, Code]) -> list[JsonObject]:
+    return [
+        {"name": name, "expression": lay_out(test.text)} for name, test in tests.items() if test is not TRUE
+    ]
+
+
+def _cleanup(unit: Unit, schemas: Schemas) -> Converted:
+    spec, found = Field.root(unit.document)["spec"], Findings(schemas)
+    selection = Selection(spec, found, stored=True)
+    bare = request_translator(found, selection.type_name, ["CREATE"])
+    translator = with_context(bare.bind(target=bare.name("request.object")), spec["context"])
+    matched, unexcluded = selection.conditions(translator, ["CREATE"], ())
+    conditions = translate_conditions(translator, read_conditions(spec["conditions"]))
+    tests = {"match": matched, "exclude": unexcluded} | {
+        f"condition-{at}": test for at, test in enumerate(conditions, 1)
+    }
+    written = {
+        "schedule": spec["schedule"].value,
+        "deletionPropagationPolicy": spec["deletionPropagationPolicy"].value,
+        "matchConstraints": selection.constraints(()),
+        "variables": variables_of(translator),
+        "conditions": _named(tests),
+    }
+    draft = Draft("Namespaced" * bool(unit.ref.namespace) + "DeletingPolicy", filled(written))
+    return Converted("", [_document(unit, draft)], found, selection)
+
+
+def _exception(unit: Unit, policies: Sequence[Conversion], schemas: Schemas) -> Iterator[Converted]:
+    spec, found = Field.root(unit.document)["spec"], Findings(schemas)
+    if spec["podSecurity"].value:
+        raise spec["podSecurity"].error("has no counterpart in a CEL exception")
+    translator = replace(request_translator(found, ANY, OPERATIONS), variables=None)
+    conditions = translate_conditions(translator, read_conditions(spec["conditions"]))
+    tests = {"match": Selection(spec, found).test(spec["match"], translator, OPERATIONS, ())}
+    tests |= {f"condition-{at}": test for at, test in enumerate(conditions, 1)}
+    groups: dict[tuple[str, ...], list[JsonObject]] = {}
+    for exempted in spec["exceptions"]:
+        for rule, kinds in _exempted_rules(exempted, policies):
+            named = ({"kind": each["kind"], "name": each["metadata"]["name"]} for each in rule.documents)
+            groups.setdefault(kinds, []).extend(named)
+    for at, (kinds, references) in enumerate(groups.items(), 1):
+        narrowed = {"kinds": among(Code("request.kind.kind"), kinds)} if kinds else {}
+        draft = Draft(
+            "PolicyException", filled({"policyRefs": references, "matchConditions": _named(tests | narrowed)})
+        )
+        yield Converted("", [_document(unit, draft, str(at) * (len(groups) > 1))], found)
+
+
+def _exempted_rules(
+    exempted: Field, policies: Sequence[Conversion]
+) -> Iterator[tuple[Converted, tuple[str, ...]]]:
+    """Each rule that is named, and the kinds for which it is, if its autogen rules are not named as it is."""
+    name, patterns = exempted["policyName"], exempted["ruleNames"].texts()
+    policy = next(
+        (each for each in policies if each.unit.ref.key == name.text() and not each.unit.is_exception), None
+    )
+    if policy is None or policy.refusals:
+        raise name.error("is not among the converted policies; convert an exception together with its policy")
+    if policy.unit.ref.namespace:
+        raise name.error(
+            "an exception to a namespaced policy is not converted, since it would go by name alone"
+        )
+    for rule in policy.rules:
+        prefixes = {"Pod": ""} | {
+            kind: "autogen-cronjob-" if kind == "CronJob" else "autogen-" for kind in rule.controllers
+        }
+        kinds = [
+            kind
+            for kind, prefix in prefixes.items()
+            if any(wildcard.matches(each, (prefix + rule.rule)[:63]) for each in patterns)
+        ]
+        if kinds:
+            yield rule, tuple(kinds) if len(kinds) < len(prefixes) else ()

@@ -1,0 +1,154 @@
+"""A generate rule as a GeneratingPolicy."""
+
+from collections.abc import Iterator
+
+from ostiary.dialects.classic.context import tenant_of
+from ostiary.dialects.classic.generate import listed_kinds
+from ostiary.ir.match import Kind
+from ostiary.lang.jmespath import tree
+from ostiary.lang.jmespath.templates import has_variables, parse_template
+from ostiary.model.fields import Field
+from ostiary.model.kinds import guess_plural
+from ostiary.model.values import Json, JsonObject
+from ostiary.model.yaml_writer import dump_yaml
+from ostiary.tools.migrating import code
+from ostiary.tools.migrating.code import TRUE, Code, Unconvertible, literal, relate
+from ostiary.tools.migrating.context import resource_call, text_code
+from ostiary.tools.migrating.functions import as_text
+from ostiary.tools.migrating.layout import lay_out
+from ostiary.tools.migrating.loops import open_loop
+from ostiary.tools.migrating.selection import known_kind
+from ostiary.tools.migrating.translator import Translator
+from ostiary.tools.migrating.variants import Draft, Source, filled, switches, variables_of
+
+
+def convert_generate(source: Source) -> Iterator[Draft]:
+    generate = source.rule["generate"]
+    asked = [name for name in ("DELETE", "CONNECT") if name in str(source.rule["preconditions"].value)]
+    usual = ("CREATE", "UPDATE", *asked)
+    operations = source.operations(("CREATE", "UPDATE", "DELETE", "CONNECT"), usual)
+    if not operations:
+        return
+    translator = source.translator(operations)
+    conditions, guard = source.gates(translator, operations, usual)
+    entries = [_entry(translator, part, guard) for part in list(generate["foreach"]) or [generate]]
+    evaluation = switches(
+        synchronize=generate["synchronize"].flag() or None,
+        generateExisting=generate["generateExisting"].flag(source.spec["generateExisting"].flag()) or None,
+        orphanDownstreamOnPolicyDelete=generate["orphanDownstreamOnPolicyDelete"].flag()
+        or bool(generate["clone"].value or generate["cloneList"].value)
+        or None,
+    )
+    if not source.rule["skipBackgroundRequests"].flag(True):
+        evaluation["skipBackgroundRequests"] = False
+    annotations = source.annotations(translator)
+    spec = {
+        **source.settings(failure_policy=False),
+        "evaluation": evaluation,
+        "useServerSideApply": source.spec["useServerSideApply"].flag(),
+        "matchConstraints": source.selection.constraints(operations),
+        "matchConditions": conditions,
+        "variables": variables_of(translator),
+        "generate": entries,
+        "auditAnnotations": annotations,
+    }
+    yield Draft(source.kind("GeneratingPolicy"), filled(spec))
+
+
+def _entry(translator: Translator, field: Field, guard: Code) -> JsonObject:
+    if field["list"]:
+        loop = open_loop(translator, field, 0)
+        names = f"{loop.index}, {loop.name}" if loop.index else loop.name
+        applied = code.every(
+            loop.items.code, names, code.branch(loop.admitted, _apply(loop.translator, field), TRUE)
+        )
+        return {"expression": lay_out(code.branch(guard, applied, TRUE).text)}
+    if guard is TRUE and not (
+        field["clone"].value or field["cloneList"].value or _has_variable_keys(field["data"].value)
+    ):
+        return {
+            "template": {
+                "interpolate": "cel",
+                "value": dump_yaml(_interpolated(translator, _described(field))),
+            }
+        }
+    return {"expression": lay_out(code.branch(guard, _apply(translator, field), TRUE).text)}
+
+
+def _described(field: Field) -> JsonObject:
+    data = field["data"].value or {}
+    if not isinstance(data, dict) or not isinstance(data.get("metadata") or {}, dict):
+        raise Unconvertible("data or its metadata that is a single variable is not converted")
+    head = {"apiVersion": field["apiVersion"].text(), "kind": field["kind"].text()}
+    named = filled({"name": field["name"].text(), "namespace": field["namespace"].text()})
+    metadata = named | {
+        key: value for key, value in (data.get("metadata") or {}).items() if key not in ("name", "namespace")
+    }
+    return (
+        head
+        | {"metadata": metadata}
+        | {key: value for key, value in data.items() if key not in (*head, "metadata")}
+    )
+
+
+def _has_variable_keys(value: Json) -> bool:
+    if isinstance(value, dict):
+        return any("{{" in key or _has_variable_keys(item) for key, item in value.items())
+    return isinstance(value, list) and any(map(_has_variable_keys, value))
+
+
+def _interpolated(translator: Translator, value: Json) -> Json:
+    if isinstance(value, list):
+        return [_interpolated(translator, item) for item in value]
+    if isinstance(value, dict):
+        return {key: _interpolated(translator, item) for key, item in value.items()}
+    if not isinstance(value, str):
+        return value
+    node = parse_template(value)
+    if isinstance(node, tree.Variable):
+        return f"(( {translator.plain(node).code} ))"
+    return "".join(
+        part.value.replace("((", "\\((")
+        if isinstance(part, tree.Literal)
+        else f"(( {as_text(translator.value(part)).code} ))"
+        for part in (node.parts if isinstance(node, tree.Text) else [node])
+    )
+
+
+def _apply(translator: Translator, field: Field) -> Code:
+    namespace = text_code(translator, field["namespace"].text())
+    if field["clone"].value or field["cloneList"].value:
+        origin = field["clone"] if field["clone"].value else field["cloneList"]
+        home = text_code(translator, origin["namespace"].text())
+        objects = code.branch(relate(namespace, "==", home), code.NO_ITEMS, _sources(translator, field, home))
+    else:
+        objects = code.list_of([translator.value(parse_template(_described(field))).code])
+    return code.call("generator.Apply", *([] if tenant_of(field) else [namespace]), objects)
+
+
+def _sources(translator: Translator, field: Field, home: Code) -> Code:
+    def where(api_version: str, kind: str) -> tuple[Code, Code, Code]:
+        if has_variables([api_version, kind]):
+            raise Unconvertible("cloning a kind that variables name is not converted")
+        known = known_kind(translator.found.schemas, Kind(api_version.rpartition("/")[0], "*", kind))
+        return literal(api_version), literal(known.resource.plural if known else guess_plural(kind)), home
+
+    if field["clone"].value:
+        if field["clone"]["name"].text() != field["name"].text():
+            raise Unconvertible(
+                "a clone under another name is not converted: generator.Apply keeps its source's"
+            )
+        kind = where(field["apiVersion"].text(), field["kind"].text())
+        return code.list_of([resource_call("Get", field, *kind, text_code(translator, field["name"].text()))])
+    selector = field["cloneList"]["selector"]
+    if selector["matchExpressions"].value:
+        raise Unconvertible("of a cloneList's selector, only matchLabels is converted")
+    labels = (
+        [translator.value(parse_template(selector["matchLabels"].value)).code]
+        if selector["matchLabels"].value
+        else []
+    )
+    lists = (
+        resource_call("List", field, *where(*kind), *labels) for kind in listed_kinds(field["cloneList"])
+    )
+    return code.add(*(each.then(".items") for each in lists))

@@ -1,0 +1,113 @@
+"""A mutate rule as a MutatingPolicy."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from ostiary.dialects.classic.references import resolve_current
+from ostiary.model.fields import Field
+from ostiary.model.merge_keys import Shape, shape_of
+from ostiary.model.values import JsonObject
+from ostiary.tools.migrating import code
+from ostiary.tools.migrating.code import Code, Unconvertible
+from ostiary.tools.migrating.json_patches import JsonPatches
+from ostiary.tools.migrating.layout import lay_out
+from ostiary.tools.migrating.loops import open_loop
+from ostiary.tools.migrating.merges import Merges
+from ostiary.tools.migrating.pointers import Pointer, in_turn, when
+from ostiary.tools.migrating.selection import known_kind
+from ostiary.tools.migrating.translator import Translator
+from ostiary.tools.migrating.variants import Draft, Source, filled, variables_of
+
+_WRITES = ("CREATE", "UPDATE")
+
+
+def convert_mutate(source: Source) -> Iterator[Draft]:
+    mutate = source.rule["mutate"]
+    if mutate["targets"].value:
+        raise Unconvertible(
+            "targets are not converted: in a MutatingPolicy a mutation cannot read its trigger's object"
+        )
+    operations = source.operations(_WRITES, _WRITES)
+    if not operations:
+        return
+    translator = source.translator(operations)
+    conditions, guard = source.gates(translator, operations, _WRITES)
+    mutations = [_mutation(translator, part, _shape(source), guard) for part in _in_steps(source.rule)]
+    constraints, annotations = source.selection.constraints(operations), source.annotations(translator)
+    spec = {
+        **source.settings(),
+        **source.autogen(constraints),
+        "matchConstraints": constraints,
+        "matchConditions": conditions,
+        "variables": variables_of(translator),
+        "mutations": mutations,
+        "auditAnnotations": annotations,
+    }
+    yield Draft(source.kind("MutatingPolicy"), filled(spec))
+
+
+def _in_steps(rule: Field) -> list[Field]:
+    """Each loop sees what the last one left. Context entries do not, so with them all go as one patch."""
+    mutate = rule["mutate"]
+    loops = mutate["foreach"].value or []
+    if len(loops) > 1 and not rule["context"].value:
+        return [Field(mutate.document, mutate.path, {"foreach": [loop]}) for loop in loops]
+    if len({loop["list"] for loop in loops}) < len(loops):
+        raise Unconvertible("two loops over one list are not converted in a rule with a context")
+    return [mutate]
+
+
+def _shape(source: Source) -> Shape:
+    """Kinds that share a patch share the fields that it is about, so the first known one tells how they merge."""
+    known = next(
+        filter(None, (known_kind(source.found.schemas, kind) for kind in source.selection.kinds)), None
+    )
+    return shape_of(known.resource.api_version, known.resource.kind) if known else shape_of("", "")
+
+
+def _mutation(translator: Translator, mutate: Field, shape: Shape, guard: Code) -> JsonObject:
+    subject = translator.name("request.object")
+    if mutate["patchStrategicMerge"]:
+        patch, merges = resolve_current(mutate["patchStrategicMerge"], "request.object"), Merges(translator)
+        applies = merges.applies(patch, subject)
+        if configuration := merges.configuration(patch, subject, shape):
+            chosen = code.branch(
+                guard, code.branch(applies, configuration, Code("Object{}")), Code("Object{}")
+            )
+            return {
+                "patchType": "ApplyConfiguration",
+                "applyConfiguration": {"expression": lay_out(chosen.text)},
+            }
+        operations = when(applies, merges.patch(patch, subject, shape))
+    else:
+        operations = _operations(JsonPatches(translator, subject, set()), mutate, shape, 0)
+    return {"patchType": "JSONPatch", "jsonPatch": {"expression": lay_out(when(guard, operations).text)}}
+
+
+def _operations(patches: JsonPatches, field: Field, shape: Shape, depth: int) -> Code:
+    if field["patchesJson6902"].value:
+        return patches.operations(field["patchesJson6902"])
+    return in_turn([_loop(patches, item, shape, depth) for item in field["foreach"]])
+
+
+def _loop(patches: JsonPatches, field: Field, shape: Shape, depth: int) -> Code:
+    merging = field["patchStrategicMerge"]
+    loop = open_loop(patches.translator, field, depth, indexed=bool(merging))
+    if merging:
+        if depth:
+            raise Unconvertible("a strategic merge in a nested foreach is not converted")
+        patch = resolve_current(merging, "request.object")
+        return Merges(patches.translator, loop).for_elements(patch, patches.subject, Pointer(), shape)
+    shared: list[Code] = []
+    each = _operations(
+        replace(patches, translator=loop.translator, made=set(patches.made), before_loop=shared),
+        field,
+        shape,
+        depth + 1,
+    )
+    names = f"{loop.index}, {loop.name}" if loop.index else loop.name
+    if shared and depth:
+        raise Unconvertible("a nested foreach that adds below a parent that may be absent is not converted")
+    parents = when(code.some(loop.items.code, names, loop.admitted), in_turn(shared))
+    return in_turn([parents, loop.concatenate(each, backwards=field["order"].text() == "Descending")])

@@ -1,0 +1,219 @@
+"""Validating patterns in CEL."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ostiary.lang.jmespath.tree import Node
+from ostiary.lang.pattern.matcher import outcome
+from ostiary.lang.pattern.scalars import alternatives_of
+from ostiary.lang.pattern.tree import (
+    Anchor,
+    Entry,
+    Fields,
+    Items,
+    Late,
+    Pattern,
+    Present,
+    Scalar,
+    parse_pattern,
+)
+from ostiary.model import wildcard
+from ostiary.model.values import Json
+from ostiary.tools.migrating import code
+from ostiary.tools.migrating.code import (
+    FALSE,
+    TRUE,
+    Code,
+    Unconvertible,
+    all_of,
+    any_of,
+    choose,
+    negate,
+    relate,
+)
+from ostiary.tools.migrating.comparisons import like, like_computed, matches_scalar, samples_for, text_of
+from ostiary.tools.migrating.conditions import LITERAL_NOTE
+from ostiary.tools.migrating.translator import Translator
+from ostiary.tools.migrating.values import ANY, Value, as_list, constant, settled
+
+
+class Outcome(NamedTuple):
+    allowed: Code  # a match or a skip
+    skipped: Code = FALSE
+
+    @property
+    def matched(self) -> Code:
+        return all_of(self.allowed, negate(self.skipped))
+
+
+_MATCH, _FAILURE, _SKIP = Outcome(TRUE), Outcome(FALSE), Outcome(TRUE, TRUE)
+_OF_CONSTANT = {True: _MATCH, False: _FAILURE, None: _SKIP}
+_STAND_INS: dict[str, list[Json]] = {
+    "string": [""],
+    "boolean": [False, True],
+    "integer": [0, 1, -1],
+    ANY: [""],
+}
+
+
+class Patterns(Struct, frozen=True):
+    translator: Translator
+    slots: Sequence[Node]
+
+    def allowing(self, alternatives: Sequence[Pattern], subject: Value) -> Code:
+        found = [self.match(pattern, subject, _FAILURE) for pattern in alternatives]
+        if len(found) == 1:
+            return found[0].allowed
+        return any_of(*(each.matched for each in found), all_of(*(each.skipped for each in found)))
+
+    def match(self, pattern: Pattern, value: Value, if_absent: Outcome) -> Outcome:
+        """Where something empty fares as an absent value does, it stands in, and no guard is needed."""
+        if (
+            isinstance(pattern, Late)
+            and (filled := self.translator.plain(self.slots[pattern.position])).is_constant
+        ):
+            pattern = parse_pattern(filled.constant, pattern.place)
+        if value.present is TRUE:
+            return self._present(pattern, value)
+        if isinstance(pattern, Fields) and _on_constant(pattern, {}) == if_absent and value.optional:
+            return self._fields(pattern, value)
+        for stand_in in _stand_ins(pattern, value) if value.optional else ():
+            if _on_constant(pattern, stand_in) == if_absent:
+                return self._present(pattern, value.or_else(stand_in))
+        inner = self._present(pattern, value.sure())
+        return Outcome(*(choose(value.present, *pair) for pair in zip(inner, if_absent, strict=True)))
+
+    def _present(self, pattern: Pattern, value: Value) -> Outcome:
+        match pattern:
+            case Present():
+                return _MATCH
+            case Fields():
+                return self._fields(pattern, value) if value.kind in ("map", ANY) else _FAILURE
+            case Items(patterns) if value.kind in ("list", ANY) and patterns:
+                return self._items(
+                    patterns[0], value if value.kind == "list" else replace(value, type="[]any")
+                )
+            case Items():
+                return _FAILURE
+        if value.kind == "list" or (value.kind == ANY and value.label.endswith("s")):
+            return self._items(pattern, as_list(value))
+        if isinstance(pattern, Late):
+            return Outcome(
+                self._computed(settled(self.translator.value(self.slots[pattern.position])), value)
+            )
+        self.translator.compared(value, *samples_for(pattern.written))
+        return Outcome(matches_scalar(value, pattern.written))
+
+    def _computed(self, pattern: Value, value: Value) -> Code:
+        if (
+            pattern.kind in ("list", "map")
+            or any(f"'{sign}" in pattern.code.text for sign in "!<>")
+            or " | " in pattern.code.text
+        ):
+            raise Unconvertible("a pattern whose operators or structure go with variables is not converted")
+        if pattern.patterned:
+            return like_computed(text_of(value), text_of(pattern))
+        self.translator.note(LITERAL_NOTE)
+        return (
+            relate(value.code, "==", pattern.code)
+            if value.kind == pattern.kind
+            else relate(text_of(value), "==", text_of(pattern))
+        )
+
+    def _items(self, each: Pattern, items: Value) -> Outcome:
+        if isinstance(each, Items):
+            raise Unconvertible("a pattern for a list of lists is not converted")
+        inner, name, item = self.translator.each_of(items)
+        found = replace(self, translator=inner).match(
+            each, replace(item, label=item.label.rstrip("s")), _FAILURE
+        )
+        filled = relate(code.call("size", items.code), ">", code.literal(0))
+        skipped = (
+            FALSE if found.skipped is FALSE else all_of(filled, code.every(items.code, name, found.skipped))
+        )
+        return Outcome(code.every(items.code, name, found.allowed), skipped)
+
+    def _fields(self, pattern: Fields, value: Value) -> Outcome:
+        anchored = [self._entry(entry, value) for entry in pattern.anchored]
+        all_skip = all_of(*(each.skipped for each in anchored)) if anchored and not pattern.first else FALSE
+        steps = [
+            *(self._entry(entry, value) for entry in pattern.first),
+            Outcome(all_of(*(each.allowed for each in anchored)), all_skip),
+            *(self._entry(entry, value) for entry in pattern.plain),
+        ]
+        whole = _MATCH
+        for step in reversed(steps):
+            allowed = (
+                step.allowed
+                if whole.allowed is TRUE
+                else any_of(step.skipped, all_of(step.allowed, whole.allowed))
+            )
+            whole = Outcome(allowed, any_of(step.skipped, all_of(step.allowed, whole.skipped)))
+        return whole
+
+    def _entry(self, entry: Entry, parent: Value) -> Outcome:
+        if entry.wild:
+            return self._wild_entry(entry, parent)
+        value, pattern = self.translator.field(parent, entry.key), entry.pattern
+        match entry.anchor:
+            case Anchor.NONE:
+                return self.match(pattern, value, _on_constant(pattern, None) or _FAILURE)
+            case Anchor.EQUALITY:
+                return self.match(pattern, value, _MATCH)
+            case Anchor.NEGATION:
+                return Outcome(negate(value.present))
+            case Anchor.EXISTENCE if isinstance(pattern, Items):
+                inner, name, item = self.translator.each_of(value)
+                tests = (
+                    replace(self, translator=inner).match(each, item, _FAILURE) for each in pattern.patterns
+                )
+                return Outcome(
+                    any_of(
+                        negate(value.present),
+                        all_of(*(code.some(value.code, name, test.matched) for test in tests)),
+                    )
+                )
+            case Anchor.EXISTENCE:
+                raise Unconvertible("the anchor ^() needs a list")
+        return Outcome(
+            TRUE,
+            negate(self.match(pattern, value, _MATCH if entry.anchor is Anchor.GLOBAL else _FAILURE).matched),
+        )
+
+    def _wild_entry(self, entry: Entry, parent: Value) -> Outcome:
+        inner, name = self.translator.fresh("key")
+        labels, named = parent.or_else({}).code, like(Code(name), entry.key)
+        example = inner.field(parent, constant(entry.key.replace("*", "x").replace("?", "y")))
+        value = replace(example.sure(), code=parent.code.then(f"[{name}]"))
+        test = replace(self, translator=inner).match(entry.pattern, value, _FAILURE).matched
+        if entry.anchor in (Anchor.NEGATION, Anchor.EQUALITY):
+            return Outcome(
+                code.every(
+                    labels, name, any_of(negate(named), test if entry.anchor is Anchor.EQUALITY else FALSE)
+                )
+            )
+        found, none = code.some(labels, name, all_of(named, test)), code.every(labels, name, negate(named))
+        if entry.anchor is Anchor.NONE:
+            return Outcome(any_of(found, none if _on_constant(entry.pattern, None) == _MATCH else FALSE))
+        return Outcome(TRUE, negate(any_of(found, none if entry.anchor is Anchor.GLOBAL else FALSE)))
+
+
+def _on_constant(pattern: Pattern, value: Json) -> Outcome | None:
+    """None if variables decide."""
+    try:
+        return _OF_CONSTANT[outcome(pattern, value, ())]
+    except IndexError:
+        return None
+
+
+def _stand_ins(pattern: Pattern, value: Value) -> list[Json]:
+    if isinstance(pattern, Items) or (value.kind == "list" and isinstance(pattern, Scalar)):
+        return [[]]
+    if not isinstance(pattern, Scalar) or (value.kind == ANY and value.label.endswith("s")):
+        return []
+    first = alternatives_of(pattern.written)[0][0].operand if isinstance(pattern.written, str) else "*"
+    named = [first] if value.kind == "string" and not wildcard.has_wildcard(first) else []
+    return _STAND_INS.get(value.kind, []) + named

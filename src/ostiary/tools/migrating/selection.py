@@ -1,0 +1,289 @@
+"""`match` and `exclude` as resource rules, a namespace selector, and conditions for the rest."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from ostiary.dialects.classic.matching import parse_kind
+from ostiary.ir.match import Kind
+from ostiary.model import wildcard
+from ostiary.model.fields import Field
+from ostiary.model.kinds import guess_plural
+from ostiary.model.selectors import Requirement, read_selector
+from ostiary.model.values import JsonObject
+from ostiary.tools.linting.schemas import KnownKind, Schemas
+from ostiary.tools.migrating import code
+from ostiary.tools.migrating.code import (
+    FALSE,
+    TRUE,
+    Code,
+    Unconvertible,
+    all_of,
+    among,
+    any_of,
+    literal,
+    negate,
+    relate,
+)
+from ostiary.tools.migrating.comparisons import like, like_any, samples_for
+from ostiary.tools.migrating.translator import Findings, Translator
+from ostiary.tools.migrating.values import ANY, Value
+
+_NAMESPACE = Value(
+    Code("namespaceObject"), "core.v1.Namespace", nonnull=Code("namespaceObject != null", code.Level.RELATION)
+)
+
+
+def filters_in(block: Field) -> list[Field]:
+    return [*block["any"], *block["all"]] or ([block] if any(block.mapping().values()) else [])
+
+
+def known_kind(schemas: Schemas, kind: Kind) -> KnownKind | None:
+    fitting = (
+        each
+        for each in schemas.kinds
+        if each.resource.kind == kind.kind and kind.group in ("*", each.resource.group)
+    )
+    return next(fitting, None)
+
+
+class Selection(Struct, frozen=True):
+    """What a rule is about. With `stored` there is only an object, and no request."""
+
+    rule: Field
+    found: Findings
+    stored: bool = False
+
+    @property
+    def kinds(self) -> list[Kind]:
+        listed = [
+            [parse_kind(each) for each in part["resources"]["kinds"]]
+            for part in filters_in(self.rule["match"])
+        ]
+        if not listed or not (any if self.rule["match"]["all"].value else all)(listed):
+            raise Unconvertible("match names no kinds")
+        return list(dict.fromkeys(kind for kinds in listed for kind in kinds))
+
+    @property
+    def type_name(self) -> str:
+        """The schema of the object, where the kinds share one or keep their Pod template in one place."""
+        found = [
+            known_kind(self.found.schemas, kind) if kind.subresource in ("", "status") else None
+            for kind in self.kinds
+        ]
+        types = self.found.schemas.types
+        if not all(found):
+            return ANY
+        return _common_type([each.type_name for each in found if each], types)
+
+    def operations(self, allowed: Sequence[str], usual: Sequence[str]) -> list[str]:
+        """Those of the allowed operations that the rule names, or the usual ones where it names none."""
+        named = [part["resources"]["operations"].texts() for part in filters_in(self.rule["match"])]
+        if self.rule["match"]["all"].value and any(named):
+            return [each for each in allowed if all(each in listed for listed in named if listed)]
+        return [each for each in allowed if any(each in (listed or usual) for listed in named)]
+
+    def constraints(self, operations: Sequence[str]) -> JsonObject:
+        by_api: dict[tuple[str, str], list[str]] = {}
+        for kind in self.kinds:
+            api = ("", "v1") if kind.kind == "Pod" and kind.group in ("*", "") else (kind.group, kind.version)
+            if any(
+                wildcard.has_wildcard(part) and part != "*" for part in (*api, kind.kind, kind.subresource)
+            ):
+                raise Unconvertible(f"a resource rule has no form for the wildcard in the kind {kind.kind}")
+            by_api.setdefault(api, []).append(self._resource(kind))
+        rules = [
+            {"apiGroups": [group], "apiVersions": [version], "resources": list(dict.fromkeys(resources))}
+            | ({} if self.stored else {"operations": list(operations)})
+            for (group, version), resources in by_api.items()
+        ]
+        selector = self._shared_namespace_selector()
+        if selector is None:
+            return {"resourceRules": rules}
+        namespaced = all(
+            (each := known_kind(self.found.schemas, kind)) and each.resource.namespaced for kind in self.kinds
+        )
+        scoped = rules if namespaced else [rule | {"scope": "Namespaced"} for rule in rules]
+        return {"resourceRules": scoped, "namespaceSelector": selector.value}
+
+    def _resource(self, kind: Kind) -> str:
+        known = known_kind(self.found.schemas, kind)
+        if kind.kind in ("Scale", "Eviction", "Binding") or kind.kind.endswith("Options"):
+            raise Unconvertible(
+                f"write the kind {kind.kind} as its parent and subresource, like Deployment/scale"
+            )
+        plural = known.resource.plural if known else "*" if kind.kind == "*" else guess_plural(kind.kind)
+        if not known and plural != "*":
+            note = f'the plural of {kind.kind} is taken to be "{plural}"; give its CRD to be sure'
+            self.found.notes[note] = True
+        return f"{plural}/{kind.subresource}" if kind.subresource else plural
+
+    def _shared_namespace_selector(self) -> Field | None:
+        first, *rest = (part["resources"]["namespaceSelector"] for part in filters_in(self.rule["match"]))
+        selector = read_selector(first, wildcards=True)
+        plain = all(each.operator != "Like" for each in selector.requirements)
+        if not first or not plain or any(other.value != first.value for other in rest):
+            return None
+        namespaced = all(
+            (each := known_kind(self.found.schemas, kind)) and each.resource.namespaced for kind in self.kinds
+        )
+        return first if namespaced or not selector.selects({}) else None
+
+    def conditions(
+        self, translator: Translator, operations: Sequence[str], usual: Sequence[str]
+    ) -> list[Code]:
+        """What the constraints leave to be tested of `match`, and of `exclude`."""
+        matched = self.test(self.rule["match"], translator, operations, usual, constrained=True)
+        return [matched, negate(self.test(self.rule["exclude"], translator, operations, ()))]
+
+    def test(
+        self,
+        block: Field,
+        translator: Translator,
+        operations: Sequence[str],
+        usual: Sequence[str],
+        *,
+        constrained: bool = False,
+    ) -> Code:
+        """With `constrained`, leave out what the constraints see to."""
+        tests = []
+        for part in filters_in(block):
+            resources = part["resources"]
+            named = resources["operations"].texts() or (() if block["all"].value else usual) or operations
+            kept = [each for each in operations if each in named]
+            by_operation = TRUE if len(kept) == len(operations) else among(Code("request.operation"), kept)
+            selects = not (constrained and self._shared_namespace_selector())
+            written = [*self._users(part), *self._resources(resources, translator, selects)]
+            empty = not (written or any(resources.mapping().values()))
+            tests.append(FALSE if empty else all_of(self._kind_test(resources), by_operation, *written))
+        return all_of(*tests) if block["all"].value else any_of(*tests)
+
+    def _kind_test(self, resources: Field) -> Code:
+        listed = [parse_kind(each) for each in resources["kinds"]]
+        own = self.kinds if self.rule["exceptions"].value is None else [Kind("*", "*", "*")]
+        if not listed or set(own) <= set(listed) or Kind("*", "*", "*") in listed:
+            return TRUE
+        return any_of(
+            like_any(
+                Code("object.kind" if self.stored else "request.kind.kind"),
+                [each.kind for each in listed if _is_bare(each)],
+            ),
+            *(self._is_kind(each) for each in listed if not _is_bare(each)),
+        )
+
+    def _is_kind(self, kind: Kind) -> Code:
+        if self.stored:
+            raise Unconvertible(
+                "kinds with a group or a version are converted only where all filters share them"
+            )
+        parts = {
+            "group": kind.group,
+            "version": kind.version,
+            "resource": self._resource(kind).partition("/")[0],
+        }
+        tests = (like(Code(f"request.resource.{key}"), pattern) for key, pattern in parts.items())
+        return all_of(*tests, like(Code("request.?subResource.orValue('')"), kind.subresource))
+
+    def _resources(
+        self, resources: Field, translator: Translator, selects_namespaces: bool
+    ) -> Iterator[Code]:
+        metadata = translator.field(translator.name("request.object?"), "metadata")
+        name, namespace = (translator.field(metadata, key) for key in ("name", "namespace"))
+        for patterns in filter(
+            None, ([resources["name"].text()] * bool(resources["name"].text()), resources["names"].texts())
+        ):
+            translator.compared(name, *(sample for pattern in patterns for sample in samples_for(pattern)))
+            yield like_any(
+                self._name(metadata, translator, any(map(wildcard.has_wildcard, patterns))), patterns
+            )
+        if patterns := resources["namespaces"].texts():
+            for value in (name, namespace):
+                translator.compared(
+                    value, *(sample for pattern in patterns for sample in samples_for(pattern))
+                )
+            yield like_any(self._namespace(), patterns)
+        for key, pattern in resources["annotations"].text_map().items():
+            yield _meets(
+                translator, translator.field(metadata, "annotations"), Requirement(key, "Like", (pattern,))
+            )
+        for requirement in read_selector(resources["selector"], wildcards=True).requirements:
+            yield _meets(translator, translator.field(metadata, "labels"), requirement)
+        if resources["namespaceSelector"] and selects_namespaces:
+            labels = translator.field(translator.field(_NAMESPACE, "metadata"), "labels")
+            yield negate(self._is_namespace())
+            for requirement in read_selector(resources["namespaceSelector"], wildcards=True).requirements:
+                yield _meets(translator, labels, requirement)
+
+    def _name(self, metadata: Value, translator: Translator, generated: bool) -> Code:
+        if self.stored:
+            return Code("object.metadata.name")
+        name = Code("request.?name.orValue('')")
+        prefix = translator.field(metadata, "generateName").or_else("").code
+        return (
+            code.branch(relate(name, "!=", literal("")), Code("request.name"), prefix) if generated else name
+        )
+
+    def _is_namespace(self) -> Code:
+        names = {"*"} if self.rule["exceptions"].value else {kind.kind for kind in self.kinds}
+        if names == {"Namespace"} or not names & {"Namespace", "*"}:
+            return code.truth("Namespace" in names)
+        return among(Code("object.kind" if self.stored else "request.kind.kind"), ["Namespace"])
+
+    def _namespace(self) -> Code:
+        holder = "object.metadata" if self.stored else "request"
+        return code.branch(
+            self._is_namespace(), Code(f"{holder}.name"), Code(f"{holder}.?namespace.orValue('')")
+        )
+
+    def _users(self, part: Field) -> Iterator[Code]:
+        for key in ("roles", "clusterRoles"):
+            if part[key].value:
+                raise Unconvertible(
+                    f"{part[key].path}: a CEL policy does not know a user's roles; name groups or users"
+                )
+        names: dict[bool, list[str]] = {True: [], False: []}
+        for item in part["subjects"]:
+            account = f"system:serviceaccount:{item['namespace'].text()}:" * (
+                item["kind"].text() == "ServiceAccount"
+            )
+            names[item["kind"].text() == "Group"].append(account + item["name"].text())
+        if part["subjects"].value:
+            grouped = code.some(
+                Code("request.userInfo.?groups.orValue([])"), "group", like_any(Code("group"), names[True])
+            )
+            yield any_of(like_any(Code("request.userInfo.?username.orValue('')"), names[False]), grouped)
+
+
+def _is_bare(kind: Kind) -> bool:
+    return kind == Kind("*", "*", kind.kind)
+
+
+def _meets(translator: Translator, labels: Value, requirement: Requirement) -> Code:
+    key, values = requirement.key, requirement.values
+    value = translator.field(labels, key.replace("*", "x").replace("?", "y"))
+    translator.compared(value, *(sample for each in values for sample in samples_for(each)))
+    if wildcard.has_wildcard(key):
+        holds = all_of(like(Code("key"), key), like(labels.code.then("[key]"), values[0]))
+        return code.some(labels.or_else({}).code, "key", holds)
+    if requirement.operator in ("Exists", "DoesNotExist"):
+        return value.present if requirement.operator == "Exists" else negate(value.present)
+    if any(wildcard.matches(each, "") for each in values):
+        listed = all_of(value.present, like_any(value.code, values))
+    else:
+        listed = like_any(value.or_else("").code, values)
+    return negate(listed) if requirement.operator == "NotIn" else listed
+
+
+def _common_type(names: list[str], types: dict[str, dict[str, str]]) -> str:
+    """A type with the fields that any of these has, where those that have a field agree on it."""
+    distinct = sorted(set(names))
+    if len(distinct) == 1 or not all(name in types for name in distinct):
+        return distinct[0] if len(distinct) == 1 else ANY
+    joined = "|".join(distinct) + "|"
+    if joined not in types:
+        types[joined] = {}
+        for key in {key for name in distinct for key in types[name]}:
+            types[joined][key] = _common_type(
+                [types[name][key] for name in distinct if key in types[name]], types
+            )
+    return joined

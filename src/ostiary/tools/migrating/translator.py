@@ -1,0 +1,333 @@
+"""Translates JMESPath and templates to CEL, for one rule."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ostiary.lang.jmespath import tree
+from ostiary.lang.jmespath.tree import Node
+from ostiary.model.values import Json
+from ostiary.tools.linting.schemas import Schemas
+from ostiary.tools.migrating import code
+from ostiary.tools.migrating.code import TRUE, Code, Unconvertible, all_of, any_of, literal, negate, relate
+from ostiary.tools.migrating.functions import apply_function, as_text
+from ostiary.tools.migrating.splices import parse_spliced
+from ostiary.tools.migrating.values import (
+    ANY,
+    ITEM,
+    NUMERIC,
+    VARIES,
+    Path,
+    Value,
+    condition,
+    constant,
+    either,
+    field_of,
+    is_true,
+    over,
+    settled,
+)
+
+REVIEW_TYPES = {
+    "Review": {
+        **dict.fromkeys(("operation", "name", "namespace", "subResource"), "string"),
+        "userInfo": "authentication.v1.UserInfo",
+        "kind": "{}string",
+        "dryRun": "boolean",
+    },
+    "authentication.v1.UserInfo": {"username": "string", "uid": "string", "groups": "[]string"},
+}
+_SIGNS = {"eq": "==", "ne": "!=", "lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
+_TAKEN = frozenset(
+    "object oldObject request variables resource image http json yaml time math type list map string int in "  # noqa: SIM905
+    "namespace package var function import let loop return generator optional sets url ip format hash".split()
+)
+
+
+@dataclass
+class Findings:
+    """What translating a policy has come across."""
+
+    schemas: Schemas
+    notes: dict[str, bool] = field(default_factory=dict)  # each with whether an object may fare differently
+    fields: dict[Path, str] = field(default_factory=dict)  # each that is read, with its type
+    compared: defaultdict[Path, list[Json]] = field(default_factory=lambda: defaultdict(list))
+    risks: int = 0  # counts the reads that are errors when a key is missing
+
+
+class Translator(Struct, frozen=True):
+    found: Findings
+    names: Mapping[str, Callable[["Translator"], Value]]
+    variables: dict[str, Code] | None = None  # those to declare; None where there can be none
+    taken: frozenset[str] = _TAKEN
+    forgiving: bool = False
+    filtering: bool = False  # within a projection
+
+    def bind(self, **values: Value) -> "Translator":
+        def giving(value: Value) -> Callable[[Translator], Value]:
+            return lambda _: value
+
+        return replace(self, names={**self.names, **{name: giving(value) for name, value in values.items()}})
+
+    def fresh(self, hint: str) -> tuple["Translator", str]:
+        """A name for a macro's variable, and the translator for what is inside the macro."""
+        word = re.sub(r"ie$", "y", re.split(r"(?=[A-Z])", hint)[-1].lower())
+        word = word if re.fullmatch(r"[a-z]+", word) and word not in _TAKEN else "item"
+        name = next(
+            name for number in range(1, 99) if (name := word + str(number) * (number > 1)) not in self.taken
+        )
+        return replace(self, taken=self.taken | {name}), name
+
+    def each_of(self, items: Value) -> tuple["Translator", str, Value]:
+        inner, name = self.fresh(items.label.removesuffix("s"))
+        return inner, name, self._noted(items.item(name))
+
+    def note(self, text: str) -> None:
+        self.found.notes[text] = True
+
+    def compared(self, value: Value, *samples: Json) -> None:
+        if value.path is not None:
+            self.found.compared[value.path] += samples
+
+    def field(self, value: Value, key: Value | str) -> Value:
+        key = constant(key) if isinstance(key, str) else key
+        if value.type == "Review" and key.constant == "oldObject":
+            return self.name("request.oldObject")
+        if value.type == "Review" and key.constant == "operation" and "request.operation" in self.names:
+            return self.name("request.operation")
+        if value.type == "Image" and key.constant not in self.found.schemas.types["Image"]:
+            raise Unconvertible("of the variable images, only registry, path, name and tag are converted")
+        if value.type == "ImageData" and key.constant == "configData":
+            key = constant("config")
+        return self._noted(field_of(settled(value), key, self.found.schemas.types))
+
+    def _noted(self, value: Value) -> Value:
+        if value.path:
+            self.found.fields[value.path] = value.type
+        return value
+
+    def name(self, name: str) -> Value:
+        if name not in self.names:
+            raise Unconvertible(f"the variable {name} has no counterpart in CEL")
+        return self.names[name](self)
+
+    def strict(self, value: Value) -> Value:
+        """As `{{ }}` reads it: a missing key is an error."""
+        if value.defined is TRUE:
+            return value
+        self.found.risks += 1
+        return replace(value, defined=TRUE, optional=None, total=None)
+
+    def plain(self, node: Node) -> Value:
+        """A value to write somewhere, with null where it is not present."""
+        value = settled(self.value(node))
+        return value.or_else(None) if not value.is_constant else value
+
+    def value(self, node: Node, current: Value | None = None) -> Value:
+        here = current or constant(None)
+        match node:
+            case tree.Literal(written):
+                return constant(written)
+            case tree.Current():
+                return here
+            case tree.Name(name, or_old):
+                return self.name(name + "?" * or_old)
+            case tree.Field(key):
+                return self.field(here, self.value(key))
+            case tree.Chain(left, right):
+                return self._chain(self.value(left, current), right)
+            case tree.Variable(expression):
+                return self._variable(expression)
+            case tree.Expand(inner):
+                return self.value(inner)
+            case tree.Text(parts):
+                return self._text([as_text(self.value(part)) for part in parts])
+            case tree.Forgiving(source):
+                return replace(self, forgiving=True).value(source, current).lenient()
+            case tree.Or(left, right):
+                return _or(self.value(left, current).lenient(), self.value(right, current).lenient())
+            case tree.And(left, right):
+                first, second = (settled(self.value(side, current).lenient()) for side in (left, right))
+                return either(is_true(first), second, first)
+            case tree.Not(operand):
+                return condition(negate(self.test(operand, current)))
+            case tree.Compare(sign, left, right):
+                sides = (self.value(side, current).lenient() for side in (left, right))
+                return self._compare(_SIGNS[sign], *sides)
+            case tree.Call(name, arguments):
+                return self._call(name, [self.value(argument, current).lenient() for argument in arguments])
+            case tree.Evaluate():
+                return self.value(parse_spliced(node), current)
+        return self._collection(node, current)
+
+    def _variable(self, expression: Node) -> Value:
+        value = replace(self, forgiving=False, filtering=False).value(expression)
+        if self.filtering and value.defined is not TRUE:
+            self.note(f"if {value.code} is missing, that is now an error only when there is an item to test")
+        return self.strict(value)
+
+    def test(self, node: Node, current: Value | None) -> Code:
+        if isinstance(node, tree.And | tree.Or):
+            join = all_of if isinstance(node, tree.And) else any_of
+            return join(self.test(node.left, current), self.test(node.right, current))
+        return is_true(self.value(node, current).lenient())
+
+    def _chain(self, left: Value, right: Node) -> Value:
+        if isinstance(right, tree.Field) or left.defined is TRUE:
+            return self.value(right, left)
+        inner = self.value(right, replace(left, defined=TRUE, optional=None, total=None))
+        if inner.fallback or inner.is_constant:
+            inner = replace(settled(inner), constant=VARIES)
+        return replace(inner, defined=all_of(left.defined, inner.defined), optional=None, total=None)
+
+    def _text(self, parts: list[Value]) -> Value:
+        if all(part.is_constant for part in parts):
+            return constant("".join(part.constant for part in parts))
+        wild = any(
+            part.patterned or (part.is_constant and re.search("[*?]", part.constant)) for part in parts
+        )
+        if len(parts) == 1:
+            return parts[0]
+        return Value(code.add(*(part.code for part in parts)), "string", patterned=wild)
+
+    def _call(self, name: str, arguments: list[Value]) -> Value:
+        present = all_of(*(argument.present for argument in arguments if not argument.fallback))
+        self.found.risks += present is not TRUE and not self.forgiving
+        result = apply_function(self, name, arguments)
+        return replace(result, nonnull=all_of(present, result.nonnull)) if self.forgiving else result
+
+    def _compare(self, sign: str, left: Value, right: Value) -> Value:
+        def compare(first: Value, second: Value) -> Value:
+            if second.is_constant:
+                self.compared(first, second.constant)
+            if sign not in ("==", "!="):
+                numbers = all(side.kind in (ANY, *NUMERIC) for side in (first, second))
+                return condition(relate(first.code, sign, second.code) if numbers else code.FALSE)
+            if first.is_constant and second.is_constant:
+                return condition(code.truth((first.code.text == second.code.text) == (sign == "==")))
+            if "null" in (first.kind, second.kind):
+                return condition(code.truth(sign == "!="))
+            other = (
+                second.code
+                if ANY in (first.kind, second.kind) or first.kind == second.kind
+                else code.call("dyn", second.code)
+            )
+            return condition(relate(first.code, sign, other))
+
+        return over(
+            left,
+            lambda first: over(right, lambda second: compare(first, second), with_null=True),
+            with_null=True,
+        )
+
+    def _collection(self, node: Node, current: Value | None) -> Value:
+        match node:
+            case tree.Index(position) if current:
+                return self._index(settled(current), position)
+            case tree.Values(source):
+                return self._values(source, current)
+            case tree.Flatten(source):
+                return self._flatten(source, current)
+            case tree.Project(source, each, test):
+                return self._project(settled(self.value(source, current)), each, test)
+            case tree.ListOf(items):
+                values = [self._member(item, current) for item in items]
+                if all(value.is_constant for value in values):
+                    return constant([value.constant for value in values])
+                types = {value.type for value in values}
+                listed = code.list_of([value.code for value in values], False)
+                return Value(listed, "[]" + (types.pop() if len(types) == 1 else ANY))
+            case tree.MapOf(keys, items):
+                names, values = (
+                    [self.value(key).code for key in keys],
+                    [self._member(item, current) for item in items],
+                )
+                return Value(code.map_of(names, [value.code for value in values], False), "{}any")
+        raise Unconvertible("slices and &expressions are not converted")
+
+    def _member(self, node: Node, current: Value | None) -> Value:
+        value = settled(self.value(node, current).lenient())
+        return value if value.is_constant else value.or_else(None)
+
+    def _values(self, source: Node, current: Value | None) -> Value:
+        found = settled(self.value(source, current))
+        return replace(apply_function(self, "values", [found.sure()]), nonnull=found.present)
+
+    def _index(self, items: Value, position: int) -> Value:
+        size = code.call("size", items.or_else([]).code if items.defined is TRUE else items.code)
+        at = literal(position) if position >= 0 else Code(f"{size} - {-position}")
+        base = items.or_else([]).code
+        return self._noted(
+            replace(
+                items.item(""),
+                code=items.code.then(f"[{at}]"),
+                nonnull=relate(size, ">", literal(max(position, ~position))),
+                optional=base.then(f"[?{at}]") if position >= 0 else None,
+            )
+        )
+
+    def _flatten(self, source: Node, current: Value | None) -> Value:
+        inner = source.source if isinstance(source, tree.Forgiving) else source
+        holder, selection = (
+            (inner.left, inner.right) if isinstance(inner, tree.Chain) else (tree.Current(), inner)
+        )
+        if isinstance(selection, tree.ListOf) and all(
+            isinstance(item, tree.Field) for item in selection.items
+        ):
+            parent = settled(self.value(holder, current)).lenient()
+            lists = [self.value(item, parent).lenient() for item in selection.items]
+            total = code.add(*(each.or_else([]).code for each in lists))
+            last = replace(lists[-1], type=lists[-1].type if lists[-1].kind == "list" else "[]any")
+            return replace(last, code=total, nonnull=parent.present, optional=None, total=total)
+        items = settled(self.value(source, current))
+        projected = isinstance(inner, tree.Project | tree.ListOf)
+        if items.kind not in ("list", ANY):
+            return constant(None)
+        if not (items.type.startswith("[][]") or (projected and items.type == "[]any")):
+            return items
+        return replace(
+            items,
+            code=items.code.call("flatten"),
+            type=items.type[2:] if items.type.startswith("[][]") else items.type,
+            optional=None,
+            total=items.or_else([]).code.call("flatten"),
+            item_path=items.item_path and (*items.item_path, ITEM),
+        )
+
+    def _project(self, items: Value, each: Node, test: Node | None) -> Value:
+        if items.kind not in ("list", ANY):
+            return constant(None)
+        items = items if items.kind == "list" else replace(items, type="[]any")
+        inner, name, item = replace(self, forgiving=False, filtering=True).each_of(items)
+        result = settled(inner.value(each, item).lenient())
+        kept = all_of(inner.test(test, item) if test else TRUE, result.present)
+
+        def mapped(source: Code) -> Code:
+            if result.code is item.code:
+                return source if kept is TRUE else source.call("filter", name, kept)
+            return source.call("map", name, *([] if kept is TRUE else [kept]), result.code)
+
+        return Value(
+            mapped(items.code),
+            "[]" + result.type,
+            items.defined,
+            items.nonnull,
+            total=mapped(items.or_else([]).code),
+            item_path=result.path,
+            label=items.label
+            if result.code is item.code
+            else result.label + "s" * (not result.label.endswith("s")),
+            patterned=result.patterned,
+        )
+
+
+def _or(left: Value, right: Value) -> Value:
+    if left.fallback:
+        return replace(left, fallback=_or(left.fallback, right))
+    if left.is_constant or left.present is code.FALSE:
+        return left if is_true(left) is TRUE else right
+    return left if left.label == "operation" and left.present is TRUE else replace(left, fallback=right)

@@ -1,0 +1,246 @@
+"""A validate rule as ValidatingPolicies."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from ostiary.dialects.classic.checks import FORMS, only_form
+from ostiary.dialects.classic.conditions import read_conditions
+from ostiary.dialects.classic.expressions import expressions_in
+from ostiary.dialects.classic.judgements import Denial, read_judgement
+from ostiary.dialects.classic.validate import form_of, read_action
+from ostiary.lang.jmespath import tree
+from ostiary.lang.jmespath.templates import parse_text
+from ostiary.model.fields import Field
+from ostiary.model.request import OPERATIONS
+from ostiary.model.result import Action
+from ostiary.model.values import Json, JsonObject
+from ostiary.tools.migrating import code
+from ostiary.tools.migrating.code import FALSE, TRUE, Code, Unconvertible, all_of, among, any_of, negate
+from ostiary.tools.migrating.conditions import translate_conditions
+from ostiary.tools.migrating.layout import lay_out
+from ostiary.tools.migrating.loops import open_loop
+from ostiary.tools.migrating.patterns import Patterns
+from ostiary.tools.migrating.translator import Translator
+from ostiary.tools.migrating.values import ANY, Value
+from ostiary.tools.migrating.variants import Draft, Source, filled, switches, variables_of
+
+_WRITES = ("CREATE", "UPDATE")
+_ACTIONS = {Action.DENY: "Deny", Action.AUDIT: "Audit", Action.WARN: "Warn"}
+
+
+def convert_validate(source: Source) -> Iterator[Draft]:
+    form = form_of(source.rule["validate"])
+    if form == "podSecurity":
+        raise Unconvertible(
+            "podSecurity has no counterpart; use Pod Security Admission, or one CEL policy per control"
+        )
+    for label, action, where in _actions(source):
+        usual = _usual_operations(source, form, action)
+        operations = source.operations(
+            OPERATIONS if form not in ("pattern", "anyPattern") else (*_WRITES, "CONNECT"), usual
+        )
+        groups = {"": operations}
+        if "DELETE" in operations and form != "cel" and _reads_object(source.rule):
+            # On DELETE the classic rule reads the old object. A policy of its own keeps that plain to read.
+            rest = [each for each in operations if each != "DELETE"]
+            groups = {"": rest, "on-delete" * bool(rest): ["DELETE"]}
+        for suffix, group in groups.items():
+            spec = _spec(source, form, group, usual, action, where) if group else None
+            if spec is not None:
+                yield from _with_ephemeral_containers(
+                    source, Draft(source.kind("ValidatingPolicy"), spec, f"{label}-{suffix}")
+                )
+
+
+def _usual_operations(source: Source, form: str, action: Action) -> list[str]:
+    """With none named. An audit of a deletion leaves no trace, and only subresources are connected to."""
+    deletes = action is not Action.AUDIT or "DELETE" in str(source.rule.value)
+    connects = any(kind.subresource for kind in source.selection.kinds)
+    return [*_WRITES, *["DELETE"] * deletes, *["CONNECT"] * connects]
+
+
+def _reads_object(rule: Field) -> bool:
+    nodes = (part for _, node in expressions_in(rule) for part in tree.walk(node))
+    selects = any(
+        f"'{key}'" in str([rule["match"].value, rule["exclude"].value]) for key in ("selector", "annotations")
+    )
+    return selects or any(
+        isinstance(part, tree.Name) and part.name in ("request.object", "images") for part in nodes
+    )
+
+
+def _actions(source: Source) -> Iterator[tuple[str, Action, list[tuple[Field, bool]]]]:
+    """For each action, a label, and the overrides that must or must not match."""
+    spec, validate = source.spec, source.rule["validate"]
+    shared = () if validate["failureAction"] else spec["validationFailureActionOverrides"]
+    passed: list[tuple[Field, bool]] = []
+    for at, override in enumerate([*validate["failureActionOverrides"], *shared], 1):
+        yield f"override-{at}", read_action(spec, override["action"]), [*passed, (override, True)]
+        passed.append((override, False))
+    yield "", read_action(spec, validate["failureAction"]), passed
+
+
+def _spec(
+    source: Source,
+    form: str,
+    operations: Sequence[str],
+    usual: Sequence[str],
+    action: Action,
+    where: list[tuple[Field, bool]],
+) -> JsonObject | None:
+    validate, translator = source.rule["validate"], source.translator(operations)
+    conditions, guard = source.gates(translator, operations, usual)
+    for at, (override, wanted) in enumerate(where, 1):
+        resources = {key: override[key].value for key in ("namespaces", "namespaceSelector")}
+        block = Field(override.document, override.path, {"resources": resources})
+        test = source.selection.test(block, translator, operations, ())
+        conditions.append(
+            {"name": f"override-{at}", "expression": lay_out((test if wanted else negate(test)).text)}
+        )
+    if form == "cel":
+        validations, own_variables = _copied(validate, guard), validate["cel"]["variables"].value or []
+    else:
+        check = code.branch(
+            guard, _check(translator, validate, form, translator.name("request.object"), 0), TRUE
+        )
+        if check is TRUE and operations == ["DELETE"]:
+            return None
+        if Action.DENY in action and validate["allowExistingViolations"].flag(True):
+            check = _sparing_existing(source, translator, form, check, operations, usual)
+        validations, own_variables = (
+            [{"expression": lay_out(check.text)} | _message(translator, source.rule)],
+            [],
+        )
+    constraints = source.selection.constraints(operations)
+    annotations = source.annotations(translator) + (validate["cel"]["auditAnnotations"].value or [])
+    scanned = source.spec["background"].flag(True) and "CREATE" in operations
+    return filled(
+        {
+            "validationActions": [name for flag, name in _ACTIONS.items() if flag in action],
+            **source.settings(),
+            "evaluation": switches(
+                admission=source.spec["admission"].flag(True) and None, background=scanned and None
+            ),
+            **source.autogen(constraints),
+            "matchConstraints": constraints,
+            "matchConditions": conditions,
+            "variables": variables_of(translator) + own_variables,
+            "validations": validations,
+            "auditAnnotations": annotations,
+        }
+    )
+
+
+def _copied(validate: Field, guard: Code) -> list[Json]:
+    cel = validate["cel"]
+    if cel["paramKind"] or guard is not TRUE:
+        raise Unconvertible(
+            "a CEL rule with params, or with preconditions that need a lookup, is not converted"
+        )
+    fallback = " ".join(validate["message"].text().split())
+    return [
+        filled(item.mapping() | {"message": item["message"].text() or fallback})
+        for item in cel["expressions"]
+    ]
+
+
+def _check(translator: Translator, field: Field, form: str, subject: Value, depth: int) -> Code:
+    if form == "foreach":
+        return all_of(*(_loop(translator, item, subject, depth) for item in field[form]))
+    judgement = read_judgement(
+        field, form, "element" if depth and field["elementScope"].flag(True) else "request.object"
+    )
+    if isinstance(judgement, Denial):
+        return negate(all_of(*translate_conditions(translator, judgement.conditions)))
+    return Patterns(translator, judgement.slots).allowing(judgement.alternatives, subject)
+
+
+def _loop(translator: Translator, field: Field, outer: Value, depth: int) -> Code:
+    risks = translator.found.risks
+    loop = open_loop(translator, field, depth)
+    risky = translator.found.risks > risks
+    subject = loop.element if field["elementScope"].flag(loop.element.kind in ("map", ANY)) else outer
+    check = _check(loop.translator, field, only_form(field, FORMS), subject, depth + 1)
+    each = (
+        code.branch(loop.admitted, check, TRUE)
+        if risky and check is not FALSE
+        else any_of(negate(loop.admitted), check)
+    )
+    return code.every(loop.items.code, f"{loop.index}, {loop.name}" if loop.index else loop.name, each)
+
+
+def _sparing_existing(
+    source: Source,
+    translator: Translator,
+    form: str,
+    check: Code,
+    operations: Sequence[str],
+    usual: Sequence[str],
+) -> Code:
+    """An update is let through if the old object, were it created now, would fail too."""
+    if "UPDATE" not in operations or "CREATE" not in source.operations(OPERATIONS, usual):
+        return check
+    if not source.keep_existing_violations:
+        return check
+    assert translator.variables is not None
+    translator.variables["compliant"] = check
+    old = replace(source.translator(["UPDATE"], of_old=True), variables=translator.variables)
+    applied = all_of(
+        *source.selection.conditions(old, ["CREATE"], usual),
+        *translate_conditions(old, read_conditions(source.rule["preconditions"])),
+    )
+    failed = all_of(
+        applied, negate(_check(old, source.rule["validate"], form, old.name("request.object"), 0))
+    )
+    if failed is FALSE:
+        del translator.variables["compliant"]
+        return check
+    translator.variables["violatedBefore"] = all_of(among(Code("request.operation"), ["UPDATE"]), failed)
+    return code.branch(Code("variables.compliant"), TRUE, Code("variables.violatedBefore"))
+
+
+def _message(translator: Translator, rule: Field) -> JsonObject:
+    validate = rule["validate"]
+    text = " ".join(validate["message"].text().split())
+    if not text:
+        conditions = read_conditions(validate["deny"]["conditions"])
+        written = [
+            part.value
+            for each in conditions.any + conditions.all
+            for part in each.message.parts
+            if isinstance(part, tree.Literal)
+        ]
+        return {"message": " ".join(" ".join(written).split()) or f"rule {rule['name'].text()} failed"}
+    if "{{" not in text:
+        return {"message": text}
+    try:
+        worded = translator.value(parse_text(text, expanding=False))
+    except Unconvertible as error:
+        translator.found.notes[f"the message keeps its variables as written: {error}"] = False
+        return {"message": text}
+    return (
+        {"message": worded.constant}
+        if worded.is_constant
+        else {"message": text, "messageExpression": lay_out(worded.code.text)}
+    )
+
+
+def _with_ephemeral_containers(source: Source, draft: Draft) -> Iterator[Draft]:
+    """A classic rule about Pods also sees `kubectl debug`. Naming that subresource turns autogen off."""
+    constraints, text = draft.spec["matchConstraints"], str(draft.spec)
+    rules = constraints["resourceRules"]
+    about_pods = [rule for rule in rules if "pods" in rule["resources"] and "UPDATE" in rule["operations"]]
+    if not about_pods or "ephemeralContainers" not in text:
+        yield draft
+    elif not source.controllers:
+        about_pods[0]["resources"].append("pods/ephemeralcontainers")
+        yield replace(draft, spec={key: value for key, value in draft.spec.items() if key != "autogen"})
+    else:
+        debugging = [about_pods[0] | {"resources": ["pods/ephemeralcontainers"], "operations": ["UPDATE"]}]
+        own = {
+            "matchConstraints": constraints | {"resourceRules": debugging},
+            "evaluation": switches(background=False),
+        }
+        yield draft
+        yield Draft(draft.kind, filled(draft.spec | own | {"autogen": None}), f"{draft.suffix}-debug")

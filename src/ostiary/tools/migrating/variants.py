@@ -1,0 +1,158 @@
+"""What the policies for all kinds of rule share: their selection, conditions, variables and names."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ostiary.dialects.admission.pod_controllers import PodController
+from ostiary.dialects.classic.conditions import Conditions, read_conditions
+from ostiary.dialects.classic.context import tenant_of
+from ostiary.model.fields import Field
+from ostiary.model.values import Json, JsonObject
+from ostiary.tools.migrating.code import FALSE, TRUE, Code, Unconvertible, all_of
+from ostiary.tools.migrating.conditions import translate_conditions
+from ostiary.tools.migrating.context import LOOKUP, request_translator, text_code, with_context
+from ostiary.tools.migrating.layout import lay_out
+from ostiary.tools.migrating.selection import Selection
+from ostiary.tools.migrating.translator import Findings, Translator
+
+API_VERSION = "policies.kyverno.io/v1"
+
+_MAX_NAME_LENGTH = 63
+
+
+class Draft(Struct, frozen=True):
+    """A policy that has no name yet. `suffix` tells it from the others of its rule."""
+
+    kind: str
+    spec: JsonObject
+    suffix: str = ""
+
+
+class Source(Struct, frozen=True):
+    """A classic rule, with the controllers that autogen extends it to."""
+
+    spec: Field
+    rule: Field
+    found: Findings
+    controllers: Sequence[PodController] = ()
+    keep_existing_violations: bool = True
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(self.rule, self.found)
+
+    def translator(self, operations: Sequence[str], *, of_old: bool = False) -> Translator:
+        bare = request_translator(self.found, self.selection.type_name, operations, of_old=of_old)
+        return with_context(bare, self.rule["context"])
+
+    def preconditions(self, operations: Sequence[str]) -> Conditions:
+        """Without those that each of these operations meets."""
+        conditions = read_conditions(self.rule["preconditions"])
+        left = [
+            each
+            for each in conditions.all
+            if not all(self._settles(Conditions((), (each,)), op) is TRUE for op in operations)
+        ]
+        either = Conditions(conditions.any)
+        return Conditions(
+            () if all(self._settles(either, op) is TRUE for op in operations) else conditions.any, tuple(left)
+        )
+
+    def operations(self, allowed: Sequence[str], usual: Sequence[str]) -> list[str]:
+        """Those for which the preconditions can hold."""
+        conditions = read_conditions(self.rule["preconditions"])
+        parts = [Conditions(conditions.any), *(Conditions((), (each,)) for each in conditions.all)]
+        named = self.selection.operations(allowed, usual)
+        return [op for op in named if not any(self._settles(part, op) is FALSE for part in parts)]
+
+    def _settles(self, conditions: Conditions, operation: str) -> Code | None:
+        if not all("request.operation" in each.source for each in conditions.any + conditions.all):
+            return None
+        scratch = replace(self, found=Findings(self.found.schemas))
+        return all_of(*translate_conditions(scratch.translator([operation]), conditions))
+
+    def gates(
+        self, translator: Translator, operations: Sequence[str], usual: Sequence[str]
+    ) -> tuple[list[Json], Code]:
+        """The matchConditions, and a guard for the effect: preconditions that need a lookup."""
+        inline, conditions = replace(translator, variables=None), self.preconditions(operations)
+        matched, unexcluded = self.selection.conditions(inline, operations, usual)
+        tests, guard = translate_conditions(inline, conditions), TRUE
+        if any(LOOKUP.search(test.text) for test in tests):
+            tests, guard = [], all_of(*translate_conditions(translator, conditions))
+        numbered = {f"precondition{f'-{at}' * (len(tests) > 1)}": test for at, test in enumerate(tests, 1)}
+        named = {"match": matched, "exclude": unexcluded} | numbered
+        written = [
+            {"name": name, "expression": lay_out(test.text)}
+            for name, test in named.items()
+            if test is not TRUE
+        ]
+        return written + (self.rule["celPreconditions"].value or []) + (
+            self.spec["webhookConfiguration"]["matchConditions"].value or []
+        ), guard
+
+    def autogen(self, constraints: JsonObject) -> JsonObject:
+        """Left to itself, a CEL policy about Pods covers every controller."""
+        if [rule["resources"] for rule in constraints["resourceRules"]] != [["pods"]]:
+            return {}
+        if any(each.group == "*" for each in self.controllers):
+            raise Unconvertible("autogen for a custom controller is not converted")
+        if self.controllers and re.search(
+            r'request\s*\.\s*"(?:object|oldObject)"', str(self.rule.value).replace("\\", "")
+        ):
+            raise Unconvertible(
+                'a CEL policy with autogen has no form of request."object", which reads the controller'
+            )
+        resources = [each.resource for each in self.controllers if each.group]
+        if len(resources) < len(self.controllers):
+            note = "autogen no longer covers ReplicationControllers; their Pods are still covered"
+            self.found.notes[note] = False
+        return {} if len(resources) == 6 else {"autogen": {"podControllers": {"controllers": resources}}}
+
+    def kind(self, kind: str) -> str:
+        return "Namespaced" * bool(tenant_of(self.rule)) + kind
+
+    def settings(self, *, failure_policy: bool = True) -> JsonObject:
+        hook = self.spec["webhookConfiguration"]
+        failure, timeout = (
+            hook["failurePolicy"] or self.spec["failurePolicy"],
+            hook["timeoutSeconds"] or self.spec["webhookTimeoutSeconds"],
+        )
+        return {
+            "failurePolicy": failure.value if failure_policy else None,
+            "webhookConfiguration": timeout.value and {"timeoutSeconds": timeout.value},
+        }
+
+    def annotations(self, translator: Translator) -> list[Json]:
+        properties = self.rule["reportProperties"].text_map()
+        return [
+            {"key": key, "valueExpression": text_code(translator, text).text}
+            for key, text in properties.items()
+        ]
+
+
+def variables_of(translator: Translator) -> list[Json]:
+    return [
+        {"name": name, "expression": lay_out(code.text)}
+        for name, code in (translator.variables or {}).items()
+    ]
+
+
+def switches(**enabled: bool | None) -> JsonObject:
+    return {name: {"enabled": value} for name, value in enabled.items() if value is not None}
+
+
+def filled(spec: JsonObject) -> JsonObject:
+    return {key: value for key, value in spec.items() if value}
+
+
+def object_name(*parts: str) -> str:
+    """A valid name that is short enough for a label's value, where reports put it."""
+    name = re.sub(r"[^a-z0-9.]+", "-", "-".join(filter(None, parts)).lower()).strip("-.")
+    if len(name) <= _MAX_NAME_LENGTH:
+        return name
+    return f"{name[: _MAX_NAME_LENGTH - 7].rstrip('-.')}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"

@@ -1,0 +1,163 @@
+"""Runs a classic policy and what it became on the same requests, and tells where they differ."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from ostiary.dialects.compiler import compile_documents
+from ostiary.engine.evaluation import mutate, plan, sweep, validate
+from ostiary.engine.snapshot import Snapshot
+from ostiary.lang.scope import Context
+from ostiary.model.document import Document
+from ostiary.model.lookups import Facts, GetObject, LookupFailed, NoSource, Question
+from ostiary.model.request import Request
+from ostiary.model.result import Action, Creation, Result, Status
+from ostiary.model.values import Json, dig, equal
+from ostiary.tools.migrating.converter import Conversion
+
+_SEED, _NOW = b"migrate", 1.8e9
+
+
+class Effect(Struct, frozen=True):
+    """All that a policy does to a request. Whether it passed or was skipped makes no difference."""
+
+    verdicts: dict[str, str]  # by classic rule, for those that object
+    mutated: Json
+    generated: list[Json]
+    deleted: bool
+
+
+class Difference(Struct, frozen=True):
+    request: Request
+    what: str
+    before: Json
+    after: Json
+
+
+class Comparison:
+    def __init__(self, policy: Conversion, exceptions: Sequence[Conversion] = ()) -> None:
+        converted = [each for each in (policy, *exceptions) if not each.refusals]
+        self._old = _snapshot([each.unit.document for each in converted])
+        self._new = _snapshot([Document(body) for each in converted for body in each.documents])
+        self._rule_of = {
+            body["metadata"]["name"]: rule.rule for rule in policy.rules for body in rule.documents
+        }
+        self._is_random = "random(" in str(policy.unit.document.body)
+
+    def differences(self, request: Request, facts: Facts) -> Iterator[Difference]:
+        if request.route.kind == "ReplicationController" and any(
+            rule.rule.generated_from for rule in self._old.rules
+        ):
+            return  # The conversion has a note on this.
+        old, new = (self._effect(snapshot, request, _AsCluster(facts)) for snapshot in (self._old, self._new))
+        for rule in old.verdicts | new.verdicts:
+            before, after = (each.verdicts.get(rule, "allowed") for each in (old, new))
+            if before != after:
+                yield Difference(request, f"the verdict of {rule}", before, after)
+        for what, was, now in (
+            ("the mutated object", old.mutated, new.mutated),
+            ("the generated objects", old.generated, new.generated),
+        ):
+            if not (_alike_but_for_text(was, now) if self._is_random else equal(was, now)):
+                yield Difference(request, what, was, now)
+        if old.deleted != new.deleted:
+            yield Difference(request, "whether it is deleted", old.deleted, new.deleted)
+
+    def _effect(self, snapshot: Snapshot, request: Request, facts: Facts) -> Effect:
+        def context() -> Context:
+            return Context(request, facts, _NOW, _SEED)
+
+        mutation = mutate(snapshot, context())
+        results, planned = (
+            [*mutation.finish(), *validate(snapshot, context()).finish()],
+            plan(snapshot, context()).finish(),
+        )
+        fail_closed = all(active.policy.fail_closed for active in self._old.rules)
+        verdicts = {
+            self._rule(snapshot, each): verdict
+            for each in results
+            if (verdict := _verdict(each, request, fail_closed))
+        }
+        verdicts |= {self._rule(snapshot, each): "error" for each in planned if each.status is Status.ERROR}
+        generated = [each.object for result in planned for each in result.plans if isinstance(each, Creation)]
+        generated.sort(key=_identity)
+        deleted = request.route.operation == "CREATE" and any(
+            each.status is Status.PASS for each in sweep(snapshot, context()).finish()
+        )
+        return Effect(verdicts, mutation.object, generated, deleted)
+
+    def _rule(self, snapshot: Snapshot, result: Result) -> str:
+        if snapshot is self._new:
+            return self._rule_of[result.policy.name]
+        return next(
+            each.rule.generated_from or result.rule
+            for each in snapshot.rules
+            if each.rule.name == result.rule
+        )
+
+
+def _identity(body: Json) -> list[str]:
+    return [str(dig(body, *path)) for path in (["kind"], ["metadata", "namespace"], ["metadata", "name"])]
+
+
+def _snapshot(documents: list[Document]) -> Snapshot:
+    compiled = compile_documents(documents)
+    return Snapshot(compiled.policies, compiled.exceptions)
+
+
+def _verdict(result: Result, request: Request, fail_closed: bool) -> str:
+    """Under `failurePolicy: Fail`, an error does to a request what a failure does."""
+    if result.status in (Status.PASS, Status.SKIP):
+        return ""
+    if result.actions is Action.AUDIT and request.route.operation == "DELETE":
+        return ""  # There is no object left to report on.
+    if result.status is Status.ERROR and not fail_closed:
+        return ""
+    return (
+        "denied"
+        if Action.DENY in result.actions
+        else "warned"
+        if Action.WARN in result.actions
+        else "audited"
+    )
+
+
+def _alike_but_for_text(first: Json, second: Json) -> bool:
+    """Random strings differ from run to run, so only their lengths can be compared."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(
+            _alike_but_for_text(first[key], second[key]) for key in first
+        )
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(_alike_but_for_text, first, second))
+    return (
+        len(first) == len(second)
+        if isinstance(first, str) and isinstance(second, str)
+        else equal(first, second)
+    )
+
+
+class _AsCluster:
+    """In a cluster every object's Namespace exists, and a question with no answer has failed."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+
+    def answer(self, question: Question) -> Json:
+        try:
+            found, query = self._facts.answer(question), question.query
+        except NoSource as error:
+            raise LookupFailed(str(error)) from None
+        if (
+            found is None
+            and isinstance(query, GetObject)
+            and query.resource == "namespaces"
+            and query.watched
+        ):
+            return {"metadata": {"name": query.name, "labels": {"kubernetes.io/metadata.name": query.name}}}
+        return found
+
+
+def describe(request: Request) -> str:
+    place = "/".join(filter(None, (request.namespace if request.route.namespaced else "", request.name)))
+    return f"{request.route.operation} of {dig(request.subject, 'kind') or request.route.kind} {place}"

@@ -1,0 +1,75 @@
+"""`ostiary migrate`, as a user runs it."""
+
+import pytest
+
+from ostiary.model.files import read_documents
+from tests.support.cel_policies import resource
+from tests.support.classic_policies import classic, condition
+from tests.support.command import ostiary, write
+
+NEEDS_TEAM = "validate: {message: Name a team., pattern: {metadata: {labels: {team: '?*'}}}}"
+
+
+def pod(**labels):
+    body = resource("Pod", "web", "shop", "v1", spec={"containers": [{"name": "web", "image": "nginx"}]})
+    body["metadata"]["labels"] = labels
+    return body
+
+
+def test_the_output_is_a_policy_that_judges_as_the_old_one_did(tmp_path):
+    done = ostiary("migrate", write(tmp_path / "old.yaml", classic(NEEDS_TEAM)), "--verify")
+    assert done.code == 0
+    assert "Converted 1 of 1." in done.err
+    assert "0 differences" in done.err
+    new = tmp_path / "new.yaml"
+    new.write_text(done.out)
+    (document,) = read_documents([new])
+    assert document.body["metadata"]["annotations"] == {"ostiary.io/migrated-from": "ClusterPolicy/p/r"}
+    assert ostiary("apply", new, "-r", write(tmp_path / "good.yaml", pod(team="a"))).code == 0
+    denied = ostiary("apply", new, "-r", write(tmp_path / "bad.yaml", pod()))
+    assert denied.code == 1
+    assert "Name a team." in denied.out
+
+
+def test_a_refusal_names_the_place_and_the_rest_is_still_printed(tmp_path):
+    refused = classic("validate: {podSecurity: {level: baseline, version: latest}}")
+    refused["metadata"]["name"] = "baseline"
+    done = ostiary("migrate", write(tmp_path / "old.yaml", classic(NEEDS_TEAM), refused))
+    assert done.code == 1
+    assert "Not converted: " in done.err
+    assert "old.yaml:" in done.err
+    assert "kind: ValidatingPolicy" in done.out
+    assert "baseline" not in done.out
+
+
+def test_verify_shows_a_difference_on_the_users_own_objects(tmp_path):
+    label = "{{{{ request.object.metadata.labels.{} || '' }}}}".format
+    rule = {"validate": {"deny": {"conditions": {"all": [condition(label("a"), "Equals", label("b"))]}}}}
+    policy, objects = (
+        write(tmp_path / "old.yaml", classic(rule)),
+        write(tmp_path / "pod.yaml", pod(a="x", b="*")),
+    )
+    done = ostiary("migrate", policy, "--verify", "-r", objects)
+    assert done.code == 1
+    assert "Not exact: ClusterPolicy p: values from the request are compared as written" in done.err
+    assert ostiary("migrate", policy).code == 1
+    assert "CREATE of Pod shop/web: the verdict of r\n    was denied, is allowed" in done.err
+
+
+def test_denying_existing_violations_is_a_difference_that_verify_shows(tmp_path):
+    policy = write(tmp_path / "old.yaml", classic(NEEDS_TEAM))
+    done = ostiary("migrate", policy, "--verify", "--deny-existing-violations")
+    assert "oldObject" not in done.out
+    assert "Differs: ClusterPolicy p: UPDATE" in done.err
+
+
+@pytest.mark.parametrize(
+    ("words", "problem"),
+    [([], "name the policies"), (["{}", "-r", "{}"], "go with --verify"), (["{}"], "no classic")],
+)
+def test_bad_input_is_explained(tmp_path, words, problem):
+    path = write(tmp_path / "pod.yaml", pod())
+    done = ostiary("migrate", *(word.format(path) for word in words))
+    assert done.code != 0
+    assert done.out == ""
+    assert problem in done.err

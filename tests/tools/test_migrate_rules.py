@@ -1,0 +1,224 @@
+"""Each construct of a classic rule, converted and then run beside the original."""
+
+import pytest
+
+from ostiary.dialects.units import Unit
+from ostiary.facts.files import FileFacts
+from ostiary.model.document import Document
+from ostiary.tools.linting.schemas import Schemas
+from ostiary.tools.migrating.converter import convert
+from ostiary.tools.migrating.layout import lay_out
+from ostiary.tools.migrating.samples import derived_requests
+from ostiary.tools.migrating.verification import Comparison
+from tests.support.cel_policies import resource
+from tests.support.classic_policies import classic, classic_exception, condition, of_kinds, yaml
+
+SCHEMAS = Schemas()
+TEAM = "{{ request.object.metadata.labels.team || '' }}"
+NEEDS_TEAM = "validate: {pattern: {metadata: {labels: {team: '?*'}}}}"
+SETTINGS = resource("ConfigMap", "settings", "default", "v1", data={"team": "other"})
+
+
+def converted(*bodies, **options):
+    return convert([Unit(Document(body)) for body in bodies], SCHEMAS, **options)
+
+
+def differences(*bodies):
+    policy, *exceptions = conversions = converted(*bodies)
+    assert [str(refusal) for each in conversions for refusal in each.refusals] == []
+    comparison, facts = Comparison(policy, exceptions), FileFacts([SETTINGS], complete=True)
+    rules, namespace = policy.rules, policy.unit.ref.namespace
+    requests = [request for rule in rules for request in derived_requests(rule, 60, namespace)]
+    return [
+        (each.what, each.before, each.after, request.operation, request.subject)
+        for request in requests
+        for each in comparison.differences(request, facts)
+    ][:1]
+
+
+def pod_pattern(spec):
+    return {"validate": {"pattern": {"spec": yaml(spec)}}}
+
+
+def denying(*conditions):
+    return {"validate": {"deny": {"conditions": {"all": [*conditions]}}}}
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "{hostNetwork: false}",
+        "{=(hostNetwork): false, =(hostPID): 'false'}",
+        "{priority: '>2 & <10'}",
+        "{priority: '1-5 | 7!-9'}",
+        "{=(volumes): [{X(hostPath): 'null'}]}",
+        "{containers: [{image: '!*:latest'}]}",
+        "{containers: [{image: 'a.io/* | b.io/?'}]}",
+        "{containers: [{(image): '*:latest', imagePullPolicy: Always}]}",
+        "{containers: [{<(image): 'a.io/*'}], imagePullSecrets: [{name: pull}]}",
+        "{^(containers): [{name: sidecar}]}",
+        "{containers: [{resources: {limits: {memory: '<=1Gi'}}}]}",
+        "{containers: [{=(securityContext): {=(capabilities): {=(add): [CHOWN | KILL]}}}]}",
+    ],
+)
+def test_a_pattern_keeps_its_verdicts(spec):
+    assert differences(classic(pod_pattern(spec))) == []
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        condition(TEAM, "Equals", "a*"),
+        condition(TEAM, "AnyNotIn", ["a", "b?"]),
+        condition("{{ request.object.spec.containers[].name }}", "AllIn", ["a", "b"]),
+        condition("{{ request.object.spec.[containers, initContainers][].name }}", "AnyIn", ["a"]),
+        condition("{{ request.object.spec.containers[?name == 'a'] | length(@) }}", "GreaterThan", 0),
+        condition("{{ request.object.spec.priority || `0` }}", "LessThanOrEquals", 2),
+        condition("{{ request.object.spec.hostPID || `false` }}", "NotEquals", True),
+        condition("{{ request.object.spec.nodeName }}", "Equals", "missing is an error"),
+        condition("{{ request.oldObject.spec.nodeName || '' }}", "NotEquals", TEAM),
+        condition("{{ regex_match('^a', request.object.spec.nodeName || '') }}", "Equals", True),
+        condition("{{ request.operation }}", "Equals", "DELETE"),
+        condition("{{ serviceAccountName }}", "Equals", "sample"),
+        condition("{{ images.containers.*.registry }}", "AnyNotIn", ["a.io"]),
+    ],
+    ids=lambda test: test["key"],
+)
+def test_a_condition_keeps_its_verdicts(test):
+    assert differences(classic(denying(test))) == []
+    assert differences(classic(pod_pattern("{hostPID: true}") | {"preconditions": {"all": [test]}})) == []
+
+
+RULES = {
+    "anyPattern": "validate: {anyPattern: [{spec: {hostPID: true}}, {spec: {nodeName: 'a*'}}]}",
+    "foreach": """
+        validate:
+          foreach:
+          - list: request.object.spec.containers
+            preconditions: {all: [{key: '{{ element.name }}', operator: NotEquals, value: sidecar}]}
+            pattern: {image: 'a.io/*'}
+        """,
+    "context": """
+        context:
+        - {name: settings, configMap: {name: settings, namespace: default}}
+        - {name: team, variable: {jmesPath: request.object.metadata.labels.team, default: none}}
+        validate:
+          deny: {conditions: {any: [{key: '{{ team }}', operator: Equals, value: '{{ settings.data.team }}'}]}}
+        """,
+    "exclude": f"""
+        exclude: {{any: [{{resources: {{names: ['a*']}}}}, {{resources: {{selector: {{matchLabels: {{a: b}}}}}}}}]}}
+        {NEEDS_TEAM}
+        """,
+    "overrides": """
+        validate:
+          failureAction: Audit
+          failureActionOverrides: [{action: Enforce, namespaces: [default]}]
+          pattern: {spec: {hostPID: true}}
+        """,
+    "add if absent": "mutate: {patchStrategicMerge: {metadata: {labels: {+(team): none, owner: me}}}}",
+    "conditional merge": """
+        mutate: {patchStrategicMerge: {spec: {containers: [{(image): '*:latest', imagePullPolicy: Always}]}}}
+        """,
+    "json patch": """
+        mutate:
+          patchesJson6902: |
+            - {op: add, path: /spec/tolerations/-, value: {key: spot}}
+            - {op: remove, path: /spec/nodeName}
+        """,
+    "mutate foreach": """
+        mutate:
+          foreach:
+          - list: request.object.spec.containers
+            patchStrategicMerge: {spec: {containers: [{name: '{{ element.name }}', workingDir: /work}]}}
+        """,
+    "generate data": """
+        match: {any: [{resources: {kinds: [Namespace]}}]}
+        generate:
+          {apiVersion: v1, kind: ConfigMap, name: own, namespace: '{{ request.object.metadata.name }}',
+           synchronize: true, data: {data: {of: 'team {{ request.object.metadata.name }}'}}}
+        """,
+    "generate clone": """
+        match: {any: [{resources: {kinds: [Namespace]}}]}
+        generate:
+          {apiVersion: v1, kind: ConfigMap, name: settings, namespace: '{{ request.object.metadata.name }}',
+           clone: {namespace: default, name: settings}}
+        """,
+}
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_a_rule_keeps_its_effect(name):
+    assert differences(classic(RULES[name])) == []
+
+
+def test_a_namespaced_policy_stays_in_its_namespace():
+    body = classic(NEEDS_TEAM, namespace="shop")
+    (document,) = converted(body)[0].documents
+    assert (document["kind"], document["metadata"]["namespace"]) == ("NamespacedValidatingPolicy", "shop")
+    assert differences(body) == []
+
+
+def test_mutations_are_named_so_that_they_keep_their_order():
+    rules = [
+        {"name": name, "mutate": {"patchStrategicMerge": {"spec": {"nodeName": name}}}} for name in ("z", "a")
+    ]
+    assert [each["metadata"]["name"] for each in converted(classic(*rules))[0].documents] == [
+        "p-1-z",
+        "p-2-a",
+    ]
+    assert differences(classic(*rules)) == []
+
+
+@pytest.mark.parametrize("rules", [["r"], ["*"], ["autogen-r"]])
+def test_an_exception_excuses_the_same_requests(rules):
+    exception = classic_exception(rules=rules, match=of_kinds("Pod", "Deployment", "CronJob"))
+    assert differences(classic(NEEDS_TEAM), exception) == []
+
+
+def test_a_cleanup_policy_deletes_the_same_objects():
+    conditions = {"all": [condition("{{ target.spec.replicas || `1` }}", "LessThan", 2)]}
+    spec = {"match": of_kinds("Deployment"), "conditions": conditions, "schedule": "0 * * * *"}
+    body = resource("ClusterCleanupPolicy", "p", "", "kyverno.io/v2", spec=spec)
+    assert converted(body)[0].documents[0]["kind"] == "DeletingPolicy"
+    assert differences(body) == []
+
+
+@pytest.mark.parametrize(
+    ("spec", "expression"),
+    [
+        ("{=(hostNetwork): false}", "!object.spec.?hostNetwork.orValue(false)"),
+        (
+            "{containers: [{image: 'a.io/*'}]}",
+            "object.spec.containers.all(container, container.?image.orValue('').startsWith('a.io/'))",
+        ),
+    ],
+)
+def test_the_cel_is_what_a_person_would_write(spec, expression):
+    (document,) = converted(classic(pod_pattern(spec)), keep_existing_violations=False)[0].documents
+    assert [each["expression"] for each in document["spec"]["validations"]] == [expression]
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        (classic("validate: {podSecurity: {level: baseline, version: latest}}"), "podSecurity"),
+        (classic(NEEDS_TEAM, NEEDS_TEAM, applyRules="One"), "applyRules"),
+        (classic(yaml(NEEDS_TEAM) | {"exclude": {"any": [{"clusterRoles": ["admin"]}]}}), "oles"),
+        (classic(denying(condition("{{ x509_decode('a').b }}", "Equals", "a"))), "x509_decode"),
+        (classic(NEEDS_TEAM, "validate: {podSecurity: {level: baseline, version: latest}}"), "rules[1]"),
+        (classic_exception(), "together with its policy"),
+    ],
+)
+def test_what_cannot_be_converted_is_refused_whole_and_by_name(body, reason):
+    (conversion,) = converted(body)
+    assert reason in str(conversion.refusals[0])
+    assert conversion.documents == []
+
+
+def test_long_expressions_are_broken_only_where_white_space_is_free():
+    words = ", ".join(f"'word-{number}'" for number in range(30))
+    text = f"object.items.all(item, item.name in [{words}] || item.note == '{'a, b || c ' * 12}')"
+    lines = lay_out(text).splitlines()
+    assert 3 < len(lines) < 12
+    assert f"'{'a, b || c ' * 12}'" in lay_out(text)
+    assert "".join("".join(lines).split()) == "".join(text.split())
