@@ -6,7 +6,7 @@ from importlib import import_module
 
 from benchmarks.harness import CORPUS, Report
 
-DEFAULT_TOPICS = ("evaluation", "scaling", "classic", "rego", "startup", "throughput", "apiserver")
+DEFAULT_TOPICS = ("evaluation", "scaling", "classic", "rego", "startup", "throughput", "apiserver", "images")
 
 
 def main(topics: list[str]) -> int:

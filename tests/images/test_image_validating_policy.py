@@ -173,3 +173,10 @@ def test_match_image_references(reference, image, covered):
 def test_refusals_name_the_field(spec, problem):
     with pytest.raises(InputError, match=problem):
         compiled(policy("ImageValidatingPolicy", validations=checks("true"), **spec))
+
+
+def test_an_update_pins_a_new_image_that_a_variable_finds(signed, admit, good):
+    variables, images = named(all="object.spec.containers.map(c, c.image)"), named(own="variables.all")
+    body = signed.cel(variables=variables, images=images)
+    admitted = admit(body, good, "UPDATE", {"old_object": pod_of(signed.image("bundles", "unsigned"))})
+    assert (admitted.status, admitted.object) == ("pass", pod_of(signed.pinned("bundles", "signed")))

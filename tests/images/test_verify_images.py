@@ -296,3 +296,9 @@ def test_an_audited_item_beside_an_enforced_one_does_not_deny(signed, admit, goo
 def test_refusals_name_the_field(item, problem):
     with pytest.raises(InputError, match=problem):
         compiled(classic({"verifyImages": [{"imageReferences": ["*"]} | item]}))
+
+
+@pytest.mark.parametrize("key", ["{{ scanner.result }}", "{{ runDetails.missing }}"])
+def test_a_predicate_that_lacks_a_field_fails(signed, admit, good, key):
+    attestation = {"type": PROVENANCE, "conditions": [{"all": [condition(key, "Equals", "clean")]}]}
+    assert admit(signed.classic(attestations=[attestation]), good).status == "fail"

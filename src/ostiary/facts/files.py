@@ -17,6 +17,7 @@ from ostiary.model.lookups import (
     GetObject,
     GlobalEntry,
     HttpCall,
+    ImageCheck,
     ImageData,
     ListObjects,
     LookupFailed,
@@ -101,6 +102,8 @@ class FileFacts:
                 return self._mocks.roles or roles_of(query, bindings)
             case ImageData():
                 return self._image(query.reference)
+            case ImageCheck():
+                raise NoSource(f"there is no registry to ask about {query.reference}; add --registry")
         raise NoSource(f"there is no cluster or registry to answer an {type(query).__name__}")
 
     def _stored(

@@ -3,6 +3,7 @@
 import re
 import ssl
 from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 import aiohttp
@@ -19,7 +20,7 @@ from ostiary.model.wildcard import matches
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _MAX_REDIRECTS = 5
-_CONNECTIONS_PER_HOST = 16
+_CONNECTIONS, _CONNECTIONS_PER_HOST = 512, 16
 _MAX_TOKEN_BYTES = 256 * 1024
 _REMEMBERED = 1024
 _PROBE = aiohttp.ClientTimeout(total=5)
@@ -51,11 +52,8 @@ class Unauthorized(LookupFailed):
 class Transport:
     def __init__(self, settings: ImageSettings) -> None:
         self._settings = settings
-        self._tls = ssl.create_default_context()
-        if settings.authorities:
-            self._tls.load_verify_locations(cadata=settings.authorities)
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, limit_per_host=_CONNECTIONS_PER_HOST),
+            connector=aiohttp.TCPConnector(limit=_CONNECTIONS, limit_per_host=_CONNECTIONS_PER_HOST),
             headers={"User-Agent": "ostiary"},
             cookie_jar=aiohttp.DummyCookieJar(),
             trust_env=False,
@@ -63,6 +61,13 @@ class Transport:
         self._schemes: Cache[str] = Cache(_REMEMBERED)
         self._tokens: Cache[str] = Cache(_REMEMBERED)
         self._accepted: dict[Repository, str] = {}  # the Authorization header that last worked
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        context = ssl.create_default_context()
+        if self._settings.authorities:
+            context.load_verify_locations(cadata=self._settings.authorities)
+        return context
 
     async def close(self) -> None:
         await self._schemes.close()

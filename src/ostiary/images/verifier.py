@@ -100,7 +100,9 @@ class _Verifier:
 
     def _vouched_times(self, signature: Signature, key: PublicKeyTypes) -> list[datetime]:
         demanded = self._signer.proofs
-        times = proofs.stamped_at(signature, self._trust.timestampers()) if signature.timestamps else []
+        timeless = self._keys and demanded.ignore_log and not demanded.timestamp_chain
+        stamped = signature.timestamps and not timeless
+        times = proofs.stamped_at(signature, self._trust.timestampers()) if stamped else []
         if demanded.timestamp_chain and not times:
             raise Rejected("the signature has no timestamp from the trusted authority")
         if not demanded.ignore_log:

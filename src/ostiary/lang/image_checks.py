@@ -69,6 +69,7 @@ def was_verified(context: Context, image: str) -> bool:
     return any((_VERIFIED, tenant, identity) in context.memo for tenant in ("", context.policy.namespace))
 
 
+@lru_cache(maxsize=1024)
 def _identity(image: str) -> object:
     parts = parse_image(image)
     if parts is None:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from ostiary.dialects.admission import signers
-from ostiary.dialects.admission.expressions import read_expression
+from ostiary.dialects.admission.expressions import expression_fields, read_expression
 from ostiary.lang.cel.environment import Environment
 from ostiary.lang.cel.values import type_name
 from ostiary.lang.scope import Scope
@@ -67,7 +67,18 @@ def _read_cosign(cosign: Field, environment: Environment) -> MakeSigner:
     def make(scope: Scope) -> Signer:
         return complete(scope, replace(base, proofs=replace(base.proofs, trust_root=trust_root(scope))))
 
-    return make
+    if list(expression_fields(cosign)) or any(
+        each["subjectExpression"] for each in cosign["keyless"]["identities"]
+    ):
+        return make
+    made: list[Signer] = []
+
+    def make_once(scope: Scope) -> Signer:
+        if not made:
+            made.append(make(scope))
+        return made[0]
+
+    return make_once
 
 
 def _base(cosign: Field) -> Signer:

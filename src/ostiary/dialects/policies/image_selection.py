@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -26,28 +27,41 @@ _GLOB_TOKEN = re.compile(r"\\.|\[!?[^\]]+\]|.", re.DOTALL)
 
 class Selection(Struct, frozen=True):
     extractors: Mapping[str, Program]
-    globs: tuple[Callable[[str], bool], ...]
+    globbed: Callable[[str], bool]
     expressions: tuple[Program, ...]
 
     def images(self, scope: Scope) -> dict[str, list[str]]:
         """By group, those that the policy is about."""
         spec = pod_spec_of(scope["object"])
-        found = {group: [each["image"] for each in _containers(spec, group)] for group in _GROUPS}
+        found: dict[str, list[str]] = {}
+        for group in _GROUPS:
+            found[group] = covered = []
+            for container in _containers(spec, group):
+                if self.covers(scope, container["image"]):
+                    covered.append(container["image"])
         for name, program in self.extractors.items():
             listed = program.run(scope)
             if not isinstance(listed, list):
                 raise EvalError(f"images.{name} must be a list of strings, not {type_name(listed)}")
-            found[name] = list(strings(listed))
-        return {name: [each for each in group if self.covers(scope, each)] for name, group in found.items()}
+            found[name] = [image for image in strings(listed) if self.covers(scope, image)]
+        return found
+
+    def was_there(self, scope: Scope, image: str) -> bool:
+        """Tell whether the old object has an image too."""
+        old = scope.context.request.old_object
+        # An expression may reach the new object through a variable, so the text is looked for as well.
+        if old is None or _replaced(old, {image: ""}) == old:
+            return False
+        try:
+            return any(image in group for group in self.images(scope.child({"object": old})).values())
+        except EvalError:
+            return False
 
     def covers(self, scope: Scope, image: str) -> bool:
         """Neither a pinned digest nor a shorthand takes an image out of the policy."""
-        if not (self.globs or self.expressions):
-            return True
-        written = dict.fromkeys((image, image.partition("@")[0]))
-        if any(test(form) for test in self.globs for form in (*written, *_spelled_out(image))):
-            return True
-        return any(_holds(program, scope, form) for program in self.expressions for form in written)
+        return self.globbed(image) or any(
+            _holds(program, scope, form) for program in self.expressions for form in _written(image)
+        )
 
     def pinned(self, subject: Json, images: Mapping[str, list[str]], digests: Mapping[str, str]) -> Json:
         """An expression does not say where it found an image, so each equal string is taken for it."""
@@ -72,7 +86,17 @@ def read_selection(spec: Field, environment: Environment) -> Selection:
             globs.append(_read_glob(item["glob"]))
         else:
             expressions.append(read_expression(item["expression"], about_one, "bool"))
-    return Selection(extractors, tuple(globs), tuple(expressions))
+
+    @lru_cache(maxsize=256)
+    def globbed(image: str) -> bool:
+        forms = (*_written(image), *_spelled_out(image))
+        return not (globs or expressions) or any(test(form) for test in globs for form in forms)
+
+    return Selection(extractors, globbed, tuple(expressions))
+
+
+def _written(image: str) -> tuple[str, ...]:
+    return (image, image.partition("@")[0]) if "@" in image else (image,)
 
 
 def _containers(spec: Json, group: str) -> list[Json]:

@@ -1,7 +1,6 @@
 """ImageValidatingPolicy."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 
 from msgspec import Struct
@@ -27,7 +26,6 @@ from ostiary.ir.policy import Policy, Rule
 from ostiary.lang import image_checks
 from ostiary.lang.program import Binding, Program
 from ostiary.lang.scope import Scope
-from ostiary.model.errors import EvalError
 from ostiary.model.fields import Field
 from ostiary.model.image_demand import Access
 from ostiary.model.result import Finding, Status, Wording
@@ -92,12 +90,9 @@ class _Images(Struct, frozen=True):
         return ""
 
     def _new_tags(self, scope: Scope) -> list[str]:
-        tags = [image for image in _listed(scope) if "@" not in image]
-        if tags and (old := scope.context.request.old_object) is not None:
-            with suppress(EvalError):
-                before = self.selection.images(scope.child({"object": old})).values()
-                return [image for image in tags if not any(image in group for group in before)]
-        return tags
+        return [
+            each for each in _listed(scope) if "@" not in each and not self.selection.was_there(scope, each)
+        ]
 
 
 def compile_image_validating(unit: Unit) -> Policy:
@@ -124,12 +119,12 @@ def _rule(spec: Field) -> Rule:
         settings["mutateDigest"].flag(True) and in_cluster,
     )
     required = settings["required"].flag(True)
-    checks = [_check(_open_ledger, spec)]
+    checks = [_check(_open_ledger, spec["credentials"])]
     # A payload cannot be pinned, so it needs digests only if the policy says so.
     if settings["verifyDigest"].flag(in_cluster):
         checks.append(_check(images.without_digest, settings["verifyDigest"]))
     checks += read_validations(spec["validations"], environment, kubernetes=False)
-    checks.append(_check(_share_verified, spec))
+    checks.append(_check(_share_verified, spec["attestors"]))
     if required:
         checks.append(_check(images.unverified, settings["required"]))
     annotations = read_audit_annotations(spec["auditAnnotations"], environment)
@@ -151,7 +146,9 @@ def _rule(spec: Field) -> Rule:
 
 def _interleaved(variables: Sequence[Binding], images: _Images) -> list[Binding]:
     """Variables may read `images` and the like, and those may read the variables before the first that does."""
-    pending = {name: Binding(name, Program(run, name)) for name, run in images.bindings().items()}
+    # With no variables there is no order to keep, and all can share one scope.
+    reads = None if variables else frozenset({_LEDGER})
+    pending = {name: Binding(name, Program(run, name, reads)) for name, run in images.bindings().items()}
     bindings = []
     for variable in variables:
         bindings += [pending.pop(name) for name in list(pending) if name in (variable.program.reads or ())]

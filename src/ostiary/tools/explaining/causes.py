@@ -9,7 +9,7 @@ from ostiary.engine.gates import joined_grants, matching_exceptions
 from ostiary.engine.matching import matches
 from ostiary.engine.reasons import deciding_reasons
 from ostiary.engine.rule_run import RuleRun
-from ostiary.ir.effects import Condition, Delete, Generate, Validate
+from ostiary.ir.effects import Condition, Delete, Generate, Validate, VerifyImages
 from ostiary.ir.routing import may_match
 from ostiary.ir.summary import Phase, validation_of
 from ostiary.lang.program import Clue, Program
@@ -198,7 +198,12 @@ def _checks(validation: Validate, scope: Scope) -> Iterator[Cause]:
 def _effects(active: ActiveRule, results: Sequence[Result]) -> Iterator[str]:
     effect = active.rule.effect
     if not results:
-        yield "there was no object to change"
+        pins = isinstance(effect, VerifyImages)
+        yield (
+            "only pins digests; its verdict comes when it validates"
+            if pins
+            else "there was no object to change"
+        )
     for result in results:
         if result.status is Status.ERROR:
             yield f"gave an error: {result.message}"

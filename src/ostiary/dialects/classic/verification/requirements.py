@@ -14,8 +14,10 @@ from ostiary.dialects.classic.verification.attestors import AttestorSet, only, r
 from ostiary.lang.image_checks import Unverified, verify
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
+from ostiary.model.errors import EvalError
 from ostiary.model.fields import Field
 from ostiary.model.image_demand import Access, Demand, Proofs, Signer
+from ostiary.model.lookups import LookupFailed
 from ostiary.model.result import Action
 from ostiary.model.values import Json, JsonObject
 
@@ -59,7 +61,7 @@ class Attestation(Struct, frozen=True):
             raise Unverified(f"attestation checks failed for {about}: the predicate is not an object")
         for conditions, program in self.conditions:
             inner = scope.child(predicate)
-            if not program.run(inner):
+            if not _holds(program, inner):
                 reasons = (each.message.text(inner) or each.source for each in conditions.deciding(inner))
                 raise Unverified(f"attestation checks failed for {about}: {'; '.join(reasons)}")
 
@@ -94,9 +96,19 @@ class Requirement(Struct, frozen=True):
             named[attestation.name] = attestation.check(scope, image, Demand(access, cached=self.cached))
         if self.denial:
             denial, program, message = self.denial
-            if program.run(inner := scope.child(named)):
+            if _holds(program, inner := scope.child(named)):
                 failure = denial.failure("verifyImages", message, inner, None)
                 raise Unverified(f"validation in verifyImages failed: {failure.message}")
+
+
+def _holds(conditions: Program, scope: Scope) -> bool:
+    """A predicate that lacks what the conditions read is a failure: `failurePolicy: Ignore` must not admit it."""
+    try:
+        return bool(conditions.run(scope))
+    except LookupFailed:
+        raise
+    except EvalError as error:
+        raise Unverified(f"failed to check attestations: {error}") from None
 
 
 def read_requirement(spec: Field, entry: Field) -> Requirement:
