@@ -75,7 +75,9 @@ class Watches:
         watch = self._watches.get(selection)
         if watch is None:
             # Names come from requests, so they must not crowd out the watches of whole collections.
-            if len(self._watches) >= self._limits.watches * (1 if selection.namespace else 2):
+            if len(self._watches) >= self._limits.watches * (
+                1 if selection.namespace or selection.fields else 2
+            ):
                 return None
             watch = self._watches[selection] = self._start(selection)
         watch.used_at = time.monotonic()

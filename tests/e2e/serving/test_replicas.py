@@ -169,3 +169,13 @@ def test_ready_waits_for_a_replica_that_lags(ostiary, api):
         assert slow.name in waiting["message"]
         wait_until_ready(api, policy)
         ostiary.retire(slow)
+
+
+def test_a_killed_leader_is_replaced_and_stops_counting(ostiary, api):
+    holder = api.get("coordination.k8s.io/v1", "Lease", "ostiary-serve", "ostiary")["spec"]["holderIdentity"]
+    (leader,) = (each for each in ostiary.pods if holder.startswith(f"{each.name}-"))
+    leader.kill()
+    ostiary.retire(leader)
+    wait_for(lambda: api.apply(forbid_labels("bad")))
+    with enforced(ostiary, forbid_labels("bad")):
+        assert "a forbidden label" in refusal(api, pod(bad="1"))

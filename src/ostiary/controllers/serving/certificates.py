@@ -72,11 +72,16 @@ class Certificates:
     """Every replica runs `follow`; the leader also runs `renew`."""
 
     def __init__(
-        self, client: Client, installation: Installation, lifetime: float, on_change: Callable[[], None]
+        self,
+        client: Client,
+        installation: Installation,
+        lifetime: float,
+        serve: Callable[[Issued], None],
+        on_change: Callable[[], None],
     ) -> None:
         self.issued: list[Issued] = []  # the last that was read whole
         self._client, self._installation, self._lifetime = client, installation, lifetime
-        self._on_change = on_change
+        self._serve, self._on_change = serve, on_change
         self._wanted = asyncio.Event()
         selection = named(SECRETS, installation.secret, installation.namespace)
         self._mirror = Mirror(client, selection, self._changed)
@@ -125,6 +130,7 @@ class Certificates:
 
     def _adopt(self, issued: list[Issued]) -> None:
         if issued and issued != self.issued:
+            self._serve(issued[0])
             self.issued = issued
             self._on_change()
 

@@ -28,7 +28,7 @@ def condition(kind: str, problem: str, success: str, generation: int, stored: Js
     """Make a condition. It keeps the time of the one among `stored` that has its type and status."""
     status = "False" if problem else "True"
     before: JsonObject = next(
-        (each for each in stored or () if (each["type"], each["status"]) == (kind, status)), {}
+        (each for each in stored or () if (each.get("type"), each.get("status")) == (kind, status)), {}
     )
     return {
         "type": kind,

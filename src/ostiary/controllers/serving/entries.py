@@ -94,8 +94,8 @@ class EntryStatus:
             if self._due[key] <= time.monotonic():
                 problem = await self._try(entry)
                 seconds = _RETRY_SECONDS if problem else max(refresh_seconds(entry.body), _SHORTEST_SECONDS)
-                self._due[key] = time.monotonic() + seconds
                 await self._write(entry, problem)
+                self._due[key] = time.monotonic() + seconds
         return min(self._due.values(), default=time.monotonic() + 3600) - time.monotonic()
 
     async def _try(self, entry: Document) -> str:

@@ -18,9 +18,10 @@ async def reconcile(what: str, wanted: asyncio.Event, step: Callable[[], Awaitab
         wanted.clear()
         try:
             pause = await step()
-        except OstiaryError as error:
+        # A fault of ours must not end the replica: each next leader would meet it, until none served.
+        except Exception as error:
             if str(error) != last_problem and getattr(error, "status", 0) != 409:
-                log.warning("%s: %s", what, error)
+                log.warning("%s: %s", what, error, exc_info=not isinstance(error, OstiaryError))
             last_problem = str(error)
             await backoff.pause()
             continue

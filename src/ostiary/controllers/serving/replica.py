@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from msgspec import Struct
 
 from ostiary.controllers.policy_watch import PolicyWatch
-from ostiary.controllers.serving.certificates import Certificates
+from ostiary.controllers.serving.certificates import Certificates, Issued
 from ostiary.controllers.serving.constraint_crds import ConstraintCrds
 from ostiary.controllers.serving.enforced import Loaded
 from ostiary.controllers.serving.entries import EntryStatus
@@ -60,7 +60,7 @@ class Replica:
         self._identity = new_identity()
         self._presence = Presence(client, installation, self._identity)
         self._certificates = Certificates(
-            client, installation, certificate_lifetime, self._certificate_changed
+            client, installation, certificate_lifetime, self._serve, lambda: self._wake_leader()
         )
         self._loaded: list[Loaded] = []
         self._first_load = asyncio.Event()
@@ -119,11 +119,9 @@ class Replica:
                 last_problem = str(error)
             await backoff.pause()
 
-    def _certificate_changed(self) -> None:
-        serving = self._certificates.issued[0]
+    def _serve(self, serving: Issued) -> None:
         self._hooks.set_certificate(serving.chain.encode(), serving.key.encode())
         self._presence.serve_under(serving.ca)
-        self._wake_leader()
 
     async def _follow_mounted_ca(self, read: Callable[[], str]) -> None:
         while True:

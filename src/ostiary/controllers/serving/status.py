@@ -24,7 +24,7 @@ Permissions: TypeAlias = Callable[[PolicySummary], Awaitable[list[str]]]
 
 # A revision is normally everywhere within this time, and is then written once, as Ready.
 _PATIENCE_SECONDS = 2
-_RECHECK_SECONDS = 30
+_RECHECK_SECONDS = 15
 _RECHECK_MISSING_SECONDS = 5
 
 
