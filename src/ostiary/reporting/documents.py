@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 from ostiary.kube.client import Client
-from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource, guess_plural
 from ostiary.model.values import JsonObject, dig
 from ostiary.reporting.entries import read_entry, summary_of
@@ -13,6 +12,7 @@ from ostiary.reporting.store import Record, Store, referred_to
 _LABELS = {"app.kubernetes.io/managed-by": "kyverno"}
 SELECTOR = ",".join(f"{key}={value}" for key, value in _LABELS.items())
 _FORMAT = "ostiary.io/format"
+PAGE_SIZE = 100  # Decoded pages, not stored results, set the peak of memory.
 
 
 class ReportApi(Struct, frozen=True):
@@ -57,18 +57,17 @@ async def read_reports(client: Client, api: ReportApi) -> Store:
     """What the cluster's reports say now."""
     store = Store()
     for namespaced in (False, True):
-        async for reports, _ in client.pages(api.resource(namespaced), labels=SELECTOR):
+        async for reports, _ in client.pages(api.resource(namespaced), labels=SELECTOR, size=PAGE_SIZE):
             for report in reports:
                 _restore(store, report)
     return store
 
 
 def _restore(store: Store, report: JsonObject) -> None:
+    """One in another shape or a later format is passed over, and overwritten if its object has results."""
     name = report["metadata"]["name"]
-    if (version := dig(report, "metadata", "annotations", _FORMAT) or "1") != "1":
-        raise OstiaryError(
-            f"the report {name} is in format {version}, from a later Ostiary; upgrade this one"
-        )
+    if dig(report, "metadata", "annotations", _FORMAT) not in (None, "1"):
+        return
     # Whoever may write a report in one namespace must not speak for objects outside it.
     home = report["metadata"].get("namespace") or ""
     try:
@@ -77,4 +76,4 @@ def _restore(store: Store, report: JsonObject) -> None:
             changed_at = max(float(dig(each, "timestamp", "seconds") or 0) for each in results)
             store.restore(subject, list(map(read_entry, results)), changed_at)
     except (AttributeError, KeyError, TypeError, ValueError):
-        pass  # Not in the shape of ours. If its object has results, it is overwritten.
+        return

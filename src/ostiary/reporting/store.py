@@ -51,11 +51,11 @@ class Record(Struct, gc=False):
     entries: tuple[Entry, ...] = ()
     stored: tuple[Entry, ...] = ()  # what was last written, or found
     changed_at: float = 0
-    missing: bool = False  # its report was deleted since
+    in_doubt: bool = False  # its report has been deleted since, or a write of it is not confirmed
 
     @property
     def is_due(self) -> bool:
-        return self.missing or self.entries != self.stored
+        return self.in_doubt or self.entries != self.stored
 
 
 class Violation(Struct, frozen=True):
@@ -98,7 +98,7 @@ class Store:
             self._count(record, -1)
             record.entries, record.changed_at = tuple(map(self._share, ordered)), time.time()
             self._count(record, 1)
-        if not record.entries and not record.stored:
+        if not record.entries and not record.is_due:
             self.forget(subject.place)
         return record if record.is_due else None
 

@@ -113,15 +113,15 @@ class ReportWriter:
     async def _write(self, record: Record) -> None:
         subject, entries = record.subject, record.entries
         resource = self._api.resource(bool(subject.namespace))
+        exists, record.in_doubt = bool(record.stored), True
         if entries:
-            exists = bool(record.stored) and not record.missing
             verb = await self._store(resource, report_of(self._api, record), exists)
         else:
             await self._client.delete(resource, subject.uid, subject.namespace)
             verb = "delete"
         self._metrics.writes.labels(verb).inc()
         self._last_problem = ""
-        before, record.stored, record.missing = record.stored, entries, False
+        before, record.stored, record.in_doubt = record.stored, entries, False
         if not record.entries and not entries and self.store.records.get(subject.place) is record:
             self.store.forget(subject.place)
         for entry in new_violations(before, entries):

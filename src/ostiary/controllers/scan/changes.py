@@ -188,7 +188,7 @@ class Changes:
             if isinstance(ran, _Ran) and ran.uid == subject.uid:
                 heard = _overlaid(heard, plan.entries([ran.result], ran.process))
         if Why.REPORT_DELETED in causes and (record := store.records.get(subject.place)):
-            record.missing = bool(record.stored)
+            record.in_doubt = True
         entries = plan.merge(plan.entries(results), heard)
         if Why.WRITTEN in causes:
             self._notices.admitted(subject, entries)

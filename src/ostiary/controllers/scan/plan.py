@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping
+from typing import TypeAlias
 
 from msgspec.structs import replace
 
@@ -29,14 +30,28 @@ from ostiary.reporting.entries import ADMISSION, CLASSIC, SCAN, Author, Entry, a
 _UNREPORTED_GROUPS = (*REPORT_APIS, "reports.kyverno.io", "events.k8s.io")
 _DISABLED = "reports.kyverno.io/disabled"
 
+_Matched: TypeAlias = dict[int, list[ApiResource]]  # by the identity of a rule, which its plan keeps alive
+
 
 def is_reported(group: str, kind: str) -> bool:
     return group not in _UNREPORTED_GROUPS and (group, kind) != ("", "Event")
 
 
 class Plan:
-    def __init__(self, loaded: Mapping[PolicyRef, Loaded], served: list[Served]) -> None:
+    def __init__(
+        self, loaded: Mapping[PolicyRef, Loaded], served: list[Served], before: "Plan | None" = None
+    ) -> None:
         self.loaded = loaded
+        self._served = served
+        # What cannot be watched, such as metrics, is made up as it is asked for, and can own no report.
+        self._candidates = [
+            each
+            for each in served
+            if "watch" in each.verbs and is_reported(each.resource.group, each.resource.kind)
+        ]
+        # Matching every rule against every kind takes too long to repeat for each policy that changes.
+        self._matched: _Matched = {}
+        known = before._matched if before and before._served is served else {}
         self.policies = {
             ref: each.compiled
             for ref, each in loaded.items()
@@ -65,7 +80,7 @@ class Plan:
         self.watched: dict[tuple[str, str], ApiResource] = {}
         self.admitted_since: dict[tuple[str, str], float] = {}  # when the first unscanned policy was made
         for active in (*self._validating.rules, *self._mutating.rules):
-            for resource in self._watch(active, served):
+            for resource in self._watch(active, known):
                 self.inputs.setdefault(resource, set()).update(
                     [loaded[active.policy.ref].digest],
                     (
@@ -75,16 +90,15 @@ class Plan:
                 )
         for active in self._admitted.rules:
             made = created_at(loaded[active.policy.ref].document.body)
-            for resource in self._watch(active, served):
+            for resource in self._watch(active, known):
                 kind = resource.group, resource.kind
                 self.admitted_since[kind] = min(made, self.admitted_since.get(kind, made))
 
-    def _watch(self, active: ActiveRule, served: list[Served]) -> list[ApiResource]:
-        return [
-            self.watched.setdefault((found.group, found.kind), found)
-            for found in matched_resources(active.match, served)
-            if is_reported(found.group, found.kind)
-        ]
+    def _watch(self, active: ActiveRule, known: _Matched) -> list[ApiResource]:
+        key = id(active.rule)
+        found = known[key] if key in known else matched_resources(active.match, self._candidates)
+        self._matched[key] = found
+        return [self.watched.setdefault((each.group, each.kind), each) for each in found]
 
     def is_heard(self, entry: Entry) -> bool:
         """Tell whether a result is of a rule in force, and one that no scan would bring back."""

@@ -16,6 +16,7 @@ from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource
 from ostiary.model.result import PolicyRef, Result
 from ostiary.model.values import JsonObject
+from ostiary.reporting.documents import PAGE_SIZE
 from ostiary.reporting.metrics import ReportMetrics
 from ostiary.reporting.store import subject_of
 from ostiary.reporting.writer import ReportWriter
@@ -60,7 +61,7 @@ class Scanner:
             self.changed.clear()
             try:
                 await self._runtime.client.discovery.refresh()
-                self._adopt(Plan(self._loaded(), await self._runtime.client.discovery.served()))
+                self._adopt(Plan(self._loaded(), await self._runtime.client.discovery.served(), self.plan))
                 patience = min(self.plan.next_expiry - time.time(), 86400)
             except OstiaryError as error:
                 log.debug("cannot plan the scan: %s", error)
@@ -141,7 +142,7 @@ class Scanner:
     async def _scan(self, resource: ApiResource) -> None:
         store, kind = self._writer.store, (resource.group, resource.kind)
         unlisted = {place: record for place, record in store.records.items() if place[:2] == kind}
-        async for bodies, _ in self._runtime.client.pages(resource):
+        async for bodies, _ in self._runtime.client.pages(resource, size=PAGE_SIZE):
             for start in range(0, len(bodies), _AT_ONCE):
                 if resource not in self.plan.inputs:
                     return
@@ -156,8 +157,6 @@ class Scanner:
 
     async def _judge(self, resource: ApiResource, body: JsonObject) -> None:
         plan, subject = self.plan, subject_of(body)
-        if not subject.uid:  # What an aggregated API makes up as it answers can own no report.
-            return
         results = await plan.scan(self._runtime, resource, body)
         self._metrics.scanned.inc()
         self._judged(results)
