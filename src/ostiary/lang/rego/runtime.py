@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
-from ostiary.lang.rego.values import UNDEFINED, RegoSet, key_of, members, same, sorted_keys, value_of
+from ostiary.lang.rego.values import UNDEFINED, Key, RegoSet, key_of, members, same, sorted_keys, value_of
 from ostiary.lang.scope import Context, Scope
-from ostiary.model.errors import EvalError
+from ostiary.model.errors import BudgetExceeded, EvalError
 from ostiary.model.values import Json
 
 _BYTES_PER_UNIT = 64
@@ -73,7 +73,10 @@ def entries(query: Query, collection: Json) -> Iterable[tuple[Json, Json]]:
 def items(query: Query, collection: Json) -> Iterable[Json]:
     if not isinstance(collection, _COLLECTIONS) or not collection:
         return ()
-    query.context.charge(len(collection))
+    context = query.context
+    context.budget -= len(collection)
+    if context.budget < 0:
+        raise BudgetExceeded
     return collection if collection.__class__ is list else members(collection)
 
 
@@ -112,7 +115,7 @@ def agree(known: Json, value: Json, name: str) -> Json:
 
 
 def include(target: RegoSet, member: Json) -> None:
-    target[key_of(member)] = member
+    target[member if member.__class__ is str else Key(member)] = member
 
 
 def put(target: dict[Hashable, Json], key: Json, value: Json) -> None:

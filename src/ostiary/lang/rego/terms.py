@@ -18,6 +18,15 @@ from ostiary.model.errors import SourceError
 from ostiary.model.fields import suggest
 from ostiary.model.values import Json
 
+_ON_INTEGERS: dict[str, ast.cmpop | ast.operator] = {
+    "lt": ast.Lt(),
+    "lte": ast.LtE(),
+    "gt": ast.Gt(),
+    "gte": ast.GtE(),
+    "plus": ast.Add(),
+    "minus": ast.Sub(),
+}
+
 
 class Unsafe(Exception):
     """A variable is read before anything binds it. A later line may yet."""
@@ -131,7 +140,9 @@ class TermLowering(ABC):
                 return nodes.compare(other, ast.Eq, known)
             if isinstance(known, ast.Constant) and isinstance(known.value, bool | None):
                 return nodes.compare(self.named(other), ast.Is, known)
-        return self.module.call(same, left, right)
+        return ast.IfExp(
+            self.has_type(left, str), nodes.compare(left, ast.Eq, right), self.module.call(same, left, right)
+        )
 
     def named(self, value: ast.expr) -> ast.expr:
         """CPython warns of `is` and subscripts on a literal."""
@@ -178,11 +189,35 @@ class TermLowering(ABC):
         ]
         if callee.takes_context:
             arguments = [nodes.attribute(self.query, "context"), *arguments]
-        if callee.is_cheap:
+        if direct := self._inlined(".".join(call.name), arguments):
+            result = direct
+        elif callee.is_cheap:
             result = self.module.call(function, *arguments)
         else:
             result = self.module.call(runtime.metered, self.query, self.module.value(function), *arguments)
-        return ast.IfExp(nodes.all_of(*guards), result, self.module.value(UNDEFINED)) if guards else result
+        if guards:
+            result = ast.IfExp(nodes.all_of(*guards), result, self.module.value(UNDEFINED))
+        operator = _ON_INTEGERS.get(".".join(call.name))
+        if operator is None:
+            return result
+        left, right = arguments
+        native = (
+            ast.Compare(left, [operator], [right])
+            if isinstance(operator, ast.cmpop)
+            else ast.BinOp(left, operator, right)
+        )
+        return ast.IfExp(nodes.all_of(self.has_type(left, int), self.has_type(right, int)), native, result)
+
+    def _inlined(self, name: str, arguments: list[ast.expr]) -> ast.expr | None:
+        """The commonest built-ins, as Python's own operations."""
+        match name, arguments:
+            case "count", [collection]:
+                return self.module.call(len, collection)
+            case "neq", [left, ast.Constant(str()) as right]:
+                return nodes.compare(left, ast.NotEq, right)
+            case "object.get", [fields, ast.Constant(str()) as key, default]:
+                return nodes.method(fields, "get", key, default)
+        return None
 
     def _callee(self, call: tree.Call) -> Entry | Builtin:
         name = ".".join(call.name)

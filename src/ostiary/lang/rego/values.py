@@ -86,9 +86,9 @@ def sorted_keys(collection: dict[Json, Json]) -> list[Json]:
 
 def members(collection: list[Json] | dict[Json, Json]) -> list[Json]:
     """The items of an array, or in order the members of a set or the values of an object."""
-    return (
-        collection if isinstance(collection, list) else [collection[key] for key in sorted_keys(collection)]
-    )
+    if isinstance(collection, list):
+        return collection
+    return [*map(collection.__getitem__, sorted_keys(collection) if len(collection) > 1 else collection)]
 
 
 def same(left: Json, right: Json) -> bool:
