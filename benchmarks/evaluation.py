@@ -13,6 +13,7 @@ import orjson
 from benchmarks.harness import PSS_SET, Report, interleave, microseconds_each
 from ostiary.dialects.compiler import compile_documents
 from ostiary.engine.evaluation import Options, validate
+from ostiary.engine.sieve import REVIEWS_BEFORE_FUSING
 from ostiary.engine.snapshot import Snapshot
 from ostiary.lang.scope import Context
 from ostiary.model.files import read_documents
@@ -112,6 +113,8 @@ def run(report: Report) -> None:
     few = _REVIEWS_FOR_CEL_PYTHON
     ours, native, interpreted = ostiary(), cel_expr_python(), cel_python()
     verdicts = [ours(request) for request in requests]
+    for _ in range(REVIEWS_BEFORE_FUSING // _REVIEWS + 1):
+        [ours(request) for request in requests]
     agree = (
         [bool(failed) for failed in verdicts] == [bool(sample.violation) for sample in samples]
         and verdicts == [ours(request) for request in requests]  # now that its rules are fused
@@ -128,7 +131,7 @@ def run(report: Report) -> None:
             ", out of cache",
             _long_decoded(ours, requests),
             _long_decoded(native, requests),
-            None,
+            8,
         ),
         (
             "cel-python",

@@ -1,5 +1,6 @@
 """How a review's cost grows with other kinds' policies, with its own rules, and with its object."""
 
+import gc
 from collections.abc import Callable, Iterable
 
 import orjson
@@ -7,6 +8,7 @@ import orjson
 from benchmarks.harness import PSS_SET, Report, interleave, microseconds_each
 from ostiary.dialects.compiler import compile_documents
 from ostiary.engine.evaluation import Options, validate
+from ostiary.engine.sieve import REVIEWS_BEFORE_FUSING
 from ostiary.engine.snapshot import Snapshot
 from ostiary.lang.scope import Context
 from ostiary.model.document import Document
@@ -32,8 +34,13 @@ def run(report: Report) -> None:
         "ten times the matching rules": _reviewing(tenfold, requests),
         "ten times the containers, volumes and labels": _reviewing(pss, larger),
     }
+    gc.freeze()  # as a worker does
+    gc.set_threshold(20_000, 20, 20)
     for work in reviews.values():
-        work()  # Rules are fused once a route is busy.
+        for _ in range(
+            11 * REVIEWS_BEFORE_FUSING // len(requests)
+        ):  # until all ten groups of rules are fused
+            work()
     plain, more, many, large = (sum(work()) for work in reviews.values())
     report.check(
         "the same Pods fail, ten times over under ten times the rules", plain == more == large == many / 10

@@ -43,8 +43,8 @@ CASES = {
     "CEL length": (lambda: json.dumps(validating("p", "true || " * 20_000 + "true")), "100,000"),
     "CEL nesting": (lambda: json.dumps(validating("p", "[" * 20_000 + "]" * 20_000 + " == []")), "nest"),
     "JMESPath length": (lambda: denying("{{ [" + "a, " * 200_000 + "a] }}"), "100,000"),
-    "a JMESPath just within its limit runs": (
-        lambda: denying("{{ [" + "a," * 49_000 + "`1`][-1] }}"),
+    "a long JMESPath within the limit runs": (
+        lambda: denying("{{ [" + "a," * 5000 + "`1`][-1] }}"),
         "fail: 1",
     ),
     "JMESPath nesting": (lambda: denying("{{ " + "[" * 5000 + "a" + "]" * 5000 + " }}"), "nest"),

@@ -223,6 +223,25 @@ def test_the_shortcut_agrees_with_the_full_run(specs, first_only, excepted, time
     assert run(Options(keep_passes=False, timed=timed)) == run(Options())
 
 
+@given(st.lists(st.lists(PROGRAMS, max_size=3), max_size=4), st.booleans())
+def test_audited_failures_that_nobody_reads_are_still_counted(checks, fail_closed):
+    rules = [
+        validating(*each, name=str(n), effect={"actions": Action.AUDIT}) for n, each in enumerate(checks)
+    ]
+    snapshot = Snapshot(
+        [
+            policy(
+                *rules, validating(NO, name="last", effect={"actions": Action.AUDIT}), fail_closed=fail_closed
+            )
+        ]
+    )
+    counted = validate(snapshot, context(), Options(keep_passes=False, keep_audits=False)).finish()
+    tallies = snapshot.drain_tallies()
+    assert "last" not in [each.rule for each in counted]
+    assert validate(snapshot, context()).finish()[-1].rule == "last"
+    assert snapshot.drain_tallies() == tallies
+
+
 def test_conditions_see_an_exceptions_grants():
     ungranted = Condition("c", Program(lambda scope: "images" not in scope["exceptions"]))
     rule = validating(NO, conditions=(ungranted,))

@@ -8,7 +8,7 @@ from msgspec import Struct
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.rule_run import RuleRun
 from ostiary.engine.snapshot import RoutedRule, Snapshot
-from ostiary.ir.effects import SKIPPED, UNMATCHED, Mutate
+from ostiary.ir.effects import SKIPPED, UNMATCHED, Failed, Mutate
 from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.summary import Phase
 from ostiary.lang.scope import BUDGET, Context, root_scope
@@ -26,6 +26,7 @@ class Options(Struct, frozen=True):
     keep_passes: bool = True
     timed: bool = False  # add each rule's time to its tally and to `timings`
     given: Callable[[Policy, Rule], Mapping[str, Json]] | None = None  # names beneath a rule's bindings
+    keep_audits: bool = True  # if not, nor `keep_passes`, a failure that is only audited may just be counted
 
 
 _DEFAULTS = Options()
@@ -115,6 +116,7 @@ class Evaluation:
     def _try_shortcuts(self, rules: Sequence[RoutedRule]) -> list[RoutedRule]:
         """Return the rules that need a full run."""
         context, scope = self.context, self._scope
+        counts_audits = not self._options.keep_audits and context.request.object is not None
         left = []
         for routed in rules:
             context.budget = BUDGET
@@ -134,6 +136,8 @@ class Evaluation:
                 routed[2].passed += 1
             elif verdict is SKIPPED:
                 routed[2].skipped += 1
+            elif counts_audits and routed.only_audits and (verdict is False or isinstance(verdict, Failed)):
+                routed[2].failed += 1
             elif verdict is not UNMATCHED:
                 left.append(routed)
         return left

@@ -11,10 +11,12 @@ from ostiary.engine.matching import holds
 from ostiary.ir.effects import SKIPPED, UNMATCHED, Validate
 from ostiary.ir.match import EVERYTHING, NOTHING, Match
 from ostiary.ir.routing import narrow
+from ostiary.ir.summary import validation_of
 from ostiary.lang.scope import Layers, Scope
 from ostiary.model.request import Route
+from ostiary.model.result import Action, Wording
 
-Shortcut: TypeAlias = Callable[[Scope], object]  # True when the rule passes
+Shortcut: TypeAlias = Callable[[Scope], object]  # True when the rule passes, False or a Failed when it fails
 
 
 def shortcut_for(active: ActiveRule, residual: Match, route: Route) -> Shortcut:
@@ -23,8 +25,8 @@ def shortcut_for(active: ActiveRule, residual: Match, route: Route) -> Shortcut:
     excepted = any(narrow(each.exception.match, route) != NOTHING for each in active.exceptions)
     if excepted or rule.for_each or rule.audit_annotations or active.policy.first_rule_only:
         shortcut: Shortcut = no_shortcut
-    elif isinstance(effect, Validate):
-        shortcut = _all_true(tuple(check.test.run for check in effect.checks))
+    elif (validation := validation_of(effect)) and not active.relies_on_others:
+        shortcut = _all_true(tuple(check.test.run for check in validation.checks))
         for condition in reversed(rule.conditions):
             shortcut = _when(condition.test.run, shortcut)
         if active.layers:
@@ -32,6 +34,22 @@ def shortcut_for(active: ActiveRule, residual: Match, route: Route) -> Shortcut:
     else:
         shortcut = no_shortcut
     return shortcut if residual == EVERYTHING or shortcut is no_shortcut else _matching(residual, shortcut)
+
+
+def only_audits(active: ActiveRule) -> bool:
+    """Tell whether a failure is one result that changes nothing in the response."""
+    effect = active.rule.effect
+    return (
+        isinstance(effect, Validate)
+        and effect.actions is Action.AUDIT
+        and effect.stop_at_first_failure
+        and not effect.overrides
+        and active.policy.wording is not Wording.BINDING  # whose failures go to the API server's audit log
+    )
+
+
+def known_to_fail(_: Scope) -> bool:
+    return False
 
 
 def no_shortcut(_: Scope) -> None:
@@ -42,10 +60,10 @@ def _all_true(tests: tuple[Shortcut, ...]) -> Shortcut:
     if len(tests) == 1:
         return tests[0]
 
-    def all_true(scope: Scope) -> bool:
-        for test in tests:  # noqa: SIM110 - a generator would cost more than the tests
-            if test(scope) is not True:
-                return False
+    def all_true(scope: Scope) -> bool | None:
+        for test in tests:
+            if (value := test(scope)) is not True:
+                return False if value is False else None
         return True
 
     return all_true

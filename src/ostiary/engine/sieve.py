@@ -2,7 +2,7 @@
 
 Rules with the same match are fused into one function. When that cannot tell, they go on to their own
 shortcuts. Fusing takes about a millisecond a rule, so it waits until a route is busy, and is spread over
-several reviews.
+many reviews.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from ostiary.engine.active_rule import Tally
 from ostiary.engine.matching import holds
-from ostiary.engine.shortcut import no_shortcut
+from ostiary.engine.shortcut import known_to_fail, no_shortcut
 from ostiary.ir.effects import Validate
 from ostiary.ir.match import EVERYTHING, Match
 from ostiary.lang.scope import BUDGET, Scope
@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from ostiary.engine.snapshot import RoutedRule
     from ostiary.lang.cel.fusion import Claim
 
-REVIEWS_BEFORE_FUSING = 32
+# Fusing a group holds up a few reviews; this keeps them well under the slowest hundredth.
+REVIEWS_BEFORE_FUSING = 1000
 _GROUP_SIZE = 16
 
 
@@ -35,7 +36,7 @@ class _Group(Struct, frozen=True):
     match: Match | None
     policy: PolicyRef
     tallies: list[Tally]
-    # Each one's bit, its place on the route, and the rule with no shortcut: that would only fail again.
+    # Each one's bit, its place on the route, and the rule as it is to go on if it fails.
     members: list[tuple[int, int, "RoutedRule"]]
 
 
@@ -76,7 +77,7 @@ class RoutedRules(tuple["RoutedRule", ...]):
 
     def _warm_up(self) -> None:
         self._reviews += 1
-        if self._reviews < REVIEWS_BEFORE_FUSING:
+        if self._reviews % REVIEWS_BEFORE_FUSING:
             return
         if self._planned is None:
             self._planned, self._loose = _plan(self), list(enumerate(self))
@@ -89,7 +90,7 @@ class RoutedRules(tuple["RoutedRule", ...]):
 
         covered, failing = fuse([_claim(self[place]) for place in places])
         members = [
-            (1 << index, place, self[place]._replace(shortcut=no_shortcut))
+            (1 << index, place, self[place]._replace(shortcut=known_to_fail))
             for index, place in enumerate(places)
             if covered >> index & 1
         ]

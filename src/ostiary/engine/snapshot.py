@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ostiary.engine.active_rule import ActiveException, ActiveRule, Tally, activate
-from ostiary.engine.shortcut import Shortcut, shortcut_for
+from ostiary.engine.shortcut import Shortcut, only_audits, shortcut_for
 from ostiary.engine.sieve import RoutedRules
 from ostiary.ir.effects import VerifyImages
 from ostiary.ir.match import NOTHING, AllOf, Match, Not, Subjects
@@ -31,6 +31,7 @@ class RoutedRule(NamedTuple):
     tally: Tally
     active: ActiveRule
     residual: Match
+    only_audits: bool
 
 
 class Snapshot:
@@ -107,7 +108,9 @@ class Snapshot:
             residual = narrow(active.match, route)
             if residual != NOTHING:
                 shortcut = shortcut_for(active, residual, route)
-                yield RoutedRule(shortcut, active.policy.ref, active.tally, active, residual)
+                yield RoutedRule(
+                    shortcut, active.policy.ref, active.tally, active, residual, only_audits(active)
+                )
 
 
 def _position(policy: Policy) -> tuple[int, str, str, str]:

@@ -17,6 +17,10 @@ SKIPPED: Final = object()
 UNMATCHED: Final = object()
 
 
+class Failed(Struct, frozen=True):
+    """What a Check may give in place of False, to tell its `report` more."""
+
+
 class Condition(Struct, frozen=True):
     """A program that must give true for a rule to go on. One that gives false outweighs another's error."""
 
@@ -29,7 +33,7 @@ class Check(Struct, frozen=True):
     """One validation. It holds when `test` gives True, and then nothing else runs.
 
     Any other value goes to `report`, which words it. No findings means that there was nothing to check,
-    and the rule has no result.
+    and the rule has no result. When there is an object, False and any Failed must be worded as a failure.
     """
 
     test: Program

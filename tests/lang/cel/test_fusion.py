@@ -108,7 +108,7 @@ def test_a_busy_route_gives_the_same_results_and_counts():
 
     plain = one_round()
     assert {str(result.status) for results in plain[0] for result in results} == {"fail", "error"}
-    for _ in range(REVIEWS_BEFORE_FUSING):
+    for _ in range(3 * REVIEWS_BEFORE_FUSING // len(SUBJECTS)):
         assert one_round() == plain
     request = request_for(SUBJECTS[0])
     left = snapshot.routed(Phase.VALIDATE, request.route).sift(scope_of({}, request=request))

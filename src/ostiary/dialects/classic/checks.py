@@ -6,8 +6,6 @@ The function gives True, or just enough to say what failed; wording that is left
 import ast
 from collections.abc import Sequence
 
-from msgspec import Struct
-
 from ostiary.codegen.module import Module
 from ostiary.codegen.nodes import any_of, assign, compare, load, loop, negate, store, subscript, when
 from ostiary.dialects.classic.conditions import read_conditions
@@ -15,7 +13,7 @@ from ostiary.dialects.classic.context import read_context
 from ostiary.dialects.classic.expressions import Message, expressions_in, read_query
 from ostiary.dialects.classic.judgements import Denial, Judgement, Patterns, read_judgement
 from ostiary.dialects.classic.loops import LOOP_KEYS, element_names
-from ostiary.ir.effects import SKIPPED, UNMATCHED, Check
+from ostiary.ir.effects import SKIPPED, UNMATCHED, Check, Failed
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.emitter import Block, Emitter, held, is_a, is_null
 from ostiary.lang.jmespath.values import brief
@@ -30,7 +28,7 @@ from ostiary.model.values import Json, describe_type
 FORMS = ("pattern", "anyPattern", "deny", "foreach")
 
 
-class _Failure(Struct, frozen=True):
+class _Failure(Failed, frozen=True):
     """The element of a loop that failed."""
 
     judgement: Judgement

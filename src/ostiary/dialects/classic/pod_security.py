@@ -19,6 +19,7 @@ from ostiary.model.values import Json, dig
 def read_pod_security(rule: str, field: Field) -> Check:
     field.only("level", "version", "exclude")
     level, version = field["level"].required().text(), field["version"].text() or "latest"
+    source = f"podSecurity {level}:{version}"
     exclusions = read_exclusions(field["exclude"])
     try:
         standard = Standard(level, version)
@@ -26,7 +27,9 @@ def read_pod_security(rule: str, field: Field) -> Check:
         raise field.error(str(error)) from None
 
     def violations(scope: Scope) -> list[Violation]:
-        found = [] if scope["object"] is None else standard.violations(scope["object"])
+        memo = scope.context.memo  # Rules that differ only in their exclusions share the work.
+        if (found := memo.get(source)) is None:
+            found = memo[source] = [] if scope["object"] is None else standard.violations(scope["object"])
         return found and without_excluded(found, exclusions)
 
     def report(scope: Scope, found: Json) -> Sequence[Finding]:
@@ -51,7 +54,6 @@ def read_pod_security(rule: str, field: Field) -> Check:
         ]
         return clues or [Clue(f"{level}:{version}", "no control is violated")]
 
-    source = f"podSecurity {level}:{version}"
     test = Program(
         lambda scope: violations(scope) or scope["object"] is not None, source, frozenset({"object"}), trace
     )
