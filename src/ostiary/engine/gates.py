@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ostiary.engine.active_rule import ActiveException
 from ostiary.engine.matching import matches
 from ostiary.ir.effects import Condition
 from ostiary.ir.policy import PolicyException
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
+from ostiary.model.result import Finding, Status
 from ostiary.model.values import Json, describe_type
 
 
@@ -33,19 +36,42 @@ def unmet_condition(conditions: Sequence[Condition], scope: Scope) -> Condition 
 
 def matching_exceptions(exceptions: Sequence[ActiveException], scope: Scope) -> list[PolicyException]:
     """Return the exceptions in force for this request. One whose condition errs exempts nothing."""
-    found = []
-    for active in exceptions:
-        exception = active.exception
-        if exception.expires is not None and exception.expires <= scope.context.now:
-            continue
+    return [
+        active.exception
+        for active in exceptions
+        if _selects(active, scope) and failed_control(active.exception, scope) is None
+    ]
+
+
+def first_refusal(exceptions: Sequence[ActiveException], scope: Scope) -> Finding | None:
+    """Say why an exception that is meant for this request was not granted."""
+    guarded = (active for active in exceptions if active.exception.controls)
+    for active in sorted(guarded, key=lambda each: (each.exception.ref.namespace, each.exception.ref.name)):
+        if _selects(active, scope) and (finding := failed_control(active.exception, scope)):
+            return replace(finding, properties={"exceptions": active.exception.ref.name})
+    return None
+
+
+def failed_control(exception: PolicyException, scope: Scope) -> Finding | None:
+    for control in exception.controls:
         try:
-            if matches(exception.match, scope.context) and not unmet_condition(
-                exception.conditions, scope.bind(active.layers)
-            ):
-                found.append(exception)
-        except EvalError:
-            continue
-    return found
+            if (value := control.test.run(scope)) is not True:
+                return control.report(scope, value)[0]
+        except EvalError as error:
+            return Finding(Status.ERROR, f"policy exception {exception.ref.key}: {error}")
+    return None
+
+
+def _selects(active: ActiveException, scope: Scope) -> bool:
+    exception = active.exception
+    if exception.expires is not None and exception.expires <= scope.context.now:
+        return False
+    try:
+        return matches(exception.match, scope.context) and not unmet_condition(
+            exception.conditions, scope.bind(active.layers)
+        )
+    except EvalError:
+        return False
 
 
 def joined_grants(exceptions: Sequence[PolicyException]) -> dict[str, list[Json]]:

@@ -98,8 +98,8 @@ def _labels(match: Labels, context: Context) -> bool:
 
 
 def _annotations(match: Annotations, context: Context) -> bool:
-    annotations = dig(context.request.subject, "metadata", "annotations") or {}
-    return all(
+    annotations = dig(context.request.subject, "metadata", "annotations")
+    return isinstance(annotations, dict) and all(
         any(
             wildcard.matches(key, name) and wildcard.matches(value, str(text))
             for name, text in annotations.items()

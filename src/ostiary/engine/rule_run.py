@@ -4,9 +4,11 @@ import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from ostiary.engine import outcomes
 from ostiary.engine.active_rule import ActiveRule
-from ostiary.engine.gates import joined_grants, matching_exceptions, unmet_condition
+from ostiary.engine.gates import first_refusal, joined_grants, matching_exceptions, unmet_condition
 from ostiary.engine.matching import holds, matches
 from ostiary.engine.outcomes import Outcome, outcome
 from ostiary.ir.effects import Condition, Delete, Generate, Mutate, MutateExisting, Validate, VerifyImages
@@ -109,9 +111,20 @@ class RuleRun:
         if whole:
             return [self._excepted(whole)]
         found = self._take_effect(scope)
+        if self._active.exceptions:
+            found = self._with_refusal(found, scope)
         annotations = _texts(rule.audit_annotations, scope, found, "audit annotation")
         properties = _texts(rule.properties, scope, [], "property")
         return [self._result(each, exceptions, annotations, properties) for each in found]
+
+    def _with_refusal(self, found: list[Outcome], scope: Scope) -> list[Outcome]:
+        """A failure says what an exception would have needed. It stays a failure if that is an error."""
+        if not _fails([each.finding for each in found]):
+            return found
+        refusal = first_refusal(self._active.exceptions, scope)
+        if refusal is None:
+            return found
+        return [Outcome(replace(found[0].finding, message=refusal.message, properties=refusal.properties))]
 
     def _take_effect(self, scope: Scope) -> list[Outcome]:
         match effect := self._active.rule.effect:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from ostiary.ir.effects import Condition, Effect
+from ostiary.ir.effects import Check, Condition, Effect
 from ostiary.ir.match import EVERYTHING, Match
 from ostiary.lang.program import Binding
 from ostiary.model.errors import Origin
@@ -83,6 +83,7 @@ class PolicyException(Struct, frozen=True):
     expires: float | None = None  # seconds since the epoch
     background: bool = True
     reported_as: Status = Status.SKIP
-    priority: int = 0  # of several that match, the highest decides how it is reported
+    priority: float = 0  # of several that match, the highest decides how it is reported
     properties: dict[str, str] = {}
     origin: Origin = Origin()
+    controls: tuple[Check, ...] = ()  # what a matching request must also satisfy

@@ -231,3 +231,8 @@ def test_a_variable_that_comes_to_null_is_a_missing_key(key, expected):
 def test_a_generate_rule_that_reads_more_than_the_stored_object_needs_the_request(read, needed):
     generate = {"apiVersion": "v1", "kind": "ConfigMap", "name": "c", "data": {"a": f"{{{{ {read} }}}}"}}
     assert compiled(classic({"generate": generate})).policies[0].rules[0].needs_admission is needed
+
+
+def test_annotations_that_are_no_map_match_nothing():
+    subject = pod() | {"metadata": {"name": "it", "annotations": "a=b"}}
+    assert status(DENY | {"match": of_kinds("Pod", annotations={"a": "b"})}, subject) is None

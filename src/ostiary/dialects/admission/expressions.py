@@ -38,12 +38,13 @@ def read_variables(field: Field, environment: Environment) -> tuple[tuple[Bindin
 
 
 def read_conditions(
-    field: Field, environment: Environment, *, skip_on_error: bool = False
+    field: Field, environment: Environment, *, skip_on_error: bool = False, names_required: bool = True
 ) -> tuple[Condition, ...]:
     """Read matchConditions. Under `failurePolicy: Ignore`, one that fails to evaluate skips the policy."""
     conditions = []
     for item in field:
-        name = item.only("name", "expression")["name"].required().text()
+        written = item.only("name", "expression")["name"]
+        name = (written.required() if names_required else written).text()
         test = read_expression(item["expression"], environment, "bool")
         conditions.append(Condition(name, _false_on_error(test) if skip_on_error else test, item.origin))
     if len(conditions) > _MAX_CONDITIONS:

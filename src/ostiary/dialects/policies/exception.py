@@ -1,12 +1,15 @@
 """PolicyException, in the API group of the CEL policies."""
 
+import re
 from datetime import datetime
 
 from ostiary.dialects.admission.expressions import REQUEST_NAMES, read_conditions
 from ostiary.dialects.admission.metadata import read_spec
+from ostiary.dialects.admission.validations import read_validations
 from ostiary.dialects.policies.names import LIBRARIES
 from ostiary.dialects.policies.settings import is_payload_mode
 from ostiary.dialects.units import DIALECTS, Unit
+from ostiary.ir.effects import Check
 from ostiary.ir.policy import Exempted, PolicyException
 from ostiary.lang.cel.environment import Environment
 from ostiary.model.fields import Field
@@ -17,6 +20,7 @@ _GRANTS = {"images": "allowedImages", "allowedValues": "allowedValues"}
 _FIELDS = (
     "policyRefs",
     "matchConditions",
+    "validations",
     *_GRANTS,
     "expiresAt",
     "reportResult",
@@ -31,10 +35,13 @@ def compile_exception(unit: Unit) -> PolicyException:
     is_payload_mode(
         spec["evaluationMode"]
     )  # The policies that it names have the mode; both are evaluated here.
+    environment = Environment(REQUEST_NAMES, LIBRARIES)
+    conditions = read_conditions(spec["matchConditions"], environment, names_required=False)
     return PolicyException(
         unit.ref,
         tuple(_exempted(item) for item in spec["policyRefs"].required()),
-        conditions=read_conditions(spec["matchConditions"], Environment(REQUEST_NAMES, LIBRARIES)),
+        conditions=conditions,
+        controls=_controls(spec["validations"], environment, unit.ref.key),
         grants={name: list(spec[key].texts()) for key, name in _GRANTS.items() if spec[key].texts()},
         expires=_expiry(spec["expiresAt"]),
         reported_as=Status(spec["reportResult"].choice(("skip", "pass"), "skip")),
@@ -42,6 +49,18 @@ def compile_exception(unit: Unit) -> PolicyException:
         properties=spec["properties"].text_map(),
         origin=unit.document.origin(),
     )
+
+
+def _controls(field: Field, environment: Environment, key: str) -> tuple[Check, ...]:
+    worded = [
+        item.mapping()
+        | {
+            "message": item["message"].text()
+            or f"compensating control at index {index} failed for policy exception {key}"
+        }
+        for index, item in enumerate(field)
+    ]
+    return read_validations(Field(field.document, field.path, worded), environment, kubernetes=False)
 
 
 def _exempted(item: Field) -> Exempted:
@@ -65,10 +84,7 @@ def _expiry(field: Field) -> float | None:
     return moment.timestamp()
 
 
-def _priority(label: Field) -> int:
-    try:
-        return int(label.text("0"))
-    except ValueError:
-        raise label.error(
-            f'"{label.value}" is not a whole number; write one in quotes, such as "10"'
-        ) from None
+def _priority(label: Field) -> float:
+    if not re.fullmatch(r"[-+]?[0-9]+(\.[0-9]+)?", label.text("0")):
+        raise label.error(f'"{label.value}" is not a number; write one in quotes, such as "10"')
+    return float(label.text("0"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from ostiary.engine.active_rule import ActiveRule
-from ostiary.engine.gates import joined_grants, matching_exceptions
+from ostiary.engine.gates import failed_control, joined_grants, matching_exceptions
 from ostiary.engine.matching import matches
 from ostiary.engine.reasons import deciding_reasons
 from ostiary.engine.rule_run import RuleRun
@@ -140,10 +140,10 @@ def _past_the_match(
         elif not matches(exception.match, context):
             text, reasons = "does not apply", deciding_reasons(exception.match, context)
         else:
-            text, reasons = (
-                "does not apply",
-                [each.text for each in _unmet(exception.conditions, scope.bind(candidate.layers))],
-            )
+            text = "does not apply"
+            reasons = [each.text for each in _unmet(exception.conditions, scope.bind(candidate.layers))]
+            if not reasons and (refusal := failed_control(exception, scope)):
+                reasons = [refusal.message]
         yield Cause(
             "exception",
             f"{exception.ref.key} {text}: {'; '.join(reasons)}".removesuffix(": "),
