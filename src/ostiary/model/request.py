@@ -75,7 +75,7 @@ def request_for(
     kind = {"group": group, "version": version, "kind": str(subject.get("kind", ""))}
     resource = resource or resource_of(str(subject.get("apiVersion", "")), kind["kind"])
     plural = {"group": resource.group, "version": resource.version, "resource": resource.plural}
-    name = dig(subject, "metadata", "name") or ""
+    name = str(dig(subject, "metadata", "name") or "")
     namespace = dig(subject, "metadata", "namespace") if resource.namespaced else ""
     if old_object is None and operation in ("UPDATE", "DELETE"):
         old_object = subject
@@ -86,7 +86,7 @@ def request_for(
         "requestKind": kind,
         "requestResource": plural,
         "name": name,
-        "namespace": name if (group, kind["kind"]) == ("", "Namespace") else namespace or "",
+        "namespace": name if (group, kind["kind"]) == ("", "Namespace") else str(namespace or ""),
         "operation": operation,
         "userInfo": user or {},
         "object": None if operation == "DELETE" else subject,

@@ -37,6 +37,10 @@ def refusal(attempt, refused):
         ("validate: {patern: {}}", '.validate.patern: unknown field "patern"; did you mean "pattern"?'),
         ("validate: {deny: {}, pattern: {a: 1}}", ".validate: needs exactly one of"),
         (DENY + "mutate: {patchStrategicMerge: {a: 1}}", ": needs exactly one of validate, mutate"),
+        (
+            "mutate: {patchStrategicMerge: {a: [{$retainKeys: [b]}]}}",
+            ".mutate.patchStrategicMerge.a[0].$retainKeys: this directive is not supported",
+        ),
         ("validate: {assert: {object: {}}}", ".validate.assert: assertion trees are not supported"),
         (
             "validate: {manifests: {attestors: []}}",

@@ -59,7 +59,18 @@ def _read_edit(field: Field, subject: str, depth: int) -> Edit:
     return edit_in_turn
 
 
+def _refuse_directives(field: Field) -> None:
+    """Otherwise they would be written into the object as ordinary keys."""
+    for key in field.value if isinstance(field.value, dict) else ():
+        if key.partition("/")[0] in ("$retainKeys", "$setElementOrder", "$deleteFromPrimitiveList"):
+            raise field[key].error("this directive is not supported; use $patch, or patchesJson6902")
+        _refuse_directives(field[key])
+    for item in field if isinstance(field.value, list) else ():
+        _refuse_directives(item)
+
+
 def _read_merge(field: Field, subject: str) -> Edit:
+    _refuse_directives(field)
     resolved = Field(field.document, field.path, resolve_current(field, subject, patching=True))
     read_template(resolved)  # Reports a fault with its place.
     slots: list[tree.Node] = []
