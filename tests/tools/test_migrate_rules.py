@@ -30,7 +30,7 @@ def differences(*bodies):
     rules, namespace = policy.rules, policy.unit.ref.namespace
     requests = [request for rule in rules for request in derived_requests(rule, 60, namespace)]
     return [
-        (each.what, each.before, each.after, request.operation, request.subject)
+        (each.what, each.before, each.after, request.route.operation, request.subject)
         for request in requests
         for each in comparison.differences(request, facts)
     ][:1]
@@ -56,6 +56,7 @@ def denying(*conditions):
         "{containers: [{image: 'a.io/* | b.io/?'}]}",
         "{containers: [{(image): '*:latest', imagePullPolicy: Always}]}",
         "{containers: [{<(image): 'a.io/*'}], imagePullSecrets: [{name: pull}]}",
+        "{nodeSelector: {size: 1Mi!-2Mi}}",
         "{^(containers): [{name: sidecar}]}",
         "{containers: [{resources: {limits: {memory: '<=1Gi'}}}]}",
         "{containers: [{=(securityContext): {=(capabilities): {=(add): [CHOWN | KILL]}}}]}",
@@ -213,6 +214,31 @@ def test_what_cannot_be_converted_is_refused_whole_and_by_name(body, reason):
     (conversion,) = converted(body)
     assert reason in str(conversion.refusals[0])
     assert conversion.documents == []
+
+
+REMOVING = """
+    mutate:
+      foreach:
+      - list: request.object.spec.volumes
+        order: {order}
+        patchesJson6902: '[{{"op": "remove", "path": "/spec/volumes/{{{{ elementIndex }}}}"}}]'
+    """
+
+
+@pytest.mark.parametrize(
+    ("rule", "exact"),
+    [
+        (NEEDS_TEAM, True),
+        (REMOVING.format(order="Descending"), True),
+        (REMOVING.format(order="Ascending"), False),
+        (denying(condition("{{ request.object.spec.nodeSelector }}", "Equals", "never")), False),
+        (yaml(NEEDS_TEAM) | {"match": of_kinds("Octopus")}, False),
+    ],
+)
+def test_what_may_fare_differently_is_not_called_exact(rule, exact):
+    (conversion,) = converted(classic(rule))
+    assert conversion.documents
+    assert conversion.is_exact is exact
 
 
 def test_long_expressions_are_broken_only_where_white_space_is_free():

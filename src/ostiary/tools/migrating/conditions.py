@@ -50,6 +50,9 @@ _SETS = {
 _ORDERS = {"GreaterThan": ">", "GreaterThanOrEquals": ">=", "LessThan": "<", "LessThanOrEquals": "<="}
 _MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">="}
 _HOLD_STARS = ("verb", "resource", "apiGroup", "resourceName", "nonResourceURL")  # RBAC's own wildcard
+_FOLDED_NOTE = (
+    "a condition with the same answer for any value is left out, and so is its error for a missing one"
+)
 LITERAL_NOTE = (
     "values from the request are compared as written; the classic operators also read * and ? in them"
 )
@@ -68,7 +71,10 @@ def _tracked(translator: Translator, written: Condition) -> tuple[Code, bool]:
     key, value = translator.value(written.key), translator.value(written.value)
     compare = partial(_compare, translator, written.operator)
     found = over(key, lambda left: over(value, partial(compare, left), with_null=True), with_null=True)
-    return found.code, translator.found.risks > before
+    risky = translator.found.risks > before
+    if risky and found.code in (TRUE, FALSE):
+        translator.note(f"{_FOLDED_NOTE}: {written.source}")
+    return found.code, risky
 
 
 def _in_order(steps: Sequence[tuple[Code, bool]], decisive: Code) -> Code:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from ostiary.dialects.classic.conditions import read_conditions
 from ostiary.dialects.classic.expressions import read_query
 from ostiary.model.fields import Field
-from ostiary.tools.migrating.code import NO_ITEMS, TRUE, Code, all_of
+from ostiary.tools.migrating.code import NO_ITEMS, TRUE, Code, Unconvertible, all_of
 from ostiary.tools.migrating.conditions import translate_conditions
 from ostiary.tools.migrating.context import with_context
 from ostiary.tools.migrating.translator import Translator
@@ -43,6 +43,8 @@ def open_loop(translator: Translator, field: Field, depth: int, *, indexed: bool
     items = over(found, listed) if found.fallback else listed(found)
     items = items.or_else([])
     inner, name, element = translator.each_of(items)
+    if field["elementScope"].flag(False) and element.kind not in ("map", ANY):
+        raise Unconvertible("elementScope is true, but the elements are not objects")
     inner, index = inner.fresh("i")
     position = Value(Code(index), "integer")
     inner = inner.bind(

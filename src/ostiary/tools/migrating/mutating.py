@@ -1,5 +1,6 @@
 """A mutate rule as a MutatingPolicy."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from ostiary.tools.migrating import code
 from ostiary.tools.migrating.code import Code, Unconvertible
 from ostiary.tools.migrating.json_patches import JsonPatches
 from ostiary.tools.migrating.layout import lay_out
-from ostiary.tools.migrating.loops import open_loop
+from ostiary.tools.migrating.loops import Loop, open_loop
 from ostiary.tools.migrating.merges import Merges
 from ostiary.tools.migrating.pointers import Pointer, in_turn, when
 from ostiary.tools.migrating.selection import known_kind
@@ -106,8 +107,22 @@ def _loop(patches: JsonPatches, field: Field, shape: Shape, depth: int) -> Code:
         shape,
         depth + 1,
     )
+    if loop.index:
+        _note_stray_indexes(loop, field, each)
     names = f"{loop.index}, {loop.name}" if loop.index else loop.name
     if shared and depth:
         raise Unconvertible("a nested foreach that adds below a parent that may be absent is not converted")
     parents = when(code.some(loop.items.code, names, loop.admitted), in_turn(shared))
     return in_turn([parents, loop.concatenate(each, backwards=field["order"].text() == "Descending")])
+
+
+def _note_stray_indexes(loop: Loop, field: Field, each: Code) -> None:
+    """A classic patch forgives an index that is out of range, and a JSONPatch does not."""
+    own = loop.items.code.text.replace("?", "").removesuffix(".orValue([])")
+    plain = each.text.replace("?", "")
+    of_another = f"[{loop.index}]" in plain.replace(f"{own}[{loop.index}]", "")
+    removes = re.search(rf"op: 'remove', path: [^{{}}]*string\({loop.index}\)\}}", plain)
+    if of_another or (removes and field["order"].text() != "Descending"):
+        loop.translator.note(
+            f"{field.path}: elementIndex may point past the end of a list, which is now an error"
+        )

@@ -215,5 +215,6 @@ def _stand_ins(pattern: Pattern, value: Value) -> list[Json]:
     if not isinstance(pattern, Scalar) or (value.kind == ANY and value.label.endswith("s")):
         return []
     first = alternatives_of(pattern.written)[0][0].operand if isinstance(pattern.written, str) else "*"
-    named = [first] if value.kind == "string" and not wildcard.has_wildcard(first) else []
+    is_word = not wildcard.has_wildcard(first) and "!-" not in first
+    named = [first] if value.kind == "string" and is_word else []
     return _STAND_INS.get(value.kind, []) + named
