@@ -6,6 +6,7 @@ from ostiary.model.files import read_documents
 from tests.support.cel_policies import resource
 from tests.support.classic_policies import classic, condition
 from tests.support.command import ostiary, write
+from tests.support.needs import ROOT
 
 NEEDS_TEAM = "validate: {message: Name a team., pattern: {metadata: {labels: {team: '?*'}}}}"
 
@@ -54,6 +55,14 @@ def test_verify_shows_a_difference_on_the_users_own_objects(tmp_path):
     assert "Not exact: ClusterPolicy p: values from the request are compared as written" in done.err
     assert ostiary("migrate", policy).code == 1
     assert "CREATE of Pod shop/web: the verdict of r\n    was denied, is allowed" in done.err
+
+
+def test_verify_reads_a_recording(tmp_path):
+    policy = write(tmp_path / "old.yaml", classic(NEEDS_TEAM))
+    done = ostiary("migrate", policy, "--verify", "--recording", ROOT / "tests/tools/recording/version-1")
+    assert done.code == 0
+    assert "0 differences" in done.err
+    assert "Verified on 200 requests" not in done.err
 
 
 def test_denying_existing_violations_is_a_difference_that_verify_shows(tmp_path):
