@@ -12,7 +12,6 @@ from ostiary.reporting.store import Record, Store, referred_to
 _LABELS = {"app.kubernetes.io/managed-by": "kyverno"}
 SELECTOR = ",".join(f"{key}={value}" for key, value in _LABELS.items())
 _FORMAT = "ostiary.io/format"
-PAGE_SIZE = 100  # Decoded pages, not stored results, set the peak of memory.
 
 
 class ReportApi(Struct, frozen=True):
@@ -57,7 +56,7 @@ async def read_reports(client: Client, api: ReportApi) -> Store:
     """What the cluster's reports say now."""
     store = Store()
     for namespaced in (False, True):
-        async for reports, _ in client.pages(api.resource(namespaced), labels=SELECTOR, size=PAGE_SIZE):
+        async for reports, _ in client.pages(api.resource(namespaced), labels=SELECTOR):
             for report in reports:
                 _restore(store, report)
     return store

@@ -16,7 +16,6 @@ from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource
 from ostiary.model.result import PolicyRef, Result
 from ostiary.model.values import JsonObject
-from ostiary.reporting.documents import PAGE_SIZE
 from ostiary.reporting.metrics import ReportMetrics
 from ostiary.reporting.store import subject_of
 from ostiary.reporting.writer import ReportWriter
@@ -142,7 +141,7 @@ class Scanner:
     async def _scan(self, resource: ApiResource) -> None:
         store, kind = self._writer.store, (resource.group, resource.kind)
         unlisted = {place: record for place, record in store.records.items() if place[:2] == kind}
-        async for bodies, _ in self._runtime.client.pages(resource, size=PAGE_SIZE):
+        async for bodies, _ in self._runtime.client.pages(resource):
             for start in range(0, len(bodies), _AT_ONCE):
                 if resource not in self.plan.inputs:
                     return
