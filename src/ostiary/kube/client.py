@@ -13,7 +13,7 @@ from ostiary.model.kinds import ApiResource
 from ostiary.model.values import Json, JsonObject, dig
 
 FIELD_MANAGER = "ostiary"
-PAGE_SIZE = 250
+PAGE_SIZE = 100
 
 
 def path_of(resource: ApiResource, namespace: str = "", name: str = "", subresource: str = "") -> str:
@@ -91,8 +91,9 @@ class Client:
             page = await self.request(
                 "GET", path_of(resource, namespace), query=query, headers=headers, seconds=60
             )
-            items = [item | identity for item in page.get("items") or ()]
-            yield items, dig(page, "metadata", "resourceVersion") or ""
+            version = dig(page, "metadata", "resourceVersion") or ""
+            # Popped, so that one page is not held while the next is decoded.
+            yield [item | identity for item in page.pop("items", None) or ()], version
             query["continue"] = dig(page, "metadata", "continue")
             if not query["continue"]:
                 return

@@ -84,6 +84,7 @@ async def events(
                 ):
                     for item in items:
                         yield Happened.LISTED, item
+                    items.clear()  # Or the last page would stay for as long as the watch.
                 version = listed_at
                 yield Happened.SYNCED, {}
             async with aclosing(_stream(client, selection, version, connected)) as stream:
