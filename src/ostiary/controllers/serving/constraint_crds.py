@@ -25,7 +25,8 @@ _COLUMNS = [
 
 def constraint_crd(template: Document) -> JsonObject:
     """The CRD for a template that compiles, with Gatekeeper's names. The gateway itself checks `match`."""
-    names = dig(template.body, "spec", "crd", "spec", "names")
+    written = dig(template.body, "spec", "crd", "spec", "names")
+    names = {key: written[key] for key in ("kind", "shortNames") if written.get(key)}
     validation = dig(template.body, "spec", "crd", "spec", "validation") or {}
     parameters = validation.get("openAPIV3Schema")
     if not parameters or validation.get("legacySchema"):
