@@ -7,18 +7,20 @@ from time import monotonic, monotonic_ns
 from ostiary.model.result import PolicyRef
 from ostiary_gateway.backlog import Backlog
 from ostiary_gateway.closer import Closer
+from ostiary_gateway.confinement import Confinement
 from ostiary_gateway.envelope import ALLOWED, Envelope
 from ostiary_gateway.interface import Filter
 from ostiary_gateway.link import Link
 from ostiary_gateway.lookups import Lookups
 from ostiary_gateway.replies import text_reply
-from ostiary_gateway.review import WORKER_SHARE, Review
+from ostiary_gateway.review import SMALL_BYTES, WORKER_SHARE, Review
 from ostiary_gateway.routing import Lane, Router, Table, Target
 from ostiary_gateway.settings import Settings
 from ostiary_gateway.tally import Counts, Outcome, Tally
 from ostiary_proto import worker_pb2 as wire
 
 _MAX_OPEN_BYTES = 128 * 1024 * 1024
+_RESERVED_BYTES = 32 * 1024 * 1024  # beyond that, for small reviews
 _MAX_WAIT_SECONDS = 1.0
 _STANDING_SECONDS = 0.1  # A queue whose head is younger than this is a burst, not an overload.
 _LONG_QUEUE = 32
@@ -52,6 +54,7 @@ class Dispatcher:
         self._loop = asyncio.get_running_loop()
         self._last_id = (front << 56) | (monotonic_ns() % (1 << 55))  # Fronts share the workers' slates.
         self._backlog = Backlog()
+        self._confinement = Confinement()
         self._open: dict[int, Review] = {}
         self._open_bytes = 0
         self._quarantined: dict[Hashable, float] = {}
@@ -75,6 +78,7 @@ class Dispatcher:
     def switch(self, table: Table) -> None:
         """Judge by this generation from now on, the queued reviews too."""
         self.router = Router(table, self.tally, self._spread, self.router)
+        self._confinement = Confinement()
         for review in self._backlog.take_all():
             self._requeue(review, first=False)
         self._wake_all()
@@ -94,7 +98,7 @@ class Dispatcher:
             self.closer.close(review, Outcome.ALLOWED, ALLOWED)
         elif self._quarantined and self._quarantined.get(_identity(review), 0.0) > arrived:
             self.closer.give_up(review, Outcome.FAILED, "lost two workers to a request like this one")
-        elif self._open and self._overloaded(lane, arrived, target.timeout):
+        elif self._open and self._overloaded(lane, arrived, target.timeout, body):
             self.closer.give_up(review, Outcome.SHED, "is overloaded")
         else:
             self._open[identity] = review
@@ -158,11 +162,13 @@ class Dispatcher:
                 self._retry(link, review, guilty=review.id == running)
         self._connection_changed(link)
 
-    def _overloaded(self, lane: Lane, now: float, timeout: float) -> bool:
-        # Half of each bound is kept for the lanes that are not the cause.
+    def _overloaded(self, lane: Lane, now: float, timeout: float, body: bytes) -> bool:
+        # Part of each bound is kept for the lanes that are not the cause.
         if lane.open * 2 >= self._max_open or len(self._open) >= self._max_open:
             return True
-        if self._open_bytes > _MAX_OPEN_BYTES:
+        if self._open_bytes > _MAX_OPEN_BYTES and (
+            len(body) > SMALL_BYTES or self._open_bytes > _MAX_OPEN_BYTES + _RESERVED_BYTES
+        ):
             return True
         queue = lane.queue
         if not queue or now - queue[0].arrived < _STANDING_SECONDS:
@@ -222,6 +228,8 @@ class Dispatcher:
     def _retry(self, link: Link, review: Review, *, guilty: bool) -> None:
         """Take a review from a worker that failed. `guilty` means that it was being evaluated."""
         del link.held[review.id]
+        if review.lookups:  # Should it come back to this worker, they would resume a second copy of it.
+            link.answers[:] = [answers for answers in link.answers if answers.id != review.id]
         review.strikes += guilty
         if review.strikes < 2 and review.losses < _MAX_LOSSES:
             self.tally.counts["retries",] += 1
@@ -249,7 +257,11 @@ class Dispatcher:
         now = monotonic()
         for link in self.links:
             if link.held and link.sent and now - link.sent > _RECALL_SECONDS:
+                if running := link.held.get(link.slate.review):
+                    self._confinement.consider(running.lane, self._backlog.lanes, now)
                 self._recall(link)
+        if self._confinement.relent():
+            self._wake_all()
         overdue = [review for review in self._open.values() if now > review.deadline]
         for review in overdue:
             holder = next((link for link in self.links if link.held.pop(review.id, None)), None)

@@ -14,6 +14,8 @@ from ostiary_gateway.routing import Lane, Target
 # own failurePolicy decides; at the second the front answers by itself.
 WORKER_SHARE = 0.75
 FRONT_SHARE = 0.9
+# When large bodies have used up the memory for reviews, those up to this size are still taken.
+SMALL_BYTES = 64 * 1024
 
 
 class Review(Struct, gc=False, eq=False):

@@ -17,6 +17,7 @@ from ostiary_gateway.envelope import Envelope, decode_envelope, enclose
 from ostiary_gateway.interface import Handler
 from ostiary_gateway.paths import split_path
 from ostiary_gateway.replies import closing, json_reply, text_reply
+from ostiary_gateway.review import SMALL_BYTES
 from ostiary_gateway.routing import Target
 from ostiary_gateway.settings import Settings
 
@@ -182,7 +183,7 @@ class Webhook:
                     self._arriving_bytes += len(chunk)
                     if size > MAX_BODY_BYTES:
                         raise too_large
-                    if self._arriving_bytes > _MAX_ARRIVING_BYTES:
+                    if self._arriving_bytes > _MAX_ARRIVING_BYTES and size > SMALL_BYTES:
                         raise _Refusal(503, "too many large bodies are arriving at once")
         except TimeoutError:
             raise _Refusal(408, f"the body did not arrive within {self._settings.read_timeout:g}s") from None

@@ -2,13 +2,14 @@
 
 import asyncio
 import json
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import aiohttp
 import pytest
 
-from tests.support.gateway import serving
+from tests.support.gateway import serving, wait_for
 from tests.support.gateway_cases import COSTLY, Load, forbid, message, pod, policy, runaway, write
 
 
@@ -83,3 +84,29 @@ async def test_an_overload_is_shed_and_nothing_is_wrongly_allowed(gateway):
     assert gateway.metric("ostiary_reviews_total", outcome="shed") == fates["shed"]
     assert gateway.metric("ostiary_reviews_in_flight") == 0
     assert gateway.validate(pod(work=[1]))["allowed"] is True
+
+
+def test_a_kind_that_runs_away_again_and_again_leaves_a_worker_to_the_others(tmp_path):
+    file = write(tmp_path / "policies.json", forbid("bad"), *runaway("spin", "spin", resources=["secrets"]))
+    over, spins = threading.Event(), []
+
+    def spin():
+        while not over.is_set() and len(spins) < 100:
+            spins.append(gateway.admit("/validate?timeout=30s", pod("spin", kind="Secret"))["allowed"])
+
+    def passes():
+        return gateway.admit("/validate?timeout=30s", pod())["allowed"]
+
+    with serving(file) as gateway, ThreadPoolExecutor() as threads:
+        spinners = [threads.submit(spin) for _ in range(2)]
+        try:
+            wait_for(lambda: passes() and gateway.events("costly queue confined"))
+            before = len(spins)
+            assert all(passes() for _ in range(30))
+            # Taking turns, each of these would have waited for a runaway of its own.
+            assert len(spins) - before < 15
+        finally:
+            over.set()
+        for spinner in spinners:
+            spinner.result()
+    assert not any(spins)

@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import jsonpatch
 import pytest
@@ -47,9 +48,7 @@ def gateway(tmp_path_factory):
         labeller("first", "'set'"),
         quoting,
     )
-    with serving(
-        file, "--read-timeout=2s", "--idle-timeout=3s", "--slo-latency=1us", "--log-level=debug"
-    ) as running:
+    with serving(file, "--read-timeout=60s", "--slo-latency=1us", "--log-level=debug") as running:
         yield running
 
 
@@ -70,6 +69,16 @@ def test_each_path_runs_its_own_policies(gateway, path, denying):
     response = gateway.admit(path, pod("bad", "lax", "own"))
     assert response["allowed"] is (not denying)
     assert re.findall(r"no-(\w+)", message(response)) == denying
+
+
+def test_a_review_needs_only_its_required_fields_and_may_come_in_chunks(gateway):
+    request = pod("bad")["request"]
+    review = pod() | {
+        "request": {name: request[name] for name in ("uid", "kind", "resource", "operation", "object")}
+    }
+    body = json.dumps(review).encode()
+    status, text = gateway.post("/validate/fail", iter([body[:50], body[50:]]))
+    assert (status, message(json.loads(text)["response"])) == (200, "Policy no-bad failed: refused")
 
 
 def test_a_warning_does_not_deny(gateway):
@@ -147,26 +156,53 @@ def test_eight_mebibytes_are_judged_and_a_byte_more_is_refused(gateway):
     assert gateway.post("/validate", iter([body, b" "]))[0] == 413
 
 
-@pytest.mark.parametrize(
-    ("sent", "start"),
-    [
-        pytest.param(None, b"", id="no handshake"),
-        pytest.param(b"", b"", id="no request"),
-        pytest.param(b"POST /validate HTTP/1.1\r\nHost: a\r\nX: ", b"", id="half of the headers"),
-        pytest.param(
-            b"POST /validate HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n{",
-            b"HTTP/1.1 408",
-            id="half of the body",
-        ),
-    ],
-)
-def test_slow_and_idle_clients_are_cut_off(gateway, sent, start):
-    client = socket.create_connection(("127.0.0.1", gateway.port), PATIENCE)
-    if sent is not None:
-        client = gateway.tls.wrap_socket(client, server_hostname="127.0.0.1")
-        client.sendall(sent)
-    with client, client.makefile("rb") as stream:
-        assert stream.read()[:12] == start
+def test_slow_and_idle_clients_are_cut_off():
+    start = b"POST /validate HTTP/1.1\r\nHost: a\r\n"
+    sent = {
+        "no handshake": None,
+        "no request": b"",
+        "half of the headers": start + b"X: ",
+        "half of the body": start + b"Content-Length: 9\r\n\r\n{",
+    }
+
+    def last_words(data):
+        client = socket.create_connection(("127.0.0.1", gateway.port), PATIENCE)
+        if data is not None:
+            client = gateway.tls.wrap_socket(client, server_hostname="127.0.0.1")
+            client.sendall(data)
+        with client, client.makefile("rb") as stream:
+            return stream.read()[:12]
+
+    flags = ("--workers=1", "--read-timeout=3s", "--idle-timeout=3s")
+    with serving(*flags) as gateway, ThreadPoolExecutor(len(sent)) as threads:
+        heard = dict(zip(sent, threads.map(last_words, sent.values()), strict=True))
+    assert heard == dict.fromkeys(sent, b"") | {"half of the body": b"HTTP/1.1 408"}
+
+
+def test_large_bodies_that_stall_do_not_shut_small_ones_out(gateway):
+    head = b"POST /validate HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n" % (8 * MIB)
+
+    def in_pieces(review):
+        body = json.dumps(review).encode()
+        with contextlib.closing(gateway.connect()) as connection:
+            connection.putrequest("POST", "/validate")
+            connection.putheader("Content-Length", len(body))
+            connection.putheader("Expect", "100-continue")
+            connection.endheaders()
+            assert connection.sock.recv(100).startswith(b"HTTP/1.1 100")
+            connection.send(body)
+            return connection.getresponse().status
+
+    with contextlib.ExitStack() as stalled:
+
+        def one_more_fills_it():
+            connection = stalled.enter_context(contextlib.closing(gateway.connect()))
+            connection.send(head + b" " * (8 * MIB - 1))
+            return in_pieces(pod(padding="x" * 70_000)) == 503
+
+        assert any(one_more_fills_it() for _ in range(64))
+        assert in_pieces(pod()) == 200
+    wait_for(lambda: in_pieces(pod(padding="x" * 70_000)) == 200)
 
 
 def test_logs_are_json_and_hold_no_data_of_a_secret(gateway):

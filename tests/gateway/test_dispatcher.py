@@ -1,0 +1,58 @@
+"""A dispatcher with the test in its workers' place, for orders of events that real ones rarely give."""
+
+import asyncio
+import json
+from time import monotonic
+
+import msgspec
+import pytest
+
+from ostiary.dialects.compiler import compile_documents
+from ostiary.ir.summary import summarize
+from ostiary.model.document import Document
+from ostiary.model.lookups import HttpCall, Question
+from ostiary_gateway.dispatcher import Dispatcher
+from ostiary_gateway.envelope import decode_envelope
+from ostiary_gateway.routing import Table, Target
+from ostiary_gateway.settings import Settings
+from ostiary_proto import worker_pb2 as wire
+from tests.support.gateway import PATIENCE
+from tests.support.gateway_cases import forbid, pod
+
+MIB = 1024 * 1024
+
+
+@pytest.fixture
+async def dispatcher(tmp_path):
+    dispatcher = Dispatcher(Settings(folder=tmp_path, socket_folder=tmp_path), 0, print, print)
+    (policy,) = compile_documents([Document(forbid("bad"))]).policies
+    dispatcher.switch(Table(1, (summarize(policy),), dict.fromkeys((0, 1), frozenset({policy.ref}))))
+    return dispatcher
+
+
+def submit(dispatcher, body):
+    target = Target("/validate", "validate", "", 30.0)
+    return dispatcher.submit(target, decode_envelope(json.dumps(pod())), body, monotonic(), "")
+
+
+async def test_large_reviews_that_fill_the_memory_leave_a_bounded_room_for_small_ones(dispatcher):
+    def taken(body, tries):
+        return sum(not submit(dispatcher, body).done() for _ in range(tries))
+
+    assert taken(bytes(8 * MIB), 20) == 17
+    assert taken(bytes(MIB // 16), 400) == (160 - 17 * 8) * 16 + 1
+
+
+async def test_a_review_that_is_recalled_leaves_no_answers_behind(dispatcher):
+    slow, other = dispatcher.links
+    slow.connected = other.connected = True
+    submit(dispatcher, b"")
+    (review,) = dispatcher.next_work(slow).reviews
+    question = msgspec.json.encode(Question(HttpCall(method="GET", url="https://127.0.0.1/")))
+    dispatcher.received(slow, wire.Done(outcomes=[wire.Outcome(id=review.id, questions=[question])]))
+    async with asyncio.timeout(PATIENCE):
+        while not slow.answers:
+            await asyncio.sleep(0)
+    dispatcher._recall(slow)
+    again = dispatcher.next_work(slow)
+    assert ([each.id for each in again.reviews], list(again.answers)) == ([review.id], [])
