@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import stat
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from time import thread_time
@@ -41,6 +42,15 @@ async def changes(paths: Sequence[str], seen: Stamps) -> AsyncIterator[Stamps]:
                 yield found
 
 
+def rewritten(stamps: Stamps) -> bool:
+    """Tell whether one of these files has changed, so that what was read of it may be torn."""
+    return any(_stamp(file) != mark for file, mark in stamps.items() if mark)
+
+
+def is_empty(mark: tuple[int, ...]) -> bool:
+    return mark[1:2] == (0,)
+
+
 def _timed_stamp(paths: Sequence[str]) -> tuple[Stamps, float]:
     started = thread_time()
     return stamp(paths), thread_time() - started
@@ -51,4 +61,6 @@ def _stamp(file: Path) -> tuple[int, ...]:
         status = os.stat(file)
     except OSError:
         return ()
+    if not stat.S_ISREG(status.st_mode):  # A pipe can be read only once, whatever its times say.
+        return (status.st_ino,)
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,20 +1,30 @@
+import os
+import threading
+
 import pytest
 
+from ostiary_gateway.file_changes import rewritten, stamp
 from tests.support.gateway import Command, serving, wait_for
 from tests.support.gateway_cases import Load, forbid, message, pod, policy, write
+
+NOT_RELOADED = "policies not reloaded; the last good set keeps serving"
 
 
 def test_edits_take_effect_and_a_broken_one_leaves_the_last_good_set(tmp_path):
     file = write(tmp_path / "policy.json", forbid("bad"))
     with serving(tmp_path) as gateway:
         write(file, policy("no-bad", "objet.metadata.name != ''"))
-        failure = gateway.wait_for_event("policies not reloaded; the last good set keeps serving")
+        failure = gateway.wait_for_event(NOT_RELOADED)
         assert all(
             part in failure["error"] for part in ("policy.json:1", "validations[0].expression", "objet")
         )
-        file.write_text("kind: [")
-        gateway.wait_for_event(failure["event"], 2)
-        assert message(gateway.validate(pod("bad"))) == "Policy no-bad failed: refused"
+        half_a_character = file.read_text().replace("refused", "\\ud800")
+        for faults, text in enumerate(("kind: [", half_a_character, ""), 2):
+            (tmp_path / ".new").write_text(text)
+            (tmp_path / ".new").replace(file)
+            failure = gateway.wait_for_event(NOT_RELOADED, faults)
+            assert message(gateway.validate(pod("bad"))) == "Policy no-bad failed: refused"
+        assert "policy.json: has become empty" in failure["error"]
         assert (gateway.metric("ostiary_policy_load_failing"), gateway.get("/readyz")[0]) == (1, 200)
 
         write(file, forbid("worse"))
@@ -25,6 +35,39 @@ def test_edits_take_effect_and_a_broken_one_leaves_the_last_good_set(tmp_path):
 
         file.unlink()
         wait_for(lambda: gateway.validate(pod("worse"))["allowed"])
+        (tmp_path / "more.yaml").unlink()
+        gateway.wait_for_event("no policies are left, so every review is allowed")
+
+
+def test_a_mounted_config_map_is_followed_and_a_pipe_is_read_once(tmp_path):
+    mount, pipe = tmp_path / "mount", tmp_path / "pipe"
+
+    def project(label):
+        """As the kubelet does: a new folder, and then one rename of the link to it."""
+        (mount / f"..{label}").mkdir(parents=True)
+        write(mount / f"..{label}" / "policy.json", forbid(label))
+        (mount / "..data_tmp").symlink_to(f"..{label}")
+        (mount / "..data_tmp").replace(mount / "..data")
+
+    project("bad")
+    (mount / "policy.json").symlink_to("..data/policy.json")
+    os.mkfifo(pipe)
+    piped = write(tmp_path / "piped.json", forbid("piped")).read_text()
+    threading.Thread(target=pipe.write_text, args=(piped,), daemon=True).start()
+    with serving(mount, pipe, "--workers=1") as gateway:
+        project("worse")
+        wait_for(lambda: not gateway.validate(pod("worse"))["allowed"])
+        assert [gateway.validate(pod(label))["allowed"] for label in ("bad", "piped")] == [True, False]
+
+
+def test_only_a_change_to_a_file_that_was_read_puts_a_load_off(tmp_path):
+    """A file that comes and goes between two polls is never seen, so nothing would take the load up again."""
+    file = write(tmp_path / "policy.json", forbid("bad"))
+    stamps = stamp([str(tmp_path)])
+    write(tmp_path / "passing.json")
+    assert not rewritten(stamps)
+    write(file, forbid("worse"))
+    assert rewritten(stamps)
 
 
 def test_objects_among_the_files_stand_in_for_a_clusters_and_reload(tmp_path):

@@ -15,7 +15,7 @@ from ostiary.model.lookups import FactSource, HttpCall, ImageCheck, ImageData, Q
 from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json
 from ostiary_gateway import logs
-from ostiary_gateway.file_changes import Stamps, changes, stamp
+from ostiary_gateway.file_changes import Stamps, changes, is_empty, rewritten, stamp
 from ostiary_gateway.service import Service
 
 
@@ -41,6 +41,7 @@ class PolicyFiles:
         self._stamps = stamp(paths)
         # Pickled, so that they take little memory and no time in garbage collections.
         self._parsed: dict[Path, tuple[tuple[int, ...], bytes]] = {}
+        self._in_force: set[str] = set()  # the files that the serving set came from
         if not self._read(self._stamps).units:
             raise InputError("holds no policy; name a YAML or JSON file that does", Origin(", ".join(paths)))
 
@@ -52,18 +53,28 @@ class PolicyFiles:
                 await self._load(gateway, http, images, stamps)
             except InputError as error:
                 gateway.load_failed(error)
+            except Exception as error:  # No edit may end a gateway that has good policies.
+                logs.error("reload failed")
+                gateway.load_failed(InputError(f"a fault in Ostiary: {type(error).__name__}"))
 
     async def _load(self, gateway: Service, http: FactSource, images: ImageFacts, stamps: Stamps) -> None:
         found = await asyncio.to_thread(self._read, stamps)
-        if stamps is not self._stamps and await asyncio.to_thread(stamp, self._paths) != stamps:
+        if stamps is not self._stamps and await asyncio.to_thread(rewritten, stamps):
             return  # A file was being written, and the next poll will see it.
         await gateway.load(found.units, strict=True, facts=_Facts(found.objects, http, images))
+        used = [each for unit in found.units for each in (unit.document, *unit.companions)]
+        self._in_force = {document.file for document in (*used, *found.objects)}
+        if not found.units:
+            logs.warning("no policies are left, so every review is allowed")
         for warning in found.warnings:
             logs.warning("policy warning", warning=warning)
 
     def _read(self, stamps: Stamps) -> Sorted:
         parsed = {}
         for file, mark in stamps.items():
+            # `generate > file` empties the file long before it fills it, and for good if it fails.
+            if is_empty(mark) and str(file) in self._in_force:
+                raise InputError("has become empty; to drop what it held, delete it", Origin(str(file)))
             known = self._parsed.get(file)
             parsed[file] = (
                 known if known and known[0] == mark else (mark, pickle.dumps(read_documents([file])))
