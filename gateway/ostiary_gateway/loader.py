@@ -1,7 +1,6 @@
 """Gets policies compiled and onto workers, and then switches the fronts to them."""
 
 import asyncio
-import contextlib
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from time import monotonic_ns
 
@@ -103,9 +102,7 @@ class Loader:
         async with self._lock:
             entries = self._entries_for(units)
             if self.table is None:
-                await self._wait_for_workers(1)
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._wait_for_workers(len(self._links)), _STRAGGLER_SECONDS)
+                await self._gather_workers()
             await self._compile(entries)
             errors = [entry.checked.error for entry in entries if entry.checked.error]
             if strict and errors:
@@ -133,6 +130,18 @@ class Loader:
 
     def _live(self) -> list[Link]:
         return [link for link in self._links if link.connected]
+
+    async def _gather_workers(self) -> None:
+        """Wait for the first, and a while for the rest."""
+        if not self._settings.own_workers:
+            folder = self._settings.socket_folder
+            logs.info("waiting for `ostiary worker`", socket_dir=folder, workers=len(self._links))
+        await self._wait_for_workers(1)
+        try:
+            await asyncio.wait_for(self._wait_for_workers(len(self._links)), _STRAGGLER_SECONDS)
+        except TimeoutError:
+            missing = [link.worker for link in self._links if not link.connected]
+            logs.warning("starting without some workers", workers=missing)
 
     async def _wait_for_workers(self, count: int) -> list[Link]:
         while len(live := self._live()) < count:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Iterable
-from time import monotonic_ns
+from time import monotonic_ns, time
 
 from msgspec.structs import replace
 
@@ -49,7 +49,7 @@ class Service:
             },
         )
         self._monitor = Monitor(settings, self._dispatcher, self._extra, self._loader)
-        self._monitor.facts["expiry",] = tls.expiry(credentials.chain, settings.folder)
+        self._note_expiry()
         self._warned: set[str] = set()
         self._socket = bind(settings.host, settings.port, "--port")
         self.port: int = self._socket.getsockname()[1]
@@ -145,7 +145,7 @@ class Service:
 
     def set_credentials(self, credentials: tls.Credentials) -> None:
         self._front.set_credentials(credentials)
-        self._monitor.facts["expiry",] = tls.expiry(credentials.chain, self._settings.folder)
+        self._note_expiry()
         self._rearrange()
 
     def set_filter(self, skip: Filter | None) -> None:
@@ -165,6 +165,11 @@ class Service:
         self._dispatcher.want_results = max(self._dispatcher.want_results, wanted)
         self._dispatcher.want_lookups |= lookups
         self._rearrange()
+
+    def _note_expiry(self) -> None:
+        self._monitor.facts["expiry",] = ends = tls.expiry(self.credentials.chain, self._settings.folder)
+        if ends < time():
+            logs.warning("the certificate has expired, so the API server will refuse it; renew it")
 
     def _unready(self) -> str:
         if self._front.webhook.draining:

@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
-import signal
 import sys
 import time
 from pathlib import Path
 
 from ostiary_gateway import logs
+from ostiary_gateway.signals import on_ctrl_c, on_stop_signal
 from ostiary_proto.slate import Slate
 
 _STUCK_SECONDS = 3.0
@@ -27,17 +27,15 @@ async def supervise(folder: Path, workers: int) -> None:
 
 async def supervise_until_signal(folder: Path, workers: int) -> None:
     """A Pod's containers get SIGTERM together, so the workers stay until the fronts have drained."""
-    signalled = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, signalled.set)
+    signalled = on_stop_signal()
     slates = [Slate(folder, index) for index in range(workers)]
     async with asyncio.TaskGroup() as group:
         pool = group.create_task(supervise(folder, workers))
         await signalled.wait()
-        signalled.clear()  # A second signal cuts the wait short.
+        hurried = on_ctrl_c()
         logs.info("draining")
         give_up = time.monotonic() + _MAX_DRAIN_SECONDS
-        while any(slate.fronts for slate in slates) and time.monotonic() < give_up and not signalled.is_set():
+        while any(slate.fronts for slate in slates) and time.monotonic() < give_up and not hurried.is_set():
             await asyncio.sleep(_LOOK_SECONDS)
         pool.cancel()
 

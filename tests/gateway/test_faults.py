@@ -1,5 +1,6 @@
 """Workers that die or hang, and a gateway that is told to stop."""
 
+import json
 import os
 import signal
 import tempfile
@@ -9,8 +10,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from ostiary.cli.main import main
 from ostiary_proto.slate import Slate
-from tests.support.gateway import Command, Gateway, serving, wait_for
+from tests.support.gateway import PATIENCE, Command, Gateway, serving, wait_for
 from tests.support.gateway_cases import Load, Outside, forbid, message, pod, policy, runaway, write
 
 
@@ -90,6 +92,7 @@ def test_with_no_worker_each_path_answers_by_its_failure_policy(tmp_path, socket
         gateway.metrics_port = gateway.wait_for_event("listening")["metrics_port"]
         assert gateway.get("/readyz") == (503, "the policies are not loaded yet\n")
         assert gateway.get("/healthz")[0] == 200
+        assert gateway.wait_for_event("waiting for `ostiary worker`")["socket_dir"] == str(sockets)
         pool = Command("worker", "--socket-dir", sockets, "--workers=1")
         gateway.wait_until_serving()
         assert gateway.get("/readyz")[0] == 200
@@ -143,6 +146,38 @@ def test_sigterm_to_both_containers_drains(tmp_path, sockets):
                 assert _gone(pool.worker_pids()[0])
         finally:
             pool.stop()
+
+
+def test_ctrl_c_answers_through_the_drain_delay_and_a_second_one_ends_it(tmp_path):
+    file = write(tmp_path / "policy.json", forbid("bad"))
+    with serving(file, "--workers=1", "--fronts=2", "--drain-delay=1h") as gateway:
+        gateway.process.send_signal(signal.SIGINT)
+        gateway.wait_for_event("draining")
+        gateway.process.terminate()
+        assert not any(gateway.validate(pod("bad"))["allowed"] for _ in range(8))
+        gateway.process.send_signal(signal.SIGINT)
+        assert gateway.process.wait(PATIENCE) == 0
+    assert all(json.loads(line)["level"] != "error" for line in gateway.log), gateway.log
+    assert all(
+        _gone(event["pid"]) for event in gateway.events("worker started") + gateway.events("front started")
+    )
+
+
+@pytest.mark.parametrize(
+    ("flag", "problem"),
+    [
+        ("--host=a..b", "is not an address"),
+        ("--port=65536", "is not a port"),
+        ("--workers=0", "from 1 to 256"),
+        ("--fronts=257", "from 1 to 256"),
+        ("--tls-cert=tls.crt", "both --tls-cert and --tls-key"),
+        ("--slo-latency-target=0.99", "above 1 and below 100"),
+    ],
+)
+def test_a_wrong_call_exits_2(flag, problem, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["serve", "no-such-folder", flag])
+    assert problem in capsys.readouterr().err
 
 
 def test_a_busy_port_is_a_clear_error():

@@ -1,9 +1,12 @@
 import ssl
+from datetime import UTC, datetime
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
 
 from ostiary_gateway.self_signed import make_certificate
-from tests.support.gateway import serving, wait_for
+from tests.support.gateway import Gateway, serving, wait_for
 from tests.support.gateway_cases import pod
 
 
@@ -42,3 +45,17 @@ def test_with_a_client_ca_only_its_clients_are_served(tmp_path):
             gateway.validate(pod(kind="ConfigMap"))
         gateway.tls.load_cert_chain(tmp_path / "client.pem")
         assert gateway.validate(pod(kind="ConfigMap"))["allowed"] is True
+
+
+def test_an_expired_certificate_is_warned_of(tmp_path):
+    chain, pem = make_certificate("localhost")
+    key, name = serialization.load_pem_private_key(pem, None), x509.load_pem_x509_certificate(chain).subject
+    span = (datetime(2020, 1, 1, tzinfo=UTC), datetime(2021, 1, 1, tzinfo=UTC))
+    expired = x509.CertificateBuilder(name, name, key.public_key(), 1, *span).sign(key, hashes.SHA256())
+    both = tmp_path / "tls.pem"
+    both.write_bytes(pem + expired.public_bytes(serialization.Encoding.PEM))
+    gateway = Gateway("--tls-cert", both, "--tls-key", both, "--workers=1")
+    try:
+        gateway.wait_for_event("the certificate has expired, so the API server will refuse it; renew it")
+    finally:
+        gateway.stop()

@@ -9,7 +9,7 @@ from ostiary.cli import serve_cluster, serve_record
 from ostiary.cli.cluster_flags import add_lookup_flags
 from ostiary.cli.flags import UsageError, seconds
 from ostiary.cli.image_flags import add_image_flags
-from ostiary.cli.worker import add_worker_flags, count, socket_folder
+from ostiary.cli.worker import add_worker_flags, count, processes, socket_folder
 from ostiary_gateway.settings import Objective, Settings
 from ostiary_proto.channel import configure_grpc
 
@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     capacity = parser.add_argument_group("processes")
     add_worker_flags(capacity, "use the workers that `ostiary worker` runs on this folder, and start none")
     capacity.add_argument(
-        "--fronts", type=count, default=1, metavar="N", help="processes that share the port (default: 1)"
+        "--fronts", type=processes, default=1, metavar="N", help="processes that share the port (default: 1)"
     )
     capacity.add_argument(
         "--max-queue",
@@ -47,7 +47,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_network_flags(group: argparse._ActionsContainer) -> None:
-    group.add_argument("--host", default="127.0.0.1", help="the address of both ports (default: 127.0.0.1)")
+    group.add_argument(
+        "--host", type=_host, default="127.0.0.1", help="the address of both ports (default: 127.0.0.1)"
+    )
     group.add_argument("--port", type=_port, default=9443, help="for reviews; 0 picks one (default: 9443)")
     group.add_argument(
         "--metrics-port",
@@ -132,6 +134,14 @@ def _settings(arguments: argparse.Namespace, folder: Path) -> Settings:
         trace_share=arguments.trace_sample,
         **{name: getattr(arguments, name) for name in named_alike},
     )
+
+
+def _host(text: str) -> str:
+    try:
+        text.encode("idna")
+    except UnicodeError:
+        raise argparse.ArgumentTypeError(f'"{text}" is not an address; write it like 0.0.0.0 or ::') from None
+    return text.removeprefix("[").removesuffix("]")
 
 
 def _port(text: str) -> int:

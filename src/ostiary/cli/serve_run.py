@@ -4,7 +4,6 @@ import argparse
 import asyncio
 import contextlib
 import resource
-import signal
 from pathlib import Path
 
 from ostiary.cli import serve_cluster, serve_record
@@ -21,14 +20,13 @@ from ostiary_gateway.file_changes import changes, stamp
 from ostiary_gateway.memory import settle_memory
 from ostiary_gateway.service import Service
 from ostiary_gateway.settings import Settings
+from ostiary_gateway.signals import on_ctrl_c, on_stop_signal
 
 
 async def serve(settings: Settings, arguments: argparse.Namespace) -> None:
     logs.start_logging(settings.log_level)
     _allow_many_connections()
-    stopping = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    stopping = on_stop_signal()
     files = (
         None if serve_cluster.wanted(arguments) else PolicyFiles(arguments.paths or [str(starter_folder())])
     )
@@ -76,9 +74,11 @@ async def serve(settings: Settings, arguments: argparse.Namespace) -> None:
             jobs = [follow_policies(), announce(), *([follow_tls_files()] if tls_files else [])]
             tasks = [group.create_task(job) for job in jobs]
             await stopping.wait()
+            hurried = on_ctrl_c()
             logs.info("draining")
-            await gateway.drain()
-            for task in tasks:
+            endings = [group.create_task(gateway.drain()), group.create_task(hurried.wait())]
+            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+            for task in (*tasks, *endings):
                 task.cancel()
             await asyncio.wait(tasks)
 

@@ -12,6 +12,7 @@ _EXAMPLES = """examples:
   ostiary serve  --socket-dir /run/ostiary --workers 4 policies/"""
 _MAX_FOLDER_BYTES = 85  # A socket's whole path has about 100.
 _MAX_COUNT = 1_000_000
+_MAX_PROCESSES = 256  # A review's id has one byte for its front.
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def add_worker_flags(parser: argparse._ActionsContainer, folder_help: str) -> None:
     parser.add_argument(
-        "--workers", type=count, default=2, metavar="N", help="processes that evaluate (default: 2)"
+        "--workers", type=processes, default=2, metavar="N", help="processes that evaluate (default: 2)"
     )
     parser.add_argument("--socket-dir", metavar="FOLDER", help=folder_help)
     parser.add_argument("--log-level", choices=LEVELS, default="info", help="(default: info)")
@@ -48,7 +49,11 @@ def socket_folder(path: str | Path) -> Path:
     return folder
 
 
-def count(text: str) -> int:
-    if not text.isdecimal() or not 1 <= int(text) <= _MAX_COUNT:
-        raise argparse.ArgumentTypeError(f'"{text}" is not a count; give a whole number from 1')
+def count(text: str, most: int = _MAX_COUNT) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= most:
+        raise argparse.ArgumentTypeError(f'"{text}" is not a count; give a whole number from 1 to {most}')
     return int(text)
+
+
+def processes(text: str) -> int:
+    return count(text, _MAX_PROCESSES)
