@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ostiary.engine.evaluation import Evaluation
 from ostiary.engine.snapshot import Snapshot
@@ -24,10 +24,20 @@ class Ledger:
                 if count:
                     self._counts[series.RULE_RESULTS, policy.kind, policy.key, rule, result] += count
 
-    def add_timings(self, evaluation: Evaluation, weight: int) -> None:
-        """`weight` is how many reviews this timed one stands for."""
-        for policy, rule, seconds in evaluation.timings:
-            self._seconds[policy, rule] += seconds * weight
+    def add_timings(
+        self, timings: Sequence[tuple[PolicyRef, str, float]], weight: int, cpu_seconds: float
+    ) -> None:
+        """`weight` is how many reviews this timed one stands for.
+
+        Time beyond its CPU time was spent off the core, as under a CPU limit. That is taken off the longest
+        timings, or one pause would make a quick rule the costliest.
+        """
+        paused = sum(timing[2] for timing in timings) - cpu_seconds
+        if paused > 0:
+            timings = sorted(timings, key=lambda timing: -timing[2])
+        for policy, rule, seconds in timings:
+            self._seconds[policy, rule] += (max(seconds - paused, 0.0) if paused > 0 else seconds) * weight
+            paused -= seconds
 
     def add_seconds(self, policy: PolicyRef, rule: str, seconds: float) -> None:
         self._seconds[policy, rule] += seconds

@@ -1,8 +1,9 @@
 """Evaluates one front's batches. A review that needs a lookup is parked, and replayed with the answer."""
 
+import itertools
 import random
 import traceback
-from time import monotonic
+from time import monotonic, thread_time
 
 import msgspec
 import orjson
@@ -29,7 +30,10 @@ _TIMED_AT_FIRST = 256  # so that a short or quiet run has figures too
 _TIMED_AFTER_SLOW = 8
 _MAX_STOPPED = 3
 _PARKED_GRACE_SECONDS = 10.0
-_OPTIONS = {(keep, timed): Options(keep, timed) for keep in (False, True) for timed in (False, True)}
+_OPTIONS = {
+    (passes, audits, timed): Options(passes, timed, keep_audits=audits)
+    for passes, audits, timed in itertools.product((False, True), repeat=3)
+}
 
 
 class _Job(Struct):
@@ -44,6 +48,7 @@ class _Job(Struct):
     weight: int  # how many reviews its timings stand for; 0 when it is not timed
     want_results: wire.Results.ValueType
     seconds: float = 0.0
+    cpu_seconds: float = 0.0  # when it is timed
     delays: dict[str, float] | None = None  # by policy: waiting for lookups, or running until stopped
     stopped: dict[PolicyRef, list[Result]] | None = None  # the policies that ran too long, and their errors
 
@@ -104,7 +109,7 @@ class Session:
                 weight = _SAMPLE_ONE_IN if random.random() * _SAMPLE_ONE_IN < 1 else 0
             path = review.path
             mutating, snapshot = generation.view(path)
-            options = _OPTIONS[keep_passes, weight > 0]
+            options = _OPTIONS[keep_passes, want_results != wire.NO_RESULTS, weight > 0]
             evaluation = (mutate if mutating else validate)(snapshot, Context(request, facts), options)
             job = _Job(
                 identity,
@@ -139,7 +144,7 @@ class Session:
     def _advance(self, job: _Job, started: float, done: wire.Done) -> float:
         """Run a job as far as it goes, and return the time at which it stopped."""
         try:
-            questions = self._evaluate(job)
+            questions = self._evaluate_timed(job) if job.weight else self._evaluate(job)
             now, evaluation = monotonic(), job.evaluation
             job.seconds += now - started
             if questions:
@@ -147,7 +152,7 @@ class Session:
                 done.outcomes.add(id=job.id, questions=map(msgspec.json.encode, questions))
                 return now
             if job.weight:
-                self._ledger.add_timings(evaluation, job.weight)
+                self._ledger.add_timings(evaluation.timings, job.weight, job.cpu_seconds)
             plain = not evaluation.results and evaluation.object is job.request.object
             if plain and job.delays is None and job.seconds < job.generation.slow_seconds:
                 done.allowed.append(job.id)
@@ -161,6 +166,12 @@ class Session:
             place = traceback.extract_tb(error.__traceback__)[-1]
             done.outcomes.add(id=job.id, failure=f"{type(error).__name__} in {place.name}")
         return monotonic()
+
+    def _evaluate_timed(self, job: _Job) -> list[Question]:
+        started = thread_time()
+        questions = self._evaluate(job)
+        job.cpu_seconds += thread_time() - started
+        return questions
 
     def _evaluate(self, job: _Job) -> list[Question]:
         watchdog = self._watchdog
