@@ -1,6 +1,8 @@
 """Runs `ostiary serve` on loopback for the length of a load test."""
 
+import ctypes
 import json
+import signal
 import subprocess
 import sys
 import tempfile
@@ -20,6 +22,7 @@ from ostiary_loadtest.job import Endpoint
 from ostiary_loadtest.report import PolicyCost
 
 _START_SECONDS = 300
+_PR_SET_PDEATHSIG = 1
 
 
 class LocalGateway(Struct, frozen=True):
@@ -46,6 +49,7 @@ def local_gateway(paths: Sequence[str | Path], flags: Sequence[str] = ()) -> Ite
             stdout=subprocess.DEVNULL,
             stderr=log,
             env=environment,
+            preexec_fn=_end_with_parent if sys.platform == "linux" else None,
         )
         try:
             serving = _await_serving(process, Path(log.name))
@@ -69,6 +73,11 @@ def costliest_policies(metrics_url: str) -> list[PolicyCost]:
             return msgspec.json.decode(response.read(), type=_Slo).slowest_policies
     except (OSError, ValueError, msgspec.DecodeError) as error:
         raise OstiaryError(f"{url} does not give the policies' costs: {error}") from None
+
+
+def _end_with_parent() -> None:
+    """A load test that is killed, as by a CI job's timeout, cannot stop its gateway itself."""
+    ctypes.pythonapi.prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM))
 
 
 def _await_serving(process: "subprocess.Popen[bytes]", log: Path) -> JsonObject:

@@ -56,4 +56,5 @@ def _bursts(load: Load) -> Iterator[tuple[float, bool]]:
 
 
 def _count(requests: float) -> int:
-    return math.ceil(round(requests, 6))
+    """At least one, since a run that measured nothing would meet every target."""
+    return max(math.ceil(round(requests, 6)), 1) if requests else 0

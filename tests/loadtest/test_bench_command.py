@@ -1,8 +1,10 @@
 import argparse
+import contextlib
 import json
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from ostiary.cli import bench
@@ -11,6 +13,7 @@ from ostiary.cli.main import main
 from ostiary.starter import starter_folder
 from tests.support.cel_policies import checks, json_patch, policy
 from tests.support.control_plane import free_ports
+from tests.support.gateway import wait_for
 from tests.support.needs import ROOT, program
 from tests.support.scripted_webhook import scripted_webhook
 
@@ -120,6 +123,29 @@ def test_a_local_and_a_joined_process_share_the_schedule(webhook):
     assert len({uid[:-12] for _, _, uid in webhook.seen}) == 2
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a child of its parent's death")
+def test_a_killed_run_leaves_no_process_behind():
+    def running(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+
+    def family():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            children = psutil.Process(run.pid).children(recursive=True)
+            return any("ostiary_workers" in child.cmdline() for child in children) and children
+
+    with subprocess.Popen([*BENCH, *SHORT, "--workers=1", "--rate=10/s"]) as run:
+        try:
+            children = wait_for(family)
+        finally:
+            run.kill()
+    try:
+        wait_for(lambda: not any(map(running, children)))
+    finally:
+        for child in filter(running, children):
+            child.kill()
+
+
 @pytest.mark.parametrize(
     ("words", "problem"),
     [
@@ -133,6 +159,9 @@ def test_a_local_and_a_joined_process_share_the_schedule(webhook):
         (["--url=https://127.0.0.1", "--workers=2"], "it starts none"),
         (["--find-max", "--profile=ramp"], "cannot be ramp"),
         (["--remote-processes=1"], "needs --listen"),
+        (["--listen=127.0.0.1:5557"], "needs --remote-processes"),
+        (["--html=-"], "needs a file's name"),
+        (["--workers=999"], "from 1 to 256"),
     ],
 )
 def test_a_wrong_call_exits_2(words, problem, capsys):
@@ -183,6 +212,14 @@ def test_a_recording_is_traffic(most, count):
     plan = make_plan(parser.parse_args([f"--traffic={recording}", f"--reviews={most}"]))
     sent = [json.loads(case.head + b"new" + case.tail)["request"] for case in plan.cases]
     assert sent == [request | {"uid": "new"} for request in recorded[:count]]
+
+
+@pytest.mark.parametrize(("end", "path"), [("?a=b c", "/validate?a=b%20c"), ("/hook?a=b", "/hook?a=b")])
+def test_a_urls_query_is_kept(end, path):
+    parser = argparse.ArgumentParser()
+    bench.configure(parser)
+    plan = make_plan(parser.parse_args([f"--url=https://127.0.0.1{end}", "--reviews=1"]))
+    assert [case.path for case in plan.cases] == [path]
 
 
 def test_without_the_extra_it_says_how_to_install_it(monkeypatch, capsys):

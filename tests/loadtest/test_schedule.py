@@ -32,3 +32,8 @@ def test_bursts_come_on_top_of_the_steady_rate():
 def test_percentiles_are_samples_and_are_not_rounded_to_buckets():
     found = percentiles(number / 1e6 for number in range(1000, 0, -1))
     assert (found.p50, found.p99, found.p999, found.max) == (0.5, 0.99, 0.999, 1.0)
+
+
+def test_the_shortest_run_still_measures_a_request():
+    for profile in (Profile.STEADY, Profile.RAMP):
+        assert list(arrivals(Load(profile=profile, per_second=1 / 3600, seconds=0.001))) == [(0.0, False)]

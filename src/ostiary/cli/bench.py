@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from ostiary.cli.flags import UsageError, seconds
+from ostiary.cli.worker import processes
 from ostiary.model.errors import OstiaryError
 from ostiary_loadtest import targets
 
@@ -68,8 +69,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flag("--tolerance", type=_typed(targets.share), default=0.2, metavar="PERCENT", help="default: 20%%")
 
     flag = parser.add_argument_group("the webhook").add_argument
-    flag("--workers", type=_count(1), metavar="N", help="of the gateway that is started")
-    flag("--fronts", type=_count(1), metavar="N", help="of the gateway that is started")
+    flag("--workers", type=processes, metavar="N", help="of the gateway that is started")
+    flag("--fronts", type=processes, metavar="N", help="of the gateway that is started")
     flag("--allow-http", action="append", metavar="URL", help="let its policies call this; repeatable")
     flag("--timeout", type=_typed(targets.duration), default=10.0, help="for each answer (default: 10s)")
     flag("--url", help="drive this admission webhook, and start no gateway")
@@ -123,6 +124,10 @@ def _refuse_conflicts(arguments: argparse.Namespace) -> None:
         raise UsageError("--client-key needs --client-cert")
     if arguments.remote_processes and not (arguments.listen and arguments.url):
         raise UsageError("--remote-processes needs --listen, and a --url that they can reach")
+    if arguments.listen and not arguments.remote_processes:
+        raise UsageError("--listen needs --remote-processes, the number to wait for")
+    if arguments.html == "-":
+        raise UsageError("--html needs a file's name; only --json goes to standard output")
     if not arguments.processes + arguments.remote_processes:
         raise UsageError("--processes 0 needs --remote-processes")
 

@@ -27,6 +27,8 @@ from ostiary_loadtest.text_report import per_minute
 from ostiary_loadtest.traffic.files import requests_in
 from ostiary_loadtest.traffic.mix import cluster_samples, pod_samples
 
+_URL_MARKS = "/?&=%:@,;+"
+
 
 class Plan(Struct, frozen=True, kw_only=True):
     subject: str
@@ -149,13 +151,15 @@ def _split_url(text: str) -> SplitResult:
 
 
 def _webhook_paths(wanted: str | None, url: SplitResult | None, mutates: bool) -> dict[str, str]:
+    query = quote(f"?{url.query}", safe=_URL_MARKS) if url and url.query else ""
     if url and url.path:
         if wanted == "both":
             raise UsageError("--webhook both needs a --url with no path; it adds /mutate and /validate")
-        path = quote(url.path + (f"?{url.query}" if url.query else ""), safe="/?&=%:@,;+")
+        path = quote(url.path, safe=_URL_MARKS) + query
         return {wanted or ("mutate" if "mutat" in url.path else "validate"): path}
     both = wanted == "both" or (wanted is None and mutates)
-    return {name: f"/{name}" for name in (("mutate", "validate") if both else (wanted or "validate",))}
+    names = ("mutate", "validate") if both else (wanted or "validate",)
+    return {name: f"/{name}{query}" for name in names}
 
 
 def _endpoint(url: SplitResult, timeout: int, arguments: argparse.Namespace) -> Endpoint:
