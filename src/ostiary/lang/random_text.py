@@ -4,6 +4,7 @@ import random
 import re
 import string
 from functools import lru_cache
+from importlib import import_module
 from typing import Any
 
 from ostiary.lang.regex import compile_regex
@@ -28,7 +29,7 @@ def text_matching(pattern: str, context: Context) -> str:
 def _parse(pattern: str) -> Any:
     compile_regex(pattern)
     try:
-        return re._parser.parse(pattern)  # type: ignore[attr-defined]  # RE2 does not show its tree.
+        return import_module("re._parser").parse(pattern)  # RE2 does not show its tree.
     except (re.error, RecursionError) as error:
         raise EvalError(f"cannot make text for this pattern: {error}") from None
 
