@@ -88,15 +88,16 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\
         pytest.param(
             "a: {{ request.name }}\n", "f.yaml:1: a key is an object; put a value that", id="variable"
         ),
-        pytest.param("a: *latest\n", r"f.yaml:1: \*latest has no anchor", id="wildcard"),
-        pytest.param("a: !latest\n", "f.yaml:1: YAML reads !latest as a tag", id="negation"),
-        pytest.param("a: !x.y == z\n", "f.yaml:1: YAML reads !x.y as a tag", id="CEL negation"),
+        pytest.param("a: *latest\n", "f.yaml:1: this alias has no anchor", id="wildcard"),
+        pytest.param("a: !latest\n", "f.yaml:1: YAML reads what follows ! as a tag", id="negation"),
+        pytest.param("a: !x.y == z\n", "f.yaml:1: YAML reads what follows ! as a tag", id="CEL negation"),
         pytest.param("a: !has(x) || y\n", "f.yaml:1: .* starts with ! in quotes", id="CEL disjunction"),
         pytest.param("a: .inf\n", "f.yaml:1: .inf has no JSON form", id="infinity"),
         pytest.param("[" * 100_000, "nested over 100 deep|nesting depth", id="nesting"),
         pytest.param(
             '{"a": "\\ud83d\\ude00", "b": ' + "[" * 300 + "]" * 300 + "}", "nested over", id="JSON nesting"
         ),
+        pytest.param('{"a": "\\ud800"}', "half of a surrogate pair", id="lone surrogate"),
         pytest.param(BOMB, "aliases expand to over 100,000 values", id="alias bomb"),
         pytest.param("a: \x00", "f.yaml: not YAML or JSON", id="binary"),
     ],

@@ -18,6 +18,7 @@ Warn = Callable[[InputError], None]
 
 _Parser: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TOO_DEEP = f"values are nested over {MAX_DEPTH} deep; flatten them"
+_NOT_JSON = "holds half of a surrogate pair, or a number that is not finite; remove it"
 _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = {"!", _TAG + "str", _TAG + "timestamp", _TAG + "binary"}
 _VALUE_TAGS = {_TAG + name for name in ("int", "float", "bool", "null", "merge")}
@@ -48,7 +49,10 @@ def parse_value(text: str) -> Json:
 
 
 class _Reader:
-    """Builds values from the parser's events; libyaml's own composer has no depth limit."""
+    """Builds values from the parser's events; libyaml's own composer has no depth limit.
+
+    Its errors quote no value, since one may be a Secret's and errors are logged.
+    """
 
     def __init__(self, text: str, file: str, locate: bool, on_duplicate: Warn | None) -> None:
         self._next = _Parser(text).get_event
@@ -74,7 +78,9 @@ class _Reader:
             value = self._scalar(event)
         elif kind is yaml.AliasEvent:
             if event.anchor not in self._anchors:
-                raise self._error(event, f"*{event.anchor} has no anchor before it; quote it if it is text")
+                raise self._error(
+                    event, "this alias has no anchor before it; put a value that starts with * in quotes"
+                )
             return self._expand(self._anchors[event.anchor], event, depth)
         elif depth >= MAX_DEPTH:
             raise self._error(event, _TOO_DEEP)
@@ -98,7 +104,7 @@ class _Reader:
             and event.tag not in _TEXT_TAGS
             and (not event.value or not event.tag[1:].isalnum())
         ):
-            raise self._error(event, f"YAML reads {event.tag} as a tag; put the whole value in quotes")
+            raise self._error(event, "YAML reads what follows ! as a tag; put the whole value in quotes")
         return event.value
 
     def _sequence(self, path: str, depth: int) -> list[Json]:
@@ -176,6 +182,10 @@ def _json_stream(text: str, file: str) -> list[Document]:
             body, end = decoder.raw_decode(rest)
             if _too_deep(body):
                 raise InputError(_TOO_DEEP, Origin(file))
+            try:
+                json.dumps(body, ensure_ascii=False, allow_nan=False).encode()
+            except ValueError:
+                raise InputError(_NOT_JSON, Origin(file)) from None
             documents.append(Document(body, file))
             rest = rest[end:].lstrip()
     except (ValueError, RecursionError):
