@@ -38,8 +38,8 @@ def _effects(conversion):
 
 
 @pytest.mark.parametrize(("effects", "least"), [({"validate"}, 0.9), ({"mutate", "generate"}, 0.75)])
-def test_most_policies_convert(catalogue, effects, least):
-    done = [not each.refusals for _, each in catalogue if _effects(each) & effects]
+def test_most_policies_convert_exactly(catalogue, effects, least):
+    done = [each.is_exact for _, each in catalogue if _effects(each) & effects]
     assert len(done) >= 70
     assert sum(done) >= least * len(done)
 

@@ -4,7 +4,7 @@ import pytest
 
 from ostiary.model.files import read_documents
 from tests.support.cel_policies import resource
-from tests.support.classic_policies import classic, condition
+from tests.support.classic_policies import classic
 from tests.support.command import ostiary, write
 from tests.support.needs import ROOT
 
@@ -44,17 +44,18 @@ def test_a_refusal_names_the_place_and_the_rest_is_still_printed(tmp_path):
 
 
 def test_verify_shows_a_difference_on_the_users_own_objects(tmp_path):
-    label = "{{{{ request.object.metadata.labels.{} || '' }}}}".format
-    rule = {"validate": {"deny": {"conditions": {"all": [condition(label("a"), "Equals", label("b"))]}}}}
+    rule = {
+        "validate": {"pattern": {"metadata": {"labels": {"a": "{{ request.object.metadata.labels.b }}"}}}}
+    }
     policy, objects = (
         write(tmp_path / "old.yaml", classic(rule)),
-        write(tmp_path / "pod.yaml", pod(a="x", b="*")),
+        write(tmp_path / "pod.yaml", pod(a="3", b="1-5")),
     )
     done = ostiary("migrate", policy, "--verify", "-r", objects)
     assert done.code == 1
-    assert "Not exact: ClusterPolicy p: values from the request are compared as written" in done.err
+    assert "Not exact: ClusterPolicy p: object.metadata.labels.b is compared as written" in done.err
     assert ostiary("migrate", policy).code == 1
-    assert "CREATE of Pod shop/web: the verdict of r\n    was denied, is allowed" in done.err
+    assert "CREATE of Pod shop/web: the verdict of r\n    was allowed, is denied" in done.err
 
 
 def test_verify_reads_a_recording(tmp_path):

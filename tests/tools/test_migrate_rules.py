@@ -5,6 +5,7 @@ import pytest
 from ostiary.dialects.units import Unit
 from ostiary.facts.files import FileFacts
 from ostiary.model.document import Document
+from ostiary.model.request import request_for
 from ostiary.tools.linting.schemas import Schemas
 from ostiary.tools.migrating.converter import convert
 from ostiary.tools.migrating.layout import lay_out
@@ -126,6 +127,10 @@ RULES = {
             - {op: add, path: /spec/tolerations/-, value: {key: spot}}
             - {op: remove, path: /spec/nodeName}
         """,
+    "json patch of the last item": """
+        mutate:
+          patchesJson6902: '[{op: add, path: /spec/topologySpreadConstraints/-1/matchLabelKeys/-1, value: a}]'
+        """,
     "mutate foreach": """
         mutate:
           foreach:
@@ -233,12 +238,84 @@ REMOVING = """
         (REMOVING.format(order="Ascending"), False),
         (denying(condition("{{ request.object.spec.nodeSelector }}", "Equals", "never")), False),
         (yaml(NEEDS_TEAM) | {"match": of_kinds("Octopus")}, False),
+        (yaml(NEEDS_TEAM) | {"match": of_kinds("Certificate", "argoproj.io/v1alpha1/Application")}, True),
+        (yaml(NEEDS_TEAM) | {"match": of_kinds("example.com/v1/Application")}, False),
+        (denying(condition(TEAM, "AnyIn", "{{ request.namespace }}")), False),
     ],
 )
 def test_what_may_fare_differently_is_not_called_exact(rule, exact):
     (conversion,) = converted(classic(rule))
     assert conversion.documents
     assert conversion.is_exact is exact
+
+
+def assert_exact_on(rule, objects):
+    (conversion,) = converted(classic(rule))
+    assert conversion.is_exact, conversion.notes
+    comparison, facts = Comparison(conversion), FileFacts([SETTINGS], complete=True)
+    for body in objects:
+        assert list(comparison.differences(request_for(body), facts)) == [], body
+
+
+def annotated(**annotations):
+    body = resource("Pod", "web", "default", "v1", spec={"containers": [{"name": "web", "image": "nginx"}]})
+    return body | {"metadata": body["metadata"] | {"annotations": annotations}}
+
+
+TEXTS = ["", "ab", "a?", "*", "a.", "a\nb", "a\\", "x\\E|\\Qab", "1", "1000m", "60s", "1m", "1h30m", "1.s"]
+A, B = (f"request.object.metadata.annotations.{key}" for key in "ab")
+
+
+@pytest.mark.parametrize(
+    ("operator", "value"),
+    [
+        ("Equals", f"{{{{ {B} }}}}"),
+        ("AnyIn", f"{{{{ [{B}, 'other'] }}}}"),
+        ("AnyIn", ["ab", "1?"]),
+        ("AnyNotIn", ["ab"]),
+        ("Equals", "a?b"),
+    ],
+)
+def test_wildcards_and_measures_in_the_request_count_as_before(operator, value):
+    objects = [annotated(a=a, b=b) for a in TEXTS for b in TEXTS]
+    assert_exact_on(denying(condition(f"{{{{ {A} }}}}", operator, value)), objects)
+
+
+@pytest.mark.parametrize(
+    ("kind", "field", "plain"),
+    [
+        ("Pod", "metadata.name", True),
+        ("Pod", "metadata.labels.team", True),
+        ("Pod", "metadata.annotations.team", False),
+        ("Role", "metadata.name", False),
+    ],
+)
+def test_only_what_kubernetes_lets_hold_a_wildcard_is_read_as_one(kind, field, plain):
+    rule = denying(condition(f"{{{{ request.object.{field} }}}}", "AnyIn", ["a", "b"]))
+    document = converted(classic(rule | {"match": of_kinds(kind)}))[0].documents[0]
+    assert ("matches(" not in str(document["spec"])) is plain
+
+
+def test_a_variable_missing_from_a_filter_is_an_error_even_with_no_items():
+    count = f"{{{{ request.object.spec.tolerations[?key == '{{{{ {A} }}}}'] || `[]` | length(@) }}}}"
+    objects = [
+        body | {"spec": body["spec"] | spec}
+        for body in (annotated(), annotated(a="x"))
+        for spec in ({}, {"tolerations": []}, {"tolerations": [{"key": "x"}]})
+    ]
+    assert_exact_on(denying(condition(count, "GreaterThan", 0)), objects)
+
+
+@pytest.mark.parametrize("in_loop", [False, True])
+@pytest.mark.parametrize("name", ["settings", "absent"])
+def test_a_failed_lookup_denies_even_if_the_validation_cannot_fail(name, in_loop):
+    part = {
+        "context": [{"name": "settings", "configMap": {"name": name, "namespace": "default"}}],
+        "preconditions": {"all": [condition("{{ settings.data.team }}", "Equals", "other")]},
+    }
+    never = {"deny": {"conditions": {"all": [condition("a", "Equals", "b")]}}}
+    loop = {"validate": {"foreach": [{"list": "request.object.spec.containers"} | part | never]}}
+    assert_exact_on(loop if in_loop else part | {"validate": never}, [annotated()])
 
 
 def test_long_expressions_are_broken_only_where_white_space_is_free():

@@ -147,6 +147,13 @@ def branch(test: Code, then: Code, otherwise: Code) -> Code:
     return Code(text, Level.CHOICE, lambda: branch(test, negate(then), negate(otherwise)))
 
 
+def guarded(test: Code, check: Code) -> Code:
+    """`check` where `test` holds. An error in `test` stays one, even if `check` cannot fail."""
+    if check is TRUE and test not in (TRUE, FALSE):
+        return relate(test, "in", literal([True, False]))
+    return branch(test, check, TRUE)
+
+
 def every(items: Code, name: str, test: Code) -> Code:
     if test is TRUE or items is NO_ITEMS:
         return TRUE

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from ostiary.dialects.classic.operators import is_plain_word
 from ostiary.lang.jmespath.functions.standard import to_number
 from ostiary.lang.jmespath.values import scalar_text
 from ostiary.lang.pattern.scalars import Term, alternatives_of, scalar_test
@@ -29,7 +30,7 @@ from ostiary.tools.migrating.code import (
 from ostiary.tools.migrating.functions import NUMERAL
 from ostiary.tools.migrating.values import NUMERIC, Value
 
-_DURATION = r"^[-+]?(0|([0-9]*\.?[0-9]+(ns|us|ms|s|m|h))+)$"
+_DURATION = r"^[-+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|[uµμ]s|ms|s|m|h))+)$"
 _SIGNS = {"": "==", "!": "!="}
 
 
@@ -56,7 +57,7 @@ def like(text: Code, pattern: str) -> Code:
 
 def _regex(text: Code, pattern: str) -> Code:
     regex = re.sub(r"[\\.+()|\[\]{}^$]", r"\\\g<0>", pattern).replace("?", ".").replace("*", ".*")
-    return text.call("matches", literal(f"^{regex}$"))
+    return text.call("matches", literal(f"(?s)^{regex}$"))
 
 
 def like_any(text: Code, patterns: Sequence[str]) -> Code:
@@ -65,10 +66,31 @@ def like_any(text: Code, patterns: Sequence[str]) -> Code:
 
 
 def like_computed(text: Code, pattern: Code) -> Code:
-    quoted = pattern.call("replace", literal("*"), literal(r"\E.*\Q")).call(
-        "replace", literal("?"), literal(r"\E.\Q")
+    """All but the wildcards is quoted, between `\\Q` and `\\E`."""
+    quoted = pattern.then(r".replace(r'\E', r'\E\\E\Q').replace('*', r'\E.*\Q').replace('?', r'\E.\Q')")
+    return text.call("matches", add(Code(r"r'(?s)^\Q'"), quoted, Code(r"r'\E$'")))
+
+
+def equal_texts(key: Value, value: Value) -> Code:
+    """`Equals` on two strings: the same text or measure, or a match with the value's wildcards."""
+    sides = (key.code, value.code)
+    same = relate(key.code, "==", value.code) if value.wildcard_free else like_computed(*sides)
+    if is_plain_word(key.constant):
+        return same
+    if key.code.text == value.code.text:
+        return relate(key.code, "==", value.code)
+    quantities, durations = ([call(name, side) for side in sides] for name in ("quantity", "duration"))
+    return any_of(
+        same,
+        all_of(
+            *(call("isQuantity", side) for side in sides),
+            relate(quantities[0].call("compareTo", quantities[1]), "==", literal(0)),
+        ),
+        all_of(
+            *(side.call("matches", literal(_DURATION)) for side in sides),
+            relate(durations[0], "==", durations[1]),
+        ),
     )
-    return text.call("matches", add(literal(r"^\Q"), quoted, literal(r"\E$")))
 
 
 def measured(value: Value, sign: str, bound: str) -> tuple[Code, Code] | None:

@@ -26,6 +26,7 @@ from ostiary.tools.migrating.code import (
 )
 from ostiary.tools.migrating.comparisons import (
     as_number,
+    equal_texts,
     like,
     like_any,
     like_computed,
@@ -49,12 +50,11 @@ _SETS = {
 }
 _ORDERS = {"GreaterThan": ">", "GreaterThanOrEquals": ">=", "LessThan": "<", "LessThanOrEquals": "<="}
 _MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">="}
-_HOLD_STARS = ("verb", "resource", "apiGroup", "resourceName", "nonResourceURL")  # RBAC's own wildcard
 _FOLDED_NOTE = (
     "a condition with the same answer for any value is left out, and so is its error for a missing one"
 )
-LITERAL_NOTE = (
-    "values from the request are compared as written; the classic operators also read * and ? in them"
+_UNTYPED_NOTE = (
+    "is of unknown type and is compared as written; as text it could be a wildcard or a measure; give its CRD"
 )
 
 
@@ -119,9 +119,18 @@ def _equals(translator: Translator, key: Value, value: Value) -> Code:
         if key.kind not in ("string", ANY):
             return FALSE
         return all_of(*found) if (found := measured(key, "==", written)) else like(text_of(key), written)
-    if value.patterned and value.kind in ("string", ANY) and not value.is_constant:
+    if key.kind == value.kind == "string" and not value.is_constant:
+        return equal_texts(key, value)
+    if is_plain_word(key.constant) and value.kind == ANY:
+        return all_of(relate(code.call("type", value.code), "==", Code("string")), equal_texts(key, value))
+    if (
+        value.patterned
+        and value.kind in ("string", ANY)
+        and not value.is_constant
+        and key.kind not in NUMERIC
+    ):
         return like_computed(key.code, value.code)
-    if key.kind in NUMERIC and value.kind == "string" and not value.is_constant:
+    if key.kind in NUMERIC and value.kind in ("string", ANY) and not value.is_constant:
         numeric, parsed = as_number(value)
         return all_of(numeric, relate(code.call("double", key.code), "==", parsed))
     if ANY not in (key.kind, value.kind) and key.kind != value.kind:
@@ -130,8 +139,8 @@ def _equals(translator: Translator, key: Value, value: Value) -> Code:
             if {key.kind, value.kind} == set(NUMERIC)
             else FALSE
         )
-    if not value.is_constant and value.kind in ("string", ANY):
-        translator.note(LITERAL_NOTE)
+    if not value.is_constant and {key.kind, value.kind} <= {"string", ANY}:
+        translator.note(f"{key.code if key.kind == ANY else value.code} {_UNTYPED_NOTE}")
     return relate(key.code, "==", value.code)
 
 
@@ -189,30 +198,51 @@ def _membership(translator: Translator, key: Value, value: Value, every: bool, n
 
 def _is_member(translator: Translator, item: Value, members: Value) -> Code:
     if members.is_constant:
-        return _is_listed(item, members)
+        return _is_listed(translator, item, members)
     if members.keys_of and item.is_constant and not wildcard.has_wildcard(str(item.constant)):
         return has_key(translator, members.keys_of, item)
-    if members.kind in ("string", ANY) and members.patterned:  # As in a ConfigMap, it may hold a JSON list.
-        text = members.code
-        decoded = code.branch(
-            text.call("startsWith", literal("[")), code.call("json.unmarshal", text), code.list_of([text])
-        )
-        members = replace(members, code=decoded, type="[]string")
-    listed = as_list(members)
+    listed = _listed_in(translator, members, item)
     inner, name, member = translator.each_of(listed)
-    if member.patterned:
-        return code.some(listed.code, name, like_computed(text_of(item), text_of(member)))
     if item.is_constant:
-        test = _is_listed(member, constant([item.constant]))
+        test = _is_listed(inner, member, constant([item.constant]))
         exact = test.text == f"{name} == {item.code}"
         return relate(item.code, "in", listed.code) if exact else code.some(listed.code, name, test)
-    inner.note(LITERAL_NOTE)
+    either_way = [
+        like_computed(text_of(text), text_of(pattern))
+        for text, pattern in ((item, member), (member, item))
+        if _may_be_pattern(pattern)
+    ]
+    if either_way:
+        return code.some(listed.code, name, any_of(*either_way))
     if item.kind == member.kind != ANY:
         return relate(item.code, "in", listed.code)
     return code.some(listed.code, name, relate(text_of(member), "==", text_of(item)))
 
 
-def _is_listed(item: Value, members: Value) -> Code:
+def _listed_in(translator: Translator, members: Value, item: Value) -> Value:
+    """One string may hold a list in JSON, as in a ConfigMap, or be a range."""
+    if members.kind not in ("string", ANY) or (
+        members.kind == ANY and members.label.endswith("s") and not members.patterned
+    ):
+        return as_list(members)
+    if not is_plain_word(item.constant):
+        translator.note(f"{members.code} is not read as a range, even if it has the form of one, like 1-5")
+    if members.wildcard_free and not members.patterned:
+        return as_list(members)
+    text = members.code
+    decoded = code.branch(
+        text.call("startsWith", literal("[")), code.call("json.unmarshal", text), code.list_of([text])
+    )
+    if members.kind == ANY:
+        decoded = code.branch(relate(code.call("type", text), "==", Code("list")), text, decoded)
+    return replace(members, code=decoded, type="[]string")
+
+
+def _may_be_pattern(value: Value) -> bool:
+    return value.kind in ("string", ANY) and not value.wildcard_free
+
+
+def _is_listed(translator: Translator, item: Value, members: Value) -> Code:
     written = members.constant
     if item.is_constant:
         return code.truth(OPERATORS["AnyIn"](item.constant, written))
@@ -226,16 +256,14 @@ def _is_listed(item: Value, members: Value) -> Code:
         return FALSE
     if item.kind == "integer" and not any(map(wildcard.has_wildcard, words)):
         return among(item.code, [int(word) for word in words if word.removeprefix("-").isdecimal()])
-    return (
-        like_any(text_of(item), words)
-        if item.label not in _HOLD_STARS or not words
-        else _or_star(item, words)
+    if not (words and _may_be_pattern(item)):
+        return like_any(text_of(item), words)
+    # Wildcards count on either side: the verb `*` is among any verbs.
+    translator.compared(item, "*", *(word[:-1] + "?" for word in words[:1]))
+    _, name = translator.fresh("word")
+    covered = (
+        like_computed(literal(words[0]), text_of(item))
+        if len(words) == 1
+        else code.some(literal(words), name, like_computed(Code(name), text_of(item)))
     )
-
-
-def _or_star(item: Value, words: list[str]) -> Code:
-    exact = [word for word in words if not wildcard.has_wildcard(word)]
-    return any_of(
-        among(text_of(item), [*exact, "*"]),
-        like_any(text_of(item), [each for each in words if each not in exact]),
-    )
+    return any_of(like_any(text_of(item), list(filter(wildcard.has_wildcard, words))), covered)

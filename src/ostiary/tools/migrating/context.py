@@ -24,6 +24,11 @@ _PATH = re.compile(
     r"/(?P<resource>[a-z0-9]+)(?:/(?P<name>[^/?]+))?/?(?:\?labelSelector=(?P<labels>[^&]+))?"
 )
 _NULL = literal(None)
+_IMAGE_TYPES = {
+    "ImageData": {"config": "ImageFile"},
+    "ImageFile": {"config": "ImageConfig"},
+    "ImageConfig": {"Env": "[]string", "User": "string"},
+}
 
 
 def request_translator(
@@ -57,7 +62,9 @@ def request_translator(
             "startsWith", literal("system:serviceaccount:")
         )
         names[name] = Value(
-            code.branch(is_account, username.then(f".split(':')[{part}]"), literal("")), "string"
+            code.branch(is_account, username.then(f".split(':')[{part}]"), literal("")),
+            "string",
+            wildcard_free=True,
         )
     return Translator(found, {"images": _images}, {}).bind(**names)
 
@@ -86,7 +93,7 @@ def _images(translator: Translator) -> Value:
         translator.field(translator.field(spec, "containers").item(""), "image"), "nginx", "a.io/b:1"
     )
     translator.found.schemas.types["Image"] = dict.fromkeys(parts, "string")
-    return _declared(translator, "images", Value(Code("{" + ", ".join(entries) + "}"), "{}{}Image"))
+    return declared(translator, "images", Value(Code("{" + ", ".join(entries) + "}"), "{}{}Image"))
 
 
 def with_context(translator: Translator, entries: Field, *, declare: bool = True) -> Translator:
@@ -107,14 +114,14 @@ def _load(outer: Translator, entry: Field, as_variable: str, reader: Translator)
     translator = replace(outer, variables=reader.variables, taken=reader.taken | outer.taken)
     source = next(key for key in _SOURCES if entry[key])
     value = _SOURCES[source](translator, entry[source])
-    return _declared(translator, as_variable, value) if as_variable else value
+    return declared(translator, as_variable, value) if as_variable else value
 
 
-def _declared(translator: Translator, name: str, value: Value) -> Value:
+def declared(translator: Translator, name: str, value: Value) -> Value:
     if translator.variables is None or value.present is not TRUE or value.fallback or value.is_constant:
         return value
     if translator.variables.setdefault(name, value.code).text != value.code.text:
-        return _declared(translator, name + "Before", value)
+        return declared(translator, name + "Before", value)
     return replace(value, code=Code(f"variables.{name}"), keys_of=None)
 
 
@@ -243,6 +250,7 @@ def _global_reference(translator: Translator, field: Field) -> Value:
     name, _, projection = field["name"].text().partition(".")
     if "{{" in field["name"].text():
         raise Unconvertible(f"{field.path}.name: a name with variables is not converted")
+    translator.found.risks += 1
     return _searched(
         translator, Value(call("globalContext.Get", literal(name), literal(projection))), field["jmesPath"]
     )
@@ -252,6 +260,7 @@ def _image_registry(translator: Translator, field: Field) -> Value:
     if field["imageRegistryCredentials"].value:
         raise Unconvertible(f"{field.path}.imageRegistryCredentials: image.GetMetadata takes no credentials")
     translator.found.risks += 1
+    translator.found.schemas.types.update(_IMAGE_TYPES)
     data = Value(call("image.GetMetadata", text_code(translator, field["reference"].text())), "ImageData")
     return _searched(translator, data, field["jmesPath"])
 

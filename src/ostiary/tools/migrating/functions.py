@@ -68,6 +68,7 @@ _DIRECT = {
     "time_before": ("boolean", "(timestamp({0}) < timestamp({1}))"),
     "time_after": ("boolean", "(timestamp({0}) > timestamp({1}))"),
 }
+_KEEP_CHARACTERS = ("to_upper", "to_lower", "split", "replace", "replace_all", "join")
 _NOT_CONSTANT = ("random", "time_now", "time_now_utc", "time_since")
 
 
@@ -85,7 +86,12 @@ def apply_function(translator: "Translator", name: str, arguments: list[Value]) 
     if name in _DIRECT:
         kind, form = _DIRECT[name]
         text = form.format(*(argument.code.at(Level.ATOM) for argument in arguments))
-        return Value(Code(text), kind, patterned=any(map(_is_patterned, arguments)))
+        return Value(
+            Code(text),
+            kind,
+            patterned=any(map(_is_patterned, arguments)),
+            wildcard_free=name in _KEEP_CHARACTERS and all(each.wildcard_free for each in arguments),
+        )
     if name not in _WORKED_OUT:
         raise Unconvertible(f"the function {name}() is not converted")
     return _WORKED_OUT[name](translator, *arguments)
@@ -125,14 +131,28 @@ def as_text(value: Value) -> Value:
 
 
 def _keys(_: "Translator", subject: Value) -> Value:
-    return Value(subject.code.call("map", "key", "key"), "[]string", label="keys", keys_of=subject.sure())
+    is_struct = subject.kind == "map" and not subject.type.startswith("{}")
+    has_fixed_keys = is_struct or (subject.kind == "map" and subject.label in ("labels", "annotations"))
+    return Value(
+        subject.code.call("map", "key", "key"),
+        "[]string",
+        label="keys",
+        keys_of=subject.sure(),
+        wildcard_free=has_fixed_keys,
+    )
 
 
 def _values(translator: "Translator", subject: Value) -> Value:
     _, name = translator.fresh("key")
     inner = subject.item(name)
     listed = subject.code.call("map", name, subject.code.then(f"[{name}]"))
-    return Value(listed, "[]" + inner.type, label="values", item_path=subject.path and (*subject.path, "key"))
+    return Value(
+        listed,
+        "[]" + inner.type,
+        label="values",
+        wildcard_free=inner.wildcard_free,
+        item_path=subject.path and (*subject.path, "key"),
+    )
 
 
 def _contains(translator: "Translator", subject: Value, wanted: Value) -> Value:

@@ -8,7 +8,6 @@ from ostiary.ir.match import Kind
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.templates import has_variables, parse_template
 from ostiary.model.fields import Field
-from ostiary.model.kinds import guess_plural
 from ostiary.model.values import Json, JsonObject
 from ostiary.model.yaml_writer import dump_yaml
 from ostiary.tools.migrating import code
@@ -17,7 +16,7 @@ from ostiary.tools.migrating.context import resource_call, text_code
 from ostiary.tools.migrating.functions import as_text
 from ostiary.tools.migrating.layout import lay_out
 from ostiary.tools.migrating.loops import open_loop
-from ostiary.tools.migrating.selection import known_kind
+from ostiary.tools.migrating.selection import plural_of
 from ostiary.tools.migrating.translator import Translator
 from ostiary.tools.migrating.variants import Draft, Source, filled, switches, variables_of
 
@@ -130,8 +129,8 @@ def _sources(translator: Translator, field: Field, home: Code) -> Code:
     def where(api_version: str, kind: str) -> tuple[Code, Code, Code]:
         if has_variables([api_version, kind]):
             raise Unconvertible("cloning a kind that variables name is not converted")
-        known = known_kind(translator.found.schemas, Kind(api_version.rpartition("/")[0], "*", kind))
-        return literal(api_version), literal(known.resource.plural if known else guess_plural(kind)), home
+        plural = plural_of(translator.found, Kind(api_version.rpartition("/")[0], "*", kind))
+        return literal(api_version), literal(plural), home
 
     if field["clone"].value:
         if field["clone"]["name"].text() != field["name"].text():

@@ -12,9 +12,12 @@ from ostiary.model.fields import Field
 from ostiary.model.patch import split_pointer
 from ostiary.tools.migrating import code
 from ostiary.tools.migrating.code import TRUE, Code, Unconvertible, literal, negate, relate
+from ostiary.tools.migrating.context import declared
 from ostiary.tools.migrating.pointers import Pointer, in_turn, operation, when
 from ostiary.tools.migrating.translator import Translator
 from ostiary.tools.migrating.values import Value, constant
+
+_LAST = "lastIndex"
 
 
 class JsonPatches(Struct, frozen=True):
@@ -30,9 +33,16 @@ class JsonPatches(Struct, frozen=True):
         if parsed is None or not isinstance(parsed[0], tree.Literal | tree.ListOf):
             raise Unconvertible("variables supply the structure of patchesJson6902")
         items = parsed[0].items if isinstance(parsed[0], tree.ListOf) else map(tree.Literal, parsed[0].value)
-        return in_turn([each for item in items for each in self._operation(_parts(item))])
+        return in_turn(
+            [
+                each
+                for at, item in enumerate(items)
+                for each in self._operation(_parts(item), untouched=at == 0 and self.before_loop is None)
+            ]
+        )
 
-    def _operation(self, parts: dict[str, Node]) -> Iterator[Code]:
+    def _operation(self, parts: dict[str, Node], *, untouched: bool) -> Iterator[Code]:
+        """With `untouched`, no earlier operation can have changed the length of a list."""
         name = self.translator.value(parts["op"]).constant
         if name not in ("add", "remove", "replace", "copy", "move"):
             raise Unconvertible("of JSON Patch, add, remove, replace, copy and move are converted")
@@ -42,8 +52,12 @@ class JsonPatches(Struct, frozen=True):
             last = at == len(steps) - 1
             if step.constant == -1 and last and name == "add":
                 step = constant("-")
+            elif step.constant == -1 and name == "add" and untouched:
+                step = self._last_index(current)
             elif step.is_constant and step.kind == "integer" and step.constant < 0:
-                raise Unconvertible("a negative index is converted only at the end of an add")
+                raise Unconvertible(
+                    "of negative indexes, only -1 in an add is converted: at the path's end, or in the first operation"
+                )
             current, path, shared = self._within(current, step), path.to(step), shared and step.is_constant
             looped = any(each.kind == "integer" and not each.is_constant for each in steps[at:])
             if not (last or looped) and name in ("add", "copy", "move") and path.code.text not in self.made:
@@ -70,11 +84,17 @@ class JsonPatches(Struct, frozen=True):
             yield written
             self.made.add(path.code.text)
 
+    def _last_index(self, items: Value) -> Value:
+        """In an empty list, that of the item which the add will make."""
+        size = code.call("size", items.or_else([]).code)
+        index = code.branch(relate(size, ">", literal(0)), Code(f"{size} - 1", code.Level.SUM), literal(0))
+        return declared(self.translator, _LAST, Value(index, "integer", label=_LAST))
+
     def _within(self, parent: Value, step: Value) -> Value:
         if step.kind != "integer" and step.constant != "-":
             return self.translator.field(parent, step)
         item = replace(parent.item(""), code=parent.code.then(f"[{step.code}]"))
-        if not step.is_constant:  # A loop's index is of an item that exists.
+        if not step.is_constant and step.label != _LAST:  # A loop's index is of an item that exists.
             return item
         if step.constant == "-":
             return replace(item, defined=code.FALSE)

@@ -35,7 +35,6 @@ from ostiary.tools.migrating.code import (
     relate,
 )
 from ostiary.tools.migrating.comparisons import like, like_computed, matches_scalar, samples_for, text_of
-from ostiary.tools.migrating.conditions import LITERAL_NOTE
 from ostiary.tools.migrating.translator import Translator
 from ostiary.tools.migrating.values import ANY, Value, as_list, constant, settled
 
@@ -116,7 +115,9 @@ class Patterns(Struct, frozen=True):
             raise Unconvertible("a pattern whose operators or structure go with variables is not converted")
         if pattern.patterned:
             return like_computed(text_of(value), text_of(pattern))
-        self.translator.note(LITERAL_NOTE)
+        self.translator.note(
+            f"{pattern.code} is compared as written; a classic pattern reads wildcards, operators and measures in it"
+        )
         return (
             relate(value.code, "==", pattern.code)
             if value.kind == pattern.kind

@@ -26,6 +26,7 @@ from ostiary.tools.migrating.code import (
     relate,
 )
 from ostiary.tools.migrating.comparisons import like, like_any, samples_for
+from ostiary.tools.migrating.custom_kinds import published_plural
 from ostiary.tools.migrating.translator import Findings, Translator
 from ostiary.tools.migrating.values import ANY, Value
 
@@ -45,6 +46,15 @@ def known_kind(schemas: Schemas, kind: Kind) -> KnownKind | None:
         if each.resource.kind == kind.kind and kind.group in ("*", each.resource.group)
     )
     return next(fitting, None)
+
+
+def plural_of(found: Findings, kind: Kind) -> str:
+    known = known_kind(found.schemas, kind)
+    plural = known.resource.plural if known else published_plural(kind)
+    if plural is None:
+        plural = guess_plural(kind.kind)
+        found.notes[f'the plural of {kind.kind} is taken to be "{plural}"; give its CRD to be sure'] = True
+    return plural
 
 
 class Selection(Struct, frozen=True):
@@ -107,15 +117,11 @@ class Selection(Struct, frozen=True):
         return {"resourceRules": scoped, "namespaceSelector": selector.value}
 
     def _resource(self, kind: Kind) -> str:
-        known = known_kind(self.found.schemas, kind)
         if kind.kind in ("Scale", "Eviction", "Binding") or kind.kind.endswith("Options"):
             raise Unconvertible(
                 f"write the kind {kind.kind} as its parent and subresource, like Deployment/scale"
             )
-        plural = known.resource.plural if known else "*" if kind.kind == "*" else guess_plural(kind.kind)
-        if not known and plural != "*":
-            note = f'the plural of {kind.kind} is taken to be "{plural}"; give its CRD to be sure'
-            self.found.notes[note] = True
+        plural = "*" if kind.kind == "*" else plural_of(self.found, kind)
         return f"{plural}/{kind.subresource}" if kind.subresource else plural
 
     def _shared_namespace_selector(self) -> Field | None:

@@ -66,6 +66,7 @@ class Translator(Struct, frozen=True):
     taken: frozenset[str] = _TAKEN
     forgiving: bool = False
     filtering: bool = False  # within a projection
+    required: dict[str, Code] | None = None  # by name, what a projection reads and must not be missing
 
     def bind(self, **values: Value) -> "Translator":
         def giving(value: Value) -> Callable[[Translator], Value]:
@@ -161,14 +162,46 @@ class Translator(Struct, frozen=True):
             case tree.Call(name, arguments):
                 return self._call(name, [self.value(argument, current).lenient() for argument in arguments])
             case tree.Evaluate():
-                return self.value(parse_spliced(node), current)
+                return self._spliced(parse_spliced(node), current)
         return self._collection(node, current)
 
+    def _spliced(self, node: Node, current: Value | None) -> Value:
+        """Variables are filled in before a query runs, so a missing one is an error even with no item to test."""
+        required: dict[str, Code] = {}
+        value = replace(self, required=required).value(node, current)
+        if not required:
+            return value
+        value = settled(value)
+
+        def after_reading(body: Code) -> Code:
+            for name, source in reversed(required.items()):
+                body = code.list_of([source]).call("map", name, body).then("[0]")
+            return body
+
+        defined, nonnull = (
+            TRUE if test is TRUE else after_reading(test) for test in (value.defined, value.nonnull)
+        )
+        return replace(
+            value.sure(),
+            code=after_reading(value.code),
+            defined=defined,
+            nonnull=nonnull,
+            total=value.total and after_reading(value.total),
+            constant=VARIES,
+            keys_of=None,
+        )
+
     def _variable(self, expression: Node) -> Value:
-        value = replace(self, forgiving=False, filtering=False).value(expression)
-        if self.filtering and value.defined is not TRUE:
-            self.note(f"if {value.code} is missing, that is now an error only when there is an item to test")
-        return self.strict(value)
+        value = replace(self, forgiving=False, filtering=False, required=None).value(expression)
+        strict = self.strict(value)
+        if not self.filtering or self.required is None or strict is value:
+            return strict
+        source = strict.or_else(None).code
+        word = re.sub(r"[^A-Za-z]", "", value.label)
+        name = "given" + word[:1].upper() + word[1:]
+        while self.required.setdefault(name, source).text != source.text:
+            name += "2"
+        return replace(strict, code=Code(name), keys_of=None)
 
     def test(self, node: Node, current: Value | None) -> Code:
         if isinstance(node, tree.And | tree.Or):
@@ -192,7 +225,12 @@ class Translator(Struct, frozen=True):
         )
         if len(parts) == 1:
             return parts[0]
-        return Value(code.add(*(part.code for part in parts)), "string", patterned=wild)
+        return Value(
+            code.add(*(part.code for part in parts)),
+            "string",
+            patterned=wild,
+            wildcard_free=all(part.wildcard_free for part in parts),
+        )
 
     def _call(self, name: str, arguments: list[Value]) -> Value:
         present = all_of(*(argument.present for argument in arguments if not argument.fallback))
@@ -282,7 +320,14 @@ class Translator(Struct, frozen=True):
             lists = [self.value(item, parent).lenient() for item in selection.items]
             total = code.add(*(each.or_else([]).code for each in lists))
             last = replace(lists[-1], type=lists[-1].type if lists[-1].kind == "list" else "[]any")
-            return replace(last, code=total, nonnull=parent.present, optional=None, total=total)
+            return replace(
+                last,
+                code=total,
+                nonnull=parent.present,
+                optional=None,
+                total=total,
+                wildcard_free=all(each.wildcard_free for each in lists),
+            )
         items = settled(self.value(source, current))
         projected = isinstance(inner, tree.Project | tree.ListOf)
         if items.kind not in ("list", ANY):
@@ -322,6 +367,7 @@ class Translator(Struct, frozen=True):
             if result.code is item.code
             else result.label + "s" * (not result.label.endswith("s")),
             patterned=result.patterned,
+            wildcard_free=result.wildcard_free,
         )
 
 

@@ -90,7 +90,9 @@ def _spec(
     where: list[tuple[Field, bool]],
 ) -> JsonObject | None:
     validate, translator = source.rule["validate"], source.translator(operations)
+    risks = source.found.risks
     conditions, guard = source.gates(translator, operations, usual)
+    can_err = source.found.risks > risks
     for at, (override, wanted) in enumerate(where, 1):
         resources = {key: override[key].value for key in ("namespaces", "namespaceSelector")}
         block = Field(override.document, override.path, {"resources": resources})
@@ -101,10 +103,8 @@ def _spec(
     if form == "cel":
         validations, own_variables = _copied(validate, guard), validate["cel"]["variables"].value or []
     else:
-        check = code.branch(
-            guard, _check(translator, validate, form, translator.name("request.object"), 0), TRUE
-        )
-        if check is TRUE and operations == ["DELETE"]:
+        check = code.guarded(guard, _check(translator, validate, form, translator.name("request.object"), 0))
+        if check is TRUE and operations == ["DELETE"] and not can_err:
             return None
         if Action.DENY in action and validate["allowExistingViolations"].flag(True):
             check = _sparing_existing(source, translator, form, check, operations, usual)
@@ -163,7 +163,7 @@ def _loop(translator: Translator, field: Field, outer: Value, depth: int) -> Cod
     subject = loop.element if field["elementScope"].flag(loop.element.kind in ("map", ANY)) else outer
     check = _check(loop.translator, field, only_form(field, FORMS), subject, depth + 1)
     each = (
-        code.branch(loop.admitted, check, TRUE)
+        code.guarded(loop.admitted, check)
         if risky and check is not FALSE
         else any_of(negate(loop.admitted), check)
     )

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ostiary.model.values import Json
+from ostiary.model.wildcard import has_wildcard
 from ostiary.tools.migrating.code import (
     FALSE,
     NO_ITEMS,
@@ -25,6 +26,7 @@ from ostiary.tools.migrating.code import (
     relate,
     truth,
 )
+from ostiary.tools.migrating.guarantees import is_wildcard_free
 
 Types: TypeAlias = Mapping[str, Mapping[str, str]]
 Path: TypeAlias = tuple[str, ...]
@@ -69,6 +71,7 @@ class Value(Struct, frozen=True, eq=False):
     keys_of: "Value | None" = None  # the object whose keys it lists
     label: str = ""  # the key that it was last read by
     patterned: bool = False  # may be meant as a wildcard pattern
+    wildcard_free: bool = False  # sure to hold no `*` or `?`
 
     @property
     def kind(self) -> str:
@@ -104,24 +107,31 @@ class Value(Struct, frozen=True, eq=False):
             code = self.optional.call("orValue", literal(default))
         else:
             code = branch(self.present, self.code, literal(default))
-        return replace(self.sure(), code=code)
+        return replace(
+            self.sure(), code=code, wildcard_free=self.wildcard_free and constant(default).wildcard_free
+        )
 
     def item(self, name: str) -> "Value":
         """An item of this list or a value of this map, under a macro's variable."""
         inner = self.type[2:] if self.type[:2] in ("[]", "{}") else ANY
         path = self.item_path if self.path is None else (*self.path, ITEM)
         return Value(
-            Code(name), inner, path=path, label=self.label.removesuffix("s"), patterned=self.patterned
+            Code(name),
+            inner,
+            path=path,
+            label=self.label.removesuffix("s"),
+            patterned=self.patterned,
+            wildcard_free=self.wildcard_free and inner != ANY,
         )
 
 
 def constant(value: Json) -> Value:
     if value is None:
-        return Value(literal(None), "null", nonnull=FALSE, constant=None)
+        return Value(literal(None), "null", nonnull=FALSE, constant=None, wildcard_free=True)
     kind = _TYPES_OF[type(value)]
     if isinstance(value, list) and len(set(map(type, value))) == 1:
         kind = "[]" + constant(value[0]).type
-    return Value(literal(value), kind, constant=value)
+    return Value(literal(value), kind, constant=value, wildcard_free=not has_wildcard(str(value)))
 
 
 def condition(code: Code) -> Value:
@@ -156,6 +166,9 @@ def field_of(value: Value, key: Value, types: Types) -> Value:
         path=path,
         label=name or value.label,
         patterned=value.patterned,
+        wildcard_free=value.wildcard_free
+        if value.type.startswith("{}") or (value.label, name) == ("metadata", "name")
+        else is_wildcard_free(value.type, name),
     )
 
 
@@ -184,7 +197,14 @@ def either(test: Code, then: Value, otherwise: Value) -> Value:
     alike = then.kind == otherwise.kind
     code = branch(test, then.code, otherwise.code if alike else call("dyn", otherwise.code))
     nonnull = choose(test, then.present, otherwise.present)
-    return Value(code, then.type if alike else ANY, nonnull=nonnull, path=then.path, label=then.label)
+    return Value(
+        code,
+        then.type if alike else ANY,
+        nonnull=nonnull,
+        path=then.path,
+        label=then.label,
+        wildcard_free=then.wildcard_free and otherwise.wildcard_free,
+    )
 
 
 def over(value: Value, use: Callable[[Value], Value], *, with_null: bool = False) -> Value:
