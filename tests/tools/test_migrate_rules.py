@@ -72,6 +72,7 @@ def test_a_pattern_keeps_its_verdicts(spec):
     [
         condition(TEAM, "Equals", "a*"),
         condition(TEAM, "AnyNotIn", ["a", "b?"]),
+        condition(["a", "b"], "AnyIn", TEAM),
         condition("{{ request.object.spec.containers[].name }}", "AllIn", ["a", "b"]),
         condition("{{ request.object.spec.[containers, initContainers][].name }}", "AnyIn", ["a"]),
         condition("{{ request.object.spec.containers[?name == 'a'] | length(@) }}", "GreaterThan", 0),
@@ -84,7 +85,7 @@ def test_a_pattern_keeps_its_verdicts(spec):
         condition("{{ serviceAccountName }}", "Equals", "sample"),
         condition("{{ images.containers.*.registry }}", "AnyNotIn", ["a.io"]),
     ],
-    ids=lambda test: test["key"],
+    ids=lambda test: str(test["key"]),
 )
 def test_a_condition_keeps_its_verdicts(test):
     assert differences(classic(denying(test))) == []
@@ -294,6 +295,15 @@ def test_only_what_kubernetes_lets_hold_a_wildcard_is_read_as_one(kind, field, p
     rule = denying(condition(f"{{{{ request.object.{field} }}}}", "AnyIn", ["a", "b"]))
     document = converted(classic(rule | {"match": of_kinds(kind)}))[0].documents[0]
     assert ("matches(" not in str(document["spec"])) is plain
+
+
+def test_a_field_that_is_a_number_or_text_is_not_taken_for_a_flag():
+    numeric = "{{ regex_match('^[0-9]+$', '{{ request.object.spec.maxUnavailable || '' }}') }}"
+    rule = denying(condition(numeric, "Equals", True)) | {"match": of_kinds("PodDisruptionBudget")}
+    specs = ({}, {"maxUnavailable": 0}, {"maxUnavailable": "5%"})
+    assert_exact_on(
+        rule, [resource("PodDisruptionBudget", "a", "default", "policy/v1", spec=s) for s in specs]
+    )
 
 
 def test_a_variable_missing_from_a_filter_is_an_error_even_with_no_items():

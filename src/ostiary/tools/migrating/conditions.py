@@ -184,7 +184,12 @@ def _membership(translator: Translator, key: Value, value: Value, every: bool, n
     if "map" in (key.kind, value.kind):
         return FALSE
     keys = as_list(key) if key.kind == ANY and key.label.endswith("s") else key
-    if keys.is_constant and keys.kind == "list":
+    words = keys.constant if keys.is_constant and keys.kind == "list" else []
+    if words and all(map(is_plain_word, words)) and not (every or value.is_constant or value.keys_of):
+        listed = _listed_in(translator, value, constant(words[0]))
+        inner, name, member = translator.each_of(listed)
+        found = code.some(listed.code, name, _is_listed(inner, member, keys))
+    elif keys.is_constant and keys.kind == "list":
         tests = (_is_member(translator, constant(each), value) for each in keys.constant)
         found = all_of(*tests) if every else any_of(*tests)
     elif keys.kind == "list":
@@ -230,12 +235,15 @@ def _listed_in(translator: Translator, members: Value, item: Value) -> Value:
     if members.wildcard_free and not members.patterned:
         return as_list(members)
     text = members.code
+    translator.note(f"if {text} starts with [ but is not a list in JSON, that is now an error")
     decoded = code.branch(
-        text.call("startsWith", literal("[")), code.call("json.unmarshal", text), code.list_of([text])
+        text.call("trim").call("startsWith", literal("[")),
+        code.call("json.unmarshal", text),
+        code.list_of([text]),
     )
     if members.kind == ANY:
         decoded = code.branch(relate(code.call("type", text), "==", Code("list")), text, decoded)
-    return replace(members, code=decoded, type="[]string")
+    return replace(members, code=decoded, type="[]string", path=None, item_path=members.path)
 
 
 def _may_be_pattern(value: Value) -> bool:

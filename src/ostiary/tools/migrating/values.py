@@ -231,7 +231,8 @@ def _type_meant(use: Callable[[Value], Value], default: Value) -> str:
     """With no schema, go by the default. `|| ''` is written after any type, so there go by the use."""
     if default.constant != "":
         return default.type
-    return ANY if _alike(use, constant(True), constant("\0"), if_refused=True) else "boolean"
+    reads_text = not _alike(use, constant("\0"), constant("\1\1"))
+    return ANY if reads_text or _alike(use, constant(True), constant("\0"), if_refused=True) else "boolean"
 
 
 def _alike(use: Callable[[Value], Value], first: Value, second: Value, *, if_refused: bool = False) -> bool:
