@@ -33,6 +33,7 @@ def fill(template, **names):
         pytest.param("{{ length('{{ quote }}') }}", 4, id="a quote in a value stays text"),
         pytest.param("{{ multiply(`{{ n }}`, `3`) }}", 6, id="nested into a literal"),
         pytest.param("{{ none || `{}` }}", {}, id="braces within"),
+        pytest.param(r'{{ `"\ud83d\ude00"` }}', "\U0001f600", id="a whole surrogate pair"),
         pytest.param("a {{ inner }}", "a 2", id="a value's own variables"),
         pytest.param("a {{- inner }}", "a {{ n }}", id="shallow"),
         pytest.param("{{ inner }}", "{{ n }}", id="a lone variable is shallow"),
@@ -74,8 +75,10 @@ def test_on_delete_a_variable_reads_the_old_object():
         ("{{ split(a) }}", "takes 2 arguments, not 1"),
         ("{{ a-b }}", "invalid JMESPath"),
         ("{{ " + "!" * 5000 + "a }}", "nested too deeply"),
+        (r'{{ `["\ud800"]` }}', "half of a surrogate pair"),
+        (r'{{ map."\udc00" }}', "half of a surrogate pair"),
     ],
-    ids=["incomplete", "unknown function", "arity", "hyphen", "depth"],
+    ids=["incomplete", "unknown function", "arity", "hyphen", "depth", "bad literal", "bad key"],
 )
 def test_a_bad_expression_does_not_compile(template, problem):
     with pytest.raises(SourceError, match=problem):

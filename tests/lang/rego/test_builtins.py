@@ -86,6 +86,7 @@ units.parse_bytes("1 GB") => undefined
 [urlquery.encode("a b&"), urlquery.decode("a+b%26")] => ["a+b%26", "a b&"]
 [urlquery.encode_object({"b": ["1", "2"], "a": "x"}), urlquery.decode_object("a=1&a=")] => ["a=x&b=1&b=2", {"a": ["1", ""]}]
 json.marshal({"b": {2, 1}, "a": "<"}) => "{\"a\":\"\\u003c\",\"b\":[1,2]}"
+json.unmarshal(`["a\ud800b", "\ud83d\ude00", "\\ud800"]`) => ["a�b", "😀", "\\ud800"]
 [json.unmarshal("[1.0, null]"), json.is_valid("null"), json.is_valid("NaN")] => [[1, null], true, false]
 [yaml.marshal({"a": [1]}), yaml.unmarshal("a: yes"), yaml.is_valid("a: [")] => ["a:\n- 1\n", {"a": true}, false]
 [crypto.md5(""), substring(crypto.sha1(""), 0, 8), substring(crypto.sha256(""), 0, 8)] => ["d41d8cd98f00b204e9800998ecf8427e", "da39a3ee", "e3b0c442"]

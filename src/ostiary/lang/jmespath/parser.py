@@ -1,5 +1,6 @@
 """Lowers the `jmespath` package's parse into our tree, checking function names and argument counts."""
 
+import json
 import warnings
 from collections.abc import Callable
 from functools import reduce
@@ -29,6 +30,10 @@ def parse(source: str, read_text: Callable[[str], Node] = tree.Literal) -> Node:
     try:
         with warnings.catch_warnings(action="ignore"):  # about literals that are not JSON
             parsed = Parser().parse(source).parsed
+        if "\\u" in source:  # An escape may give text that no reply or report can hold.
+            json.dumps(parsed, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise SourceError("invalid JMESPath: a string holds half of a surrogate pair; remove it") from None
     except exceptions.ParseError as error:
         reason = "the expression is incomplete" if error.token_type in (None, "EOF") else error.msg
         reason = getattr(error, "message", reason)

@@ -15,6 +15,7 @@ from ostiary.model.errors import InputError
 from ostiary.model.values import Json
 
 _HTML_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
+_ESCAPE = re.compile(r"\\(?:u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F][0-9a-fA-F]{2})|.)")
 
 
 def _encoder(encode: Callable[[bytes], bytes | str]) -> Callable[[str], str]:
@@ -94,6 +95,8 @@ def _from_json(text: str) -> Json:
             raise ValueError
         return from_decimal(exact)
 
+    if "\\u" in text:  # As in Go, half of a surrogate pair becomes U+FFFD; no message could hold it.
+        text = _ESCAPE.sub(lambda escape: "\ufffd" if escape[1] else escape[0], text)
     try:
         return json.loads(text, parse_float=number, parse_constant=number)
     except RecursionError:
