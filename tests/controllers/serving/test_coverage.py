@@ -51,6 +51,8 @@ def rules_for(match):
             id="an exclusion",
         ),
         pytest.param(AllOf((Kind("*", "*", "Namespace"), Scoped(True))), [], id="the wrong scope"),
+        pytest.param(Resources(("",), ("v1", ""), ("pods", "")), [("", ["pods"])], id="empty names"),
+        pytest.param(Kind("apps", "", "Deployment"), [], id="a kind with an empty version"),
         pytest.param(
             Resources(("",), ("v1",), ("pods/*", "pods/exec")),
             [("", ["pods/*"]), ("", ["pods/exec"])],

@@ -60,7 +60,8 @@ class Coverage:
             cell
             for box in _boxes(match)
             for place, operation in product(self._places(box.target), box.operations)
-            if self._can_happen(match, cell := Cell(*place, operation, box.namespaced))
+            # No request has an empty version or resource, and the API server would refuse every webhook for it.
+            if all(place[1:]) and self._can_happen(match, cell := Cell(*place, operation, box.namespaced))
         )
 
     def covered(self, cells: set[Cell], others: set[Cell]) -> set[Cell] | None:
