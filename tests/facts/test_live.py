@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from ostiary.controllers.policy_watch import PolicyWatch
 from ostiary.facts.http_calls import HttpCalls
 from ostiary.facts.limits import Limits
 from ostiary.facts.live import LiveFacts
@@ -99,6 +100,41 @@ async def test_a_watched_object_is_followed_with_no_further_requests(plane):
         await source.until(watched("followed"), lambda found: found["data"] == {"a": "2"})
         assert (len(source.requests), len(source.facts.watches)) == (requests, 1)
         assert source.changes > changes
+
+
+def nested(depth):
+    return json.loads('{"a":' * depth + "1" + "}" * depth)
+
+
+async def test_a_watch_that_ends_gives_no_old_answer(plane):
+    kind = "kyverno.io/v2", "GlobalContextEntry"
+    query = GetObject(*kind, "", "deep", watched=True)
+    put(plane, *kind, "deep", revision=1)
+    async with live(plane) as source:
+        await source.until(query, lambda _: source.changes)
+        changes = source.changes
+        try:
+            put(plane, *kind, "deep", revision=2, spec=nested(300))
+            await until(lambda: source.changes > changes)
+            assert (await source.ask(query))["revision"] == 2
+        finally:
+            plane.api.request("DELETE", "/apis/kyverno.io/v2/globalcontextentries/deep")
+
+
+async def test_a_status_nested_too_deeply_does_not_end_the_policy_watch(plane):
+    put(plane, "kyverno.io/v2", "GlobalContextEntry", "deep-status", status=nested(300))
+    async with Client(str(plane.kubeconfig)) as client:
+        policies = PolicyWatch(client, ())
+        running = asyncio.create_task(policies.run())
+        try:
+            await until(lambda: running.done() or policies.synced.is_set())
+            assert [each.body["status"] for each in policies.documents() if each.name == "deep-status"] == [
+                {}
+            ]
+        finally:
+            running.cancel()
+            await asyncio.gather(running, return_exceptions=True)
+            plane.api.request("DELETE", "/apis/kyverno.io/v2/globalcontextentries/deep-status")
 
 
 async def test_an_object_created_a_moment_ago_is_found(plane):

@@ -5,6 +5,8 @@ import logging
 from collections.abc import Callable, Iterable
 from functools import partial
 
+import orjson
+
 from ostiary.dialects.units import CONSTRAINTS_GROUP, DIALECTS, NATIVE_GROUP, Unit, is_policy, sort_documents
 from ostiary.kube.client import Client
 from ostiary.kube.mirror import Key, Mirror, key_of
@@ -193,4 +195,8 @@ def _without_bulk(body: JsonObject) -> JsonObject:
             for key, value in annotations.items()
             if key != "kubectl.kubernetes.io/last-applied-configuration"
         }
+    try:
+        orjson.dumps([body.get("status")])
+    except TypeError:  # No webhook checks a status, and one nested too deeply must not end the watch.
+        return body | {"metadata": metadata, "status": {}}
     return body | {"metadata": metadata}

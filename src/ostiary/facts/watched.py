@@ -1,6 +1,7 @@
 """Watches that start when a policy first asks, and end when none has asked for a while."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 
@@ -13,6 +14,8 @@ from ostiary.kube.resources import NAMESPACES
 from ostiary.kube.watch import Selection
 from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource
+
+log = logging.getLogger(__name__)
 
 # Past this many namespaces asked for the same name, one watch across all of them serves the rest.
 _SAME_NAME_WATCHES = 4
@@ -80,13 +83,15 @@ class Watches:
             ):
                 return None
             watch = self._watches[selection] = self._start(selection)
+        if watch.task.done():  # It counts as unused, so it is dropped and started again in time.
+            return None
         watch.used_at = time.monotonic()
         if not watch.mirror.synced.is_set():
             try:
                 await asyncio.wait_for(watch.mirror.settled(), _FIRST_LIST_SECONDS)
             except (OstiaryError, TimeoutError):
                 return None
-        return watch if watch.mirror.error is None else None
+        return watch if watch.mirror.error is None and not watch.task.done() else None
 
     def _start(self, selection: Selection) -> Watch:
         def changed(*_: object) -> None:
@@ -94,6 +99,14 @@ class Watches:
             watch.revision = self._changes
             self._on_change()
 
+        async def follow() -> None:
+            try:
+                await mirror.run()
+            # Such as an object nested too deeply to store. The copy must not go on passing for current.
+            except Exception:
+                log.exception("no longer watching %s; asking the API server", selection.resource.plural)
+                changed()
+
         mirror = Mirror(self._client, selection, changed, on_sync=changed)
-        watch = Watch(mirror, asyncio.create_task(mirror.run()))
+        watch = Watch(mirror, asyncio.create_task(follow()))
         return watch
