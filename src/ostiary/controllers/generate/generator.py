@@ -67,6 +67,8 @@ class Generator:
         is_repair = cause.reason in (Reason.REPAIR, Reason.DRIFT)
         if is_repair and not duty.synchronizes:
             return
+        if cause.reason is Reason.DRIFT:
+            await self._require_current(duty)
         tracked = duty.synchronizes and self.tracks(owner)
         handed = cause.request or (self._requests.get(owner) if duty.synchronizes else None)
         operations = tuple(dict.fromkeys(cause.operations + STANDING)) if tracked else cause.operations
@@ -91,7 +93,7 @@ class Generator:
         asking = partial(self._note_source, duty, owner, read) if duty.synchronizes else None
         results = await evaluate(self._runtime, duty, occasion.requests, asking)
         if errors := [result.message for result in results if result.status is Status.ERROR]:
-            if duty.synchronizes and await self._drop_sourceless(owner):
+            if duty.synchronizes and await self._drop_sourceless(self.ledger.records(owner)):
                 return
             raise EvalError("; ".join(errors))
         if not _applies(results):
@@ -135,12 +137,12 @@ class Generator:
             (effect.synchronize or reapplies) and steady is None, effect.server_side_apply, cause.routine
         )
         stored, written = [], False
-        planned: dict[Address, Address | None] = {}  # each with its source
+        planned: set[Address] = set()
         failures: list[Exception] = []
         for plan in _plans(results) if steady is None else steady:
             try:
                 wanted = await wanted_for(self._runtime.client, plan, owner, occasion.trigger)
-                planned[wanted.address] = wanted.stamp.source
+                planned.add(wanted.address)
                 if wanted.address != wanted.stamp.source:
                     body, changed = await self._ensure(wanted, manner, duty.synchronizes)
                     stored += [body] if body else []
@@ -185,16 +187,15 @@ class Generator:
             return None
         return same if lost_user else [plan for plan in plans if address_of(plan.object) in again]
 
-    async def _prune(self, duty: Duty, owner: Owner, planned: dict[Address, Address | None]) -> None:
+    async def _prune(self, duty: Duty, owner: Owner, planned: set[Address]) -> None:
         """A classic rule leaves an object that it has stopped naming, unless it is a clone with no source."""
         self._superseded.pop(owner, None)
         unplanned = [record for record in self.ledger.records(owner) if record.address not in planned]
-        left = {
-            each.address for each in unplanned if duty.rule.name and each.source in (None, *planned.values())
-        }
-        if left:
-            self._superseded[owner] = left
-        await self._delete([record for record in unplanned if record.address not in left])
+        if not duty.rule.name:
+            await self._delete(unplanned)
+        elif unplanned:
+            self._superseded[owner] = {record.address for record in unplanned}
+            await self._drop_sourceless(unplanned)
 
     async def _stopped_matching(self, duty: Duty, cause: Cause, occasion: Occasion) -> bool:
         if not duty.rule.needs_admission and not matches_more_than_objects(duty.summary.match):
@@ -224,10 +225,10 @@ class Generator:
         self.sources.add(owner, source)
         await self._feeds.of(Selection(resource)).settled()
 
-    async def _drop_sourceless(self, owner: Owner) -> bool:
+    async def _drop_sourceless(self, records: list[Record]) -> bool:
         """Delete the clones whose source is gone, and tell whether there were any."""
         client, orphans = self._runtime.client, []
-        for record in self.ledger.records(owner):
+        for record in records:
             if source := record.source:
                 resource = await client.discovery.require(f"{source.group}/*", source.kind)
                 if await client.get(resource, source.name, source.namespace) is None:
@@ -261,6 +262,15 @@ class Generator:
 
     async def _resource_of(self, body: JsonObject) -> ApiResource:
         return await self._runtime.client.discovery.require(body["apiVersion"], body["kind"])
+
+    async def _require_current(self, duty: Duty) -> None:
+        """A user who turns `synchronize` off and then edits an object may be ahead of the policy watch."""
+        known = duty.loaded.document
+        stored = await self._runtime.client.get(
+            await self._resource_of(known.body), known.name, known.namespace
+        )
+        if stored is None or stored.get("spec") != known.body.get("spec"):
+            raise Retry("its policy has just changed")
 
     def _stop_a_fight(self, owner: Owner) -> None:
         minute = owner, int(time.monotonic() // 60)
