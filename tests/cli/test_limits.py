@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from ostiary.dialects.units import Unit
+from ostiary.model.document import Document
 from tests.support.samples import cel_policy, classic, pod, rule, thing, validating
 
 MEMORY_BYTES = 600 * 1024 * 1024
@@ -27,6 +29,14 @@ def template(rego):
     return json.dumps(thing("templates.gatekeeper.sh/v1", "ConstraintTemplate", "t", spec=spec))
 
 
+def matching_each(names):
+    policy = validating("p", "true")
+    policy["spec"]["matchConstraints"]["resourceRules"][0] |= dict.fromkeys(
+        ("apiGroups", "apiVersions", "resources"), names
+    )
+    return policy
+
+
 CASES = {
     "file size": (lambda: "#" * (65 << 20), "larger than 64 MiB"),
     "nesting": (lambda: "".join(f"{' ' * n}a:\n" for n in range(2000)), "nested over 100 deep"),
@@ -40,6 +50,7 @@ CASES = {
         lambda: json.dumps(cel_policy("ValidatingPolicy", "p", validations=[{"expression": "true"}] * 1001)),
         "limit is 1,000",
     ),
+    "breadth": (lambda: json.dumps(matching_each([f"x{n}" for n in range(100)])), "50,000 combinations"),
     "CEL length": (lambda: json.dumps(validating("p", "true || " * 20_000 + "true")), "100,000"),
     "CEL nesting": (lambda: json.dumps(validating("p", "[" * 20_000 + "]" * 20_000 + " == []")), "nest"),
     "JMESPath length": (lambda: denying("{{ [" + "a, " * 200_000 + "a] }}"), "100,000"),
@@ -76,3 +87,10 @@ def test_past_a_limit_comes_a_refusal(tmp_path, text, refusal):
     assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stderr[-500:]
     assert refusal in done.stdout + done.stderr
     assert len(done.stderr) < 2000
+
+
+def test_a_stored_policy_that_is_nested_deeply_still_has_a_digest():
+    def nested(leaf):
+        return Unit(Document(classic("p", extra=json.loads("[" * 400 + leaf + "]" * 400))))
+
+    assert nested("1").digest() != nested("2").digest()

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from ostiary.dialects.units import DIALECTS, Unit, sort_documents
 from ostiary.ir.effects import Check, Validate
-from ostiary.ir.match import Match
+from ostiary.ir.match import AllOf, AnyOf, Match, NewOrOld, Not, Resources
 from ostiary.ir.policy import Policy, PolicyException, Rule
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
@@ -19,6 +19,7 @@ from ostiary.model.result import Action, Wording
 from ostiary.model.values import dig
 
 MAX_RULES = 1000
+MAX_MATCHED_RESOURCES = 50_000
 MAX_POLICY_BYTES = 2 * 1024 * 1024  # above what etcd stores by default
 _RULE_LISTS = ("rules", "validations", "mutations", "variables", "generate", "conditions")
 
@@ -51,9 +52,12 @@ def compile_unit(unit: Unit) -> Policy | PolicyException:
     """Compile a policy or an exception, or raise InputError."""
     _check_size(unit.document)
     try:
-        return _dialect(unit).compile_unit(unit)
+        compiled = _dialect(unit).compile_unit(unit)
     except RecursionError:
         raise InputError("is nested too deeply to compile; simplify it", unit.document.origin()) from None
+    if isinstance(compiled, Policy):
+        _check_breadth([rule.match for rule in compiled.rules], unit.document)
+    return compiled
 
 
 def broken_policy(unit: Unit, error: InputError) -> Policy:
@@ -65,6 +69,7 @@ def broken_policy(unit: Unit, error: InputError) -> Policy:
 
     try:
         outline = _dialect(unit).outline(unit)
+        _check_breadth([outline.match], unit.document)
     except InputError:
         return Policy(unit.ref, (), Wording.POLICY, load_error=problem, origin=origin)
     effect = Validate((Check(Program(refuse), lambda _scope, _value: ()),), outline.actions)
@@ -92,6 +97,24 @@ def _check_size(document: Document) -> None:
         raise InputError(
             f"is larger than {MAX_POLICY_BYTES >> 20} MiB; split the policy", document.origin("spec")
         )
+
+
+def _check_breadth(matches: list[Match], document: Document) -> None:
+    """Registration spells out every combination, and all policies share it."""
+    if sum(map(_breadth, matches)) > MAX_MATCHED_RESOURCES:
+        problem = f"lists over {MAX_MATCHED_RESOURCES:,} combinations of group, version and resource; use *"
+        raise InputError(problem, document.origin("spec"))
+
+
+def _breadth(match: Match) -> int:
+    match match:
+        case Resources(groups, versions, resources):
+            return len(groups) * len(versions) * len(resources)
+        case AllOf(parts) | AnyOf(parts):
+            return sum(map(_breadth, parts))
+        case Not(part) | NewOrOld(part):
+            return _breadth(part)
+    return 1
 
 
 def _dialect(unit: Unit) -> Dialect:

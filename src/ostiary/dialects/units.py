@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 
-import orjson
+import msgspec
 from msgspec import Struct
 
 from ostiary.model.document import Document
@@ -65,7 +65,7 @@ class Unit(Struct, frozen=True):
     def digest(self) -> str:
         """A hash of all that affects the compiled form, and so not of the status."""
         parts = [_meaning(document) for document in (self.document, *self.companions)]
-        return hashlib.sha256(orjson.dumps(parts)).hexdigest()
+        return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()
 
 
 class Sorted(Struct, frozen=True):
