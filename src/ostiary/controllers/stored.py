@@ -50,7 +50,11 @@ def content_of(body: JsonObject) -> JsonObject:
 def fingerprint(body: JsonObject) -> bytes:
     """A hash of what a write to the object itself can change, and so not of its status."""
     parts = [content_of(body), *(dig(body, "metadata", key) or None for key in _MEANINGFUL)]
-    return blake2b(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS), digest_size=12).digest()
+    try:
+        text = orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)
+    except orjson.JSONEncodeError:  # Nested too deeply to write out, so any write counts as a change.
+        text = orjson.dumps([uid_of(body), dig(body, "metadata", "resourceVersion")])
+    return blake2b(text, digest_size=12).digest()
 
 
 def created_at(body: JsonObject) -> float:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
@@ -60,7 +61,10 @@ def _last_run(runtime: Runtime, loaded: Loaded) -> float:
     uid = uid_of(loaded.document.body)
     for document in runtime.policies.watch.documents():
         if uid_of(document.body) == uid and (last := dig(document.body, "status", "lastExecutionTime")):
-            return datetime.fromisoformat(last).timestamp()
+            # Its author may be able to write the status, and no schedule can start from year 1 or 9999.
+            with suppress(TypeError, ValueError, OverflowError):
+                seconds = datetime.fromisoformat(last).timestamp()
+                return min(max(seconds, 0), time.time())
     return created_at(loaded.document.body)
 
 

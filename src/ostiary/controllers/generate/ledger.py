@@ -38,7 +38,8 @@ class Ledger:
     def note(self, resource: ApiResource, body: JsonObject) -> None:
         address, rule = address_of(body), labelled_rule(body)
         self.forget(address)
-        if rule is None:
+        # Anyone can write these labels, and a namespaced policy deletes nothing outside its namespace.
+        if rule is None or rule.namespace not in ("", address.namespace):
             return
         if stamp := stamp_of(body):
             owner = Owner(rule, stamp.trigger)

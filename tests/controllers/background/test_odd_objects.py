@@ -1,0 +1,54 @@
+"""What a tenant can store must neither stop the controller nor widen its reach."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from ostiary.controllers.cleanup import schedule
+from ostiary.controllers.generate.labels import FORMAT, RuleKey, Stamp, origin_labels, with_stamp
+from ostiary.controllers.generate.ledger import Ledger
+from ostiary.controllers.stored import address_of, fingerprint
+from ostiary.model.document import Document
+from ostiary.model.kinds import resource_of
+
+
+def config_map(namespace="shop", **metadata):
+    metadata = {"name": "a", "namespace": namespace, "uid": "1"} | metadata
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
+
+
+def test_a_deeply_nested_object_has_a_fingerprint_that_follows_its_writes():
+    spec = {}
+    for _ in range(300):
+        spec = {"a": spec}
+    first, again, later = (fingerprint(config_map(resourceVersion=each) | {"spec": spec}) for each in "112")
+    assert first == again != later
+
+
+@pytest.mark.parametrize(
+    ("written", "last_run"),
+    [
+        ("1970-01-01T00:00:09Z", 9),
+        ("yesterday", 5),
+        (7, 5),
+        ("0001-01-01T00:00:00Z", 0),
+        ("9999-12-31T23:59:59Z", 100),
+    ],
+)
+def test_any_last_execution_time_gives_a_usable_start(monkeypatch, written, last_run):
+    monkeypatch.setattr(schedule, "time", SimpleNamespace(time=lambda: 100))
+    body = config_map(creationTimestamp="1970-01-01T00:00:05Z") | {"status": {"lastExecutionTime": written}}
+    document = Document(body)
+    runtime = SimpleNamespace(policies=SimpleNamespace(watch=SimpleNamespace(documents=lambda: [document])))
+    assert schedule._last_run(runtime, SimpleNamespace(document=document)) == last_run
+
+
+@pytest.mark.parametrize(("policy_namespace", "owned"), [("", True), ("shop", True), ("other", False)])
+def test_labels_give_a_namespaced_policy_nothing_outside_its_namespace(policy_namespace, owned):
+    trigger = config_map(policy_namespace or "shop", name="trigger")
+    body = config_map(labels=origin_labels(RuleKey(policy_namespace, "p", "r"), trigger, None))
+    ledger = Ledger()
+    ledger.note(
+        resource_of("v1", "ConfigMap"), with_stamp(body, Stamp(FORMAT, address_of(body), address_of(trigger)))
+    )
+    assert bool(ledger.owners()) is owned
