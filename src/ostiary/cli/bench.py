@@ -35,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="fresh connections a burst (default: 30)",
     )
-    flag("--connections", type=_count(0), default=25, metavar="N", help="opened beforehand (default: 25)")
+    flag("--connections", type=_count(0), metavar="N", help="opened beforehand (default: by the rate)")
     flag("--warmup", type=seconds, default=2.0, help="load before measuring starts (default: 2s)")
     flag("--find-max", action="store_true", help="find the highest rate that holds the targets")
 

@@ -96,13 +96,18 @@ def _load(arguments: argparse.Namespace, settings: dict[str, Any]) -> Load:
     if arguments.find_max and profile in (Profile.RAMP, Profile.SOAK):
         raise UsageError(f"--find-max tries one rate at a time, so the profile cannot be {profile}")
     usual = 10.0 if arguments.find_max else 600.0 if profile is Profile.SOAK else 60.0
+    per_second = settings.get("rate", 20000 / 60)
+    connections = arguments.connections
+    if connections is None:
+        # Enough for a pause of 200 ms. Past it the generator dials, which costs it more than the gateway.
+        connections = 25 if profile is Profile.BURST else min(max(25, math.ceil(per_second / 5)), 500)
     return Load(
         profile=profile,
-        per_second=settings.get("rate", 20000 / 60),
+        per_second=per_second,
         seconds=settings.get("duration", usual),
         warmup_seconds=arguments.warmup,
         burst_size=arguments.burst_size,
-        connections=arguments.connections,
+        connections=connections,
     )
 
 
