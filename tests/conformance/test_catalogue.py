@@ -6,10 +6,12 @@ from ostiary.model.files import read_documents
 from ostiary.model.values import dig
 from tests.support.needs import shared
 
-FILES = sorted(file for file in shared("corpus/policies").rglob("*.yaml") if file.stem == file.parent.name)
-
 # Its context is Go code, and its JMESPath has a `? :` operator: Kyverno cannot load it either.
 NOT_A_POLICY = "schedule-based-quotas"
+
+
+def catalogue_files():
+    return sorted(file for file in shared("corpus/policies").rglob("*.yaml") if file.stem == file.parent.name)
 
 
 def verifies_signatures(document):
@@ -20,9 +22,9 @@ def verifies_signatures(document):
 
 
 def test_the_catalogue_loads():
-    assert len(FILES) == 520
+    assert len(catalogue_files()) == 520
     faults = {}
-    for file in FILES:
+    for file in catalogue_files():
         documents = read_documents([file])
         if not any(map(verifies_signatures, documents)):
             try:

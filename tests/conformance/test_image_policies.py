@@ -7,7 +7,7 @@ import pytest
 from ostiary.dialects.compiler import compile_documents
 from ostiary.model.errors import InputError
 from ostiary.model.files import read_documents
-from tests.conformance.test_catalogue import FILES, verifies_signatures
+from tests.conformance.test_catalogue import catalogue_files, verifies_signatures
 from tests.support.needs import shared
 from tests.support.suites import IMAGE_FAMILIES, failing_rows, read_table, run_strictly
 
@@ -20,7 +20,7 @@ REFUSED_SUITES = {"sample-policy-exclusion": "Notary", "verify-signature": "sign
 
 def test_the_catalogue_loads_but_for_what_is_left_out():
     loaded, refused = [], {}
-    for file in FILES:
+    for file in catalogue_files():
         if re.search("verifyImages|ImageValidatingPolicy|manifests:", file.read_text()):
             documents = read_documents([file])
             try:

@@ -195,9 +195,7 @@ def test_a_constraint_s_status_lists_its_first_violations(api, shop):
         "metadata": {"name": shop.name},
         "spec": {"enforcementAction": "dryrun", "match": match},
     }
-    path = "/apis/constraints.gatekeeper.sh/v1beta1/teams"
-    wait_for(lambda: api.raw("GET", path)[0] == 200, "the constraint's kind to be served")
-    stored = shop.apply(constraint, ready=False)
+    stored = wait_for(lambda: shop.apply(constraint, ready=False), "the constraint's kind to be served")
 
     def status_with(total):
         status = shop.reread(stored).get("status", {})
