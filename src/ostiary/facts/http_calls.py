@@ -12,11 +12,11 @@ from yarl import URL
 
 from ostiary.facts.allow_list import Place, allows
 from ostiary.facts.limits import Limits
-from ostiary.facts.sharing import SharedCalls
 from ostiary.facts.tenancy import check_question
 from ostiary.kube.transport import read_bounded
 from ostiary.model.lookups import HttpCall, LookupFailed, NoSource, Question
 from ostiary.model.values import Json, JsonObject
+from ostiary.sharing import SharedCalls
 
 _MAX_REDIRECTS = 5
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -28,7 +28,7 @@ class HttpCalls:
     def __init__(self, allowed: Iterable[Place], limits: Limits | None = None) -> None:
         self._allowed = tuple(allowed)
         self._limits = limits or Limits()
-        self._shared = SharedCalls()
+        self._shared: SharedCalls[JsonObject] = SharedCalls()
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=self._limits.concurrency),
             headers={"User-Agent": "ostiary"},

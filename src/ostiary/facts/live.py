@@ -12,7 +12,6 @@ from ostiary.facts.api_paths import parse_api_path
 from ostiary.facts.limits import Limits
 from ostiary.facts.live_entries import LiveEntries
 from ostiary.facts.roles import roles_of
-from ostiary.facts.sharing import SharedCalls
 from ostiary.facts.tenancy import check_question
 from ostiary.facts.watched import Watches
 from ostiary.kube.client import Client, path_of
@@ -37,6 +36,7 @@ from ostiary.model.lookups import (
 )
 from ostiary.model.selectors import Selector
 from ostiary.model.values import Json, JsonObject, dig
+from ostiary.sharing import SharedCalls
 
 _SWEEP_SECONDS = 30
 _UNWATCHED_SECONDS = 1
@@ -64,7 +64,7 @@ class LiveFacts:
         self._on_change = on_change
         self.watches = Watches(client, self._limits, on_change)
         self._entries = LiveEntries(self.fetch, self._limits.idle_seconds)
-        self._shared = SharedCalls()
+        self._shared: SharedCalls[Json] = SharedCalls()
         self._turns = asyncio.Semaphore(self._limits.concurrency)
         self._roles: dict[tuple[UserRoles, int, int], JsonObject] = {}
         self._expiry: asyncio.TimerHandle | None = None

@@ -9,11 +9,11 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from ostiary.facts.global_entries import entry_query, project
-from ostiary.facts.sharing import SharedCalls
 from ostiary.kube.watch import Backoff
 from ostiary.model.duration import SECOND, parse_duration
 from ostiary.model.lookups import HttpCall, LookupFailed, Question
 from ostiary.model.values import Json, JsonObject, dig
+from ostiary.sharing import SharedCalls
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ class LiveEntries:
     def __init__(self, fetch: Fetch, idle_seconds: float) -> None:
         self._fetch, self._idle_seconds = fetch, idle_seconds
         self._data: dict[str, _Data] = {}
-        self._shared = SharedCalls()
+        self._shared: SharedCalls[_Data] = SharedCalls()
 
     async def read(self, entry: JsonObject, projection: str, source_revision: object = None) -> Json:
         """`source_revision` is that of the watch behind a kubernetesResource entry."""

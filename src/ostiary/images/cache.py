@@ -1,10 +1,11 @@
 """A bounded cache whose misses share one computation."""
 
-import asyncio
 from collections import OrderedDict
 from collections.abc import Callable, Coroutine, Hashable
 from time import monotonic
 from typing import Generic, NamedTuple, TypeVar
+
+from ostiary.sharing import SharedCalls
 
 _Value = TypeVar("_Value")
 _MAX_BYTES = 64 * 1024 * 1024
@@ -26,7 +27,7 @@ class Cache(Generic[_Value]):
     def __init__(self, capacity: int, max_bytes: int = _MAX_BYTES) -> None:
         self._capacity, self._max_bytes = capacity, max_bytes
         self._entries: OrderedDict[Hashable, Entry[_Value]] = OrderedDict()
-        self._running: dict[Hashable, asyncio.Task[Entry[_Value]]] = {}
+        self._running: SharedCalls[Entry[_Value]] = SharedCalls()
         self._bytes = 0
 
     async def get(
@@ -38,24 +39,22 @@ class Cache(Generic[_Value]):
                 self._entries.move_to_end(key)
                 return entry
             self._bytes -= self._entries.pop(key).size
-        task = self._running.get(key)
-        if task is None:
-            task = self._running[key] = asyncio.create_task(compute())
-            task.add_done_callback(lambda done: self._finish(key, done))
-        return await asyncio.shield(task)
+        return await self._running.call(key, lambda: self._fill(key, compute))
 
     async def close(self) -> None:
-        tasks = list(self._running.values())
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await self._running.close()
 
-    def _finish(self, key: Hashable, task: asyncio.Task[Entry[_Value]]) -> None:
-        del self._running[key]
-        if task.cancelled() or task.exception() or task.result().expires <= monotonic():
-            return
-        self._entries[key] = task.result()
-        self._bytes += task.result().size
+    async def _fill(
+        self, key: Hashable, compute: Callable[[], Coroutine[None, None, Entry[_Value]]]
+    ) -> Entry[_Value]:
+        entry = await compute()
+        if entry.expires > monotonic():
+            self._entries[key] = entry
+            self._bytes += entry.size
+            self._trim()
+        return entry
+
+    def _trim(self) -> None:
         while self._entries and (
             len(self._entries) > self._capacity
             or self._bytes > self._max_bytes

@@ -2,15 +2,16 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Hashable
+from typing import Generic, TypeVar
 
-from ostiary.model.values import Json
+_Answer = TypeVar("_Answer")
 
 
-class SharedCalls:
+class SharedCalls(Generic[_Answer]):
     def __init__(self) -> None:
-        self._running: dict[Hashable, asyncio.Task[Json]] = {}
+        self._running: dict[Hashable, asyncio.Task[_Answer]] = {}
 
-    async def call(self, key: Hashable, start: Callable[[], Coroutine[None, None, Json]]) -> Json:
+    async def call(self, key: Hashable, start: Callable[[], Coroutine[None, None, _Answer]]) -> _Answer:
         """Join the call with this key, or start it. A caller that gives up does not end it for the rest."""
         task = self._running.get(key)
         if task is None:
@@ -24,7 +25,7 @@ class SharedCalls:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _finish(self, key: Hashable, task: asyncio.Task[Json]) -> None:
+    def _finish(self, key: Hashable, task: asyncio.Task[_Answer]) -> None:
         del self._running[key]
         if not task.cancelled():
             task.exception()  # Read, in case every caller has left.
