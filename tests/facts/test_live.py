@@ -21,7 +21,7 @@ from ostiary.model.lookups import (
 )
 from ostiary.model.selectors import Requirement, Selector
 from tests.support.api_client import wait_for
-from tests.support.async_waits import until
+from tests.support.async_waits import running, until
 from tests.support.control_plane import ControlPlane
 
 pytestmark = pytest.mark.cluster
@@ -121,20 +121,34 @@ async def test_a_watch_that_ends_gives_no_old_answer(plane):
             plane.api.request("DELETE", "/apis/kyverno.io/v2/globalcontextentries/deep")
 
 
-async def test_a_status_nested_too_deeply_does_not_end_the_policy_watch(plane):
-    put(plane, "kyverno.io/v2", "GlobalContextEntry", "deep-status", status=nested(300))
+@pytest.mark.parametrize(("field", "depth"), [("spec", 300), ("status", 2000)])
+async def test_a_deeply_nested_object_stops_neither_the_list_nor_the_watch_of_policies(plane, field, depth):
+    path = "/apis/kyverno.io/v2/globalcontextentries"
+
+    def create(name):
+        body = {
+            "apiVersion": "kyverno.io/v2",
+            "kind": "GlobalContextEntry",
+            "metadata": {"name": name},
+            field: 0,
+        }
+        file = plane.directory / "deep.json"
+        file.write_text(json.dumps(body)[:-2] + '{"a":' * depth + "1" + "}" * (depth + 1))
+        plane.kubectl("create", f"--raw={path}", f"--filename={file}")
+
+    def names():
+        return {each.name for each in policies.documents()}
+
+    create("listed")
     async with Client(str(plane.kubeconfig)) as client:
         policies = PolicyWatch(client, ())
-        running = asyncio.create_task(policies.run())
         try:
-            await until(lambda: running.done() or policies.synced.is_set())
-            assert [each.body["status"] for each in policies.documents() if each.name == "deep-status"] == [
-                {}
-            ]
+            async with running(policies.run()):
+                await until(lambda: "listed" in names())
+                create("watched")
+                await until(lambda: "watched" in names())
         finally:
-            running.cancel()
-            await asyncio.gather(running, return_exceptions=True)
-            plane.api.request("DELETE", "/apis/kyverno.io/v2/globalcontextentries/deep-status")
+            await client.request("DELETE", path)
 
 
 async def test_an_object_created_a_moment_ago_is_found(plane):

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from ostiary.kube import credentials
 from ostiary.kube.client import Client
 from ostiary.kube.lease import Election
 from ostiary.kube.mirror import Mirror
@@ -11,6 +12,7 @@ from ostiary.kube.resources import CONFIG_MAPS, CRDS, LEASES
 from ostiary.kube.transport import ApiError
 from ostiary.kube.watch import Happened, Selection, events
 from ostiary.model.errors import OstiaryError
+from ostiary.model.kinds import resource_of
 from tests.support.async_waits import running, until
 from tests.support.certificates import Authority
 from tests.support.control_plane import ControlPlane
@@ -25,7 +27,8 @@ def user_files(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def plane(user_files):
-    with ControlPlane(controllers=False, api_server_flags=[f"--client-ca-file={user_files}/ca.crt"]) as plane:
+    flags = [f"--client-ca-file={user_files}/ca.crt", "--watch-cache-sizes=serviceaccounts#0"]
+    with ControlPlane(controllers=False, api_server_flags=flags) as plane:
         yield plane
 
 
@@ -89,6 +92,38 @@ async def test_a_refused_token_is_read_again(plane, tmp_path):
             await who(client)
         (tmp_path / "token").write_text(plane.token)
         assert await who(client) == "kubernetes-admin"
+
+
+async def test_a_rewritten_kubeconfig_neither_moves_a_client_nor_stops_it(
+    plane, user_files, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(credentials, "_REREAD_SECONDS", 0)
+    config, file = json.loads(plane.kubeconfig.read_text()), tmp_path / "kubeconfig"
+    carol = {"client-certificate": f"{user_files}/tls.crt", "client-key": f"{user_files}/tls.key"}
+    config["users"].append({"name": "carol", "user": carol})
+    config["contexts"].append(
+        {"name": "other", "context": config["contexts"][0]["context"] | {"user": "carol"}}
+    )
+    file.write_text(json.dumps(config))
+    async with Client(str(file)) as client:
+        for text in (json.dumps(config | {"current-context": "other"}), ""):
+            file.write_text(text)
+            assert await who(client) == "kubernetes-admin"
+
+
+async def test_a_list_that_expires_goes_on_unless_it_must_be_consistent(plane, client):
+    accounts = resource_of("v1", "ServiceAccount")
+
+    def create(name):
+        return client.create(accounts, {"metadata": {"name": name, "namespace": "default"}})
+
+    await create("a"), await create("b")
+    plain, consistent = (client.pages(accounts, size=1, consistent=each) for each in (False, True))
+    await anext(plain), await anext(consistent)
+    plane.compact((await create("c"))["metadata"]["resourceVersion"])
+    assert [item["metadata"]["name"] async for items, _ in plain for item in items] == ["b", "c"]
+    with pytest.raises(ApiError, match="too old"):
+        await anext(consistent)
 
 
 async def test_lists_come_in_pages_with_their_kind(client):

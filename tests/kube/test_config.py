@@ -38,6 +38,27 @@ def test_a_relative_file_is_beside_the_kubeconfig(tmp_path):
     )
 
 
+def test_every_part_of_an_impersonation_is_sent(tmp_path):
+    user = {"as": "a", "as-uid": "1", "as-groups": ["g"], "as-user-extra": {"a.io/b": ["x", "y"]}}
+    found = load_config(write(tmp_path / "a", CONTEXTS, CLUSTERS, user=user))
+    assert [f"{name}: {text}".removeprefix("Impersonate-") for name, text in found.impersonate] == [
+        "User: a",
+        "Uid: 1",
+        "Group: g",
+        "Extra-a.io%2Fb: x",
+        "Extra-a.io%2Fb: y",
+    ]
+
+
+def test_a_plugin_that_asks_is_told_of_its_cluster(tmp_path):
+    told = {"server": "https://127.0.0.1:1", "tls-server-name": "api", "certificate-authority-data": "cGVt"}
+    extensions = [{"name": "client.authentication.k8s.io/exec", "extension": {"audience": "a"}}]
+    clusters = {"clusters": [{"name": "c", "cluster": told | {"extensions": extensions}}]}
+    user = {"exec": {"apiVersion": "v1", "command": "login", "provideClusterInfo": True}}
+    found = load_config(write(tmp_path / "a", CONTEXTS, clusters, user=user))
+    assert found.plugin.cluster == told | {"config": {"audience": "a"}}
+
+
 def test_a_pod_uses_its_service_account(tmp_path, monkeypatch):
     for name, text in (("token", "t"), ("ca.crt", "pem"), ("namespace", "ostiary")):
         (tmp_path / name).write_text(text)

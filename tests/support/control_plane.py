@@ -4,7 +4,9 @@ Tests take the session's `control_plane` fixture; scripts use `with ControlPlane
 """
 
 import atexit
+import contextlib
 import datetime
+import http.client
 import ipaddress
 import json
 import os
@@ -118,6 +120,12 @@ class ControlPlane:
         """Kill it, and bring it back on the same port with the same data."""
         self.stop_api_server()
         self.start_api_server()
+
+    def compact(self, revision):
+        """Make etcd forget all before this resourceVersion, as it does every five minutes."""
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self._etcd_port, timeout=60)) as etcd:
+            etcd.request("POST", "/v3/kv/compaction", json.dumps({"revision": revision}))
+            assert etcd.getresponse().status == 200
 
     def kubectl(self, *arguments, stdin=None, check=True):
         command = [

@@ -16,13 +16,14 @@ from ostiary.model import wildcard
 from ostiary.model.document import Document
 from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource, guess_plural
-from ostiary.model.values import JsonObject, dig
+from ostiary.model.values import Json, JsonObject, dig
 
 log = logging.getLogger(__name__)
 
 # Native policies are left out: the API server enforces them.
 WATCHED_GROUPS = DIALECTS.keys() - {NATIVE_GROUP}
 ENTRIES_CRD = "globalcontextentries.kyverno.io"
+_KEPT_LEVELS = 128  # More than a spec may have, so one that was cut does not compile.
 
 
 def is_watched(crd_name: str) -> bool:
@@ -195,8 +196,17 @@ def _without_bulk(body: JsonObject) -> JsonObject:
             for key, value in annotations.items()
             if key != "kubectl.kubernetes.io/last-applied-configuration"
         }
+    body = body | {"metadata": metadata}
     try:
-        orjson.dumps([body.get("status")])
-    except TypeError:  # No webhook checks a status, and one nested too deeply must not end the watch.
-        return body | {"metadata": metadata, "status": {}}
-    return body | {"metadata": metadata}
+        orjson.dumps(body)
+    except TypeError:  # Nested too deeply to store, which must not end the watch.
+        return {key: _shallow(value, _KEPT_LEVELS) for key, value in body.items()}
+    return body
+
+
+def _shallow(value: Json, levels: int) -> Json:
+    if isinstance(value, dict):
+        return {key: _shallow(item, levels - 1) for key, item in value.items()} if levels else None
+    if isinstance(value, list):
+        return [_shallow(item, levels - 1) for item in value] if levels else None
+    return value

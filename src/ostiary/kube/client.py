@@ -22,7 +22,7 @@ def path_of(resource: ApiResource, namespace: str = "", name: str = "", subresou
     parts += [part for part in (resource.plural, name, subresource) if part]
     for part in parts:
         if part in (".", "..") or "/" in part or "%" in part:
-            raise ApiError(400, f'"{part}" is not a valid name', "BadRequest")
+            raise ApiError(400, f'"{part}" is not a valid name')
     root = f"/apis/{resource.api_version}" if resource.group else f"/api/{resource.version}"
     return "/".join([root, *(quote(part, safe=":") for part in parts)])
 
@@ -42,6 +42,9 @@ class Client:
         user_agent: str = "ostiary",
         impersonate: str = "",
     ) -> None:
+        # The files are read again and again, and `kubectl config use-context` must not move us elsewhere.
+        context = load_config(kubeconfig, context).context
+
         def load() -> Config:
             config = load_config(kubeconfig, context)
             return (
@@ -50,7 +53,6 @@ class Client:
                 else config
             )
 
-        self.config = load()
         self.transport = Transport(load, user_agent)
         self.discovery = Discovery(self.transport)
         self.request = self.transport.request
@@ -82,15 +84,25 @@ class Client:
         fields: str = "",
         metadata: bool = False,
         size: int = PAGE_SIZE,
+        consistent: bool = False,
     ) -> AsyncIterator[tuple[list[JsonObject], str]]:
-        """Yield a consistent list page by page, each with the list's resourceVersion."""
+        """Yield a list page by page, each with the list's resourceVersion.
+
+        After some minutes a list expires. A `consistent` one is then a 410; any other goes on, in the present.
+        """
         query = {"labelSelector": labels, "fieldSelector": fields, "limit": str(size)}
         headers = {"Accept": metadata_only("PartialObjectMetadataList")} if metadata else None
         identity = {"apiVersion": resource.api_version, "kind": resource.kind}
         while True:
-            page = await self.request(
-                "GET", path_of(resource, namespace), query=query, headers=headers, seconds=60
-            )
+            try:
+                page = await self.request(
+                    "GET", path_of(resource, namespace), query=query, headers=headers, seconds=60
+                )
+            except ApiError as error:
+                if consistent or error.status != 410 or error.resume in ("", query.get("continue")):
+                    raise
+                query["continue"] = error.resume
+                continue
             version = dig(page, "metadata", "resourceVersion") or ""
             # Popped, so that one page is not held while the next is decoded.
             yield [item | identity for item in page.pop("items", None) or ()], version
@@ -162,7 +174,7 @@ class Client:
 def _named(resource: ApiResource, namespace: str, name: str, subresource: str = "") -> str:
     # With no name the path is the collection's, and a DELETE would empty it.
     if not name:
-        raise ApiError(400, f"a {resource.kind} needs a name", "BadRequest")
+        raise ApiError(400, f"a {resource.kind} needs a name")
     return path_of(resource, namespace, name, subresource)
 
 

@@ -4,6 +4,7 @@ import base64
 import binascii
 import os
 from pathlib import Path
+from urllib.parse import quote
 
 from msgspec import Struct
 
@@ -13,6 +14,13 @@ from ostiary.model.files import read_documents
 from ostiary.model.values import JsonObject
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_TOLD_TO_PLUGINS = (
+    "server",
+    "tls-server-name",
+    "insecure-skip-tls-verify",
+    "proxy-url",
+    "disable-compression",
+)
 
 
 class ExecPlugin(Struct, frozen=True):
@@ -39,6 +47,7 @@ class Config(Struct, frozen=True):
     key: bytes = b""
     plugin: ExecPlugin | None = None
     impersonate: tuple[tuple[str, str], ...] = ()  # headers
+    context: str = ""
 
 
 def in_pod() -> bool:
@@ -95,8 +104,8 @@ def _from_files(paths: list[Path], context_name: str | None) -> Config:
             raise user[unsupported].error("is not supported; use a token, a client certificate or `exec`")
     server = cluster["server"].required().text().rstrip("/")
     ca = _material(cluster, "certificate-authority")
-    impersonate = [("Impersonate-User", user["as"].text())] if user["as"].text() else []
-    impersonate += [("Impersonate-Group", group) for group in user["as-groups"].texts()]
+    if cluster["proxy-url"].text().startswith("socks"):
+        raise cluster["proxy-url"].error("is a SOCKS proxy, which is not supported; use an HTTP proxy")
     token = _read(user["tokenFile"]).decode().strip() if user["tokenFile"].text() else user["token"].text()
     return Config(
         server if "://" in server else f"https://{server}",
@@ -108,21 +117,36 @@ def _from_files(paths: list[Path], context_name: str | None) -> Config:
         token=token,
         certificate=_material(user, "client-certificate"),
         key=_material(user, "client-key"),
-        plugin=_plugin(user["exec"], server, ca) if user["exec"] else None,
-        impersonate=tuple(impersonate),
+        plugin=_plugin(user["exec"], cluster, ca) if user["exec"] else None,
+        impersonate=_impersonation(user),
+        context=context_name or named_at.text(),
     )
 
 
-def _plugin(field: Field, server: str, ca: bytes) -> ExecPlugin:
+def _impersonation(user: Field) -> tuple[tuple[str, str], ...]:
+    headers = [("User", user["as"].text()), ("Uid", user["as-uid"].text())]
+    headers += [("Group", group) for group in user["as-groups"].texts()]
+    extra = user["as-user-extra"]
+    headers += [
+        (f"Extra-{quote(key, safe='')}", text) for key in extra.mapping() for text in extra[key].texts()
+    ]
+    return tuple((f"Impersonate-{name}", text) for name, text in headers if text)
+
+
+def _plugin(field: Field, cluster: Field, ca: bytes) -> ExecPlugin:
     program = field["command"].required().text()
     if os.sep in program:
         program = str(Path(field.document.file).absolute().parent / program)
-    cluster = {"server": server, "certificate-authority-data": base64.b64encode(ca).decode()}
+    told = {key: value for key, value in cluster.mapping().items() if key in _TOLD_TO_PLUGINS}
+    told["certificate-authority-data"] = base64.b64encode(ca).decode()
+    for extension in cluster["extensions"]:
+        if extension["name"].text() == "client.authentication.k8s.io/exec":
+            told["config"] = extension["extension"].value
     return ExecPlugin(
         (program, *field["args"].texts()),
         field["apiVersion"].required().text(),
         {item["name"].required().text(): item["value"].text() for item in field["env"]},
-        cluster if field["provideClusterInfo"].flag() else None,
+        told if field["provideClusterInfo"].flag() else None,
         field["installHint"].text(),
     )
 

@@ -8,13 +8,13 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 
+import msgspec
 import orjson
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ostiary.kube.config import Config, ExecPlugin
 from ostiary.model.errors import OstiaryError
-from ostiary.model.values import JsonObject
 
 _REREAD_SECONDS = 60
 _PLUGIN_SECONDS = 60
@@ -24,6 +24,17 @@ class Identity(Struct, frozen=True):
     config: Config
     headers: tuple[tuple[str, str], ...]
     tls: ssl.SSLContext
+
+
+class _Granted(Struct, rename="camel"):
+    token: str | None = None
+    client_certificate_data: str | None = None
+    client_key_data: str | None = None
+    expiration_timestamp: datetime | None = None
+
+
+class _ExecCredential(Struct):
+    status: _Granted
 
 
 class Credentials:
@@ -48,23 +59,32 @@ class Credentials:
             self._good_until = 0
 
     async def _renew(self) -> Identity:
-        config, good_until = self._load(), time.time() + _REREAD_SECONDS
+        config, good_until = self._reload(), time.time() + _REREAD_SECONDS
         if config.plugin is not None:
-            status = await _run_plugin(config.plugin)
+            granted = await _run_plugin(config.plugin)
             config = replace(
                 config,
-                token=status.get("token") or "",
-                certificate=(status.get("clientCertificateData") or "").encode() or config.certificate,
-                key=(status.get("clientKeyData") or "").encode() or config.key,
+                token=granted.token or "",
+                certificate=(granted.client_certificate_data or "").encode() or config.certificate,
+                key=(granted.client_key_data or "").encode() or config.key,
             )
-            expiry = status.get("expirationTimestamp")
-            good_until = datetime.fromisoformat(expiry).timestamp() - 10 if expiry else float("inf")
+            expiry = granted.expiration_timestamp
+            good_until = expiry.timestamp() - 10 if expiry else float("inf")
         last = self._identity
         # Connections are pooled by context, so one that would be the same is kept.
         tls = last.tls if last and _tls_parts(last.config) == _tls_parts(config) else _tls_context(config)
         bearer = (("Authorization", f"Bearer {config.token}"),) if config.token else ()
         self._good_until = good_until
         return Identity(config, bearer + config.impersonate, tls)
+
+    def _reload(self) -> Config:
+        """A file that is being rewritten leaves the last credentials in use."""
+        try:
+            return self._load()
+        except (OstiaryError, OSError):
+            if self._identity is None:
+                raise
+            return self._identity.config
 
 
 def _tls_parts(config: Config) -> tuple[bytes, bytes, bytes, bool]:
@@ -91,7 +111,7 @@ def _tls_context(config: Config) -> ssl.SSLContext:
     return context
 
 
-async def _run_plugin(plugin: ExecPlugin) -> JsonObject:
+async def _run_plugin(plugin: ExecPlugin) -> _Granted:
     spec = {"interactive": False} | ({"cluster": plugin.cluster} if plugin.cluster else {})
     request = orjson.dumps({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec})
     name = f"the kubeconfig's credential plugin {plugin.command[0]}"
@@ -114,6 +134,6 @@ async def _run_plugin(plugin: ExecPlugin) -> JsonObject:
     if process.returncode:
         raise OstiaryError(f"{name} exited with {process.returncode}")
     try:
-        return dict(orjson.loads(output)["status"])
-    except (ValueError, KeyError, TypeError):
+        return msgspec.json.decode(output, type=_ExecCredential).status
+    except ValueError:
         raise OstiaryError(f"{name} did not print an ExecCredential") from None

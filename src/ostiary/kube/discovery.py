@@ -80,7 +80,7 @@ class Discovery:
         """As `find`, but an unknown resource is an ApiError with status 404."""
         resource = await self.find(api_version, name)
         if resource is None:
-            raise ApiError(404, f'the cluster has no resource "{name}" in {api_version}', "NotFound")
+            raise ApiError(404, f'the cluster has no resource "{name}" in {api_version}')
         return resource
 
     async def matching(self, group: str, version: str, kind: str) -> list[Served]:
@@ -95,8 +95,13 @@ class Discovery:
         async with self._transport.open("GET", root, None, None, headers, timeout) as response:
             if response.status == 304:
                 return
-            listing = orjson.loads(await response.read())
-            if listing.get("kind") != "APIGroupDiscoveryList":
+            try:
+                listing = orjson.loads(await response.read())
+            except ValueError:
+                raise ApiError(
+                    0, f"the reply to GET {root} is not JSON; check the server's address"
+                ) from None
+            if dig(listing, "kind") != "APIGroupDiscoveryList":
                 raise ApiError(0, "the API server has no aggregated discovery; it must be 1.27 or later")
             found = [served for group in listing.get("items") or () for served in _read_group(group)]
             self._roots[root] = response.headers.get("ETag", ""), found

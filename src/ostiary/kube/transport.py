@@ -11,6 +11,7 @@ from yarl import URL
 
 from ostiary.kube.config import Config
 from ostiary.kube.credentials import Credentials
+from ostiary.kube.decoding import decode
 from ostiary.model.errors import OstiaryError
 from ostiary.model.values import Json, dig
 
@@ -21,10 +22,10 @@ _THROTTLED_TRIES = 3
 class ApiError(OstiaryError):
     """The API server refused a call. `status` is 0 when there was no usable answer."""
 
-    def __init__(self, status: int, message: str, reason: str = "") -> None:
+    def __init__(self, status: int, message: str, resume: str = "") -> None:
         super().__init__(message)
         self.status = status
-        self.reason = reason
+        self.resume = resume  # the token with which a list that has expired can go on
 
 
 class Transport:
@@ -58,7 +59,7 @@ class Transport:
         if content is None:
             raise ApiError(0, f"the reply to {method} {path} is larger than {max_bytes} bytes")
         try:
-            return orjson.loads(content) if content else None
+            return decode(content) if content else None
         except ValueError:
             raise ApiError(0, f"the reply to {method} {path} is not JSON") from None
 
@@ -141,4 +142,4 @@ def _refusal(status: int, content: bytes) -> ApiError:
     except ValueError:
         details = None
     message = dig(details, "message") or content[:500].decode(errors="replace").strip() or f"HTTP {status}"
-    return ApiError(status, str(message), str(dig(details, "reason") or ""))
+    return ApiError(status, str(message), str(dig(details, "metadata", "continue") or ""))

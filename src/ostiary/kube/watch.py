@@ -9,10 +9,10 @@ from contextlib import aclosing
 from enum import Enum, auto
 
 import aiohttp
-import orjson
 from msgspec import Struct
 
 from ostiary.kube.client import Client, metadata_only, path_of
+from ostiary.kube.decoding import decode
 from ostiary.kube.transport import ApiError
 from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource
@@ -81,6 +81,7 @@ async def events(
                     labels=selection.labels,
                     fields=selection.fields,
                     metadata=selection.metadata,
+                    consistent=True,
                 ):
                     for item in items:
                         yield Happened.LISTED, item
@@ -134,12 +135,12 @@ async def _stream(
             *lines, pending = pending.split(b"\n")
             for line in filter(None, lines):
                 try:
-                    event = orjson.loads(line)
+                    event = decode(line)
                     kind, item = event["type"], event["object"]
                 except (ValueError, KeyError, TypeError):
                     raise ApiError(0, "the watch sent something that is not an event") from None
                 if kind == "ERROR":
-                    raise ApiError(item.get("code", 0), item.get("message", ""), item.get("reason", ""))
+                    raise ApiError(item.get("code", 0), item.get("message", ""))
                 yield kind, item | identity
 
 

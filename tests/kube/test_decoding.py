@@ -1,0 +1,19 @@
+import orjson
+import pytest
+
+from ostiary.kube.decoding import decode
+
+
+def test_an_object_that_was_cut_keeps_its_neighbours_and_cannot_be_written_back():
+    text = rb'"[{\"]}\\"'
+    deep = b"[" * 5000 + text + b"]" * 5000
+    items = decode(b'[{"a":%b,"deep":%b,"b":%b},%b,1]' % (text, deep, text, deep))
+    assert (items[0]["a"], items[0]["b"], items[2]) == ('[{"]}\\', '[{"]}\\', 1)
+    with pytest.raises(TypeError, match="Recursion"):
+        orjson.dumps(items[0])
+
+
+@pytest.mark.parametrize("content", [b"<html>", b'{"a":"', b"[" * 5000], ids=len)
+def test_what_is_not_json_is_still_refused(content):
+    with pytest.raises(orjson.JSONDecodeError):
+        decode(content)
