@@ -7,6 +7,7 @@ import pytest
 from ostiary.controllers.cleanup import schedule
 from ostiary.controllers.generate.labels import FORMAT, RuleKey, Stamp, origin_labels, with_stamp
 from ostiary.controllers.generate.ledger import Ledger
+from ostiary.controllers.serving.conditions import Standing, is_ready, policy_status
 from ostiary.controllers.stored import address_of, fingerprint
 from ostiary.model.document import Document
 from ostiary.model.kinds import resource_of
@@ -52,3 +53,12 @@ def test_labels_give_a_namespaced_policy_nothing_outside_its_namespace(policy_na
         resource_of("v1", "ConfigMap"), with_stamp(body, Stamp(FORMAT, address_of(body), address_of(trigger)))
     )
     assert bool(ledger.owners()) is owned
+
+
+@pytest.mark.parametrize("odd", [1, "text", {"a": 1}, [1, None], [{"id": "ostiary", "errors": [1]}]], ids=str)
+@pytest.mark.parametrize("group", ["kyverno.io", "policies.kyverno.io", "constraints.gatekeeper.sh"])
+def test_a_status_of_any_shape_is_not_ready_and_is_overwritten(group, odd):
+    status = {"conditions": odd, "conditionStatus": {"conditions": odd}, "byPod": odd}
+    body = config_map(generation=1) | {"apiVersion": f"{group}/v1", "kind": "Policy", "status": status}
+    assert not is_ready(Document(body))
+    assert is_ready(Document(body | {"status": policy_status(Document(body), None, Standing())}))

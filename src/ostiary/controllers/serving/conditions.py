@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from ostiary.controllers.serving.gatekeeper_status import as_conditions, gatekeeper_status
+from ostiary.controllers.stored import objects_in
 from ostiary.ir.summary import PolicySummary
 from ostiary.model.document import Document
 from ostiary.model.values import Json, JsonObject, dig
@@ -28,7 +29,7 @@ def condition(kind: str, problem: str, success: str, generation: int, stored: Js
     """Make a condition. It keeps the time of the one among `stored` that has its type and status."""
     status = "False" if problem else "True"
     before: JsonObject = next(
-        (each for each in stored or () if (each.get("type"), each.get("status")) == (kind, status)), {}
+        (each for each in objects_in(stored) if (each.get("type"), each.get("status")) == (kind, status)), {}
     )
     return {
         "type": kind,
@@ -43,8 +44,11 @@ def condition(kind: str, problem: str, success: str, generation: int, stored: Js
 def current_conditions(document: Document) -> list[JsonObject]:
     """The stored conditions that are about this generation."""
     status, generation = document.body.get("status"), dig(document.body, "metadata", "generation")
-    conditions = dig(status, "conditionStatus", "conditions") or dig(status, "conditions") or ()
-    conditions = conditions or as_conditions(document)
+    if document.group.endswith("gatekeeper.sh"):
+        conditions = as_conditions(document)
+    else:
+        holder = dig(status, "conditionStatus") if document.group == "policies.kyverno.io" else status
+        conditions = objects_in(dig(holder, "conditions"))
     return [each for each in conditions if each.get("observedGeneration") == generation]
 
 

@@ -1,6 +1,7 @@
 """Status in Gatekeeper's shape. One entry of `byPod` stands for all the replicas."""
 
 from ostiary.controllers.serving.constraint_crds import TEMPLATE_KIND
+from ostiary.controllers.stored import objects_in
 from ostiary.dialects.units import CONSTRAINTS_GROUP
 from ostiary.model.document import Document
 from ostiary.model.values import JsonObject, dig
@@ -30,9 +31,9 @@ def as_conditions(document: Document) -> list[JsonObject]:
         {
             "type": "Ready",
             "status": str(not entry.get("errors")),
-            "message": "; ".join(error.get("message", "") for error in entry.get("errors") or ()),
+            "message": "; ".join(str(error.get("message", "")) for error in objects_in(entry.get("errors"))),
             "observedGeneration": entry.get("observedGeneration"),
         }
-        for entry in dig(document.body, "status", "byPod") or ()
+        for entry in objects_in(dig(document.body, "status", "byPod"))
         if entry.get("id") == _ID
     ]
