@@ -53,11 +53,35 @@ async def ask(allowed, *calls, tenant="", **limits):
         pytest.param("a.test/v1", ("https", "a.test", 443, "/v1/x"), True, id="under the path"),
         pytest.param("a.test/v1", ("https", "a.test", 443, "/v10"), False, id="beside the path"),
         pytest.param("a.test/v1", ("https", "a.test", 443, "/v1/..;/x"), False, id="out of the path"),
+        pytest.param("http://vault", ("http", "vault", 80, "/"), True, id="a short name"),
+        pytest.param("[::1]:*", ("https", "::1", 8443, "/"), True, id="IPv6"),
         pytest.param("*", ("file", "", 0, "/x"), False, id="not HTTP"),
     ],
 )
 def test_the_allow_list_compares_parts(pattern, parts, allowed):
     assert allows([parse_allowed(pattern)], *parts) is allowed
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "true",
+        "policies/",
+        "not a.url",
+        "./a",
+        "a.test,b.test",
+        "://a.test",
+        "ftp://a.test",
+        "a.test/?q=1",
+        "a.test:0",
+        "a.test:99999",
+        "u@a.test",
+        "a.test/*",
+    ],
+)
+def test_what_is_no_url_cannot_be_allowed(text):
+    with pytest.raises(ValueError, match=r"write it like|out of range"):
+        parse_allowed(text)
 
 
 async def test_nothing_is_allowed_by_default_or_to_a_tenant(url, seen):

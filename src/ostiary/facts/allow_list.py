@@ -1,5 +1,6 @@
 """The URLs that policies may call."""
 
+import re
 from collections.abc import Iterable
 from urllib.parse import unquote, urlsplit
 
@@ -8,6 +9,9 @@ from msgspec import Struct
 from ostiary.model import wildcard
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_ALLOWED = re.compile(
+    r"(https?://)?([\w*][\w*.-]*|\[[0-9a-f:.]+\])(:(\d+|\*))?(/[^\s*?#]*)?", re.ASCII | re.IGNORECASE
+)
 
 
 class Place(Struct, frozen=True):
@@ -27,7 +31,9 @@ def parse_allowed(text: str) -> Place:
     authority, _, path = rest.partition("/")
     any_port = authority.endswith(":*")
     parts = urlsplit(f"{scheme or 'https'}://{authority.removesuffix(':*')}")
-    if parts.scheme not in _DEFAULT_PORTS or not parts.hostname or "@" in authority or "*" in path:
+    # A bare word is more likely `true`, or a PATH that the flag swallowed, than a host.
+    is_word = not scheme and not set(authority) & set(".:")
+    if is_word or not parts.hostname or parts.port == 0 or not _ALLOWED.fullmatch(text):
         raise ValueError("write it like https://api.example.com/v1, http://*.tools.svc:8080 or *")
     port = "*" if any_port else str(parts.port or _DEFAULT_PORTS[parts.scheme])
     return Place(parts.scheme, parts.hostname, port, tuple(filter(None, unquote(path).split("/"))))
