@@ -147,6 +147,23 @@ def test_an_attestation_logged_as_intoto():
         assert (failure(from_layer(stored, notes, attestation=True)) is None) == holds
 
 
+def test_a_signature_as_cosigns_specification_shows_it():
+    claim = {"critical": {"image": {"Docker-manifest-digest": DIGEST}}, "Optional": {"team": "a"}}
+    payload = json.dumps(claim).encode()
+    signature = b64(sign(KEY, payload))
+    logged = private_sigstore.signature_record(payload, signature, public(KEY)).replace(
+        b"hashedrekord", b"rekord"
+    )
+    notes = {
+        "dev.cosignproject.cosign/signature": signature,
+        "dev.sigstore.cosign/bundle": json.dumps(SIGSTORE.promise(logged)),
+    }
+    found = from_layer(payload, notes, attestation=False)
+    signer = Signer(key=public(KEY).decode(), annotations=(("team", "a"),))
+    assert judge(found, DIGEST, signer, "", SIGSTORE.trust_root()) == {"statements": []}
+    assert "another image" in judge(found, "sha256:" + "b" * 64, signer, "", SIGSTORE.trust_root())["failure"]
+
+
 def test_a_timestamp_gives_the_time_for_a_log_that_signs_none(tmp_path):
     key = new_key()
     stamper = SIGSTORE.timestamper(key).public_bytes(PEM)

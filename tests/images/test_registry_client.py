@@ -172,6 +172,24 @@ async def test_bearer_authentication(signed, authority, tls):
             assert granted == ["tags"]
 
 
+async def test_a_token_is_asked_for_what_the_challenge_names_but_only_to_pull(signed):
+    asked = []
+
+    async def mirror(request):
+        if request.path == "/token":
+            asked.append(request.query.getall("scope"))
+            return web.json_response({"access_token": "t"})
+        if request.headers.get("Authorization") == "Bearer t":
+            return relayed(signed, request)
+        scopes = "repository:cache/tags:pull repository:other:push"
+        challenge = f'Bearer realm="http://{request.host}/token",scope="{scopes}"'
+        return web.Response(status=401, headers={"WWW-Authenticate": challenge})
+
+    async with scripted(mirror) as host:
+        assert await describe(f"{host}/tags:signed", insecure_registries=("127.0.0.1:*",))
+    assert asked == [["repository:cache/tags:pull", "repository:tags:pull"]]
+
+
 async def test_credentials_do_not_follow_a_redirect(signed):
     async def storage(request):
         seen.append(request.headers.get("Authorization"))

@@ -134,7 +134,7 @@ def _is_about(body: Json, signature: Signature, key: PublicKeyTypes) -> bool:
     """An entry is about a signature if it holds the same content's hash, the same key and the same bytes."""
     decode, spec = base64.b64decode, body["spec"]
     match body["kind"], body["apiVersion"]:
-        case "hashedrekord", "0.0.1":
+        case "hashedrekord" | "rekord", "0.0.1":
             content, hashed = signature.signed, spec["data"]["hash"]
             pairs = [(decode(spec["signature"]["content"]), spec["signature"]["publicKey"]["content"])]
         case "dsse", "0.0.1":

@@ -120,20 +120,29 @@ class Transport:
         if scheme != "bearer":
             return login.basic if scheme == "basic" and login.password else ""
         found = {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(challenge)}
-        key = repository, login, found.get("realm", ""), found.get("service", "")
+        # A mirror may know the repository by another name. No right but to pull is ever asked for.
+        pulls = [scope for scope in found.get("scope", "").split() if scope.endswith(":pull")]
+        scopes = tuple(dict.fromkeys([*pulls, f"repository:{repository.name}:pull"]))
+        key = repository, login, found.get("realm", ""), found.get("service", ""), scopes
         return (await self._tokens.get(key, lambda: self._token(*key))).value
 
-    async def _token(self, repository: Repository, login: Login, realm: str, service: str) -> Entry[str]:
-        asked = {"service": service, "scope": f"repository:{repository.name}:pull"}
+    async def _token(
+        self, repository: Repository, login: Login, realm: str, service: str, scopes: tuple[str, ...]
+    ) -> Entry[str]:
         if login.identity_token:
-            form = asked | {
+            form = {
+                "service": service,
+                "scope": " ".join(scopes),
                 "grant_type": "refresh_token",
                 "refresh_token": login.identity_token,
                 "client_id": "ostiary",
             }
             reply = await self._send(repository, "POST", URL(realm), {}, _MAX_TOKEN_BYTES, form)
         else:
-            url, basic = URL(realm).update_query(asked), login.basic if login.password else ""
+            url, basic = (
+                URL(realm).update_query(service=service, scope=scopes),
+                login.basic if login.password else "",
+            )
             reply = await self._follow(repository, "GET", url, {}, basic, _MAX_TOKEN_BYTES)
         if reply.status in (400, 401, 403):
             return lasting(0, "")

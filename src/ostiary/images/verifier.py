@@ -14,7 +14,7 @@ from ostiary.images.evidence import SIMPLE_SIGNING, Rejected, Signature
 from ostiary.images.keys import certificates_in, read_certificates, read_keys, signed_by, usual_hash
 from ostiary.images.trust import Authority, Trust
 from ostiary.model.image_demand import Signer
-from ostiary.model.values import JsonObject, dig
+from ostiary.model.values import Json, JsonObject, dig
 
 _IN_TOTO = "application/vnd.in-toto+json"
 _MAX_REASONS = 3
@@ -115,14 +115,23 @@ class _Verifier:
 def _annotations_for(digest: str, payload_type: str, claim: JsonObject) -> JsonObject:
     """Return what was signed beside the digest, or reject a claim about another image."""
     if payload_type == SIMPLE_SIGNING:
-        if dig(claim, "critical", "image", "docker-manifest-digest") == digest:
-            return claim.get("optional") or {}
+        if _in_any_case(claim, "critical", "image", "docker-manifest-digest") == digest:
+            return _in_any_case(claim, "optional") or {}
     elif payload_type == _IN_TOTO:
         algorithm, _, value = digest.partition(":")
         for subject in claim["subject"]:
             if dig(subject, "digest", algorithm) == value:
                 return subject.get("annotations") or {}
     raise Rejected("the signature is for another image")
+
+
+def _in_any_case(value: Json, *names: str) -> Json:
+    """cosign reads these keys in any letter case, and its specification has `Docker-manifest-digest`."""
+    for name in names:
+        value = (
+            {key.lower(): item for key, item in value.items()}.get(name) if isinstance(value, dict) else None
+        )
+    return value
 
 
 def _check_annotations(found: JsonObject, signer: Signer) -> None:
