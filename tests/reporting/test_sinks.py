@@ -56,6 +56,13 @@ async def test_loki_gets_a_stream_for_each_set_of_labels(path):
     assert receiver.accepted[1]["message"] == '"quoted"\nline'
 
 
+async def test_what_a_blocked_loki_discards_does_not_count_as_sent():
+    with Receiver(read_loki) as receiver:
+        receiver.script = [(260, {}, b"")]
+        sink = await Sending(type="loki", url=receiver.url).send(pods(2))
+    assert (sink.count("sent"), sink.count("rejected")) == (0, 2)
+
+
 async def test_slack_gets_plain_text_within_its_limits():
     found = [violation(message="<!channel> " + "x" * 4000), *pods(20)]
     with Receiver(read_slack) as receiver:

@@ -114,6 +114,9 @@ class Outlet:
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             self._complain(type(error).__name__)  # Its text may quote the URL.
             return [503] * len(batch), 0
+        if response.status in protocol.discarding:
+            self._complain(f"status {response.status}")
+            return [403] * len(batch), 0
         self._complain(f"status {max(statuses)}" if max(statuses) >= 300 else "")
         return statuses, _seconds_in(response.headers.get("Retry-After", ""))
 

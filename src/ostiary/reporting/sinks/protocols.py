@@ -34,6 +34,7 @@ class Webhook:
     pause_seconds = 0.0  # between requests
     content_type = "application/json"
     path = ""
+    discarding: tuple[int, ...] = ()  # statuses that look like success, though nothing was stored
 
     def __init__(self, sink: Sink) -> None:
         self.sink = sink
@@ -51,6 +52,7 @@ class Webhook:
 
 class Loki(Webhook):
     path = "/loki/api/v1/push"
+    discarding = (260,)  # The tenant's ingestion is blocked.
 
     def encode(self, batch: Sequence[Violation]) -> bytes:
         streams: dict[tuple[tuple[str, str], ...], list[tuple[str, str]]] = {}
