@@ -36,6 +36,9 @@ def start_logging(level: str) -> None:
     handler.setFormatter(_JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("ostiary").setLevel(level.upper())
+    # Anyone who can reach a port can send malformed HTTP, and aiohttp logs each such request.
+    malformed = Throttle(1)
+    logging.getLogger("aiohttp.server").addFilter(lambda _: malformed.allows())
 
 
 def info(event: str, **fields: object) -> None:

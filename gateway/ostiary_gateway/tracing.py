@@ -12,6 +12,8 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from ostiary_gateway.interface import Finished
 
+_PROPAGATOR = TraceContextTextMapPropagator()
+
 
 class Tracer:
     """An observer. It follows the API server's sampling decision, and takes `share` of other reviews."""
@@ -24,7 +26,9 @@ class Tracer:
         self._tracer = self._provider.get_tracer("ostiary")
 
     def __call__(self, finished: Finished) -> None:
-        if not finished.trace_parent and random.random() >= self._share:
+        parent = _PROPAGATOR.extract({"traceparent": finished.trace_parent})
+        # A header that is not valid counts as none.
+        if not trace.get_current_span(parent).get_span_context().is_valid and random.random() >= self._share:
             return
         header, end = finished.header, time.time_ns()
         start = end - int(finished.seconds * 1e9)
@@ -36,7 +40,6 @@ class Tracer:
             "admission.request.operation": header.operation,
             "admission.response.allowed": finished.allowed,
         }
-        parent = TraceContextTextMapPropagator().extract({"traceparent": finished.trace_parent})
         span = self._tracer.start_span(
             f"POST {finished.path}", parent, trace.SpanKind.SERVER, attributes, start_time=start
         )

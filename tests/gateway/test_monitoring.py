@@ -139,6 +139,7 @@ def test_a_trace_continues_the_api_servers(tmp_path, collector):
     flags = ("--workers=1", "--otlp-endpoint", url, "--trace-sample=0")
     with serving(file, *flags, env=os.environ | {"no_proxy": "127.0.0.1"}) as gateway:
         gateway.validate(pod())
+        gateway.post("/validate", json.dumps(pod()), {"traceparent": "not valid"})
         gateway.post("/validate", json.dumps(pod("bad")), {"traceparent": f"00-{trace}-00f067aa0ba902b7-01"})
     assert {(span.name, span.trace_id.hex()) for span in spans} == {
         (name, trace) for name in ("POST /validate", "queue", "evaluate")

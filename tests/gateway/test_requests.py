@@ -205,6 +205,16 @@ def test_large_bodies_that_stall_do_not_shut_small_ones_out(gateway):
     wait_for(lambda: in_pieces(pod(padding="x" * 70_000)) == 200)
 
 
+def test_malformed_http_does_not_flood_the_log():
+    with serving("--workers=1") as gateway:
+        for _ in range(100):
+            with socket.create_connection(("127.0.0.1", gateway.metrics_port), PATIENCE) as client:
+                client.sendall(b"GET / HTTP/1.1\r\nno header\r\n\r\n")
+                assert b" 400 " in client.recv(100)
+    seconds = [line["time"][:19] for line in gateway.events("Error handling request from 127.0.0.1")]
+    assert 1 <= len(seconds) <= 2 * len(set(seconds))
+
+
 def test_logs_are_json_and_hold_no_data_of_a_secret(gateway):
     secret = {
         "apiVersion": "v1",
