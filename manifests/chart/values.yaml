@@ -31,7 +31,7 @@ gateway:
   replicas: 3
   workers: 2
   fronts: 1
-  shadow: false
+  shadow: false  # evaluate and count, but change nothing; it leaves out the controller
   record: {enabled: false, size: 1Gi, sample: 100}  # to /recording in the front container; sample is a percentage
   tlsSecret: ""  # with tls.crt, tls.key and ca.crt, as from cert-manager. Default: Ostiary keeps its own
   clientCaSecret: ""  # with ca.crt: clients must present a certificate that it signed

@@ -16,7 +16,7 @@ from tests.support.needs import ROOT, program, shared
 
 CHART = ROOT / "manifests/chart"
 EVERYTHING = (
-    "gateway.tlsSecret=serving,gateway.clientCaSecret=clients,gateway.shadow=true,gateway.autoscaling.enabled=true",
+    "gateway.tlsSecret=serving,gateway.clientCaSecret=clients,gateway.autoscaling.enabled=true",
     "gateway.extraArgs={--log-level=warning},gateway.podLabels.team=a,gateway.priorityClassName=high",
     "gateway.record.enabled=true,gateway.record.size=300Mi,gateway.record.sample=5",
     "gateway.extraEnv[0].name=A,gateway.extraEnv[0].value=b,cleanup.extraRules[0].verbs={delete}",
@@ -25,7 +25,7 @@ EVERYTHING = (
     "monitoring.dashboard.enabled=true,monitoring.kyvernoMetrics=true,monitoring.otlpEndpoint=http://otel:4318",
 )
 SETTINGS = pytest.mark.parametrize(
-    "settings", [(), EVERYTHING, ("controller.enabled=false",)], ids=["default", "all", "alone"]
+    "settings", [(), EVERYTHING, ("gateway.shadow=true",)], ids=["default", "all", "shadow"]
 )
 
 
@@ -106,6 +106,11 @@ def test_a_service_selects_only_its_own_pods(service, deployment):
         name: each["spec"]["template"]["metadata"]["labels"] for name, each in of_kind("Deployment").items()
     }
     assert [name for name in labels if selector <= labels[name].items()] == [deployment]
+
+
+def test_shadow_mode_is_as_if_there_were_no_controller():
+    assert list(of_kind("Deployment", "gateway.shadow=true")) == ["gate"]
+    assert render("gateway.shadow=true") == render("gateway.shadow=true", "controller.enabled=false")
 
 
 def test_a_recording_has_a_volume_with_room_to_spare():

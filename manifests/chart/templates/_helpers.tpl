@@ -1,5 +1,10 @@
 {{- /* Templates that take a list take the root context, then a component: gateway, controller or cleanup. */ -}}
 
+{{- /* In shadow mode another engine is in charge, so nothing may be generated, deleted or reported. */ -}}
+{{- define "ostiary.hasController" -}}
+{{ if and .Values.controller.enabled (not .Values.gateway.shadow) }}true{{ end }}
+{{- end -}}
+
 {{- define "ostiary.selector" -}}
 app.kubernetes.io/name: ostiary
 app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
@@ -107,7 +112,7 @@ readinessProbe:
 {{- range .Values.allowHttp }}
 - {{ print "--allow-http=" . | quote }}
 {{- end }}
-{{- if .Values.controller.enabled }}
+{{- if include "ostiary.hasController" . }}
 - --cleanup-user=system:serviceaccount:{{ .Release.Namespace }}:{{ include "ostiary.account" (list . "cleanup") }}
 {{- end }}
 {{- end -}}

@@ -1,4 +1,4 @@
-{{- if .Values.controller.enabled }}
+{{- if include "ostiary.hasController" . }}
 {{- $this := list . "controller" }}
 {{- $controller := .Values.controller }}
 {{- $reports := .Values.reports }}

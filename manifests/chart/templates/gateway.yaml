@@ -31,7 +31,7 @@ spec:
             - --slo-latency={{ .Values.slo.latency }}
             - --slo-latency-target={{ .Values.slo.latencyTarget }}
             - --slo-availability-target={{ .Values.slo.availabilityTarget }}
-            {{- if .Values.controller.enabled }}
+            {{- if include "ostiary.hasController" . }}
             - --controller-user=system:serviceaccount:{{ .Release.Namespace }}:{{ include "ostiary.account" (list . "controller") }}
             {{- end }}
             {{- if $gateway.shadow }}

@@ -1,5 +1,5 @@
 {{- $monitoring := .Values.monitoring }}
-{{- range $component := .Values.controller.enabled | ternary (list "gateway" "controller") (list "gateway") }}
+{{- range $component := include "ostiary.hasController" . | eq "true" | ternary (list "gateway" "controller") (list "gateway") }}
 {{- $this := list $ $component }}
 ---
 apiVersion: v1

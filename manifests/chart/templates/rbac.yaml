@@ -1,6 +1,6 @@
 {{- /* The Kyverno controllers whose aggregated roles each component takes over. */ -}}
 {{- $inherited := dict "gateway" (list "admission") "controller" (list "background" "reports") "cleanup" (list "cleanup") }}
-{{- range $component := .Values.controller.enabled | ternary (list "gateway" "controller" "cleanup") (list "gateway") }}
+{{- range $component := include "ostiary.hasController" . | eq "true" | ternary (list "gateway" "controller" "cleanup") (list "gateway") }}
 {{- $this := list $ $component }}
 {{- $values := get $.Values $component }}
 {{- $role := printf "%s:%s" $.Release.Name $component }}
