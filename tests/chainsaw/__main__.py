@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+import pytest
+
 from tests.chainsaw.cluster_setup import install
 from tests.chainsaw.suite import STAGES, all_scenarios, listed_exceptions, run_all, sample, scenarios_under
 from tests.support.control_plane import ControlPlane
@@ -30,7 +32,10 @@ def parse_arguments():
     parser.add_argument("--patience", type=float, default=90, help="seconds for an assertion (default: 90)")
     parser.add_argument("--output", type=Path, default=Path(".chainsaw_cache"), help="for results and logs")
     parser.add_argument("--resume", action="store_true", help="leave out those whose last result was a pass")
-    return parser.parse_args()
+    arguments = parser.parse_args()
+    if arguments.shards < 1:
+        parser.error("--shards must be 1 or more")
+    return arguments
 
 
 def choose(arguments):
@@ -52,7 +57,10 @@ def last_problems(results):
 def main():
     arguments = parse_arguments()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    chosen, excepted = choose(arguments), listed_exceptions()
+    try:
+        chosen, excepted = choose(arguments), listed_exceptions()
+    except pytest.skip.Exception as missing:
+        sys.exit(missing.msg)
     if not chosen:
         sys.exit("no scenario matches")
     arguments.output.mkdir(parents=True, exist_ok=True)
@@ -60,7 +68,7 @@ def main():
     results.touch()
     earlier = last_problems(results) if arguments.resume else {}
     due = [scenario for scenario in chosen if earlier.get(scenario.name) != ""]
-    lock = threading.Lock()
+    lock, ran = threading.Lock(), []
 
     @contextmanager
     def open_cluster(shard):
@@ -73,13 +81,17 @@ def main():
         name, problem = outcome.scenario.name, outcome.problem
         verdict = ("listed" if name in excepted else "FAIL") if problem else "pass"
         with lock, results.open("a") as file:
+            ran.append(name)
             print(json.dumps({"name": name, "problem": problem, "shard": shard}), file=file)
             print(
                 f"{verdict:6} {name} ({outcome.seconds:.0f} s)" + (problem and f"\n       {problem}"),
                 flush=True,
             )
 
-    run_all(due, open_cluster, arguments.shards, arguments.patience, record)
+    for fault in run_all(due, open_cluster, arguments.shards, arguments.patience, record):
+        print(fault, file=sys.stderr)
+    if unrun := len(due) - len(ran):
+        sys.exit(f"{unrun} of {len(due)} scenarios were not run; the logs are in {arguments.output}")
     problems = last_problems(results)
     for stage in STAGES:
         if names := [scenario.name for scenario in chosen if scenario.stage == stage]:

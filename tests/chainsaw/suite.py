@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+import pytest
+
 from tests.chainsaw.operations import Failure
 from tests.chainsaw.scenario import run_scenario
 from tests.support.needs import shared
@@ -54,7 +56,10 @@ def sample(stage):
 
 
 def run_all(scenarios, open_cluster, shards, patience, record):
-    """Each shard takes the next scenario when it is free. `open_cluster` is a context that gives a client."""
+    """Each shard takes the next scenario when it is free. `open_cluster` is a context that gives a client.
+
+    Returns what went wrong with each shard that did not start or stop; the others take its scenarios.
+    """
     waiting = queue.SimpleQueue()
     for scenario in scenarios:
         waiting.put(scenario)
@@ -66,13 +71,17 @@ def run_all(scenarios, open_cluster, shards, patience, record):
             return None
 
     def work(shard):
-        with open_cluster(shard) as api:
-            for scenario in iter(take, None):
-                record(_run_one(scenario, api, patience), shard)
+        try:
+            with open_cluster(shard) as api:
+                for scenario in iter(take, None):
+                    record(_run_one(scenario, api, patience), shard)
+        except (Exception, pytest.skip.Exception, pytest.fail.Exception) as error:
+            return f"shard {shard} failed: {str(error) or repr(error)}"
+        return ""
 
     with ThreadPoolExecutor(shards) as pool:
         try:
-            list(pool.map(work, range(min(shards, len(scenarios)))))
+            return list(filter(None, pool.map(work, range(min(shards, len(scenarios))))))
         finally:
             while take():
                 pass

@@ -141,10 +141,6 @@ class Installation:
         account = self._pod_spec(deployment)["serviceAccountName"]
         return self.plane.service_account_kubeconfig(self.namespace, account)
 
-    @property
-    def controller_kubeconfig(self):
-        return self.kubeconfig_of(f"{self.name}-controller")
-
     def start_gateway(self, *flags, wait=True):
         ports = free_ports(2) if self._balancer else [self._service_port, *free_ports(1)]
         # Only a Service that has other endpoints needs time to forget one.
