@@ -44,6 +44,17 @@ def test_the_denial_names_the_image_and_the_attestor(signed, admit, bad):
     )
 
 
+@pytest.mark.parametrize(
+    ("registry", "status"),
+    [("example.com", "skip"), ("EXAMPLE.com", "fail"), ("example.com:443", "fail"), ("example.com:5000", "")],
+)
+def test_another_spelling_of_a_registry_is_covered_and_not_skipped(signed, admit, registry, status):
+    patterns = {"imageReferences": ["example.com/*"], "skipImageReferences": ["example.com/app*"]}
+    body = signed.classic()
+    body["spec"]["rules"][0]["verifyImages"] = [patterns | {"mutateDigest": False}]
+    assert admit(body, pod_of(f"{registry}/app:1")).status == status
+
+
 def test_an_annotation_is_no_proof(signed, admit, bad):
     claim = f'{{"{signed.pinned("tags", "unsigned")}":"pass"}}'
     bad["metadata"]["annotations"] = {"kyverno.io/verify-images": claim}

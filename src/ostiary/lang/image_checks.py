@@ -1,5 +1,6 @@
 """How a running rule asks about an image, and what it learns from the other rules of its request."""
 
+import re
 from functools import lru_cache
 
 import msgspec
@@ -12,10 +13,27 @@ from ostiary.model.lookups import ImageCheck, NoSource
 from ostiary.model.values import Json, JsonObject, dig
 
 _VERIFIED = "verified image"
+_NEEDLESS_IN_A_HOST = re.compile(r"\.(?=:|$)|:0*443$|(?<=:)0+(?=[0-9]+$)")
+_HUB_ALIASES = ("index.docker.io", "registry-1.docker.io")
 
 
 class Unverified(Exception):
     """The registry answered, and the image is not what was demanded."""
+
+
+@lru_cache(maxsize=1024)
+def spellings(image: str) -> tuple[str, ...]:
+    """The names that a pattern may cover an image by. A digest does not hide it, nor does `GHCR.IO.:443`."""
+    names = image, usual_name(image)
+    return tuple(dict.fromkeys(form for name in names for form in (name, name.partition("@")[0])))
+
+
+def usual_name(image: str) -> str:
+    parts = parse_image(image)
+    if parts is None or not parts.registry:
+        return image
+    registry = _NEEDLESS_IN_A_HOST.sub("", parts.registry.lower())
+    return (DEFAULT_REGISTRY if registry in _HUB_ALIASES else registry) + image[len(parts.registry) :]
 
 
 def digest_of(context: Context, image: str, access: Access) -> str:

@@ -13,6 +13,7 @@ from ostiary.lang.cel.declarations import strings
 from ostiary.lang.cel.environment import Environment
 from ostiary.lang.cel.libraries.kyverno.images import to_image
 from ostiary.lang.cel.values import type_name
+from ostiary.lang.image_checks import spellings, usual_name
 from ostiary.lang.program import Program
 from ostiary.lang.regex import searcher
 from ostiary.lang.scope import Scope
@@ -60,7 +61,7 @@ class Selection(Struct, frozen=True):
     def covers(self, scope: Scope, image: str) -> bool:
         """Neither a pinned digest nor a shorthand takes an image out of the policy."""
         return self.globbed(image) or any(
-            _holds(program, scope, form) for program in self.expressions for form in _written(image)
+            _holds(program, scope, form) for program in self.expressions for form in spellings(image)
         )
 
     def pinned(self, subject: Json, images: Mapping[str, list[str]], digests: Mapping[str, str]) -> Json:
@@ -89,14 +90,11 @@ def read_selection(spec: Field, environment: Environment) -> Selection:
 
     @lru_cache(maxsize=256)
     def globbed(image: str) -> bool:
-        forms = (*_written(image), *_spelled_out(image))
+        usual = usual_name(image)
+        forms = (*spellings(image), *_spelled_out(image), *_spelled_out(usual))
         return not (globs or expressions) or any(test(form) for test in globs for form in forms)
 
     return Selection(extractors, globbed, tuple(expressions))
-
-
-def _written(image: str) -> tuple[str, ...]:
-    return (image, image.partition("@")[0]) if "@" in image else (image,)
 
 
 def _containers(spec: Json, group: str) -> list[Json]:

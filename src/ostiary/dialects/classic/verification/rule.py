@@ -148,9 +148,8 @@ def read_verify_images(spec: Field, rule: Field) -> VerifyImages:
 
 
 def _covers(requirement: Requirement, scope: Scope, image: _Image) -> bool:
-    """A pattern for a tag still covers the image once a digest has been added to it."""
-    tagged = image.name.partition("@")[0]
-    return any(matches(each, image.name) or matches(each, tagged) for each in requirement.references(scope))
+    names = image_checks.spellings(image.name)
+    return any(matches(each, name) for each in requirement.references(scope) for name in names)
 
 
 def _skips(requirement: Requirement, scope: Scope, image: _Image) -> bool:
