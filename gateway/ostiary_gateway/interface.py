@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from ostiary.dialects.units import Unit
 from ostiary.ir.summary import PolicySummary
+from ostiary.model.errors import InputError
 from ostiary.model.lookups import FactSource, Question
 from ostiary.model.result import PolicyRef, Result
 from ostiary.model.values import Json, JsonObject
@@ -70,6 +71,9 @@ class Gateway(Protocol):
         For up to `hold` seconds new reviews wait for the switch, so that one which follows a change at
         once is judged by it.
         """
+
+    def load_failed(self, error: InputError) -> None:
+        """Report policies that could not be loaded while an earlier set serves on."""
 
     async def check(self, unit: Unit) -> Checked:
         """Compile one unit without serving it."""

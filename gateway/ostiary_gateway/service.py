@@ -125,7 +125,6 @@ class Service:
         return checked
 
     def load_failed(self, error: InputError) -> None:
-        """Report policies that could not be loaded while an earlier set serves on."""
         self._monitor.load_failed()
         logs.warning("policies not reloaded; the last good set keeps serving", error=str(error))
 

@@ -2,8 +2,9 @@
 
 import asyncio
 import pickle
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 from ostiary.dialects.units import Sorted, sort_documents
 from ostiary.facts.files import FileFacts
@@ -16,7 +17,10 @@ from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json
 from ostiary_gateway import logs
 from ostiary_gateway.file_changes import Stamps, changes, is_empty, rewritten, stamp
+from ostiary_gateway.interface import Gateway
 from ostiary_gateway.service import Service
+
+_Use: TypeAlias = Callable[[Sorted], Awaitable[None]]
 
 
 class _Facts:
@@ -42,30 +46,38 @@ class PolicyFiles:
         # Pickled, so that they take little memory and no time in garbage collections.
         self._parsed: dict[Path, tuple[tuple[int, ...], bytes]] = {}
         self._in_force: set[str] = set()  # the files that the serving set came from
-        if not self._read(self._stamps).units:
-            raise InputError("holds no policy; name a YAML or JSON file that does", Origin(", ".join(paths)))
+        self.holds_policies = bool(self._read(self._stamps).units)
 
     async def serve(self, gateway: Service, http: FactSource, images: ImageFacts) -> None:
-        """Run until cancelled. Only the first load raises; a later fault leaves the last good set."""
-        await self._load(gateway, http, images, self._stamps)
+        """Serve these alone, with no cluster, until cancelled."""
+
+        async def load(found: Sorted) -> None:
+            await gateway.load(found.units, strict=True, facts=_Facts(found.objects, http, images))
+            if not found.units:
+                logs.warning("no policies are left, so every review is allowed")
+
+        await self.load(load)
+        await self.follow(gateway, load)
+
+    async def follow(self, gateway: Gateway, use: _Use) -> None:
+        """Load each change, until cancelled. A fault leaves the last good set."""
         async for stamps in changes(self._paths, self._stamps):
             try:
-                await self._load(gateway, http, images, stamps)
+                await self.load(use, stamps)
             except InputError as error:
                 gateway.load_failed(error)
             except Exception as error:  # No edit may end a gateway that has good policies.
                 logs.error("reload failed")
                 gateway.load_failed(InputError(f"a fault in Ostiary: {type(error).__name__}"))
 
-    async def _load(self, gateway: Service, http: FactSource, images: ImageFacts, stamps: Stamps) -> None:
-        found = await asyncio.to_thread(self._read, stamps)
-        if stamps is not self._stamps and await asyncio.to_thread(rewritten, stamps):
+    async def load(self, use: _Use, changed: Stamps | None = None) -> None:
+        """Hand over the files as they were at the start, or as they have `changed`. Raises InputError."""
+        found = await asyncio.to_thread(self._read, self._stamps if changed is None else changed)
+        if changed is not None and await asyncio.to_thread(rewritten, changed):
             return  # A file was being written, and the next poll will see it.
-        await gateway.load(found.units, strict=True, facts=_Facts(found.objects, http, images))
+        await use(found)
         used = [each for unit in found.units for each in (unit.document, *unit.companions)]
         self._in_force = {document.file for document in (*used, *found.objects)}
-        if not found.units:
-            logs.warning("no policies are left, so every review is allowed")
         for warning in found.warnings:
             logs.warning("policy warning", warning=warning)
 

@@ -4,12 +4,12 @@ import argparse
 import asyncio
 import logging
 import re
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from ostiary.cli.cluster_flags import exception_namespaces, lookup_limits
 from ostiary.cli.image_flags import image_settings
+from ostiary.cli.serve_files import PolicyFiles
 from ostiary.controllers.permissions import missing_permissions
 from ostiary.controllers.policy_watch import PolicyWatch
 from ostiary.controllers.serving.enforced import Loaded
@@ -20,16 +20,14 @@ from ostiary.controllers.serving.replica import Hooks, Replica
 from ostiary.controllers.serving.replicas import revision_of
 from ostiary.controllers.serving.webhooks import Paths
 from ostiary.controllers.settings import SettingsWatch
-from ostiary.dialects.units import Unit, sort_documents
+from ostiary.dialects.units import Sorted, Unit
 from ostiary.facts.http_calls import HttpCalls
 from ostiary.facts.images import ImageFacts
 from ostiary.facts.live import LiveFacts
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
 from ostiary.model.errors import InputError, Origin
-from ostiary.model.files import read_documents
 from ostiary_gateway.envelope import Header
-from ostiary_gateway.file_changes import changes, stamp
 from ostiary_gateway.handover import Handover
 from ostiary_gateway.interface import Gateway
 from ostiary_gateway.paths import own_path, shared_path
@@ -51,7 +49,8 @@ async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
         arguments.service_port,
         arguments.controller_user,
     )
-    files = _Files(arguments.paths)
+    files = PolicyFiles(arguments.paths)
+    from_files: list[Unit] = []
     mounted_ca = _MountedAuthority(Path(arguments.tls_cert)) if arguments.tls_cert else None
     limits = lookup_limits(arguments)
     async with (
@@ -64,7 +63,7 @@ async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
         handover = Handover(client, installation.namespace, installation.name, arguments.controller_user)
 
         async def load(units: list[Unit]) -> list[Loaded]:
-            by_ref = {unit.ref: unit for unit in (*units, *files.units)}
+            by_ref = {unit.ref: unit for unit in (*units, *from_files)}
             checked = await gateway.load(
                 by_ref.values(), controller_user=arguments.controller_user, hold=_HOLD_SECONDS
             )
@@ -98,9 +97,15 @@ async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
         def exclude(exclusions: Exclusions | None) -> None:
             gateway.set_filter(partial(_is_excluded, exclusions) if exclusions else None)
 
+        async def use_files(found: Sorted) -> None:
+            from_files[:] = found.units
+            replica.reload()
+
         async with asyncio.TaskGroup() as tasks:
+            if arguments.paths:
+                await files.load(use_files)
+                tasks.create_task(files.follow(gateway, use_files))
             tasks.create_task(keep_exclusions(client, settings, exclude))
-            tasks.create_task(files.follow(replica.reload))
             tasks.create_task(replica.run())
             if arguments.controller_user and not arguments.shadow:
                 gateway.observe(handover.observe, faults=True)
@@ -111,28 +116,6 @@ def _is_excluded(exclusions: Exclusions, header: Header) -> bool:
     user = header.user_info
     username, groups = (user.username, user.groups or ()) if user else ("", ())
     return exclusions.skips(header.route, header.namespace or "", header.name or "", username, groups)
-
-
-class _Files:
-    """Policies given as PATH, which are served beside the cluster's."""
-
-    def __init__(self, paths: list[str]) -> None:
-        self._paths, self._stamps = paths, stamp(paths)
-        self.units = self._read()
-
-    async def follow(self, on_change: Callable[[], None]) -> None:
-        if not self._paths:
-            return
-        async for _ in changes(self._paths, self._stamps):
-            try:
-                self.units = await asyncio.to_thread(self._read)
-            except InputError as error:
-                log.error("keeping the last policy files: %s", error)
-            else:
-                on_change()
-
-    def _read(self) -> list[Unit]:
-        return sort_documents(read_documents(self._paths)).units
 
 
 class _MountedAuthority:

@@ -13,7 +13,7 @@ from ostiary.cli.serve_demo import write_demo
 from ostiary.cli.serve_files import PolicyFiles
 from ostiary.facts.http_calls import HttpCalls
 from ostiary.facts.images import ImageFacts
-from ostiary.model.errors import InputError, OstiaryError
+from ostiary.model.errors import InputError, Origin, OstiaryError
 from ostiary.starter import starter_folder
 from ostiary_gateway import logs, tls
 from ostiary_gateway.file_changes import changes, stamp
@@ -30,6 +30,10 @@ async def serve(settings: Settings, arguments: argparse.Namespace) -> None:
     files = (
         None if serve_cluster.wanted(arguments) else PolicyFiles(arguments.paths or [str(starter_folder())])
     )
+    if files and not files.holds_policies:
+        raise InputError(
+            "holds no policy; name a YAML or JSON file that does", Origin(", ".join(arguments.paths))
+        )
     tls_files = [path for path in (arguments.tls_cert, arguments.tls_key, arguments.client_ca) if path]
     tls_stamps = stamp(tls_files)
     certificate = arguments.tls_cert or str(settings.folder / "tls.crt")
@@ -60,7 +64,8 @@ async def serve(settings: Settings, arguments: argparse.Namespace) -> None:
         while not gateway.whole:
             await asyncio.sleep(0.02)
         settle_memory()
-        logs.info("serving", port=gateway.port, metrics_port=gateway.metrics_port, certificate=certificate)
+        served = certificate if files or arguments.tls_cert else f"the Secret {arguments.name}-tls"
+        logs.info("serving", port=gateway.port, metrics_port=gateway.metrics_port, certificate=served)
         if files and not arguments.paths:
             print(write_demo(settings.folder, _url(settings.host, gateway.port), certificate), flush=True)
 

@@ -6,8 +6,10 @@ import urllib.request
 
 import pytest
 
+from ostiary_gateway.self_signed import make_certificate
 from tests.support.api_client import wait_for
 from tests.support.cluster_cases import CEL_API, cel_policy, enforced, forbid_labels, pod, refusal, stored
+from tests.support.gateway import review_of, serving
 
 pytestmark = pytest.mark.cluster
 
@@ -177,3 +179,20 @@ def test_a_client_with_no_certificate_is_turned_away(ostiary):
     )
     with pytest.raises(OSError, match=r"(?i)certificate|closed|reset|EOF|pipe"):
         opener.open(f"https://127.0.0.1:{ostiary.pods[0].port}/validate", b"{}", timeout=60)
+
+
+def test_a_file_that_is_served_beside_a_cluster_keeps_its_policy_when_it_is_emptied(ostiary, plane, tmp_path):
+    file = tmp_path / "policy.json"
+    file.write_text(json.dumps(forbid_labels("filed", name="filed")))
+    pair = tmp_path / "tls.pem"
+    pair.write_bytes(b"".join(make_certificate("")))
+    # With no Service of that name, it registers no webhook.
+    flags = f"--kubeconfig={plane.kubeconfig}", "--name=filed", "--shadow", "--workers=1"
+    with serving(file, *flags, f"--tls-cert={pair}", f"--tls-key={pair}") as gateway:
+        file.write_text("")
+        assert (
+            "has become empty"
+            in gateway.wait_for_event("policies not reloaded; the last good set keeps serving")["error"]
+        )
+        gateway.validate(review_of(pod(filed="yes")))
+        assert gateway.metric("ostiary_reviews_total", outcome="denied") == 1
