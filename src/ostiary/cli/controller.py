@@ -5,6 +5,7 @@ import argparse
 from ostiary.cli.cluster_flags import add_cluster_flags, add_exception_flag, add_lookup_flags
 from ostiary.cli.flags import UsageError, seconds
 from ostiary.cli.image_flags import add_image_flags
+from ostiary.cli.network_flags import host, port
 from ostiary.cli.report_flags import add_report_flags, check_report_flags
 from ostiary_gateway.logs import LEVELS
 
@@ -20,17 +21,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="USER",
         help="delete for cleanup policies and the TTL label as this user, by impersonation (default: as itself)",
     )
-    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
     parser.add_argument(
-        "--port", type=_port, default=9444, help="for the gateways' hand-over (default: 9444)"
+        "--host", type=host, default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)"
     )
+    parser.add_argument("--port", type=port, default=9444, help="for the gateways' hand-over (default: 9444)")
     parser.add_argument(
         "--advertise",
+        type=host,
         metavar="HOST",
         help="where gateways reach this replica, such as its Pod IP (default: --host)",
     )
     parser.add_argument(
-        "--metrics-port", type=_port, default=9091, help="for /metrics, /healthz and /readyz (default: 9091)"
+        "--metrics-port",
+        type=port,
+        default=9091,
+        metavar="PORT",
+        help="for /metrics, /healthz and /readyz (default: 9091)",
     )
     parser.add_argument(
         "--resync-interval",
@@ -46,11 +52,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="TIME",
         help="how long a standby waits for a silent leader (default: 15s)",
     )
-    parser.add_argument("--log-level", choices=LEVELS, default="info")
-    add_report_flags(parser, _port)
+    parser.add_argument("--log-level", choices=LEVELS, default="info", help="(default: info)")
+    add_report_flags(parser)
     parser.epilog = (
-        "examples:\n  ostiary controller --kubeconfig ~/.kube/config\n"
-        "  ostiary controller --host 0.0.0.0 --advertise $POD_IP"
+        "examples:\n  ostiary controller --kubeconfig ~/.kube/config         beside a gateway on this machine\n"
+        "  ostiary controller --host 0.0.0.0 --advertise $POD_IP  in a Pod, as the chart runs it"
     )
 
 
@@ -77,9 +83,3 @@ def run(arguments: argparse.Namespace) -> int:
             first = first.exceptions[0]
         raise first from None
     return 0
-
-
-def _port(text: str) -> int:
-    if not text.isdecimal() or not 0 < int(text) < 65536:
-        raise argparse.ArgumentTypeError(f'"{text}" is not a port; use 1 to 65535')
-    return int(text)

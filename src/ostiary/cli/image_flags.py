@@ -2,11 +2,11 @@
 
 import argparse
 import os
-from pathlib import Path
 
 from ostiary.cli.flags import seconds
 from ostiary.images.settings import ImageSettings
 from ostiary.model.errors import InputError, Origin
+from ostiary.model.files import read_text
 from ostiary.model.lookups import LookupFailed
 
 _DEFAULTS = ImageSettings()
@@ -84,17 +84,10 @@ def image_settings(arguments: argparse.Namespace) -> ImageSettings:
     )
 
 
-def _text(path: str) -> str:
-    try:
-        return Path(path).read_text("utf-8-sig", errors="replace")
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}", Origin(path)) from None
-
-
 def _authorities(path: str) -> str:
     import ssl
 
-    text = _text(path).encode("ascii", "ignore").decode()
+    text = read_text(path).encode("ascii", "ignore").decode()
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=text)
     except (ssl.SSLError, ValueError):
@@ -109,8 +102,8 @@ def _docker_config(path: str | None) -> str:
         usual = os.path.join(
             os.environ.get("DOCKER_CONFIG") or os.path.expanduser("~/.docker"), "config.json"
         )
-        return _text(usual) if os.access(usual, os.R_OK) else ""
-    text = _text(path)
+        return read_text(usual) if os.access(usual, os.R_OK) else ""
+    text = read_text(path)
     try:
         json.loads(text)
     except json.JSONDecodeError as error:
@@ -121,7 +114,7 @@ def _docker_config(path: str | None) -> str:
 def _trust_root(path: str) -> str:
     from ostiary.images.trust import read_trust_root
 
-    text = _text(path) or " "  # An empty file must not mean the public root.
+    text = read_text(path) or " "  # An empty file must not mean the public root.
     try:
         read_trust_root(text)
     except LookupFailed as error:

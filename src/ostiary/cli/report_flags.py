@@ -1,12 +1,12 @@
 """The controller's flags for the scan, reports, Events, sinks and the dashboard."""
 
 import argparse
-from collections.abc import Callable
 
 from ostiary.cli.flags import UsageError, seconds
+from ostiary.cli.network_flags import host, is_url, port_or_zero
 
 
-def add_report_flags(parser: argparse.ArgumentParser, port: Callable[[str], int]) -> None:
+def add_report_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reports")
     group.add_argument(
         "--report-api",
@@ -35,13 +35,14 @@ def add_report_flags(parser: argparse.ArgumentParser, port: Callable[[str], int]
     group = parser.add_argument_group("dashboard")
     group.add_argument(
         "--dashboard-host",
+        type=host,
         default="127.0.0.1",
         metavar="HOST",
         help="any but loopback needs a token (default: 127.0.0.1)",
     )
     group.add_argument(
         "--dashboard-port",
-        type=lambda text: 0 if text == "0" else port(text),
+        type=port_or_zero,
         default=9092,
         metavar="PORT",
         help="0 for no dashboard (default: 9092)",
@@ -68,7 +69,7 @@ def check_report_flags(arguments: argparse.Namespace) -> None:
     if arguments.sinks and arguments.report_api == "none":
         raise UsageError("--sinks hear of what reports hold; choose a --report-api")
     for url in arguments.gateway_metrics:
-        if not url.startswith(("http://", "https://")):
+        if not is_url(url):
             raise UsageError(
                 f'--gateway-metrics "{url}" is not a URL; write it like http://127.0.0.1:9090/metrics'
             )

@@ -9,6 +9,7 @@ from ostiary.cli import serve_cluster, serve_record
 from ostiary.cli.cluster_flags import add_lookup_flags
 from ostiary.cli.flags import UsageError, seconds
 from ostiary.cli.image_flags import add_image_flags
+from ostiary.cli.network_flags import host, is_url, port_or_zero
 from ostiary.cli.worker import add_worker_flags, count, processes, socket_folder
 from ostiary_gateway.settings import Objective, Settings
 from ostiary_proto.channel import configure_grpc
@@ -48,12 +49,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def _add_network_flags(group: argparse._ActionsContainer) -> None:
     group.add_argument(
-        "--host", type=_host, default="127.0.0.1", help="the address of both ports (default: 127.0.0.1)"
+        "--host", type=host, default="127.0.0.1", help="the address of both ports (default: 127.0.0.1)"
     )
-    group.add_argument("--port", type=_port, default=9443, help="for reviews; 0 picks one (default: 9443)")
+    group.add_argument(
+        "--port", type=port_or_zero, default=9443, help="for reviews; 0 picks one (default: 9443)"
+    )
     group.add_argument(
         "--metrics-port",
-        type=_port,
+        type=port_or_zero,
         default=9090,
         metavar="PORT",
         help="for metrics and probes (default: 9090)",
@@ -104,7 +107,7 @@ def _add_monitoring_flags(group: argparse._ActionsContainer) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if bool(arguments.tls_cert) != bool(arguments.tls_key):
         raise UsageError("give both --tls-cert and --tls-key, or neither")
-    if arguments.otlp_endpoint and not arguments.otlp_endpoint.startswith(("http://", "https://")):
+    if arguments.otlp_endpoint and not is_url(arguments.otlp_endpoint):
         raise UsageError("--otlp-endpoint is not a URL; write it like http://collector:4318")
     configure_grpc()
     # Reading policies and writing metrics happen in threads, which must not hold up reviews for long.
@@ -134,20 +137,6 @@ def _settings(arguments: argparse.Namespace, folder: Path) -> Settings:
         trace_share=arguments.trace_sample,
         **{name: getattr(arguments, name) for name in named_alike},
     )
-
-
-def _host(text: str) -> str:
-    try:
-        text.encode("idna")
-    except UnicodeError:
-        raise argparse.ArgumentTypeError(f'"{text}" is not an address; write it like 0.0.0.0 or ::') from None
-    return text.removeprefix("[").removesuffix("]")
-
-
-def _port(text: str) -> int:
-    if not text.isdecimal() or int(text) > 65535:
-        raise argparse.ArgumentTypeError(f'"{text}" is not a port; give a number from 0 to 65535')
-    return int(text)
 
 
 def _positive_seconds(text: str) -> float:

@@ -1,10 +1,10 @@
 """The flags that put `ostiary serve` in a cluster. What it then does is imported only when it is wanted."""
 
 import argparse
-from urllib.parse import urlsplit
 
 from ostiary.cli.cluster_flags import add_cluster_flags, add_exception_flag
 from ostiary.cli.flags import UsageError, seconds
+from ostiary.cli.network_flags import is_url, port
 from ostiary.kube.config import in_pod
 from ostiary_gateway.interface import Gateway
 
@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="where the API server reaches this gateway (default: the Service named by --name)",
     )
     group.add_argument(
-        "--service-port", type=_port, default=443, metavar="PORT", help="that Service's port (default: 443)"
+        "--service-port", type=port, default=443, metavar="PORT", help="that Service's port (default: 443)"
     )
     group.add_argument(
         "--owner",
@@ -73,22 +73,11 @@ async def run(gateway: Gateway, arguments: argparse.Namespace) -> None:
 
 
 def _url(text: str) -> str:
-    try:
-        parts = urlsplit(text)
-        plain = parts.scheme == "https" and parts.hostname and parts.port != 0 and "@" not in parts.netloc
-    except ValueError:
-        plain = False
-    if not plain or parts.query or parts.fragment:
+    if not (is_url(text) and text.startswith("https://")) or set(text) & set("@?#"):
         raise argparse.ArgumentTypeError(
             f'"{text}" cannot be a webhook\'s URL; write it like https://host:9443'
         )
     return text
-
-
-def _port(text: str) -> int:
-    if not text.isdecimal() or not 1 <= int(text) <= 65535:
-        raise argparse.ArgumentTypeError(f'"{text}" is not a port; give a number from 1 to 65535')
-    return int(text)
 
 
 def _lifetime(text: str) -> float:
