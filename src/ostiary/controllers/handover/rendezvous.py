@@ -5,7 +5,6 @@ and the gateways' goes in a Secret beside its certificate.
 """
 
 from base64 import b64decode, b64encode
-from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct
 
@@ -32,7 +31,10 @@ def lease_name(installation: str) -> str:
 
 async def publish_keys(client: Client, namespace: str, installation: str) -> Keys:
     """Make and store the keys for a new term, and return the controller's."""
-    own, theirs = _key_pair(SERVER_NAME), _key_pair("ostiary-gateway")
+    from ostiary.controllers.serving.issuing import self_signed
+
+    # Each is trusted only while the term lasts.
+    own, theirs = (self_signed(name, [name], days=3650) for name in (SERVER_NAME, "ostiary-gateway"))
     parts = {"ca.crt": own[0], "tls.crt": theirs[0], "tls.key": theirs[1]}
     data = {key: b64encode(pem).decode() for key, pem in parts.items()}
     name = f"{installation}-handover"
@@ -52,22 +54,3 @@ async def find_leader(client: Client, namespace: str, installation: str) -> tupl
     if not (address and dig(lease, "spec", "holderIdentity") and all(parts)):
         raise OstiaryError("no controller is leading")
     return address, Keys(*parts)
-
-
-def _key_pair(name: str) -> tuple[bytes, bytes]:
-    from cryptography import x509
-    from cryptography.hazmat.primitives import hashes, serialization
-    from cryptography.hazmat.primitives.asymmetric import ec
-
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
-    certificate = (
-        x509.CertificateBuilder(subject, subject, key.public_key(), x509.random_serial_number())
-        .not_valid_before(now - timedelta(days=1))
-        .not_valid_after(now + timedelta(days=3650))  # It is trusted only while the term lasts.
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName(name)]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    return certificate.public_bytes(pem), private

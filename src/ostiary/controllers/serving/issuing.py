@@ -1,12 +1,13 @@
-"""Prints a new CA, a serving certificate that it signed, and that certificate's key, as a JSON list.
+"""Makes certificates. As a program, prints a new CA, a certificate that it signed and its key, as JSON.
 
-It runs as a process of its own, so that the gateway does not keep the library in memory.
+The gateway runs it as a process of its own, so that the library does not stay in its memory.
 The CA's key is never written anywhere: each renewal makes a new CA.
 """
 
 import ipaddress
 import json
 import sys
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 from cryptography import x509
@@ -15,6 +16,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 _CLOCK_SKEW = timedelta(hours=1)
+_PEM = serialization.Encoding.PEM
 
 
 def issue(hosts: list[str], ends: datetime) -> list[str]:
@@ -40,10 +42,28 @@ def issue(hosts: list[str], ends: datetime) -> list[str]:
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .add_extension(x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(ca_id), critical=False)
     )
-    pem = serialization.Encoding.PEM
-    texts = [builder.sign(ca_key, hashes.SHA256()).public_bytes(pem) for builder in (authority, serving)]
-    texts.append(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
-    return [text.decode() for text in texts]
+    texts = [builder.sign(ca_key, hashes.SHA256()).public_bytes(_PEM) for builder in (authority, serving)]
+    return [text.decode() for text in (*texts, _private_pem(key))]
+
+
+def self_signed(name: str, hosts: Iterable[str], days: int) -> tuple[bytes, bytes]:
+    """A certificate that is its own CA, for a server or a client, and its key."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    uses = ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH
+    certificate = (
+        x509.CertificateBuilder(_name(name), _name(name), key.public_key(), x509.random_serial_number())
+        .not_valid_before(now - _CLOCK_SKEW)
+        .not_valid_after(now + timedelta(days=days))
+        .add_extension(x509.SubjectAlternativeName(map(_alternative_name, hosts)), critical=False)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+        .add_extension(x509.ExtendedKeyUsage(uses), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    return certificate.public_bytes(_PEM), _private_pem(key)
+
+
+def _private_pem(key: ec.EllipticCurvePrivateKey) -> bytes:
+    return key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
 
 
 def _name(common_name: str) -> x509.Name:
