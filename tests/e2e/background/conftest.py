@@ -17,7 +17,8 @@ VALUES = {
         }
     ],
     "cleanup.extraRules": [
-        {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["list", "watch", "delete"]}
+        {"apiGroups": [group], "resources": [resource], "verbs": ["list", "watch", "delete"]}
+        for group, resource in (("", "configmaps"), ("rbac.authorization.k8s.io", "roles"))
     ],
 }
 

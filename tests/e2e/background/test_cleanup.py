@@ -42,3 +42,10 @@ def test_the_ttl_label_deletes_only_while_it_is_there_and_valid(shop, api):
     assert shop.get("later")
     api.patch("v1", "ConfigMap", "later", shop.name, {"metadata": {"labels": {TTL: "1s"}}})
     shop.wait_until_gone("later")
+
+
+def test_the_ttl_label_deletes_an_object_whose_name_looks_like_a_selector(shop, api):
+    role = "rbac.authorization.k8s.io/v1", "Role"
+    metadata = {"name": "a,b=c", "namespace": shop.name, "labels": {TTL: "2001-01-01"}}
+    api.create({"apiVersion": role[0], "kind": role[1], "metadata": metadata})
+    wait_for(lambda: not api.get(*role, "a,b=c", shop.name), "the Role to go")

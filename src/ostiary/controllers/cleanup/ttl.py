@@ -14,6 +14,7 @@ from ostiary.controllers.serving.reconcile import reconcile
 from ostiary.controllers.stored import Address, created_at, is_leaving, labels_of
 from ostiary.controllers.work_queue import Pace, WorkQueue
 from ostiary.kube.discovery import Served
+from ostiary.kube.mirror import named
 from ostiary.kube.transport import ApiError
 from ostiary.kube.watch import Selection
 from ostiary.model.duration import SECOND, parse_duration
@@ -111,8 +112,8 @@ class _Expirer:
     async def _expire(self, address: Address, resource: ApiResource) -> None:
         """The label is read again, since it may have been changed or removed."""
         runtime = self._runtime
-        named = f"metadata.name={address.name}"
-        for body in await runtime.deleter.list(resource, address.namespace, labels=LABEL, fields=named):
+        fields = named(resource, address.name).fields
+        for body in await runtime.deleter.list(resource, address.namespace, labels=LABEL, fields=fields):
             if is_leaving(body) or (expiry := expiry_of(body)) is None:
                 return
             if expiry > time.time():
