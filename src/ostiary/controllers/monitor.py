@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import generate_latest
 
 from ostiary.controllers.metrics import Metrics
 from ostiary.model.errors import OstiaryError
@@ -17,9 +17,8 @@ async def monitoring(
     """A standby is ready too, or a rolling update would wait for it to lead."""
 
     async def scrape(_: web.Request) -> web.Response:
-        return web.Response(
-            body=generate_latest(metrics.registry), headers={"Content-Type": CONTENT_TYPE_LATEST}
-        )
+        text_format = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
+        return web.Response(body=generate_latest(metrics.registry), headers=text_format)
 
     async def alive(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
