@@ -9,6 +9,7 @@ from functools import cached_property
 import orjson
 from msgspec import Struct
 
+from ostiary.controllers.matched import route_of
 from ostiary.ir.match import Kind
 from ostiary.ir.routing import may_match
 from ostiary.kube.client import Client
@@ -63,16 +64,7 @@ class ResourceFilters:
         return False
 
     def skips_object(self, resource: ApiResource, namespace: str, name: str) -> bool:
-        route = Route(
-            resource.group,
-            resource.version,
-            resource.plural,
-            "",
-            resource.kind,
-            "CREATE",
-            resource.namespaced,
-        )
-        return self.skips(route, namespace, name)
+        return self.skips(route_of(resource, "CREATE"), namespace, name)
 
 
 class Users(Struct, frozen=True):

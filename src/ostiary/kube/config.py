@@ -93,7 +93,7 @@ def _from_files(paths: list[Path], context_name: str | None) -> Config:
     current = next((root["current-context"] for root in files if root["current-context"].text()), None)
     if current is None and not context_name:
         raise files[0]["current-context"].error("is not set; choose one with `kubectl config use-context`")
-    named_at = current or files[0]["contexts"]
+    named_at = files[0]["contexts"] if context_name or current is None else current
     context = find("context", context_name or named_at.text(), named_at)
     cluster = find("cluster", context["cluster"].required().text(), context["cluster"])
     user = (
