@@ -180,7 +180,7 @@ def _json_stream(text: str, file: str) -> list[Document]:
     try:
         while rest:
             body, end = decoder.raw_decode(rest)
-            if _too_deep(body):
+            if is_too_deep(body):
                 raise InputError(_TOO_DEEP, Origin(file))
             try:
                 json.dumps(body, ensure_ascii=False, allow_nan=False).encode()
@@ -193,11 +193,11 @@ def _json_stream(text: str, file: str) -> list[Document]:
     return documents
 
 
-def _too_deep(value: Json, depth: int = 0) -> bool:
+def is_too_deep(value: Json, depth: int = 0) -> bool:
     if not isinstance(value, dict | list):
         return False
     items = value.values() if isinstance(value, dict) else value
-    return depth >= MAX_DEPTH or any(_too_deep(item, depth + 1) for item in items)
+    return depth >= MAX_DEPTH or any(is_too_deep(item, depth + 1) for item in items)
 
 
 def _syntax_error(error: yaml.YAMLError, text: str, file: str) -> InputError:
