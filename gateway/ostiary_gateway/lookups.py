@@ -54,7 +54,7 @@ class Lookups:
             async with asyncio.timeout(deadline - started):
                 value = await self.source.fetch(question)
         except LookupFailed as error:
-            value = error.with_traceback(None)
+            value = error.detached()
         except TimeoutError:
             value = LookupFailed(f"timed out: the {kind} lookup had no answer by the review's deadline")
         except Exception as error:
@@ -66,6 +66,8 @@ class Lookups:
 
 
 def _encode(question: bytes, value: Json, epoch: int) -> wire.Answer:
+    if isinstance(value, NoSource):  # Unlike another failure, it holds until the source changes.
+        return wire.Answer(question=question, failure=str(value), no_source=True, facts_epoch=epoch)
     if isinstance(value, LookupFailed):
-        return wire.Answer(question=question, failure=str(value), no_source=isinstance(value, NoSource))
+        return wire.Answer(question=question, failure=str(value))
     return wire.Answer(question=question, value=msgspec.json.encode(value), facts_epoch=epoch)

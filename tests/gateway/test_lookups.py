@@ -78,3 +78,15 @@ def test_lookups_in_a_loop_are_capped(gateway, outside):
     response = gateway.admit("/validate?timeout=30s", pod("loops", work=list(range(300))))
     assert "more than 256 lookups" in message(response)
     assert sum(path.startswith("/loop/") for _, path in outside.calls) == 256
+
+
+def test_that_no_file_holds_a_namespace_is_asked_once_until_one_does(tmp_path):
+    write(tmp_path / "policy.json", policy("unknown", "namespaceObject == null"))
+    with serving(tmp_path, "--workers=1") as running:
+        assert [running.validate(pod())["allowed"] for _ in range(3)] == [True] * 3
+        assert running.metric("ostiary_lookups_total") == 1
+        write(
+            tmp_path / "namespace.json",
+            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}},
+        )
+        wait_for(lambda: not running.validate(pod())["allowed"])

@@ -46,15 +46,13 @@ class ReviewFacts(dict[Question, Json]):
         else:
             raise FactNeeded(question)
         if isinstance(found, LookupFailed):
-            raise found.with_traceback(None)
+            raise found.detached()
         return found
 
     def learn(self, answer: wire.Answer) -> None:
         question = msgspec.json.decode(answer.question, type=Question)
         encoded = answer.value
-        if not encoded:
-            self[question] = (NoSource if answer.no_source else LookupFailed)(answer.failure)
-            return
-        value = self[question] = orjson.loads(encoded)
+        failure = NoSource if answer.no_source else LookupFailed
+        value = self[question] = orjson.loads(encoded) if encoded else failure(answer.failure)
         if answer.facts_epoch:
             self.watched.keep(question, value, len(encoded), answer.facts_epoch)
