@@ -77,7 +77,7 @@ def select(container: Json, key: Json, strict: bool) -> Json:
     if type(container) is Optional:
         return optional(found)
     if found is ABSENT:
-        raise EvalError(f"index out of bounds: {key}") if type(container) is list else _no_such_key(key)
+        raise EvalError(f"index out of bounds: {key}") if container.__class__ is list else _no_such_key(key)
     return found
 
 
@@ -108,7 +108,7 @@ def loop_items(context: Context, container: Json, cost: int, free: int) -> Itera
 def loop_pairs(context: Context, container: Json, cost: int, free: int) -> Iterable[tuple[Json, Json]]:
     """Like `loop_items`, with each index or key beside its value."""
     items = loop_items(context, container, cost, free)
-    return enumerate(items) if type(container) is list else zip(items, container.values(), strict=True)
+    return enumerate(items) if container.__class__ is list else zip(items, container.values(), strict=True)
 
 
 def build_map(pairs: Iterable[Iterable[Json]]) -> dict[Json, Json]:

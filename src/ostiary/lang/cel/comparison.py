@@ -10,8 +10,8 @@ _ITEMS_PER_UNIT = 4
 
 
 def equal(budget: Budget, left: Json, right: Json) -> bool:
-    kind = type(left)
-    if kind is not type(right):
+    kind = left.__class__  # not `type`: replay's stand-ins for lists and maps pass for them only by this
+    if kind is not right.__class__:
         if kind not in NUMBERS or type(right) not in NUMBERS:
             return False
         left, right = _alike(left, right)

@@ -133,7 +133,7 @@ def _map_of_pairs(pairs: list[Json]) -> dict[Json, Json]:
 
 
 def _merged(maps: list[Json]) -> dict[Json, Json]:
-    if any(type(each) is not dict for each in maps):
+    if any(each.__class__ is not dict for each in maps):
         raise EvalError("no such overload: transformMapEntry needs a map for each item")
     return build_map(pair for each in maps for pair in zip(map_keys(each), each.values(), strict=True))
 

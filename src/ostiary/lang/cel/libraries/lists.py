@@ -42,7 +42,7 @@ def flatten(budget: Budget, items: list[Json], depth: int = 1) -> list[Json]:
         raise EvalError("level must be non-negative")
     flat = []
     for item in _paid(budget, items):
-        flat += flatten(budget, item, depth - 1) if depth and type(item) is list else [item]
+        flat += flatten(budget, item, depth - 1) if depth and item.__class__ is list else [item]
     return flat
 
 

@@ -66,7 +66,7 @@ def paired(
             f"listObjToMap must take lists of equal length. list1: {len(keys)}, list2: {len(values)}"
         )
     budget.charge(len(keys))
-    if any(type(item) is not dict for item in (*keys, *values)):
+    if any(item.__class__ is not dict for item in (*keys, *values)):
         raise EvalError("listObjToMap must take lists of objects")
     if any(type(item.get(key_field)) is not str for item in keys):
         raise EvalError("the passed key name cannot be handled as a string in the key object list")
