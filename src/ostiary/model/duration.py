@@ -1,6 +1,7 @@
 """Go's durations, such as `1h30m`, as whole nanoseconds."""
 
 import re
+from functools import lru_cache
 
 SECOND = 10**9
 _UNITS = {
@@ -14,10 +15,16 @@ _UNITS = {
     "h": 3600 * SECOND,
 }
 _PART = re.compile(r"([0-9]{0,30})(?:\.([0-9]{0,30}))?([^0-9.]+)")
+_MAX_CACHED_LENGTH = 64
 
 
 def parse_duration(text: str) -> int | None:
     """Parse as `time.ParseDuration` does, or return None when the text is not a duration."""
+    return _parse(text) if len(text) <= _MAX_CACHED_LENGTH else _parse.__wrapped__(text)
+
+
+@lru_cache(maxsize=512)
+def _parse(text: str) -> int | None:
     body = text[1:] if text.startswith(("+", "-")) else text
     if body == "0":
         return 0

@@ -1,6 +1,7 @@
 """Finds an object's images, for the `images` variable."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -12,6 +13,7 @@ from ostiary.lang.jmespath.functions.strings import normalize_image, pinned_or_t
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.fields import Field
+from ostiary.model.image_reference import parse_image
 from ostiary.model.patch import escape_token
 from ostiary.model.values import Json, JsonObject, dig
 
@@ -64,7 +66,7 @@ def images_in(
     subject = scope.context.request.subject
     found: dict[str, dict[str, JsonObject]] = {}
     for extractor in extractors.get(str(dig(subject, "kind")), ()):
-        for pointer, holder in _holders(subject, extractor.path, ""):
+        for pointer, holder in _holders(subject, extractor.path):
             written = holder.get(extractor.value)
             if isinstance(written, str) and written.strip():
                 pointer = f"{pointer}/{escape_token(extractor.value)}"
@@ -76,21 +78,37 @@ def images_in(
     return found
 
 
-def _holders(value: Json, path: tuple[str, ...], pointer: str) -> Iterator[tuple[str, JsonObject]]:
-    if not path:
-        if isinstance(value, dict):
-            yield pointer, value
-    elif path[0] != "*":
-        yield from _holders(dig(value, path[0]), path[1:], f"{pointer}/{escape_token(path[0])}")
-    elif isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _holders(item, path[1:], f"{pointer}/{escape_token(str(key))}")
+def _holders(subject: Json, path: tuple[str, ...]) -> list[tuple[str, JsonObject]]:
+    found = [("", subject)]
+    for step in path:
+        if step == "*":
+            found = [(f"{pointer}/{key}", item) for pointer, value in found for key, item in _entries(value)]
+        else:
+            token = escape_token(step)
+            found = [(f"{pointer}/{token}", value[step]) for pointer, value in found if _has(value, step)]
+    return [each for each in found if isinstance(each[1], dict)]
+
+
+def _has(value: Json, key: str) -> bool:
+    return isinstance(value, dict) and key in value
+
+
+def _entries(value: Json) -> Iterable[tuple[str | int, Json]]:
+    if isinstance(value, dict):
+        return ((escape_token(key), item) for key, item in value.items())
+    return enumerate(value) if isinstance(value, list) else ()
 
 
 def _describe(written: Json, pointer: str) -> JsonObject:
-    image = normalize_image(written) if isinstance(written, str) else None
-    if image is None:
+    if not isinstance(written, str) or parse_image(written) is None:
         raise EvalError(f"invalid image {written!r} at {pointer}")
+    return _parts(written) | {"jsonPointer": pointer}
+
+
+@lru_cache(maxsize=512)
+def _parts(written: str) -> JsonObject:
+    image = normalize_image(written)
+    assert image is not None
     parts = {
         "registry": image.registry,
         "path": image.repository,
@@ -99,6 +117,5 @@ def _describe(written: Json, pointer: str) -> JsonObject:
         "digest": image.digest,
         "reference": pinned_or_tagged(image),
         "referenceWithTag": f"{image.registry}/{image.repository}:{image.tag}",
-        "jsonPointer": pointer,
     }
     return {key: text for key, text in parts.items() if text}

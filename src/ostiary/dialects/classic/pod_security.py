@@ -8,6 +8,7 @@ from ostiary.lang.jmespath.values import brief
 from ostiary.lang.podsecurity import wording
 from ostiary.lang.podsecurity.control import Violation
 from ostiary.lang.podsecurity.exclusions import read_exclusions, without_excluded
+from ostiary.lang.podsecurity.pod import Pod
 from ostiary.lang.podsecurity.standard import Standard
 from ostiary.lang.program import Clue, Program
 from ostiary.lang.scope import Scope
@@ -27,9 +28,12 @@ def read_pod_security(rule: str, field: Field) -> Check:
         raise field.error(str(error)) from None
 
     def violations(scope: Scope) -> list[Violation]:
-        memo = scope.context.memo  # Rules that differ only in their exclusions share the work.
+        memo = scope.context.memo  # Rules that differ only in their level or exclusions share the work.
+        if scope["object"] is None:
+            return []
         if (found := memo.get(source)) is None:
-            found = memo[source] = [] if scope["object"] is None else standard.violations(scope["object"])
+            pod = memo[Pod] = memo.get(Pod) or Pod(scope["object"])
+            found = memo[source] = standard.violations(pod)
         return found and without_excluded(found, exclusions)
 
     def report(scope: Scope, found: Json) -> Sequence[Finding]:

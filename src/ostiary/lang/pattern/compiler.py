@@ -159,21 +159,21 @@ class _Writer:
 
     def _scalar(self, pattern: Scalar, value: ast.expr) -> ast.expr:
         """The usual ways to match are spelt out, ahead of the whole test."""
-        written, shortcuts = pattern.written, []
+        written, whole = pattern.written, self._module.call(pattern.test, value)
         if isinstance(written, bool):
-            shortcuts.append(_is(value, written))
-        elif isinstance(written, str):
-            shortcuts += filter(None, (self._shortcut(terms, value) for terms in alternatives_of(written)))
-        elif isinstance(written, int):
-            shortcuts.append(self._shortcut([Term("", str(written))], value) or ast.Constant(False))
-        return any_of(*shortcuts, self._module.call(pattern.test, value))
+            return any_of(_is(value, written), whole)
+        if not isinstance(written, str | int):
+            return whole
+        alternatives = alternatives_of(str(written))
+        if all(_is_whole_number(term) for terms in alternatives for term in terms):
+            within = (
+                all_of(*(compare(value, _SIGNS[sign], ast.Constant(int(text))) for sign, text in terms))
+                for terms in alternatives
+            )
+            return ast.IfExp(is_a(self._module, value, int), any_of(*within), whole)
+        return any_of(*filter(None, (self._shortcut(terms, value) for terms in alternatives)), whole)
 
     def _shortcut(self, terms: Sequence[Term], value: ast.expr) -> ast.expr | None:
-        if all(
-            sign in _SIGNS and text.isascii() and text.isdigit() and len(text) < 16 for sign, text in terms
-        ):
-            bounds = (compare(value, _SIGNS[sign], ast.Constant(int(text))) for sign, text in terms)
-            return all_of(is_a(self._module, value, int), *bounds)
         if len(terms) > 1 or terms[0].sign:
             return None
         text = terms[0].operand
@@ -182,6 +182,12 @@ class _Writer:
         if text in ("?*", "*?"):
             return all_of(is_a(self._module, value, str), value)
         return None if wildcard.has_wildcard(text) else compare(value, ast.Eq, ast.Constant(text))
+
+
+def _is_whole_number(term: Term) -> bool:
+    return (
+        term.sign in _SIGNS and term.operand.isascii() and term.operand.isdigit() and len(term.operand) < 16
+    )
 
 
 def _has_key_like(value: JsonObject, matches: Callable[[str], bool]) -> bool:

@@ -71,8 +71,9 @@ def unmasked_proc(pod: Pod) -> Iterator[Fault]:
 def _app_armor(pod: Pod, _: int) -> Iterator[Fault]:
     yield from unconfined_profiles(pod, "appArmorProfile")
     for key, value in pod.annotations.items():
-        allowed = value in ("", "runtime/default") or str(value).startswith("localhost/")
-        if key.startswith("container.apparmor.security.beta.kubernetes.io/") and not allowed:
+        if key.startswith("container.apparmor.security.beta.kubernetes.io/") and not (
+            value in ("", "runtime/default") or str(value).startswith("localhost/")
+        ):
             yield Fault(_METADATA, f"annotations[{key}]", value)
 
 
@@ -98,9 +99,10 @@ def _host_ports(pod: Pod, _: int) -> Iterator[Fault]:
 def _handler_hosts(pod: Pod, _: int) -> Iterator[Fault]:
     for place in pod.containers:
         for path in _HANDLERS:
-            for action in ("httpGet", "tcpSocket") if path[0] in place.body else ():
-                if host := dig(place.body, *path, action, "host"):
-                    yield Fault(place, ".".join((*path, action, "host")), host)
+            if path[0] in place.body and isinstance(handler := dig(place.body, *path), dict):
+                for action in ("httpGet", "tcpSocket"):
+                    if action in handler and (host := dig(handler[action], "host")):
+                        yield Fault(place, ".".join((*path, action, "host")), host)
 
 
 def _privileged(pod: Pod, _: int) -> Iterator[Fault]:
@@ -116,7 +118,8 @@ def _proc_mount(pod: Pod, version: int) -> Iterator[Fault]:
 
 def _selinux(pod: Pod, version: int) -> Iterator[Fault]:
     for place in pod.places:
-        options = object_at(place.security, "seLinuxOptions")
+        if not (options := object_at(place.security, "seLinuxOptions")):
+            continue
         if not _allowed(_SELINUX_TYPES, options.get("type") or "", version):
             yield Fault(place, "securityContext.seLinuxOptions.type", options["type"])
         for field in ("user", "role"):

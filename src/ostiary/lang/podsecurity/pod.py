@@ -27,9 +27,10 @@ class Place(NamedTuple):
 
 
 class Pod:
-    __slots__ = ("annotations", "containers", "prefix", "spec", "whole")
+    __slots__ = ("annotations", "containers", "found", "places", "prefix", "spec", "whole")
 
     def __init__(self, resource: Json) -> None:
+        """Raises EvalError for a kind that has no Pod template."""
         path = _TEMPLATE_PATHS.get(str(dig(resource, "kind")))
         if path is None:
             raise EvalError(
@@ -50,10 +51,10 @@ class Pod:
             for field in ("initContainers", "containers", "ephemeralContainers")
             for index, each in objects_at(self.spec, field)
         ]
-
-    @property
-    def places(self) -> list[Place]:
-        return [self.whole, *self.containers]
+        self.places = [self.whole, *self.containers]
+        self.found: dict[
+            tuple[str, int], list[Json]
+        ] = {}  # each control's faults by version, for every level
 
     @property
     def on_windows(self) -> bool:
@@ -65,17 +66,21 @@ class Pod:
 
 
 def object_at(parent: Json, key: str) -> JsonObject:
-    value = dig(parent, key)
-    if not isinstance(value, dict | None):
+    value = parent.get(key) if isinstance(parent, dict) else None
+    if value is None:
+        return {}
+    if not isinstance(value, dict):
         raise EvalError(f"{key} must be an object")
-    return value or {}
+    return value
 
 
 def list_at(parent: JsonObject, key: str) -> list[Json]:
     value = parent.get(key)
-    if not isinstance(value, list | None):
+    if value is None:
+        return []
+    if not isinstance(value, list):
         raise EvalError(f"{key} must be a list")
-    return value or []
+    return value
 
 
 def objects_at(parent: JsonObject, key: str) -> Iterator[tuple[int, JsonObject]]:

@@ -6,7 +6,6 @@ from ostiary.lang.podsecurity.baseline import BASELINE
 from ostiary.lang.podsecurity.control import Violation
 from ostiary.lang.podsecurity.pod import Pod
 from ostiary.lang.podsecurity.restricted import RESTRICTED
-from ostiary.model.values import Json
 
 LATEST = 37
 _LEVELS = {"privileged": (), "baseline": BASELINE, "restricted": BASELINE + RESTRICTED}
@@ -27,13 +26,13 @@ class Standard:
             (each for each in in_force if each.id not in replaced), key=lambda each: each.id
         )
 
-    def violations(self, resource: Json) -> list[Violation]:
-        """Check a Pod or a controller's template. Raises EvalError for any other kind."""
-        pod = Pod(resource)
-        return [
-            Violation(
-                control, f"{fault.place.path}.{fault.field}", fault.value, fault.place.image, pod.prefix
-            )
-            for control in self._controls
-            for fault in control.find(pod, self._minor)
-        ]
+    def violations(self, pod: Pod) -> list[Violation]:
+        found = []
+        for control in self._controls:
+            key = control.id, self._minor
+            faults = pod.found.get(key)
+            if faults is None:
+                faults = pod.found[key] = list(control.find(pod, self._minor))
+            for place, field, value in faults:
+                found.append(Violation(control, f"{place.path}.{field}", value, place.image, pod.prefix))
+        return found
