@@ -75,7 +75,7 @@ def _pod_security(report: Report, requests: list[Json]) -> None:
         policies = compile_documents(
             document for text in texts for document in parse_documents(text)
         ).policies
-        reviews[form] = partial(_review_all, Snapshot(policies, []), requests)
+        reviews[form] = partial(_review_all, Snapshot(policies).fused(), requests)
     # The catalogue's CEL form of this one lets a Pod have no profile, and its classic form does not.
     verdicts = [[failed - {"restrict-seccomp-strict"} for failed in review()] for review in reviews.values()]
     report.check("the same policies fail each Pod", verdicts[0] == verdicts[1] and any(verdicts[0]))

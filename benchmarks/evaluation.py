@@ -13,7 +13,6 @@ import orjson
 from benchmarks.harness import PSS_SET, Report, interleave, microseconds_each
 from ostiary.dialects.compiler import compile_documents
 from ostiary.engine.evaluation import Options, validate
-from ostiary.engine.sieve import REVIEWS_BEFORE_FUSING
 from ostiary.engine.snapshot import Snapshot
 from ostiary.lang.scope import Context
 from ostiary.model.files import read_documents
@@ -31,7 +30,7 @@ _SECONDS_A_ROUND = 0.2
 
 
 def ostiary() -> Judge:
-    snapshot = Snapshot(compile_documents(read_documents([PSS_SET])).policies).for_admission()
+    snapshot = Snapshot(compile_documents(read_documents([PSS_SET])).policies).for_admission().fused()
     options = Options(keep_passes=False)
 
     def judge(request: JsonObject) -> list[str]:
@@ -113,11 +112,8 @@ def run(report: Report) -> None:
     few = _REVIEWS_FOR_CEL_PYTHON
     ours, native, interpreted = ostiary(), cel_expr_python(), cel_python()
     verdicts = [ours(request) for request in requests]
-    for _ in range(REVIEWS_BEFORE_FUSING // _REVIEWS + 1):
-        [ours(request) for request in requests]
     agree = (
         [bool(failed) for failed in verdicts] == [bool(sample.violation) for sample in samples]
-        and verdicts == [ours(request) for request in requests]  # now that its rules are fused
         and verdicts == [native(request) for request in requests]
         and verdicts[:few] == [interpreted(request) for request in requests[:few]]
     )

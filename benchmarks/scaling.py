@@ -8,7 +8,6 @@ import orjson
 from benchmarks.harness import PSS_SET, Report, interleave, microseconds_each
 from ostiary.dialects.compiler import compile_documents
 from ostiary.engine.evaluation import Options, validate
-from ostiary.engine.sieve import REVIEWS_BEFORE_FUSING
 from ostiary.engine.snapshot import Snapshot
 from ostiary.lang.scope import Context
 from ostiary.model.document import Document
@@ -36,11 +35,6 @@ def run(report: Report) -> None:
     }
     gc.freeze()  # as a worker does
     gc.set_threshold(20_000, 20, 20)
-    for work in reviews.values():
-        for _ in range(
-            11 * REVIEWS_BEFORE_FUSING // len(requests)
-        ):  # until all ten groups of rules are fused
-            work()
     plain, more, many, large = (sum(work()) for work in reviews.values())
     report.check(
         "the same Pods fail, ten times over under ten times the rules", plain == more == large == many / 10
@@ -55,7 +49,7 @@ def run(report: Report) -> None:
 
 
 def _reviewing(policies: Iterable[JsonObject], requests: Iterable[JsonObject]) -> Callable[[], list[int]]:
-    snapshot = Snapshot(compile_documents(map(Document, policies)).policies).for_admission()
+    snapshot = Snapshot(compile_documents(map(Document, policies)).policies).for_admission().fused()
     bodies = list(map(orjson.dumps, requests))
     return lambda: [
         len(validate(snapshot, Context(Request(orjson.loads(body)), FactTable()), _QUICK).finish())

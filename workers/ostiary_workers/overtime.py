@@ -2,7 +2,8 @@
 
 from ostiary.engine.matching import matches
 from ostiary.engine.rule_run import RuleRun
-from ostiary.engine.snapshot import RoutedRule, Snapshot
+from ostiary.engine.sieve import RoutedRule
+from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.summary import Phase
 from ostiary.lang.scope import Context, root_scope
 from ostiary.model.errors import BudgetExceeded, EvalError

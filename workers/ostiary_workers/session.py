@@ -25,8 +25,11 @@ from ostiary_workers.store import Generation, Store
 from ostiary_workers.watchdog import Overtime, Watchdog
 
 _BATCH_SECONDS = 0.02  # Past this, finished reviews go back at once, and the rest may go to another worker.
+# A timed review runs its rules one by one, so the more rules it has, the fewer are timed.
 _SAMPLE_ONE_IN = 64
-_TIMED_AT_FIRST = 256  # so that a short or quiet run has figures too
+_SAMPLE_GAP_PER_RULE = 2
+_TIMINGS_AT_FIRST = 4096  # so that a short or quiet run has figures too
+_MIN_TIMINGS = 16  # that a review counts for
 _TIMED_AFTER_SLOW = 8
 _MAX_STOPPED = 3
 _PARKED_GRACE_SECONDS = 10.0
@@ -61,7 +64,9 @@ class Session:
         self._watched = watched
         self._parked: dict[int, _Job] = {}
         self._next_purge = 0.0
-        self._timed_next = _TIMED_AT_FIRST
+        self._timings_wanted = _TIMINGS_AT_FIRST
+        self._timed_next = 0
+        self._one_in = _SAMPLE_ONE_IN
 
     def run(self, work: wire.Work) -> wire.Done:
         done = wire.Done()
@@ -102,11 +107,11 @@ class Session:
                 continue
             facts = ReviewFacts()
             facts.watched = watched
-            if by_kind or self._timed_next > 0:
+            if by_kind or self._timed_next > 0 or self._timings_wanted > 0:
                 weight = 1
                 self._timed_next -= 1
             else:
-                weight = _SAMPLE_ONE_IN if random.random() * _SAMPLE_ONE_IN < 1 else 0
+                weight = self._one_in if random.random() * self._one_in < 1 else 0
             path = review.path
             mutating, snapshot = generation.view(path)
             options = _OPTIONS[keep_passes, want_results != wire.NO_RESULTS, weight > 0]
@@ -153,6 +158,8 @@ class Session:
                 return now
             if job.weight:
                 self._ledger.add_timings(evaluation.timings, job.weight, job.cpu_seconds)
+                self._timings_wanted -= max(len(evaluation.timings), _MIN_TIMINGS)
+                self._one_in = max(_SAMPLE_ONE_IN, _SAMPLE_GAP_PER_RULE * len(evaluation.timings))
             plain = not evaluation.results and evaluation.object is job.request.object
             if plain and job.delays is None and job.seconds < job.generation.slow_seconds:
                 done.allowed.append(job.id)

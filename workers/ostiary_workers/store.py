@@ -3,14 +3,16 @@
 import asyncio
 import gc
 import sys
+from collections.abc import Iterable
 
 import msgspec
 from msgspec import Struct
 
 from ostiary.dialects.compiler import broken_policy, compile_unit
 from ostiary.dialects.units import Unit
+from ostiary.engine.fused_groups import FusedGroup, fuse_group, plan_groups
 from ostiary.engine.snapshot import Snapshot
-from ostiary.ir.policy import Policy, PolicyException
+from ostiary.ir.policy import Policy, PolicyException, Rule
 from ostiary.model.errors import BudgetExceeded, InputError
 from ostiary.model.result import PolicyRef, Wording
 from ostiary_proto import heap
@@ -20,6 +22,7 @@ from ostiary_workers.watchdog import Watchdog
 
 _MAX_VIEWS = 1024
 _MAX_SPARE = 64  # compiled units that were checked, and that no generation uses
+_FUSING_PAUSE_SECONDS = 0.1  # Fusing a group holds reviews up, and their queue must clear before the next.
 
 
 class Compiled(Struct, frozen=True):
@@ -47,6 +50,10 @@ class Generation:
         self.snapshot = Snapshot(policies, exceptions).for_admission(shard.controller_user)
         self._views: dict[str, tuple[bool, Snapshot]] = {}
 
+    def add_groups(self, groups: Iterable[FusedGroup]) -> None:
+        self.snapshot = self.snapshot.with_groups((*self.snapshot.groups, *groups))
+        self._views = {}
+
     def view(self, path: str) -> tuple[bool, Snapshot]:
         """Whether a path mutates, and the rules that it runs."""
         view = self._views.get(path)
@@ -66,6 +73,7 @@ class Store:
         self._ledger = ledger
         self._compiled: dict[str, Compiled] = {}
         self._churn = sys.maxsize  # units compiled or dropped since the last full collection
+        self._fusing: asyncio.Task[None] | None = None
 
     async def compile(self, source: wire.Source) -> Compiled:
         compiled = self._compiled.get(source.key)
@@ -85,8 +93,17 @@ class Store:
 
     async def load(self, shard: wire.Shard) -> None:
         generation = Generation(shard, [await self.compile(source) for source in shard.sources])
-        self.collect_tallies()
+        if self._fusing:
+            self._fusing.cancel()
         kept = {number: each for number, each in self.generations.items() if number == shard.serving}
+        earlier = [group for each in kept.values() for group in each.snapshot.groups]
+        groups, planned = plan_groups(generation.snapshot.rules, earlier)
+        generation.add_groups(groups)
+        if kept:  # The change is enforced at once, and made fast afterwards.
+            self._fusing = asyncio.create_task(_fuse(generation, planned, _FUSING_PAUSE_SECONDS))
+        else:
+            await _fuse(generation, planned, 0)
+        self.collect_tallies()
         self.generations = kept | {shard.generation: generation}
         self.trim(spare=0)
         # Long-lived programs are kept out of the collections that reviews set off. A full collection
@@ -123,6 +140,12 @@ class Store:
         finally:
             self._watchdog.compiling = None
         raise InputError(refusal, unit.document.origin())
+
+
+async def _fuse(generation: Generation, planned: list[list[Rule]], pause: float) -> None:
+    for rules in planned:
+        await asyncio.sleep(pause)
+        generation.add_groups([fuse_group(rules)])
 
 
 def _stand_in(unit: Unit, error: InputError) -> Policy:

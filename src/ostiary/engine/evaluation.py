@@ -1,23 +1,26 @@
 """Evaluates a snapshot's rules against a request, pausing for the facts that they need."""
 
 from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
 from time import perf_counter
 
 from msgspec import Struct
 
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.rule_run import RuleRun
-from ostiary.engine.snapshot import RoutedRule, Snapshot
+from ostiary.engine.sieve import RoutedRule
+from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.effects import SKIPPED, UNMATCHED, Failed, Mutate
 from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.summary import Phase
 from ostiary.lang.scope import BUDGET, Context, root_scope
-from ostiary.model.errors import BudgetExceeded
+from ostiary.model.errors import BudgetExceeded, EvalError
 from ostiary.model.lookups import FactNeeded, Question
 from ostiary.model.result import Change, PolicyRef, Result, Status
 from ostiary.model.values import Json
 
 _QUIET = (Status.PASS, Status.SKIP)
+_place = attrgetter("place")
 
 
 class Options(Struct, frozen=True):
@@ -26,7 +29,7 @@ class Options(Struct, frozen=True):
     keep_passes: bool = True
     timed: bool = False  # add each rule's time to its tally and to `timings`
     given: Callable[[Policy, Rule], Mapping[str, Json]] | None = None  # names beneath a rule's bindings
-    keep_audits: bool = True  # if not, nor `keep_passes`, a failure that is only audited may just be counted
+    keep_audits: bool = True  # if not, nor `keep_passes`, a fault that is only audited may just be counted
 
 
 _DEFAULTS = Options()
@@ -39,8 +42,8 @@ class Evaluation:
         "_decided",
         "_options",
         "_phase",
-        "_rules",
         "_scope",
+        "_sieve",
         "_waiting",
         "context",
         "results",
@@ -54,8 +57,8 @@ class Evaluation:
         self._phase = phase
         self._options = options
         self._scope = root_scope(context)
-        self._rules = snapshot.routed(phase, context.request.route)
-        self._waiting: Sequence[RoutedRule] = self._rules
+        self._sieve = snapshot.sieve(phase, context.request.route)
+        self._waiting: Sequence[RoutedRule] = self._sieve.rules
         self._decided: tuple[PolicyRef, ...] = ()  # policies that stop at their first rule, and have
 
     @property
@@ -80,9 +83,9 @@ class Evaluation:
             if options.timed:
                 rules = self._try_timed(rules)
             else:
-                if rules is self._rules:
-                    rules = self._rules.sift(self._scope)
-                rules = rules and self._try_shortcuts(rules)
+                if rules is self._sieve.rules:
+                    rules = self._sieve.sift(self._scope)
+                rules = rules and sorted(self._try_shortcuts(rules), key=_place)
         self._waiting = ()
         if not rules:
             return []
@@ -123,6 +126,12 @@ class Evaluation:
             context.policy = routed[1]
             try:
                 verdict = routed[0](scope)
+            except EvalError:
+                # With two conditions, the second might yet be false.
+                if counts_audits and routed.only_audits and len(routed.active.rule.conditions) < 2:
+                    routed.tally.errors += 1
+                    continue
+                verdict = None
             except (Exception, FactNeeded):
                 verdict = None
             except BudgetExceeded as error:  # Too costly to run twice.
@@ -185,9 +194,7 @@ class Evaluation:
                 self.results.append(result)
 
     def _restore_order(self) -> None:
-        position = {
-            (routed.policy, routed.active.rule.name): index for index, routed in enumerate(self._rules)
-        }
+        position = {(routed.policy, routed.active.rule.name): routed.place for routed in self._sieve.rules}
         self.results.sort(key=lambda result: position[result.policy, result.rule])
 
 
@@ -202,7 +209,7 @@ class Mutation(Evaluation):
 
     def __init__(self, snapshot: Snapshot, context: Context, options: Options) -> None:
         super().__init__(snapshot, Phase.MUTATE, context, options)
-        rules = self._rules if context.request.object is not None else ()
+        rules = self._sieve.rules if context.request.object is not None else ()
         edits = [routed for routed in rules if isinstance(routed.active.rule.effect, Mutate)]
         again = [routed for routed in edits if getattr(routed.active.rule.effect, "reinvoke", False)]
         self._waiting = [*edits, *again, *rules[len(edits) :]]

@@ -21,7 +21,7 @@ def unmet_condition(conditions: Sequence[Condition], scope: Scope) -> Condition 
         try:
             value = condition.test.run(scope)
         except EvalError as error:
-            held = held or error
+            held = held or error.detached()
             continue
         if value is False:
             return condition
@@ -30,7 +30,7 @@ def unmet_condition(conditions: Sequence[Condition], scope: Scope) -> Condition 
                 f"condition {condition.name} gave {describe_type(value)}, not true or false"
             )
     if held is not None:
-        raise held
+        raise held.detached()
     return None
 
 

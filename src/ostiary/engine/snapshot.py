@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
-from typing import NamedTuple
+from itertools import count
 
 from msgspec.structs import replace
 
 from ostiary.engine.active_rule import ActiveException, ActiveRule, Tally, activate
-from ostiary.engine.shortcut import Shortcut, only_audits, shortcut_for
-from ostiary.engine.sieve import RoutedRules
+from ostiary.engine.fused_groups import FusedGroup, fuse_group, plan_groups
+from ostiary.engine.shortcut import only_audits, shortcut_for
+from ostiary.engine.sieve import RoutedRule, Sieve
 from ostiary.ir.effects import VerifyImages
 from ostiary.ir.match import NOTHING, AllOf, Match, Not, Subjects
 from ostiary.ir.policy import Policy, PolicyException, Rule
@@ -21,17 +22,6 @@ from ostiary.model.result import PolicyRef, Wording
 _MAX_ROUTES = 4096
 # The order in which Kyverno runs the policy families, which matters for mutations.
 _FAMILY_ORDER = (Wording.RULES, Wording.BINDING, Wording.POLICY, Wording.MUTATION, Wording.CONSTRAINT)
-
-
-class RoutedRule(NamedTuple):
-    """A rule on one route, with what is left of its match."""
-
-    shortcut: Shortcut
-    policy: PolicyRef
-    tally: Tally
-    active: ActiveRule
-    residual: Match
-    only_audits: bool
 
 
 class Snapshot:
@@ -48,16 +38,29 @@ class Snapshot:
         self.exceptions = tuple(sorted(exceptions, key=lambda each: (-each.priority, each.ref)))
         active = [ActiveException(each, layer(each.bindings)) for each in self.exceptions]
         self.rules = tuple(rule for policy in self.policies for rule in activate(policy, active))
-        self._routed: dict[tuple[Phase, Route], RoutedRules] = {}
+        self.groups: tuple[FusedGroup, ...] = ()
+        self._sieves: dict[tuple[Phase, Route], Sieve] = {}
 
-    def routed(self, phase: Phase, route: Route) -> RoutedRules:
+    def routed(self, phase: Phase, route: Route) -> tuple[RoutedRule, ...]:
         """The rules that may apply to requests on a route, in the order in which they run."""
-        rules = self._routed.get((phase, route))
-        if rules is None:
-            if len(self._routed) >= _MAX_ROUTES:
-                self._routed.clear()
-            rules = self._routed[phase, route] = RoutedRules(self._route(phase, route))
-        return rules
+        return self.sieve(phase, route).rules
+
+    def sieve(self, phase: Phase, route: Route) -> Sieve:
+        sieve = self._sieves.get((phase, route))
+        if sieve is None:
+            if len(self._sieves) >= _MAX_ROUTES:
+                self._sieves.clear()
+            sieve = self._sieves[phase, route] = Sieve(self._route(phase, route), self.groups)
+        return sieve
+
+    def fused(self) -> "Snapshot":
+        """A view that takes a while to make, and is worth it for thousands of reviews."""
+        return self.with_groups(map(fuse_group, plan_groups(self.rules)[1]))
+
+    def with_groups(self, groups: Iterable[FusedGroup]) -> "Snapshot":
+        view = self._view(self.rules)
+        view.groups = tuple(groups)
+        return view
 
     def where(self, wanted: Callable[[Policy, Rule], bool]) -> "Snapshot":
         """A view of some of the rules. It shares their tallies; keep it, since it has its own index."""
@@ -95,7 +98,7 @@ class Snapshot:
 
     def _view(self, rules: Iterable[ActiveRule]) -> "Snapshot":
         view = copy(self)
-        view.rules, view._routed = tuple(rules), {}
+        view.rules, view._sieves = tuple(rules), {}
         return view
 
     def _route(self, phase: Phase, route: Route) -> Iterator[RoutedRule]:
@@ -104,12 +107,16 @@ class Snapshot:
             rules.sort(key=lambda active: isinstance(active.rule.effect, VerifyImages))
         else:
             rules.sort(key=lambda active: active.relies_on_others)
+        residuals: dict[Match, Match] = {}  # Many rules have one match, and a review is waiting.
+        places = count()
         for active in rules:
-            residual = narrow(active.match, route)
+            residual = residuals.get(active.match)
+            if residual is None:
+                residual = residuals[active.match] = narrow(active.match, route)
             if residual != NOTHING:
-                shortcut = shortcut_for(active, residual, route)
+                shortcut, ref = shortcut_for(active, residual, route), active.policy.ref
                 yield RoutedRule(
-                    shortcut, active.policy.ref, active.tally, active, residual, only_audits(active)
+                    shortcut, ref, active.tally, active, residual, only_audits(active), next(places)
                 )
 
 

@@ -1,22 +1,16 @@
-"""A fused function vouches only for rules that hold, and the engine's results do not change with it."""
+"""A fused function speaks only for rules that surely hold or fail."""
 
 import re
+from collections import Counter
 from random import Random
 
-from ostiary.engine.evaluation import Options, validate
-from ostiary.engine.sieve import REVIEWS_BEFORE_FUSING
-from ostiary.engine.snapshot import Snapshot
-from ostiary.ir.summary import Phase
 from ostiary.lang.cel.compiler import compile_cel
 from ostiary.lang.cel.environment import Environment
-from ostiary.lang.cel.fusion import UNKNOWN, Claim, fuse
+from ostiary.lang.cel.fusion import Claim, fuse
 from ostiary.lang.program import Binding
-from ostiary.lang.scope import Context, layer
-from ostiary.model.lookups import FactTable
-from ostiary.model.request import request_for
+from ostiary.lang.scope import layer
 from tests.support.cel import outcome, scope_of
 from tests.support.cel_generator import DOCUMENT, expression
-from tests.support.cel_policies import checks, compiled, matching, named, pod, policy
 
 ENVIRONMENT = Environment(frozenset({"object", "variables.v"}), checked=False)
 
@@ -41,75 +35,45 @@ def outcomes(claim):
     return [outcome(test.run, scope) for test in claim.tests]
 
 
-def test_only_claims_that_hold_are_proved():
-    random, proved = Random(0), 0
+def test_a_claim_is_said_to_hold_or_fail_only_if_it_does():
+    random, seen = Random(0), Counter()
     claims = [random_claim(random) for _ in range(500)]
-    # A claim that fails to evaluate spoils its whole group, so most groups are made without one.
-    sound = [claim for claim in claims if all(type(each) is bool for each in outcomes(claim))]
-    for pool in (sound, claims[:100]):
-        for start in range(0, len(pool), 4):
-            group = pool[start : start + 4]
-            covered, failing = fuse(group)
-            failed = failing(scope_of({"object": DOCUMENT}))
-            for bit, claim in enumerate(group):
-                if failed != UNKNOWN and covered >> bit & 1:
-                    holds = all(each is True for each in outcomes(claim))
-                    assert holds != bool(failed >> bit & 1), [test.source for test in claim.tests]
-                    proved += holds
-    assert proved > 20
+    for start in range(0, len(claims), 5):
+        group = claims[start : start + 5]
+        bits, judge = fuse(group)
+        found = judge(scope_of({"object": DOCUMENT}))
+        for claim, own in zip(group, bits, strict=True):
+            if own and not found & own[1]:
+                results = outcomes(claim)
+                assert all(type(each) is bool for each in results), [test.source for test in claim.tests]
+                assert all(results) != bool(found & own[0]), [test.source for test in claim.tests]
+                seen[all(results)] += 1
+    assert min(seen[True], seen[False]) > 20
 
 
-def vpol(name, *expressions, **spec):
-    return policy("ValidatingPolicy", name, validations=checks(*expressions), **spec)
-
-
-POLICIES = [
-    vpol("a-tags", "object.spec.containers.all(c, !c.image.endsWith(':latest'))"),
-    vpol(
-        "b-conditional",
-        "has(object.spec.hostPID)",
-        matchConditions=named(old="object.metadata.name == 'old'"),
-    ),
-    vpol(
-        "c-names",
-        "object.spec.containers.all(c, c.name in variables.names)",
-        variables=named(names="['app']"),
-    ),
-    vpol("d-same-name", "variables.names > 0", variables=named(names="size(object.spec.containers)")),
-    vpol("e-clock", "time.now() > timestamp(0)"),
-    vpol("f-strict", "object.spec.priority < 5"),
-    *(
-        vpol(
-            name,
-            "has(object.spec.hostPID)",
-            matchConstraints=matching() | {"objectSelector": {"matchLabels": {"a": "b"}}},
+def test_an_error_leaves_the_other_claims_and_an_unread_variable_standing():
+    def claim(test, value="0"):
+        return Claim(
+            [Binding("variables.v", compile_cel(value, ENVIRONMENT))], [compile_cel(test, ENVIRONMENT)]
         )
-        for name in ("g-selected", "h-selected")
-    ),
-]
-SUBJECTS = [
-    pod(priority=1),
-    pod("old", priority=9),
-    pod(),
-    pod(priority=1, containers=[]),
-    pod(priority=1, containers=[{"name": "x", "image": "x:latest"}]),
-    pod(priority=1, labels={"a": "b"}),
-    pod(priority=1, labels={"a": "b"}, hostPID=True),
-]
+
+    bits, judge = fuse(
+        [
+            claim("object.text.size == 1"),
+            claim("has(object.text.e)"),  # To Python, "e" is in "text".
+            claim("!has(object.absent) || variables.v == 1", "object.absent"),
+            claim("variables.v == 1", "object.absent"),
+            claim("object.text == 'other'"),
+        ]
+    )
+    found = judge(scope_of({"object": {"text": "text"}}))
+    verdicts = ["unknown" if found & unknown else not found & failed for failed, unknown in bits]
+    assert verdicts == ["unknown", "unknown", True, "unknown", False]
 
 
-def test_a_busy_route_gives_the_same_results_and_counts():
-    snapshot = Snapshot(compiled(*POLICIES).policies)
-
-    def one_round():
-        contexts = [Context(request_for(subject), FactTable()) for subject in SUBJECTS]
-        results = [validate(snapshot, context, Options(keep_passes=False)).finish() for context in contexts]
-        return results, snapshot.drain_tallies()
-
-    plain = one_round()
-    assert {str(result.status) for results in plain[0] for result in results} == {"fail", "error"}
-    for _ in range(3 * REVIEWS_BEFORE_FUSING // len(SUBJECTS)):
-        assert one_round() == plain
-    request = request_for(SUBJECTS[0])
-    left = snapshot.routed(Phase.VALIDATE, request.route).sift(scope_of({}, request=request))
-    assert [routed.policy.name for routed in left] == ["b-conditional", "e-clock", "g-selected", "h-selected"]
+def test_the_deepest_loops_that_are_generated_can_be_fused():
+    for depth in range(14, 19):
+        source = "".join(f"object.ints.all(v{n}, " for n in range(depth)) + "false" + ")" * depth
+        bits, judge = fuse([Claim((), [compile_cel(source, ENVIRONMENT)])])
+        assert bits == [None] or judge(scope_of({"object": {"ints": [1]}})) == bits[0][0]
+        assert bits != [None] or depth > 16

@@ -1,10 +1,13 @@
 """Compiles the validations of many rules into one function, which shares their field reads and loops.
 
-The function only tells which rules hold. The others are evaluated again in the ordinary way.
+The function only tells which rules hold and which fail. It words nothing.
 """
 
 import ast
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -19,10 +22,9 @@ from ostiary.lang.scope import Scope
 from ostiary.model.errors import SourceError
 from ostiary.model.values import Json
 
-UNKNOWN = -1
-
+_ALL_UNKNOWN = -1
 _SHARED = frozenset(("object", "oldObject", "request"))  # the same for every rule
-_MAX_TERMS = 1000  # in one expression; a larger one has little to gain, and takes long to compile
+_MAX_CHARACTERS = 6000  # in one claim; a larger one has little to gain, and takes long to compile
 
 
 class Claim(NamedTuple):
@@ -33,31 +35,30 @@ class Claim(NamedTuple):
 
 
 class _Checked(NamedTuple):
-    bit: int
+    failed: int
+    unknown: int
     variables: list[tuple[str, Term]]  # those that the tests need, in order
     tests: list[Term]
 
 
 class Fused(NamedTuple):
-    """Bit `n` of `covered`, and of the result of `failing`, is about claim `n`.
+    """For each claim that is covered, `bits` has those of `judge`'s result that mean failed and unknown.
 
-    `failing` gives UNKNOWN if any claim could not be evaluated. It spends one budget on them all, so
-    BudgetExceeded from it proves nothing either.
+    Unknown outweighs failed. One budget is spent on all claims, so BudgetExceeded proves nothing either.
     """
 
-    covered: int
-    failing: Callable[[Scope], int]
+    bits: list[tuple[int, int] | None]
+    judge: Callable[[Scope], int]
 
 
 def fuse(claims: Sequence[Claim]) -> Fused:
-    checked = [each for place, claim in enumerate(claims) if (each := _checked(claim, 1 << place))]
+    checked = [_checked(claim, 1 << 2 * place) for place, claim in enumerate(claims)]
     try:
-        fuser = _Fuser(checked)
-        return Fused(
-            sum(each.bit for each in checked), fuser.link(nodes.load(fuser.failing), lambda _: UNKNOWN)
-        )
+        fuser = _Fuser([each for each in checked if each])
+        judge = fuser.link(nodes.load(fuser.found), lambda _: _ALL_UNKNOWN)
     except RecursionError:
-        return Fused(0, lambda _: 0)
+        return Fused([None] * len(claims), lambda _: 0)
+    return Fused([(each.failed, each.unknown) if each else None for each in checked], judge)
 
 
 def is_fusible(claim: Claim) -> bool:
@@ -66,7 +67,7 @@ def is_fusible(claim: Claim) -> bool:
 
 
 def _needed(claim: Claim) -> list[Binding] | None:
-    """The bindings that the tests read, or None unless it is all CEL about the request alone."""
+    """The bindings that the tests read, or None unless it is all brief CEL about the request alone."""
     if not all(isinstance(test.form, Exact) for test in claim.tests):
         return None
     wanted = {name for test in claim.tests for name in test.reads or ()}
@@ -77,7 +78,8 @@ def _needed(claim: Claim) -> list[Binding] | None:
                 return None
             wanted = wanted - {binding.name} | set(binding.program.reads or ())
             needed.append(binding)
-    return needed[::-1] if wanted <= _SHARED else None
+    size = sum(len(each.source) for each in (*claim.tests, *(binding.program for binding in needed)))
+    return needed[::-1] if wanted <= _SHARED and size <= _MAX_CHARACTERS else None
 
 
 def _checked(claim: Claim, bit: int) -> _Checked | None:
@@ -97,10 +99,9 @@ def _checked(claim: Claim, bit: int) -> _Checked | None:
     except SourceError:  # a constant has shown that some part must fail
         return None
     suitable = all(
-        term.size <= _MAX_TERMS and can_generate(term) and terms.is_pure(term)
-        for term in (*tests, *(term for _, term in variables))
+        can_generate(term) and terms.is_pure(term) for term in (*tests, *(term for _, term in variables))
     )
-    return _Checked(bit, variables, tests) if suitable else None
+    return _Checked(bit, bit << 1, variables, tests) if suitable else None
 
 
 def _term(program: Program, constants: dict[str, Json]) -> Term:
@@ -109,42 +110,61 @@ def _term(program: Program, constants: dict[str, Json]) -> Term:
 
 
 class _Fuser(Emitter):
+    """An error in one claim leaves the others standing.
+
+    A local that the error kept from being set stays unbound, so a later claim that relies on it errs too.
+    """
+
     def __init__(self, claims: Sequence[_Checked]) -> None:
         super().__init__([term for each in claims for term in (*each.tests, *dict(each.variables).values())])
-        self.failing = self._store(ast.Constant(0))
-        loops: dict[Hashable, list[tuple[int, Quantifier]]] = {}
-        for bit, variables, tests in claims:
+        self.found = self._store(ast.Constant(0))
+        loops: dict[Hashable, list[tuple[_Checked, Quantifier]]] = {}
+        for claim in claims:
             lasting = {*_SHARED}
-            for name, term in variables:
-                self._known[name] = self._store(self.value(term))
+            for name, term in claim.variables:
+                with self._attempt(0):  # Its error counts only if the variable is read.
+                    self._known[name] = self._store(self.value(term))
                 lasting.add(name)
                 self._forget_all_but(lasting)
-            for test in tests:
-                if isinstance(test, Quantifier) and not variables and _is_plain_all(test):
-                    loops.setdefault((test.parts[0].path, test.slots), []).append((bit, test))
+            for test in claim.tests:
+                if isinstance(test, Quantifier) and _is_plain_all(test):
+                    loops.setdefault((test.parts[0].path, test.slots), []).append((claim, test))
                 else:
-                    self._require(test, bit)
+                    with self._attempt(claim.unknown):
+                        self._require(test, claim.failed)
                     self._forget_all_but(lasting)
             self._forget_all_but({*_SHARED})
         for members in loops.values():
-            self._shared_loop(members)
+            # One attempt for them all: within a loop, a local that was not set would hold the last turn's value.
+            with self._attempt(reduce(or_, (claim.unknown for claim, _ in members))):
+                self._shared_loop(members)
 
-    def _require(self, term: Term, bit: int) -> None:
+    @contextmanager
+    def _attempt(self, unknown: int) -> Iterator[None]:
+        outer, self.statements = self.statements, []
+        yield
+        handler = ast.ExceptHandler(self._module.value(Exception), None, [self._note(unknown)])
+        outer.append(ast.Try(self.statements, [handler], [], []))
+        self.statements = outer
+        # That a value is a map was known only from its use having raised nothing.
+        self._known = {path: name for path, name in self._known.items() if not _says_map(path)}
+
+    def _note(self, bits: int) -> ast.stmt:
+        return ast.AugAssign(nodes.store(self.found), ast.BitOr(), ast.Constant(bits))
+
+    def _require(self, term: Term, failed: int) -> None:
         # What is known on either outcome is kept by asking for a value.
         code = self.value(term)
-        failed = (
-            nodes.negate(code) if term.kind is bool else nodes.compare(code, ast.IsNot, ast.Constant(True))
-        )
-        note = ast.AugAssign(nodes.store(self.failing), ast.BitOr(), ast.Constant(bit))
-        self.statements.append(nodes.when(failed, [note]))
+        holds = code if term.kind is bool else self._calls.as_bool(code)
+        self.statements.append(nodes.when(nodes.negate(holds), [self._note(failed)]))
 
-    def _shared_loop(self, members: Sequence[tuple[int, Quantifier]]) -> None:
+    def _shared_loop(self, members: Sequence[tuple[_Checked, Quantifier]]) -> None:
         first = members[0][1]
         items, item = self._store(self.value(first.parts[0])), self._module.fresh("v")
         outer, known = self.statements, self._known
         self.statements, self._known = [], known | {first.slots[0]: item}
-        for bit, loop in members:
-            self._require(loop.parts[1], bit)
+        for claim, loop in members:
+            self._require(loop.parts[1], claim.failed)
             self._forget_all_but({*_SHARED, first.slots[0]})
         whole = replace(first, cost=sum(loop.cost for _, loop in members))
         outer.append(nodes.loop(item, self._calls.turns(whole, items), self.statements))
@@ -156,7 +176,13 @@ class _Fuser(Emitter):
 
 
 def _is_plain_all(loop: Quantifier) -> bool:
-    return not loop.decisive and len(loop.slots) == 1 and loop.parts[0].path is not None
+    """Whether it is an `all` over a field, which reads none of its rule's variables."""
+    names = {term.name for term in terms.walk(loop) if isinstance(term, terms.Variable)}
+    return not loop.decisive and len(loop.slots) == 1 and loop.parts[0].path is not None and names <= _SHARED
+
+
+def _says_map(path: Hashable) -> bool:
+    return isinstance(path, tuple) and path[1] is dict
 
 
 def _root(path: Hashable) -> Hashable:
