@@ -17,6 +17,7 @@ from ostiary.model.document import Document
 from ostiary.model.errors import EvalError, InputError
 from ostiary.model.result import Action, Wording
 from ostiary.model.values import dig
+from ostiary.model.yaml_reader import MAX_DEPTH, is_too_deep
 
 MAX_RULES = 1000
 MAX_MATCHED_RESOURCES = 50_000
@@ -93,6 +94,8 @@ def _check_size(document: Document) -> None:
         if key in _RULE_LISTS and isinstance(value, list) and len(value) > MAX_RULES:
             problem = f"has {len(value):,} entries, and the limit is {MAX_RULES:,}; split the policy"
             raise InputError(problem, document.origin(f"spec.{key}"))
+    if is_too_deep(spec):  # Only a file's depth is checked as it is read.
+        raise InputError(f"is nested over {MAX_DEPTH} deep; flatten it", document.origin("spec"))
     if len(msgspec.json.encode(spec)) > MAX_POLICY_BYTES:
         raise InputError(
             f"is larger than {MAX_POLICY_BYTES >> 20} MiB; split the policy", document.origin("spec")

@@ -87,6 +87,12 @@ def test_an_invalid_global_entry_is_refused(ostiary, api, spec, complaint):
     assert complaint in refusal(api, entry)
 
 
+def test_a_policy_that_is_nested_too_deeply_is_refused(ostiary, plane):
+    data = json.loads('{"a":' * 300 + "1" + "}" * 300)
+    done = kubectl_create(plane, classic("deep", {"mutate": {"patchStrategicMerge": data}}, "default"))
+    assert "is nested over 100 deep" in done.stderr
+
+
 def test_conditions_that_the_api_server_would_refuse_are_refused(ostiary, api):
     policy = classic("conditional", deny_if("a", "a"))
     policy["spec"]["webhookConfiguration"] = {"matchConditions": [{"name": "a b", "expression": "true"}]}
