@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from msgspec import Struct
 
+from ostiary.model.errors import EvalError
 from ostiary.model.values import Json
 
 if TYPE_CHECKING:
@@ -45,8 +46,10 @@ def constant(value: Json) -> Program:
     return Program(lambda _: value, repr(value), frozenset())
 
 
-def failing(error: Exception) -> Program:
+def failing(error: EvalError) -> Program:
+    kept = error.detached()
+
     def run(_: "Scope") -> NoReturn:
-        raise error.with_traceback(None)
+        raise kept.detached()
 
     return Program(run, reads=frozenset())

@@ -44,6 +44,13 @@ class SourceError(OstiaryError):
 class EvalError(Exception):
     """An expression failed on this input. CEL's `||` and `&&` may absorb it."""
 
+    def detached(self) -> "EvalError":
+        """A copy with no traceback, to keep or to raise again.
+
+        An error that its own frames can reach is a cycle, which holds the whole request until a collection.
+        """
+        return type(self).__new__(type(self), *self.args)
+
 
 class BudgetExceeded(BaseException):
     """A rule cost too much. Not an Exception, so that no operator absorbs it."""

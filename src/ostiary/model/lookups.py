@@ -162,5 +162,5 @@ class FactTable(dict[Question, Json]):
             raise FactNeeded(question)
         found = self[question]
         if isinstance(found, LookupFailed):
-            raise found
+            raise found.detached()
         return found

@@ -77,10 +77,10 @@ class Local(Term):
             try:
                 value = value.evaluate(frame)
             except EvalError as error:
-                value = error
+                value = error.detached()
             frame.slots[self.slot] = value
         if isinstance(value, EvalError):
-            raise value
+            raise value.detached()
         return value
 
 
@@ -188,9 +188,9 @@ def _decide(decisive: bool, tests: Iterator[Term], frame: Frame) -> bool:
             if test.holds(frame) is decisive:
                 return decisive
         except EvalError as error:
-            failure = failure or error
+            failure = failure or error.detached()
     if failure is not None:
-        raise failure
+        raise failure.detached()
     return not decisive
 
 

@@ -111,23 +111,22 @@ def map_keys(mapping: dict[Json, Json]) -> list[Json]:
 
 def to_json(value: Json) -> Json:
     """Convert to plain JSON, or raise EvalError. An optional with no value becomes null."""
-    remaining = _MAX_JSON_VALUES  # a small value that shares its parts can stand for a huge document
+    return _convert(value, [_MAX_JSON_VALUES])
 
-    def convert(value: Json) -> Json:
-        nonlocal remaining
-        kind = type(value)
-        if kind is not dict and kind is not list:
-            return convert(value.value) if kind is Optional else _scalar_to_json(value)
-        remaining -= len(value)
-        if remaining < 0:
-            raise EvalError(f"the value has more than {_MAX_JSON_VALUES:,} parts")
-        if kind is list:
-            return [convert(item) for item in value]
-        if any(type(key) is not str for key in value):
-            raise EvalError("a map's keys must be strings for it to become JSON")
-        return {key: convert(item) for key, item in value.items()}
 
-    return convert(value)
+def _convert(value: Json, remaining: list[int]) -> Json:
+    """Parts are counted, since a small value that shares them can stand for a huge document."""
+    kind = type(value)
+    if kind is not dict and kind is not list:
+        return _convert(value.value, remaining) if kind is Optional else _scalar_to_json(value)
+    remaining[0] -= len(value)
+    if remaining[0] < 0:
+        raise EvalError(f"the value has more than {_MAX_JSON_VALUES:,} parts")
+    if kind is list:
+        return [_convert(item, remaining) for item in value]
+    if any(type(key) is not str for key in value):
+        raise EvalError("a map's keys must be strings for it to become JSON")
+    return {key: _convert(item, remaining) for key, item in value.items()}
 
 
 def _scalar_to_json(value: Json) -> Json:

@@ -37,17 +37,17 @@ class AttestorSet(Struct, frozen=True):
         for path, member in members:
             try:
                 if isinstance(member, EvalError):
-                    raise member
+                    raise member.detached()
                 member.check(scope, test) if isinstance(member, AttestorSet) else test(member)
                 needed -= 1
             except Unverified as failure:
                 failures.append(f"{path}: {failure}" if isinstance(member, Signer) else str(failure))
             except EvalError as error:
-                errors.append(error)
+                errors.append(error.detached())
             if not needed:
                 return
         if len(errors) >= needed or (errors and not failures):
-            raise errors[0]
+            raise errors[0].detached()
         raise Unverified("; ".join(failures) or f"{self.count} attestors are required of {len(members)}")
 
     def _members(self, scope: Scope) -> "Iterator[tuple[str, Signer | AttestorSet | EvalError]]":
@@ -56,7 +56,7 @@ class AttestorSet(Struct, frozen=True):
                 found = (entry,) if isinstance(entry, AttestorSet) else entry(scope)
                 yield from ((path, each) for each in found)
             except EvalError as error:
-                yield path, error
+                yield path, error.detached()
 
 
 def read_sets(field: Field, base: Signer, root: str) -> tuple[AttestorSet, ...]:
