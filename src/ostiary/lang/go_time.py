@@ -1,4 +1,4 @@
-"""Reads times by Go's layouts, which show how 2006-01-02T15:04:05-07:00 would be written."""
+"""Reads and writes times by Go's layouts, which show how 2006-01-02T15:04:05-07:00 would be written."""
 
 import re
 from datetime import datetime, timedelta, timezone
@@ -10,28 +10,32 @@ _MONTHS = "january february march april may june july august september october n
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
 _FRACTION = "(?:[.,]([0-9]++))?+"
 _OFFSETS = {"07:00:00": "dd:dd:dd", "070000": "dddddd", "07:00": "dd:dd", "0700": "dddd", "07": "dd"}
+_NUMBERED = {"month": "%m", "day": "%d", "hour": "%I", "minute": "%M", "second": "%S"}
 
-# By element, longest first: what it stands for, and the text that it reads.
+# By element, longest first: what it stands for, the text that it reads, and how strftime writes it.
 _ELEMENTS = {
-    "January": ("month name", f"(?i:{'|'.join(_MONTHS)})"),
-    "Jan": ("month name", f"(?i:{'|'.join(name[:3] for name in _MONTHS)})"),
-    "Monday": ("weekday", f"(?i:{'|'.join(_DAYS)})"),
-    "Mon": ("weekday", f"(?i:{'|'.join(name[:3] for name in _DAYS)})"),
-    "MST": ("zone name", "[A-Z]{3,5}+|[-+][0-9]{2,4}+"),
-    **{f"Z{form}": ("offset", "Z|[-+]" + shape.replace("d", "[0-9]")) for form, shape in _OFFSETS.items()},
-    **{f"-{form}": ("offset", "[-+]" + shape.replace("d", "[0-9]")) for form, shape in _OFFSETS.items()},
-    "2006": ("year", "[0-9]{4}"),
-    "002": ("day of year", "[0-9]{3}"),
-    "__2": ("day of year", " {0,2}+[0-9]{1,3}+"),
-    "_2": ("day", " ?+[0-9]{1,2}+"),
-    "15": ("hour", "[0-9]{1,2}+"),
-    "06": ("short year", "[0-9]{2}"),
-    "PM": ("half", "AM|PM"),
-    "pm": ("half", "am|pm"),
+    "January": ("month name", f"(?i:{'|'.join(_MONTHS)})", "%B"),
+    "Jan": ("month name", f"(?i:{'|'.join(name[:3] for name in _MONTHS)})", "%b"),
+    "Monday": ("weekday", f"(?i:{'|'.join(_DAYS)})", "%A"),
+    "Mon": ("weekday", f"(?i:{'|'.join(name[:3] for name in _DAYS)})", "%a"),
+    "MST": ("zone name", "[A-Z]{3,5}+|[-+][0-9]{2,4}+", "%Z"),
     **{
-        zero + str(number): (unit, digits)
+        mark + form: ("offset", utc + "[-+]" + shape.replace("d", "[0-9]"), "%z")
+        for mark, utc in (("Z", "Z|"), ("-", ""))
+        for form, shape in _OFFSETS.items()
+    },
+    "2006": ("year", "[0-9]{4}", "%Y"),
+    "002": ("day of year", "[0-9]{3}", "%j"),
+    "__2": ("day of year", " {0,2}+[0-9]{1,3}+", "%j"),
+    "_2": ("day", " ?+[0-9]{1,2}+", "%d"),
+    "15": ("hour", "[0-9]{1,2}+", "%H"),
+    "06": ("short year", "[0-9]{2}", "%y"),
+    "PM": ("half", "AM|PM", "%p"),
+    "pm": ("half", "am|pm", "%p"),
+    **{
+        zero + str(number): (unit, digits, directive)
         for zero, digits in (("0", "[0-9]{2}"), ("", "[0-9]{1,2}+"))
-        for number, unit in enumerate(("month", "day", "hour", "minute", "second"), 1)
+        for number, (unit, directive) in enumerate(_NUMBERED.items(), 1)
     },
 }
 _ELEMENT = re.compile(r"([.,](?:0+|9+)(?![0-9])|(?!_2006)(?:" + "|".join(_ELEMENTS) + "))")
@@ -64,6 +68,28 @@ def parse_time(layout: str, text: str) -> datetime:
     )
 
 
+def format_time(layout: str, time: datetime, nanoseconds: int) -> str:
+    """`nanoseconds` is the fraction of the second, which a datetime holds less exactly."""
+
+    def write(found: re.Match[str]) -> str:
+        element = found[0]
+        if element not in _ELEMENTS:
+            fraction = element[0] + f"{nanoseconds:09}"[: len(element) - 1]
+            return fraction if element[1] == "0" else fraction.rstrip("0").rstrip(".,")
+        meaning, _, directive = _ELEMENTS[element]
+        text = time.strftime(directive)
+        if meaning == "offset":
+            if element[0] == "Z" and not time.utcoffset():
+                return "Z"
+            pairs = (text[1:3], text[3:5], text[5:] or "00")[: len(element.replace(":", "")) // 2]
+            return text[0] + (":" if ":" in element else "").join(pairs)
+        if len(element) == 1 or element[0] == "_":  # padded with spaces, or not at all
+            return str(int(text)).rjust(len(element))
+        return text.lower() if element == "pm" else text
+
+    return _ELEMENT.sub(write, layout)
+
+
 def format_rfc3339(time: datetime) -> str:
     return time.isoformat(timespec="seconds").replace("+00:00", "Z")
 
@@ -75,7 +101,7 @@ def _compile(layout: str) -> tuple[re.Pattern[str], list[str]]:
         if position % 2 == 0:
             shape += " ++".join(map(re.escape, re.split(" +", piece)))
         elif piece in _ELEMENTS:
-            meaning, reads = _ELEMENTS[piece]
+            meaning, reads, _ = _ELEMENTS[piece]
             shape += f"({reads})" + _FRACTION * (meaning == "second")  # Seconds may always have a fraction.
             meanings += [meaning, "fraction"] if meaning == "second" else [meaning]
     return re.compile(shape, re.ASCII), meanings

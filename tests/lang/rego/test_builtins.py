@@ -97,6 +97,7 @@ time.parse_rfc3339_ns("1970-01-01T01:00:01.000000002+01:00") => 1000000002
 time.date([0, "Nowhere"]) => undefined
 time.date(time.add_date(time.parse_ns("2006-01-02", "2021-01-31"), 0, 1, 0)) => [2021, 3, 3]
 time.diff(0, time.parse_rfc3339_ns("1971-03-02T00:00:05Z")) => [1, 2, 1, 0, 0, 5]
+time.format([0, "UTC", "__2 002"]) => "  1 001"
 [time.format(1500000000), time.format([0, "Asia/Tokyo", "Jan _2 3:04pm -07:00"])] => ["1970-01-01T00:00:01.5Z", "Jan  1 9:00am +09:00"]
 [net.cidr_contains("10.0.0.0/8", "10.1.0.0/16"), net.cidr_overlap("10.0.0.0/8", "::1")] => [true, false]
 [net.cidr_intersects("10.0.0.0/8", "10.1.0.1/16"), net.cidr_is_valid("10.0.0.1")] => [true, false]

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import TypeAlias
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from ostiary.lang.go_time import RFC3339, parse_time
+from ostiary.lang.go_time import RFC3339, format_time, parse_time
 from ostiary.lang.rego.builtins.registry import Table
 from ostiary.lang.rego.values import UNDEFINED
 from ostiary.lang.scope import Context
@@ -110,8 +110,6 @@ def _difference(first: Moment, second: Moment) -> list[int]:
 
 
 def _format(moment: Moment) -> str:
-    from ostiary.lang.go_time_writer import format_time
-
     parts: list[Json] = [moment] if isinstance(moment, int) else moment
     layout = str(parts[2]) if len(parts) > 2 else "RFC3339Nano"
     return format_time(_LAYOUTS.get(layout, layout), _local(moment), parts[0] % SECOND)
