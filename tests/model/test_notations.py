@@ -73,6 +73,8 @@ def test_what_is_not_an_image_reference_is_none(text):
     ("schedule", "expected"),
     [
         ("*/5 * * * *", "2026-01-01T00:05"),
+        pytest.param("0 0 */7 * 1", "2026-01-05T00:00", id="either day field, when one has a step"),
+        pytest.param("0 0 */1 * 1", "2026-01-05T00:00", id="a step of one narrows nothing"),
         ("@weekly", "2026-01-04T00:00"),
         ("@every 90m", "2026-01-01T01:30"),
         ("CRON_TZ=Asia/Tokyo 0 12 * * ?", "2026-01-01T03:00"),

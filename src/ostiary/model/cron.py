@@ -1,5 +1,6 @@
 """Schedules in the cron syntax of Kubernetes and Kyverno."""
 
+import re
 from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -29,11 +30,14 @@ def next_run(schedule: str, after: float) -> float:
         if interval is None:
             raise ValueError("@every needs a duration, such as 90m")
         return after + max(1, interval // SECOND)
-    text = _NAMED.get(text, text).replace("?", "*")
-    if len(text.split()) != 5:
+    fields = _NAMED.get(text, text).replace("?", "*").split()
+    if len(fields) != 5:
         raise ValueError("a cron schedule has five fields: minute, hour, day of month, month, day of week")
+    # Either day field suffices when both narrow the days. To Go's parsers `*/2` does; to cronsim it does not.
+    for place, every_day in ((2, "1-31"), (4, "0-6")):
+        fields[place] = re.sub(r"^\*(?=/(?!0*1$))", every_day, fields[place])
     try:
-        return next(CronSim(text, datetime.fromtimestamp(after, zone))).timestamp()
+        return next(CronSim(" ".join(fields), datetime.fromtimestamp(after, zone))).timestamp()
     except CronSimError as error:
         raise ValueError(str(error).lower()) from None
     except StopIteration:
