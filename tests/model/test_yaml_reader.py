@@ -84,6 +84,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\
     ("text", "message"),
     [
         pytest.param("a:\n\tb: 1\n", "f.yaml:2: this line is indented with a tab", id="tab"),
+        pytest.param("a:\xa01\nb: 2\n", "f.yaml:2: .* has a no-break space", id="no-break space"),
+        pytest.param("```yaml\na: 1\n```\n", "f.yaml:1: this line is a Markdown fence", id="fence"),
         pytest.param("a: 1\nb: 2\na: 3\n", 'f.yaml:3: the key "a" appears twice', id="duplicate"),
         pytest.param(
             "a: {{ request.name }}\n", "f.yaml:1: a key is an object; put a value that", id="variable"

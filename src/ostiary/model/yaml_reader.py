@@ -19,6 +19,7 @@ Warn = Callable[[InputError], None]
 _Parser: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TOO_DEEP = f"values are nested over {MAX_DEPTH} deep; flatten them"
 _NOT_JSON = "holds half of a surrogate pair, or a number that is not finite; remove it"
+_NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
 _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = {"!", _TAG + "str", _TAG + "timestamp", _TAG + "binary"}
 _VALUE_TAGS = {_TAG + name for name in ("int", "float", "bool", "null", "merge")}
@@ -204,10 +205,15 @@ def _syntax_error(error: yaml.YAMLError, text: str, file: str) -> InputError:
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         return InputError(f"not YAML or JSON: {str(error).splitlines()[0]}", Origin(file))
     number = error.problem_mark.line
-    line = "".join(text.splitlines()[number : number + 1])
+    lines = text.splitlines()
+    line = "".join(lines[number : number + 1])
     problem = f"not valid YAML: {error.problem}"
     if "\t" in line[: len(line) - len(line.lstrip())]:
         problem = "this line is indented with a tab; YAML needs spaces"
+    elif line.startswith("```"):
+        problem = "this line is a Markdown fence; remove it"
+    elif _NO_BREAK_SPACE in line or _NO_BREAK_SPACE in "".join(lines[max(number - 1, 0) : number]):
+        problem += "; this line or the one before has a no-break space, as from a web page; retype it"
     elif "{{" in line:
         problem += "; put a value that holds {{ }} in quotes, or render the template first"
     elif ": !" in line or "- !" in line:
