@@ -8,6 +8,7 @@ from ostiary.lang.scope import Context
 from ostiary.model.document import Document
 from ostiary.model.errors import InputError
 from ostiary.model.request import request_for
+from tests.dialects.gatekeeper.test_constraints import config
 
 APP, SIDE = (
     {"name": "app", "image": "team/app:1", "args": ["-v"]},
@@ -35,9 +36,9 @@ def assign(location, value, *tests, name="m"):
     return mutator("Assign", location, name, assign={"value": value}, pathTests=path_tests)
 
 
-def mutated(*mutators):
+def mutated(*mutators, objects=()):
     evaluation = mutate(
-        Snapshot(compile_documents(mutators).policies), Context(request_for(POD), FileFacts())
+        Snapshot(compile_documents(mutators).policies), Context(request_for(POD), FileFacts(objects))
     )
     assert "error" not in {result.status for result in evaluation.finish()}
     return evaluation.object
@@ -142,3 +143,14 @@ def test_an_earlier_mutator_reaches_what_a_later_one_adds_and_the_last_word_is_t
 def test_a_mutator_that_cannot_work_is_refused(change, problem):
     with pytest.raises(InputError, match=problem):
         compile_documents([change])
+
+
+@pytest.mark.parametrize(("process", "exempt"), [("mutation-webhook", True), ("audit", False)])
+def test_an_object_in_a_file_is_exempt_as_at_the_webhook(process, exempt):
+    exempting = config(match=[{"excludedNamespaces": ["shop"], "processes": [process]}])
+    assert (mutated(assign("spec.hostname", "a"), objects=[exempting]) == POD) is exempt
+
+
+def test_a_string_in_place_of_the_list_of_namespaces_exempts_none():
+    mistyped = config(match=[{"excludedNamespaces": "kube-*", "processes": ["*"]}])
+    assert mutated(assign("spec.hostname", "a"), objects=[mistyped])["spec"]["hostname"] == "a"

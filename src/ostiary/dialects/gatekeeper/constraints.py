@@ -36,7 +36,7 @@ def compile_constraint(unit: Unit) -> Policy:
         rule,
         match=NewOrOld(read_match(spec["match"], template.operations)),
         effect=replace(rule.effect, actions=actions or Action.AUDIT),
-        conditions=(not_excluded("webhook"), *rule.conditions),
+        conditions=(not_excluded("webhook", "audit"), *rule.conditions),
         origin=spec.origin,
     )
     return Policy(

@@ -47,7 +47,8 @@ def compile_mutator(unit: Unit) -> Policy:
         return subject if edited is ABSENT else edited
 
     effect = Mutate((Step(apply, spec["location"].text(), spec["location"].origin),), reinvoke=True)
-    rule = Rule("", _match(spec), effect, conditions=(not_excluded("mutation-webhook"),), origin=spec.origin)
+    exemption = not_excluded("mutation-webhook", "mutation-webhook")  # No audit runs a mutator.
+    rule = Rule("", _match(spec), effect, conditions=(exemption,), origin=spec.origin)
     return Policy(
         unit.ref, (rule,), Wording.CONSTRAINT, triggers=Triggers(background=False), origin=document.origin()
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ostiary.dialects.gatekeeper_settings import CONFIG_GROUP, CONFIG_PLACE, SYNC_SET_GROUP
 from ostiary.ir.effects import Condition
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Context, Scope
@@ -9,8 +10,8 @@ from ostiary.model import wildcard
 from ostiary.model.lookups import ListObjects, NoSource
 from ostiary.model.values import Json, dig
 
-_CONFIGS = ListObjects("config.gatekeeper.sh/v1alpha1", "Config", watched=True, optional=True)
-_SYNC_SETS = ListObjects("syncset.gatekeeper.sh/v1alpha1", "SyncSet", watched=True, optional=True)
+_CONFIGS = ListObjects(f"{CONFIG_GROUP}/v1alpha1", "Config", watched=True, optional=True)
+_SYNC_SETS = ListObjects(f"{SYNC_SET_GROUP}/v1alpha1", "SyncSet", watched=True, optional=True)
 
 
 def listed(context: Context, query: ListObjects) -> list[Json]:
@@ -40,32 +41,38 @@ def excluded_namespaces(context: Context, process: str) -> tuple[str, ...]:
         pattern
         for config in _configs(context)
         for entry in dig(config, "spec", "match") or ()
-        if {"*", process}.intersection(entry.get("processes") or ())
-        for pattern in entry.get("excludedNamespaces") or ()
+        if {"*", process}.intersection(_texts(dig(entry, "processes")))
+        for pattern in _texts(dig(entry, "excludedNamespaces"))
     )
 
 
-def not_excluded(live_process: str) -> Condition:
-    """The request's namespace is not one that the Config exempts from this process, or from the audit."""
+def not_excluded(at_admission: str, otherwise: str) -> Condition:
+    """The Config does not exempt the request's namespace: from one process at admission, else from the other.
+
+    The answer is worked out once a review, and shared by all its constraints or mutators.
+    """
+    key = f"not excluded from {at_admission}"
 
     def run(scope: Scope) -> bool:
         context = scope.context
-        request = context.request
-        process = live_process if request.is_from_api_server else "audit"
-        key = ("not excluded", process)
-        if key not in context.memo:
+        met: bool | None = context.memo.get(key)
+        if met is None:
+            request = context.request
+            process = at_admission if request.is_from_api_server else otherwise
             patterns = excluded_namespaces(context, process) if request.namespace else ()
-            context.memo[key] = not any(wildcard.matches(pattern, request.namespace) for pattern in patterns)
-        return bool(context.memo[key])
+            met = context.memo[key] = not any(wildcard.matches(each, request.namespace) for each in patterns)
+        return met
 
     return Condition("namespace-not-excluded-by-config", Program(run, "Config.spec.match", frozenset()))
+
+
+def _texts(value: Json) -> list[str]:
+    """A cluster may hold a string in place of a list; its characters must not be taken for patterns."""
+    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
 
 
 def _configs(context: Context) -> Iterator[Json]:
     """Gatekeeper reads only this one; a tenant's own must not switch policies off."""
     for config in listed(context, _CONFIGS):
-        if (dig(config, "metadata", "namespace"), dig(config, "metadata", "name")) == (
-            "gatekeeper-system",
-            "config",
-        ):
+        if (dig(config, "metadata", "namespace"), dig(config, "metadata", "name")) == CONFIG_PLACE:
             yield config

@@ -1,0 +1,49 @@
+"""Checks Gatekeeper's Config and SyncSets. They compile to nothing, so no dialect would see a mistake in one."""
+
+from ostiary.model.document import Document
+from ostiary.model.fields import Field
+
+CONFIG_GROUP, SYNC_SET_GROUP = "config.gatekeeper.sh", "syncset.gatekeeper.sh"
+CONFIG_PLACE = ("gatekeeper-system", "config")  # Gatekeeper reads only this one.
+
+_KINDS = {CONFIG_GROUP: "Config", SYNC_SET_GROUP: "SyncSet"}
+_PROCESSES = ("*", "audit", "webhook", "mutation-webhook", "sync")
+
+
+def check_settings(document: Document) -> list[str]:
+    """Return warnings, or raise InputError. A document of any other API group passes."""
+    if document.group not in _KINDS:
+        return []
+    root = Field.root(document).only("apiVersion", "kind", "metadata", "spec", "status")
+    root["kind"].required().choice((_KINDS[document.group],))
+    spec = root["spec"]
+    if document.group == SYNC_SET_GROUP:
+        _check_kinds(spec.only("gvks")["gvks"].required())
+        return []
+    spec.only("sync", "match", "validation", "readiness")
+    _check_kinds(spec["sync"].only("syncOnly")["syncOnly"])
+    for entry in spec["match"]:
+        entry.only("processes", "excludedNamespaces")["excludedNamespaces"].texts()
+        for process in entry["processes"]:
+            process.required().choice(_PROCESSES)
+    debugging = (
+        spec["validation"].only("traces")["traces"],
+        spec["readiness"].only("statsEnabled")["statsEnabled"],
+    )
+    warnings = [
+        f"{field.origin}: has no effect, since it is about Gatekeeper's log"
+        for field in debugging
+        if field.value
+    ]
+    if (document.namespace, document.name) != CONFIG_PLACE:
+        warnings.append(
+            f"{document.origin()}: has no effect; only the Config {'/'.join(CONFIG_PLACE)} counts"
+        )
+    return warnings
+
+
+def _check_kinds(field: Field) -> None:
+    for item in field:
+        item.only("group", "version", "kind")["group"].text()
+        for key in ("version", "kind"):
+            item[key].required().text()
