@@ -244,3 +244,14 @@ def test_a_clusters_objects_are_evaluated_with_its_facts(control_plane, tmp_path
 def test_kyvernos_log_level_is_taken(apply, tmp_path, words):
     assert apply([NEEDS_TEAM], [pod("good", team="a")], *words).code == 0
     assert ostiary("test", tmp_path, *words).code == 0
+
+
+def test_an_output_path_that_looks_like_a_format_gets_a_warning(apply, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert 'in the folder "json"' in apply([ADDS_TEAM], [pod("a")], "-o", "json").err
+
+
+def test_a_wrong_call_is_not_buried_under_the_flags():
+    usage, error = ostiary("apply").err.splitlines()
+    assert usage == "usage: ostiary apply [POLICY...] [FLAG...]"
+    assert "name policies" in error

@@ -245,3 +245,18 @@ def test_coverage_joins_suites_and_lists_rules_tested_one_way(tmp_path):
     out = ostiary("test", tmp_path, "--coverage").out
     assert "Coverage: 1 of 2 rules" in out
     assert ": v: no test makes it pass or fail" in out
+
+
+def test_a_selector_that_picks_no_row_warns_and_fails_when_tests_are_required(tmp_path):
+    words = ("test", suite(tmp_path, row("good", "pass")), "-t", "policy=other")
+    assert ostiary(*words)[::2] == (0, "Warning: no row matches --test-case-selector\n")
+    assert ostiary(*words, "--require-tests").code == 1
+
+
+def test_with_no_suite_the_document_is_still_well_formed(tmp_path):
+    assert ElementTree.fromstring(ostiary("test", tmp_path, "-o", "junit").out).get("tests") == "0"
+
+
+def test_a_policy_given_for_a_suite_is_named_as_one(tmp_path):
+    done = ostiary("test", write(tmp_path / "policy.yaml", NEEDS_TEAM))
+    assert (done.code, "is a policy, not a suite" in done.out) == (1, True)

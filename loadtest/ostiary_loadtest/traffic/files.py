@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from ostiary.model.document import Document
 from ostiary.model.fields import Field
 from ostiary.model.kinds import resource_of
-from ostiary.model.request import OPERATIONS, request_for
+from ostiary.model.request import request_for
 from ostiary.model.values import JsonObject
+from ostiary.tools.inputs.resources import reviewed
 from ostiary_loadtest.traffic.mix import DEPLOYER
 
 
@@ -20,13 +21,7 @@ def _request(document: Document) -> JsonObject:
     kind, api_version = root["kind"].required().text(), root["apiVersion"].required().text()
     if kind == "AdmissionReview":
         request = root["request"].required()
-        request["operation"].required().choice(OPERATIONS)
-        for field in (
-            request["kind"]["kind"],
-            request["resource"]["version"],
-            request["resource"]["resource"],
-        ):
-            field.required().text()
+        reviewed(request)
         return request.mapping()
     manifest = root.mapping()
     if resource_of(api_version, kind).namespaced and not root["metadata"]["namespace"].text():

@@ -9,7 +9,7 @@ from pathlib import Path
 import orjson
 
 from ostiary.cli.evaluation_flags import Inputs, add_evaluation_flags, load_inputs
-from ostiary.cli.flags import UsageError, seconds
+from ostiary.cli.flags import UsageError, at_least, seconds
 from ostiary.model.errors import InputError
 from ostiary.model.values import JsonObject
 from ostiary.tools.applying import objects
@@ -35,11 +35,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "-c", "--cluster", action="store_true", help="evaluate a cluster's objects; -r then lists their names"
     )
-    add("--kubeconfig", metavar="FILE")
+    add("--kubeconfig", metavar="FILE", help="(default: as kubectl finds it)")
     add("--context", help="the kubeconfig's context")
     add("--cluster-wide-resources", action="store_true", help="with -n, also read cluster-scoped objects")
-    add("--concurrent", type=_positive, default=4, metavar="N", help="kinds to list at once (default: 4)")
-    add("--batch-size", type=_positive, default=500, metavar="N", help="objects in a page (default: 500)")
+    add("--concurrent", type=at_least(1), default=4, metavar="N", help="kinds to list at once (default: 4)")
+    add("--batch-size", type=at_least(1), default=500, metavar="N", help="objects in a page (default: 500)")
     add(
         "--continue-on-error",
         action=argparse.BooleanOptionalAction,
@@ -83,6 +83,8 @@ def run(arguments: argparse.Namespace) -> int:
             raise UsageError(f"{flag} is not supported: Ostiary runs no HTTP or Envoy authorization policies")
     if not arguments.cluster and not (arguments.paths and (arguments.resource or arguments.json)):
         raise UsageError("name policies, and resources with -r or --json; or use --cluster")
+    if str(arguments.output) in ("json", "yaml"):  # which the other commands' -o takes for a format
+        warn(f'-o saves objects in the folder "{arguments.output}"; for results as data, use --policy-report')
     with ExitStack() as cleanup:
         if arguments.cluster:
             from ostiary.cli.apply_cluster import load_from_cluster
@@ -158,9 +160,3 @@ def _documents(verdicts: list[Verdict], arguments: argparse.Namespace) -> list[J
     return exceptions_for(
         verdicts, f"{minutes // 60}h{minutes % 60}m{rest}s" if minutes or rest else "", warn
     )
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f'"{text}" is not a whole number above 0')
-    return int(text)

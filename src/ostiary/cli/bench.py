@@ -5,7 +5,7 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
-from ostiary.cli.flags import UsageError, seconds
+from ostiary.cli.flags import UsageError, at_least, seconds
 from ostiary.cli.worker import processes
 from ostiary.model.errors import OstiaryError
 from ostiary_loadtest import targets
@@ -30,12 +30,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flag("--profile", type=_typed(targets.profile), help="steady (default), burst, ramp or soak")
     flag(
         "--burst-size",
-        type=_count(1),
+        type=at_least(1),
         default=30,
         metavar="N",
         help="fresh connections a burst (default: 30)",
     )
-    flag("--connections", type=_count(0), metavar="N", help="opened beforehand (default: by the rate)")
+    flag("--connections", type=at_least(0), metavar="N", help="opened beforehand (default: by the rate)")
     flag("--warmup", type=seconds, default=2.0, help="load before measuring starts (default: 2s)")
     flag("--find-max", action="store_true", help="find the highest rate that holds the targets")
 
@@ -50,7 +50,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flag("--violations", type=_typed(targets.share), metavar="PERCENT", help="in the mix (default: 10%%)")
     flag(
         "--reviews",
-        type=_count(1),
+        type=at_least(1),
         default=1000,
         metavar="N",
         help="distinct ones in the mix, or from a recording (default: 1000)",
@@ -79,12 +79,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flag("--insecure", action="store_true", help="accept any certificate")
     flag("--client-cert", metavar="FILE", help="a certificate to present")
     flag("--client-key", metavar="FILE", help="its key")
-    flag("--pid", type=_count(1), help="its process on this machine, for CPU and memory")
+    flag("--pid", type=at_least(1), help="its process on this machine, for CPU and memory")
     flag("--metrics-url", metavar="URL", help="its metrics port, if it is Ostiary, for the policies' costs")
 
     flag = parser.add_argument_group("load processes").add_argument
-    flag("--processes", type=_count(0), default=1, metavar="N", help="on this machine (default: 1)")
-    flag("--remote-processes", type=_count(0), default=0, metavar="N", help="wait for N to --join")
+    flag("--processes", type=at_least(0), default=1, metavar="N", help="on this machine (default: 1)")
+    flag("--remote-processes", type=at_least(0), default=0, metavar="N", help="wait for N to --join")
     flag("--listen", type=_address, metavar="HOST:PORT", help="where they join")
     flag("--join", type=_address, metavar="HOST:PORT", help="be a load process of the run that listens there")
 
@@ -140,15 +140,6 @@ def _typed(parse: Callable[[str], Any]) -> Callable[[str], Any]:
             return parse(text)
         except ValueError as error:
             raise argparse.ArgumentTypeError(str(error)) from None
-
-    return convert
-
-
-def _count(least: int) -> Callable[[str], int]:
-    def convert(text: str) -> int:
-        if not text.isdecimal() or int(text) < least:
-            raise argparse.ArgumentTypeError(f'"{text}" is not a whole number of at least {least}')
-        return int(text)
 
     return convert
 

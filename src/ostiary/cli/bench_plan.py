@@ -3,7 +3,6 @@
 import argparse
 import math
 import os
-import sys
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from ostiary.model.files import read_documents, read_text
 from ostiary.model.values import JsonObject
 from ostiary.starter import starter_documents
 from ostiary.tools.recording.format import is_recording, read_entries, segments_of
+from ostiary.tools.terminal import warn
 from ostiary_loadtest.job import Case, Endpoint
 from ostiary_loadtest.report import Report, read_report
 from ostiary_loadtest.schedule import Load, Profile
@@ -116,7 +116,7 @@ def _oracle(documents: list[Document], paths: list[str]) -> Oracle:
     if not oracle.policies:
         raise InputError("holds no policy; traffic goes after --traffic", Origin(", ".join(paths)))
     for warning in oracle.warnings:
-        _warn(warning)
+        warn(warning)
     return oracle
 
 
@@ -138,11 +138,7 @@ def _traffic(arguments: argparse.Namespace) -> tuple[str, list[JsonObject]]:
 def _requests_at(path: str, most_recorded: int) -> list[JsonObject]:
     if not is_recording(Path(path)):
         return requests_in(read_documents([path]))
-    return [entry.request for entry, _ in islice(read_entries(segments_of([path]), _warn), most_recorded)]
-
-
-def _warn(warning: str) -> None:
-    print(f"Warning: {warning}", file=sys.stderr)
+    return [entry.request for entry, _ in islice(read_entries(segments_of([path]), warn), most_recorded)]
 
 
 def _split_url(text: str) -> SplitResult:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ostiary.cli.bench_plan import Plan, make_plan
 from ostiary.model.errors import OstiaryError
+from ostiary.tools.terminal import warn
 from ostiary_loadtest import usage
 from ostiary_loadtest.checks import check_baseline, check_search, check_targets
 from ostiary_loadtest.generator_process import Generator
@@ -82,7 +83,7 @@ def _run(plan: Plan, arguments: argparse.Namespace) -> Report:
         try:
             costliest = costliest_policies(metrics_url) if metrics_url else []
         except OstiaryError as error:  # The gateway may not have survived, and the figures still count.
-            print(f"Warning: {error}", file=sys.stderr)
+            warn(str(error))
             costliest = []
     checks = check_targets(run, plan.targets)
     if search:

@@ -1,7 +1,7 @@
-"""What all commands' flags share: the environment, and durations."""
+"""What all commands' flags share: the environment, durations and counts."""
 
 import argparse
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from ostiary.model.duration import SECOND, parse_duration
 
@@ -56,3 +56,14 @@ def seconds(text: str) -> float:
     if nanoseconds is None or nanoseconds < 0:
         raise argparse.ArgumentTypeError(f'"{text}" is not a duration; write it like 18ms, 60s or 5m')
     return nanoseconds / SECOND
+
+
+def at_least(least: int) -> Callable[[str], int]:
+    """An argparse type for a count."""
+
+    def convert(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f'"{text}" is not a whole number of at least {least}')
+        return int(text)
+
+    return convert

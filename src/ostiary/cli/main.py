@@ -43,6 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         allow_abbrev=False,
     )
     module.configure(parser)
+    parser.usage = _short_usage(parser)
     try:
         arguments = parser.parse_intermixed_args(apply_environment(parser, words[1:], os.environ))
         code: int = module.run(arguments)
@@ -62,6 +63,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return code
+
+
+def _short_usage(parser: argparse.ArgumentParser) -> str:
+    """argparse would list every flag above each error, and bury it."""
+    forms = {"*": "[{}...]", "+": "{}...", "?": "[{}]"}
+    operands = [
+        forms.get(str(action.nargs), "{}").format(action.metavar or action.dest.upper())
+        for action in parser._actions
+        if not action.option_strings
+    ]
+    return " ".join(("%(prog)s", *operands, "[FLAG...]"))
 
 
 def _without_command(words: list[str]) -> int:

@@ -51,7 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--detailed-results", action="store_true", help="show each result's message")
     add("--remove-color", action="store_true", help="print no colour")
     add("-v", "--v", type=int, metavar="LEVEL", help="Kyverno's log level; has no effect")
-    add("--require-tests", action="store_true", help="exit with 1 when no suite is found")
+    add("--require-tests", action="store_true", help="exit with 1 when no test runs")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -64,6 +64,8 @@ def run(arguments: argparse.Namespace) -> int:
         files = find_suite_files(paths, [arguments.file_name] if arguments.file_name else FILE_NAMES)
         if not files:
             print("\nNo test yamls available", file=text)
+            if arguments.output_format:
+                print(output.as_document([], arguments.output_format, detailed=False))
             if arguments.require_tests:
                 raise OstiaryError("no tests found")
             return 0
@@ -111,6 +113,10 @@ def _conclude(reports: list[SuiteReport], arguments: argparse.Namespace, text: T
     if failed:
         sys.stdout.flush()
         raise OstiaryError(f"{len(failed)} tests failed")
+    if not checks and arguments.test_case_selector != Selection():
+        warn("no row matches --test-case-selector")
+    if not checks and arguments.require_tests:
+        raise OstiaryError("no test ran")
     return 0
 
 

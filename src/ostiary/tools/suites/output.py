@@ -92,6 +92,6 @@ def _junit(checks: Sequence[Check]) -> str:
                 )
             else:
                 text = "".join(char for char in details(check) if char.isprintable() or char == "\n")
-                ElementTree.SubElement(case, "failure", message=check.reason).text = text
+                ElementTree.SubElement(case, "failure", message=one_line(check.reason)).text = text
     ElementTree.indent(root)
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(root, encoding="unicode")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ostiary.dialects.units import is_policy
 from ostiary.model.document import Document
 from ostiary.model.errors import InputError, Origin
 from ostiary.model.files import read_documents
@@ -62,6 +63,10 @@ def run_file(path: Path, options: RunOptions) -> Iterator[SuiteReport]:
 
 def load_suite(document: Document, options: RunOptions, report: SuiteReport) -> Suite | None:
     """Load a Kyverno test, unless it has no row to run."""
+    if is_policy(document):
+        raise InputError(
+            "is a policy, not a suite; name the folder of its kyverno-test.yaml", document.origin()
+        )
     test = read_test(document)
     entries = [read_entry(item, Path(document.file).parent) for item in test["results"]]
     if not entries:
