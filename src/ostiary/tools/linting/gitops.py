@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ostiary.model.kinds import ApiResource
 from ostiary.model.merge_keys import shape_of
+from ostiary.model.patch import escape_token
 from ostiary.model.values import Json
 from ostiary.model.yaml_writer import dump_yaml
 from ostiary.tools.linting.probes import Path, Trial, differences, show_path
@@ -64,7 +65,4 @@ def _ignore_rules(drift: dict[ApiResource, dict[Path, None]]) -> str:
 
 
 def _pointer(path: Path) -> str:
-    return "".join(
-        f"/{step[0]}" if isinstance(step, tuple) else "/" + step.replace("~", "~0").replace("/", "~1")
-        for step in path
-    )
+    return "".join(f"/{step[0] if isinstance(step, tuple) else escape_token(step)}" for step in path)

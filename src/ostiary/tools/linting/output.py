@@ -50,7 +50,8 @@ def as_json(problems: Sequence[Problem]) -> str:
 
 
 def as_sarif(problems: Sequence[Problem]) -> str:
-    rules = [{"id": check, "shortDescription": {"text": text}} for check, text in CHECKS.items()]
+    described = ("shortDescription", "fullDescription", "help")  # GitHub asks for all three.
+    rules = [{"id": check} | {key: {"text": text} for key in described} for check, text in CHECKS.items()]
     run = {"tool": {"driver": {"name": "ostiary", "rules": rules}}, "results": list(map(_result, problems))}
     return _dump(
         {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
