@@ -97,6 +97,9 @@ def test_what_cannot_work_is_refused(api, apply):
     apply(template("Untyped", schema=untyped, version="v1beta1"), constraint("Untyped", label="a"))
     misspelt = named("constraints.gatekeeper.sh/v1beta1", "Untyped", "other", match={"kind": []})
     assert 'spec.match.kind:\n  unknown field "kind"' in refusal(api, misspelt)
+    assert 'unknown field "gvk"' in refusal(
+        api, named("syncset.gatekeeper.sh/v1alpha1", "SyncSet", "a", gvks=[], gvk=[])
+    )
     stricter = template("Untyped", schema=untyped | {"required": ["more"]}, version="v1beta1")
     with pytest.raises(ApiError, match="would break a constraint"):
         api.apply(stricter)

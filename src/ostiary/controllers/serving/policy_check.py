@@ -11,6 +11,7 @@ from ostiary.controllers.serving.installation import Installation
 from ostiary.controllers.serving.registration import refused_conditions
 from ostiary.controllers.serving.status import Permissions
 from ostiary.controllers.serving.webhooks import conditions_of
+from ostiary.dialects.gatekeeper_settings import CONFIG_GROUP, SYNC_SET_GROUP, check_settings
 from ostiary.dialects.units import CONSTRAINTS_GROUP, Unit
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
@@ -60,6 +61,8 @@ class PolicyCheck:
     async def _judge(self, document: Document, old: JsonObject | None) -> tuple[list[str], list[str]]:
         if document.kind == ENTRY_KIND:
             return entry_problems(document), []
+        if document.group in (CONFIG_GROUP, SYNC_SET_GROUP):
+            return [], check_settings(document)
         unit = await self._unit_of(document)
         compiled = await self._compile(unit)
         if compiled.error:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from ostiary.controllers.serving.coverage import Cell, Coverage, webhook_rules
 from ostiary.controllers.serving.installation import CHECK_PATH, Installation
 from ostiary.controllers.settings import Settings
+from ostiary.dialects.gatekeeper_settings import CONFIG_GROUP, SYNC_SET_GROUP
 from ostiary.dialects.units import CONSTRAINTS_GROUP
 from ostiary.ir.summary import Phase, PolicySummary, RuleSummary
 from ostiary.model.kinds import ApiResource
@@ -98,7 +99,7 @@ def policy_webhook(installation: Installation, kinds: Iterable[ApiResource]) -> 
     # A constraint can follow its CRD sooner than we could register that.
     resources = {(kind.group, kind.plural) for kind in kinds if kind.group != CONSTRAINTS_GROUP}
     if any(group == "templates.gatekeeper.sh" for group, _ in resources):
-        resources.add((CONSTRAINTS_GROUP, "*"))
+        resources |= {(group, "*") for group in (CONSTRAINTS_GROUP, CONFIG_GROUP, SYNC_SET_GROUP)}
     cells = [
         Cell(group, "*", plural, operation, frozenset((True, False)))
         for group, plural in resources
