@@ -173,6 +173,16 @@ DENIES_ENV = {
             "redacted",
             id="CEL",
         ),
+        pytest.param(
+            [
+                validating(
+                    "new",
+                    "object.spec.containers.all(c, !has(c.env) || c.env == [{'name': 'A', 'value': 'harmless'}])",
+                )
+            ],
+            "redacted",
+            id="a whole entry compared",
+        ),
         pytest.param([classic("new", rule("r", **READS_ENV))], "redacted", id="a pattern"),
         pytest.param([classic("new", rule("r", **DENIES_ENV))], "redacted", id="JMESPath"),
         pytest.param(rego(f'{ENTRY}; e.value != "harmless"'), "redacted", id="Rego"),

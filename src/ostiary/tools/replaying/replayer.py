@@ -16,14 +16,15 @@ from ostiary.lang.scope import Context
 from ostiary.model.lookups import Facts
 from ostiary.model.patch import PatchError, apply_patch, diff
 from ostiary.model.request import Request, Route
-from ostiary.model.result import Action, PolicyRef, Result
+from ostiary.model.result import Action, PolicyRef, Result, Status
 from ostiary.model.values import Json, JsonObject, equal
 from ostiary.tools.recording.entries import faults_of
 from ostiary.tools.recording.format import Entry, Fault
 from ostiary.tools.recording.redaction import MARK, Redactor
 from ostiary.tools.replaying.recorded_facts import RecordedFacts
-from ostiary.tools.replaying.tripwires import WiredContext, wired
+from ostiary.tools.replaying.tripwires import WiredContext, holds_redacted, wired
 
+_QUICK = Options(keep_passes=False)
 _SEEDS = b"1" * 32, b"2" * 32
 # A review's time is recorded only roughly, so a patch that holds the time must not count as changed.
 _CLOCK_SLACK_SECONDS = 5.001
@@ -57,7 +58,7 @@ class Replayed(Struct, frozen=True):
 
 
 class _Views(NamedTuple):
-    """The same rules twice, so that a second look is not tallied."""
+    """The same rules twice, so that a second look is not tallied. Fused rules would hide whose read tripped."""
 
     tallied: Snapshot
     spare: Snapshot
@@ -112,8 +113,10 @@ class Replayer:
         differences = _verdict_differences(entry, faults)
         if start is mutate and entry.allowed and not differences:
             differences = _patch_differences(entry, evaluation)
-        if MARK.encode() in msgspec.json.encode(entry) or (differences and start is mutate):
-            doubts = self._second_look(entry, start, views.spare, evaluation.object) | doubts
+        if start is mutate and differences:
+            doubts = self._doubted_mutations(entry, views.spare, evaluation.object) | doubts
+        elif start is validate and holds_redacted(entry):
+            doubts = self._doubted_validations(entry, views.spare, evaluation.results) | doubts
         # Mutations form a chain, so a doubt about one is a doubt about the patch.
         # Likewise a review is surely allowed only if no policy might deny it.
         might_deny = {name: why for name, why in doubts.items() if name in self._denying}
@@ -126,8 +129,23 @@ class Replayer:
             ]
         return Replayed(differences, faults, doubts)
 
-    def _second_look(self, entry: Entry, start: _Start, view: Snapshot, first_object: Json) -> dict[str, str]:
-        """Evaluate again, with tripwires on the redacted values other randomness and, to mutate, another time."""
+    def _doubted_validations(self, entry: Entry, view: Snapshot, first: list[Result]) -> dict[str, str]:
+        """Tripwires are not quite plain containers, so a verdict that they change is in doubt too."""
+        evaluation, doubts = self._second_look(entry, validate, view, _QUICK)
+        changed = _faulted(first) ^ _faulted(evaluation.results)
+        return {name: _REDACTED for name, _, _ in sorted(changed)} | doubts
+
+    def _doubted_mutations(self, entry: Entry, view: Snapshot, first_object: Json) -> dict[str, str]:
+        later = replace(entry, time=entry.time + _CLOCK_SLACK_SECONDS)
+        evaluation, doubts = self._second_look(later, mutate, view, Options())
+        if equal(evaluation.object, first_object):
+            return doubts
+        return {name_of(result.policy): _UNSTABLE for result in evaluation.results if result.plans} | doubts
+
+    def _second_look(
+        self, entry: Entry, start: _Start, view: Snapshot, options: Options
+    ) -> tuple[Evaluation, dict[str, str]]:
+        """Evaluate again with other randomness, and name the policies that read a redacted value."""
         tripped: dict[str, str] = {}
 
         def trip() -> None:
@@ -135,15 +153,10 @@ class Replayer:
 
         lookups = tuple(replace(each, answer=wired(each.answer, trip)) for each in entry.lookups)
         facts = RecordedFacts(replace(entry, lookups=lookups), self._files)
-        now = entry.time + (_CLOCK_SLACK_SECONDS if start is mutate else 0)
-        evaluation = start(
-            view, Context(Request(wired(entry.request, trip)), facts, now, _SEEDS[1]), Options()
-        )
-        results = evaluation.finish()
-        doubts = dict(tripped)  # Comparing the objects trips wires too.
-        if start is mutate and not equal(evaluation.object, first_object):
-            return {name_of(result.policy): _UNSTABLE for result in results if result.plans} | doubts
-        return doubts
+        context = Context(Request(wired(entry.request, trip)), facts, entry.time, _SEEDS[1])
+        evaluation = start(view, context, options)
+        evaluation.finish()
+        return evaluation, dict(tripped)  # A copy, since whoever reads the results trips wires too.
 
 
 def split_path(path: str) -> tuple[str, str]:
@@ -158,6 +171,14 @@ def name_of(policy: PolicyRef | Fault) -> str:
 
 def _doubt(doubts: dict[str, str], policy: PolicyRef, why: str) -> None:
     doubts.setdefault(name_of(policy), why)
+
+
+def _faulted(results: Iterable[Result]) -> set[tuple[str, str, Status]]:
+    return {
+        (name_of(each.policy), each.rule, each.status)
+        for each in results
+        if each.status not in (Status.PASS, Status.SKIP)
+    }
 
 
 def _verdict_differences(entry: Entry, faults: Iterable[Fault]) -> list[Difference]:
@@ -175,6 +196,8 @@ def _patch_differences(entry: Entry, evaluation: Evaluation) -> list[Difference]
         recorded = apply_patch(entry.request.get("object"), entry.patch)
     except PatchError:
         recorded = entry.request.get("object")
+    if equal(recorded, evaluation.object):
+        return []
     changes = [
         each for each in diff(recorded, Redactor().document(evaluation.object)) if not _hidden(each, recorded)
     ]

@@ -6,12 +6,16 @@ They pass for plain ones with generated code, which checks `__class__`.
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import msgspec
+
 from ostiary.lang.scope import Context
 from ostiary.model.request import Request
 from ostiary.model.values import Json
 from ostiary.tools.recording.redaction import MARK
 
 Trip = Callable[[], None]
+
+_MARK_BYTES = MARK.encode()
 
 
 class WiredContext(Context):
@@ -32,14 +36,19 @@ class WiredContext(Context):
 
 
 def wired(value: Json, trip: Trip) -> Json:
-    """Copy a value, with a tripwire on each container that directly holds a redacted string."""
+    """Put a tripwire on each container that directly holds a redacted string, and share all the rest."""
+    if not isinstance(value, dict | list) or not holds_redacted(value):
+        return value
     if isinstance(value, dict):
         fields = {key: wired(item, trip) for key, item in value.items()}
         return _Fields(fields, trip) if any(map(_is_redacted, value.values())) else fields
-    if isinstance(value, list):
-        items = [wired(item, trip) for item in value]
-        return _Items(items, trip) if any(map(_is_redacted, value)) else items
-    return value
+    items = [wired(item, trip) for item in value]
+    return _Items(items, trip) if any(map(_is_redacted, value)) else items
+
+
+def holds_redacted(value: object) -> bool:
+    """Encoding a value is far quicker than walking it."""
+    return _MARK_BYTES in msgspec.json.encode(value)
 
 
 def _is_redacted(value: Json) -> bool:
