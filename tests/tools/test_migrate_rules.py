@@ -213,6 +213,7 @@ def test_the_cel_is_what_a_person_would_write(spec, expression):
         (classic(yaml(NEEDS_TEAM) | {"exclude": {"any": [{"clusterRoles": ["admin"]}]}}), "oles"),
         (classic(denying(condition("{{ x509_decode('a').b }}", "Equals", "a"))), "x509_decode"),
         (classic(NEEDS_TEAM, "validate: {podSecurity: {level: baseline, version: latest}}"), "rules[1]"),
+        (classic("mutate: {patchStrategicMerge: '{{ request.oldObject }}'}"), "written as an object"),
         (classic_exception(), "together with its policy"),
     ],
 )

@@ -70,6 +70,8 @@ def _shape(source: Source) -> Shape:
 def _mutation(translator: Translator, mutate: Field, shape: Shape, guard: Code) -> JsonObject:
     subject = translator.name("request.object")
     if mutate["patchStrategicMerge"]:
+        if not isinstance(mutate["patchStrategicMerge"].value, dict):
+            raise Unconvertible("a patchStrategicMerge is converted only if it is written as an object")
         patch, merges = resolve_current(mutate["patchStrategicMerge"], "request.object"), Merges(translator)
         applies = merges.applies(patch, subject)
         if configuration := merges.configuration(patch, subject, shape):
