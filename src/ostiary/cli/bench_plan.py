@@ -178,7 +178,7 @@ def _endpoint(url: SplitResult, timeout: int, arguments: argparse.Namespace) -> 
 
 def _require_comparable(baseline: Report, load: Load, traffic: str, arguments: argparse.Namespace) -> None:
     def described(load: Load, traffic: str, searching: bool) -> str:
-        return f"{load.profile} at {'the highest rate' if searching else per_minute(load.per_second)} of {traffic}"
+        return f"{load.profile} at {'the highest rate' if searching else per_minute(load.per_second)} ({traffic})"
 
     then = described(baseline.run.load, baseline.traffic, baseline.search is not None)
     now = described(load, traffic, arguments.find_max)
