@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import msgspec
 from msgspec import Struct
 
+from ostiary.dialects.gatekeeper_settings import check_settings
 from ostiary.model.document import Document
 from ostiary.model.errors import InputError
 from ostiary.model.fields import suggest
@@ -79,6 +80,7 @@ def sort_documents(documents: Iterable[Document]) -> Sorted:
     primaries: list[Document] = []
     bindings: dict[tuple[str, str], list[Document]] = {}
     objects = []
+    warnings: list[str] = []
     for document in documents:
         if document.group == NATIVE_GROUP and document.kind in _BINDINGS:
             policy_name = str(dig(document.body, "spec", "policyName"))
@@ -87,6 +89,7 @@ def sort_documents(documents: Iterable[Document]) -> Sorted:
             primaries.append(document)
         else:
             _refuse_near_miss(document)
+            warnings += check_settings(document)
             objects.append(document)
     templates = {
         str(dig(document.body, "spec", "crd", "spec", "names", "kind")): document
@@ -101,7 +104,7 @@ def sort_documents(documents: Iterable[Document]) -> Sorted:
             companions = bindings.get((document.kind, document.name), [])
         units.append(Unit(document, tuple(companions)))
     present = {(document.kind, document.name) for document in primaries}
-    warnings = [
+    warnings += [
         f'{binding.origin("spec.policyName")}: there is no {kind} "{name}", so this binding does nothing'
         for (kind, name), orphans in bindings.items()
         if (kind, name) not in present

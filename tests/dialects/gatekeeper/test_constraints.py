@@ -290,3 +290,27 @@ def test_violations_may_be_an_array():
 def test_what_is_in_no_namespace_has_none_in_the_review(kind, seen):
     rules = 'violation[{"msg": object.get(input.review, "namespace", "none")}] { true }'
     assert verdict(template(rules), constraint(), request=request_for(thing(kind))).message == f"[c] {seen}"
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        pytest.param(config(match=[{"excludeNamespaces": ["a"]}]), 'mean "excludedNamespaces"', id="field"),
+        pytest.param(config(match=[{"processes": ["webhooks"]}]), 'mean "webhook"', id="process"),
+        pytest.param(config(match=[{"excludedNamespaces": "kube-*"}]), "must be a list", id="type"),
+        pytest.param(config(sync={"syncOnly": [{"kind": "Pod"}]}), "version:\n  is required", id="version"),
+        pytest.param(
+            thing("SyncSet", "syncset.gatekeeper.sh/v1alpha1") | {"spec": {"gvk": []}},
+            'mean "gvks"',
+            id="SyncSet",
+        ),
+    ],
+)
+def test_a_mistake_in_the_settings_is_refused(settings, message):
+    with pytest.raises(InputError, match=message):
+        compile_documents([Document(settings)])
+
+
+def test_a_config_that_gatekeeper_would_not_read_gets_a_warning():
+    (warning,) = compile_documents([Document(config("shop"))]).warnings
+    assert "only the Config gatekeeper-system/config counts" in warning
