@@ -4,8 +4,10 @@ from bisect import bisect_left
 from time import monotonic
 
 import msgspec
+from msgspec.structs import replace
 
-from ostiary.model.values import JsonObject
+from ostiary.model.lookups import Question
+from ostiary.model.values import Json, JsonObject
 from ostiary_gateway import logs
 from ostiary_gateway.envelope import ALLOWED, enclose
 from ostiary_gateway.interface import Finished, Observer
@@ -13,6 +15,7 @@ from ostiary_gateway.replies import json_reply
 from ostiary_gateway.review import Review
 from ostiary_gateway.settings import Settings
 from ostiary_gateway.tally import Counts, Outcome
+from ostiary_proto import worker_pb2 as wire
 from ostiary_proto.series import BUCKETS
 
 _STATUSES = {
@@ -34,6 +37,9 @@ class Closer:
 
     def close(self, review: Review, outcome: Outcome, fields: bytes, results: bytes = b"") -> None:
         """Send a verdict."""
+        if review.part == wire.AUDITS:
+            self._end_audits(review, "done", results)
+            return
         response = enclose(review.envelope, fields)
         review.reply.set_result(json_reply(enclose(review.envelope, ALLOWED) if self._shadow else response))
         seconds = monotonic() - review.arrived
@@ -45,7 +51,11 @@ class Closer:
             if self._slow_lines.allows():
                 logs.warning("slow review", **_about(review), **_where_time_went(review, seconds))
         if self.observers:
-            self._tell(review, outcome is not Outcome.DENIED, response, review.sent > 0, results)
+            finished = _finished(review, outcome is not Outcome.DENIED, response, review.sent > 0, results)
+            if review.part == wire.VERDICT:
+                review.untold = finished
+            else:
+                self.notify(finished)
 
     def give_up(self, review: Review, outcome: Outcome, cause: str, culprit: str = "") -> None:
         """Answer a review that has no verdict, by the failurePolicy of the policies that it concerns."""
@@ -54,6 +64,11 @@ class Closer:
         listing = ", ".join(map(str, policies[:_NAMED]))
         more = f" and {len(policies) - _NAMED} more" if len(policies) > _NAMED else ""
         cause += f" while evaluating {culprit}" if culprit else ""
+        if review.part == wire.AUDITS:
+            if self._fault_lines.allows():
+                logs.warning("audits not evaluated", **_about(review), outcome=name, cause=cause)
+            self._end_audits(review, name, b"")
+            return
         fields: JsonObject = {"allowed": not lane.strict}
         if lane.strict:
             code, reason = _STATUSES[outcome]
@@ -72,7 +87,7 @@ class Closer:
                 "review not evaluated", **_about(review), outcome=name, cause=cause, allowed=not lane.strict
             )
         if self.observers:
-            self._tell(review, not lane.strict, response, False, b"")
+            self.notify(_finished(review, not lane.strict, response, False, b""))
 
     def notify(self, finished: Finished) -> None:
         for observer in self.observers:
@@ -82,25 +97,37 @@ class Closer:
                 if self._fault_lines.allows():
                     logs.error("observer failed")
 
-    def _tell(self, review: Review, allowed: bool, response: bytes, evaluated: bool, results: bytes) -> None:
-        fetches = (review.lookups or {}).items()
-        self.notify(
-            Finished(
-                path=review.target.path,
-                header=review.envelope.request,
-                body=review.body,
-                allowed=allowed,
-                response=response,
-                evaluated=evaluated,
-                bypassed=review.filtered or (not evaluated and bool(review.lane.policies)),
-                seconds=monotonic() - review.arrived,
-                queued_seconds=max(review.sent - review.arrived, 0.0),
-                evaluation_seconds=review.seconds,
-                trace_parent=review.trace_parent,
-                encoded_results=results,
-                lookups={question: fetch.result()[0] for question, fetch in fetches if fetch.done()},
-            )
-        )
+    def _end_audits(self, review: Review, outcome: str, results: bytes) -> None:
+        """Observers hear of a review once, with the results of both its parts."""
+        review.reply.set_result(b"")
+        self._counts["late_audits", outcome] += 1
+        if untold := review.untold:
+            first = untold.encoded_results
+            both = first[:-1] + b"," + results[1:] if first and results else first or results
+            late = monotonic() - review.arrived
+            self.notify(replace(untold, encoded_results=both, lookups=_answers(review), late_seconds=late))
+
+
+def _finished(review: Review, allowed: bool, response: bytes, evaluated: bool, results: bytes) -> Finished:
+    return Finished(
+        path=review.target.path,
+        header=review.envelope.request,
+        body=review.body,
+        allowed=allowed,
+        response=response,
+        evaluated=evaluated,
+        bypassed=review.filtered or (not evaluated and bool(review.lane.policies)),
+        seconds=monotonic() - review.arrived,
+        queued_seconds=max(review.sent - review.arrived, 0.0),
+        evaluation_seconds=review.seconds,
+        trace_parent=review.trace_parent,
+        encoded_results=results,
+        lookups=_answers(review),
+    )
+
+
+def _answers(review: Review) -> dict[Question, Json]:
+    return {question: fetch.result()[0] for question, fetch in (review.lookups or {}).items() if fetch.done()}
 
 
 def _about(review: Review) -> dict[str, object]:

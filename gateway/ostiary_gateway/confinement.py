@@ -18,7 +18,9 @@ class Confinement:
         if lane in self._barred or lane.cost < _COSTLY_SECONDS or len(lane.workers) < 2:
             return
         if any(
-            other.cost < _COSTLY_SECONDS and now - other.queue[0].arrived > _STARVED_SECONDS
+            other.cost < _COSTLY_SECONDS
+            and not other.is_answered
+            and now - other.queue[0].arrived > _STARVED_SECONDS
             for other in queued
         ):
             # Always the first, so that all costly lanes, in all fronts, leave the same one free.

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Callable, Hashable
 from time import monotonic, monotonic_ns
 
+from msgspec.structs import replace
+
 from ostiary.model.result import PolicyRef
 from ostiary_gateway.backlog import Backlog
 from ostiary_gateway.closer import Closer
@@ -30,6 +32,7 @@ _SILENT_SECONDS = 1.0
 _MAX_LOSSES = 4
 _QUARANTINE_SECONDS = 60.0
 _SMOOTHING = 0.125
+_MAX_OPEN_AUDITS = 64  # in one lane
 
 
 class Dispatcher:
@@ -70,6 +73,10 @@ class Dispatcher:
                 if self._open:
                     self._sweep()
 
+    @property
+    def auditing(self) -> bool:
+        return any(review.part == wire.AUDITS for review in self._open.values())
+
     def read_counts(self) -> Counts:
         counts = self.tally.read()
         counts["queued",], counts["open",] = len(self._backlog), len(self._open)
@@ -101,10 +108,9 @@ class Dispatcher:
         elif self._open and self._overloaded(lane, arrived, target.timeout, body):
             self.closer.give_up(review, Outcome.SHED, "is overloaded")
         else:
-            self._open[identity] = review
-            self._open_bytes += len(body)
-            lane.open += 1
-            self._backlog.add(review)
+            if lane.audits and self._has_room_for_audits(lane.audits):
+                review.part = wire.VERDICT
+            self._accept(review)
             for worker in lane.workers:
                 link = self.links[worker]
                 if link.idle and link.refused != self.router.table.generation:
@@ -116,7 +122,12 @@ class Dispatcher:
         if self.router is None or not (self._backlog.lanes or link.answers):
             return None
         generation = self.router.table.generation
-        batch = self._backlog.take(link.worker) if link.refused != generation else []
+        now = monotonic()
+        batch: list[Review] = []
+        if link.refused != generation:
+            batch = self._backlog.take(link.worker, now)
+            if self._backlog.lanes and not (batch or link.answers):
+                batch = self._backlog.take_audits(link.worker, now)
         if not batch and not link.answers:
             return None
         work = wire.Work(generation=generation, facts_epoch=self.lookups.epoch)
@@ -125,18 +136,18 @@ class Dispatcher:
         if link.answers:
             work.answers.extend(link.answers)
             link.answers.clear()
-        add, held, now = work.reviews.add, link.held, monotonic()
+        add, held = work.reviews.add, link.held
         for review in batch:
             target = review.target
             held[review.id], review.sent = review, now
             deadline = review.arrived + target.timeout * WORKER_SHARE
-            add(id=review.id, path=target.path, body=review.body, deadline=deadline)
-        if self._backlog.lanes:
+            add(id=review.id, path=target.path, body=review.body, deadline=deadline, part=review.part)
+        if self._backlog.lanes and not all(lane.is_answered for lane in self._backlog.lanes):
             self._wake_all()
         return work
 
     def received(self, link: Link, done: wire.Done) -> None:
-        held, close = link.held, self.closer.close
+        held, close = link.held, self._close
         self.tally.counts["busy", str(link.worker)] += monotonic() - link.sent
         for identity, seconds in zip(done.allowed, done.seconds, strict=True):
             review = held.pop(identity, None)
@@ -161,6 +172,36 @@ class Dispatcher:
                 review.losses += 1
                 self._retry(link, review, guilty=review.id == running)
         self._connection_changed(link)
+
+    def _accept(self, review: Review) -> None:
+        self._open[review.id] = review
+        self._open_bytes += len(review.body)
+        review.lane.open += 1
+        self._backlog.add(review)
+
+    def _has_room_for_audits(self, lane: Lane) -> bool:
+        """Without room they run before the answer, so that they are never shed, nor the cause of shedding."""
+        return (
+            lane.open < _MAX_OPEN_AUDITS
+            and len(self._open) * 2 < self._max_open
+            and self._open_bytes * 2 < _MAX_OPEN_BYTES
+        )
+
+    def _close(self, review: Review, outcome: Outcome, fields: bytes, results: bytes = b"") -> None:
+        self.closer.close(review, outcome, fields, results)
+        if review.part == wire.VERDICT:
+            self._last_id += 1
+            audit = replace(
+                review, id=self._last_id, part=wire.AUDITS, arrived=monotonic(), losses=0, strikes=0
+            )
+            audit.reply, audit.lane = self._loop.create_future(), self._lane_of(audit)
+            self._accept(audit)
+
+    def _lane_of(self, review: Review) -> Lane:
+        """Under the policies that are in force now."""
+        assert self.router is not None
+        lane = self.router.lane(review.target, review.envelope.request)
+        return lane.audits if lane.audits and review.part == wire.AUDITS else lane
 
     def _overloaded(self, lane: Lane, now: float, timeout: float, body: bytes) -> bool:
         # Part of each bound is kept for the lanes that are not the cause.
@@ -205,7 +246,7 @@ class Dispatcher:
             if outcome.seconds_by_policy:
                 review.seconds_by_policy = dict(outcome.seconds_by_policy)
             changed = Outcome.PATCHED if outcome.patched else Outcome.ALLOWED
-            self.closer.close(
+            self._close(
                 review, Outcome.DENIED if outcome.denied else changed, outcome.response, outcome.results
             )
         elif outcome.malformed:
@@ -243,9 +284,9 @@ class Dispatcher:
             self.closer.give_up(review, Outcome.FAILED, "lost its workers", link.slate.policy(review.id))
 
     def _requeue(self, review: Review, *, first: bool = True) -> None:
-        if self.router is not None and review.id in self._open:
+        if review.id in self._open:
             review.lane.open -= 1
-            review.lane = self.router.lane(review.target, review.envelope.request)
+            review.lane = self._lane_of(review)
             review.lane.open += 1
             self._backlog.add(review, first=first)
 
@@ -260,7 +301,7 @@ class Dispatcher:
                 if running := link.held.get(link.slate.review):
                     self._confinement.consider(running.lane, self._backlog.lanes, now)
                 self._recall(link)
-        if self._confinement.relent():
+        if self._confinement.relent() or any(lane.is_answered for lane in self._backlog.lanes):
             self._wake_all()
         overdue = [review for review in self._open.values() if now > review.deadline]
         for review in overdue:

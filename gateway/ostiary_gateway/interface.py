@@ -40,6 +40,7 @@ class Finished(Struct, frozen=True):
     trace_parent: str  # the W3C header, while tracing is on
     encoded_results: bytes
     lookups: dict[Question, Json]  # a failed one holds its LookupFailed
+    late_seconds: float = 0.0  # since the answer, when audits ran after it
 
     def results(self) -> list[Result]:
         """Each rule's result, without its plans, for an observer that asked for them."""

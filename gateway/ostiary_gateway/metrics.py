@@ -22,6 +22,7 @@ _COUNTERS = (
     ("policy_seconds", series.RULE_SECONDS, _RULE, "Time spent evaluating rules, estimated by sampling."),
     ("policy_lookup_seconds", series.POLICY_WAIT, _RULE[:2], "Time that policies waited for lookups."),
     ("review_retries", "retries", (), "Reviews taken from a dead, silent or held-up worker for another."),
+    ("late_audits", "late_audits", ("outcome",), "Reviews whose audited rules ran after the answer."),
     ("lookups", "lookups", ("type", "outcome"), "Lookups that workers asked for."),
     ("lookup_seconds", "lookup_seconds", ("type",), "Time that lookups took."),
     ("worker_restarts", "restarts", ("worker",), "Times that a worker was lost and came back."),

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from time import monotonic
 
+import msgspec
 from msgspec import Struct
 
 from ostiary.ir.summary import PolicySummary
@@ -24,6 +25,7 @@ from ostiary_proto import worker_pb2 as wire
 _READ_SECONDS = 2.0
 _DRAIN_WAIT_SECONDS = 0.5
 _MAX_CHANGES = 4096
+_decode_rows = msgspec.json.Decoder(list[tuple[tuple[str, ...], float]]).decode
 
 
 class Reading(Struct, frozen=True):
@@ -121,9 +123,9 @@ class Monitor:
 
     async def _drain(self, link: Link) -> None:
         with contextlib.suppress(*BROKEN):
-            for count in (await link.stub.Drain(wire.Nothing())).counts:
-                if self._is_current(key := (count.name, *count.labels)):
-                    self._by_policy[key] += count.value
+            for key, value in _decode_rows((await link.stub.Drain(wire.Nothing())).rows):
+                if key in self._by_policy or self._is_current(key):
+                    self._by_policy[key] += value
 
     def _is_current(self, key: tuple[str, ...]) -> bool:
         rules = self._rules.get(key[1:3])

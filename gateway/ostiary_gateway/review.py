@@ -8,7 +8,9 @@ from msgspec import Struct
 from ostiary.model.lookups import Question
 from ostiary.model.values import Json
 from ostiary_gateway.envelope import Envelope
+from ostiary_gateway.interface import Finished
 from ostiary_gateway.routing import Lane, Target
+from ostiary_proto import worker_pb2 as wire
 
 # Shares of the API server's timeout. Rules and lookups are stopped at the first, so that each policy's
 # own failurePolicy decides; at the second the front answers by itself.
@@ -28,6 +30,8 @@ class Review(Struct, gc=False, eq=False):
     reply: "Future[bytes]"  # the whole HTTP response
     trace_parent: str = ""
     filtered: bool = False
+    part: wire.Part.ValueType = wire.WHOLE
+    untold: Finished | None = None  # what observers are to hear once the audits have run
     sent: float = 0.0  # to a worker, the last time
     seconds: float = 0.0  # of evaluation
     lookup_seconds: float = 0.0

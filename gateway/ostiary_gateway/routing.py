@@ -2,7 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING
+from functools import cache, partial
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 _MAX_LANES = 4096
 _FIRST_GUESS_SECONDS = 0.0005
+_MANY_AUDITS = 64  # Fewer audited rules cost less than a second trip to a worker.
 
 
 class Table(Struct, frozen=True):
@@ -38,10 +40,31 @@ class Target(Struct, frozen=True):
     timeout: float
 
 
-class Lane:
-    """The reviews that need the same policies. Each lane queues, and is shed, on its own."""
+class _Concern(NamedTuple):
+    """A policy on one route."""
 
-    __slots__ = ("cost", "histograms", "open", "policies", "queue", "strict", "workers")
+    policy: PolicySummary
+    denies: bool  # a review that cannot be evaluated
+    audits: int  # how many of its rules are only audited
+
+
+class Lane:
+    """The reviews that need the same policies. Each lane queues, and is shed, on its own.
+
+    `audits` is the lane in which its reviews' audited rules may wait, to run after the answer.
+    """
+
+    __slots__ = (
+        "audits",
+        "cost",
+        "histograms",
+        "is_answered",
+        "open",
+        "policies",
+        "queue",
+        "strict",
+        "workers",
+    )
 
     def __init__(
         self, policies: dict[PolicyRef, bool], workers: list[int], histograms: list[Histogram], cost: float
@@ -54,6 +77,8 @@ class Lane:
         self.cost = cost  # a moving average of a review's seconds in a worker
         self.queue: deque[Review] = deque()
         self.open = 0  # accepted and not yet answered
+        self.audits: Lane | None = None
+        self.is_answered = False  # true of such a lane: nobody waits for its reviews
 
 
 class Router:
@@ -71,7 +96,7 @@ class Router:
         self._spread = spread
         self._tenants = {policy.ref.namespace for policy in table.policies} - {""}
         self._lanes: dict[Hashable, Lane] = {}
-        self._concerned: dict[tuple[str, Route], list[tuple[PolicySummary, bool]]] = {}
+        self._concerned: dict[tuple[str, Route], list[_Concern]] = {}
         self._costs: dict[Hashable, float] = (
             {key: lane.cost for key, lane in previous._lanes.items()} if previous else {}
         )
@@ -90,24 +115,31 @@ class Router:
         return lane
 
     def _make_lane(self, target: Target, header: Header, cost: float) -> Lane:
-        policies = {
-            policy.ref: denies
-            for policy, denies in self._concerned_with(target.webhook, header.route)
-            if policy.ref.namespace in ("", header.namespace) and target.selection in selections(policy)
-        }
+        concerns = [
+            each
+            for each in self._concerned_with(target.webhook, header.route)
+            if each.policy.ref.namespace in ("", header.namespace)
+            and target.selection in selections(each.policy)
+        ]
+        policies = {each.policy.ref: each.denies for each in concerns}
         workers = [worker for worker, held in sorted(self.table.held.items()) if held.issuperset(policies)]
         if not workers:
             self._spread(tuple(policies))
         histograms = self._tally.histograms(target.webhook, header.kind.kind, header.operation)
-        return Lane(policies, workers, histograms, cost)
+        lane = Lane(policies, workers, histograms, cost)
+        if sum(each.audits for each in concerns) >= _MANY_AUDITS:
+            lane.audits = Lane(policies, list(workers), [], cost)
+            lane.audits.is_answered = True
+        return lane
 
-    def _concerned_with(self, webhook: str, route: Route) -> list[tuple[PolicySummary, bool]]:
+    def _concerned_with(self, webhook: str, route: Route) -> list[_Concern]:
         if (webhook, route) not in self._concerned:
             phase, found = Phase(webhook), []
+            applies = cache(partial(may_match, route=route))  # Many rules have one match.
             for policy in self.table.policies:
-                if policy.triggers.admission and not policy.triggers.payload:
-                    rules = [rule for rule in policy.rules if phase in rule.phases]
-                    if actions := [rule.actions for rule in rules if may_match(rule.match, route)]:
-                        found.append((policy, policy.fail_closed and any(Action.DENY in a for a in actions)))
+                rules = [rule for rule in policy.rules if phase in rule.phases and applies(rule.match)]
+                if rules and policy.triggers.admission and not policy.triggers.payload:
+                    denies = policy.fail_closed and any(Action.DENY in rule.actions for rule in rules)
+                    found.append(_Concern(policy, denies, sum(rule.only_audited for rule in rules)))
             self._concerned[webhook, route] = found
         return self._concerned[webhook, route]

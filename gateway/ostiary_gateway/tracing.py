@@ -30,7 +30,7 @@ class Tracer:
         # A header that is not valid counts as none.
         if not trace.get_current_span(parent).get_span_context().is_valid and random.random() >= self._share:
             return
-        header, end = finished.header, time.time_ns()
+        header, end = finished.header, time.time_ns() - int(finished.late_seconds * 1e9)
         start = end - int(finished.seconds * 1e9)
         attributes: dict[str, str | bool] = {
             "admission.request.uid": header.uid,

@@ -110,7 +110,7 @@ class Webhook:
         quiet = 0
         while quiet < 3 and monotonic() < give_up:  # A request may be on its way over an open connection.
             await asyncio.sleep(0.05)
-            quiet = 0 if self._handling else quiet + 1
+            quiet = 0 if self._handling or self._dispatcher.auditing else quiet + 1
         self._server.pre_shutdown()
         await self._server.shutdown(1.0)
 

@@ -21,6 +21,28 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _Part:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _PartEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Part.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    WHOLE: _Part.ValueType  # 0
+    VERDICT: _Part.ValueType  # 1
+    """those that can change the response"""
+    AUDITS: _Part.ValueType  # 2
+    """the others, once the response has gone"""
+
+class Part(_Part, metaclass=_PartEnumTypeWrapper):
+    """Which of a path's rules run."""
+
+WHOLE: Part.ValueType  # 0
+VERDICT: Part.ValueType  # 1
+"""those that can change the response"""
+AUDITS: Part.ValueType  # 2
+"""the others, once the response has gone"""
+Global___Part: _TypeAlias = Part  # noqa: Y015
+
 class _Results:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -159,12 +181,14 @@ class Review(_message.Message):
     PATH_FIELD_NUMBER: _builtins.int
     BODY_FIELD_NUMBER: _builtins.int
     DEADLINE_FIELD_NUMBER: _builtins.int
+    PART_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     path: _builtins.str
     body: _builtins.bytes
     """the AdmissionReview as it arrived"""
     deadline: _builtins.float
     """on the monotonic clock, which processes on one machine share"""
+    part: Global___Part.ValueType
     def __init__(
         self,
         *,
@@ -172,10 +196,11 @@ class Review(_message.Message):
         path: _builtins.str = ...,
         body: _builtins.bytes = ...,
         deadline: _builtins.float = ...,
+        part: Global___Part.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "deadline", b"deadline", "id", b"id", "path", b"path"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "deadline", b"deadline", "id", b"id", "part", b"part", "path", b"path"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -401,46 +426,20 @@ class Done(_message.Message):
 Global___Done: _TypeAlias = Done  # noqa: Y015
 
 @_typing.final
-class Count(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    NAME_FIELD_NUMBER: _builtins.int
-    LABELS_FIELD_NUMBER: _builtins.int
-    VALUE_FIELD_NUMBER: _builtins.int
-    name: _builtins.str
-    value: _builtins.float
-    @_builtins.property
-    def labels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
-    def __init__(
-        self,
-        *,
-        name: _builtins.str = ...,
-        labels: _abc.Iterable[_builtins.str] | None = ...,
-        value: _builtins.float = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["labels", b"labels", "name", b"name", "value", b"value"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Count: _TypeAlias = Count  # noqa: Y015
-
-@_typing.final
 class Counts(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
-    COUNTS_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def counts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Count]: ...
+    ROWS_FIELD_NUMBER: _builtins.int
+    rows: _builtins.bytes
+    """JSON: pairs of a name with its labels, and a value. There are thousands, and reviews wait meanwhile."""
     def __init__(
         self,
         *,
-        counts: _abc.Iterable[Global___Count] | None = ...,
+        rows: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["rows", b"rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -35,7 +35,10 @@ POLICIES = [
     vpol("d-same-name", "variables.names > 0", variables=named(names="size(object.spec.containers)")),
     vpol("e-clock", "time.now() > timestamp(0)"),
     vpol("f-strict", "object.spec.priority < 5"),
-    vpol("i-audited", "object.spec.priority < 5", validationActions=["Audit"]),
+    *(
+        vpol(f"i-audited-{limit}", f"object.spec.priority < {limit}", validationActions=["Audit"])
+        for limit in (3, 5)
+    ),
     vpol(
         "j-erring-condition",
         "true",

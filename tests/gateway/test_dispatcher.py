@@ -17,7 +17,7 @@ from ostiary_gateway.routing import Table, Target
 from ostiary_gateway.settings import Settings
 from ostiary_proto import worker_pb2 as wire
 from tests.support.gateway import PATIENCE
-from tests.support.gateway_cases import forbid, pod
+from tests.support.gateway_cases import forbid, many_audits, pod
 
 MIB = 1024 * 1024
 
@@ -25,9 +25,14 @@ MIB = 1024 * 1024
 @pytest.fixture
 async def dispatcher(tmp_path):
     dispatcher = Dispatcher(Settings(folder=tmp_path, socket_folder=tmp_path), 0, print, print)
-    (policy,) = compile_documents([Document(forbid("bad"))]).policies
-    dispatcher.switch(Table(1, (summarize(policy),), dict.fromkeys((0, 1), frozenset({policy.ref}))))
+    switch(dispatcher, 1, forbid("bad"))
     return dispatcher
+
+
+def switch(dispatcher, generation, *documents):
+    policies = compile_documents(map(Document, documents)).policies
+    held = dict.fromkeys((0, 1), frozenset(policy.ref for policy in policies))
+    dispatcher.switch(Table(generation, tuple(map(summarize, policies)), held))
 
 
 def submit(dispatcher, body):
@@ -56,3 +61,15 @@ async def test_a_review_that_is_recalled_leaves_no_answers_behind(dispatcher):
     dispatcher._recall(slow)
     again = dispatcher.next_work(slow)
     assert ([each.id for each in again.reviews], list(again.answers)) == ([review.id], [])
+
+
+async def test_audits_that_fall_behind_run_before_the_answer_again(dispatcher, monkeypatch):
+    monkeypatch.setattr("ostiary_gateway.backlog._AUDIT_PATIENCE_SECONDS", PATIENCE)
+    switch(dispatcher, 2, *many_audits())
+    link, parts = dispatcher.links[0], []
+    for _ in range(70):
+        reply = submit(dispatcher, b"")
+        (review,) = dispatcher.next_work(link).reviews
+        dispatcher.received(link, wire.Done(allowed=[review.id], seconds=[1e-6]))
+        parts.append((review.part, reply.done()))
+    assert parts == [(wire.VERDICT, True)] * 64 + [(wire.WHOLE, True)] * 6

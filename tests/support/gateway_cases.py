@@ -39,6 +39,14 @@ def forbid(label, **details):
     return policy(f"no-{label}", f"!('{label}' in object.metadata.labels)", **details)
 
 
+def many_audits():
+    """Enough audited policies for a gateway to run them after its answer. They fail Pods labelled `odd`."""
+    return [
+        policy(f"audit-{n}", "!('odd' in object.metadata.labels)", validationActions=["Audit"])
+        for n in range(64)
+    ]
+
+
 def runaway(name, label, **spec):
     """A native policy that runs for many seconds on Pods with a label, though each binding is in budget."""
     numbers = str(list(range(150)))

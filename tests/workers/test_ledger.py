@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from ostiary.model.result import PolicyRef
@@ -15,5 +17,5 @@ from ostiary_workers.ledger import Ledger
 def test_time_off_the_core_is_no_rules_cost(measured, cpu_seconds, counted):
     ledger, policy = Ledger(), PolicyRef("ValidatingPolicy", "it", "", "policies.kyverno.io")
     ledger.add_timings([(policy, *each) for each in zip("abc", measured, strict=True)], 64, cpu_seconds)
-    seconds = {count.labels[-1]: count.value / 64 for count in ledger.drain().counts}
+    seconds = {key[-1]: value / 64 for key, value in json.loads(ledger.drain().rows)}
     assert seconds == dict(zip("abc", counted, strict=True))

@@ -4,6 +4,8 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+import msgspec
+
 from ostiary.engine.evaluation import Evaluation
 from ostiary.engine.snapshot import Snapshot
 from ostiary.model.result import PolicyRef
@@ -19,10 +21,16 @@ class Ledger:
 
     def add_tallies(self, snapshot: Snapshot) -> None:
         for policy, rule, tally in snapshot.drain_tallies():
-            counts = (tally.passed, tally.failed, tally.warned, tally.skipped, tally.errors)
-            for result, count in zip(("pass", "fail", "warn", "skip", "error"), counts, strict=True):
+            name = series.RULE_RESULTS, policy.kind, policy.key, rule
+            for result, count in (
+                ("pass", tally.passed),
+                ("fail", tally.failed),
+                ("warn", tally.warned),
+                ("skip", tally.skipped),
+                ("error", tally.errors),
+            ):
                 if count:
-                    self._counts[series.RULE_RESULTS, policy.kind, policy.key, rule, result] += count
+                    self._counts[(*name, result)] += count
 
     def add_timings(
         self, timings: Sequence[tuple[PolicyRef, str, float]], weight: int, cpu_seconds: float
@@ -61,9 +69,7 @@ class Ledger:
     def drain(self) -> wire.Counts:
         for (policy, rule), seconds in self._seconds.items():
             self._counts[series.RULE_SECONDS, policy.kind, policy.key, rule] = seconds
-        drained = wire.Counts()
-        for (name, *labels), value in self._counts.items():
-            drained.counts.add(name=name, labels=labels, value=value)
+        drained = wire.Counts(rows=msgspec.json.encode(list(self._counts.items())))
         self._counts.clear()
         self._seconds.clear()
         return drained

@@ -1,8 +1,8 @@
 """Evaluates one front's batches. A review that needs a lookup is parked, and replayed with the answer."""
 
 import itertools
-import random
 import traceback
+from os import sched_yield
 from time import monotonic, thread_time
 
 import msgspec
@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ostiary.engine.evaluation import Evaluation, Options, mutate, validate
+from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.summary import Phase
 from ostiary.lang.scope import Context
 from ostiary.model.lookups import FactNeeded, Question
@@ -21,16 +22,11 @@ from ostiary_workers.facts import ReviewFacts, WatchedFacts
 from ostiary_workers.ledger import Ledger
 from ostiary_workers.overtime import errors_of
 from ostiary_workers.response import respond
+from ostiary_workers.sampling import Sampler
 from ostiary_workers.store import Generation, Store
 from ostiary_workers.watchdog import Overtime, Watchdog
 
 _BATCH_SECONDS = 0.02  # Past this, finished reviews go back at once, and the rest may go to another worker.
-# A timed review runs its rules one by one, so the more rules it has, the fewer are timed.
-_SAMPLE_ONE_IN = 64
-_SAMPLE_GAP_PER_RULE = 2
-_TIMINGS_AT_FIRST = 4096  # so that a short or quiet run has figures too
-_MIN_TIMINGS = 16  # that a review counts for
-_TIMED_AFTER_SLOW = 8
 _MAX_STOPPED = 3
 _PARKED_GRACE_SECONDS = 10.0
 _OPTIONS = {
@@ -45,7 +41,7 @@ class _Job(Struct):
     evaluation: Evaluation
     facts: ReviewFacts
     generation: Generation
-    path: str
+    view: tuple[bool, Snapshot]
     options: Options
     deadline: float
     weight: int  # how many reviews its timings stand for; 0 when it is not timed
@@ -64,9 +60,7 @@ class Session:
         self._watched = watched
         self._parked: dict[int, _Job] = {}
         self._next_purge = 0.0
-        self._timings_wanted = _TIMINGS_AT_FIRST
-        self._timed_next = 0
-        self._one_in = _SAMPLE_ONE_IN
+        self._sampler = Sampler()
 
     def run(self, work: wire.Work) -> wire.Done:
         done = wire.Done()
@@ -99,6 +93,8 @@ class Session:
             if now > deadline:
                 done.outcomes.add(id=identity, late=True)
                 continue
+            if review.part == wire.AUDITS:
+                sched_yield()  # Whoever wants this core may be holding up an answer.
             begin(identity)
             try:
                 request = Request(orjson.loads(review.body)["request"])
@@ -107,13 +103,8 @@ class Session:
                 continue
             facts = ReviewFacts()
             facts.watched = watched
-            if by_kind or self._timed_next > 0 or self._timings_wanted > 0:
-                weight = 1
-                self._timed_next -= 1
-            else:
-                weight = self._one_in if random.random() * self._one_in < 1 else 0
-            path = review.path
-            mutating, snapshot = generation.view(path)
+            weight = 1 if by_kind else self._sampler.weight()
+            mutating, snapshot = view = generation.view(review.path, review.part)
             options = _OPTIONS[keep_passes, want_results != wire.NO_RESULTS, weight > 0]
             evaluation = (mutate if mutating else validate)(snapshot, Context(request, facts), options)
             job = _Job(
@@ -122,7 +113,7 @@ class Session:
                 evaluation,
                 facts,
                 generation,
-                path,
+                view,
                 options,
                 deadline,
                 weight,
@@ -158,8 +149,7 @@ class Session:
                 return now
             if job.weight:
                 self._ledger.add_timings(evaluation.timings, job.weight, job.cpu_seconds)
-                self._timings_wanted -= max(len(evaluation.timings), _MIN_TIMINGS)
-                self._one_in = max(_SAMPLE_ONE_IN, _SAMPLE_GAP_PER_RULE * len(evaluation.timings))
+                self._sampler.timed(len(evaluation.timings))
             plain = not evaluation.results and evaluation.object is job.request.object
             if plain and job.delays is None and job.seconds < job.generation.slow_seconds:
                 done.allowed.append(job.id)
@@ -195,7 +185,7 @@ class Session:
 
     def _restart_without(self, policy: PolicyRef, job: _Job, seconds: float) -> None:
         """The other policies still give their verdicts, and this one follows its failurePolicy."""
-        mutating, snapshot = job.generation.view(job.path)
+        mutating, snapshot = job.view
         stopped = job.stopped = job.stopped or {}
         phase = Phase.MUTATE if mutating else Phase.VALIDATE
         stopped[policy] = errors_of(policy, snapshot, phase, job.evaluation.context)
@@ -218,12 +208,14 @@ class Session:
             )
         if job.generation.count_by_kind:
             self._ledger.add_by_kind(evaluation)
-        if job.delays:
-            outcome.seconds_by_policy.update(job.delays)
+        spent = job.delays or {}
         if job.seconds >= job.generation.slow_seconds:
-            self._timed_next = max(self._timed_next, _TIMED_AFTER_SLOW)
+            self._sampler.slow(monotonic())
             for policy, _, seconds in evaluation.timings:
-                outcome.seconds_by_policy[str(policy)] += seconds
+                name = str(policy)
+                spent[name] = spent.get(name, 0.0) + seconds
+        if spent:
+            outcome.seconds_by_policy.update(spent)
         return outcome
 
     def _purge(self) -> None:

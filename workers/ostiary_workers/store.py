@@ -13,6 +13,7 @@ from ostiary.dialects.units import Unit
 from ostiary.engine.fused_groups import FusedGroup, fuse_group, plan_groups
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.policy import Policy, PolicyException, Rule
+from ostiary.ir.summary import is_only_audited
 from ostiary.model.errors import BudgetExceeded, InputError
 from ostiary.model.result import PolicyRef, Wording
 from ostiary_proto import heap
@@ -48,21 +49,25 @@ class Generation:
             elif each.product is not None:
                 exceptions.append(each.product)
         self.snapshot = Snapshot(policies, exceptions).for_admission(shard.controller_user)
-        self._views: dict[str, tuple[bool, Snapshot]] = {}
+        self._views: dict[tuple[str, int], tuple[bool, Snapshot]] = {}
 
     def add_groups(self, groups: Iterable[FusedGroup]) -> None:
         self.snapshot = self.snapshot.with_groups((*self.snapshot.groups, *groups))
         self._views = {}
 
-    def view(self, path: str) -> tuple[bool, Snapshot]:
+    def view(self, path: str, part: wire.Part.ValueType = wire.WHOLE) -> tuple[bool, Snapshot]:
         """Whether a path mutates, and the rules that it runs."""
-        view = self._views.get(path)
+        view = self._views.get((path, part))
         if view is None:
             if len(self._views) >= _MAX_VIEWS:
                 self._views.clear()
             webhook, slash, rest = path[1:].partition("/")
             chosen = self.snapshot.where(lambda policy, _: slash + rest in self._selections[policy.ref])
-            view = self._views[path] = (webhook == "mutate", chosen)
+            if part != wire.WHOLE:
+                chosen = chosen.where(
+                    lambda policy, rule: is_only_audited(policy, rule) == (part == wire.AUDITS)
+                )
+            view = self._views[path, part] = (webhook == "mutate", chosen)
         return view
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ostiary.ir.effects import VerifyImages
 from ostiary.ir.match import Match
@@ -27,6 +28,12 @@ class Tally(Struct, gc=False):
     def count(self, status: Status) -> None:
         field = _FIELDS[status]
         setattr(self, field, getattr(self, field) + 1)
+
+    def drain(self) -> "Tally":
+        """Return a copy, and start again."""
+        drained = replace(self)
+        self.passed = self.failed = self.warned = self.skipped = self.errors = self.timed = self.seconds = 0
+        return drained
 
 
 _FIELDS = {

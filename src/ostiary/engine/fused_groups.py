@@ -8,12 +8,14 @@ from msgspec import Struct
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.ir.effects import Validate
 from ostiary.ir.policy import Rule
+from ostiary.ir.summary import is_only_audited
 from ostiary.lang.scope import Scope
 
 if TYPE_CHECKING:
     from ostiary.lang.cel.fusion import Claim
 
 _GROUP_SIZE = 16  # A larger function is no faster, and takes longer to make again when one rule changes.
+_MAX_POLICY_RULES = 128  # A policy's bindings are compiled once, but would be fused one by one.
 
 
 class FusedGroup(Struct, frozen=True, eq=False):
@@ -56,16 +58,19 @@ def fuse_group(rules: Sequence[Rule]) -> FusedGroup:
 
 
 def _kind(active: ActiveRule) -> Hashable:
-    """Rules of one kind are on the same routes, and mostly on the same webhook paths."""
+    """Rules of one kind are on the same routes, and mostly in the same views."""
     policy = active.policy
-    return active.match, policy.ref.namespace, policy.fail_closed, bool(policy.webhook.match_conditions)
+    webhook = policy.fail_closed, bool(policy.webhook.match_conditions)
+    return active.match, policy.ref.namespace, webhook, is_only_audited(policy, active.rule)
 
 
 def _is_fusible(active: ActiveRule) -> bool:
     rule = active.rule
     if rule.conditions or rule.for_each or rule.audit_annotations or active.policy.first_rule_only:
         return False
-    if not isinstance(rule.effect, Validate) or not rule.effect.checks:
+    if not (isinstance(rule.effect, Validate) and rule.effect.checks):
+        return False
+    if len(active.policy.rules) > _MAX_POLICY_RULES:
         return False
     if not all(check.test.form for check in rule.effect.checks):  # so that only CEL's users import it
         return False

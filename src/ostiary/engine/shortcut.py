@@ -11,10 +11,9 @@ from ostiary.engine.matching import holds
 from ostiary.ir.effects import SKIPPED, UNMATCHED, Validate
 from ostiary.ir.match import EVERYTHING, NOTHING, Match
 from ostiary.ir.routing import narrow
-from ostiary.ir.summary import validation_of
+from ostiary.ir.summary import is_only_audited, validation_of
 from ostiary.lang.scope import Layers, Scope
 from ostiary.model.request import Route
-from ostiary.model.result import Action, Wording
 
 Shortcut: TypeAlias = Callable[[Scope], object]  # True when the rule passes, False or a Failed when it fails
 
@@ -37,14 +36,12 @@ def shortcut_for(active: ActiveRule, residual: Match, route: Route) -> Shortcut:
 
 
 def only_audits(active: ActiveRule) -> bool:
-    """Tell whether a failure is one result that changes nothing in the response."""
+    """Tell whether a fault is one result that changes nothing in the response."""
     effect = active.rule.effect
     return (
         isinstance(effect, Validate)
-        and effect.actions is Action.AUDIT
         and effect.stop_at_first_failure
-        and not effect.overrides
-        and active.policy.wording is not Wording.BINDING  # whose failures go to the API server's audit log
+        and is_only_audited(active.policy, active.rule)
     )
 
 

@@ -87,14 +87,12 @@ class Snapshot:
 
     def drain_tallies(self) -> list[tuple[PolicyRef, str, Tally]]:
         """Return what each rule counted since the last call."""
-        drained = []
         nothing = Tally()
-        for active in self.rules:
-            if active.tally != nothing:
-                drained.append((active.policy.ref, active.rule.name, copy(active.tally)))
-                for field in Tally.__struct_fields__:
-                    setattr(active.tally, field, 0)
-        return drained
+        return [
+            (each.policy.ref, each.rule.name, each.tally.drain())
+            for each in self.rules
+            if each.tally != nothing
+        ]
 
     def _view(self, rules: Iterable[ActiveRule]) -> "Snapshot":
         view = copy(self)

@@ -40,6 +40,7 @@ class RuleSummary(Struct, frozen=True):
     writes: tuple[Access, ...] = ()
     sources: tuple[Access, ...] = ()
     synchronizes: bool = False
+    only_audited: bool = False
 
 
 class PolicySummary(Struct, frozen=True):
@@ -87,6 +88,17 @@ def validation_of(effect: Effect) -> Validate | None:
     return effect if isinstance(effect, Validate) else None
 
 
+def is_only_audited(policy: Policy, rule: Rule) -> bool:
+    """Tell whether no result of a rule can change an admission response, or another rule's result."""
+    effect = rule.effect
+    return (
+        isinstance(effect, Validate)
+        and effect.actions is Action.AUDIT
+        and not (effect.overrides or rule.audit_annotations or policy.first_rule_only)
+        and policy.wording is not Wording.BINDING  # whose failures go to the API server's audit log
+    )
+
+
 def _summarize_rule(policy: Policy, rule: Rule) -> RuleSummary:
     effect = rule.effect
     actions = Action.DENY if isinstance(effect, Mutate) else Action.NONE
@@ -104,4 +116,5 @@ def _summarize_rule(policy: Policy, rule: Rule) -> RuleSummary:
         effect.writes if isinstance(effect, Generate | MutateExisting) else (),
         effect.sources if isinstance(effect, Generate) else (),
         isinstance(effect, Generate) and effect.synchronize,
+        is_only_audited(policy, rule),
     )
