@@ -104,8 +104,8 @@ class Closer:
         if untold := review.untold:
             first = untold.encoded_results
             both = first[:-1] + b"," + results[1:] if first and results else first or results
-            late = monotonic() - review.arrived
-            self.notify(replace(untold, encoded_results=both, lookups=_answers(review), late_seconds=late))
+            told = replace(untold, encoded_results=both, lookups=_answers(review), bypassed=outcome != "done")
+            self.notify(replace(told, late_seconds=monotonic() - review.arrived))
 
 
 def _finished(review: Review, allowed: bool, response: bytes, evaluated: bool, results: bytes) -> Finished:

@@ -108,7 +108,7 @@ class Dispatcher:
         elif self._open and self._overloaded(lane, arrived, target.timeout, body):
             self.closer.give_up(review, Outcome.SHED, "is overloaded")
         else:
-            if lane.audits and self._has_room_for_audits(lane.audits):
+            if lane.audits and self._has_room_for_audits(lane, lane.audits):
                 review.part = wire.VERDICT
             self._accept(review)
             for worker in lane.workers:
@@ -179,10 +179,12 @@ class Dispatcher:
         review.lane.open += 1
         self._backlog.add(review)
 
-    def _has_room_for_audits(self, lane: Lane) -> bool:
+    def _has_room_for_audits(self, lane: Lane, audits: Lane) -> bool:
         """Without room they run before the answer, so that they are never shed, nor the cause of shedding."""
+        ahead = lane.open + audits.open
         return (
-            lane.open < _MAX_OPEN_AUDITS
+            ahead < _MAX_OPEN_AUDITS
+            and ahead * audits.cost < _MAX_WAIT_SECONDS
             and len(self._open) * 2 < self._max_open
             and self._open_bytes * 2 < _MAX_OPEN_BYTES
         )

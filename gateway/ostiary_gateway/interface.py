@@ -33,7 +33,7 @@ class Finished(Struct, frozen=True):
     allowed: bool
     response: bytes  # the AdmissionReview that answers it
     evaluated: bool  # false when it was filtered, shed or timed out, or when no rule is about its kind
-    bypassed: bool  # the same, but false when no rule is about its kind
+    bypassed: bool  # some rule about it did not run
     seconds: float
     queued_seconds: float
     evaluation_seconds: float

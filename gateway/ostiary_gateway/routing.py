@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
+from ostiary.controllers.handover.routes import is_handed_over
 from ostiary.ir.routing import may_match
 from ostiary.ir.summary import Phase, PolicySummary
 from ostiary.model.request import Route
@@ -127,10 +128,14 @@ class Router:
             self._spread(tuple(policies))
         histograms = self._tally.histograms(target.webhook, header.kind.kind, header.operation)
         lane = Lane(policies, workers, histograms, cost)
-        if sum(each.audits for each in concerns) >= _MANY_AUDITS:
+        if sum(each.audits for each in concerns) >= _MANY_AUDITS and not self._triggers_on(header.route):
             lane.audits = Lane(policies, list(workers), [], cost)
             lane.audits.is_answered = True
         return lane
+
+    def _triggers_on(self, route: Route) -> bool:
+        """The controller hears of a review when its audits end, and a trigger must not wait for that."""
+        return any(is_handed_over(rule, route) for policy in self.table.policies for rule in policy.rules)
 
     def _concerned_with(self, webhook: str, route: Route) -> list[_Concern]:
         if (webhook, route) not in self._concerned:

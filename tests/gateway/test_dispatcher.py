@@ -20,6 +20,7 @@ from tests.support.gateway import PATIENCE
 from tests.support.gateway_cases import forbid, many_audits, pod
 
 MIB = 1024 * 1024
+TARGET = Target("/validate", "validate", "", 30.0)
 
 
 @pytest.fixture
@@ -36,8 +37,7 @@ def switch(dispatcher, generation, *documents):
 
 
 def submit(dispatcher, body):
-    target = Target("/validate", "validate", "", 30.0)
-    return dispatcher.submit(target, decode_envelope(json.dumps(pod())), body, monotonic(), "")
+    return dispatcher.submit(TARGET, decode_envelope(json.dumps(pod())), body, monotonic(), "")
 
 
 async def test_large_reviews_that_fill_the_memory_leave_a_bounded_room_for_small_ones(dispatcher):
@@ -73,3 +73,50 @@ async def test_audits_that_fall_behind_run_before_the_answer_again(dispatcher, m
         dispatcher.received(link, wire.Done(allowed=[review.id], seconds=[1e-6]))
         parts.append((review.part, reply.done()))
     assert parts == [(wire.VERDICT, True)] * 64 + [(wire.WHOLE, True)] * 6
+
+
+@pytest.mark.parametrize(
+    ("audit_seconds", "late"), [pytest.param(0.001, 64, id="quick"), pytest.param(0.3, 4, id="costly")]
+)
+async def test_a_burst_leaves_no_more_audits_for_later_than_can_be_run_in_time(
+    dispatcher, audit_seconds, late
+):
+    switch(dispatcher, 2, *many_audits())
+    lane = dispatcher.router.lane(TARGET, decode_envelope(json.dumps(pod())).request)
+    lane.audits.cost = audit_seconds
+    for _ in range(100):
+        submit(dispatcher, b"")
+    assert sum(review.part == wire.VERDICT for review in lane.queue) == late
+
+
+async def test_a_trigger_waits_for_no_late_audit(dispatcher):
+    rule = {
+        "name": "note",
+        "match": {"any": [{"resources": {"kinds": ["Pod"]}}]},
+        "generate": {
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "name": "by",
+            "namespace": "shop",
+            "data": {"data": {"user": "{{ request.userInfo.username }}"}},
+        },
+    }
+    generating = {"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": "notes"}}
+    switch(dispatcher, 2, *many_audits(), generating | {"spec": {"background": False, "rules": [rule]}})
+    submit(dispatcher, b"")
+    assert [review.part for review in dispatcher.next_work(dispatcher.links[0]).reviews] == [wire.WHOLE]
+
+
+async def test_observers_are_told_when_audits_did_not_run(dispatcher):
+    switch(dispatcher, 2, *many_audits())
+    told, (first, second) = [], dispatcher.links
+    dispatcher.closer.observers.append(told.append)
+    submit(dispatcher, b"")
+    dispatcher.received(first, wire.Done(allowed=[dispatcher.next_work(first).reviews[0].id], seconds=[1e-6]))
+    async with asyncio.timeout(PATIENCE):
+        while not (work := dispatcher.next_work(second)):
+            await asyncio.sleep(0.01)
+    assert not told
+    dispatcher.received(second, wire.Done(outcomes=[wire.Outcome(id=work.reviews[0].id, late=True)]))
+    assert [(each.allowed, each.bypassed) for each in told] == [(True, True)]
+    assert dispatcher.read_counts()["late_audits", "timeout"] == 1

@@ -72,7 +72,7 @@ class _Recorder:
             self._warn("the disk is too slow; lower --record-sample")
             return
         self._offered_bytes += len(finished.body)
-        self._waiting.put((time.time() - finished.seconds, finished))
+        self._waiting.put((time.time() - finished.seconds - finished.late_seconds, finished))
 
     def close(self) -> None:
         self._waiting.put(None)
