@@ -3,6 +3,10 @@
 import ast
 from collections.abc import Sequence
 
+from ostiary.codegen.module import Module
+
+Block = list[ast.stmt]
+
 
 def load(name: str) -> ast.expr:
     return ast.Name(name, ast.Load())
@@ -58,3 +62,24 @@ def when(test: ast.expr, body: Sequence[ast.stmt], otherwise: Sequence[ast.stmt]
 
 def loop(name: str, iterable: ast.expr, body: Sequence[ast.stmt]) -> ast.stmt:
     return ast.For(store(name), iterable, list(body) or [ast.Pass()], [])
+
+
+def null() -> ast.expr:
+    return ast.Constant(None)
+
+
+def is_a(module: Module, value: ast.expr, kind: type) -> ast.expr:
+    return compare(attribute(value, "__class__"), ast.Is, module.value(kind))
+
+
+def is_null(value: ast.expr) -> ast.expr:
+    return compare(value, ast.Is, null())
+
+
+def held(module: Module, value: ast.expr, out: Block) -> ast.expr:
+    """Evaluate now, into a name that can be read many times."""
+    if isinstance(value, ast.Name):
+        return value
+    name = module.fresh()
+    out.append(assign(name, value))
+    return load(name)

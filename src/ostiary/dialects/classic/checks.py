@@ -7,7 +7,21 @@ import ast
 from collections.abc import Sequence
 
 from ostiary.codegen.module import Module
-from ostiary.codegen.nodes import any_of, assign, compare, load, loop, negate, store, subscript, when
+from ostiary.codegen.nodes import (
+    Block,
+    any_of,
+    assign,
+    compare,
+    held,
+    is_a,
+    is_null,
+    load,
+    loop,
+    negate,
+    store,
+    subscript,
+    when,
+)
 from ostiary.dialects.classic.conditions import read_conditions
 from ostiary.dialects.classic.context import read_context
 from ostiary.dialects.classic.expressions import Message, expressions_in, read_query
@@ -15,7 +29,7 @@ from ostiary.dialects.classic.judgements import Denial, Judgement, Patterns, rea
 from ostiary.dialects.classic.loops import LOOP_KEYS, element_names
 from ostiary.ir.effects import SKIPPED, UNMATCHED, Check, Failed
 from ostiary.lang.jmespath import tree
-from ostiary.lang.jmespath.emitter import Block, Emitter, held, is_a, is_null
+from ostiary.lang.jmespath.emitter import Emitter
 from ostiary.lang.jmespath.values import brief
 from ostiary.lang.pattern.compiler import pattern_call, pattern_statements
 from ostiary.lang.program import Clue, Program

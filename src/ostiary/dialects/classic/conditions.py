@@ -6,12 +6,24 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from ostiary.codegen.module import Module
-from ostiary.codegen.nodes import all_of, any_of, assign, compare, load, negate, when
+from ostiary.codegen.nodes import (
+    Block,
+    all_of,
+    any_of,
+    assign,
+    compare,
+    held,
+    is_a,
+    is_null,
+    load,
+    negate,
+    when,
+)
 from ostiary.dialects.classic.expressions import Message, read_template
 from ostiary.dialects.classic.operators import OPERATORS, SET_TESTS, equals, is_plain_word, not_equals
 from ostiary.ir import effects
 from ostiary.lang.jmespath import tree
-from ostiary.lang.jmespath.emitter import Block, Emitter, held, is_a, is_null
+from ostiary.lang.jmespath.emitter import Emitter
 from ostiary.lang.jmespath.interpreter import interpret
 from ostiary.lang.jmespath.tree import Node
 from ostiary.lang.jmespath.values import brief

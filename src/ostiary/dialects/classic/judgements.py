@@ -6,11 +6,12 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from ostiary.codegen.nodes import Block, held
 from ostiary.dialects.classic.conditions import Conditions, read_conditions
 from ostiary.dialects.classic.expressions import Message, read_template
 from ostiary.dialects.classic.references import resolve_current
 from ostiary.lang.jmespath import tree
-from ostiary.lang.jmespath.emitter import Block, Emitter, held
+from ostiary.lang.jmespath.emitter import Emitter
 from ostiary.lang.jmespath.interpreter import interpret
 from ostiary.lang.jmespath.values import brief
 from ostiary.lang.pattern.matcher import Mismatch, mismatch

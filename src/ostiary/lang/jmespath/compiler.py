@@ -4,9 +4,9 @@ import ast
 from collections.abc import Callable, Sequence
 
 from ostiary.codegen.module import Module
-from ostiary.codegen.nodes import load
+from ostiary.codegen.nodes import Block, load
 from ostiary.lang.jmespath import tree
-from ostiary.lang.jmespath.emitter import Block, Emitter
+from ostiary.lang.jmespath.emitter import Emitter
 from ostiary.lang.jmespath.interpreter import interpret
 from ostiary.lang.jmespath.parser import parse, rooted
 from ostiary.lang.jmespath.templates import parse_template

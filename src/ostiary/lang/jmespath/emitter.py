@@ -6,15 +6,20 @@ from functools import partial
 
 from ostiary.codegen.module import Module
 from ostiary.codegen.nodes import (
+    Block,
     all_of,
     any_of,
     assign,
     attribute,
     compare,
+    held,
+    is_a,
+    is_null,
     load,
     loop,
     method,
     negate,
+    null,
     subscript,
     when,
 )
@@ -27,34 +32,11 @@ from ostiary.lang.jmespath.values import NUMBERS, Missing, QueryError, as_text, 
 from ostiary.lang.scope import Context, Scope
 from ostiary.model.values import equal
 
-Block = list[ast.stmt]
-
 _ORDERINGS: dict[str, type[ast.cmpop]] = {"lt": ast.Lt, "lte": ast.LtE, "gt": ast.Gt, "gte": ast.GtE}
 _FREE_ITEMS = 8  # A loop this short costs less than charging for it.
 _MAX_BLOCKS = 7  # Bounds what free loops can add up to, and keeps within CPython's limit on nesting.
 _MAX_NODES = 1000  # CPython takes quadratic time to compile a function with very many variables.
 _MAX_SELECTIONS = 4  # Each `[@, @]` doubles a value, and only the interpreter charges for that.
-
-
-def null() -> ast.expr:
-    return ast.Constant(None)
-
-
-def is_a(module: Module, value: ast.expr, kind: type) -> ast.expr:
-    return compare(attribute(value, "__class__"), ast.Is, module.value(kind))
-
-
-def is_null(value: ast.expr) -> ast.expr:
-    return compare(value, ast.Is, null())
-
-
-def held(module: Module, value: ast.expr, out: Block) -> ast.expr:
-    """Evaluate now, into a name that can be read many times."""
-    if isinstance(value, ast.Name):
-        return value
-    name = module.fresh()
-    out.append(assign(name, value))
-    return load(name)
 
 
 class Emitter:

@@ -5,11 +5,15 @@ from collections.abc import Callable, Sequence
 
 from ostiary.codegen.module import Module
 from ostiary.codegen.nodes import (
+    Block,
     all_of,
     any_of,
     assign,
     call,
     compare,
+    held,
+    is_a,
+    is_null,
     load,
     loop,
     method,
@@ -17,7 +21,6 @@ from ostiary.codegen.nodes import (
     subscript,
     when,
 )
-from ostiary.lang.jmespath.emitter import Block, held, is_a, is_null
 from ostiary.lang.pattern.matcher import outcome
 from ostiary.lang.pattern.scalars import Term, alternatives_of
 from ostiary.lang.pattern.tree import Anchor, Entry, Fields, Items, Late, Pattern, Present, Scalar
