@@ -12,7 +12,9 @@ from ostiary.engine.snapshot import Snapshot
 from ostiary.facts.files import FileFacts
 from ostiary.lang.cel.compiler import compile_cel
 from ostiary.lang.cel.environment import KYVERNO, Environment
-from ostiary.lang.jmespath.compiler import compile_jmespath, compile_template
+from ostiary.lang.jmespath.compiler import compile_jmespath, compile_node
+from ostiary.lang.jmespath.templates import parse_template
+from ostiary.lang.program import Program
 from ostiary.lang.rego.compiler import compile_rego
 from ostiary.lang.scope import Context, root_scope
 from ostiary.model.document import Document
@@ -77,7 +79,7 @@ def cel(data):
 
 def jmespath(data):
     _run(compile_jmespath, data)
-    _run(compile_template, data)
+    _run(lambda text: Program(compile_node(parse_template(text))), data)
 
 
 def rego(data):

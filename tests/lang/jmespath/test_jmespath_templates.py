@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 
 from ostiary.lang.jmespath import tree
-from ostiary.lang.jmespath.compiler import compile_jmespath, compile_template
+from ostiary.lang.jmespath.compiler import compile_jmespath, compile_node
 from ostiary.lang.jmespath.interpreter import interpret
 from ostiary.lang.jmespath.templates import parse_template
 from ostiary.model.errors import BudgetExceeded, EvalError, SourceError
@@ -14,8 +14,12 @@ from tests.support.classic_policies import scope_of
 NAMES = {"n": 2, "key": "b", "map": {"b": "x", "it's": 1}, "quote": "it's", "inner": "{{ n }}", "none": None}
 
 
+def compile_template(template):
+    return compile_node(parse_template(template))
+
+
 def fill(template, **names):
-    value = compile_template(template).run(scope_of(**NAMES | names))
+    value = compile_template(template)(scope_of(**NAMES | names))
     assert equal(value, interpret(parse_template(template), scope_of(**NAMES | names)))
     return value
 
@@ -63,7 +67,7 @@ def test_a_missing_key_is_an_error(source):
 
 def test_on_delete_a_variable_reads_the_old_object():
     scope = scope_of({"kind": "Pod"}, "DELETE")
-    assert compile_template("{{ request.object.kind }}").run(scope) == "Pod"
+    assert compile_template("{{ request.object.kind }}")(scope) == "Pod"
     assert compile_jmespath("request.object.kind").run(scope) is None
 
 
@@ -95,7 +99,7 @@ def test_a_bad_expression_does_not_compile(template, problem):
 )
 def test_an_expression_from_a_request_is_bounded(text):
     with pytest.raises((BudgetExceeded, EvalError)):
-        compile_template("{{ {{ text }} }}").run(scope_of(**NAMES, text=text))
+        compile_template("{{ {{ text }} }}")(scope_of(**NAMES, text=text))
 
 
 def test_a_value_that_holds_itself_is_an_error():
@@ -108,12 +112,8 @@ def test_a_compiled_projection_pays_for_its_items():
         compile_jmespath("rows[*][*].a").run(scope_of(rows=[[{}] * 2000] * 2000))
 
 
-def test_reads_and_trace_name_the_variables():
-    program = compile_template("{{ request.object.kind }} {{ map.absent }}")
-    assert program.reads == {"request", "map"}
-    clues = {clue.text: clue.seen for clue in program.trace(scope_of({"kind": "Pod"}, **NAMES))}
-    assert clues["{{ request.object.kind }}"] == '"Pod"'
-    assert "Unknown key" in clues["{{ map.absent }}"]
+def test_the_names_that_a_template_reads():
+    assert tree.names_read(parse_template("{{ request.object.kind }} {{ map.absent }}")) == {"request", "map"}
     assert tree.names_read(parse_template("{{ {{ key }} }}")) is None
 
 
@@ -149,7 +149,7 @@ def test_code_and_interpreter_agree():
     dice = random.Random(1)
     for _ in range(600):
         template = f"{{{{ {some_expression(dice, 3)} }}}}"
-        code, walk = compile_template(template).run, partial(interpret, parse_template(template))
+        code, walk = compile_template(template), partial(interpret, parse_template(template))
         for _ in range(8):
             names = {key: some_value(dice, 3) for key in "ab"}
             assert equal(outcome(code, names), outcome(walk, names)), (template, names)

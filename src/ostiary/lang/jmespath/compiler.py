@@ -1,20 +1,16 @@
 """Compiles JMESPath expressions and `{{ }}` templates to code."""
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from ostiary.codegen.module import Module
 from ostiary.codegen.nodes import Block, load
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.emitter import Emitter
-from ostiary.lang.jmespath.interpreter import interpret
 from ostiary.lang.jmespath.parser import parse, rooted
-from ostiary.lang.jmespath.templates import parse_template
 from ostiary.lang.jmespath.tree import Node
-from ostiary.lang.jmespath.values import brief
-from ostiary.lang.program import Clue, Program
+from ostiary.lang.program import Program
 from ostiary.lang.scope import Context, Scope, root_scope
-from ostiary.model.errors import EvalError
 from ostiary.model.values import Json
 
 
@@ -41,36 +37,13 @@ def _link(node: Node, *, over_value: bool) -> Callable[..., Json]:
     return module.link(name)
 
 
-def program_of(node: Node, source: str = "") -> Program:
-    return Program(
-        compile_node(node), source, tree.names_read(node), lambda scope: variables_seen(node, scope)
-    )
-
-
 def compile_jmespath(source: str) -> Program:
     """Compile an expression over the scope's names. Raises SourceError."""
-    return program_of(rooted(parse(source)), source)
-
-
-def compile_template(value: Json) -> Program:
-    """Compile a JSON value whose strings may hold variables. Raises SourceError."""
-    return program_of(parse_template(value), value if isinstance(value, str) else "")
+    node = rooted(parse(source))
+    return Program(compile_node(node), source, tree.names_read(node))
 
 
 def compile_query(source: str) -> Callable[[Json, Context], Json]:
     """Compile an expression over any value. Raises SourceError."""
     search = compile_search(parse(source))
     return lambda data, context: search(root_scope(context), data)
-
-
-def variables_seen(node: Node, scope: Scope) -> Sequence[Clue]:
-    """Each variable with its value, or with the reason that it has none."""
-    clues = {}
-    for part in reversed(list(tree.walk(node))):
-        if isinstance(part, tree.Variable):
-            try:
-                seen = brief(interpret(part, scope))
-            except EvalError as error:
-                seen = f"error: {error}"
-            clues[part.source] = Clue(f"{{{{ {part.source} }}}}", seen)
-    return list(clues.values())
