@@ -1,6 +1,7 @@
 """Reads the fields of a rule that hold JMESPath, and finds all of them."""
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -19,6 +20,9 @@ DATA_KEYS = ("pattern", "anyPattern", "patchStrategicMerge", "data", "key", "val
 CEL_KEYS = ("cel", "celPreconditions")
 
 _NO_PARTS = (tree.Literal(""),)
+# A rule's text is searched several times, and again in each of its rules for pod controllers.
+_parse_string = lru_cache(maxsize=128)(parse_template)
+_parse_query = lru_cache(maxsize=128)(parse_query)
 
 
 def read_template(field: Field) -> Node:
@@ -31,7 +35,7 @@ def read_template(field: Field) -> Node:
 
 def read_query(field: Field, *, rooted_at_scope: bool = True) -> Node:
     with field.compiling():
-        return parse_query(field.required().text(), rooted_at_scope=rooted_at_scope)
+        return _parse_query(field.required().text(), rooted_at_scope=rooted_at_scope)
 
 
 def read_text(field: Field, default: str = "") -> Callable[[Scope], str]:
@@ -78,7 +82,7 @@ def expressions_in(field: Field, *, in_data: bool = False) -> Iterator[tuple[Fie
     if isinstance(field.value, str):
         if "{{" in field.value:
             with field.compiling():
-                yield field, parse_template(field.value)
+                yield field, _parse_string(field.value)
     elif isinstance(field.value, list):
         for item in field:
             yield from expressions_in(item, in_data=in_data)
