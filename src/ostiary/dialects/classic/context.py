@@ -9,11 +9,11 @@ import orjson
 from ostiary.dialects.admission.signers import read_access
 from ostiary.dialects.classic.expressions import (
     expressions_in,
-    fixed_text,
     read_query,
     read_template,
     read_text,
 )
+from ostiary.dialects.classic.tenancy import refuse_other_namespace, tenant_of
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.compiler import compile_node, compile_search
 from ostiary.lang.jmespath.names import SUPPLIED, NoValue
@@ -25,21 +25,6 @@ from ostiary.model.lookups import ApiCall, GetObject, GlobalEntry, HttpCall, Ima
 from ostiary.model.values import Json
 
 Load: TypeAlias = Callable[[Scope], Json]
-
-
-def tenant_of(field: Field) -> str:
-    """The namespace that the field's policy is confined to, if any."""
-    document = field.document
-    return "" if document.kind.startswith("Cluster") else document.namespace or "default"
-
-
-def refuse_other_namespace(field: Field) -> None:
-    """Variables may decide a namespace too; that is checked when they have."""
-    tenant, written = tenant_of(field), fixed_text(field)
-    if tenant and written not in ("", tenant):
-        raise field.error(
-            f'"{written}" is outside this policy\'s namespace; use "{tenant}", or a Cluster{field.document.kind}'
-        )
 
 
 def read_context(field: Field) -> tuple[Binding, ...]:

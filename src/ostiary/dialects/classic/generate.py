@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from ostiary.dialects.classic.context import refuse_other_namespace, tenant_of
 from ostiary.dialects.classic.expressions import fixed_text, read_template, read_text
 from ostiary.dialects.classic.loops import LOOP_KEYS, read_loop
 from ostiary.dialects.classic.targets import compile_selector
+from ostiary.dialects.classic.tenancy import refuse_other_namespace, tenant_of
 from ostiary.ir.effects import Access, Generate
 from ostiary.lang.jmespath.compiler import compile_node
 from ostiary.lang.program import Program

@@ -1,8 +1,9 @@
 """Finds the stored objects that a mutate rule's `targets` name."""
 
 from ostiary.dialects.classic.conditions import read_gate
-from ostiary.dialects.classic.context import read_context, refuse_other_namespace, tenant_of
+from ostiary.dialects.classic.context import read_context
 from ostiary.dialects.classic.expressions import fixed_text, read_template, read_text
+from ostiary.dialects.classic.tenancy import refuse_other_namespace, tenant_of
 from ostiary.ir.effects import Access, Target
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.compiler import compile_node

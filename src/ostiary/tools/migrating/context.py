@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
-from ostiary.dialects.classic.context import tenant_of
 from ostiary.dialects.classic.expressions import read_query, read_template
+from ostiary.dialects.classic.tenancy import tenant_of
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.templates import Marked, parse_text
 from ostiary.model.fields import Field

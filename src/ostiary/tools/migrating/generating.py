@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ostiary.dialects.classic.context import tenant_of
 from ostiary.dialects.classic.generate import listed_kinds
+from ostiary.dialects.classic.tenancy import tenant_of
 from ostiary.ir.match import Kind
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.templates import has_variables, parse_template
@@ -18,13 +18,13 @@ from ostiary.tools.migrating.layout import lay_out
 from ostiary.tools.migrating.loops import open_loop
 from ostiary.tools.migrating.selection import plural_of
 from ostiary.tools.migrating.translator import Translator
-from ostiary.tools.migrating.variants import Draft, Source, filled, switches, variables_of
+from ostiary.tools.migrating.variants import WRITES, Draft, Source, filled, switches, variables_of
 
 
 def convert_generate(source: Source) -> Iterator[Draft]:
     generate = source.rule["generate"]
     asked = [name for name in ("DELETE", "CONNECT") if name in str(source.rule["preconditions"].value)]
-    usual = ("CREATE", "UPDATE", *asked)
+    usual = (*WRITES, *asked)
     operations = source.operations(("CREATE", "UPDATE", "DELETE", "CONNECT"), usual)
     if not operations:
         return
@@ -57,9 +57,8 @@ def convert_generate(source: Source) -> Iterator[Draft]:
 def _entry(translator: Translator, field: Field, guard: Code) -> JsonObject:
     if field["list"]:
         loop = open_loop(translator, field, 0)
-        names = f"{loop.index}, {loop.name}" if loop.index else loop.name
         applied = code.every(
-            loop.items.code, names, code.branch(loop.admitted, _apply(loop.translator, field), TRUE)
+            loop.items.code, loop.names, code.branch(loop.admitted, _apply(loop.translator, field), TRUE)
         )
         return {"expression": lay_out(code.branch(guard, applied, TRUE).text)}
     if guard is TRUE and not (

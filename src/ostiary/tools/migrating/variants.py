@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ostiary.dialects.admission.pod_controllers import PodController
 from ostiary.dialects.classic.conditions import Conditions, read_conditions
-from ostiary.dialects.classic.context import tenant_of
+from ostiary.dialects.classic.tenancy import tenant_of
 from ostiary.model.fields import Field
 from ostiary.model.values import Json, JsonObject
 from ostiary.tools.migrating.code import FALSE, TRUE, Code, Unconvertible, all_of
@@ -20,6 +20,7 @@ from ostiary.tools.migrating.selection import Selection
 from ostiary.tools.migrating.translator import Findings, Translator
 
 API_VERSION = "policies.kyverno.io/v1"
+WRITES = ("CREATE", "UPDATE")
 
 _MAX_NAME_LENGTH = 63
 
@@ -85,15 +86,11 @@ class Source(Struct, frozen=True):
         if any(LOOKUP.search(test.text) for test in tests):
             tests, guard = [], all_of(*translate_conditions(translator, conditions))
         numbered = {f"precondition{f'-{at}' * (len(tests) > 1)}": test for at, test in enumerate(tests, 1)}
-        named = {"match": matched, "exclude": unexcluded} | numbered
-        written = [
-            {"name": name, "expression": lay_out(test.text)}
-            for name, test in named.items()
-            if test is not TRUE
-        ]
-        return written + (self.rule["celPreconditions"].value or []) + (
-            self.spec["webhookConfiguration"]["matchConditions"].value or []
-        ), guard
+        return [
+            *named_conditions({"match": matched, "exclude": unexcluded} | numbered),
+            *(self.rule["celPreconditions"].value or []),
+            *(self.spec["webhookConfiguration"]["matchConditions"].value or []),
+        ], guard
 
     def autogen(self, constraints: JsonObject) -> JsonObject:
         """Left to itself, a CEL policy about Pods covers every controller."""
@@ -133,6 +130,12 @@ class Source(Struct, frozen=True):
             {"key": key, "valueExpression": text_code(translator, text).text}
             for key, text in properties.items()
         ]
+
+
+def named_conditions(tests: dict[str, Code]) -> list[JsonObject]:
+    return [
+        {"name": name, "expression": lay_out(test.text)} for name, test in tests.items() if test is not TRUE
+    ]
 
 
 def variables_of(translator: Translator) -> list[Json]:

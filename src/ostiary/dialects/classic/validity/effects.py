@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ostiary.dialects.classic.context import tenant_of
+from ostiary.dialects.classic.tenancy import tenant_of
 from ostiary.lang.jmespath.templates import MARK, Marked, has_variables
 from ostiary.lang.pattern.tree import Anchor, split_anchor
 from ostiary.model import wildcard

@@ -1,7 +1,7 @@
 """Where a generate rule may put objects, and what an update may change of it."""
 
-from ostiary.dialects.classic.context import tenant_of
 from ostiary.dialects.classic.generate import generated_objects, listed_kinds
+from ostiary.dialects.classic.tenancy import tenant_of
 from ostiary.dialects.classic.validity.scopes import Scopes
 from ostiary.model.fields import Field
 from ostiary.model.values import Json

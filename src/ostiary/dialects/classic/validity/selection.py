@@ -1,9 +1,9 @@
 """What `match` and `exclude` may say."""
 
 from ostiary.dialects.classic.builtins import reading_the_user
-from ostiary.dialects.classic.context import tenant_of
 from ostiary.dialects.classic.expressions import expressions_in
 from ostiary.dialects.classic.matching import USER_KEYS, filters_of, kind_fields, parse_kind, read_block
+from ostiary.dialects.classic.tenancy import tenant_of
 from ostiary.dialects.classic.validity.scopes import Scopes
 from ostiary.model.fields import Field
 
