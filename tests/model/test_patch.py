@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ostiary.model.patch import PatchError, apply_patch, diff
+from ostiary.model.patch import MissingPath, PatchError, apply_patch, diff
 from ostiary.model.values import equal
 
 KEYS = st.sampled_from(["name", "a", "b/c", "~0", "", "0"])
@@ -70,3 +70,16 @@ def test_only_the_lenient_form_allows(operation, lenient_result):
 def test_an_operation_that_does_not_fit_is_an_error(operation):
     with pytest.raises(PatchError):
         apply_patch({"l": [1, 2]}, [operation], lenient=True)
+
+
+@pytest.mark.parametrize("path", ["/x/y", "/l/2"])
+def test_a_test_reads_an_absent_field_as_null_but_needs_its_parent_or_item(path):
+    assert apply_patch({"l": [1, 2]}, [{"op": "test", "path": "/x", "value": None}]) == {"l": [1, 2]}
+    with pytest.raises(MissingPath):
+        apply_patch({"l": [1, 2]}, [{"op": "test", "path": path, "value": None}])
+
+
+def test_counting_from_the_end_makes_no_parents():
+    assert apply_patch({"l": [1, 2]}, [{"op": "remove", "path": "/l/-1"}], from_end=True) == {"l": [1]}
+    with pytest.raises(MissingPath):
+        apply_patch({}, [{"op": "add", "path": "/l/-1", "value": 1}], from_end=True)

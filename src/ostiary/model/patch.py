@@ -30,86 +30,90 @@ def split_pointer(pointer: Json) -> list[str]:
     return [token.replace("~1", "/").replace("~0", "~") for token in pointer.split("/")[1:]]
 
 
-def apply_patch(document: Json, operations: Sequence[JsonObject], *, lenient: bool = False) -> Json:
+def apply_patch(
+    document: Json, operations: Sequence[JsonObject], *, lenient: bool = False, from_end: bool = False
+) -> Json:
     """Return the patched document, which shares all that did not change.
 
-    `lenient` is Kyverno's classic behaviour: `add` creates missing parents, removing what is not there is
-    fine, and a negative index counts from the end.
+    With `from_end`, a negative index counts from the end, as in the API server. `lenient` is Kyverno's classic
+    behaviour: that, and `add` creates missing parents, and removing what is not there is fine.
     """
     for operation in operations:
         if not isinstance(operation, dict):
             raise PatchError(f"a patch operation is {describe_type(operation)}, not an object")
         try:
-            document = _apply(document, operation, lenient)
+            document = _apply(document, operation, lenient, lenient or from_end)
         except PatchError as error:
             raise type(error)(f"{operation.get('op')} {operation.get('path')}: {error}") from None
     return document
 
 
-def _apply(document: Json, operation: JsonObject, lenient: bool) -> Json:
+def _apply(document: Json, operation: JsonObject, lenient: bool, from_end: bool) -> Json:
     path, value = split_pointer(operation.get("path")), operation.get("value")
     match operation.get("op"):
         case "add":
-            return _add(document, path, value, lenient)
+            return _add(document, path, value, lenient, from_end)
         case "remove":
             try:
-                return _remove(document, path, lenient)
+                return _remove(document, path, from_end)
             except MissingPath:
                 if lenient:
                     return document
                 raise
         case "replace":
-            return _rebuild(document, path, lambda _: value, lenient)
+            return _rebuild(document, path, lambda _: value, from_end)
         case "copy":
-            return _add(
-                document, path, _get(document, split_pointer(operation.get("from")), lenient), lenient
-            )
+            copied = _get(document, split_pointer(operation.get("from")), from_end)
+            return _add(document, path, copied, lenient, from_end)
         case "move":
             source = split_pointer(operation.get("from"))
             if path[: len(source)] == source and path != source:
                 raise PatchError("a value cannot move into itself")
-            moved = _get(document, source, lenient)
-            return _add(_remove(document, source, lenient), path, moved, lenient)
+            moved = _get(document, source, from_end)
+            return _add(_remove(document, source, from_end), path, moved, lenient, from_end)
         case "test":
-            try:
-                found = _get(document, path, lenient)
-            except MissingPath:
-                found = None  # The API server's library reads an absent value as null.
+            # The API server's library reads an absent field as null, but not an absent parent or item.
+            parent = _get(document, path[:-1], from_end)
+            found = (
+                parent.get(path[-1])
+                if path and isinstance(parent, dict)
+                else _get(parent, path[-1:], from_end)
+            )
             if not equal(found, value):
                 raise FailedTest("test failed")
             return document
     raise PatchError("op must be add, remove, replace, copy, move or test")
 
 
-def _key(container: Json, token: str, lenient: bool, *, inserting: bool = False) -> Json:
+def _key(container: Json, token: str, from_end: bool, *, inserting: bool = False) -> Json:
     if isinstance(container, dict) and (inserting or token in container):
         return token
     if isinstance(container, list):
         size = len(container) + inserting
         if token == "-" and inserting:
             return size - 1
-        digits = token.removeprefix("-") if lenient else token
+        digits = token.removeprefix("-") if from_end else token
         if digits.isascii() and digits.isdigit() and len(digits) < 10 and -size <= int(token) < size:
             return int(token) % size
     raise MissingPath(f'there is no "{token}" in the object')
 
 
-def _get(document: Json, path: Sequence[str], lenient: bool) -> Json:
+def _get(document: Json, path: Sequence[str], from_end: bool) -> Json:
     for token in path:
-        document = document[_key(document, token, lenient)]
+        document = document[_key(document, token, from_end)]
     return document
 
 
-def _rebuild(document: Json, path: Sequence[str], change: Callable[[Json], Json], lenient: bool) -> Json:
+def _rebuild(document: Json, path: Sequence[str], change: Callable[[Json], Json], from_end: bool) -> Json:
     if not path:
         return change(document)
-    key = _key(document, path[0], lenient)
+    key = _key(document, path[0], from_end)
     copied = document.copy()
-    copied[key] = _rebuild(document[key], path[1:], change, lenient)
+    copied[key] = _rebuild(document[key], path[1:], change, from_end)
     return copied
 
 
-def _add(document: Json, path: Sequence[str], value: Json, lenient: bool) -> Json:
+def _add(document: Json, path: Sequence[str], value: Json, lenient: bool, from_end: bool) -> Json:
     if not path:
         return value
     token, rest = path[0], path[1:]
@@ -117,32 +121,32 @@ def _add(document: Json, path: Sequence[str], value: Json, lenient: bool) -> Jso
         document = [] if token in ("-", "-1") or token.isdigit() else {}
     if rest:
         try:
-            key = _key(document, token, lenient)
+            key = _key(document, token, from_end)
         except MissingPath:
             if not lenient:
                 raise
-            value = _add(None, rest, value, lenient)
+            value = _add(None, rest, value, lenient, from_end)
         else:
             copied = document.copy()
-            copied[key] = _add(document[key], rest, value, lenient)
+            copied[key] = _add(document[key], rest, value, lenient, from_end)
             return copied
-    key = _key(document, token, lenient, inserting=True)
+    key = _key(document, token, from_end, inserting=True)
     return (
         [*document[:key], value, *document[key:]] if isinstance(document, list) else document | {key: value}
     )
 
 
-def _remove(document: Json, path: Sequence[str], lenient: bool) -> Json:
+def _remove(document: Json, path: Sequence[str], from_end: bool) -> Json:
     if not path:
         raise PatchError("the whole object cannot be removed")
 
     def without(container: Json) -> Json:
-        key = _key(container, path[-1], lenient)
+        key = _key(container, path[-1], from_end)
         copied = container.copy()
         del copied[key]
         return copied
 
-    return _rebuild(document, path[:-1], without, lenient)
+    return _rebuild(document, path[:-1], without, from_end)
 
 
 def diff(before: Json, after: Json) -> list[JsonObject]:
