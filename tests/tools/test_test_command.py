@@ -231,6 +231,7 @@ def test_each_format_is_one_document_whatever_the_names_hold(tmp_path):
     assert yaml.safe_load(out["yaml"]) == json.loads(out["json"])
     junit = ElementTree.fromstring(out["junit"])
     assert junit.attrib == {"tests": "4", "failures": "2"}
+    assert len({(each.get("classname"), each.get("name")) for each in junit.iter("testcase")}) == 4
     assert [each.get("message") for each in junit.iter("failure")] == ["Want pass, got fail"] * 2
     assert {line.replace("\\|", "").count("|") for line in out["markdown"].splitlines()} == {7}
 

@@ -1,5 +1,6 @@
 """Writes suites' results as a table, or as one JSON, YAML, Markdown or JUnit document."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import orjson
@@ -80,12 +81,16 @@ def _junit(checks: Sequence[Check]) -> str:
     by_policy: dict[str, list[Check]] = {}
     for check in checks:
         by_policy.setdefault(check.row.policy, []).append(check)
+    seen: Counter[tuple[str, str]] = Counter()
     root = ElementTree.Element("testsuites", totals(checks))
     for policy, group in by_policy.items():
         suite = ElementTree.SubElement(root, "testsuite", {"name": one_line(policy)} | totals(group))
         for check in group:
-            names = {"classname": one_line(check.row.rule or policy), "name": one_line(check.resource)}
-            case = ElementTree.SubElement(suite, "testcase", names)
+            rule, name = one_line(check.row.rule or policy), one_line(check.resource)
+            seen[rule, name] += 1
+            if seen[rule, name] > 1:  # GitLab shows only the first of a name, which could hide a failure.
+                name = f"{name} ({seen[rule, name]})"
+            case = ElementTree.SubElement(suite, "testcase", classname=rule, name=name)
             if check.holds:
                 ElementTree.SubElement(case, "system-out").text = one_line(
                     f"{check.reason}: {_message(check)}"
