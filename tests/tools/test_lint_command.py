@@ -261,6 +261,13 @@ def test_sarif_locates_each_result_and_names_its_rule(tmp_path, monkeypatch):
     )
 
 
+def test_sarif_names_the_file_behind_a_link(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "link.yaml").symlink_to(write(tmp_path / "base/p.yaml", *HURTFUL["misspelt field"][2]))
+    [run] = json.loads(ostiary("lint", "link.yaml", "-o", "sarif").out)["runs"]
+    assert run["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"] == {"uri": "base/p.yaml"}
+
+
 def test_a_broken_file_hides_no_other_and_flags_set_the_bar(tmp_path):
     documents = HURTFUL["every kind"][2]
     assert [

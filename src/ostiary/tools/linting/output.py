@@ -61,8 +61,8 @@ def as_sarif(problems: Sequence[Problem]) -> str:
 def _result(problem: Problem) -> JsonObject:
     origin = problem.origin
     file = Path(origin.file)
-    if file.is_absolute() and file.is_relative_to(Path.cwd()):  # Code hosts want paths from the checkout.
-        file = file.relative_to(Path.cwd())
+    if file.resolve().is_relative_to(Path.cwd()):  # GitHub wants paths from the checkout, through no link.
+        file = file.resolve().relative_to(Path.cwd())
     uri = file.as_uri() if file.is_absolute() else quote(file.as_posix())
     text = ": ".join(filter(None, (origin.subject, origin.path, problem.message)))
     return {
