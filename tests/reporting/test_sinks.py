@@ -72,6 +72,13 @@ async def test_slack_gets_plain_text_within_its_limits():
     assert {text["type"] for text in receiver.accepted} == {"plain_text"}
 
 
+async def test_long_messages_share_the_room_in_a_slack_message():
+    with Receiver(read_slack) as receiver:
+        await Sending(type="slack", url=receiver.url).send([violation(message="x" * 4000)] * 20)
+    assert len(receiver.accepted) == 20
+    assert 9_000 < sum(len(text["text"]) for text in receiver.accepted) <= 10_000
+
+
 async def test_only_the_part_of_a_bulk_request_that_may_yet_succeed_is_sent_again():
     with Receiver(read_bulk) as receiver:
         receiver.script = [(200, {}, bulk_reply(201, 429, 400, 409, 503))]

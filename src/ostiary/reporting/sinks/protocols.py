@@ -100,24 +100,28 @@ class Slack(Webhook):
 
     batch_size = 20
     pause_seconds = 1.0
+    _room = 10_000  # Slack is also seen to refuse blocks that total some 13,000 characters.
 
     def encode(self, batch: Sequence[Violation]) -> bytes:
         title = f"{len(batch)} new policy violation{'s' if len(batch) > 1 else ''}"
-        blocks: list[JsonObject] = [{"type": "header", "text": _plain(title)}]
+        blocks: list[JsonObject] = [{"type": "header", "text": _plain(title, 150)}]
+        share = self._room // len(batch)
         for violation in batch:
             entry = violation.entry
             rule = f"{entry.policy}/{entry.rule}" if entry.rule else entry.policy
-            facts = " · ".join(filter(None, (entry.result, entry.severity, rule)))
+            facts = _plain(" · ".join(filter(None, (entry.result, entry.severity, rule))), share // 3)
+            longest = min(share - len(facts["text"]), 1400)
             blocks += [
-                {"type": "section", "text": _plain(f"{violation.subject}\n{entry.message}")},
-                {"type": "context", "elements": [_plain(facts)]},
+                {"type": "section", "text": _plain(f"{violation.subject}\n{entry.message}", longest)},
+                {"type": "context", "elements": [facts]},
             ]
         return orjson.dumps({"text": title, "blocks": blocks})
 
 
-def _plain(text: str) -> JsonObject:
+def _plain(text: str, longest: int) -> JsonObject:
     """Not mrkdwn, in which a message could mention a channel or hide a link."""
-    return {"type": "plain_text", "text": text if len(text) <= 1400 else text[:1399] + "…", "emoji": False}
+    shown = text if len(text) <= longest else text[: longest - 1] + "…"
+    return {"type": "plain_text", "text": shown, "emoji": False}
 
 
 PROTOCOLS = {"webhook": Webhook, "loki": Loki, "elasticsearch": Elasticsearch, "slack": Slack}
