@@ -18,7 +18,6 @@ REQUEST_NAMES = frozenset({"object", "oldObject", "request", "namespaceObject"})
 EXPRESSION_KEYS = ("expression", "messageExpression", "valueExpression")
 
 _MAX_CONDITIONS = 64
-_MAX_ANNOTATION_LENGTH = 10 * 1024
 
 
 def read_expression(field: Field, environment: Environment, *gives: str) -> Program:
@@ -110,6 +109,6 @@ def _annotation(key: str, program: Program) -> Program:
         value = program.run(scope)
         if value is not None and not isinstance(value, str):
             raise EvalError(f"the audit annotation {key} must be a string or null, not {type_name(value)}")
-        return (value or "").strip()[:_MAX_ANNOTATION_LENGTH] or None
+        return (value or "").strip() or None
 
     return replace(program, run=annotate)

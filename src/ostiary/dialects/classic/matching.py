@@ -130,9 +130,8 @@ def _read_resources(field: Field) -> Iterator[Match]:
         yield Labels(read_selector(field["selector"], wildcards=True))
     if field["namespaceSelector"]:
         yield read_namespace_selector(field["namespaceSelector"])
-        yield Not(
-            Kind("", "*", "Namespace", "*")
-        )  # In Kyverno a Namespace is in no namespace; use `selector`.
+        # In Kyverno a Namespace is in no namespace; use `selector`.
+        yield Not(Kind("", "*", "Namespace", "*"))
 
 
 def read_namespace_selector(field: Field) -> Match:

@@ -28,12 +28,16 @@ def read_mutate(spec: Field, mutate: Field) -> Mutate | MutateExisting:
     steps = (
         Step(_read_edit(mutate, "target" if targets else "request.object", 0), form, mutate[form].origin),
     )
-    on_change = mutate["mutateExistingOnPolicyUpdate"].flag(spec["mutateExistingOnPolicyUpdate"].flag())
+    on_change = runs_on_policy_change(spec, mutate)
     if targets:
         return MutateExisting(
             tuple(map(read_target, targets)), steps, on_change, tuple(map(target_access, targets))
         )
     return Mutate(steps)
+
+
+def runs_on_policy_change(spec: Field, mutate: Field) -> bool:
+    return mutate["mutateExistingOnPolicyUpdate"].flag(spec["mutateExistingOnPolicyUpdate"].flag())
 
 
 def _read_edit(field: Field, subject: str, depth: int) -> Edit:

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from ostiary.dialects.admission.metadata import is_scored
 from ostiary.dialects.classic import autogen
 from ostiary.dialects.classic.references import resolve_references
 from ostiary.dialects.classic.rules import EFFECTS, read_rule
@@ -64,7 +65,7 @@ def read_policy(ref: PolicyRef, root: Field) -> Policy:
         Triggers(spec["admission"].flag(True), spec["background"].flag(True)),
         _read_webhook(spec),
         first_rule_only=spec["applyRules"].choice(("All", "One")) == "One",
-        scored=annotations.get("policies.kyverno.io/scored") != "false",
+        scored=is_scored(annotations),
         annotations={key: str(value) for key, value in annotations.items()},
         status={
             "autogen": {"rules": [autogen.as_stored(body) for body in derived]} if derived else {},

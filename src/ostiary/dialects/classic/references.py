@@ -8,7 +8,7 @@ import orjson
 
 from ostiary.dialects.classic.expressions import CEL_KEYS
 from ostiary.lang.jmespath.values import scalar_text
-from ostiary.lang.pattern.tree import Anchor, split_anchor
+from ostiary.lang.pattern.tree import CONDITIONS, split_anchor
 from ostiary.model.fields import Field
 from ostiary.model.values import Json
 
@@ -16,7 +16,6 @@ Path = tuple[str | int, ...]
 
 _REFERENCE = re.compile(r"\\(\$\([^ ]+?\))|\$\(([<>]=?|!|)(\.{0,2}/(?:[^ ()]|\([^ ()]*\))*+)\)")
 EDITED = "edited value"  # the name under which a patch finds what it is about to replace
-_CONDITIONS = (Anchor.CONDITION, Anchor.GLOBAL)
 _CURRENT = re.compile(r"(?<!\\)\{\{ *@ *\}\}")
 
 
@@ -89,8 +88,8 @@ def _is_in_selected_item(overlay: Json, path: Path) -> bool:
     for step in path:
         if isinstance(step, int):
             item = overlay[step]
-            selected = isinstance(item, dict) and any(split_anchor(key)[0] in _CONDITIONS for key in item)
-        elif split_anchor(step)[0] in _CONDITIONS or any("{{" in key for key in overlay):
+            selected = isinstance(item, dict) and any(split_anchor(key)[0] in CONDITIONS for key in item)
+        elif split_anchor(step)[0] in CONDITIONS or any("{{" in key for key in overlay):
             return False
         overlay = overlay[step]
     return selected

@@ -41,6 +41,8 @@ def _at_admission(condition: Condition) -> Condition:
     """A scan or a command does not go through the webhook."""
     run = condition.test.run
     test = replace(
-        condition.test, run=lambda scope: not scope.context.request.is_from_api_server or run(scope)
+        condition.test,
+        run=lambda scope: not scope.context.request.is_from_api_server or run(scope),
+        form=None,
     )
     return replace(condition, test=test)

@@ -32,9 +32,8 @@ _PRIORITY = "polex.kyverno.io/priority"
 
 def compile_exception(unit: Unit) -> PolicyException:
     spec = read_spec(unit.document, _FIELDS)
-    is_payload_mode(
-        spec["evaluationMode"]
-    )  # The policies that it names have the mode; both are evaluated here.
+    # The policies that it names have the mode; both are evaluated here.
+    is_payload_mode(spec["evaluationMode"])
     environment = Environment(REQUEST_NAMES, LIBRARIES)
     conditions = read_conditions(spec["matchConditions"], environment, names_required=False)
     return PolicyException(

@@ -8,14 +8,13 @@ from msgspec import Struct
 
 from ostiary.lang.jmespath.values import scalar_text
 from ostiary.lang.pattern.matcher import mismatch
-from ostiary.lang.pattern.tree import Anchor, Pattern, Slot, parse_pattern, split_anchor
+from ostiary.lang.pattern.tree import CONDITIONS, Anchor, Pattern, Slot, parse_pattern, split_anchor
 from ostiary.model import wildcard
 from ostiary.model.errors import EvalError
 from ostiary.model.merge_keys import Shape, shape_of
 from ostiary.model.values import Json, describe_type, equal
 
 _ABSENT: Final = object()
-_CONDITIONS = (Anchor.CONDITION, Anchor.GLOBAL)
 
 
 class _Condition(Struct, frozen=True):
@@ -58,11 +57,11 @@ def parse_patch(value: Json) -> Patch:
     conditions, fields, defaults, anchors = [], {}, set(), set()
     for written, inner in value.items():
         anchor, key = split_anchor(written)
-        if anchor not in (*_CONDITIONS, Anchor.ADD):
+        if anchor not in (*CONDITIONS, Anchor.ADD):
             anchor, key = Anchor.NONE, written
         patch = parse_patch(inner)
         anchors |= {anchor} | _anchors_in(patch)
-        if anchor in _CONDITIONS:
+        if anchor in CONDITIONS:
             adds = Anchor.ADD in _anchors_in(patch)  # `(emptyDir): {+(sizeLimit): 1Gi}`
             wanted = scalar_text(inner) if isinstance(inner, int | float) else inner
             conditions.append(_Condition(anchor, key, None if adds else parse_pattern(wanted, _place(key))))

@@ -25,6 +25,9 @@ class Anchor(StrEnum):
     ADD = "+"  # in a patch: add if absent
 
 
+CONDITIONS = (Anchor.CONDITION, Anchor.GLOBAL)
+
+
 def split_anchor(key: str) -> tuple[Anchor, str]:
     found = _ANCHORED.fullmatch(key.strip()) if ")" in key else None
     return (Anchor(found[1]), found[2]) if found else (Anchor.NONE, key)

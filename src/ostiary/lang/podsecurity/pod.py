@@ -52,9 +52,8 @@ class Pod:
             for index, each in objects_at(self.spec, field)
         ]
         self.places = [self.whole, *self.containers]
-        self.found: dict[
-            tuple[str, int], list[Json]
-        ] = {}  # each control's faults by version, for every level
+        # Each control's faults by version, for every level.
+        self.found: dict[tuple[str, int], list[Json]] = {}
 
     @property
     def on_windows(self) -> bool:

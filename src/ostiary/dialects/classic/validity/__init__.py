@@ -4,6 +4,7 @@ A cluster refuses a policy that breaks one. Files are run as they are.
 """
 
 from ostiary.dialects.classic.blanks import root_without_blanks
+from ostiary.dialects.classic.mutate import runs_on_policy_change
 from ostiary.dialects.classic.validity import effects, generation, selection, variables
 from ostiary.dialects.classic.validity.scopes import Describe, Scopes
 from ostiary.dialects.units import Unit
@@ -37,7 +38,7 @@ def check(unit: Unit, describe: Describe | None = None, old: Unit | None = None)
             raise rule["name"].error(f"is longer than {_MAX_NAME_LENGTH} characters; shorten it")
         selection.check_blocks(rule, scopes)
         selection.check_kinds(rule, background=spec["background"].flag(True))
-        if scanned or (rule["mutate"]["targets"].value and effects.runs_on_policy_change(spec, rule)):
+        if scanned or (rule["mutate"]["targets"].value and runs_on_policy_change(spec, rule["mutate"])):
             selection.refuse_users(rule, "background" if scanned else "mutateExistingOnPolicyUpdate")
         warnings += variables.check_rule(rule) + effects.check_rule(rule)
         generation.check_scopes(rule["generate"], scopes)

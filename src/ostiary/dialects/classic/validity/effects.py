@@ -17,10 +17,6 @@ _IN_PATTERNS = tuple(anchor for anchor in Anchor if anchor is not Anchor.ADD)
 _IN_PATCHES = (Anchor.NONE, Anchor.CONDITION, Anchor.GLOBAL, Anchor.ADD)
 
 
-def runs_on_policy_change(spec: Field, rule: Field) -> bool:
-    return rule["mutate"]["mutateExistingOnPolicyUpdate"].flag(spec["mutateExistingOnPolicyUpdate"].flag())
-
-
 def check_rule(rule: Field) -> list[str]:
     validate, mutate = rule["validate"], rule["mutate"]
     if mutate["mutateExistingOnPolicyUpdate"].flag() and not mutate["targets"].value:
