@@ -270,8 +270,15 @@ async def test_the_referrers_api_is_read_to_its_last_page(signed, admit, status,
         ("example.*", "example.com:5000", False),
         ("example.com", "example.com.other.org", False),
         ("example.com/shop", "example.com", True),
+        ("https://example.com/v2/shop", "example.com", True),
         ("example.com/sho", "example.com", False),
     ],
 )
 def test_a_login_is_only_for_its_registry(place, host, applies):
     assert list(logins_in(docker_config(place), host, "shop/app")) == [Login(USER, PASSWORD)] * applies
+
+
+def test_the_most_specific_login_comes_first_however_long_its_spelling():
+    places = ["a.example/shop", "https://a.example/v1/", "https://*.example/v1/"]
+    config = json.dumps({"auths": {place: {"password": place} for place in reversed(places)}})
+    assert [login.password for login in logins_in(config, "a.example", "shop/app")] == places

@@ -81,6 +81,7 @@ def test_an_unreachable_registry_is_an_error(signed, admit, digest, failure_poli
         (result,) = admit(policy, subject).results
         assert (result.status, result.actions) == ("error", action)
         assert f"cannot reach {signed.dead_host}" in result.message
+        assert "SSLContext" not in result.message
 
 
 def test_a_tag_that_does_not_exist_fails(signed, admit):

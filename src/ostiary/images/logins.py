@@ -39,14 +39,22 @@ def logins_in(config: str, host: str, repository: str) -> Iterator[Login]:
     except ValueError:
         return
     entries = parsed.get("auths", parsed) if isinstance(parsed, dict) else None
-    for place in sorted(entries, key=len, reverse=True) if isinstance(entries, dict) else ():
-        if _covers(place, host, repository) and (login := _read(entries[place])):  # type: ignore[index]
+    if not isinstance(entries, dict):
+        return
+    # In reverse order, a path comes before its prefix and a name before `*`.
+    for place in sorted(entries, key=_split, reverse=True):
+        if _covers(*_split(place), host, repository) and (login := _read(entries[place])):
             yield login
 
 
-def _covers(place: str, host: str, repository: str) -> bool:
+def _split(place: str) -> tuple[str, str]:
+    """The host and the path, without a scheme or the API's version."""
     pattern, _, path = place.rpartition("://")[2].partition("/")
-    path = "" if path.strip("/") in ("v1", "v2") else path.strip("/")
+    version, _, rest = path.partition("/")
+    return pattern, (rest if version in ("v1", "v2") else path).strip("/")
+
+
+def _covers(pattern: str, path: str, host: str, repository: str) -> bool:
     wanted, labels = (name.replace(":", ".:").split(".") for name in (canonical_host(pattern), host))
     return (
         bool(pattern)

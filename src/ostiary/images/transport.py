@@ -88,7 +88,9 @@ class Transport:
             raise LookupFailed(f"{repository.host} sent a malformed reply") from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
             # Other texts may quote a redirect's URL, which holds a signature.
-            reason = error if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__
+            reason = (
+                error.os_error if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__
+            )
             raise LookupFailed(f"cannot reach {repository.host}: {reason}") from None
 
     async def _authorized(
@@ -110,7 +112,11 @@ class Transport:
                         self._accepted.clear()
                     self._accepted[repository] = authorization
                     return reply
-        problem = "refused the credentials" if repository.logins else "needs credentials; name a pull secret"
+        problem = (
+            "refused the credentials"
+            if repository.logins
+            else "needs credentials; name a pull secret, or see --registry-config"
+        )
         raise Unauthorized(f"{repository} {problem}")
 
     async def _answer(self, challenge: str, repository: Repository, login: Login) -> str:
