@@ -84,6 +84,15 @@ def test_a_faulty_kubeconfig_is_explained(tmp_path, parts, user, complaint):
         load_config(write(tmp_path / "a", *parts, user=user))
 
 
+def test_a_socks_proxy_is_refused(tmp_path):
+    cluster = {"server": "https://127.0.0.1:1", "proxy-url": "socks5://127.0.0.1:1"}
+    path = write(
+        tmp_path / "a", CONTEXTS, {"clusters": [{"name": "c", "cluster": cluster}]}, user={"token": "t"}
+    )
+    with pytest.raises(OstiaryError, match=r"proxy-url:\s+is a SOCKS proxy"):
+        load_config(path)
+
+
 @pytest.mark.parametrize("name", ["..", ".", "a/b", "%2e%2e"])
 def test_a_name_cannot_add_segments_to_a_path(name):
     with pytest.raises(ApiError, match="not a valid name"):
