@@ -41,6 +41,10 @@ def pod_pattern(spec):
     return {"validate": {"pattern": {"spec": yaml(spec)}}}
 
 
+def patching(*operations):
+    return {"mutate": {"patchesJson6902": f"[{', '.join(operations)}]"}}
+
+
 def denying(*conditions):
     return {"validate": {"deny": {"conditions": {"all": [*conditions]}}}}
 
@@ -214,6 +218,17 @@ def test_the_cel_is_what_a_person_would_write(spec, expression):
         (classic(denying(condition("{{ x509_decode('a').b }}", "Equals", "a"))), "x509_decode"),
         (classic(NEEDS_TEAM, "validate: {podSecurity: {level: baseline, version: latest}}"), "rules[1]"),
         (classic("mutate: {patchStrategicMerge: '{{ request.oldObject }}'}"), "written as an object"),
+        (classic(patching("{op: move, from: spec/a, path: /spec/b}")), 'must start with "/"'),
+        (
+            classic(patching("{op: move, from: /spec/a, path: /b}", "{op: remove, path: /spec/a}")),
+            "earlier one",
+        ),
+        (
+            classic(patching("{op: remove, path: /spec/a}", "{op: add, path: /spec/a/b, value: 1}")),
+            "earlier one",
+        ),
+        (classic(patching("{op: add, path: /a, value: {b: 1}}", "{op: remove, path: /a/b}")), "earlier one"),
+        (classic(patching("{op: remove, path: /a/0}", "{op: remove, path: /a/1}")), "earlier one"),
         (classic_exception(), "together with its policy"),
     ],
 )
@@ -239,6 +254,9 @@ REMOVING = """
         (REMOVING.format(order="Descending"), True),
         (REMOVING.format(order="Ascending"), False),
         (denying(condition("{{ request.object.spec.nodeSelector }}", "Equals", "never")), False),
+        (denying(condition("{{ divide(`4`, request.object.spec.priority) }}", "LessThan", 3)), False),
+        (denying(condition("{{ divide(request.object.spec.priority, `4`) }}", "LessThan", 3)), True),
+        (denying(condition("{{ request.object.spec.nodeName }}", "GreaterThan", [1])), False),
         (yaml(NEEDS_TEAM) | {"match": of_kinds("Octopus")}, False),
         (yaml(NEEDS_TEAM) | {"match": of_kinds("Certificate", "argoproj.io/v1alpha1/Application")}, True),
         (yaml(NEEDS_TEAM) | {"match": of_kinds("example.com/v1/Application")}, False),
@@ -336,3 +354,28 @@ def test_long_expressions_are_broken_only_where_white_space_is_free():
     assert 3 < len(lines) < 12
     assert f"'{'a, b || c ' * 12}'" in lay_out(text)
     assert "".join("".join(lines).split()) == "".join(text.split())
+
+
+def test_removing_a_key_forgets_nothing_about_a_longer_one():
+    labels = "path: /metadata/labels"
+    steps = (
+        f"{{op: add, {labels}/ab, value: b}}",
+        f"{{op: remove, {labels}/a}}",
+        f"{{op: remove, {labels}/ab}}",
+    )
+    assert_exact_on(patching(*steps), [annotated()])
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        *(denying(condition(f"{{{{ {A} }}}}", "GreaterThan", bound)) for bound in (0, 5, 0.5, "5m")),
+        denying(condition(f"{{{{ {A} }}}}", "Equals", "60m")),
+        denying(condition(f"{{{{ to_number({A}) }}}}", "GreaterThan", 0)),
+        denying(condition(f"{{{{ length({A}) }}}}", "AnyIn", ["01", "2"])),
+        *({"validate": {"pattern": {"metadata": {"annotations": {"a": each}}}}} for each in (1, ">5m")),
+    ],
+)
+def test_a_number_or_a_measure_counts_however_it_is_spelt(rule):
+    texts = ("", "a", "0", "1", "1.", "+1", "1.0", "1e3", "2m", "1h", "3s", "2Gi")
+    assert_exact_on(rule, [annotated(a=text) for text in texts])

@@ -20,6 +20,7 @@ from ostiary.tools.migrating.code import (
     all_of,
     among,
     any_of,
+    branch,
     call,
     choose,
     literal,
@@ -103,13 +104,16 @@ def measured(value: Value, sign: str, bound: str) -> tuple[Code, Code] | None:
         if amount.denominator == 1 and value.kind == "integer":
             return TRUE, relate(value.code, sign, literal(int(amount)))
         return TRUE, relate(call("double", value.code), sign, literal(float(amount)))
+    found = None
     if quantity is not None:
         order = call("quantity", text).call("compareTo", call("quantity", literal(bound)))
-        return call("isQuantity", text), relate(order, sign, literal(0))
-    if parse_duration(bound) is not None:
-        order = relate(call("duration", text), sign, call("duration", literal(bound)))
-        return text.call("matches", literal(_DURATION)), order
-    return None
+        found = call("isQuantity", text), relate(order, sign, literal(0))
+    # `5m` is both, and is a duration beside another one. A resource's amount never is one.
+    if parse_duration(bound) is None or (found and {"limits", "requests", "hard"} & set(value.path or ())):
+        return found
+    timed = text.call("matches", literal(_DURATION))
+    order = relate(call("duration", text), sign, call("duration", literal(bound)))
+    return (any_of(timed, found[0]), branch(timed, order, found[1])) if found else (timed, order)
 
 
 def as_number(value: Value) -> tuple[Code, Code]:
@@ -134,6 +138,9 @@ def matches_scalar(value: Value, pattern: Json) -> Code:
         )
     if isinstance(pattern, bool):
         return among(value.code, [pattern]) if value.kind == "any" else FALSE
+    if not isinstance(pattern, str) and value.kind == "string":
+        numeric, number = as_number(value)
+        return all_of(numeric, relate(number, "==", literal(float(pattern))))
     if not isinstance(pattern, str):
         return (
             among(value.code, [pattern])

@@ -1,5 +1,6 @@
 """Preconditions and deny conditions in CEL."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -50,6 +51,7 @@ _SETS = {
 }
 _ORDERS = {"GreaterThan": ">", "GreaterThanOrEquals": ">=", "LessThan": "<", "LessThanOrEquals": "<="}
 _MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">="}
+_INTEGER = re.compile(r"0|-?[1-9][0-9]*")
 _FOLDED_NOTE = (
     "a condition with the same answer for any value is left out, and so is its error for a missing one"
 )
@@ -147,6 +149,8 @@ def _equals(translator: Translator, key: Value, value: Value) -> Code:
 def _order(key: Value, sign: str, value: Value, of_durations: bool) -> Code:
     if key.is_constant:
         return _order(value, _MIRRORED[sign], key, of_durations)
+    if value.kind in ("list", "map", "boolean"):
+        return FALSE
     bound = value.constant
     if of_durations and value.is_constant and key.kind not in NUMERIC:
         bound = (
@@ -156,6 +160,11 @@ def _order(key: Value, sign: str, value: Value, of_durations: bool) -> Code:
             if isinstance(bound, str)
             else f"{bound}s"
         )
+    if value.is_constant and value.kind in NUMERIC and key.kind == "string" and not of_durations:
+        # Beside a duration, a number is seconds.
+        timed, sized = (measured(key, sign, f"{bound}{unit}") for unit in ("s", ""))
+        if timed and sized:
+            return code.choose(*timed, all_of(*sized))
     if isinstance(bound, str) and not (of_durations and key.kind in NUMERIC):
         if key.kind in NUMERIC and to_number(bound) is None:
             raise Unconvertible(f'comparing a number with "{bound}" is not converted')
@@ -263,7 +272,7 @@ def _is_listed(translator: Translator, item: Value, members: Value) -> Code:
     if item.kind in ("map", "list"):
         return FALSE
     if item.kind == "integer" and not any(map(wildcard.has_wildcard, words)):
-        return among(item.code, [int(word) for word in words if word.removeprefix("-").isdecimal()])
+        return among(item.code, [int(word) for word in words if _INTEGER.fullmatch(word)])
     if not (words and _may_be_pattern(item)):
         return like_any(text_of(item), words)
     # Wildcards count on either side: the verb `*` is among any verbs.

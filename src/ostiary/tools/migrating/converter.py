@@ -18,17 +18,24 @@ from ostiary.model.fields import Field
 from ostiary.model.request import OPERATIONS
 from ostiary.model.values import JsonObject
 from ostiary.tools.linting.schemas import Schemas
-from ostiary.tools.migrating.code import TRUE, Code, Unconvertible, among
+from ostiary.tools.migrating.code import Code, Unconvertible, among
 from ostiary.tools.migrating.conditions import translate_conditions
 from ostiary.tools.migrating.context import request_translator, with_context
 from ostiary.tools.migrating.generating import convert_generate
-from ostiary.tools.migrating.layout import lay_out
 from ostiary.tools.migrating.mutating import convert_mutate
 from ostiary.tools.migrating.selection import Selection
 from ostiary.tools.migrating.translator import Findings
 from ostiary.tools.migrating.validating import convert_validate
 from ostiary.tools.migrating.values import ANY
-from ostiary.tools.migrating.variants import API_VERSION, Draft, Source, filled, object_name, variables_of
+from ostiary.tools.migrating.variants import (
+    API_VERSION,
+    Draft,
+    Source,
+    filled,
+    named_conditions,
+    object_name,
+    variables_of,
+)
 
 ORIGIN_ANNOTATION = "ostiary.io/migrated-from"
 
@@ -158,12 +165,6 @@ def _document(unit: Unit, draft: Draft, *name: str, rule: str = "") -> JsonObjec
     return {"apiVersion": API_VERSION, "kind": draft.kind, "metadata": filled(metadata), "spec": draft.spec}
 
 
-def _named(tests: dict[str, Code]) -> list[JsonObject]:
-    return [
-        {"name": name, "expression": lay_out(test.text)} for name, test in tests.items() if test is not TRUE
-    ]
-
-
 def _cleanup(unit: Unit, schemas: Schemas) -> Converted:
     spec, found = Field.root(unit.document)["spec"], Findings(schemas)
     selection = Selection(spec, found, stored=True)
@@ -179,7 +180,7 @@ def _cleanup(unit: Unit, schemas: Schemas) -> Converted:
         "deletionPropagationPolicy": spec["deletionPropagationPolicy"].value,
         "matchConstraints": selection.constraints(()),
         "variables": variables_of(translator),
-        "conditions": _named(tests),
+        "conditions": named_conditions(tests),
     }
     draft = Draft("Namespaced" * bool(unit.ref.namespace) + "DeletingPolicy", filled(written))
     return Converted("", [_document(unit, draft)], found, selection)
@@ -201,7 +202,8 @@ def _exception(unit: Unit, policies: Sequence[Conversion], schemas: Schemas) -> 
     for at, (kinds, references) in enumerate(groups.items(), 1):
         narrowed = {"kinds": among(Code("request.kind.kind"), kinds)} if kinds else {}
         draft = Draft(
-            "PolicyException", filled({"policyRefs": references, "matchConditions": _named(tests | narrowed)})
+            "PolicyException",
+            filled({"policyRefs": references, "matchConditions": named_conditions(tests | narrowed)}),
         )
         yield Converted("", [_document(unit, draft, str(at) * (len(groups) > 1))], found)
 

@@ -39,7 +39,7 @@ from ostiary.tools.migrating.values import (
 if TYPE_CHECKING:
     from ostiary.tools.migrating.translator import Translator
 
-NUMERAL = r"^[-+]?[0-9]*\.?[0-9]+$"
+NUMERAL = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$"
 
 # By name: the type of the result, and the CEL for the arguments, where the first is {0}.
 _DIRECT = {
@@ -198,7 +198,7 @@ def _label_match(translator: "Translator", wanted: Value, labels: Value) -> Valu
 
 def _merge(translator: "Translator", *objects: Value) -> Value:
     if len(objects) != 2:
-        raise Unconvertible("merge() of more than two objects is not converted")
+        raise Unconvertible("merge() is converted only for two objects")
     _, name = translator.fresh("key")
     first, second = (each.code for each in objects)
     keys = add(*(each.call("map", name, name) for each in (first, second))).call("distinct")
@@ -223,9 +223,11 @@ def _of_numbers(method: str) -> Callable[..., Value]:
 
 
 def _arithmetic(sign: str) -> Callable[..., Value]:
-    def calculate(_: "Translator", left: Value, right: Value) -> Value:
+    def calculate(translator: "Translator", left: Value, right: Value) -> Value:
         if not (left.kind in NUMERIC and right.kind in NUMERIC):
             raise Unconvertible("arithmetic is converted only on what is known to be numbers")
+        if sign == "/" and not (right.is_constant and right.constant):
+            translator.note(f"dividing by {right.code} is no longer an error if that is zero")
         whole = sign != "/" and left.kind == right.kind == "integer"
         first, second = (side.code if whole else call("double", side.code) for side in (left, right))
         level = Level.SUM if sign in "+-" else Level.PRODUCT

@@ -1,6 +1,7 @@
 """`patchesJson6902` as a JSONPatch, which is stricter: parents must be added, and only what exists removed."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -21,11 +22,16 @@ _LAST = "lastIndex"
 
 
 class JsonPatches(Struct, frozen=True):
-    """`made` holds the paths that earlier operations are sure to have left in place."""
+    """`made` holds the paths that earlier operations are sure to have left in place.
+
+    The CEL sees the object as it was before any operation. `stale` holds the paths where that may no longer be
+    true; one that ends in `/` stands for all below it.
+    """
 
     translator: Translator
     subject: Value
     made: set[str]
+    stale: set[str]
     before_loop: list[Code] | None = None  # within a loop, for the parents that all of its elements share
 
     def operations(self, field: Field) -> Code:
@@ -60,11 +66,11 @@ class JsonPatches(Struct, frozen=True):
                 )
             current, path, shared = self._within(current, step), path.to(step), shared and step.is_constant
             looped = any(each.kind == "integer" and not each.is_constant for each in steps[at:])
-            if not (last or looped) and name in ("add", "copy", "move") and path.code.text not in self.made:
+            if not (last or looped) and name in ("add", "copy", "move") and not self._is_made(path):
                 following = steps[at + 1]
                 empty = literal([] if following.kind == "integer" or following.constant == "-" else {})
                 parent = when(negate(current.present), operation("add", path, empty))
-                self.made.add(path.code.text)
+                self.made.add(str(path))
                 if shared and self.before_loop is not None:
                     self.before_loop.append(parent)
                 else:
@@ -72,17 +78,38 @@ class JsonPatches(Struct, frozen=True):
         value = self.translator.plain(parts["value"]) if "value" in parts else None
         if value and value.is_constant:
             self.translator.compared(current, value.constant)
-        source = self._pointer(parts["from"]) if "from" in parts else None
+        origin = self._steps(parts["from"]) if "from" in parts else None
+        source = None if origin is None else _pointer(origin)
         written = operation(name, path, value.code if value else None, source)
         if name == "remove":
-            yield when(TRUE if path.code.text in self.made else current.present, written)
-            self.made.difference_update([each for each in self.made if each.startswith(path.code.text[:-1])])
+            yield when(TRUE if self._is_made(path) else current.present, written)
+            self._changed(steps, shifts=True)
         else:
-            if name == "replace" and path.code.text not in self.made and current.present is not TRUE:
+            if name == "replace" and not self._is_made(path) and current.present is not TRUE:
                 # To the API server a replace may add; reading the field keeps its absence an error.
                 yield operation("test", path, current.code)
             yield written
-            self.made.add(path.code.text)
+            if name == "move" and origin:
+                self._changed(origin, shifts=True)
+            self._changed(steps, shifts=name != "replace")
+            self.made.add(str(path))
+
+    def _is_made(self, path: Pointer) -> bool:
+        """If it is not, the object as it was must tell."""
+        text = str(path)
+        if text not in self.made and any(_covers(each, text) for each in self.stale):
+            raise Unconvertible(
+                f"an operation on {text} depends on an earlier one; put it in a rule of its own"
+            )
+        return text in self.made
+
+    def _changed(self, steps: list[Value], *, shifts: bool) -> None:
+        """With `shifts`, an item was put in or taken out, if the place is in a list."""
+        places = {str(_pointer(steps)), f"{_pointer(steps)}/"}
+        if shifts and steps and (steps[-1].kind == "integer" or steps[-1].constant == "-"):
+            places = {f"{_pointer(steps[:-1])}/"}
+        self.stale.update(places)
+        self.made.difference_update([text for text in self.made for each in places if _covers(each, text)])
 
     def _last_index(self, items: Value) -> Value:
         """In an empty list, that of the item which the add will make."""
@@ -105,12 +132,6 @@ class JsonPatches(Struct, frozen=True):
             optional=items.then(f"[?{step.code}]"),
         )
 
-    def _pointer(self, node: Node) -> Pointer:
-        pointer = Pointer()
-        for step in self._steps(node):
-            pointer = pointer.to(step)
-        return pointer
-
     def _steps(self, node: Node) -> list[Value]:
         """Variables in a path are taken to stand within one step each."""
         steps: list[list[Node]] = []
@@ -120,6 +141,8 @@ class JsonPatches(Struct, frozen=True):
                     raise Unconvertible("a path that starts with a variable is not converted")
                 steps[-1].append(part)
                 continue
+            if not isinstance(part.value, str) or not (steps or part.value[:1] in ("", "/")):
+                raise Unconvertible(f'the path {part.value} must start with "/"')
             first, *rest = split_pointer("/" + part.value)
             if first:
                 steps[-1].append(tree.Literal(first))
@@ -136,6 +159,14 @@ class JsonPatches(Struct, frozen=True):
             if text.is_constant and text.constant.removeprefix("-").isdecimal()
             else text
         )
+
+
+def _pointer(steps: list[Value]) -> Pointer:
+    return reduce(Pointer.to, steps, Pointer())
+
+
+def _covers(place: str, path: str) -> bool:
+    return path.startswith(place) if place.endswith("/") else path == place
 
 
 def _parts(item: Node) -> dict[str, Node]:

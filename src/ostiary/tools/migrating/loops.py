@@ -21,15 +21,16 @@ class Loop(Struct, frozen=True):
     element: Value
     admitted: Code
 
-    def collect(self, each: Code) -> Code:
-        """The list of `each` for the admitted elements."""
-        names = ("transformList", self.index, self.name) if self.index else ("map", self.name)
-        return self.items.code.call(*names, *([] if self.admitted is TRUE else [self.admitted]), each)
+    @property
+    def names(self) -> str:
+        """The variables of a macro over the items."""
+        return f"{self.index}, {self.name}" if self.index else self.name
 
     def concatenate(self, each: Code, *, backwards: bool = False) -> Code:
         if each is NO_ITEMS or self.items.code is NO_ITEMS:
             return NO_ITEMS
-        lists = self.collect(each)
+        tests = [] if self.admitted is TRUE else [self.admitted]
+        lists = self.items.code.call("transformList" if self.index else "map", self.names, *tests, each)
         return (lists.call("reverse") if backwards else lists).call("flatten")
 
 

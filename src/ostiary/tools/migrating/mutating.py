@@ -18,9 +18,7 @@ from ostiary.tools.migrating.merges import Merges
 from ostiary.tools.migrating.pointers import Pointer, in_turn, when
 from ostiary.tools.migrating.selection import known_kind
 from ostiary.tools.migrating.translator import Translator
-from ostiary.tools.migrating.variants import Draft, Source, filled, variables_of
-
-_WRITES = ("CREATE", "UPDATE")
+from ostiary.tools.migrating.variants import WRITES, Draft, Source, filled, variables_of
 
 
 def convert_mutate(source: Source) -> Iterator[Draft]:
@@ -29,11 +27,11 @@ def convert_mutate(source: Source) -> Iterator[Draft]:
         raise Unconvertible(
             "targets are not converted: in a MutatingPolicy a mutation cannot read its trigger's object"
         )
-    operations = source.operations(_WRITES, _WRITES)
+    operations = source.operations(WRITES, WRITES)
     if not operations:
         return
     translator = source.translator(operations)
-    conditions, guard = source.gates(translator, operations, _WRITES)
+    conditions, guard = source.gates(translator, operations, WRITES)
     mutations = [_mutation(translator, part, _shape(source), guard) for part in _in_steps(source.rule)]
     constraints, annotations = source.selection.constraints(operations), source.annotations(translator)
     spec = {
@@ -84,7 +82,7 @@ def _mutation(translator: Translator, mutate: Field, shape: Shape, guard: Code) 
             }
         operations = when(applies, merges.patch(patch, subject, shape))
     else:
-        operations = _operations(JsonPatches(translator, subject, set()), mutate, shape, 0)
+        operations = _operations(JsonPatches(translator, subject, set(), set()), mutate, shape, 0)
     return {"patchType": "JSONPatch", "jsonPatch": {"expression": lay_out(when(guard, operations).text)}}
 
 
@@ -111,10 +109,9 @@ def _loop(patches: JsonPatches, field: Field, shape: Shape, depth: int) -> Code:
     )
     if loop.index:
         _note_stray_indexes(loop, field, each)
-    names = f"{loop.index}, {loop.name}" if loop.index else loop.name
     if shared and depth:
         raise Unconvertible("a nested foreach that adds below a parent that may be absent is not converted")
-    parents = when(code.some(loop.items.code, names, loop.admitted), in_turn(shared))
+    parents = when(code.some(loop.items.code, loop.names, loop.admitted), in_turn(shared))
     return in_turn([parents, loop.concatenate(each, backwards=field["order"].text() == "Descending")])
 
 

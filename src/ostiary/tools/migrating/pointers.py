@@ -12,6 +12,9 @@ from ostiary.tools.migrating.values import Value
 class Pointer(Struct, frozen=True):
     parts: tuple[str | Code, ...] = ()
 
+    def __str__(self) -> str:
+        return "".join(map(str, self.parts))
+
     def to(self, step: Value | str | int) -> "Pointer":
         if not isinstance(step, Value) or step.is_constant:
             return Pointer(

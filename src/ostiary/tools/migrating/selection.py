@@ -110,11 +110,12 @@ class Selection(Struct, frozen=True):
         selector = self._shared_namespace_selector()
         if selector is None:
             return {"resourceRules": rules}
-        namespaced = all(
-            (each := known_kind(self.found.schemas, kind)) and each.resource.namespaced for kind in self.kinds
-        )
-        scoped = rules if namespaced else [rule | {"scope": "Namespaced"} for rule in rules]
+        scoped = rules if self._all_namespaced() else [rule | {"scope": "Namespaced"} for rule in rules]
         return {"resourceRules": scoped, "namespaceSelector": selector.value}
+
+    def _all_namespaced(self) -> bool:
+        known = (known_kind(self.found.schemas, kind) for kind in self.kinds)
+        return all(each and each.resource.namespaced for each in known)
 
     def _resource(self, kind: Kind) -> str:
         if kind.kind in ("Scale", "Eviction", "Binding") or kind.kind.endswith("Options"):
@@ -130,10 +131,7 @@ class Selection(Struct, frozen=True):
         plain = all(each.operator != "Like" for each in selector.requirements)
         if not first or not plain or any(other.value != first.value for other in rest):
             return None
-        namespaced = all(
-            (each := known_kind(self.found.schemas, kind)) and each.resource.namespaced for kind in self.kinds
-        )
-        return first if namespaced or not selector.selects({}) else None
+        return first if self._all_namespaced() or not selector.selects({}) else None
 
     def conditions(
         self, translator: Translator, operations: Sequence[str], usual: Sequence[str]

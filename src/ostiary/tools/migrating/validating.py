@@ -23,9 +23,8 @@ from ostiary.tools.migrating.loops import open_loop
 from ostiary.tools.migrating.patterns import Patterns
 from ostiary.tools.migrating.translator import Translator
 from ostiary.tools.migrating.values import ANY, Value
-from ostiary.tools.migrating.variants import Draft, Source, filled, switches, variables_of
+from ostiary.tools.migrating.variants import WRITES, Draft, Source, filled, switches, variables_of
 
-_WRITES = ("CREATE", "UPDATE")
 _ACTIONS = {Action.DENY: "Deny", Action.AUDIT: "Audit", Action.WARN: "Warn"}
 
 
@@ -38,7 +37,7 @@ def convert_validate(source: Source) -> Iterator[Draft]:
     for label, action, where in _actions(source):
         usual = _usual_operations(source, form, action)
         operations = source.operations(
-            OPERATIONS if form not in ("pattern", "anyPattern") else (*_WRITES, "CONNECT"), usual
+            OPERATIONS if form not in ("pattern", "anyPattern") else (*WRITES, "CONNECT"), usual
         )
         groups = {"": operations}
         if "DELETE" in operations and form != "cel" and _reads_object(source.rule):
@@ -57,7 +56,7 @@ def _usual_operations(source: Source, form: str, action: Action) -> list[str]:
     """With none named. An audit of a deletion leaves no trace, and only subresources are connected to."""
     deletes = action is not Action.AUDIT or "DELETE" in str(source.rule.value)
     connects = any(kind.subresource for kind in source.selection.kinds)
-    return [*_WRITES, *["DELETE"] * deletes, *["CONNECT"] * connects]
+    return [*WRITES, *["DELETE"] * deletes, *["CONNECT"] * connects]
 
 
 def _reads_object(rule: Field) -> bool:
@@ -167,7 +166,7 @@ def _loop(translator: Translator, field: Field, outer: Value, depth: int) -> Cod
         if risky and check is not FALSE
         else any_of(negate(loop.admitted), check)
     )
-    return code.every(loop.items.code, f"{loop.index}, {loop.name}" if loop.index else loop.name, each)
+    return code.every(loop.items.code, loop.names, each)
 
 
 def _sparing_existing(
