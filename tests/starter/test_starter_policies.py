@@ -70,6 +70,14 @@ def test_a_deployment_needs_three_replicas():
     }
 
 
+def test_ostiary_itself_can_be_stopped():
+    zero, two = (
+        resource("Scale", "ostiary", "ostiary", "autoscaling/v1", spec=spec) for spec in ({}, {"replicas": 2})
+    )
+    deployments = resource_of("apps/v1", "Deployment")
+    assert objections(zero, "UPDATE", old_object=two, resource=deployments, subresource="scale") == {}
+
+
 def test_subresources_are_no_way_round():
     debugged = pod(ephemeralContainers=[{"name": "debug"} | PRIVILEGED])
     found = objections(debugged, "UPDATE", old_object=pod(), subresource="ephemeralcontainers")

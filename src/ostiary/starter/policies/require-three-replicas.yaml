@@ -15,8 +15,9 @@ spec:
         operations: [CREATE, UPDATE]
         resources: [deployments, deployments/scale]
   matchConditions:
+    # In a cluster the API server enforces this itself, and must let Ostiary be stopped in an outage.
     - name: outside-system-namespaces
-      expression: "!(request.namespace in ['kube-system', 'kube-public', 'kube-node-lease'])"
+      expression: "!(request.namespace in ['kube-system', 'kube-public', 'kube-node-lease', 'ostiary'])"
     # What was admitted earlier can still be changed in other ways.
     - name: new-or-rescaled
       expression: oldObject == null || object.spec.?replicas != oldObject.spec.?replicas
