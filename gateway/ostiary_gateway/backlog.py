@@ -9,9 +9,9 @@ from ostiary_gateway.routing import Lane
 _BATCH_SECONDS = 0.005
 _BATCH_BYTES = 1024 * 1024
 # Audits that run after the answer gather first, since they run faster together.
-_AUDIT_GATHER_SECONDS = 0.05
+_AUDIT_GATHER_SECONDS = 0.04
 _AUDIT_BATCH_SECONDS = 0.02
-_AUDIT_PATIENCE_SECONDS = 0.25  # Until then they wait for a free worker; afterwards they take turns.
+_AUDIT_PATIENCE_SECONDS = 2.0  # Until then they wait for a free worker; afterwards they take turns.
 
 
 class Backlog:

@@ -32,7 +32,7 @@ _SILENT_SECONDS = 1.0
 _MAX_LOSSES = 4
 _QUARANTINE_SECONDS = 60.0
 _SMOOTHING = 0.125
-_MAX_OPEN_AUDITS = 64  # in one lane
+_AUDIT_TIMEOUT_SECONDS = 30.0
 
 
 class Dispatcher:
@@ -181,10 +181,8 @@ class Dispatcher:
 
     def _has_room_for_audits(self, lane: Lane, audits: Lane) -> bool:
         """Without room they run before the answer, so that they are never shed, nor the cause of shedding."""
-        ahead = lane.open + audits.open
         return (
-            ahead < _MAX_OPEN_AUDITS
-            and ahead * audits.cost < _MAX_WAIT_SECONDS
+            (lane.open + audits.open) * audits.cost < _MAX_WAIT_SECONDS
             and len(self._open) * 2 < self._max_open
             and self._open_bytes * 2 < _MAX_OPEN_BYTES
         )
@@ -196,6 +194,7 @@ class Dispatcher:
             audit = replace(
                 review, id=self._last_id, part=wire.AUDITS, arrived=monotonic(), losses=0, strikes=0
             )
+            audit.target = replace(review.target, timeout=_AUDIT_TIMEOUT_SECONDS)
             audit.reply, audit.lane = self._loop.create_future(), self._lane_of(audit)
             self._accept(audit)
 
@@ -321,7 +320,8 @@ class Dispatcher:
         silent = (link.slate.silence or 0.0) > _SILENT_SECONDS
         others = {other.worker for other in self.links if other is not link and other.connected}
         for review in reversed(list(link.held.values())):
-            if (silent or review.id != running) and others.intersection(review.lane.workers):
+            stuck = review.id != running and review.part != wire.AUDITS  # A batch's audits all run by turns.
+            if (silent or stuck) and others.intersection(review.lane.workers):
                 self._retry(link, review, guilty=review.id == running)
 
 

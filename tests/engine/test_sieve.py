@@ -82,9 +82,11 @@ EXCEPTION = {
 QUICK = Options(keep_passes=False)
 
 
-def judged(snapshot, options, wanted=lambda result: True):
-    contexts = [Context(request_for(subject), FactTable()) for subject in SUBJECTS]
-    results = [list(filter(wanted, validate(snapshot, each, options).finish())) for each in contexts]
+def judged(snapshot, options, wanted=lambda result: True, taking_turns=False):
+    evaluations = [validate(snapshot, Context(request_for(each), FactTable()), options) for each in SUBJECTS]
+    if taking_turns:
+        assert len(list(zip(*(each.head_start() for each in evaluations), strict=True))) > 1
+    results = [list(filter(wanted, each.finish())) for each in evaluations]
     return results, snapshot.drain_tallies()
 
 
@@ -92,7 +94,8 @@ def judged(snapshot, options, wanted=lambda result: True):
     "exceptions", [pytest.param([], id="plain"), pytest.param([EXCEPTION], id="excepted")]
 )
 @pytest.mark.parametrize("keep_audits", [True, False])
-def test_fused_rules_give_the_results_and_counts_of_full_runs(exceptions, keep_audits):
+@pytest.mark.parametrize("taking_turns", [True, False])
+def test_fused_rules_give_the_results_and_counts_of_full_runs(exceptions, keep_audits, taking_turns):
     def matters(result):
         return result.exceptions or result.actions & (
             Action.DENY | Action.AUDIT if keep_audits else Action.DENY
@@ -102,7 +105,10 @@ def test_fused_rules_give_the_results_and_counts_of_full_runs(exceptions, keep_a
     snapshot = Snapshot(loaded.policies, loaded.exceptions)
     in_full = judged(snapshot, Options(), matters)
     assert {str(result.status) for results in in_full[0] for result in results} >= {"fail", "error"}
-    assert judged(snapshot.fused(), Options(keep_passes=False, keep_audits=keep_audits), matters) == in_full
+    assert (
+        judged(snapshot.fused(), Options(keep_passes=False, keep_audits=keep_audits), matters, taking_turns)
+        == in_full
+    )
 
 
 def left_by_the_sieve(snapshot):

@@ -44,9 +44,9 @@ async def test_audits_gather_and_leave_a_worker_free_until_they_are_overdue():
     backlog = Backlog()
     queue(backlog, "a", 4, cost=0.011, answered=True)
     queue(backlog, "v", 1, cost=0.001)
-    assert [names(backlog.take(1, 0.1)) for _ in range(2)] == ["v", ""]
-    assert [names(backlog.take_audits(*when)) for when in ((1, 0.01), (0, 0.1), (1, 0.1))] == ["", "", "aa"]
-    assert names(backlog.take(0, 1.0)) == "a"
+    assert [names(backlog.take(1, 1.0)) for _ in range(2)] == ["v", ""]
+    assert [names(backlog.take_audits(*when)) for when in ((1, 0.01), (0, 1.0), (1, 1.0))] == ["", "", "aa"]
+    assert names(backlog.take(0, 10.0)) == "a"
 
 
 @pytest.mark.parametrize(

@@ -66,27 +66,17 @@ async def test_a_review_that_is_recalled_leaves_no_answers_behind(dispatcher):
 async def test_audits_that_fall_behind_run_before_the_answer_again(dispatcher, monkeypatch):
     monkeypatch.setattr("ostiary_gateway.backlog._AUDIT_PATIENCE_SECONDS", PATIENCE)
     switch(dispatcher, 2, *many_audits())
-    link, parts = dispatcher.links[0], []
-    for _ in range(70):
-        reply = submit(dispatcher, b"")
-        (review,) = dispatcher.next_work(link).reviews
-        dispatcher.received(link, wire.Done(allowed=[review.id], seconds=[1e-6]))
-        parts.append((review.part, reply.done()))
-    assert parts == [(wire.VERDICT, True)] * 64 + [(wire.WHOLE, True)] * 6
-
-
-@pytest.mark.parametrize(
-    ("audit_seconds", "late"), [pytest.param(0.001, 64, id="quick"), pytest.param(0.3, 4, id="costly")]
-)
-async def test_a_burst_leaves_no_more_audits_for_later_than_can_be_run_in_time(
-    dispatcher, audit_seconds, late
-):
-    switch(dispatcher, 2, *many_audits())
-    lane = dispatcher.router.lane(TARGET, decode_envelope(json.dumps(pod())).request)
-    lane.audits.cost = audit_seconds
-    for _ in range(100):
-        submit(dispatcher, b"")
-    assert sum(review.part == wire.VERDICT for review in lane.queue) == late
+    dispatcher.router.lane(TARGET, decode_envelope(json.dumps(pod())).request).audits.cost = 0.3
+    parts = []
+    for _ in range(2):  # one burst is answered, and the next finds its audits still waiting
+        for _ in range(6):
+            submit(dispatcher, b"")
+        reviews = dispatcher.next_work(dispatcher.links[0]).reviews
+        dispatcher.received(
+            dispatcher.links[0], wire.Done(allowed=[each.id for each in reviews], seconds=[0] * 6)
+        )
+        parts.append([each.part for each in reviews])
+    assert parts == [[wire.VERDICT] * 4 + [wire.WHOLE] * 2, [wire.WHOLE] * 6]
 
 
 async def test_a_trigger_waits_for_no_late_audit(dispatcher):
@@ -107,16 +97,34 @@ async def test_a_trigger_waits_for_no_late_audit(dispatcher):
     assert [review.part for review in dispatcher.next_work(dispatcher.links[0]).reviews] == [wire.WHOLE]
 
 
-async def test_observers_are_told_when_audits_did_not_run(dispatcher):
-    switch(dispatcher, 2, *many_audits())
-    told, (first, second) = [], dispatcher.links
-    dispatcher.closer.observers.append(told.append)
+async def late_audit(dispatcher):
+    """Answer a review on the first worker, and return the second's work on its audits."""
+    first, second = dispatcher.links
     submit(dispatcher, b"")
     dispatcher.received(first, wire.Done(allowed=[dispatcher.next_work(first).reviews[0].id], seconds=[1e-6]))
     async with asyncio.timeout(PATIENCE):
         while not (work := dispatcher.next_work(second)):
             await asyncio.sleep(0.01)
+    return work
+
+
+async def test_observers_are_told_when_audits_did_not_run(dispatcher):
+    switch(dispatcher, 2, *many_audits())
+    told = []
+    dispatcher.closer.observers.append(told.append)
+    work = await late_audit(dispatcher)
     assert not told
-    dispatcher.received(second, wire.Done(outcomes=[wire.Outcome(id=work.reviews[0].id, late=True)]))
+    dispatcher.received(
+        dispatcher.links[1], wire.Done(outcomes=[wire.Outcome(id=work.reviews[0].id, late=True)])
+    )
     assert [(each.allowed, each.bypassed) for each in told] == [(True, True)]
     assert dispatcher.read_counts()["late_audits", "timeout"] == 1
+
+
+async def test_a_long_batch_of_audits_is_left_to_finish(dispatcher):
+    switch(dispatcher, 2, *many_audits())
+    first, second = dispatcher.links
+    first.connected = second.connected = True
+    work = await late_audit(dispatcher)
+    dispatcher._recall(second)
+    assert list(second.held) == [work.reviews[0].id]

@@ -2,6 +2,7 @@
 
 import itertools
 import traceback
+from collections.abc import Iterator
 from os import sched_yield
 from time import monotonic, thread_time
 
@@ -50,6 +51,7 @@ class _Job(Struct):
     cpu_seconds: float = 0.0  # when it is timed
     delays: dict[str, float] | None = None  # by policy: waiting for lookups, or running until stopped
     stopped: dict[PolicyRef, list[Result]] | None = None  # the policies that ran too long, and their errors
+    head_start: Iterator[bool] | None = None  # while it takes turns with the rest of its batch
 
 
 class Session:
@@ -85,6 +87,7 @@ class Session:
         begin = self._watchdog.slate.begin
         now = monotonic()
         cutoff = now + _BATCH_SECONDS
+        audits = []
         for review in work.reviews:
             identity, deadline = review.id, review.deadline
             if now > cutoff:
@@ -93,8 +96,6 @@ class Session:
             if now > deadline:
                 done.outcomes.add(id=identity, late=True)
                 continue
-            if review.part == wire.AUDITS:
-                sched_yield()  # Whoever wants this core may be holding up an answer.
             begin(identity)
             try:
                 request = Request(orjson.loads(review.body)["request"])
@@ -119,7 +120,24 @@ class Session:
                 weight,
                 want_results,
             )
-            now = self._advance(job, now, done)
+            if review.part == wire.AUDITS:
+                audits.append(job)
+                now = monotonic()
+            else:
+                now = self._advance(job, now, done)
+        if audits:
+            self._take_turns(audits, done)
+
+    def _take_turns(self, jobs: list[_Job], done: wire.Done) -> None:
+        """Nobody waits for audits, so each few rules run on all of them before the next few."""
+        for job in jobs:
+            job.head_start = job.evaluation.head_start()
+        while jobs:
+            for job in jobs:
+                sched_yield()  # Whoever wants this core may be holding up an answer.
+                self._watchdog.slate.begin(job.id)
+                self._advance(job, monotonic(), done)
+            jobs = [job for job in jobs if job.head_start]
 
     def _resume(self, answers: wire.Answers, done: wire.Done) -> None:
         job = self._parked.pop(answers.id, None)
@@ -143,6 +161,8 @@ class Session:
             questions = self._evaluate_timed(job) if job.weight else self._evaluate(job)
             now, evaluation = monotonic(), job.evaluation
             job.seconds += now - started
+            if job.head_start:
+                return now
             if questions:
                 self._parked[job.id] = job
                 done.outcomes.add(id=job.id, questions=map(msgspec.json.encode, questions))
@@ -175,6 +195,10 @@ class Session:
         while True:
             try:
                 watchdog.deadline, watchdog.evaluation = job.deadline, job.evaluation
+                steps, job.head_start = job.head_start, None
+                if steps and next(steps, False):
+                    job.head_start = steps
+                    return []
                 return job.evaluation.advance()
             except Overtime as overtime:
                 if overtime.policy is None or len(job.stopped or ()) >= _MAX_STOPPED:

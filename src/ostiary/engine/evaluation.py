@@ -1,6 +1,6 @@
 """Evaluates a snapshot's rules against a request, pausing for the facts that they need."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from time import perf_counter
 
@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.rule_run import RuleRun
+from ostiary.engine.shortcut import no_shortcut
 from ostiary.engine.sieve import RoutedRule
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.effects import SKIPPED, UNMATCHED, Failed, Mutate
@@ -75,6 +76,18 @@ class Evaluation:
     def unfinished(self) -> list[PolicyRef]:
         """The policies that wait for facts."""
         return list(dict.fromkeys(routed.policy for routed in self._waiting))
+
+    def head_start(self) -> Iterator[bool]:
+        """Try the fast paths a few rules at a time, ahead of `advance`.
+
+        Evaluations that take turns at this find the rules' code still in the processor's caches.
+        """
+        options, left = self._options, []
+        if not (options.keep_passes or options.given or options.timed):
+            for sieve in self._sieve.slices:
+                left += self._try_shortcuts(sieve.sift(self._scope))
+                yield True
+            self._waiting = [routed._replace(shortcut=no_shortcut) for routed in sorted(left, key=_place)]
 
     def advance(self) -> list[Question]:
         """Run what can run. Answer the returned questions in the context's facts, then call again."""

@@ -4,6 +4,7 @@ A rule that its function cannot judge goes on to its own shortcut.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -17,6 +18,8 @@ from ostiary.lang.scope import BUDGET, Scope
 from ostiary.model.errors import BudgetExceeded
 from ostiary.model.lookups import FactNeeded
 from ostiary.model.result import PolicyRef
+
+_RULES_IN_A_SLICE = 12
 
 
 class RoutedRule(NamedTuple):
@@ -51,19 +54,21 @@ class _Mesh(Struct, frozen=True):
 class Sieve:
     """The rules of one route."""
 
-    __slots__ = ("_loose", "_meshes", "rules")
+    def __init__(
+        self, rules: tuple[RoutedRule, ...], meshes: Sequence[_Mesh], loose: Sequence[RoutedRule]
+    ) -> None:
+        self.rules = rules
+        self._meshes = meshes
+        self._loose = loose
 
-    def __init__(self, rules: Iterable[RoutedRule], groups: Iterable[FusedGroup]) -> None:
-        self.rules = tuple(rules)
-        by_rule = {id(routed.active.rule): routed for routed in self.rules}
-        # Only whole groups: a view that leaves a policy out must not run it.
-        self._meshes = [
-            _mesh(group, [by_rule[id(rule)] for rule in group.rules])
-            for group in groups
-            if all(id(rule) in by_rule for rule in group.rules)
+    @cached_property
+    def slices(self) -> list["Sieve"]:
+        """Sieves that between them sift the same rules."""
+        starts = range(0, len(self._loose), _RULES_IN_A_SLICE)
+        return [
+            *(Sieve((), [mesh], ()) for mesh in self._meshes),
+            *(Sieve((), (), self._loose[at : at + _RULES_IN_A_SLICE]) for at in starts),
         ]
-        taken = {member.routed.place for mesh in self._meshes for member in mesh.members}
-        self._loose = tuple(routed for routed in self.rules if routed.place not in taken)
 
     def sift(self, scope: Scope) -> Sequence[RoutedRule]:
         """Count a pass for each rule that is proved to hold, and return the others, in no order."""
@@ -89,6 +94,18 @@ class Sieve:
                 else:
                     routed.tally.passed += 1
         return [*left, *self._loose] if left else self._loose
+
+
+def make_sieve(rules: tuple[RoutedRule, ...], groups: Iterable[FusedGroup]) -> Sieve:
+    by_rule = {id(routed.active.rule): routed for routed in rules}
+    meshes = [
+        _mesh(group, [by_rule[id(rule)] for rule in group.rules])
+        for group in groups
+        # Only whole groups: a view that leaves a policy out must not run it.
+        if all(id(rule) in by_rule for rule in group.rules)
+    ]
+    taken = {member.routed.place for mesh in meshes for member in mesh.members}
+    return Sieve(rules, meshes, [routed for routed in rules if routed.place not in taken])
 
 
 def _mesh(group: FusedGroup, rules: Sequence[RoutedRule]) -> _Mesh:

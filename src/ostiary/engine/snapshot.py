@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ostiary.engine.active_rule import ActiveException, ActiveRule, Tally, activate
 from ostiary.engine.fused_groups import FusedGroup, fuse_group, plan_groups
 from ostiary.engine.shortcut import only_audits, shortcut_for
-from ostiary.engine.sieve import RoutedRule, Sieve
+from ostiary.engine.sieve import RoutedRule, Sieve, make_sieve
 from ostiary.ir.effects import VerifyImages
 from ostiary.ir.match import NOTHING, AllOf, Match, Not, Subjects
 from ostiary.ir.policy import Policy, PolicyException, Rule
@@ -50,7 +50,7 @@ class Snapshot:
         if sieve is None:
             if len(self._sieves) >= _MAX_ROUTES:
                 self._sieves.clear()
-            sieve = self._sieves[phase, route] = Sieve(self._route(phase, route), self.groups)
+            sieve = self._sieves[phase, route] = make_sieve(tuple(self._route(phase, route)), self.groups)
         return sieve
 
     def fused(self) -> "Snapshot":
