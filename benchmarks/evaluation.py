@@ -137,7 +137,7 @@ def run(report: Report) -> None:
             300,
         ),
     ):
-        costs = interleave({"Ostiary": mine, peer: theirs}, rounds=7)
+        costs = interleave({"Ostiary": mine, peer: theirs}, rounds=15)
         for name, cost in costs.items():
             report.figure(name + setting, cost, "µs")
         report.figure(

@@ -2,8 +2,11 @@
 
 import subprocess
 import sys
+import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.driving import report_errors, scratch, write_policies
 from benchmarks.harness import CORPUS, PSS_SET, Report
@@ -13,9 +16,11 @@ from ostiary.model.errors import OstiaryError
 from ostiary.model.files import read_documents
 from ostiary.model.values import JsonObject, dig
 from ostiary_loadtest import report as bench
+from ostiary_loadtest.local_gateway import local_gateway
 from ostiary_loadtest.traffic.mix import cluster_samples
 
 _VALIDATING_KINDS = ("ClusterPolicy", "Policy", "ValidatingPolicy", "NamespacedValidatingPolicy")
+_AUDITED_POD_POLICY = "pod-security-vpol-disallow-selinux"
 
 
 def run(report: Report) -> None:
@@ -28,7 +33,7 @@ def run(report: Report) -> None:
         report.section(
             f"The catalogue's {len(policies)} lookup-free validating policies, 20,000 a minute of the mix"
         )
-        _show(report, _bench(write_policies(folder / "catalogue.json", policies), "--rate=20000/min"))
+        _with_audits(report, write_policies(folder / "catalogue.json", policies))
 
     report.section("The highest rate of Pods that holds p99 18 ms on the PSS set")
     search = _bench(PSS_SET, "--mix=pods", "--find-max", "--rate=60000/min", "--duration=8s").search
@@ -56,6 +61,33 @@ def catalogue() -> Iterator[JsonObject]:
                 continue
             if all(case.allowed is not None for case in cases):
                 yield body
+
+
+def _with_audits(report: Report, policies: Path) -> None:
+    """Most of these are only audited, and run after the answer; so check that they did run."""
+    with local_gateway([policies]) as gateway:
+        authority = policies.with_name("ca.crt")
+        authority.write_text(gateway.endpoint.ca)
+        url = f"https://127.0.0.1:{gateway.endpoint.port}/validate"
+        result = _bench(
+            policies, "--rate=20000/min", f"--url={url}", f"--ca={authority}", f"--pid={gateway.pid}"
+        )
+        with urllib.request.urlopen(f"{gateway.metrics_url}/metrics") as page:
+            families = text_string_to_metric_families(page.read().decode())
+    samples = [sample for family in families for sample in family.samples]
+
+    def total(name: str, **labels: str) -> float:
+        return sum(
+            each.value for each in samples if each.name == name and labels.items() <= each.labels.items()
+        )
+
+    _show(report, result)
+    report.check("every verdict was checked", result.verdicts_checked == result.reviews)
+    writes = sum(total("ostiary_reviews_total", kind="Pod", operation=each) for each in ("CREATE", "UPDATE"))
+    audited = total("ostiary_policy_results_total", policy=_AUDITED_POD_POLICY, rule="")
+    report.check("an audited policy judged every Pod that was written", audited == writes > 0)
+    late = total("ostiary_late_audits_total") / total("ostiary_reviews_total")
+    report.figure("reviews whose audits ran after the answer", 100 * late, "%")
 
 
 def _bench(policies: Path, *flags: str) -> bench.Report:
