@@ -28,6 +28,7 @@ from ostiary_workers.store import Generation, Store
 from ostiary_workers.watchdog import Overtime, Watchdog
 
 _BATCH_SECONDS = 0.02  # Past this, finished reviews go back at once, and the rest may go to another worker.
+_TURNS_SECONDS = 0.5
 _MAX_STOPPED = 3
 _PARKED_GRACE_SECONDS = 10.0
 _OPTIONS = {
@@ -132,8 +133,15 @@ class Session:
         """Nobody waits for audits, so each few rules run on all of them before the next few."""
         for job in jobs:
             job.head_start = job.evaluation.head_start()
+        cutoff = monotonic() + _TURNS_SECONDS
         while jobs:
             for job in jobs:
+                if len(jobs) > 1 and monotonic() > cutoff:
+                    # The watchdog sees a runaway only in a review that runs alone. Rules so far count again.
+                    others = [other for other in jobs if other.head_start and other is not job]
+                    done.unstarted.extend(other.id for other in others)
+                    jobs = [job]
+                    break
                 sched_yield()  # Whoever wants this core may be holding up an answer.
                 self._watchdog.slate.begin(job.id)
                 self._advance(job, monotonic(), done)
