@@ -56,6 +56,10 @@ MUTATIONS = {
     "add-without-parent": {
         "mutations": [patch("op: 'add', path: '/template/spec/nodeSelector/a', value: 'b'")]
     },
+    "negative-index": {"mutations": [patch("op: 'remove', path: '/template/spec/containers/-1'")]},
+    "test-without-parent": {
+        "mutations": [patch("op: 'test', path: '/template/spec/nodeSelector/a', value: 'b'")]
+    },
     "variables-follow": {
         "variables": named(next="object.template.spec.?hostname.orValue('') + 'x'"),
         "mutations": [patch(HOSTNAME + "variables.next")] * 2,

@@ -88,13 +88,13 @@ def _patched(subject: Json, operations: list[Json]) -> Json:
 
 def _operated(subject: Json, operation: Json) -> Json:
     try:
-        return apply_patch(subject, (operation,))
+        return apply_patch(subject, (operation,), from_end=True)
     except MissingPath as missing:
         # The API server's library lets `replace` set an absent field, and policies rely on it.
         last = operation["path"].rpartition("/")[2]
-        if operation["op"] != "replace" or last == "-" or last.isdigit():
+        if operation["op"] != "replace" or last == "-" or last.removeprefix("-").isdigit():
             raise
         try:
-            return apply_patch(subject, (operation | {"op": "add"},))
+            return apply_patch(subject, (operation | {"op": "add"},), from_end=True)
         except MissingPath:
             raise missing from None
