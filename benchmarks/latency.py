@@ -6,6 +6,7 @@ import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
 
+import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.driving import report_errors, scratch, write_policies
@@ -26,7 +27,7 @@ _AUDITED_POD_POLICY = "pod-security-vpol-disallow-selinux"
 def run(report: Report) -> None:
     for rate in (20_000, 60_000):
         report.section(f"The PSS set at {rate:,} Pods a minute for 60 s")
-        _show(report, _bench(PSS_SET, "--mix=pods", f"--rate={rate}/min"))
+        _show(report, _bench(report, PSS_SET, "--mix=pods", f"--rate={rate}/min"))
 
     with scratch() as folder:
         policies = list(catalogue())
@@ -36,7 +37,7 @@ def run(report: Report) -> None:
         _with_audits(report, write_policies(folder / "catalogue.json", policies))
 
     report.section("The highest rate of Pods that holds p99 18 ms on the PSS set")
-    search = _bench(PSS_SET, "--mix=pods", "--find-max", "--rate=60000/min", "--duration=8s").search
+    search = _bench(report, PSS_SET, "--mix=pods", "--find-max", "--rate=60000/min", "--duration=8s").search
     assert search is not None
     limit = "the generator" if search.generator_limited else "the gateway"
     report.figure(f"--find-max, limited by {limit}", search.max_per_second * 60, "/min")
@@ -70,7 +71,7 @@ def _with_audits(report: Report, policies: Path) -> None:
         authority.write_text(gateway.endpoint.ca)
         url = f"https://127.0.0.1:{gateway.endpoint.port}/validate"
         result = _bench(
-            policies, "--rate=20000/min", f"--url={url}", f"--ca={authority}", f"--pid={gateway.pid}"
+            report, policies, "--rate=20000/min", f"--url={url}", f"--ca={authority}", f"--pid={gateway.pid}"
         )
         with urllib.request.urlopen(f"{gateway.metrics_url}/metrics") as page:
             families = text_string_to_metric_families(page.read().decode())
@@ -90,7 +91,7 @@ def _with_audits(report: Report, policies: Path) -> None:
     report.figure("reviews whose audits ran after the answer", 100 * late, "%")
 
 
-def _bench(policies: Path, *flags: str) -> bench.Report:
+def _bench(report: Report, policies: Path, *flags: str) -> bench.Report:
     with scratch() as folder:
         command = [
             sys.executable,
@@ -101,7 +102,10 @@ def _bench(policies: Path, *flags: str) -> bench.Report:
             f"--json={folder}/report.json",
             *flags,
         ]
+        psutil.cpu_times_percent()
         done = subprocess.run(command, capture_output=True, text=True, check=False)
+        # On a virtual machine the slowest hundredth follows this more than anything that the gateway does.
+        report.figure("CPU time stolen by the host", psutil.cpu_times_percent().steal, "%")
         if not (folder / "report.json").exists():
             raise RuntimeError(done.stderr)
         return bench.read_report(folder / "report.json")
