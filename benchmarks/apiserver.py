@@ -82,7 +82,7 @@ def run(report: Report) -> None:
     report.section("Admission time per Pod in kube-apiserver, on the PSS set")
     for name, label in LABELS.items():
         report.figure(label, times[name], "ms")
-    report.figure("Ostiary / 16 native policies", times["gateway"] / times["native"], at_most=0.4)
+    report.figure("Ostiary / 16 native policies", times["gateway"] / times["native"], at_most=1 / 3)
     report.figure("Ostiary / one merged native policy", times["gateway"] / times["merged"])
     report.figure("Ostiary / the no-op webhook", times["gateway"] / times["no-op"])
 

@@ -15,6 +15,9 @@ from ostiary_loadtest.schedule import Load
 from ostiary_loadtest.usage import Usage
 
 _MAX_WINDOWS = 240
+# Reading a gateway's memory takes over 10 ms of CPU. Done each second, that alone would set its p99.
+_USAGE_SAMPLES = 12
+_MAX_USAGE_SECONDS = 7
 _DISTRIBUTION_STEPS_PER_NINE = 12
 
 Progress = Callable[[Load, float, Samples], None]
@@ -32,13 +35,14 @@ def measure(
     samples = Samples()
     usages: list[Usage] = []
     generator_cores, second = 0.0, -1
+    usage_seconds = min(max(int(job.load.seconds // _USAGE_SAMPLES), 1), _MAX_USAGE_SECONDS)
     for batch in generator.run(job):
         samples.add(batch)
         if batch.last:
             generator_cores = max(generator_cores, batch.cpu_seconds / batch.clock)
         if batch.last or round(batch.clock) > second:
             second = round(batch.clock)
-            if pid:
+            if pid and (batch.last or second % usage_seconds == 0):
                 usages.append(usage.measure(pid, batch.clock))
             if progress and not batch.last:
                 progress(job.load, batch.clock, samples)
