@@ -42,6 +42,7 @@ def seeds(target):
         yield from (path.read_bytes() + b"\0" + random.randbytes(3) for path in SHARED.glob("reviews/*.json"))
         return
     paths = [*ROOT.glob("examples/**/*.yaml"), *SHARED.glob("corpus/**/*.yaml")]
+    paths = [path for path in paths if path.is_file()]
     for path in random.sample(paths, min(len(paths), 3000)):
         try:
             bodies = [each.body for each in read_documents([path], locate=False) if is_policy(each)]

@@ -3,6 +3,8 @@
 import orjson
 import pytest
 
+from ostiary.lang.cel.parser import parse
+from ostiary.model.errors import SourceError
 from ostiary.model.request import request_for
 from tests.fuzz import targets
 
@@ -44,3 +46,14 @@ def test_a_target_lets_a_fault_through(monkeypatch, target, reaches, data):
     monkeypatch.setattr(targets, reaches, None)
     with pytest.raises(TypeError):
         targets.TARGETS[target](data)
+
+
+@pytest.mark.parametrize("quote", ['"', "'", '"""', "'''", "`"])
+@pytest.mark.parametrize("target", ["cel", "jmespath", "rego"])
+def test_an_unclosed_string_of_backslashes_does_not_hang_a_scanner(target, quote):
+    assert targets.TARGETS[target]((quote + "\\" * 400).encode()) is None
+
+
+def test_an_escaped_quote_does_not_close_a_cel_string():
+    with pytest.raises(SourceError, match="not closed"):
+        parse(r'"a\"')

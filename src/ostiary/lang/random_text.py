@@ -3,6 +3,7 @@
 import random
 import re
 import string
+import warnings
 from functools import lru_cache
 from importlib import import_module
 from typing import Any
@@ -29,7 +30,8 @@ def text_matching(pattern: str, context: Context) -> str:
 def _parse(pattern: str) -> Any:
     compile_regex(pattern)
     try:
-        return import_module("re._parser").parse(pattern)  # RE2 does not show its tree.
+        with warnings.catch_warnings(action="ignore"):  # of what a later Python may read otherwise
+            return import_module("re._parser").parse(pattern)  # RE2 does not show its tree.
     except (re.error, RecursionError) as error:
         raise EvalError(f"cannot make text for this pattern: {error}") from None
 

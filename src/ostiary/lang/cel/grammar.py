@@ -15,6 +15,7 @@ from ostiary.model.values import Json, JsonObject
 
 # Optional selections and entries, trailing commas and quoted fields. The stock string terminals
 # backtrack exponentially, and its numbers swallow the minus of `a -1` and the dot of `1.f()`.
+# In a class a double quote goes before a backslash: Lark drops the backslash that precedes one.
 _EXTENSION = r"""
 %override member_dot: member "." ["?"] field
 %override member_index: member "[" ["?"] expr "]"
@@ -37,7 +38,7 @@ QUOTED_FIELD: /`[a-zA-Z0-9_.\/ -]+`/
 %override INT_LIT.2: /(?:0[xX][0-9a-fA-F]+|[0-9]+)/
 %override STRING_LIT.2: /[bB]?[rR]/ RAW_TEXT | /[bB]?/ TEXT
 RAW_TEXT: /(?:"{3}[\s\S]*?"{3}|'{3}[\s\S]*?'{3}|"[^"\r\n]*"|'[^'\r\n]*')/
-TEXT: /(?:"{3}(?:\\.|[^\\])*?"{3}|'{3}(?:\\.|[^\\])*?'{3}|"(?:\\.|[^\\"\r\n])*"|'(?:\\.|[^\\'\r\n])*')/
+TEXT: /(?:"{3}(?:\\.|[^\\])*?"{3}|'{3}(?:\\.|[^\\])*?'{3}|"(?:\\.|[^"\\\r\n])*"|'(?:\\.|[^\\'\r\n])*')/
 %override COMMENT.2: /\/\/.*/
 """
 _WORDS = ("BOOL_LIT", "NULL_LIT", "IN")  # lexed as IDENT, then told apart
