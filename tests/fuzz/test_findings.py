@@ -6,6 +6,7 @@ import pytest
 from ostiary.lang.cel.parser import parse
 from ostiary.model.errors import SourceError
 from ostiary.model.request import request_for
+from ostiary.model.yaml_reader import parse_documents
 from tests.fuzz import targets
 
 
@@ -57,3 +58,9 @@ def test_an_unclosed_string_of_backslashes_does_not_hang_a_scanner(target, quote
 def test_an_escaped_quote_does_not_close_a_cel_string():
     with pytest.raises(SourceError, match="not closed"):
         parse(r'"a\"')
+
+
+def test_an_integer_past_64_bits_is_a_double_in_json_as_in_yaml():
+    as_json = parse_documents(f'{{"n": [{2**63 - 1}, {10**30}, -0]}}', "a.json")
+    as_yaml = parse_documents(f"'n': [{2**63 - 1}, {10**30}, -0]", "a.yaml")
+    assert [repr(each.body) for each in (*as_json, *as_yaml)] == [repr({"n": [2**63 - 1, 1e30, 0]})] * 2

@@ -175,7 +175,7 @@ class _Reader:
 
 def _json_stream(text: str, file: str) -> list[Document]:
     """Read the JSON that is not YAML: values one after another, and escaped surrogate pairs."""
-    decoder = json.JSONDecoder()
+    decoder = json.JSONDecoder(parse_int=plain_value)  # Past 64 bits, kubectl reads a double.
     documents = []
     rest = text.strip()
     try:
