@@ -5,7 +5,7 @@ BIN := .venv/bin
 # With no byte code on disk, every process that a test or a benchmark starts compiles its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help run test lint bench scenarios local-cluster dashboard fuzz tools pins
+.PHONY: help run test lint bench scenarios differential local-cluster dashboard fuzz tools pins
 
 help: ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/  make \1\t\2/p' Makefile | expand -t 24
@@ -27,6 +27,9 @@ bench: .venv/.development ## measure against peers; ARGS names topics in benchma
 
 scenarios: .venv/.development ## run every Chainsaw scenario against real control planes
 	$(BIN)/python -m tests.chainsaw --shards 4 $(ARGS)
+
+differential: .venv/.development ## compare answers with the real kyverno and opa, at length
+	$(BIN)/python -m tests.differential --long $(ARGS)
 
 local-cluster: .venv/.development ## a control plane on loopback with Ostiary in it
 	$(BIN)/python -m tests.support.local_cluster
