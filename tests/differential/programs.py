@@ -63,7 +63,7 @@ def _read_reports(out):
     statuses, messages, rest = {}, {}, []
     for line in out.splitlines():
         before, brace, after = line.partition('{"')
-        if '"apiVersion":"openreports.io/' not in after[:80]:
+        if 'apiVersion":"openreports.io/' not in after[:80]:
             rest.append(line)
             continue
         rest.append(before)
