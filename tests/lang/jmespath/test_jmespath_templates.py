@@ -58,11 +58,27 @@ def test_variables_are_substituted(template, value):
 
 
 @pytest.mark.parametrize(
-    "source", ["absent", "map.absent", "map.absent[0].x", "map.absent[*].x", "map.absent | length(@)"]
+    "source",
+    [
+        *("absent", "map.absent", "map.absent[0].x", "(map.absent).x", "map.absent.[x]", "map.absent.{x: x}"),
+        *("map.absent.type(@)", "n && map.absent", "(n && map.absent).type(@)", "(none || map).absent"),
+    ],
 )
 def test_a_missing_key_is_an_error(source):
     with pytest.raises(EvalError, match='Unknown key "absent" in path'):
         fill(f"{{{{ {source} }}}}")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        *("map.absent[*].x", "map.absent[0:1]", "map.absent[?x]", "map.absent.*", "map.absent && n"),
+        *("map.absent | x", "map | absent", "@ | absent", "request | absent", "absent | [0]"),
+    ],
+)
+def test_a_missing_key_is_null_to_a_projection_or_a_pipe(source):
+    assert fill(f"{{{{ {source} }}}}") is None
+    assert fill(f"{{{{ {source} | not_null(@, 'unset') }}}}") == "unset"
 
 
 def test_on_delete_a_variable_reads_the_old_object():

@@ -99,9 +99,9 @@ class Emitter:
                 values = module.call(list, method(found, "values"))
                 return self._hold(ast.IfExp(is_a(module, found, dict), values, null()), out)
             case tree.Project():
-                return self._project(node, here, out, keep)
+                return self._project(node, here, out)
             case tree.Or() | tree.And():
-                return self._logical(node, here, out)
+                return self._logical(node, here, out, keep and isinstance(node, tree.And))
             case tree.Not(operand):
                 return self._hold(negate(self._truth(operand, self._emit(operand, here, out), out)), out)
             case tree.Compare():
@@ -188,6 +188,8 @@ class Emitter:
         return self._hold(ast.IfExp(fits, found, otherwise), out)
 
     def _chain(self, node: tree.Chain, here: ast.expr, out: Block, keep: bool) -> ast.expr:
+        if node.piped:
+            return self._emit(node.right, self._emit(node.left, here, out), out)
         if not _may_be_missing(node.left) or (not keep and _keeps_null(node.right)):
             return self._emit(node.right, self._emit(node.left, here, out), out, keep)
         left = self._hold(self._emit(node.left, here, out, keep=True), out)
@@ -208,12 +210,12 @@ class Emitter:
         out.append(ast.Try(body, [handler], [], []))
         return load(result)
 
-    def _project(self, node: tree.Project, here: ast.expr, out: Block, keep: bool) -> ast.expr:
+    def _project(self, node: tree.Project, here: ast.expr, out: Block) -> ast.expr:
         module = self.module
         result = module.fresh()
         flattening = isinstance(node.source, tree.Flatten)
         origin = node.source.source if isinstance(node.source, tree.Flatten) else node.source
-        source = self._hold(self._emit(origin, here, out, keep), out)
+        source = self._hold(self._emit(origin, here, out), out)
 
         def visit(item: ast.expr) -> Block:
             body, kept = Block(), Block()
@@ -240,10 +242,7 @@ class Emitter:
             self.charge_for(source),
             loop(item, source, body),
         ]
-        otherwise = null()
-        if keep and _may_be_missing(origin):
-            otherwise = ast.IfExp(is_a(module, source, Missing), source, null())
-        out.append(when(is_a(module, source, list), projected, [assign(result, otherwise)]))
+        out.append(when(is_a(module, source, list), projected, [assign(result, null())]))
         return load(result)
 
     def _truth(self, node: Node, value: ast.expr, out: Block) -> ast.expr:
@@ -255,11 +254,11 @@ class Emitter:
     def _is_number(self, value: ast.expr) -> ast.expr:
         return compare(attribute(value, "__class__"), ast.In, self.module.value(NUMBERS))
 
-    def _logical(self, node: tree.Or | tree.And, here: ast.expr, out: Block) -> ast.expr:
+    def _logical(self, node: tree.Or | tree.And, here: ast.expr, out: Block, keep: bool) -> ast.expr:
         result, rest = self.module.fresh(), Block()
         out.append(assign(result, self._emit(node.left, here, out)))
         true = self._truth(node.left, load(result), out)
-        rest.append(assign(result, self._emit(node.right, here, rest)))
+        rest.append(assign(result, self._emit(node.right, here, rest, keep)))
         out.append(when(negate(true) if isinstance(node, tree.Or) else true, rest))
         return load(result)
 
@@ -317,10 +316,10 @@ def _may_be_missing(node: Node) -> bool:
     match node:
         case tree.Name(name):
             return name not in ("request", "request.object", "@")
-        case tree.Chain(left, right):
-            return _may_be_missing(right) or _may_be_missing(left)
-        case tree.Project(source):
-            return _may_be_missing(source)
+        case tree.Chain(left, right, piped):
+            return not piped and (_may_be_missing(right) or _may_be_missing(left))
+        case tree.And(_, right):
+            return _may_be_missing(right)
     return isinstance(node, tree.Field | tree.Evaluate)
 
 

@@ -47,7 +47,9 @@ def evaluate(node: Node, scope: Scope, current: Json) -> Json:
     match node:
         case tree.Literal(value):
             return value
-        case tree.Chain(left, right):
+        case tree.Chain(left, right, piped):
+            if piped:
+                return interpret(right, scope, interpret(left, scope, current))
             found = evaluate(left, scope, current)
             return found if found.__class__ is Missing else evaluate(right, scope, found)
         case tree.Field(key):
@@ -71,7 +73,7 @@ def evaluate(node: Node, scope: Scope, current: Json) -> Json:
             return found if is_true(found) else interpret(right, scope, current)
         case tree.And(left, right):
             found = interpret(left, scope, current)
-            return interpret(right, scope, current) if is_true(found) else found
+            return evaluate(right, scope, current) if is_true(found) else found
         case tree.Not(operand):
             return not is_true(interpret(operand, scope, current))
         case tree.Compare(name, left, right):
@@ -108,7 +110,7 @@ def _collection(node: Node, scope: Scope, current: Json) -> Json:
         case tree.Project(source, each, condition):
             found = evaluate(source, scope, current)
             if not isinstance(found, list):
-                return found if found.__class__ is Missing else None
+                return None
             kept = (item for item in found if condition is None or is_true(interpret(condition, scope, item)))
             return [value for item in kept if (value := interpret(each, scope, item)) is not None]
         case tree.ListOf(items, guarded) if not guarded or current is not None:

@@ -67,6 +67,11 @@ def rooted(node: Node, or_old: bool = False) -> Node:
             return tree.Name(name)
         case tree.Current() | tree.Field() | tree.Index() | tree.Slice():
             return tree.Chain(tree.Name("@"), node)
+        case tree.Chain(left, right, piped=True):
+            start = rooted(left, or_old)
+            if left != tree.Current() and start != tree.Name("request"):
+                return tree.Chain(start, right, piped=True)
+            return tree.Chain(rooted(tree.Chain(left, right), or_old), tree.Current(), piped=True)
         case tree.Chain(tree.Current(), right):
             return rooted(right, or_old)
         case tree.Chain(left, right):
@@ -92,8 +97,8 @@ def _follow(left: Node, right: Node, or_old: bool) -> Node:
     match right:
         case tree.Field(tree.Literal(key)) if f"request.{key}" in tree.REQUEST_PARTS:
             return tree.Name(f"request.{key}", or_old and key == "object")
-        case tree.Chain(first, rest):
-            return tree.Chain(_follow(left, first, or_old), rest)
+        case tree.Chain(first):
+            return replace(right, left=_follow(left, first, or_old))
     return tree.Chain(left, right)
 
 
@@ -121,8 +126,10 @@ class _Lowering:
                 return tree.Field(self._read_text(value))
             case "index":
                 return tree.Index(value)
-            case "subexpression" | "index_expression" | "pipe":
+            case "subexpression" | "index_expression":
                 return reduce(tree.Chain, parts)
+            case "pipe":
+                return tree.Chain(parts[0], parts[1], piped=True)
             case "flatten":
                 return tree.Flatten(tree.Forgiving(parts[0]))
             case "projection":

@@ -44,10 +44,11 @@ class Slice(Node, frozen=True):
 
 
 class Chain(Node, frozen=True):
-    """`left.right` and `left | right`."""
+    """`left.right`, which a missing key ends. When `piped`, `left | right`: there a missing key is null."""
 
     left: Node
     right: Node
+    piped: bool = False
 
 
 class Flatten(Node, frozen=True):
@@ -59,13 +60,13 @@ class Values(Node, frozen=True):
 
 
 class Forgiving(Node, frozen=True):
-    """Null in place of a missing key or a function's error: what Kyverno makes of `x` in `x[]`, `x.*`, `x[?y]`."""
+    """Null in place of a function's error: what Kyverno makes of `x` in `x[]`, `x.*`, `x[?y]`."""
 
     source: Node
 
 
 class Project(Node, frozen=True):
-    """`each` of every item that passes `condition`, without the nulls."""
+    """`each` of every item that passes `condition`, without the nulls. Null if `source` is no list."""
 
     source: Node
     each: Node

@@ -22,7 +22,7 @@ class Unresolved(EvalError):
 
 
 class Missing:
-    """What a key that is not there gives. It ends a path, and is null to operators and functions."""
+    """What a key that is not there gives. It ends a path of keys and indexes, and is null to all else."""
 
     __slots__ = ("key", "why")
 
