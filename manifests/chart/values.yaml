@@ -17,7 +17,7 @@ allowHttp: []  # the URLs that policies may call
 imageSecrets: []  # the Secrets of this namespace that hold registry logins or cosign keys
 insecureRegistries: []  # the HOST[:PORT]s to reach by plain HTTP, or with any certificate
 
-# The ConfigMap, with Kyverno's keys. It is reloaded when it changes.
+# The ConfigMap, with Kyverno's keys, as text or as the lists of Kyverno's chart. It is reloaded when it changes.
 config:
   resourceFilters: >-
     [*/*,kube-system,*] [*/*,kube-public,*] [*/*,kube-node-lease,*]
@@ -31,6 +31,9 @@ gateway:
   replicas: 3
   workers: 2
   fronts: 1
+  hostNetwork: false  # for an API server that cannot reach Pod addresses; both ports must be free on the node
+  port: 9443
+  metricsPort: 9090
   shadow: false  # evaluate and count, but change nothing; it leaves out the controller
   record: {enabled: false, size: 1Gi, sample: 100}  # to /recording in the front container; sample is a percentage
   tlsSecret: ""  # with tls.crt, tls.key and ca.crt, as from cert-manager. Default: Ostiary keeps its own
@@ -95,6 +98,11 @@ reports:
 dashboard:
   enabled: true  # on the controller's loopback, for `kubectl port-forward`
   tokenSecret: ""  # with the key `token`: adds the Service NAME-dashboard
+
+# Limits who may connect to Ostiary's Pods. The webhook's port stays open, so the API server is never locked out.
+networkPolicy:
+  enabled: true
+  metricsFrom: []  # who may scrape metrics, as a NetworkPolicy's `from`. Default: anyone
 
 slo:
   latency: 18ms

@@ -3,7 +3,7 @@ import pickle
 import pytest
 
 from ostiary.controllers.serving.exclusions import exclusions_of
-from ostiary.controllers.settings import read_settings
+from ostiary.controllers.settings import SettingsWatch, read_settings
 from ostiary.model.errors import InputError
 from ostiary.model.request import Route
 
@@ -78,3 +78,27 @@ def test_a_faulty_setting_is_named(data, complaint):
 def test_a_key_that_does_nothing_is_reported():
     assert settings(defaultRegistry="docker.io").warnings == ()
     assert "data.defaultRegistry: has no effect" in settings(defaultRegistry="quay.io").warnings[0]
+
+
+def test_a_json_list_reads_as_its_entries_do():
+    listed = settings(excludeGroups='["ops", "!a"]', excludeRoles="[]", resourceFilters='["[Pod,shop,*]"]')
+    plain = settings(excludeGroups="ops, !a", resourceFilters="[Pod,shop,*]")
+    assert (listed.excluded, listed.included, listed.filters) == (
+        plain.excluded,
+        plain.included,
+        plain.filters,
+    )
+    assert listed.excluded.groups == ("ops",)
+
+
+def test_the_controller_spares_everything_until_filters_are_read_and_keeps_them_when_they_go():
+    watch = SettingsWatch(None, "ostiary", "ostiary")
+
+    def spared_after(filters):
+        watch._changed(None, filters and {"kind": "ConfigMap", "data": {"resourceFilters": filters}})
+        return [watch.spared.skips(POD, namespace, "web") for namespace in ("lab", "shop")]
+
+    assert spared_after("[Pod,lab,*") == [True, True]
+    assert spared_after("[Pod,lab,*]") == [True, False]
+    assert spared_after("[Pod,shop,*") == [True, False]
+    assert spared_after(None) == [True, False]

@@ -1,8 +1,6 @@
 import argparse
-import functools
 import importlib
 import json
-import subprocess
 
 import pytest
 import yaml
@@ -11,10 +9,10 @@ from ostiary.cli.bench_cases import Oracle
 from ostiary.dialects.units import DIALECTS
 from ostiary.model.document import Document
 from ostiary.model.request import request_for
+from tests.support.chart import CHART, helm, of_kind, render
 from tests.support.control_plane import ControlPlane
-from tests.support.needs import ROOT, program, shared
+from tests.support.needs import shared
 
-CHART = ROOT / "manifests/chart"
 EVERYTHING = (
     "gateway.tlsSecret=serving,gateway.clientCaSecret=clients,gateway.autoscaling.enabled=true",
     "gateway.extraArgs={--log-level=warning},gateway.podLabels.team=a,gateway.priorityClassName=high",
@@ -27,21 +25,6 @@ EVERYTHING = (
 SETTINGS = pytest.mark.parametrize(
     "settings", [(), EVERYTHING, ("gateway.shadow=true",)], ids=["default", "all", "shadow"]
 )
-
-
-def helm(*words):
-    return subprocess.run([program("helm"), *map(str, words)], capture_output=True, text=True)
-
-
-@functools.cache
-def render(*settings):
-    done = helm("template", "gate", CHART, "--namespace=door", *(f"--set={each}" for each in settings))
-    assert done.returncode == 0, done.stderr
-    return [each for each in yaml.load_all(done.stdout, yaml.CSafeLoader) if each]
-
-
-def of_kind(kind, *settings):
-    return {each["metadata"]["name"]: each for each in render(*settings) if each["kind"] == kind}
 
 
 def test_the_chart_lints():

@@ -62,7 +62,12 @@ spec:
     - name: {{ quote . }}
     {{- end }}
   {{- end }}
-  {{- range $field := list "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+  {{- if $values.hostNetwork }}
+  hostNetwork: true
+  dnsPolicy: ClusterFirstWithHostNet
+  {{- end }}
+  nodeSelector: {{ merge dict ($values.nodeSelector | default dict) (dict "kubernetes.io/os" "linux") | toJson }}
+  {{- range $field := list "priorityClassName" "tolerations" "affinity" }}
   {{- with get $values $field }}
   {{ $field }}: {{ toJson . }}
   {{- end }}
@@ -99,7 +104,6 @@ readinessProbe:
 - --namespace={{ .Release.Namespace }}
 - --name={{ .Release.Name }}
 - --host=0.0.0.0
-- --metrics-port=9090
 {{- range .Values.exceptionNamespaces }}
 - {{ print "--exception-namespace=" . | quote }}
 {{- end }}

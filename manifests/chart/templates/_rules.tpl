@@ -32,6 +32,7 @@
 
 {{- define "ostiary.rules.gateway" -}}
 {{- include "ostiary.rules.evaluation" . }}
+{{- if not .Values.gateway.shadow }}
 {{- range (.Files.Get "files/kinds.yaml" | fromYaml).families }}
 {{- if not (or .report .statusless) }}
 - apiGroups: [{{ .group }}]
@@ -47,6 +48,7 @@
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [create, patch]
+{{- end }}
 {{- end }}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]

@@ -21,6 +21,7 @@ spec:
             - controller
             {{- include "ostiary.clusterArgs" . | nindent 12 }}
             - --port=9444
+            - --metrics-port=9090
             - --advertise=$(POD_IP)
             - --report-api={{ $reports.api }}
             - --scan-interval={{ $reports.scanInterval }}

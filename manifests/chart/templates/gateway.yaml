@@ -1,5 +1,7 @@
 {{- $this := list . "gateway" }}
 {{- $gateway := .Values.gateway }}
+{{- $port := $gateway.port | default 9443 }}
+{{- $metricsPort := $gateway.metricsPort | default 9090 }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "ostiary.metadata" $this | nindent 2 }}
@@ -8,7 +10,8 @@ spec:
   replicas: {{ $gateway.replicas }}
   {{- end }}
   strategy:
-    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- /* On the host's network a new Pod may find no node with its ports free until an old one has gone. */}}
+    rollingUpdate: {maxUnavailable: {{ if $gateway.hostNetwork }}1{{ else }}0{{ end }}, maxSurge: 1}
   selector:
     matchLabels: {{- include "ostiary.selector" $this | nindent 6 }}
   template:
@@ -21,7 +24,8 @@ spec:
             - serve
             - --cluster
             {{- include "ostiary.clusterArgs" . | nindent 12 }}
-            - --port=9443
+            - --port={{ $port }}
+            - --metrics-port={{ $metricsPort }}
             - --owner={{ .Release.Name }}:gateway
             - --socket-dir=/run/ostiary
             - --workers={{ $gateway.workers }}
@@ -63,8 +67,8 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             {{- with $gateway.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
           ports:
-            - {name: https, containerPort: 9443}
-            - {name: metrics, containerPort: 9090}
+            - {name: https, containerPort: {{ $port }}}
+            - {name: metrics, containerPort: {{ $metricsPort }}}
           {{- include "ostiary.probes" . | nindent 10 }}
           resources: {{ toJson $gateway.resources }}
           volumeMounts:
@@ -114,14 +118,6 @@ spec:
   selector: {{- include "ostiary.selector" $this | nindent 4 }}
   ports:
     - {name: https, port: 443, targetPort: https}
----
-apiVersion: v1
-kind: ConfigMap
-metadata: {{- include "ostiary.metadata" $this | nindent 2 }}
-data:
-  {{- range $key, $value := .Values.config }}
-  {{ quote $key }}: {{ kindIs "string" $value | ternary $value (toJson $value) | quote }}
-  {{- end }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

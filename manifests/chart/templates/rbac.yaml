@@ -40,6 +40,9 @@ aggregationRule:
         app.kubernetes.io/component: {{ . }}-controller
         app.kubernetes.io/instance: kyverno
         app.kubernetes.io/part-of: kyverno
+      # Kyverno's own roles have these labels too, and its version besides.
+      matchExpressions:
+        - {key: app.kubernetes.io/version, operator: DoesNotExist}
     {{- end }}
 {{- $bound := dict $role $role (print $role ":aggregated") (print $role ":aggregated") }}
 {{- if and $runs $values.view }}{{ $_ := set $bound (print $role ":view") "view" }}{{ end }}

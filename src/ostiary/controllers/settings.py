@@ -27,6 +27,7 @@ from ostiary.model.values import Json, JsonObject
 log = logging.getLogger(__name__)
 
 _FILTER = re.compile(r"\[([^\[\]]*)\]")
+_JSON_LIST = re.compile(r'\s*\[\s*["\]]')
 _VERSION = re.compile(r"v\d+((alpha|beta)\d+)?|\*")
 _EXCLUSIONS = ("excludeUsernames", "excludeGroups", "excludeRoles", "excludeClusterRoles")
 _WEBHOOK_KEYS = ("webhooks", "matchConditions", "webhookLabels", "webhookAnnotations")
@@ -67,6 +68,9 @@ class ResourceFilters:
         return self.skips(route_of(resource, "CREATE"), namespace, name)
 
 
+_EVERYTHING = ResourceFilters(((Kind("*", "*", "*", "*"), "*", "*"),))
+
+
 class Users(Struct, frozen=True):
     """Wildcard patterns for who is meant. Roles are `namespace:name`."""
 
@@ -92,7 +96,7 @@ class Settings(Struct, frozen=True):
 def read_settings(config_map: JsonObject) -> Settings:
     """Raises InputError, naming the key."""
     data = Field.root(Document(config_map))["data"]
-    lists = [[word.strip() for word in data[key].text().split(",") if word.strip()] for key in _EXCLUSIONS]
+    lists = [_read_names(data[key]) for key in _EXCLUSIONS]
     selectors = _json(data["webhooks"])
     if isinstance(selectors.value, list):
         if len(selectors.value) > 1:
@@ -129,6 +133,9 @@ class SettingsWatch:
 
     def __init__(self, client: Client, namespace: str, name: str) -> None:
         self.current = Settings()
+        # What the controller must not change or delete. Filters that cannot be read may name anything.
+        self.spared = ResourceFilters()
+        self._ever_read = False
         self._listeners: list[Callable[[], None]] = []
         self._mirror = Mirror(client, named(CONFIG_MAPS, name, namespace), self._changed)
         self.synced: asyncio.Event = self._mirror.synced
@@ -146,7 +153,11 @@ class SettingsWatch:
             self.current = Settings() if new is None else read_settings(new)
         except InputError as error:
             log.error("keeping the last settings: %s", error)
+            if not self._ever_read:
+                self.spared = _EVERYTHING
             return
+        if new is not None:  # An uninstall deletes the ConfigMap while the controller still runs.
+            self.spared, self._ever_read = self.current.filters, True
         for warning in self.current.warnings:
             log.warning("%s", warning)
         for callback in self._listeners:
@@ -161,11 +172,18 @@ def _json(field: Field) -> Field:
     return Field(field.document, field.path, value)
 
 
+def _read_names(field: Field) -> list[str]:
+    """Names between commas, or a JSON list of them."""
+    names = _json(field).texts() if field.text().lstrip().startswith("[") else field.text().split(",")
+    return [name.strip() for name in names if name.strip()]
+
+
 def _read_filters(field: Field) -> ResourceFilters:
-    if stray := _FILTER.sub("", field.text()).strip(" \t\r\n,'\""):
+    written = " ".join(_json(field).texts()) if _JSON_LIST.match(field.text()) else field.text()
+    if stray := _FILTER.sub("", written).strip(" \t\r\n,'\""):
         raise field.error(f'"{stray[:40]}" is outside any entry; write each like [Pod,kube-system,*]')
     entries = []
-    for text in _FILTER.findall(field.text()):
+    for text in _FILTER.findall(written):
         parts = [part.strip() for part in text.split(",")]
         if len(parts) > 3 or parts[0].count("/") > 3:
             raise field.error(f"[{text}] is not [kind,namespace,name]")
