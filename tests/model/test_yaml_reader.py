@@ -46,8 +46,8 @@ def test_keys_become_strings():
     assert parse_value("{80: a, true: b}") == {"80": "a", "true": "b"}
 
 
-def test_merged_anchors_give_way_to_written_keys_and_share_nothing():
-    body = parse_value("base: &b {x: [1], z: 1}\nother: {z: 2, <<: *b}")
+def test_merged_anchors_give_way_to_later_keys_and_share_nothing():
+    body = parse_value("base: &b {x: [1], z: 1}\nother: {<<: *b, z: 2}")
     assert body["other"] == {"x": [1], "z": 2}
     assert body["other"]["x"] is not body["base"]["x"]
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,6 +14,7 @@ from ostiary.model.yaml_reader import Warn, parse_documents
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
 _SUFFIXES = (".yaml", ".yml", ".json")
+_LATER_BYTE_ORDER_MARK = re.compile(r"^\ufeff+", re.MULTILINE)
 
 
 def find_files(paths: Iterable[str | Path]) -> list[Path]:
@@ -55,18 +57,20 @@ def read_documents(
     return [
         item
         for file in find_files(paths)
-        for document in parse_documents(read_text(file), str(file), locate=locate, on_duplicate=on_duplicate)
+        for document in parse_documents(
+            _as_stream(read_text(file)), str(file), locate=locate, on_duplicate=on_duplicate
+        )
         for item in unwrap_list(document)
     ]
 
 
 def unwrap_list(document: Document) -> Iterator[Document]:
-    """Yield the objects of a `List`, a `PodList` or a bare array; any other document as it is."""
+    """Yield the objects of a list or a bare array; any other document as it is."""
     body = document.body
     inherited = {}
     if isinstance(body, list) and all(dig(item, "kind") for item in body):
         field, items = "", body
-    elif document.kind.endswith("List") and "items" in body and isinstance(body["items"], list | None):
+    elif _is_list(document):
         field, items = "items", body["items"] or []
         if document.kind != "List":  # The API server leaves these off a typed list's items.
             inherited = {"apiVersion": document.api_version, "kind": document.kind.removesuffix("List")}
@@ -83,6 +87,23 @@ def unwrap_list(document: Document) -> Iterator[Document]:
         whole = inherited | item if inherited and isinstance(item, dict) else item
         line = document.lines.get(path, document.line)
         yield from unwrap_list(Document(whole, document.file, line, lines.get(path, {})))
+
+
+def _as_stream(text: str) -> str:
+    """kubectl cuts a file into documents by whole lines, and each may start with a byte-order mark."""
+    if "\ufeff" in text:
+        text = _LATER_BYTE_ORDER_MARK.sub("", text)
+    return text.replace("\n---#", "\n--- #").removesuffix("\n") + "\n"
+
+
+def _is_list(document: Document) -> bool:
+    """Whatever an object's kind, kubectl sends the objects under its `items` in its place."""
+    if not document.kind or "items" not in document.body:
+        return False
+    items = document.body["items"]
+    if document.kind.endswith("List"):
+        return isinstance(items, list | None)
+    return isinstance(items, list) and bool(items) and all(isinstance(item, dict) for item in items)
 
 
 def _walk(folder: Path, seen: set[str]) -> Iterator[Path]:

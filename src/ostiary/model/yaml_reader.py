@@ -1,6 +1,8 @@
 """Reads YAML and JSON text into Documents, within limits."""
 
+import base64
 import json
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,7 +11,7 @@ import yaml
 from ostiary.model.document import Document
 from ostiary.model.errors import InputError, Origin
 from ostiary.model.values import Json, JsonObject, describe_type
-from ostiary.model.yaml_scalars import plain_value
+from ostiary.model.yaml_scalars import number_as_key, plain_value
 
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 100_000
@@ -21,8 +23,13 @@ _TOO_DEEP = f"values are nested over {MAX_DEPTH} deep; flatten them"
 _NOT_JSON = "holds half of a surrogate pair, or a number that is not finite; remove it"
 _NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
 _TAG = "tag:yaml.org,2002:"
-_TEXT_TAGS = {"!", _TAG + "str", _TAG + "timestamp", _TAG + "binary"}
+_TEXT_TAGS = {"!", _TAG + "str", _TAG + "timestamp"}
 _VALUE_TAGS = {_TAG + name for name in ("int", "float", "bool", "null", "merge")}
+_YAML_LINE_BREAKS = "\x85\u2028\u2029"  # JSON keeps these in a string, where YAML would fold them
+# kubectl takes \' between double quotes and libyaml does not, so this stands for that backslash while parsing.
+_HIDDEN_BACKSLASH = "\ufdd0"
+_NEXT_VALUE = re.compile(r"[^\s\ufeff]")
+_ESCAPE = re.compile(r"\\(.)")
 
 
 def parse_documents(
@@ -35,10 +42,14 @@ def parse_documents(
     """
     if file.lower().endswith(".json") and text.lstrip().startswith(("//", "/*")):
         raise InputError("JSON has no comments; remove this one, or write YAML", Origin(file, 1))
+    may_be_json = text.lstrip().startswith(("{", "["))
+    would_fold = may_be_json and any(each in text for each in _YAML_LINE_BREAKS)
+    if would_fold and (documents := _json_stream(text, file, on_duplicate)):
+        return documents
     try:
         return list(_Reader(text, file, locate, on_duplicate).documents())
     except yaml.YAMLError as error:
-        if text.lstrip().startswith(("{", "[")) and (documents := _json_stream(text, file)):
+        if may_be_json and (documents := _json_stream(text, file, on_duplicate)):
             return documents
         raise _syntax_error(error, text, file) from None
 
@@ -56,6 +67,9 @@ class _Reader:
     """
 
     def __init__(self, text: str, file: str, locate: bool, on_duplicate: Warn | None) -> None:
+        self._hides_backslashes = "\\'" in text and _HIDDEN_BACKSLASH not in text
+        if self._hides_backslashes:
+            text = _ESCAPE.sub(lambda found: f"{_HIDDEN_BACKSLASH}'" if found[1] == "'" else found[0], text)
         self._next = _Parser(text).get_event
         self._file = file
         self._locate = locate
@@ -94,11 +108,18 @@ class _Reader:
         return value
 
     def _scalar(self, event: Any) -> Json:
+        if self._hides_backslashes:
+            event.value = event.value.replace(_HIDDEN_BACKSLASH, "" if event.style == '"' else "\\")
         if event.tag in _VALUE_TAGS or (event.tag is None and not event.style):
             try:
                 return plain_value(event.value)
             except ValueError as error:
                 raise self._error(event, str(error)) from None
+        if event.tag == _TAG + "binary":
+            try:
+                return base64.b64decode(event.value.replace("\n", ""), validate=True).decode(errors="replace")
+            except ValueError:
+                raise self._error(event, "what follows !!binary is not base64; remove the tag") from None
         # Left unquoted, `!latest` and `!has(a) || b` would lose their first word without a sound.
         if (
             event.tag is not None
@@ -120,23 +141,25 @@ class _Reader:
 
     def _mapping(self, path: str, depth: int) -> JsonObject:
         fields: JsonObject = {}
-        inherited: JsonObject = {}
+        merged: set[str] = set()
         inner = ""
         while type(event := self._next()) is not yaml.MappingEndEvent:
             key = self._key(event, depth)
-            if key == "<<" and type(event) is yaml.ScalarEvent and not event.style:
-                inherited = self._merged(event, path, depth) | inherited
+            if key == "<<" and _is_merge_key(event):
+                # Against the YAML specification, kubectl lets a merge override the keys before it.
+                inherited = self._merged(event, path, depth)
+                fields |= inherited
+                merged.update(inherited)
                 continue
-            if key in fields:
-                error = self._error(event, f'the key "{key}" appears twice; remove or rename one')
-                if self._on_duplicate is None:
-                    raise error
-                self._on_duplicate(error)
+            if key in merged:
+                merged.remove(key)
+            elif key in fields:
+                _report_duplicate(key, Origin(self._file, event.start_mark.line + 1), self._on_duplicate)
             if self._locate:
                 inner = f"{path}.{key}" if path else key
                 self._lines[inner] = event.start_mark.line + 1
             fields[key] = self._value(self._next(), inner, depth)
-        return inherited | fields if inherited else fields
+        return fields
 
     def _key(self, event: Any, depth: int) -> str:
         key = self._value(event, "", depth)
@@ -146,15 +169,16 @@ class _Reader:
             raise self._error(event, "a key is an object; put a value that starts with {{ in quotes")
         if key is None or isinstance(key, list):
             raise self._error(event, f"a key is {describe_type(key)}; put it in quotes")
-        return json.dumps(key)
+        is_number = type(event) is yaml.ScalarEvent and not isinstance(key, bool)
+        return number_as_key(event.value) if is_number else json.dumps(key)
 
     def _merged(self, event: Any, path: str, depth: int) -> JsonObject:
         value = self._value(self._next(), path, depth)
         merged: JsonObject = {}
-        for source in value if isinstance(value, list) else [value]:
+        for source in reversed(value) if isinstance(value, list) else [value]:
             if not isinstance(source, dict):
                 raise self._error(event, f"<< merges objects, not {describe_type(source)}")
-            merged = source | merged
+            merged |= source
         return merged
 
     def _expand(self, value: Json, event: Any, depth: int) -> Json:
@@ -173,14 +197,40 @@ class _Reader:
         return InputError(problem, Origin(self._file, event.start_mark.line + 1))
 
 
-def _json_stream(text: str, file: str) -> list[Document]:
+def _is_merge_key(event: Any) -> bool:
+    if type(event) is not yaml.ScalarEvent:
+        return False
+    return not event.style if event.tag is None else event.tag in ("!", _TAG + "merge")
+
+
+def _report_duplicate(key: str, origin: Origin, on_duplicate: Warn | None) -> None:
+    error = InputError(f'the key "{key}" appears twice; remove or rename one', origin)
+    if on_duplicate is None:
+        raise error
+    on_duplicate(error)
+
+
+def _json_stream(text: str, file: str, on_duplicate: Warn | None) -> list[Document]:
     """Read the JSON that is not YAML: values one after another, and escaped surrogate pairs."""
-    decoder = json.JSONDecoder(parse_int=plain_value)  # Past 64 bits, kubectl reads a double.
+
+    def as_object(pairs: list[tuple[str, Json]]) -> JsonObject:
+        fields: JsonObject = {}
+        for key, value in pairs:
+            if key in fields:
+                _report_duplicate(key, Origin(file), on_duplicate)
+            fields[key] = value
+        return fields
+
+    def as_number(digits: str) -> Json:
+        number = plain_value(digits)
+        return float(digits) if isinstance(number, str) else number
+
+    decoder = json.JSONDecoder(object_pairs_hook=as_object, parse_int=as_number, parse_float=as_number)
     documents = []
-    rest = text.strip()
+    end = 0
     try:
-        while rest:
-            body, end = decoder.raw_decode(rest)
+        while start := _NEXT_VALUE.search(text, end):
+            body, end = decoder.raw_decode(text, start.start())
             if is_too_deep(body):
                 raise InputError(_TOO_DEEP, Origin(file))
             try:
@@ -188,7 +238,6 @@ def _json_stream(text: str, file: str) -> list[Document]:
             except ValueError:
                 raise InputError(_NOT_JSON, Origin(file)) from None
             documents.append(Document(body, file))
-            rest = rest[end:].lstrip()
     except (ValueError, RecursionError):
         return []
     return documents
