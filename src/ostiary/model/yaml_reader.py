@@ -25,7 +25,8 @@ _NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
 _TAG = "tag:yaml.org,2002:"
 _TEXT_TAGS = {"!", _TAG + "str", _TAG + "timestamp"}
 _VALUE_TAGS = {_TAG + name for name in ("int", "float", "bool", "null", "merge")}
-_YAML_LINE_BREAKS = "\x85\u2028\u2029"  # JSON keeps these in a string, where YAML would fold them
+# YAML would fold the first three in a JSON string, and read the last, between two values, as text.
+_MISREAD_AS_YAML = "\x85\u2028\u2029\ufeff"
 # kubectl takes \' between double quotes and libyaml does not, so this stands for that backslash while parsing.
 _HIDDEN_BACKSLASH = "\ufdd0"
 _NEXT_VALUE = re.compile(r"[^\s\ufeff]")
@@ -43,8 +44,8 @@ def parse_documents(
     if file.lower().endswith(".json") and text.lstrip().startswith(("//", "/*")):
         raise InputError("JSON has no comments; remove this one, or write YAML", Origin(file, 1))
     may_be_json = text.lstrip().startswith(("{", "["))
-    would_fold = may_be_json and any(each in text for each in _YAML_LINE_BREAKS)
-    if would_fold and (documents := _json_stream(text, file, on_duplicate)):
+    json_first = may_be_json and any(each in text for each in _MISREAD_AS_YAML)
+    if json_first and (documents := _json_stream(text, file, on_duplicate)):
         return documents
     try:
         return list(_Reader(text, file, locate, on_duplicate).documents())
