@@ -39,7 +39,7 @@ class _Facts:
 
 
 class PolicyFiles:
-    def __init__(self, paths: Sequence[str]) -> None:
+    def __init__(self, paths: Sequence[str], exception_namespaces: Sequence[str] = ("*",)) -> None:
         """Read the files, or raise InputError."""
         self._paths = paths
         self._stamps = stamp(paths)

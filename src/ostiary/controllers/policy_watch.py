@@ -7,6 +7,7 @@ from functools import partial
 
 import orjson
 
+from ostiary.controllers.settings import SettingsWatch
 from ostiary.dialects.units import CONSTRAINTS_GROUP, DIALECTS, NATIVE_GROUP, Unit, is_policy, sort_documents
 from ostiary.kube.client import Client
 from ostiary.kube.mirror import Key, Mirror, key_of
@@ -16,6 +17,7 @@ from ostiary.model import wildcard
 from ostiary.model.document import Document
 from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource, guess_plural
+from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json, JsonObject, dig
 
 log = logging.getLogger(__name__)
@@ -52,10 +54,18 @@ class PolicyWatch:
     GlobalContextEntries are among the documents, but not among the units.
     """
 
-    def __init__(self, client: Client, exception_namespaces: Iterable[str], gatekeeper: bool = True) -> None:
+    def __init__(
+        self,
+        client: Client,
+        exception_namespaces: Iterable[str],
+        gatekeeper: bool = True,
+        settings: SettingsWatch | None = None,
+    ) -> None:
         self.synced = asyncio.Event()  # set once every kind has been listed
         self._client, self._gatekeeper = client, gatekeeper
         self._exception_namespaces = tuple(exception_namespaces)
+        self._settings = settings
+        self._left: tuple[str, ...] = ()
         self._kinds: dict[str, _Kind] = {}  # by CRD name
         self._listeners: dict[Callable[[], None], str] = {}
         self._definitions = Mirror(
@@ -86,6 +96,11 @@ class PolicyWatch:
         return not unit.is_exception or any(
             wildcard.matches(pattern, namespace) for pattern in self._exception_namespaces
         )
+
+    def leaves(self, ref: PolicyRef) -> bool:
+        """Tell whether the settings leave this policy to another engine."""
+        name = f"{ref.kind}/{ref.key}"
+        return any(wildcard.matches(pattern, name) for pattern in self._left)
 
     def has_crd(self, name: str) -> bool:
         return name in self._kinds
