@@ -41,6 +41,8 @@ class Webhook(Struct, frozen=True):
 
     timeout_seconds: int | None = None
     match_conditions: tuple[tuple[str, str], ...] = ()  # name and CEL, for the API server to evaluate
+    guarded: bool = False  # a classic policy whose rules test those conditions too
+    once: bool = False  # its mutations must not run again when the API server reinvokes webhooks
 
 
 class Policy(Struct, frozen=True):
