@@ -1,12 +1,14 @@
 """Ends reviews: sends the answer, counts it, and tells the log and the observers."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from time import monotonic
 
 import msgspec
 from msgspec.structs import replace
 
 from ostiary.model.lookups import Question
+from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json, JsonObject
 from ostiary_gateway import logs
 from ostiary_gateway.envelope import ALLOWED, enclose
@@ -24,16 +26,23 @@ _STATUSES = {
     Outcome.FAILED: (500, "InternalError"),
 }
 _NAMED = 3
+_RETRY_AFTER_SECONDS = 1
 
 
 class Closer:
-    def __init__(self, settings: Settings, counts: Counts) -> None:
+    """`denying` gives the policies that deny a review which has no verdict."""
+
+    def __init__(
+        self, settings: Settings, counts: Counts, denying: Callable[[Review], tuple[PolicyRef, ...]]
+    ) -> None:
+        self._denying = denying
         self.observers: list[Observer] = []
         self._shadow = settings.shadow
         self._slow_seconds = settings.objective.latency_seconds
         self._counts = counts
         self._slow_lines = logs.Throttle()
         self._fault_lines = logs.Throttle()
+        self._stranger_lines = logs.Throttle(1)
 
     def close(self, review: Review, outcome: Outcome, fields: bytes, results: bytes = b"") -> None:
         """Send a verdict."""
@@ -50,7 +59,7 @@ class Closer:
             self._counts["slow",] += 1
             if self._slow_lines.allows():
                 logs.warning("slow review", **_about(review), **_where_time_went(review, seconds))
-        if self.observers:
+        if self.observers and self._is_proven(review):
             finished = _finished(review, outcome is not Outcome.DENIED, response, review.sent > 0, results)
             if review.part == wire.VERDICT:
                 review.untold = finished
@@ -60,7 +69,8 @@ class Closer:
     def give_up(self, review: Review, outcome: Outcome, cause: str, culprit: str = "") -> None:
         """Answer a review that has no verdict, by the failurePolicy of the policies that it concerns."""
         lane, name = review.lane, outcome.name.lower()
-        policies = lane.strict or lane.policies
+        strict = self._denying(review)
+        policies = strict or lane.policies
         listing = ", ".join(map(str, policies[:_NAMED]))
         more = f" and {len(policies) - _NAMED} more" if len(policies) > _NAMED else ""
         cause += f" while evaluating {culprit}" if culprit else ""
@@ -69,11 +79,13 @@ class Closer:
                 logs.warning("audits not evaluated", **_about(review), outcome=name, cause=cause)
             self._end_audits(review, name, b"")
             return
-        fields: JsonObject = {"allowed": not lane.strict}
-        if lane.strict:
+        fields: JsonObject = {"allowed": not strict}
+        if strict:
             code, reason = _STATUSES[outcome]
             message = f"Ostiary {cause}; denied by the failurePolicy of {listing}{more}"
             fields["status"] = {"status": "Failure", "message": message, "reason": reason, "code": code}
+            if outcome is Outcome.SHED:  # The API server makes it a Retry-After header, which clients obey.
+                fields["status"]["details"] = {"retryAfterSeconds": _RETRY_AFTER_SECONDS}
         else:
             fields["warnings"] = [f"Ostiary {cause}; allowed without {listing}{more}"]
         response = enclose(review.envelope, msgspec.json.encode(fields)[1:])
@@ -84,10 +96,10 @@ class Closer:
         lane.histograms[outcome][-1] += seconds
         if self._fault_lines.allows():
             logs.warning(
-                "review not evaluated", **_about(review), outcome=name, cause=cause, allowed=not lane.strict
+                "review not evaluated", **_about(review), outcome=name, cause=cause, allowed=not strict
             )
-        if self.observers:
-            self.notify(_finished(review, not lane.strict, response, False, b""))
+        if self.observers and self._is_proven(review):
+            self.notify(_finished(review, not strict, response, False, b""))
 
     def notify(self, finished: Finished) -> None:
         for observer in self.observers:
@@ -96,6 +108,11 @@ class Closer:
             except Exception:
                 if self._fault_lines.allows():
                     logs.error("observer failed")
+
+    def _is_proven(self, review: Review) -> bool:
+        if not review.target.proven and self._stranger_lines.allows():
+            logs.warning("review not from the API server; it gets a verdict and no more", **_about(review))
+        return review.target.proven
 
     def _end_audits(self, review: Review, outcome: str, results: bytes) -> None:
         """Observers hear of a review once, with the results of both its parts."""

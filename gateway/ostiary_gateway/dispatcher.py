@@ -44,7 +44,7 @@ class Dispatcher:
         connection_changed: Callable[[Link], None],
     ) -> None:
         self.tally = Tally()
-        self.closer = Closer(settings, self.tally.counts)
+        self.closer = Closer(settings, self.tally.counts, self._denying)
         self.lookups = Lookups(self.tally.counts)
         self.links = [Link(settings.socket_folder, worker, self) for worker in range(settings.workers)]
         self.router: Router | None = None
@@ -198,6 +198,10 @@ class Dispatcher:
             audit.reply, audit.lane = self._loop.create_future(), self._lane_of(audit)
             self._accept(audit)
 
+    def _denying(self, review: Review) -> tuple[PolicyRef, ...]:
+        assert self.router is not None
+        return self.router.denying(review.target, review.envelope.request, review.lane)
+
     def _lane_of(self, review: Review) -> Lane:
         """Under the policies that are in force now."""
         assert self.router is not None
@@ -329,4 +333,6 @@ def _identity(review: Review) -> Hashable:
     """What stays the same when a client sends a request again."""
     header = review.envelope.request
     user = header.user_info.username if header.user_info else ""
-    return (review.target.path, header.resource, header.operation, header.namespace, header.name, user)
+    # A stranger's reviews must not get the API server's refused.
+    caller = review.target.path, review.target.proven
+    return (caller, header.resource, header.operation, header.namespace, header.name, user)

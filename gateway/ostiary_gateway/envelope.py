@@ -62,6 +62,19 @@ class Envelope(Struct, rename="camel", gc=False):
     request: Header
 
 
+class _Asked(Struct, rename="camel"):
+    request_resource: Resource | None = None
+
+
+class _AskedReview(Struct):
+    request: _Asked
+
+
+def asked_resource(body: bytes) -> Resource | None:
+    """The resource that the client named. Few reviews need it, so the Header leaves it out."""
+    return msgspec.json.decode(body, type=_AskedReview).request.request_resource
+
+
 decode_envelope = msgspec.json.Decoder(Envelope).decode
 _quote = msgspec.json.Encoder().encode
 _OPENINGS = {

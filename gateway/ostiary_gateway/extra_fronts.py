@@ -31,6 +31,7 @@ class Arrangement(Struct, frozen=True):
     observed: bool
     want_results: Results.ValueType
     want_lookups: bool
+    proofs: frozenset[str] | None = None
 
 
 class _Running(Struct):

@@ -60,6 +60,7 @@ class _Follower:
         front.webhook.set_routes(
             {path: partial(self.peer.call, "route", path) for path in arrangement.routes}
         )
+        front.webhook.trust(arrangement.proofs)
         dispatcher.skip = arrangement.skip
         dispatcher.want_results, dispatcher.want_lookups = arrangement.want_results, arrangement.want_lookups
         dispatcher.closer.observers = [self._pass_on] if arrangement.observed else []

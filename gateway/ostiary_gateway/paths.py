@@ -2,11 +2,11 @@
 
 from urllib.parse import quote
 
+from ostiary.ir.selection import read_shared
 from ostiary.ir.summary import PolicySummary
 from ostiary.model.result import PolicyRef
 
 WEBHOOKS = ("validate", "mutate")
-_SHARED = ("", "fail", "ignore", "fail/all", "ignore/all")
 _RECHECKING_GROUP = "policies.kyverno.io"  # whose webhook match conditions the engine evaluates too
 
 
@@ -37,5 +37,5 @@ def selections(policy: PolicySummary) -> list[str]:
 def split_path(path: str) -> tuple[str, str] | None:
     """Return a webhook path's webhook and selection, or None for any other path."""
     webhook, slash, rest = path[1:].partition("/")
-    known = rest in _SHARED or rest.startswith("policy/")
+    known = not rest or rest.startswith("policy/") or read_shared(slash + rest) is not None
     return (webhook, slash + rest if rest else "") if webhook in WEBHOOKS and known else None

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec import Struct
 
 from ostiary.controllers.handover.routes import is_handed_over
-from ostiary.ir.routing import may_match
+from ostiary.ir.routing import may_match, may_match_in
+from ostiary.ir.selection import selects
 from ostiary.ir.summary import Phase, PolicySummary
 from ostiary.model.request import Route
 from ostiary.model.result import Action, PolicyRef
 from ostiary_gateway.envelope import Header
-from ostiary_gateway.paths import selections
 from ostiary_gateway.tally import Histogram, Tally
 
 if TYPE_CHECKING:
@@ -33,12 +33,14 @@ class Table(Struct, frozen=True):
 
 
 class Target(Struct, frozen=True):
-    """What a request's URL says."""
+    """What a request's URL says. The proof is no part of `path`, which logs and recordings show."""
 
     path: str
     webhook: str
     selection: str
     timeout: float
+    proven: bool = True  # to come from the API server; observers hear of no other review
+    converted: bool = False  # its selection depends on the version that the client asked in
 
 
 class _Concern(NamedTuple):
@@ -98,6 +100,7 @@ class Router:
         self._tenants = {policy.ref.namespace for policy in table.policies} - {""}
         self._lanes: dict[Hashable, Lane] = {}
         self._concerned: dict[tuple[str, Route], list[_Concern]] = {}
+        self._denying: dict[tuple[Lane, str | None], tuple[PolicyRef, ...]] = {}
         self._costs: dict[Hashable, float] = (
             {key: lane.cost for key, lane in previous._lanes.items()} if previous else {}
         )
@@ -115,12 +118,33 @@ class Router:
             lane = self._lanes[key] = self._make_lane(target, header, cost)
         return lane
 
+    def denying(self, target: Target, header: Header, lane: Lane) -> tuple[PolicyRef, ...]:
+        """The policies that deny a review with no verdict. Those for other namespaces, by name, do not."""
+        if not lane.strict or not header.route.namespaced:
+            return lane.strict
+        key = lane, header.namespace
+        if key not in self._denying:
+            if len(self._denying) >= _MAX_LANES:
+                self._denying.clear()
+            phase, route, strict = Phase(target.webhook), header.route, set(lane.strict)
+            covers = cache(partial(may_match_in, route=route, namespace=header.namespace or ""))
+            spared = {
+                policy.ref
+                for policy, *_ in self._concerned_with(target.webhook, route)
+                if policy.ref in strict
+                and not any(
+                    phase in rule.phases and Action.DENY in rule.actions and covers(rule.match)
+                    for rule in policy.rules
+                )
+            }
+            self._denying[key] = tuple(policy for policy in lane.strict if policy not in spared)
+        return self._denying[key]
+
     def _make_lane(self, target: Target, header: Header, cost: float) -> Lane:
         concerns = [
             each
             for each in self._concerned_with(target.webhook, header.route)
-            if each.policy.ref.namespace in ("", header.namespace)
-            and target.selection in selections(each.policy)
+            if each.policy.ref.namespace in ("", header.namespace) and selects(target.selection, each.policy)
         ]
         policies = {each.policy.ref: each.denies for each in concerns}
         workers = [worker for worker, held in sorted(self.table.held.items()) if held.issuperset(policies)]

@@ -9,11 +9,14 @@ from urllib.parse import parse_qs
 import msgspec
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
+from msgspec.structs import replace
 
+from ostiary.controllers.serving.proof_paths import split_proof
+from ostiary.ir.selection import Conversion, read_shared
 from ostiary.model.duration import SECOND, parse_duration
 from ostiary_gateway import logs
 from ostiary_gateway.dispatcher import Dispatcher
-from ostiary_gateway.envelope import Envelope, decode_envelope, enclose
+from ostiary_gateway.envelope import Envelope, asked_resource, decode_envelope, enclose
 from ostiary_gateway.interface import Handler
 from ostiary_gateway.paths import split_path
 from ostiary_gateway.replies import closing, json_reply, text_reply
@@ -56,6 +59,7 @@ class Webhook:
     def __init__(self, settings: Settings, dispatcher: Dispatcher) -> None:
         self._routes: dict[str, Handler] = {}
         self.draining = False
+        self.proofs: frozenset[str] | None = None
         self._settings = settings
         self._dispatcher = dispatcher
         self._tracing = bool(settings.otlp_endpoint)
@@ -77,6 +81,11 @@ class Webhook:
     def set_routes(self, routes: dict[str, Handler]) -> None:
         self._routes = routes
         self._targets.clear()
+
+    def trust(self, proofs: frozenset[str] | None) -> None:
+        if proofs != self.proofs:
+            self.proofs = proofs
+            self._targets.clear()
 
     def hold(self, seconds: float) -> None:
         """Make new reviews wait until `release`, or for this long."""
@@ -126,6 +135,8 @@ class Webhook:
             body = content.read_nowait() if content.is_eof() else await self._read(request)
             envelope = _decode(body)
             if target.webhook:
+                if target.converted:
+                    target = _with_conversion(target, envelope, body)
                 if self._gate is not None:
                     await self._gate.wait()
                 parent = request.headers.get("traceparent", "") if self._tracing else ""
@@ -152,6 +163,7 @@ class Webhook:
 
     def _parse_target(self, url: str) -> Target:
         path, _, query = url.partition("?")
+        proof, path = split_proof(path)
         webhook, selection = ("", "") if path in self._routes else split_path(path) or (None, "")
         if webhook is None:
             raise _Refusal(404, "no such path; POST an AdmissionReview to /validate or /mutate")
@@ -164,7 +176,10 @@ class Webhook:
         if len(self._targets) >= _MAX_TARGETS:
             self._targets.clear()
         path = f"/{webhook}{selection}" if webhook else path
-        target = self._targets[url] = Target(path, webhook, selection, timeout)
+        proven = self.proofs is None or proof in self.proofs
+        shared = read_shared(selection)
+        converted = shared is not None and shared.converted is not None
+        target = self._targets[url] = Target(path, webhook, selection, timeout, proven, converted)
         return target
 
     async def _read(self, request: web.BaseRequest) -> bytes:
@@ -207,6 +222,16 @@ class Webhook:
             logs.error("route failed", path=target.path)
             return text_reply(500, "Ostiary had an internal error")
         return json_reply(enclose(envelope, msgspec.json.encode({"allowed": False} | fields)[1:]))
+
+
+def _with_conversion(target: Target, envelope: Envelope, body: bytes) -> Target:
+    header = envelope.request
+    try:
+        asked = asked_resource(body) or header.resource
+    except msgspec.ValidationError as error:
+        raise _Refusal(400, f"the body is not an AdmissionReview: {str(error)[:300]}") from None
+    conversion = str(Conversion(target.webhook, header.route, asked.group, asked.version))
+    return replace(target, path=target.path + conversion, selection=target.selection + conversion)
 
 
 def _decode(body: bytes) -> Envelope:

@@ -79,7 +79,8 @@ async def test_an_overload_is_shed_and_nothing_is_wrongly_allowed(gateway):
     fates = Counter(fate for fate, _ in answers)
     assert fates["shed"] > 0
     assert fates[None] > 0
-    assert {response["status"]["code"] for fate, response in answers if fate == "shed"} == {429}
+    shed = [response["status"] for fate, response in answers if fate == "shed"]
+    assert {(each["code"], each["details"]["retryAfterSeconds"]) for each in shed} == {(429, 1)}
     assert all(fate is None and response["allowed"] for fate, response in others)
     assert gateway.metric("ostiary_reviews_total", outcome="shed") == fates["shed"]
     assert gateway.metric("ostiary_reviews_in_flight") == 0

@@ -49,7 +49,7 @@ async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
         arguments.service_port,
         arguments.controller_user,
     )
-    files = PolicyFiles(arguments.paths)
+    files = PolicyFiles(arguments.paths, exception_namespaces(arguments))
     from_files: list[Unit] = []
     mounted_ca = _MountedAuthority(Path(arguments.tls_cert)) if arguments.tls_cert else None
     limits = lookup_limits(arguments)
@@ -84,8 +84,8 @@ async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
                 client, summary, arguments.controller_user, arguments.cleanup_user
             )
 
-        policies = PolicyWatch(client, exception_namespaces(arguments), arguments.gatekeeper)
         settings = SettingsWatch(client, installation.namespace, installation.name)
+        policies = PolicyWatch(client, exception_namespaces(arguments), arguments.gatekeeper, settings)
         hooks = Hooks(load, gateway.set_certificate, Paths(shared_path, own_path), permissions, mounted_ca)
         replica = Replica(
             client, installation, policies, settings, facts, hooks, arguments.certificate_lifetime
@@ -107,7 +107,7 @@ async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
                 tasks.create_task(files.follow(gateway, use_files))
             tasks.create_task(keep_exclusions(client, settings, exclude))
             tasks.create_task(replica.run())
-            if arguments.controller_user and not arguments.shadow:
+            if not arguments.shadow:
                 gateway.observe(handover.observe, faults=True)
                 tasks.create_task(handover.run())
 

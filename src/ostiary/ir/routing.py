@@ -30,6 +30,22 @@ def may_match(match: Match, route: Route) -> bool:
     return narrow(match, route) != NOTHING
 
 
+def may_match_in(match: Match, route: Route, namespace: str) -> bool:
+    """For a namespaced route, whose namespace's name settles some more."""
+    return may_match(_in_namespace(match, namespace), route)
+
+
+def _in_namespace(match: Match, namespace: str) -> Match:
+    match match:
+        case AllOf(parts) | AnyOf(parts):
+            return type(match)(tuple(_in_namespace(part, namespace) for part in parts))
+        case Not(part) | NewOrOld(part):
+            return type(match)(_in_namespace(part, namespace))
+        case Namespaces(patterns):
+            return EVERYTHING if any(wildcard.matches(each, namespace) for each in patterns) else NOTHING
+    return match
+
+
 def narrow(match: Match, route: Route) -> Match:
     """Return what is left to test on this route: EVERYTHING, NOTHING, or a smaller Match."""
     match match:

@@ -18,7 +18,7 @@ from ostiary.dialects.compiler import Outline
 from ostiary.dialects.units import NATIVE_GROUP, Unit
 from ostiary.ir.effects import Mutate, Validate
 from ostiary.ir.match import AnyOf, Match, Not, Resources
-from ostiary.ir.policy import Policy, Rule, Triggers
+from ostiary.ir.policy import Policy, Rule, Triggers, Webhook
 from ostiary.lang.cel.environment import KUBERNETES, PATCHES, Environment
 from ostiary.model.document import Document
 from ostiary.model.fields import Field
@@ -56,6 +56,7 @@ def compile_unit(unit: Unit) -> Policy:
         Wording.BINDING,
         fails_closed(spec),
         Triggers(admission=bool(unit.companions)),
+        Webhook(once=document.kind != _VALIDATING and not reinvokes(spec)),
         scored=is_scored(annotations),
         annotations=annotations,
         warnings=warnings,

@@ -49,7 +49,8 @@ def compile_mutating(unit: Unit) -> Policy:
     if existing:
         rules += _existing_rules(spec, rule, triggers)
     policy = assemble(unit, spec, rules, triggers, Wording.MUTATION)
-    return replace(policy, status=autogen.status(), warnings=autogen.warnings)
+    webhook = replace(policy.webhook, once=not reinvokes(spec))
+    return replace(policy, webhook=webhook, status=autogen.status(), warnings=autogen.warnings)
 
 
 def _check_modes(spec: Field, triggers: Triggers, existing: bool) -> None:
