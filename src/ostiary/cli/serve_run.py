@@ -7,7 +7,7 @@ import resource
 from pathlib import Path
 
 from ostiary.cli import serve_cluster, serve_record
-from ostiary.cli.cluster_flags import lookup_limits
+from ostiary.cli.cluster_flags import exception_namespaces, lookup_limits
 from ostiary.cli.image_flags import image_settings
 from ostiary.cli.serve_demo import write_demo
 from ostiary.cli.serve_files import PolicyFiles
@@ -28,7 +28,9 @@ async def serve(settings: Settings, arguments: argparse.Namespace) -> None:
     _allow_many_connections()
     stopping = on_stop_signal()
     files = (
-        None if serve_cluster.wanted(arguments) else PolicyFiles(arguments.paths or [str(starter_folder())])
+        None
+        if serve_cluster.wanted(arguments)
+        else PolicyFiles(arguments.paths or [str(starter_folder())], exception_namespaces(arguments))
     )
     if files and not files.holds_policies:
         raise InputError(
