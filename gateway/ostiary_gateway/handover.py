@@ -3,13 +3,14 @@
 import asyncio
 from collections import deque
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 
 import grpc
 import msgspec
 from msgspec import Raw, Struct
 
-from ostiary.controllers.handover.rendezvous import find_leader
+from ostiary.controllers.handover.rendezvous import NoController, find_leader
 from ostiary.controllers.handover.routes import is_handed_over
 from ostiary.ir.summary import Phase, PolicySummary
 from ostiary.kube.client import Client
@@ -28,6 +29,7 @@ _BATCH_BYTES = 4 << 20
 _BATCH_REVIEWS = 200
 _MAX_ROUTES = 4096
 _RESULT_PAUSE_SECONDS = 0.25
+_FAREWELL_SECONDS = 10
 _NULL = Raw(b"null")
 
 
@@ -104,6 +106,7 @@ class Handover:
         # Apart, so that a flood of violations crowds out no trigger.
         self._triggers, self._results = _Backlog(), _Backlog()
         self._waiting = asyncio.Event()
+        self._has_controller = True
         self._complaints = logs.Throttle(1)
 
     def follow(self, loaded: Iterable[Checked]) -> None:
@@ -136,23 +139,46 @@ class Handover:
         )
         if (self._triggers if digests else self._results).add(review):
             self._waiting.set()
-        elif self._complaints.allows():
+        elif self._has_controller and self._complaints.allows():
             logs.warning(
                 "not handed to the controller: the backlog is full", uid=header.uid, trigger=bool(digests)
             )
 
     async def run(self) -> None:
+        """When cancelled, it first delivers what waits, and raises OstiaryError if some of that is lost."""
+        sending = asyncio.create_task(self._send())
+        try:
+            await asyncio.shield(sending)
+        except asyncio.CancelledError:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_FAREWELL_SECONDS):
+                    while self._has_controller and self._waiting.is_set():
+                        await asyncio.sleep(0.02)
+            triggers, results = len(self._triggers.reviews), len(self._results.reviews)
+            if self._has_controller and (triggers or results):
+                raise OstiaryError(
+                    f"stopped with {triggers} requests for background rules and the results of {results} "
+                    "other reviews lost: no controller took them"
+                ) from None
+            raise
+        finally:
+            sending.cancel()
+            await asyncio.wait([sending])
+
+    async def _send(self) -> None:
         backoff, last_problem = Backoff(0.1, 2), ""
         while True:
             await self._waiting.wait()
             try:
                 address, keys = await find_leader(self._client, self._namespace, self._installation)
+                self._has_controller = True
                 async with connect(address, keys) as channel:
                     while True:
                         await self._deliver(channel)
                         backoff.reset()
                         last_problem = ""
             except (OstiaryError, grpc.aio.AioRpcError) as error:
+                self._has_controller = not isinstance(error, NoController)
                 problem = error.code().name if isinstance(error, grpc.aio.AioRpcError) else str(error)
                 if problem != last_problem:
                     logs.warning("cannot reach the controller; keeping reviews for it", cause=problem)

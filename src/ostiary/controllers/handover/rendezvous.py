@@ -11,10 +11,14 @@ from msgspec import Struct
 from ostiary.kube.client import Client
 from ostiary.kube.resources import LEASES, SECRETS
 from ostiary.model.errors import OstiaryError
-from ostiary.model.values import dig
+from ostiary.model.values import JsonObject, dig
 
 ADDRESS = "ostiary.io/handover-v1"
 SERVER_NAME = "ostiary-controller"
+
+
+class NoController(OstiaryError):
+    """None has ever led in this installation."""
 
 
 class Keys(Struct, frozen=True):
@@ -29,6 +33,21 @@ def lease_name(installation: str) -> str:
     return f"{installation}-controller"
 
 
+def secret_name(installation: str) -> str:
+    return f"{installation}-handover"
+
+
+async def add_to_secret(
+    client: Client, namespace: str, installation: str, as_read: JsonObject | None, data: dict[str, str]
+) -> None:
+    """The Secret also holds the key for stamps, which outlasts a term. A write in between is a 409."""
+    if as_read:
+        await client.replace(SECRETS, as_read | {"data": (as_read.get("data") or {}) | data})
+    else:
+        metadata = {"name": secret_name(installation), "namespace": namespace}
+        await client.create(SECRETS, {"metadata": metadata, "data": data})
+
+
 async def publish_keys(client: Client, namespace: str, installation: str) -> Keys:
     """Make and store the keys for a new term, and return the controller's."""
     from ostiary.controllers.serving.issuing import self_signed
@@ -37,19 +56,18 @@ async def publish_keys(client: Client, namespace: str, installation: str) -> Key
     own, theirs = (self_signed(name, [name], days=3650) for name in (SERVER_NAME, "ostiary-gateway"))
     parts = {"ca.crt": own[0], "tls.crt": theirs[0], "tls.key": theirs[1]}
     data = {key: b64encode(pem).decode() for key, pem in parts.items()}
-    name = f"{installation}-handover"
-    if secret := await client.get(SECRETS, name, namespace):
-        await client.replace(SECRETS, secret | {"data": data})
-    else:
-        await client.create(SECRETS, {"metadata": {"name": name, "namespace": namespace}, "data": data})
+    secret = await client.get(SECRETS, secret_name(installation), namespace)
+    await add_to_secret(client, namespace, installation, secret, data)
     return Keys(theirs[0], *own)
 
 
 async def find_leader(client: Client, namespace: str, installation: str) -> tuple[str, Keys]:
     """The leader's address and a gateway's keys. Raises OstiaryError while there is no leader."""
     lease = await client.get(LEASES, lease_name(installation), namespace)
+    if lease is None:
+        raise NoController("none has run here; start `ostiary controller` for reports and background rules")
     address = dig(lease, "metadata", "annotations", ADDRESS)
-    data = dig(await client.get(SECRETS, f"{installation}-handover", namespace), "data") or {}
+    data = dig(await client.get(SECRETS, secret_name(installation), namespace), "data") or {}
     parts = [b64decode(data.get(key, "")) for key in ("ca.crt", "tls.crt", "tls.key")]
     if not (address and dig(lease, "spec", "holderIdentity") and all(parts)):
         raise OstiaryError("no controller is leading")
