@@ -21,6 +21,7 @@ _OPTIONS = (
     ("grpc.enable_http_proxy", 0),
     ("grpc.so_reuseport", 0),
 )
+_GRACE_SECONDS = 1
 _decode_results = msgspec.json.Decoder(list[Result]).decode
 
 
@@ -48,7 +49,7 @@ async def listening(address: str, keys: Keys, receive: Callable[[HandedReview], 
     try:
         yield
     finally:
-        await server.stop(None)
+        await server.stop(_GRACE_SECONDS)  # Without its receipt, a batch would go to the next leader too.
 
 
 class _Receiver(handover_pb2_grpc.HandoverServicer):

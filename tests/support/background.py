@@ -42,14 +42,14 @@ class Shop:
                 policy["apiVersion"], policy["kind"], metadata["name"], metadata.get("namespace")
             )
 
-    def grant(self, resource, *verbs):
+    def grant(self, resource, *verbs, group=""):
         """Give the controller more rights, the way that Kyverno's users do."""
         labels = {"rbac.kyverno.io/aggregate-to-background-controller": "true"}
         role = {
             "apiVersion": "rbac.authorization.k8s.io/v1",
             "kind": "ClusterRole",
             "metadata": {"name": self.name, "labels": labels},
-            "rules": [{"apiGroups": [""], "resources": [resource], "verbs": verbs}],
+            "rules": [{"apiGroups": [group], "resources": [resource], "verbs": verbs}],
         }
         return self._api.create(role)
 
@@ -85,6 +85,9 @@ class Shop:
     def get(self, name):
         return self._api.get("v1", "ConfigMap", name, self.name)
 
+    def list(self, api_version, kind):
+        return self._api.list(api_version, kind, self.name)
+
     def delete(self, name):
         assert self._api.delete("v1", "ConfigMap", name, self.name)
 
@@ -97,6 +100,10 @@ class Shop:
 
     def wait_until_gone(self, name):
         wait_for(lambda: self.get(name) is None, f"{name} to go")
+
+    def work_done(self):
+        done = 'ostiary_controller_work_total{outcome="done",queue="triggers"}'
+        return metric(self._ostiary.controller, done) or 0
 
     def wait_until_idle(self):
         """Until the leader has nothing queued. Wait first for a later change to have had its effect."""

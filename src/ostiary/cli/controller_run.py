@@ -4,9 +4,10 @@ import argparse
 import asyncio
 import logging
 import signal
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
+from typing import TypeVar
 
 from ostiary.cli.cluster_flags import exception_namespaces, lookup_limits
 from ostiary.cli.controller_reports import read_report_files, reporting
@@ -14,7 +15,8 @@ from ostiary.cli.image_flags import image_settings
 from ostiary.controllers.cleanup.schedule import run_schedules
 from ostiary.controllers.cleanup.ttl import run_ttl
 from ostiary.controllers.compiled_policies import CompiledPolicies
-from ostiary.controllers.handover.rendezvous import ADDRESS, Keys, lease_name, publish_keys
+from ostiary.controllers.generate.stamps import read_signer
+from ostiary.controllers.handover.rendezvous import ADDRESS, lease_name, publish_keys
 from ostiary.controllers.metrics import Metrics
 from ostiary.controllers.monitor import monitoring
 from ostiary.controllers.policy_watch import PolicyWatch
@@ -33,6 +35,10 @@ from ostiary_proto.handover_link import listening
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+# Kubernetes gives a Pod 30 s, and the sinks need some of them.
+_FINISH_SECONDS = 20
+
 
 async def run_controller(arguments: argparse.Namespace) -> None:
     report_files = read_report_files(arguments)
@@ -40,23 +46,27 @@ async def run_controller(arguments: argparse.Namespace) -> None:
     stopping = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-    leader_tasks: list[LeaderTask] = [run_triggers, run_schedules, run_ttl]
     async with (
         _open_runtime(arguments) as runtime,
         monitoring(arguments.host, arguments.metrics_port, runtime.metrics, runtime.policies.ready.is_set),
         reporting(runtime, arguments, report_files) as run_reports,
         asyncio.TaskGroup() as group,
     ):
+        term = _Term(runtime, _address(arguments.host, arguments.port), run_reports, stopping)
         jobs = (
             runtime.policies.watch.run(),
             runtime.policies.run(),
             runtime.settings.run(),
-            _stand(runtime, arguments, [run_reports, *leader_tasks]),
+            _stand(runtime, arguments, term),
         )
         tasks = [group.create_task(job) for job in jobs]
         await stopping.wait()
+        await term.deaf.wait()
+        left = await runtime.unfinished.finish(_FINISH_SECONDS)
         for task in tasks:
             task.cancel()
+    if left:
+        raise OstiaryError(f"stopped with {left} handed-over requests or results unfinished; they are lost")
 
 
 @asynccontextmanager
@@ -70,12 +80,15 @@ async def _open_runtime(arguments: argparse.Namespace) -> AsyncIterator[Runtime]
         LiveFacts(client, http, images=images, limits=limits) as facts,
     ):
         images.read_secrets_from(facts)
+        settings = SettingsWatch(client, arguments.namespace, arguments.name)
         yield Runtime(
             client,
             deleter,
             facts,
-            CompiledPolicies(PolicyWatch(client, exception_namespaces(arguments), arguments.gatekeeper)),
-            SettingsWatch(client, arguments.namespace, arguments.name),
+            CompiledPolicies(
+                PolicyWatch(client, exception_namespaces(arguments), arguments.gatekeeper, settings)
+            ),
+            settings,
             arguments.namespace,
             arguments.name,
             arguments.resync_interval,
@@ -83,7 +96,7 @@ async def _open_runtime(arguments: argparse.Namespace) -> AsyncIterator[Runtime]
         )
 
 
-async def _stand(runtime: Runtime, arguments: argparse.Namespace, tasks: Sequence[LeaderTask]) -> None:
+async def _stand(runtime: Runtime, arguments: argparse.Namespace, term: "_Term") -> None:
     await runtime.policies.ready.wait()
     await runtime.settings.synced.wait()
     election = Election(
@@ -95,24 +108,46 @@ async def _stand(runtime: Runtime, arguments: argparse.Namespace, tasks: Sequenc
         annotations={ADDRESS: _address(arguments.advertise or arguments.host, arguments.port)},
     )
     runtime.metrics.leading.set_function(lambda: election.leading)
-    await election.run(partial(_lead, runtime, _address(arguments.host, arguments.port), tasks))
+    await election.run(term.lead)
 
 
-async def _lead(runtime: Runtime, address: str, tasks: Sequence[LeaderTask]) -> None:
-    async with asyncio.TaskGroup() as group:
-        for task in tasks:
-            group.create_task(task(runtime))
-        async with listening(address, await _new_keys(runtime), runtime.reviews.tell):
+class _Term:
+    """A leader that is stopping takes no more reviews, which gateways then keep for the next one."""
+
+    def __init__(
+        self, runtime: Runtime, address: str, run_reports: LeaderTask, stopping: asyncio.Event
+    ) -> None:
+        self.deaf = asyncio.Event()  # set while gateways are not listened to
+        self.deaf.set()
+        self._runtime, self._address = runtime, address
+        self._run_reports, self._stopping = run_reports, stopping
+
+    async def lead(self) -> None:
+        runtime = self._runtime
+        place = runtime.client, runtime.namespace, runtime.name
+        async with asyncio.TaskGroup() as group:
+            for task in (self._run_reports, run_schedules, run_ttl):
+                group.create_task(task(runtime))
+            signer = await _insist("generated objects cannot be stamped yet", partial(read_signer, *place))
+            group.create_task(run_triggers(runtime, signer))
+            keys = await _insist("gateways cannot hand requests over yet", partial(publish_keys, *place))
+            if not self._stopping.is_set():
+                self.deaf.clear()
+                try:
+                    async with listening(self._address, keys, runtime.reviews.tell):
+                        await self._stopping.wait()
+                finally:
+                    self.deaf.set()
             await asyncio.Event().wait()
 
 
-async def _new_keys(runtime: Runtime) -> Keys:
+async def _insist(complaint: str, attempt: Callable[[], Awaitable[T]]) -> T:
     backoff = Backoff(0.2, 30)
     while True:
         try:
-            return await publish_keys(runtime.client, runtime.namespace, runtime.name)
+            return await attempt()
         except OstiaryError as error:
-            log.warning("gateways cannot hand requests over yet: %s", error)
+            log.warning("%s: %s", complaint, error)
         await backoff.pause()
 
 

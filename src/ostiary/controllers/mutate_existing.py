@@ -30,7 +30,10 @@ class Mutator:
         problem = ""
         for result in await evaluate(runtime, duty, occasion.requests):
             try:
-                stored = await self._carry_out(duty, result, cause.mutated)
+                plans = tuple([each for each in result.plans if not await self._is_spared(duty, each)])
+                if result.plans and not plans:
+                    continue
+                stored = await self._carry_out(duty, replace(result, plans=plans), cause.mutated)
             except (OstiaryError, EvalError) as error:
                 problem = str(error)
                 # A conflict means only that the target has to be read again.
@@ -43,6 +46,14 @@ class Mutator:
                 runtime.report(Outcome(Activity.MUTATE, done, occasion.trigger, stored, bool(stored)))
         if problem:
             raise Retry(problem)
+
+    async def _is_spared(self, duty: Duty, plan: object) -> bool:
+        """As in Kyverno, a classic rule reaches whatever targets it names, such as Nodes."""
+        assert isinstance(plan, Change)
+        if duty.policy.ref.group == "kyverno.io":
+            return False
+        resource, _ = await self._door(duty, plan.before)
+        return self._runtime.spares(resource, address_of(plan.before))
 
     async def _carry_out(self, duty: Duty, result: Result, mutated: set[Address]) -> tuple[JsonObject, ...]:
         if result.status is Status.ERROR:

@@ -15,6 +15,7 @@ from ostiary.controllers.handover.messages import HandedReview
 from ostiary.controllers.metrics import Metrics
 from ostiary.controllers.settings import SettingsWatch
 from ostiary.controllers.stored import Address, address_of
+from ostiary.controllers.unfinished import Unfinished
 from ostiary.engine.evaluation import Evaluation
 from ostiary.kube.client import Client
 from ostiary.kube.resources import NAMESPACES
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 _MAX_LOOKUPS = 2000
+_SYSTEM_NAMESPACES = ("kube-system", "kube-public", "kube-node-lease")
 
 
 class Activity(StrEnum):
@@ -83,6 +85,7 @@ class Runtime:
     metrics: Metrics
     reviews: Topic[HandedReview] = field(default_factory=Topic)
     outcomes: Topic[Outcome] = field(default_factory=Topic)
+    unfinished: Unfinished = field(default_factory=Unfinished)
 
     def is_filtered(self, resource: ApiResource, address: Address) -> bool:
         """Tell whether admission leaves an object alone, so that it is no trigger either."""
@@ -90,6 +93,15 @@ class Runtime:
         return home in (self.namespace, "kube-system") or self.settings.current.filters.skips_object(
             resource, address.namespace, address.name
         )
+
+    def spares(self, resource: ApiResource, address: Address) -> bool:
+        """Tell whether the settings keep the work on existing objects away from this one."""
+        home, filters = address.name if resource == NAMESPACES else address.namespace, self.settings.spared
+        if home in _SYSTEM_NAMESPACES and not (
+            filters.entries or "resourceFilters" in self.settings.current.data
+        ):
+            return True  # Nobody has chosen to reach them.
+        return home == self.namespace or filters.skips_object(resource, address.namespace, address.name)
 
     def report(self, outcome: Outcome) -> None:
         self.metrics.outcomes.labels(outcome.activity, outcome.result.status).inc()

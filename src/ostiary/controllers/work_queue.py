@@ -73,6 +73,11 @@ class WorkQueue(Generic[K, T]):
     def keys(self) -> list[K]:
         return list(self._entries)
 
+    def count(self, wanted: Callable[[T], object], patience: int) -> int:
+        """How many such items are left, but for those that have failed `patience` times."""
+        entries = (entry for entries in self._entries.values() for entry in entries)
+        return sum(entry.failures < patience and bool(wanted(entry.item)) for entry in entries)
+
     def finished_through(self, count: int) -> bool:
         """Tell whether the first `count` items have all been done or dropped."""
         return all(entry.number > count for entries in self._entries.values() for entry in entries)

@@ -11,6 +11,9 @@ class Budget:
         self._interval = 1 / per_second
         self._free_at = float("-inf")
 
+    def lift(self) -> None:
+        self._interval, self._free_at = 0, float("-inf")
+
     async def spend(self) -> None:
         now = time.monotonic()
         self._free_at = max(self._free_at + self._interval, min(now, now - 1 + self._interval))

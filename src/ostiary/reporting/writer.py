@@ -45,17 +45,25 @@ class ReportWriter:
         self._metrics, self._announce = metrics, announce
         self._waiting: OrderedDict[Place, None] = OrderedDict()
         self._writing: set[Place] = set()
+        self._irreplaceable: set[Place] = set()
         self._wanted = asyncio.Event()
         self._last_problem = ""
 
-    def put(self, subject: Subject, entries: Iterable[Entry], *, urgent: bool = False) -> None:
-        """An `urgent` report goes ahead of those from a scan."""
+    def put(
+        self, subject: Subject, entries: Iterable[Entry], *, urgent: bool = False, irreplaceable: bool = False
+    ) -> None:
+        """An `urgent` report goes ahead of those from a scan. No scan could make an `irreplaceable` one."""
         kept = list(entries)
         if len(kept) > MAX_RESULTS:
             self._metrics.drops.labels("too_many_results").inc(len(kept) - MAX_RESULTS)
             kept = sorted(kept, key=lambda entry: (entry.result not in VIOLATIONS, entry))[:MAX_RESULTS]
         if self.store.put(subject, kept):
             self._add(subject.place, urgent)
+            if irreplaceable and subject.place in self._waiting:
+                self._irreplaceable.add(subject.place)
+
+    def unfinished(self) -> int:
+        return len(self._irreplaceable)
 
     async def run(self) -> None:
         self._metrics.backlog.set_function(lambda: len(self._waiting) + len(self._writing))
@@ -96,6 +104,8 @@ class ReportWriter:
                     self._add(place)
             finally:
                 self._writing.remove(place)
+                if place not in self._waiting:
+                    self._irreplaceable.discard(place)
 
     def _is_passing(self, error: OstiaryError) -> bool:
         status = error.status if isinstance(error, ApiError) else 0

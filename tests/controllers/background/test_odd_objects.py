@@ -5,8 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from ostiary.controllers.cleanup import schedule
-from ostiary.controllers.generate.labels import FORMAT, RuleKey, Stamp, origin_labels, with_stamp
+from ostiary.controllers.generate.labels import RuleKey, origin_labels
 from ostiary.controllers.generate.ledger import Ledger
+from ostiary.controllers.generate.stamps import FORMAT, Signer, Stamp
 from ostiary.controllers.serving.conditions import Standing, is_ready, policy_status
 from ostiary.controllers.stored import address_of, fingerprint
 from ostiary.model.document import Document
@@ -47,11 +48,11 @@ def test_any_last_execution_time_gives_a_usable_start(monkeypatch, written, last
 @pytest.mark.parametrize(("policy_namespace", "owned"), [("", True), ("shop", True), ("other", False)])
 def test_labels_give_a_namespaced_policy_nothing_outside_its_namespace(policy_namespace, owned):
     trigger = config_map(policy_namespace or "shop", name="trigger")
-    body = config_map(labels=origin_labels(RuleKey(policy_namespace, "p", "r"), trigger, None))
-    ledger = Ledger()
-    ledger.note(
-        resource_of("v1", "ConfigMap"), with_stamp(body, Stamp(FORMAT, address_of(body), address_of(trigger)))
-    )
+    rule, signer = RuleKey(policy_namespace, "p", "r"), Signer(b"key")
+    body = config_map(labels=origin_labels(rule, trigger, None), creationTimestamp="2026-01-01T00:00:00Z")
+    ledger = Ledger(signer)
+    stamp = Stamp(FORMAT, address_of(body), address_of(trigger), rule=rule, uid="1")
+    ledger.note(resource_of("v1", "ConfigMap"), signer.stamped(body, stamp))
     assert bool(ledger.owners()) is owned
 
 

@@ -3,7 +3,8 @@
 import msgspec
 import pytest
 
-from ostiary.controllers.generate.labels import STAMP, Stamp, label_value, stamp_of
+from ostiary.controllers.generate.labels import RuleKey, label_value
+from ostiary.controllers.generate.stamps import STAMP, Signer, Stamp, claim_of
 from ostiary.controllers.stored import Address
 from ostiary.controllers.triggers.progress import Mark, Progress
 
@@ -11,31 +12,74 @@ STAMP_1 = (
     '{"format":1,"object":["","Secret","shop","pull"],"trigger":["","Namespace","","shop"],'
     '"source":["","Secret","default","pull"],"found":true}'
 )
+STAMP_2 = (
+    '{"format":2,"object":["","Secret","shop","pull"],"trigger":["","Namespace","","shop"],'
+    '"source":["","Secret","default","pull"],"found":true,"rule":["","pull","r"],"uid":"u1",'
+    '"signature":"30169f9ad5880269f1b5270c08944ceb9f83ca41772fc54a319c762bd1d018eb"}'
+)
+SIGNER = Signer(b"k" * 32)
 PROGRESS_1 = '{"format":1,"began":100,"resources":{"namespaces.":[200,7]},"rules":{"uid/quota":[150,5]}}'
 
 
-def secret(name, stamp):
-    metadata = {"name": name, "namespace": "shop", "annotations": {STAMP: stamp}}
+def secret(stamp, name="pull", uid="u1"):
+    labels = {"generate.kyverno.io/policy-name": "pull", "generate.kyverno.io/rule-name": "r"}
+    metadata = {
+        "name": name,
+        "namespace": "shop",
+        "uid": uid,
+        "labels": labels,
+        "annotations": {STAMP: stamp},
+    }
     return {"apiVersion": "v1", "kind": "Secret", "metadata": metadata}
 
 
-def test_a_stamp_of_format_1_is_read():
+def test_a_stamp_of_format_1_is_read_and_proves_nothing():
     own, source = Address("", "Secret", "shop", "pull"), Address("", "Secret", "default", "pull")
-    assert stamp_of(secret("pull", STAMP_1)) == Stamp(
-        1, own, Address("", "Namespace", "", "shop"), source, True
-    )
+    trigger = Address("", "Namespace", "", "shop")
+    assert claim_of(secret(STAMP_1)) == Stamp(1, own, trigger, source, True, RuleKey("", "pull", "r"))
+    assert SIGNER.signed(secret(STAMP_1)) is None
+
+
+def test_a_stamp_of_format_2_is_read_and_written():
+    body = secret(STAMP_2)
+    assert SIGNER.stamped(secret(""), SIGNER.signed(body)) == body
+
+
+def test_under_another_key_a_stamp_is_only_a_claim():
+    assert Signer(b"x" * 32).signed(secret(STAMP_2)) is None
+    assert claim_of(secret(STAMP_2)).found
 
 
 @pytest.mark.parametrize(
-    ("name", "stamp"),
+    "body",
     [
-        pytest.param("copy", STAMP_1, id="copied to another object"),
-        pytest.param("pull", STAMP_1.replace(":1,", ":2,"), id="a later format"),
-        pytest.param("pull", "{", id="damaged"),
+        pytest.param(secret(STAMP_2, uid="u2"), id="a later object of that name"),
+        pytest.param(secret(STAMP_2.replace("u1", "u2"), uid="u2"), id="another UID"),
+        pytest.param(secret(STAMP_2.replace('"u1"', '""')), id="no UID"),
+        pytest.param(secret(STAMP_2.replace('"shop","pull"', '"shop","copy"'), "copy"), id="another object"),
+        pytest.param(secret(STAMP_2.replace('"","shop"', '"","gone"')), id="another trigger"),
+        pytest.param(secret(STAMP_2.replace('"r"', '"other"')), id="another rule"),
+        pytest.param(secret(STAMP_2.replace("default", "empty")), id="another source"),
+        pytest.param(secret(STAMP_2.replace("true", "false")), id="no longer found"),
+        pytest.param(secret(STAMP_2.replace('"signature":"', '"signature":"é')), id="not ASCII"),
     ],
 )
-def test_a_stamp_that_cannot_be_trusted_counts_for_nothing(name, stamp):
-    assert stamp_of(secret(name, stamp)) is None
+def test_an_altered_stamp_proves_nothing(body):
+    assert claim_of(body)
+    assert SIGNER.signed(body) is None
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        pytest.param(secret(STAMP_1, "copy"), id="copied to another object"),
+        pytest.param(secret(STAMP_2.replace(":2,", ":3,")), id="a later format"),
+        pytest.param(secret("{"), id="damaged"),
+        pytest.param(secret('{"x":' + "[" * 100_000), id="deeply nested"),
+    ],
+)
+def test_a_stamp_that_cannot_be_read_claims_nothing(body):
+    assert claim_of(body) is None
 
 
 def test_progress_of_format_1_is_read():

@@ -98,7 +98,7 @@ class _Sweeper:
         self, policy: Policy, snapshot: Snapshot, resource: ApiResource, body: JsonObject
     ) -> bool:
         """Tell whether the object needs no further try."""
-        if is_leaving(body):
+        if is_leaving(body) or self._runtime.spares(resource, address_of(body)):
             return True
         runtime, ref = self._runtime, policy.ref
         context = Context(request_for(body, resource=resource), FactTable())

@@ -8,8 +8,11 @@ from msgspec.structs import replace
 
 from ostiary.controllers.feeds import OwnWrites
 from ostiary.controllers.generate import labels
-from ostiary.controllers.generate.labels import Owner, Stamp, labelled_rule, stamp_of, with_stamp
-from ostiary.controllers.stored import Address, address_of, content_of, is_leaving
+from ostiary.controllers.generate.labels import Owner, labelled_rule
+from ostiary.controllers.generate.ledger import Ledger
+from ostiary.controllers.generate.origins import Origins
+from ostiary.controllers.generate.stamps import FORMAT, Signer, Stamp, claim_of, is_stamped
+from ostiary.controllers.stored import Address, address_of, content_of, is_leaving, uid_of
 from ostiary.controllers.work_queue import Retry
 from ostiary.facts.tenancy import check_target
 from ostiary.kube.client import Client
@@ -20,13 +23,17 @@ from ostiary.model.result import Creation
 from ostiary.model.values import Json, JsonObject, describe_type, dig, equal
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_CONFLICTS = 5
 
 
 class Wanted(Struct, frozen=True):
     resource: ApiResource
     body: JsonObject
     stamp: Stamp
-    owner: Owner
+
+    @property
+    def owner(self) -> Owner:
+        return self.stamp.owner
 
     @property
     def address(self) -> Address:
@@ -37,6 +44,7 @@ class Manner(Struct, frozen=True):
     overwrite: bool
     server_side: bool
     yields: bool  # to another rule or trigger that has the object now
+    synchronizes: bool  # so the object may have to be deleted one day
 
 
 async def wanted_for(client: Client, plan: Creation, owner: Owner, trigger: JsonObject) -> Wanted:
@@ -62,7 +70,7 @@ async def wanted_for(client: Client, plan: Creation, owner: Owner, trigger: Json
     body = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata} | content_of(
         body
     )
-    return Wanted(resource, body, Stamp(labels.FORMAT, address_of(body), owner.trigger, source), owner)
+    return Wanted(resource, body, Stamp(FORMAT, address_of(body), owner.trigger, source, rule=owner.rule))
 
 
 def _texts(metadata: JsonObject, section: str) -> dict[str, str]:
@@ -78,8 +86,11 @@ def _texts(metadata: JsonObject, section: str) -> dict[str, str]:
 
 
 class Writer:
-    def __init__(self, client: Client, writes: OwnWrites) -> None:
+    def __init__(
+        self, client: Client, writes: OwnWrites, signer: Signer, ledger: Ledger, origins: Origins
+    ) -> None:
         self._client, self._writes = client, writes
+        self._signer, self._ledger, self._origins = signer, ledger, origins
 
     async def ensure(self, wanted: Wanted, manner: Manner) -> tuple[JsonObject | None, bool]:
         """Return the object as stored, and whether it changed. A namespace that is going gets none."""
@@ -89,52 +100,104 @@ class Writer:
             return await self._create(wanted, manner)
         if is_leaving(stored):
             raise Retry(f"{address} is being deleted")
-        body = _revised(wanted, stored, manner)
-        if body is None:
-            return stored, False
-        send = self._client.apply if manner.server_side and manner.overwrite else self._client.replace
-        try:
-            after = await self._writes.make(address, partial(send, wanted.resource, body))
-        except ApiError as error:
-            # The server has filled in a field that cannot be cleared, such as a claim's volume.
-            if error.status != 422 or not _holds_all(stored, content_of(wanted.body)):
-                raise
-            body = stored | {"metadata": _revised_metadata(wanted, stored)}
-            after = await self._writes.make(address, partial(self._client.replace, wanted.resource, body))
+        if manner.overwrite:
+            after = await self._overwrite(wanted, stored, manner)
+        else:
+            after = await self._adopt(wanted, stored, manner)
         return after, after["metadata"]["resourceVersion"] != stored["metadata"]["resourceVersion"]
+
+    async def adopt(self, wanted: Wanted, manner: Manner) -> JsonObject | None:
+        """Renew the stamp of an object whose content cannot be worked out again. Create nothing."""
+        stored = await self._client.get(wanted.resource, wanted.address.name, wanted.address.namespace)
+        return stored and await self._adopt(wanted, stored, manner)
 
     async def _create(self, wanted: Wanted, manner: Manner) -> tuple[JsonObject | None, bool]:
         send = self._client.apply if manner.server_side else self._client.create
-        body = with_stamp(wanted.body, wanted.stamp)
+        body = self._signer.stamped(wanted.body, wanted.stamp)
         try:
-            return await self._writes.make(wanted.address, partial(send, wanted.resource, body)), True
+            created = await self._writes.make(wanted.address, partial(send, wanted.resource, body))
         except ApiError as error:
             if error.status == 403 and "because it is being terminated" in str(error):
                 return None, False
             raise
+        return (await self._sign_for_uid(wanted, created) if manner.synchronizes else created), True
+
+    async def _sign_for_uid(self, wanted: Wanted, created: JsonObject) -> JsonObject:
+        """The server picks the UID, so this takes a second write. Other controllers may get in between."""
+        address, stamp = wanted.address, replace(wanted.stamp, uid=uid_of(created))
+        stored: JsonObject | None = created
+        for _ in range(_CONFLICTS):
+            if stored is None or uid_of(stored) != stamp.uid:
+                return created
+            try:
+                return await self._replace(wanted, self._signer.stamped(stored, stamp))
+            except ApiError as error:
+                if error.status not in (404, 409):
+                    raise
+            stored = await self._client.get(wanted.resource, address.name, address.namespace)
+        raise Retry(f"{address} keeps changing")
+
+    async def _adopt(self, wanted: Wanted, stored: JsonObject, manner: Manner) -> JsonObject:
+        """Stamp what Kyverno or an earlier key left of this rule's, and change nothing else."""
+        signed = self._signer.signed(stored)
+        if signed and (signed.uid or not manner.synchronizes):
+            return stored
+        if labelled_rule(stored) != wanted.owner.rule or (is_stamped(stored) and not claim_of(stored)):
+            return stored
+        if await self._origins.owner_of(stored) not in (None, wanted.owner):
+            return stored
+        try:
+            return await self._replace(wanted, self._signer.stamped(stored, self._stamp_for(wanted, stored)))
+        except ApiError as error:
+            # A rule that does not synchronize needs no right to update, and has no use for a stamp.
+            if manner.synchronizes or error.status not in (400, 403):
+                raise
+            return stored
+
+    async def _overwrite(self, wanted: Wanted, stored: JsonObject, manner: Manner) -> JsonObject:
+        if manner.yields or wanted.owner.rule.namespace:
+            holder = await self._other_holder(wanted, stored)
+            if holder and not holder.rule.namespace and wanted.owner.rule.namespace:
+                raise EvalError(f'{wanted.address} belongs to the cluster-wide policy "{holder.rule.policy}"')
+            if holder and manner.yields:
+                return stored
+        stamped = self._signer.stamped(wanted.body, self._stamp_for(wanted, stored))
+        metadata = _revised_metadata(stamped, stored)
+        try:
+            if manner.server_side:
+                send = partial(self._client.apply, wanted.resource, stamped)
+                return await self._writes.make(wanted.address, send)
+            if equal(content_of(stored), content_of(stamped)) and equal(metadata, stored["metadata"]):
+                return stored
+            return await self._replace(wanted, stamped | {"metadata": metadata})
+        except ApiError as error:
+            # The server has filled in a field that cannot be cleared, such as a claim's volume.
+            if error.status != 422 or not _holds_all(stored, content_of(wanted.body)):
+                raise
+            return await self._replace(wanted, stored | {"metadata": metadata})
+
+    async def _other_holder(self, wanted: Wanted, stored: JsonObject) -> Owner | None:
+        claim = claim_of(stored)
+        return await self._origins.owner_of(stored) if claim and claim.owner != wanted.owner else None
+
+    async def _replace(self, wanted: Wanted, body: JsonObject) -> JsonObject:
+        return await self._writes.make(wanted.address, partial(self._client.replace, wanted.resource, body))
+
+    def _stamp_for(self, wanted: Wanted, stored: JsonObject) -> Stamp:
+        """The rule plans this very object, so with no better knowledge its claim to be the rule's counts."""
+        signed = self._signer.signed(stored)
+        if known := (signed if signed and signed.uid else self._ledger.last_proven(stored) or signed):
+            found = known.found
+        elif claim := claim_of(stored):
+            found = claim.found or claim.rule != wanted.owner.rule
+        else:
+            found = is_stamped(stored) or labelled_rule(stored) != wanted.owner.rule
+        return replace(wanted.stamp, found=found, uid=uid_of(stored))
 
 
-def _revised(wanted: Wanted, stored: JsonObject, manner: Manner) -> JsonObject | None:
-    """What to write over an object that exists, if anything."""
-    rule, stamp = labelled_rule(stored), stamp_of(stored)
-    if rule and not rule.namespace and wanted.owner.rule.namespace and manner.overwrite:
-        raise EvalError(f'{wanted.address} belongs to the cluster-wide policy "{rule.policy}"')
-    if manner.yields and rule and stamp and Owner(rule, stamp.trigger) != wanted.owner:
-        return None
-    if not manner.overwrite:
-        adoptable = rule == wanted.owner.rule and not labels.is_stamped(stored)
-        return with_stamp(stored, wanted.stamp) if adoptable else None
-    metadata = _revised_metadata(wanted, stored)
-    if manner.server_side:
-        return with_stamp(wanted.body, _stamp_for(wanted, stored))
-    if equal(content_of(stored), content_of(wanted.body)) and equal(metadata, stored["metadata"]):
-        return None
-    return wanted.body | {"metadata": metadata}
-
-
-def _revised_metadata(wanted: Wanted, stored: JsonObject) -> JsonObject:
+def _revised_metadata(wanted: JsonObject, stored: JsonObject) -> JsonObject:
     """Kubernetes' own controllers would put their labels and annotations back, without end."""
-    metadata = dict(with_stamp(wanted.body, _stamp_for(wanted, stored))["metadata"])
+    metadata = dict(wanted["metadata"])
     for section in ("labels", "annotations"):
         kept = {
             key: text
@@ -144,13 +207,6 @@ def _revised_metadata(wanted: Wanted, stored: JsonObject) -> JsonObject:
         metadata[section] = kept | metadata[section]
     revised: JsonObject = stored["metadata"] | metadata
     return revised
-
-
-def _stamp_for(wanted: Wanted, stored: JsonObject) -> Stamp:
-    if stamp := stamp_of(stored):
-        return replace(wanted.stamp, found=stamp.found)
-    by_kyverno = labelled_rule(stored) == wanted.owner.rule and not labels.is_stamped(stored)
-    return replace(wanted.stamp, found=not by_kyverno)
 
 
 def _holds_all(stored: Json, wanted: Json) -> bool:

@@ -1,19 +1,23 @@
 """Runs one generate rule for one trigger: creates what is planned, and deletes what no longer is."""
 
 import time
+from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
 
+from ostiary.controllers.definitions import kind_has_lasted
 from ostiary.controllers.feeds import Feeds, OwnWrites
 from ostiary.controllers.generate.downstream import Manner, Wanted, Writer, wanted_for
 from ostiary.controllers.generate.labels import POLICY_NAME, Owner
 from ostiary.controllers.generate.ledger import Ledger, Record
+from ostiary.controllers.generate.origins import Origins
 from ostiary.controllers.generate.sources import Source, Sources
+from ostiary.controllers.generate.stamps import Signer
 from ostiary.controllers.handover.routes import fires_on_delete, matches_more_than_objects
 from ostiary.controllers.recent import Recent
 from ostiary.controllers.runtime import Activity, Outcome, Runtime
-from ostiary.controllers.stored import Address, address_of, is_leaving, uid_of
+from ostiary.controllers.stored import Address, address_of, created_at, is_leaving, uid_of
 from ostiary.controllers.triggers.duties import STANDING, Cause, Duty, Reason
 from ostiary.controllers.triggers.occasion import Occasion, evaluate, find_occasion
 from ostiary.controllers.work_queue import Retry
@@ -38,14 +42,17 @@ def generated(resource: ApiResource) -> Selection:
 
 
 class Generator:
-    def __init__(self, runtime: Runtime, feeds: Feeds, writes: OwnWrites) -> None:
-        self.ledger = Ledger()
+    def __init__(
+        self, runtime: Runtime, feeds: Feeds, writes: OwnWrites, signer: Signer, origins: Origins
+    ) -> None:
+        self.ledger = Ledger(signer)
         self.sources = Sources()
         self._runtime, self._feeds = runtime, feeds
-        self._writer = Writer(runtime.client, writes)
+        self._writer = Writer(runtime.client, writes, signer, self.ledger, origins)
         # A rule that reads the user can be run again only with the request that triggered it.
         self._requests: Recent[Owner, JsonObject] = Recent(_REMEMBERED_REQUESTS)
         self._superseded: dict[Owner, set[Address]] = {}
+        self._triggers_created: Recent[Owner, float] = Recent(20_000)
         self._repairs: Recent[tuple[Owner, int], int] = Recent(1000)
 
     def tracks(self, owner: Owner, trigger_uid: str = "") -> bool:
@@ -74,9 +81,12 @@ class Generator:
         operations = tuple(dict.fromkeys(cause.operations + STANDING)) if tracked else cause.operations
         occasion = await find_occasion(self._runtime, duty, owner.trigger, operations, handed)
         if occasion is None:
-            if duty.synchronizes and not fires_on_delete(duty.summary.match):
+            follows_trigger = duty.synchronizes and not fires_on_delete(duty.summary.match)
+            if follows_trigger and not await self._went_with_its_kind(duty, owner, handed):
                 await self._release(owner)
             return
+        if duty.synchronizes and "creationTimestamp" in occasion.trigger["metadata"]:
+            self._triggers_created[owner] = created_at(occasion.trigger)
         if is_leaving(occasion.trigger) and occasion.requests[0].route.operation != "DELETE":
             return
         try:
@@ -87,6 +97,18 @@ class Generator:
                     Activity.GENERATE, duty.policy.ref, duty.rule.name, occasion.trigger, error
                 )
             raise Retry(str(error)) from None
+
+    async def _went_with_its_kind(self, duty: Duty, owner: Owner, handed: JsonObject | None) -> bool:
+        """A trigger is also not found when its CRD is deleted, or stops serving the version that we read."""
+        records, trigger = self.ledger.records(owner), owner.trigger
+        if not records:
+            return False
+        resource = duty.resource_at(trigger)
+        version = handed["resource"]["version"] if handed else resource.version if resource else "*"
+        since = max(self._triggers_created.get(owner, 0), *(record.created for record in records))
+        return not await kind_has_lasted(
+            self._runtime.client, f"{trigger.group}/{version}", trigger.kind, since
+        )
 
     async def _follow_rule(self, duty: Duty, owner: Owner, cause: Cause, occasion: Occasion) -> None:
         read: set[Source] = set()
@@ -134,7 +156,10 @@ class Generator:
         # A GeneratingPolicy that uses server-side apply applies again on each trigger, synchronized or not.
         reapplies = effect.server_side_apply and not duty.rule.name and not cause.routine
         manner = Manner(
-            (effect.synchronize or reapplies) and steady is None, effect.server_side_apply, cause.routine
+            (effect.synchronize or reapplies) and steady is None,
+            effect.server_side_apply,
+            cause.routine,
+            duty.synchronizes,
         )
         stored, written = [], False
         planned: set[Address] = set()
@@ -149,12 +174,25 @@ class Generator:
                     written |= changed
             except (OstiaryError, EvalError) as error:
                 failures.append(error)
+        if steady is not None:
+            unsteady = [plan for plan in _plans(results) if address_of(plan.object) not in planned]
+            await self._renew_stamps(owner, occasion, unsteady, manner)
         if failures:
             raise failures[0]
         if duty.synchronizes and steady is None:
             await self._prune(duty, owner, planned)
         result = replace(results[0], plans=())
         self._runtime.report(Outcome(Activity.GENERATE, result, occasion.trigger, tuple(stored), written))
+
+    async def _renew_stamps(
+        self, owner: Owner, occasion: Occasion, plans: list[Creation], manner: Manner
+    ) -> None:
+        unproven = {record.address for record in self.ledger.records(owner) if not record.proven}
+        for plan in plans if unproven else ():
+            with suppress(EvalError):  # Without its user, a plan may have no name.
+                wanted = await wanted_for(self._runtime.client, plan, owner, occasion.trigger)
+                if wanted.address in unproven and (body := await self._writer.adopt(wanted, manner)):
+                    self.ledger.note(wanted.resource, body)
 
     async def _ensure(self, wanted: Wanted, manner: Manner, watched: bool) -> tuple[JsonObject | None, bool]:
         feed = self._feeds.of(generated(wanted.resource)) if watched else None
@@ -229,9 +267,12 @@ class Generator:
         """Delete the clones whose source is gone, and tell whether there were any."""
         client, orphans = self._runtime.client, []
         for record in records:
-            if source := record.source:
+            if record.proven and (source := record.source):
                 resource = await client.discovery.require(f"{source.group}/*", source.kind)
-                if await client.get(resource, source.name, source.namespace) is None:
+                is_absent = await client.get(resource, source.name, source.namespace) is None
+                if is_absent and await kind_has_lasted(
+                    client, resource.api_version, resource.kind, record.created
+                ):
                     orphans.append(record)
         await self._delete(orphans)
         return bool(orphans)
@@ -248,7 +289,7 @@ class Generator:
             # Forgotten first, so that the event of its deletion is not taken for drift.
             self.ledger.forget(address)
             try:
-                if not record.found:
+                if record.may_be_deleted:
                     await self._runtime.client.delete(
                         record.resource,
                         address.name,

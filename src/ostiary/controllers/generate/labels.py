@@ -1,24 +1,21 @@
-"""How a generated object says where it came from: Kyverno's labels, and a stamp of our own."""
+"""How a generated object says where it came from in Kyverno's labels. Anyone can write them, so they prove nothing."""
 
 import re
 from hashlib import sha256
 
-import msgspec
 from msgspec import Struct
 
 from ostiary.controllers.stored import Address, address_of, labels_of, uid_of
 from ostiary.model.result import PolicyRef
-from ostiary.model.values import JsonObject, dig
+from ostiary.model.values import JsonObject
 
 PREFIX = "generate.kyverno.io/"
 POLICY_NAME = PREFIX + "policy-name"
 TRIGGER_UID = PREFIX + "trigger-uid"
-STAMP = "ostiary.io/generated"
-FORMAT = 1
 _LABEL_VALUE = re.compile(r"([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?", re.ASCII)
 
 
-class RuleKey(Struct, frozen=True, gc=False):
+class RuleKey(Struct, frozen=True, gc=False, array_like=True):
     """A rule, as labels name it."""
 
     namespace: str
@@ -39,16 +36,6 @@ class Owner(Struct, frozen=True, gc=False):
         return f"{self.rule} for {self.trigger}"
 
 
-class Stamp(Struct, frozen=True, omit_defaults=True):
-    """What labels cannot hold. It names the object itself, so that a copy of one is not taken for it."""
-
-    format: int
-    object: Address
-    trigger: Address
-    source: Address | None = None
-    found: bool = False  # the object was there before the rule wrote to it, so it is never deleted
-
-
 def rule_key(policy: PolicyRef, rule: str) -> RuleKey:
     return RuleKey(policy.namespace, label_value(policy.name), label_value(rule))
 
@@ -59,24 +46,6 @@ def labelled_rule(body: JsonObject) -> RuleKey | None:
         return None
     namespace, rule = labels.get(PREFIX + "policy-namespace", ""), labels.get(PREFIX + "rule-name", "")
     return RuleKey(namespace, labels[POLICY_NAME], rule)
-
-
-def is_stamped(body: JsonObject) -> bool:
-    return dig(body, "metadata", "annotations", STAMP) is not None
-
-
-def stamp_of(body: JsonObject) -> Stamp | None:
-    """The object's own stamp. One that is copied, damaged or of a later format counts for nothing."""
-    try:
-        stamp = msgspec.json.decode(dig(body, "metadata", "annotations", STAMP) or "", type=Stamp)
-    except msgspec.DecodeError:
-        return None
-    return stamp if stamp.format == FORMAT and stamp.object == address_of(body) else None
-
-
-def with_stamp(body: JsonObject, stamp: Stamp) -> JsonObject:
-    annotations = (body["metadata"].get("annotations") or {}) | {STAMP: msgspec.json.encode(stamp).decode()}
-    return body | {"metadata": body["metadata"] | {"annotations": annotations}}
 
 
 def origin_labels(rule: RuleKey, trigger: JsonObject, source: JsonObject | None) -> dict[str, str]:

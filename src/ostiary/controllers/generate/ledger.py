@@ -4,15 +4,10 @@ from collections import Counter
 
 from msgspec import Struct
 
-from ostiary.controllers.generate.labels import (
-    TRIGGER_UID,
-    Owner,
-    RuleKey,
-    is_stamped,
-    labelled_rule,
-    stamp_of,
-)
-from ostiary.controllers.stored import Address, address_of, labels_of, uid_of
+from ostiary.controllers.generate.labels import TRIGGER_UID, Owner, RuleKey, labelled_rule
+from ostiary.controllers.generate.stamps import Signer, claim_of, is_stamped
+from ostiary.controllers.recent import Recent
+from ostiary.controllers.stored import Address, address_of, created_at, labels_of, uid_of
 from ostiary.model.kinds import ApiResource
 from ostiary.model.values import JsonObject
 
@@ -24,12 +19,20 @@ class Record(Struct, frozen=True, gc=False):
     owner: Owner
     source: Address | None
     found: bool
+    proven: bool  # by a stamp that is signed for this UID; any other record only gets its rule run
+    created: float
+
+    @property
+    def may_be_deleted(self) -> bool:
+        return self.proven and not self.found
 
 
 class Ledger:
     """What Kyverno generated has no stamp, and names its trigger only by UID, until it is adopted."""
 
-    def __init__(self) -> None:
+    def __init__(self, signer: Signer) -> None:
+        self._signer = signer
+        self._once_proven: Recent[str, Record] = Recent(10_000)  # by UID
         self._records: dict[Address, Record] = {}
         self._by_owner: dict[Owner, set[Address]] = {}
         self._unadopted: dict[Address, tuple[RuleKey, str]] = {}
@@ -37,13 +40,19 @@ class Ledger:
 
     def note(self, resource: ApiResource, body: JsonObject) -> None:
         address, rule = address_of(body), labelled_rule(body)
+        signed, known = self._signer.signed(body), self._records.get(address)
+        if signed and not signed.uid and known and known.proven and known.uid == uid_of(body):
+            return  # Late news of its creation.
         self.forget(address)
-        # Anyone can write these labels, and a namespaced policy deletes nothing outside its namespace.
-        if rule is None or rule.namespace not in ("", address.namespace):
+        stamp = signed or claim_of(body)
+        # A namespaced policy deletes nothing outside its namespace.
+        if rule is None or (stamp.owner.rule if stamp else rule).namespace not in ("", address.namespace):
             return
-        if stamp := stamp_of(body):
-            owner = Owner(rule, stamp.trigger)
-            self.restore(Record(address, resource, uid_of(body), owner, stamp.source, stamp.found))
+        if stamp:
+            proven, uid, created = bool(signed and signed.uid), uid_of(body), created_at(body)
+            self.restore(
+                Record(address, resource, uid, stamp.owner, stamp.source, stamp.found, proven, created)
+            )
         elif not is_stamped(body):
             self._unadopted[address] = key = rule, labels_of(body).get(TRIGGER_UID, "")
             self._unadopted_triggers[key] += 1
@@ -55,6 +64,8 @@ class Ledger:
 
     def forget(self, address: Address) -> None:
         if record := self._records.pop(address, None):
+            if record.proven:
+                self._once_proven[record.uid] = record
             self._by_owner[record.owner].remove(address)
             if not self._by_owner[record.owner]:
                 del self._by_owner[record.owner]
@@ -67,6 +78,12 @@ class Ledger:
         for address in [*self._records, *self._unadopted]:
             if (address.group, address.kind) == (resource.group, resource.kind):
                 self.forget(address)
+
+    def last_proven(self, body: JsonObject) -> Record | None:
+        """What this leader has known of an object, whatever someone has done to its stamp since."""
+        record = self._records.get(address_of(body))
+        is_current = record and record.proven and record.uid == uid_of(body)
+        return record if is_current else self._once_proven.get(uid_of(body))
 
     def owner_of(self, address: Address) -> Owner | None:
         record = self._records.get(address)

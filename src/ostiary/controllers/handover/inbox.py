@@ -12,14 +12,19 @@ from ostiary.controllers.stored import Address, fingerprint, is_leaving, uid_of
 from ostiary.controllers.triggers.dispatcher import Dispatcher
 from ostiary.controllers.triggers.duties import Cause, Reason
 from ostiary.controllers.work_queue import Pace, Retry, WorkQueue
+from ostiary.kube.client import FIELD_MANAGER
+from ostiary.kube.transport import ApiError
 from ostiary.model.kinds import ApiResource
 from ostiary.model.request import Request
 from ostiary.model.values import JsonObject, dig, equal
 
+_WHO_AM_I = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 # About 35 s of tries: the API server gives a write 34 s, and other webhooks may use them.
 _PACE = Pace(limit=2000, attempts=15, first_pause=0.02, longest_pause=5)
 # The gateway may know of a policy before we do, or of one that has been edited again since.
 _POLICY_SECONDS = 5
+# A leader that is stopping gives each about 5 s to be stored, and as long for its rules to succeed.
+_LAST_CONFIRMATIONS, _LAST_RUNS = 9, 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +40,15 @@ class Inbox:
         self.queue: WorkQueue[str, _Arrival] = WorkQueue("requests", self._confirm, runtime.metrics, _PACE)
         self._runtime, self._dispatcher = runtime, dispatcher
         self._done: Recent[tuple[Owner, object], None] = Recent(10_000)
+        self._username: str | None = None
 
     def receive(self, review: HandedReview) -> None:
         if review.allowed and review.digests and not review.request.get("dryRun"):
             self.queue.offer(review.request["uid"], _Arrival(review, time.monotonic()))
+
+    def unfinished(self) -> int:
+        running = self._dispatcher.queue.count(lambda cause: cause.request, _LAST_RUNS)
+        return self.queue.count(bool, _LAST_CONFIRMATIONS) + running
 
     async def _confirm(self, _: str, arrival: _Arrival) -> None:
         review, dispatcher = arrival.review, self._dispatcher
@@ -49,13 +59,14 @@ class Inbox:
             raise Retry("its policies have not arrived")
         request = Request(review.request)
         route = request.route
+        by_controller = review.by_controller or await self._is_own_write(review.request)
         duties = [
             duty
             for duty in dispatcher.duties.values()
             if duty.policy.triggers.admission
             and (duty.loaded.digest in review.digests or not is_known)
             and is_handed_over(duty.summary, route)
-            and not (review.by_controller and duty.rule.skip_background_requests)
+            and not (by_controller and duty.rule.skip_background_requests)
         ]
         # A Pod's deletion is asked for twice: by the user, and by the kubelet once it has stopped.
         if not duties or (route.operation == "DELETE" and is_leaving(request.old_object)):
@@ -73,6 +84,20 @@ class Inbox:
             if (owner, _write_of(request)) not in self._done:
                 self._done[owner, _write_of(request)] = None
                 await dispatcher.queue.put(owner, Cause(Reason.TRIGGERED, request=review.request))
+
+    async def _is_own_write(self, request: JsonObject) -> bool:
+        """For a gateway with no `--controller-user`. The user alone is no sign: a person may share it."""
+        if dig(request, "options", "fieldManager") != FIELD_MANAGER:
+            return False
+        if self._username is None:
+            try:
+                who = await self._runtime.client.request("POST", _WHO_AM_I, {})
+            except ApiError as error:
+                if error.status not in (403, 404):
+                    raise
+                who = None
+            self._username = dig(who, "status", "userInfo", "username") or ""
+        return bool(dig(request, "userInfo", "username") == self._username)
 
     async def _took_effect(self, request: Request, resource: ApiResource, address: Address) -> bool:
         operation, subresource, asked = request.route.operation, request.route.subresource, request.object

@@ -4,7 +4,7 @@ import asyncio
 import sys
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
 
@@ -32,6 +32,7 @@ _SETTLE_SECONDS = 0.4
 _WATCH_LAG_SECONDS = 30
 _REMEMBERED = 10_000
 _REVIEWS_PER_OBJECT = 8
+_ATTEMPTS = 8
 
 
 class Why(Enum):
@@ -59,6 +60,7 @@ class _Write(NamedTuple):
 class _Review(NamedTuple):
     uid: str  # empty when a creation is mutated
     old_version: int  # 0 for a creation
+    generation: int  # that the write would give the object; 0 for a kind that has none
     results: list[Result]
 
 
@@ -72,9 +74,10 @@ class Changes:
     def __init__(self, runtime: Runtime, notices: Notices) -> None:
         self._runtime, self._notices = runtime, notices
         self._queue: WorkQueue[Address, _Causes] = WorkQueue(
-            "reports", self._refresh, runtime.metrics, Pace(attempts=8)
+            "reports", self._refresh, runtime.metrics, Pace(attempts=_ATTEMPTS)
         )
         self._fresh: dict[Address, list[Why | _Ran]] = {}
+        self._settled: dict[Address, list[Why | _Ran]] = {}
         self._stirred = asyncio.Event()
         self._writes: Recent[Address, _Write] = Recent(_REMEMBERED)
         self._reviews: Recent[Address, deque[_Review]] = Recent(_REMEMBERED)
@@ -85,15 +88,18 @@ class Changes:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._queue.run())
-            settled: dict[Address, list[Why | _Ran]] = {}
             while True:
-                if not settled:
+                if not self._settled:
                     await self._stirred.wait()
                 self._stirred.clear()
                 await asyncio.sleep(_SETTLE_SECONDS)
-                for address, causes in settled.items():
+                for address, causes in self._settled.items():
                     await self._queue.put(address, (*causes, *self._fresh.pop(address, ())))
-                settled, self._fresh = self._fresh, {}
+                self._settled, self._fresh = self._fresh, {}
+
+    def unfinished(self) -> int:
+        settling = sum(map(_is_irreplaceable, (*self._fresh.values(), *self._settled.values())))
+        return settling + self._queue.count(_is_irreplaceable, _ATTEMPTS)
 
     def is_outdated(self, body: JsonObject) -> bool:
         """Tell whether a listed object has changed or gone since."""
@@ -129,7 +135,8 @@ class Changes:
         if is_reported(address.group, address.kind):
             old_version = version_number(dig(request, "oldObject", "metadata", "resourceVersion") or "")
             reviews = self._reviews.get(address) or deque(maxlen=_REVIEWS_PER_OBJECT)
-            reviews.append(_Review(uid_of(request["object"]), old_version, review.results))
+            generation = dig(body, "metadata", "generation") or 0
+            reviews.append(_Review(uid_of(request["object"]), old_version, generation, review.results))
             self._reviews[address] = reviews
             self.note(address, Why.REVIEWED)
 
@@ -183,7 +190,7 @@ class Changes:
         heard = list(filter(plan.is_heard, store.entries_of(subject)))
         if admitted:
             reviews = [each for each in self._reviews.get(address, ()) if each.uid in ("", subject.uid)]
-            heard = _after_admission(plan, heard, reviews, replayed, write)
+            heard = _after_admission(plan, heard, reviews, replayed, write, body)
         for ran in causes:
             if isinstance(ran, _Ran) and ran.uid == subject.uid:
                 heard = _overlaid(heard, plan.entries([ran.result], ran.process))
@@ -192,7 +199,7 @@ class Changes:
         entries = plan.merge(plan.entries(results), heard)
         if Why.WRITTEN in causes:
             self._notices.admitted(subject, entries)
-        self._writer.put(subject, entries, urgent=True)
+        self._writer.put(subject, entries, urgent=True, irreplaceable=_is_irreplaceable(causes))
 
     async def _replay(
         self, plan: Plan, resource: ApiResource, body: JsonObject, write: _Write | None
@@ -203,14 +210,25 @@ class Changes:
         return await plan.replay(self._runtime, resource, body, "CREATE" if created else "UPDATE")
 
 
+def _is_irreplaceable(causes: Iterable[Why | _Ran]) -> bool:
+    return any(cause is not Why.WRITTEN and cause is not Why.REPORT_DELETED for cause in causes)
+
+
 def _after_admission(
-    plan: Plan, heard: list[Entry], reviews: list[_Review], replayed: list[Entry], write: _Write | None
+    plan: Plan,
+    heard: list[Entry],
+    reviews: list[_Review],
+    replayed: list[Entry],
+    write: _Write | None,
+    body: JsonObject,
 ) -> list[Entry]:
     """Gateways tell only of faults, so passes come from a replay, and so does the news that a fault is mended.
 
-    A review counts once its write is stored. With no watch to tell, only a creation is known to be.
+    A review counts once its write is stored. If that was before our watch began, the object has to show it.
     """
-    stored = [each for each in reviews if each.old_version < (write.version if write else 1)]
+    version = write.version if write else version_number(body["metadata"]["resourceVersion"]) or 1
+    generation = sys.maxsize if write else dig(body, "metadata", "generation") or 0
+    stored = [each for each in reviews if each.old_version < version and each.generation <= generation]
     for review in stored:
         heard = _overlaid(heard, plan.entries(review.results, ADMISSION))
     if write is None:

@@ -62,7 +62,8 @@ class Reporter:
 
     async def lead(self, runtime: Runtime) -> None:
         rate = self.settings.events_per_second
-        event_writer = EventWriter(runtime.client, Budget(rate or 1), self.metrics, new_identity())
+        runtime.unfinished.budgets = [budget := Budget(rate or 1)]
+        event_writer = EventWriter(runtime.client, budget, self.metrics, new_identity())
         notices = Notices(event_writer.tell if rate else lambda _: None, self.loaded, runtime.settings)
         with ExitStack() as listening:
             listening.enter_context(runtime.reviews.heard_by(notices.reviewed))
@@ -85,6 +86,7 @@ class Reporter:
         changes = Changes(runtime, notices)
         listening.enter_context(runtime.reviews.heard_by(changes.reviewed))
         listening.enter_context(runtime.outcomes.heard_by(changes.concluded))
+        listening.enter_context(runtime.unfinished.counting(changes.unfinished))
         store = await self._read(api)
         await self.native.ready.wait()
 
@@ -93,9 +95,9 @@ class Reporter:
             for outlet in self._outlets:
                 outlet.offer(violation)
 
-        writer = ReportWriter(
-            client, api, store, Budget(self.settings.writes_per_second), self.metrics, announce
-        )
+        runtime.unfinished.budgets.append(budget := Budget(self.settings.writes_per_second))
+        writer = ReportWriter(client, api, store, budget, self.metrics, announce)
+        listening.enter_context(runtime.unfinished.counting(writer.unfinished))
         feeds = Feeds(client, tasks, OwnWrites(), changes.watched)
         scanner = Scanner(runtime, self.loaded, feeds, changes, writer, self.metrics, self._note_uses)
         self.scanner, self.metrics.store, self.native.on_change = scanner, store, scanner.changed.set

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ostiary.controllers.feeds import version_number
 from ostiary.controllers.generate.generator import generated
-from ostiary.controllers.generate.labels import Owner, labelled_rule
+from ostiary.controllers.generate.labels import Owner
 from ostiary.controllers.runtime import Runtime
 from ostiary.controllers.stored import address_of, changed_at, is_leaving, uid_of
 from ostiary.controllers.triggers.dispatcher import Dispatcher
@@ -92,15 +92,14 @@ class CatchUp:
         self, each: Round, edited: Mark, handled: Mark | None, resource: ApiResource, body: JsonObject
     ) -> None:
         duty, dispatcher = each.duty, self._dispatcher
-        origin = labelled_rule(body)
-        if origin == duty.key or is_leaving(body):
+        if is_leaving(body) or await dispatcher.origins.is_made_by(duty.key, body):
             return
         owner = Owner(duty.key, address_of(body))
         if duty.synchronizes and dispatcher.generator.tracks(owner, uid_of(body)):
             await dispatcher.queue.put(owner, Cause(Reason.REPAIR, routine=each.routine))
         elif duty.covers_existing and duty.may_match(body, resource, STANDING):
             await dispatcher.queue.put(owner, Cause(Reason.EXISTING, routine=each.routine))
-        elif duty.is_watched and not (origin and duty.rule.skip_background_requests):
+        elif duty.is_watched:
             but_by = FIELD_MANAGER if duty.rule.skip_background_requests else ""
             if duty.synchronizes:  # What it generated may have been deleted with no leader to see it.
                 operations = self._progress.rules.get(duty.identity, edited).missed(body, but_by)
@@ -109,6 +108,9 @@ class CatchUp:
                 # How far a watch has been handled says nothing of a rule that was not yet in force.
                 in_force = each.routine and duty.identity in self._inherited
                 operations = _missed(body, but_by, edited, handled if in_force else None) if each.new else ()
+            if operations and but_by and await dispatcher.origins.owner_of(body):
+                # We created it, so only what others have done to it since counts.
+                operations = tuple(each for each in operations if each != "CREATE")
             if operations:
                 await dispatcher.fire(duty, resource, body, operations)
 

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from ostiary.controllers.feeds import Event, Feeds, News, OwnWrites
 from ostiary.controllers.generate.generator import Generator, generated
-from ostiary.controllers.generate.labels import Owner, RuleKey, labelled_rule
+from ostiary.controllers.generate.labels import Owner, RuleKey
+from ostiary.controllers.generate.origins import Origins
+from ostiary.controllers.generate.stamps import Signer
 from ostiary.controllers.mutate_existing import Mutator
 from ostiary.controllers.recent import Recent
 from ostiary.controllers.runtime import Runtime
@@ -23,12 +25,13 @@ _OPERATIONS = {News.CREATED: ("CREATE",), News.UPDATED: ("UPDATE",)}
 class Dispatcher:
     """Feeds run as tasks of the given group; `queue.run()` is for the caller to start."""
 
-    def __init__(self, runtime: Runtime, tasks: asyncio.TaskGroup) -> None:
+    def __init__(self, runtime: Runtime, tasks: asyncio.TaskGroup, signer: Signer) -> None:
         writes = OwnWrites()
         self.duties: dict[RuleKey, Duty] = {}
         self.digests: set[str] | None = None  # of the policies that the duties were drawn from
         self.feeds = Feeds(runtime.client, tasks, writes, self._hear)
-        self.generator = Generator(runtime, self.feeds, writes)
+        self.origins = Origins(runtime, signer, lambda rule: self.duties.get(rule))
+        self.generator = Generator(runtime, self.feeds, writes, signer, self.origins)
         self.queue: WorkQueue[Owner, Cause] = WorkQueue("triggers", self._work, runtime.metrics, Pace())
         self.seen: Recent[bytes, None] = Recent(20_000)  # the fingerprints that triggers have lately had
         self._runtime = runtime
@@ -66,7 +69,7 @@ class Dispatcher:
             self.generator.sources.replace(owner, set())
             if cause.reason is Reason.WITHDRAW:
                 await self.generator.withdraw(owner)
-        elif cause.reason is Reason.WITHDRAW:
+        elif cause.reason is Reason.WITHDRAW or self._is_spared(duty, owner, cause):
             return
         elif isinstance(duty.rule.effect, Generate):
             await self.generator.run(duty, owner, cause)
@@ -74,6 +77,13 @@ class Dispatcher:
                 self.feeds.of(Selection(resource))
         else:
             await self._mutator.run(duty, owner.trigger, cause)
+
+    def _is_spared(self, duty: Duty, owner: Owner, cause: Cause) -> bool:
+        """The filters have been applied to a trigger already, here or by the gateway."""
+        resource = duty.resource_at(owner.trigger)
+        if cause.reason is Reason.TRIGGERED or resource is None:
+            return False
+        return self._runtime.spares(resource, owner.trigger)
 
     async def _hear(self, selection: Selection, event: Event) -> None:
         if selection.labels:
@@ -98,7 +108,7 @@ class Dispatcher:
             # Its work may still be under way, with nothing in the ledger yet.
             if duty.synchronizes and (self.generator.tracks(owner) or owner in self.queue):
                 await self.queue.put(owner, Cause(Reason.REPAIR))
-        elif not duty.is_watched or labelled_rule(event.body) == duty.key:
+        elif not duty.is_watched or await self.origins.is_made_by(duty.key, event.body):
             return
         elif duty.synchronizes and self.generator.tracks(owner, uid_of(event.body)):
             self._fired.pop(owner, None)

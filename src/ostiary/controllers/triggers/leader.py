@@ -4,20 +4,26 @@ import asyncio
 import time
 from contextlib import suppress
 
+from ostiary.controllers.compiled_policies import Loaded
+from ostiary.controllers.definitions import crd_has_outlasted
 from ostiary.controllers.feeds import version_number
 from ostiary.controllers.generate.labels import RuleKey
+from ostiary.controllers.generate.stamps import Signer
 from ostiary.controllers.handover.inbox import Inbox
 from ostiary.controllers.runtime import Runtime
 from ostiary.controllers.serving.reconcile import reconcile
+from ostiary.controllers.stored import objects_in
 from ostiary.controllers.triggers.catch_up import CatchUp, Round, resource_key
 from ostiary.controllers.triggers.dispatcher import Dispatcher
 from ostiary.controllers.triggers.duties import Cause, Duty, Reason, duties_of
 from ostiary.controllers.triggers.progress import Mark, Progress, ProgressLease
 from ostiary.controllers.work_queue import Pace, WorkQueue
 from ostiary.ir.effects import Generate
+from ostiary.ir.policy import Policy
 from ostiary.kube.transport import ApiError
 from ostiary.kube.watch import Backoff, Selection
 from ostiary.model.kinds import ApiResource
+from ostiary.model.values import dig
 
 _RECORD_SECONDS = 2
 _TIDY_SECONDS = 30
@@ -26,12 +32,12 @@ _SERVING_SECONDS = 10
 _LIST_PACE = Pace(workers=2, attempts=1000, longest_pause=30)
 
 
-async def run_triggers(runtime: Runtime) -> None:
+async def run_triggers(runtime: Runtime, signer: Signer) -> None:
     lease = ProgressLease(runtime.client, runtime.namespace, runtime.name)
     async with asyncio.TaskGroup() as tasks:
-        dispatcher = Dispatcher(runtime, tasks)
+        dispatcher = Dispatcher(runtime, tasks, signer)
         inbox = Inbox(runtime, dispatcher)
-        with runtime.reviews.heard_by(inbox.receive):
+        with runtime.reviews.heard_by(inbox.receive), runtime.unfinished.counting(inbox.unfinished):
             leader = _Leader(runtime, dispatcher, lease, await _read(lease))
             for job in (dispatcher.queue.run(), inbox.queue.run(), leader.lists.run(), leader.resync()):
                 tasks.create_task(job)
@@ -57,7 +63,7 @@ class _Leader:
         self._runtime, self._dispatcher, self._lease, self._progress = runtime, dispatcher, lease, progress
         self._has_followed = False
         self._kinds_changed_at = time.monotonic()
-        self._unloadable: dict[RuleKey, Duty] = {}
+        self._lapsed: dict[RuleKey, Duty] = {}  # out of force, and not known to be deleted
         self._reached: tuple[int, dict[str, Mark]] | None = None  # holds once that much work is done
 
     def kinds_changed(self) -> None:
@@ -71,6 +77,7 @@ class _Leader:
         served = await runtime.client.discovery.served()
         before, now = dispatcher.duties, {duty.key: duty for duty in duties_of(runtime.policies, served)}
         dispatcher.duties = now
+        self._lapsed = {key: duty for key, duty in (self._lapsed | before).items() if key not in now}
         dispatcher.digests = {each.digest for each in runtime.policies.loaded.values()}
         rounds: dict[ApiResource, list[Round]] = {}
         for key, duty in now.items():
@@ -82,9 +89,7 @@ class _Leader:
         for resource, due in rounds.items():
             self.lists.offer(resource, tuple(due))
         self._has_followed = True
-        await self._withdraw(
-            {key: duty for key, duty in (self._unloadable | before).items() if key not in now}
-        )
+        await self._withdraw()
         # A CRD is served a moment after the event that tells of it.
         return 1 if time.monotonic() - self._kinds_changed_at < _SERVING_SECONDS else 60
 
@@ -107,7 +112,7 @@ class _Leader:
             self._reached = dispatcher.queue.added, self._marks()
         if dispatcher.queue.finished_through(self._reached[0]):
             progress.resources, self._reached = self._reached[1], None
-        duties = (*dispatcher.duties.values(), *self._unloadable.values())
+        duties = (*dispatcher.duties.values(), *self._lapsed.values())
         current = {duty.identity for duty in duties}
         progress.rules = {identity: mark for identity, mark in progress.rules.items() if identity in current}
         await self._lease.write(progress)
@@ -137,15 +142,34 @@ class _Leader:
                     marks[key] = last
         return marks
 
-    async def _withdraw(self, gone: dict[RuleKey, Duty]) -> None:
-        """A policy that has stopped compiling has not been deleted, and keeps what it generated."""
-        broken = {policy.ref for policy in self._runtime.policies.snapshot.policies if policy.load_error}
-        self._unloadable = {key: duty for key, duty in gone.items() if duty.policy.ref in broken}
-        withdrawn = {key for key, duty in gone.items() if key not in self._unloadable and _takes_back(duty)}
+    async def _withdraw(self) -> None:
+        """Only a rule that someone deleted takes its objects along.
+
+        One that has stopped compiling was not deleted, nor one that went with its CRD or to another engine.
+        """
+        client, policies = self._runtime.client, self._runtime.policies
+        withdrawn, settled = set(), []
+        for key, duty in self._lapsed.items():
+            loaded = policies.loaded.get(duty.policy.ref)
+            if loaded and _may_hold(loaded, duty.rule.name):
+                continue
+            settled.append(key)
+            is_ours = not policies.watch.leaves(duty.policy.ref)
+            if is_ours and _takes_back(duty) and await crd_has_outlasted(client, duty.loaded.document.body):
+                withdrawn.add(key)
         if withdrawn:
             for owner in {*self._dispatcher.generator.owners(), *self._dispatcher.queue.keys()}:
                 if owner.rule in withdrawn:
                     await self._dispatcher.queue.put(owner, Cause(Reason.WITHDRAW))
+        for key in settled:
+            del self._lapsed[key]
+
+
+def _may_hold(loaded: Loaded, rule: str) -> bool:
+    """A GeneratingPolicy is one rule, with no name."""
+    if not rule or not isinstance(loaded.compiled, Policy) or loaded.compiled.load_error:
+        return True
+    return any(each.get("name") == rule for each in objects_in(dig(loaded.document.body, "spec", "rules")))
 
 
 def _takes_back(duty: Duty) -> bool:

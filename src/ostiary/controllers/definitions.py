@@ -1,0 +1,56 @@
+"""Tells an object that someone deleted from one that only went with its kind."""
+
+from ostiary.controllers.stored import address_of, created_at, is_leaving
+from ostiary.kube.client import Client, metadata_only, path_of
+from ostiary.kube.resources import CRDS
+from ostiary.kube.transport import ApiError
+from ostiary.model.kinds import ApiResource
+from ostiary.model.values import JsonObject
+
+
+async def crd_has_outlasted(client: Client, body: JsonObject) -> bool:
+    """Tell whether the CRD that a custom object was stored under is still there, and staying."""
+    resource = await client.discovery.find(f"{address_of(body).group}/*", body["kind"])
+    definition = await _definition_of(client, resource) if resource else None
+    return definition is not None and _has_stood(definition, created_at(body))
+
+
+async def kind_has_lasted(client: Client, api_version: str, kind: str, since: float) -> bool:
+    """Tell whether a kind is still served in this version, with no CRD of it deleted since then."""
+    group = api_version.rpartition("/")[0]
+    if "." not in group:  # Built in: a CRD's group has a dot.
+        return True
+    resource = await client.discovery.find(api_version, kind)
+    if resource is None:
+        return False
+    definition = await _definition_of(client, resource)
+    if definition and not _has_stood(definition, since):
+        return False
+    try:
+        # What discovery has cached lags behind a CRD.
+        await client.request("GET", path_of(resource), query={"limit": "1"})
+    except ApiError as error:
+        if error.status == 403:
+            return definition is not None or group.endswith(".k8s.io")
+        if error.status != 404:
+            raise
+        return False
+    return True
+
+
+def _has_stood(definition: JsonObject, since: float) -> bool:
+    """A CRD is marked as leaving before the API server deletes its objects."""
+    return not is_leaving(definition) and created_at(definition) <= since
+
+
+async def _definition_of(client: Client, resource: ApiResource) -> JsonObject | None:
+    path = path_of(CRDS, name=f"{resource.plural}.{resource.group}")
+    try:
+        found: JsonObject = await client.request(
+            "GET", path, headers={"Accept": metadata_only("PartialObjectMetadata")}
+        )
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        return None
+    return found
