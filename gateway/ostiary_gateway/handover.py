@@ -12,6 +12,7 @@ from msgspec import Raw, Struct
 
 from ostiary.controllers.handover.rendezvous import NoController, find_leader
 from ostiary.controllers.handover.routes import is_handed_over
+from ostiary.ir.selection import selects
 from ostiary.ir.summary import Phase, PolicySummary
 from ostiary.kube.client import Client
 from ostiary.kube.watch import Backoff
@@ -19,7 +20,7 @@ from ostiary.model.errors import OstiaryError
 from ostiary.model.request import Route
 from ostiary_gateway import logs
 from ostiary_gateway.interface import Checked, Finished
-from ostiary_gateway.paths import selections, split_path
+from ostiary_gateway.paths import split_path
 from ostiary_proto.handover_link import connect
 from ostiary_proto.handover_pb2 import Review, Reviews
 from ostiary_proto.handover_pb2_grpc import HandoverStub
@@ -208,7 +209,7 @@ class Handover:
                 digest
                 for digest, policy in self._policies
                 if webhook == "validate"
-                and selection in selections(policy)
+                and selects(selection, policy)
                 and any(is_handed_over(rule, route) for rule in policy.rules)
             )
         return digests

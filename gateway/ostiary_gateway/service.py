@@ -39,6 +39,7 @@ class Service:
         self._dispatcher = self._front.dispatcher
         self._loader: Loader = Loader(settings, self._dispatcher.links, self._switch)
         self._routes: dict[str, Handler] = {}
+        self._held_back = ""
         self._extra = ExtraFronts(
             settings,
             {
@@ -151,6 +152,13 @@ class Service:
         self._dispatcher.skip = skip
         self._rearrange()
 
+    def trust(self, proofs: frozenset[str]) -> None:
+        self._front.webhook.trust(proofs)
+        self._rearrange()
+
+    def hold_back(self, reason: str) -> None:
+        self._held_back = reason
+
     def add_route(self, path: str, handler: Handler) -> None:
         self._routes[path] = handler
         self._front.webhook.set_routes(self._routes)
@@ -175,7 +183,7 @@ class Service:
             return "draining"
         if self._dispatcher.router is None:
             return "the policies are not loaded yet"
-        return "" if self._loader.covered else "some policies have no worker"
+        return self._held_back if self._loader.covered else "some policies have no worker"
 
     def _arrangement(self) -> Arrangement:
         dispatcher = self._dispatcher
@@ -186,6 +194,7 @@ class Service:
             bool(dispatcher.closer.observers),
             dispatcher.want_results,
             dispatcher.want_lookups,
+            self._front.webhook.proofs,
         )
 
     def _rearrange(self) -> None:
