@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
@@ -19,18 +20,52 @@ class Credentials(Struct, frozen=True):
     client_ca: bytes | None = None
 
 
-def make_context(credentials: Credentials, folder: Path) -> ssl.SSLContext:
+class ServingContext(ssl.SSLContext):
+    """Gives each connection the context of the latest credentials.
+
+    OpenSSL cannot take a CA out of a context, and a context resumes the sessions that it made.
+    """
+
+    latest: ssl.SSLContext
+    client_ca: str  # PEM, without its white space
+
+    def wrap_bio(self, *arguments: Any, **named: Any) -> ssl.SSLObject:
+        connection = self.latest.wrap_bio(*arguments, **named)
+        if isinstance(connection, _ClientConnection):
+            connection.serving, connection.checked = self, self.client_ca
+        return connection
+
+
+class _ClientConnection(ssl.SSLObject):
+    """Reads nothing more from a client whose CA has been removed. Other clients are not disturbed."""
+
+    serving: ServingContext
+    checked: str  # the client CA as it was when this client was last found in it
+
+    def read(self, *arguments: Any, **named: Any) -> bytes:
+        if self.checked != self.serving.client_ca:
+            # Public only from Python 3.13. A resumed session has no chain, so its client must connect anew.
+            chain = self._sslobj.get_verified_chain()  # type: ignore[attr-defined]
+            if not chain or "".join(chain[-1].public_bytes().split()) not in self.serving.client_ca:
+                raise ssl.SSLError("the client's CA is no longer trusted")
+            self.checked = self.serving.client_ca
+        return super().read(*arguments, **named)
+
+
+def make_context(credentials: Credentials, folder: Path) -> ServingContext:
     """Raises InputError when the texts cannot be used."""
+    serving = ServingContext(ssl.PROTOCOL_TLS_SERVER)
+    install(serving, credentials, folder)
+    return serving
+
+
+def install(serving: ssl.SSLContext, credentials: Credentials, folder: Path) -> None:
+    """Use these from now on, or raise InputError and keep the last."""
+    assert isinstance(serving, ServingContext)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
     context.num_tickets = 0  # The API server resumes no sessions.
     context.set_alpn_protocols(["http/1.1"])
-    install(context, credentials, folder)
-    return context
-
-
-def install(context: ssl.SSLContext, credentials: Credentials, folder: Path) -> None:
-    """Use these for new connections. A failure spoils the context, so try `make_context` first."""
     with tempfile.NamedTemporaryFile(dir=folder) as file:
         file.write(credentials.chain + b"\n" + credentials.key)
         file.flush()
@@ -41,12 +76,15 @@ def install(context: ssl.SSLContext, credentials: Credentials, folder: Path) -> 
             raise InputError(
                 f"the TLS certificate and key do not work: {cause}; give a matching, unencrypted PEM pair"
             ) from None
+    client_ca = (credentials.client_ca or b"").decode("ascii", "ignore")
     if credentials.client_ca is not None:
         try:
-            context.load_verify_locations(cadata=credentials.client_ca.decode("ascii", "ignore"))
+            context.load_verify_locations(cadata=client_ca)
         except (ssl.SSLError, ValueError):
             raise InputError("the client CA holds no certificate; give a PEM file") from None
         context.verify_mode = ssl.CERT_REQUIRED
+        context.sslobject_class = _ClientConnection
+    serving.latest, serving.client_ca = context, "".join(client_ca.split())
 
 
 def expiry(chain: bytes, folder: Path) -> float:

@@ -1,3 +1,6 @@
+import contextlib
+import json
+import socket
 import ssl
 from datetime import UTC, datetime
 
@@ -6,6 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
 from ostiary_gateway.self_signed import make_certificate
+from tests.support.certificates import Authority
 from tests.support.gateway import Gateway, serving, wait_for
 from tests.support.gateway_cases import pod
 
@@ -59,3 +63,46 @@ def test_an_expired_certificate_is_warned_of(tmp_path):
         gateway.wait_for_event("the certificate has expired, so the API server will refuse it; renew it")
     finally:
         gateway.stop()
+
+
+def _ask(port, client, session=None, link=None):
+    """Send a review, and return the connection if it is answered."""
+    body = json.dumps(pod(kind="ConfigMap")).encode()
+    try:
+        link = link or client.wrap_socket(socket.create_connection(("127.0.0.1", port), 60), session=session)
+        link.sendall(
+            b"POST /validate HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)
+        )
+        if b'"allowed":true' in link.recv(65536):
+            return link
+    except (ssl.SSLError, ConnectionError):
+        pass
+    if link:
+        link.close()
+    return None
+
+
+def test_a_removed_client_ca_counts_for_no_new_open_or_resumed_connection(tmp_path):
+    authorities = {name: Authority(name) for name in ("removed", "kept")}
+    bundle = tmp_path / "clients.pem"
+    bundle.write_text("".join(each.pem for each in authorities.values()))
+    with serving("--client-ca", bundle, "--workers=1") as gateway, contextlib.ExitStack() as stack:
+
+        def client_of(name, version):
+            folder = authorities[name].write(tmp_path / name, "client")
+            client = ssl.create_default_context(cafile=gateway.certificate)
+            client.check_hostname, client.maximum_version = False, version
+            client.load_cert_chain(folder / "tls.crt", folder / "tls.key")
+            return client
+
+        versions = ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3
+        clients = {(name, each): client_of(name, each) for name in authorities for each in versions}
+        links = {key: stack.enter_context(_ask(gateway.port, client)) for key, client in clients.items()}
+        bundle.write_text(authorities["kept"].pem)
+        gateway.wait_for_event("certificate reloaded")
+        for key, client in clients.items():
+            ways = {"new": {}, "resumed": {"session": links[key].session}, "open": {"link": links[key]}}
+            answered = {way: _ask(gateway.port, client, **how) for way, how in ways.items()}
+            for link in filter(None, answered.values()):
+                link.close()
+            assert [way for way in ways if answered[way]] == (list(ways) if key[0] == "kept" else []), key
