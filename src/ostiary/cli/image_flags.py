@@ -23,6 +23,14 @@ def add_image_flags(parser: argparse.ArgumentParser, *, lasting: bool = True) ->
         metavar="HOST",
         help="allow plain HTTP and any certificate for this HOST[:PORT]; repeatable, and * is a wildcard",
     )
+    add(
+        "--registry-helper-host",
+        action="append",
+        type=_host,
+        default=[],
+        metavar="HOST",
+        help="let registries use this private HOST[:PORT] for storage or tokens; repeatable, and * is a wildcard",
+    )
     add("--registry-ca", action="append", default=[], metavar="FILE", help="also trust these CAs; repeatable")
     add(
         "--registry-config",
@@ -81,6 +89,7 @@ def image_settings(arguments: argparse.Namespace) -> ImageSettings:
         getattr(arguments, "image_cache_ttl", _DEFAULTS.cache_seconds),
         getattr(arguments, "image_tag_ttl", _DEFAULTS.tag_seconds),
         arguments.registry_timeout,
+        tuple(arguments.registry_helper_host),
     )
 
 

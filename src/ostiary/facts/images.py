@@ -131,7 +131,7 @@ class ImageFacts:
         self, image: ImageReference, access: Access, tenant: str, expiries: list[float]
     ) -> AsyncIterator["Repository"]:
         """A pull secret that cannot be read is left out, as by the kubelet, and named if the registry refuses."""
-        from ostiary.images.transport import Repository, Unauthorized
+        from ostiary.images.transport import NotSecure, Repository, Unauthorized
 
         host = canonical_host(image.registry)
         official = host == DOCKER_HUB and "/" not in image.repository
@@ -148,11 +148,18 @@ class ImageFacts:
         if self._settings.docker_config and not tenant:
             configs.append(self._settings.docker_config)
         logins = dict.fromkeys(login for config in configs for login in logins_in(config, host, name))
-        insecure = access.insecure or self._checker.transport.allows_insecure(host)
+        # Nor may a tenant turn off TLS, which is what keeps it from the cluster's other services.
+        insecure = (access.insecure and not tenant) or self._checker.transport.allows_insecure(host)
         try:
             yield Repository(host, name, tuple(logins), insecure)
         except Unauthorized as error:
             raise LookupFailed("; ".join((str(error), *unread))) from None
+        except NotSecure as error:
+            if insecure or not access.insecure:
+                raise
+            raise LookupFailed(
+                f"{error}; allowInsecureRegistry counts only in a cluster-wide policy"
+            ) from None
 
     async def _with_key(self, signer: Signer, tenant: str, expiries: list[float]) -> Signer:
         data = await self._secret(tenant, signer.key_secret, expiries)

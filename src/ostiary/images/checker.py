@@ -5,16 +5,15 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from time import monotonic
 
-import orjson
-
 from ostiary.images import discovery
 from ostiary.images.cache import Cache, Entry, lasting
 from ostiary.images.evidence import Signature
 from ostiary.images.registry import Registry
 from ostiary.images.settings import ImageSettings
-from ostiary.images.transport import Repository, Transport
+from ostiary.images.transport import BadContent, Repository, Transport
 from ostiary.model.image_demand import Signer
 from ostiary.model.lookups import LookupFailed
+from ostiary.model.nesting import dump_json
 from ostiary.model.values import JsonObject
 
 FAILURE_SECONDS = 5
@@ -50,7 +49,7 @@ class Checker:
         async def compute() -> Entry[JsonObject]:
             async with self._in_time(repository):
                 data = await Registry(self.transport, repository).describe(digest)
-            return lasting(self._settings.cache_seconds, data, len(orjson.dumps(data)))
+            return lasting(self._settings.cache_seconds, data, len(dump_json(data)))
 
         return (await self._answers.get(("data", repository, digest), compute)).value
 
@@ -60,12 +59,15 @@ class Checker:
         """The key holds all that the verdict depends on, so a changed policy or Secret finds no old one."""
 
         async def compute() -> Entry[JsonObject]:
-            async with self._in_time(store):
-                answer = await self._verify(store, digest, signer, predicate_type, cached)
+            try:
+                async with self._in_time(store):
+                    answer = await self._verify(store, digest, signer, predicate_type, cached)
+            except BadContent as error:
+                answer = {"failure": str(error)}
             seconds = self._settings.cache_seconds if cached else 0
             if "failure" in answer or predicate_type:
                 seconds = min(seconds, FAILURE_SECONDS if "failure" in answer else ATTESTATION_SECONDS)
-            return lasting(seconds, answer, len(orjson.dumps(answer)))
+            return lasting(seconds, answer, len(dump_json(answer)))
 
         return await self._answers.get((store, digest, signer, predicate_type, cached), compute)
 

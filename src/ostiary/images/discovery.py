@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from ostiary.images.evidence import Signature, from_bundle, from_layer
 from ostiary.images.registry import Descriptor, Registry
-from ostiary.model.lookups import LookupFailed
+from ostiary.images.transport import BadContent
 
 _BUNDLE = "application/vnd.dev.sigstore.bundle"
 _COSIGN_REFERRER = "application/vnd.dev.cosign.artifact.sig.v1+json"
@@ -57,7 +57,7 @@ async def _read(registry: Registry, layers: list[Descriptor], *, attestation: bo
 
 def _bounded(descriptors: list[Descriptor]) -> list[Descriptor]:
     if len(descriptors) > _MAX_ITEMS or sum(abs(each.size) for each in descriptors) > _MAX_BYTES:
-        raise LookupFailed(f"the image has over {_MAX_ITEMS} signatures, or over {_MAX_BYTES} bytes of them")
+        raise BadContent(f"the image has over {_MAX_ITEMS} signatures, or over {_MAX_BYTES} bytes of them")
     return descriptors
 
 

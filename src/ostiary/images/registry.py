@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from yarl import URL
 
-from ostiary.images.transport import Reply, Repository, Transport
+from ostiary.images.transport import BadContent, Reply, Repository, Transport
 from ostiary.model.lookups import LookupFailed
 from ostiary.model.values import JsonObject
 
@@ -75,8 +75,10 @@ class Registry:
     async def blob(self, descriptor: Descriptor) -> bytes:
         path = f"blobs/{self._checked(descriptor.digest)}"
         if descriptor.size > MAX_BLOB_BYTES:
-            raise LookupFailed(f"{self._repository}@{descriptor.digest} is over {MAX_BLOB_BYTES} bytes")
+            raise BadContent(f"{self._repository}@{descriptor.digest} is over {MAX_BLOB_BYTES} bytes")
         reply = await self._request("GET", path, "*/*", max(descriptor.size, 65536))
+        if reply.status == 404:
+            raise BadContent(f"{self._repository}@{descriptor.digest} does not exist")
         return self._verified(self._content(reply, path), descriptor.digest)
 
     async def referrers(self, digest: str) -> list[Descriptor]:
@@ -92,7 +94,7 @@ class Registry:
             if not (link := _NEXT_PAGE.search(reply.headers.get("Link", ""))):
                 return found
             reply = await self._request("GET", f"{path}?{URL(link[1]).raw_query_string}", _INDEX)
-        raise LookupFailed(f"{self._repository}@{digest} has more than {_MAX_PAGES} pages of referrers")
+        raise BadContent(f"{self._repository}@{digest} has more than {_MAX_PAGES} pages of referrers")
 
     async def describe(self, digest: str) -> JsonObject:
         """An image's index, manifest and configuration. Of several platforms, linux/amd64 is preferred."""
@@ -137,7 +139,7 @@ class Registry:
 
     def _checked(self, digest: str) -> str:
         if not DIGEST.fullmatch(digest):
-            raise LookupFailed(f"{self._repository} names {digest[:80]!r}, which is not a digest")
+            raise BadContent(f"{self._repository} names {digest[:80]!r}, which is not a digest")
         return digest
 
     def _verified(self, content: bytes, digest: str) -> bytes:
@@ -149,7 +151,7 @@ class Registry:
         try:
             return msgspec.json.decode(content, type=shape)
         except (ValueError, RecursionError) as error:
-            raise LookupFailed(f"{self._repository} sent a malformed document: {error}") from None
+            raise BadContent(f"{self._repository} sent a malformed document: {error}") from None
 
 
 def _distance(descriptor: Descriptor) -> tuple[bool, ...]:

@@ -13,3 +13,4 @@ class ImageSettings(Struct, frozen=True):
     cache_seconds: float = 3600
     tag_seconds: float = 0
     seconds: float = 20  # for one whole check
+    helper_hosts: tuple[str, ...] = ()  # private hosts that a registry may name, with wildcards

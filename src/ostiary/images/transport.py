@@ -1,8 +1,12 @@
-"""HTTP to registries: authentication, redirects, and bounds on what comes back."""
+"""HTTP to registries: authentication, redirects, retries, and bounds on what comes back."""
 
+import asyncio
+import errno
+import random
 import re
+import socket
 import ssl
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +15,7 @@ import orjson
 from msgspec import Struct
 from yarl import URL
 
+from ostiary.images.addresses import GuardedConnector, Hop, taking
 from ostiary.images.cache import Cache, Entry, lasting
 from ostiary.images.logins import Login
 from ostiary.images.settings import ImageSettings
@@ -20,6 +25,10 @@ from ostiary.model.wildcard import matches
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _MAX_REDIRECTS = 5
+# What go-containerregistry tries again, and its pauses.
+_PASSING_STATUSES = (408, 429, 499, 500, 502, 503, 504, 522)
+_PASSING_ERRORS = (errno.ECONNRESET, errno.ECONNABORTED, errno.EPIPE, errno.ETIMEDOUT, socket.EAI_AGAIN)
+_PAUSES, _JITTER = (0.1, 0.3), 0.1
 _CONNECTIONS, _CONNECTIONS_PER_HOST = 512, 16
 _MAX_TOKEN_BYTES = 256 * 1024
 _REMEMBERED = 1024
@@ -43,17 +52,26 @@ class Reply(NamedTuple):
     status: int
     headers: Mapping[str, str]
     body: bytes
+    address: str  # of the server that answered
 
 
 class Unauthorized(LookupFailed):
     """The registry wants other credentials."""
 
 
+class NotSecure(LookupFailed):
+    """The registry has no TLS, or no certificate that is trusted."""
+
+
+class BadContent(LookupFailed):
+    """What the repository holds is unusable. Whoever can push may cause this, so it fails a verification."""
+
+
 class Transport:
     def __init__(self, settings: ImageSettings) -> None:
         self._settings = settings
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=_CONNECTIONS, limit_per_host=_CONNECTIONS_PER_HOST),
+            connector=GuardedConnector(_CONNECTIONS, _CONNECTIONS_PER_HOST),
             headers={"User-Agent": "ostiary"},
             cookie_jar=aiohttp.DummyCookieJar(),
             trust_env=False,
@@ -80,7 +98,7 @@ class Transport:
             url = URL(f"{await self._scheme(repository)}://{repository.host}/v2/{repository.name}/{path}")
             return await self._authorized(repository, method, url, accept, limit)
         except aiohttp.ClientSSLError as error:
-            raise LookupFailed(
+            raise NotSecure(
                 f"cannot reach {repository.host}: {error.os_error}; give its CA with --registry-ca, "
                 "or allow it with --insecure-registry"
             ) from None
@@ -103,9 +121,9 @@ class Transport:
         if reply.status not in (401, 403):
             return reply
         self._accepted.pop(repository, None)
-        challenge = reply.headers.get("WWW-Authenticate", "")
+        challenge, home = reply.headers.get("WWW-Authenticate", ""), reply.address
         for login in (*repository.logins, Login()):
-            if authorization := await self._answer(challenge, repository, login):
+            if authorization := await self._answer(challenge, repository, login, home):
                 reply = await send(authorization)
                 if reply.status not in (401, 403):
                     if len(self._accepted) >= _REMEMBERED:
@@ -119,7 +137,7 @@ class Transport:
         )
         raise Unauthorized(f"{repository} {problem}")
 
-    async def _answer(self, challenge: str, repository: Repository, login: Login) -> str:
+    async def _answer(self, challenge: str, repository: Repository, login: Login, home: str) -> str:
         scheme = challenge.partition(" ")[0].lower()
         if login.registry_token:
             return f"Bearer {login.registry_token}"
@@ -130,10 +148,16 @@ class Transport:
         pulls = [scope for scope in found.get("scope", "").split() if scope.endswith(":pull")]
         scopes = tuple(dict.fromkeys([*pulls, f"repository:{repository.name}:pull"]))
         key = repository, login, found.get("realm", ""), found.get("service", ""), scopes
-        return (await self._tokens.get(key, lambda: self._token(*key))).value
+        return (await self._tokens.get(key, lambda: self._token(*key, home))).value
 
     async def _token(
-        self, repository: Repository, login: Login, realm: str, service: str, scopes: tuple[str, ...]
+        self,
+        repository: Repository,
+        login: Login,
+        realm: str,
+        service: str,
+        scopes: tuple[str, ...],
+        home: str,
     ) -> Entry[str]:
         if login.identity_token:
             form = {
@@ -143,13 +167,13 @@ class Transport:
                 "refresh_token": login.identity_token,
                 "client_id": "ostiary",
             }
-            reply = await self._send(repository, "POST", URL(realm), {}, _MAX_TOKEN_BYTES, form)
+            reply = await self._send(repository, "POST", URL(realm), {}, _MAX_TOKEN_BYTES, home, form)
         else:
             url, basic = (
                 URL(realm).update_query(service=service, scope=scopes),
                 login.basic if login.password else "",
             )
-            reply = await self._follow(repository, "GET", url, {}, basic, _MAX_TOKEN_BYTES)
+            reply = await self._follow(repository, "GET", url, {}, basic, _MAX_TOKEN_BYTES, home)
         if reply.status in (400, 401, 403):
             return lasting(0, "")
         if reply.status != 200:
@@ -159,17 +183,26 @@ class Transport:
         return lasting(0, f"Bearer {token}" if token else "")
 
     async def _follow(
-        self, repository: Repository, method: str, url: URL, headers: dict[str, str], secret: str, limit: int
+        self,
+        repository: Repository,
+        method: str,
+        url: URL,
+        headers: dict[str, str],
+        secret: str,
+        limit: int,
+        home: str | None = None,
     ) -> Reply:
-        home = url.origin()
+        """`home` is the registry's address. Without it, this is the request that finds it out."""
+        origin = url.origin()
         for _ in range(_MAX_REDIRECTS + 1):
-            at_home = url.origin() == home
-            sent = headers | {"Authorization": secret} if secret and at_home else headers
-            reply = await self._send(repository, method, url, sent, limit)
-            if reply.status in (401, 403) and not at_home:  # Its challenge must not be answered.
+            at_origin = url.origin() == origin
+            sent = headers | {"Authorization": secret} if secret and at_origin else headers
+            reply = await self._send(repository, method, url, sent, limit, home)
+            if reply.status in (401, 403) and not at_origin:  # Its challenge must not be answered.
                 raise LookupFailed(f"{repository.host} redirected to {url.host}, which refused the request")
             if reply.status not in _REDIRECTS:
                 return reply
+            home = home or reply.address
             url = url.join(URL(reply.headers.get("Location", ""), encoded=True))
         raise LookupFailed(f"{repository.host} redirected more than {_MAX_REDIRECTS} times")
 
@@ -180,25 +213,42 @@ class Transport:
         url: URL,
         headers: dict[str, str],
         limit: int,
+        home: str | None,
         form: dict[str, str] | None = None,
     ) -> Reply:
-        insecure = self.allows_insecure(url.host_port_subcomponent or "") or (
-            repository.insecure and url.host == URL(f"//{repository.host}").host
-        )
+        host = url.host_port_subcomponent or ""
+        listed = self.allows_insecure(host)
+        insecure = listed or (repository.insecure and url.host == URL(f"//{repository.host}").host)
         if url.scheme != "https" and not (insecure and url.scheme == "http"):
             raise LookupFailed(
-                f"{repository.host} points to {url.scheme}://{url.host_port_subcomponent}, which is not HTTPS; "
+                f"{repository.host} points to {url.scheme}://{host}, which is not HTTPS; "
                 "allow it with --insecure-registry"
             )
-        async with self._session.request(
-            method, url, headers=headers, data=form, ssl=not insecure and self._tls, allow_redirects=False
-        ) as response:
-            body = bytearray()
-            async for chunk in response.content.iter_any():
-                body += chunk
-                if len(body) > limit:
-                    raise LookupFailed(f"{repository} sent more than {limit} bytes")
-            return Reply(response.status, response.headers, bytes(body))
+        trusted = listed or any(matches(pattern, host) for pattern in self._settings.helper_hosts)
+        hop, tls = Hop(None if trusted else home), not insecure and self._tls
+
+        async def attempt() -> Reply:
+            async with self._session.request(
+                method, url, headers=headers, data=form, ssl=tls, allow_redirects=False
+            ) as response:
+                body = bytearray()
+                async for chunk in response.content.iter_any():
+                    body += chunk
+                    if len(body) > limit:
+                        fault = BadContent if response.status == 200 else LookupFailed
+                        raise fault(f"{repository} sent more than {limit} bytes")
+                return Reply(response.status, response.headers, bytes(body), hop.reached)
+
+        try:
+            with taking(hop):
+                return await _with_retries(attempt)
+        except aiohttp.ClientConnectorError:
+            if not hop.refused or hop.reached:
+                raise
+            raise LookupFailed(
+                f"{repository.host} points to {host}, a private address that is not its own; "
+                "allow it with --registry-helper-host"
+            ) from None
 
     def allows_insecure(self, host: str) -> bool:
         return any(matches(pattern, host) for pattern in self._settings.insecure_registries)
@@ -207,11 +257,32 @@ class Transport:
         async def probe() -> Entry[str]:
             url = f"https://{repository.host}/v2/"
             try:
-                async with self._session.head(url, ssl=False, timeout=_PROBE):
-                    return lasting(600, "https")
+                with taking(Hop()):
+                    async with self._session.head(url, ssl=False, timeout=_PROBE):
+                        return lasting(600, "https")
             except aiohttp.ClientSSLError:
                 return lasting(600, "http")
             except (aiohttp.ClientError, TimeoutError):
                 return lasting(10, "http")
 
         return (await self._schemes.get(repository.host, probe)).value if repository.insecure else "https"
+
+
+async def _with_retries(attempt: Callable[[], Awaitable[Reply]]) -> Reply:
+    for pause in _PAUSES:
+        try:
+            reply = await attempt()
+            if reply.status not in _PASSING_STATUSES:
+                return reply
+        except (aiohttp.ClientError, OSError) as error:
+            if not _may_pass(error):
+                raise
+        await asyncio.sleep(pause * (1 + _JITTER * random.random()))
+    return await attempt()
+
+
+def _may_pass(error: Exception) -> bool:
+    """A connection that broke may work next time. A refused one, or a bad certificate, will not."""
+    cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else error
+    broke = aiohttp.ServerConnectionError | aiohttp.ClientPayloadError | ConnectionResetError
+    return isinstance(cause, broke) or getattr(cause, "errno", None) in _PASSING_ERRORS
