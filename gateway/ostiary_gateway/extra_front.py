@@ -10,6 +10,8 @@ if __name__ == "__main__":
 
     import uvloop
 
+    from ostiary.model.nesting import allow_deep_objects
     from ostiary_gateway.follower import follow
 
+    allow_deep_objects()
     uvloop.run(follow(socket.socket(fileno=int(sys.argv[1]))))

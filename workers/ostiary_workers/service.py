@@ -12,6 +12,7 @@ import msgspec
 
 from ostiary.ir.policy import Policy
 from ostiary.ir.summary import summarize
+from ostiary.model.nesting import allow_deep_objects
 from ostiary_proto import channel, heap
 from ostiary_proto import worker_pb2 as wire
 from ostiary_proto.slate import Slate
@@ -72,6 +73,7 @@ async def serve(folder: Path, index: int) -> None:
     # Decoded JSON has no cycles, so frequent collections would only cost time.
     gc.set_threshold(20_000, 20, 20)
     heap.reuse_batch_buffers()
+    allow_deep_objects()
     watchdog.start()
     try:
         await server.start()

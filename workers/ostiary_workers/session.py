@@ -22,7 +22,7 @@ from ostiary_proto import worker_pb2 as wire
 from ostiary_workers.facts import ReviewFacts, WatchedFacts
 from ostiary_workers.ledger import Ledger
 from ostiary_workers.overtime import errors_of
-from ostiary_workers.response import respond
+from ostiary_workers.response import respond, unreadable
 from ostiary_workers.sampling import Sampler
 from ostiary_workers.store import Generation, Store
 from ostiary_workers.watchdog import Overtime, Watchdog
@@ -101,7 +101,7 @@ class Session:
             try:
                 request = Request(orjson.loads(review.body)["request"])
             except orjson.JSONDecodeError as error:
-                done.outcomes.add(id=identity, malformed=f"{error.msg} (character {error.pos})")
+                done.outcomes.append(unreadable(identity, error))
                 continue
             facts = ReviewFacts()
             facts.watched = watched

@@ -6,8 +6,8 @@ import orjson
 
 from ostiary.model.values import Json
 
-# Still deeper than orjson writes, so an object that was cut can never be written back.
-_KEPT_LEVELS = 300
+# All that orjson reads. It writes fewer, so an object that was cut can never be written back.
+_KEPT_LEVELS = 1024
 _BRACKET_OR_STRING = re.compile(rb'[\[\]{}]|"(?:[^"\\]++|\\.)*+"?')
 
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Hashable
 
-import orjson
-
 from ostiary.model.errors import EvalError
 from ostiary.model.merge_keys import Shape, shape_of
+from ostiary.model.nesting import dump_json
 from ostiary.model.values import Json, JsonObject, describe_type, dig, equal
 
 # The list keys that the API's schema gives a default.
@@ -88,7 +87,7 @@ class _Merger:
 def _identity(item: Json, keys: tuple[str, ...]) -> Hashable:
     if keys and isinstance(item, dict):
         item = [item.get(key, _KEY_DEFAULTS.get(key)) for key in keys]
-    return orjson.dumps(item, option=orjson.OPT_SORT_KEYS)
+    return dump_json(item, sort_keys=True)
 
 
 def _have_own_names(items: list[Json]) -> bool:

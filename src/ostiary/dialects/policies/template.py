@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-import orjson
 from msgspec import Struct
 
 from ostiary.dialects.policies.syntax import refuse_http
@@ -19,6 +18,7 @@ from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError, InputError, SourceError
 from ostiary.model.fields import Field
+from ostiary.model.nesting import dump_json
 from ostiary.model.result import Creation
 from ostiary.model.values import Json, describe_type, dig
 from ostiary.model.yaml_reader import parse_documents
@@ -142,7 +142,7 @@ def _embedded(program: Program, scope: Scope) -> str:
         raise EvalError(
             f"(( {program.source} )) is part of a string, and so cannot be {describe_type(value)}"
         )
-    return value if isinstance(value, str) else orjson.dumps(value).decode().removesuffix(".0")
+    return value if isinstance(value, str) else dump_json(value).decode().removesuffix(".0")
 
 
 def _missing_part(body: Json) -> str:
