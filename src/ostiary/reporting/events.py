@@ -56,6 +56,9 @@ class EventWriter:
         waiting[notice] = waiting.get(notice, 0) + 1
         self._wanted.set()
 
+    def waiting_for(self, component: str) -> int:
+        return len(self._waiting.get(component, ()))
+
     async def run(self) -> None:
         while True:
             await self._wanted.wait()
