@@ -11,6 +11,8 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from ostiary.model.url_credentials import without_url_credentials
+
 LEVELS = ("debug", "info", "warning", "error")
 _logger = logging.getLogger("ostiary.gateway")
 
@@ -22,6 +24,11 @@ class _JsonLines(logging.Formatter):
             "level": record.levelname.lower(),
             "event": record.getMessage(),
             **getattr(record, "fields", {}),
+        }
+        # The error of a policy that does not compile may quote its URLs.
+        line = {
+            key: without_url_credentials(each) if isinstance(each, str) else each
+            for key, each in line.items()
         }
         if record.exc_info and record.exc_info[0]:
             # An exception's text may quote a request, so only its type and its place are told.

@@ -15,6 +15,7 @@ from ostiary.facts.limits import Limits
 from ostiary.facts.tenancy import check_question
 from ostiary.kube.transport import read_bounded
 from ostiary.model.lookups import HttpCall, LookupFailed, NoSource, Question
+from ostiary.model.url_credentials import shown_url
 from ostiary.model.values import Json, JsonObject
 from ostiary.sharing import SharedCalls
 
@@ -53,17 +54,19 @@ class HttpCalls:
 
     async def _call(self, call: HttpCall) -> JsonObject:
         # A query or a password may be a secret, and errors are shown to whoever made the request.
-        shown = "the URL"
+        shown = shown_url(call.url)
         try:
             url = URL(call.url)
-            shown = _without_secrets(url)
             async with asyncio.timeout(self._limits.seconds):
                 return await self._follow(call, url)
         except TimeoutError:
             raise LookupFailed(f"{shown} did not answer in {self._limits.seconds:g} s") from None
         except aiohttp.ClientResponseError as error:
             raise LookupFailed(f"{shown} sent a malformed reply: {error.message}") from None
-        except (aiohttp.ClientError, OSError, ValueError) as error:
+        except ValueError as error:  # Its text quotes the URL, or a header.
+            cause = error if isinstance(error, OSError) else "its URL, a header or a redirect is malformed"
+            raise LookupFailed(f"cannot {call.method} {shown}: {cause}") from None
+        except (aiohttp.ClientError, OSError) as error:
             raise LookupFailed(f"cannot {call.method} {shown}: {error}") from None
 
     async def _follow(self, call: HttpCall, url: URL) -> JsonObject:
@@ -111,4 +114,4 @@ def _trusting(ca_bundle: str) -> ssl.SSLContext:
 
 
 def _without_secrets(url: URL) -> str:
-    return str((url.with_user(None) if url.absolute else url).with_query(None))
+    return shown_url(str(url))

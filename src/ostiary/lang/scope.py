@@ -27,7 +27,7 @@ class UnknownName(EvalError):
 class Context:
     """One evaluation of one request, shared by all of its scopes."""
 
-    __slots__ = ("_now", "_seed", "budget", "facts", "memo", "policy", "request")
+    __slots__ = ("_now", "_seed", "answers", "budget", "facts", "memo", "policy", "request")
 
     def __init__(self, request: Request, facts: Facts, now: float | None = None, seed: bytes = b"") -> None:
         self.request = request
@@ -35,6 +35,7 @@ class Context:
         self.budget = BUDGET  # what the running rule has left
         self.policy = _NO_POLICY  # whose rule is running
         self.memo: dict[Hashable, Json] = {}  # values derived from the request, shared between rules
+        self.answers: dict[Question, Json] = {}  # what the rules have looked up, which redaction must know
         self._now = now
         self._seed = seed
 
@@ -59,7 +60,9 @@ class Context:
 
     def lookup(self, query: Query) -> Json:
         """Ask on behalf of the running policy, and so within its namespace."""
-        return self.facts.answer(Question(query, self.policy.namespace))
+        question = Question(query, self.policy.namespace)
+        answer = self.answers[question] = self.facts.answer(question)
+        return answer
 
     def namespace_object(self) -> Json:
         """The Namespace that the request's object is in, or None."""
@@ -74,7 +77,7 @@ class Context:
     def about(self, request: Request) -> "Context":
         """The same evaluation, continued on another request, such as a mutated one."""
         other = Context(request, self.facts, self.now, self.seed)
-        other.budget, other.policy = self.budget, self.policy
+        other.budget, other.policy, other.answers = self.budget, self.policy, self.answers
         return other
 
 
