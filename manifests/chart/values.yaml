@@ -16,6 +16,7 @@ exceptionNamespaces: []  # where PolicyExceptions count; * is a wildcard. Defaul
 allowHttp: []  # the URLs that policies may call
 imageSecrets: []  # the Secrets of this namespace that hold registry logins or cosign keys
 insecureRegistries: []  # the HOST[:PORT]s to reach by plain HTTP, or with any certificate
+registryHelperHosts: []  # private HOST[:PORT]s that a registry may send to, for its storage or its tokens
 
 # The ConfigMap, with Kyverno's keys, as text or as the lists of Kyverno's chart. It is reloaded when it changes.
 config:
@@ -25,6 +26,7 @@ config:
     [TokenReview,*,*] [SubjectAccessReview,*,*] [SelfSubjectAccessReview,*,*]
     [Binding,*,*] [Pod/binding,*,*] [ReplicaSet,*,*] [ReplicaSet/?*,*,*]
   excludeGroups: system:nodes
+  excludePolicies: []  # Kind/name or Kind/namespace/name of those that another engine runs
   webhookAnnotations: '{"admissions.enforcer/disabled": "true"}'
 
 gateway:

@@ -102,3 +102,10 @@ def test_the_controller_spares_everything_until_filters_are_read_and_keeps_them_
     assert spared_after("[Pod,lab,*]") == [True, False]
     assert spared_after("[Pod,shop,*") == [True, False]
     assert spared_after(None) == [True, False]
+
+
+def test_a_policy_left_to_another_engine_is_named_with_its_kind():
+    found = settings(excludePolicies="ClusterPolicy/signed Policy/shop/*,")
+    assert (found.excluded_policies, found.warnings) == (("ClusterPolicy/signed", "Policy/shop/*"), ())
+    with pytest.raises(InputError, match='"signed" is not Kind/name'):
+        settings(excludePolicies="signed")

@@ -113,6 +113,9 @@ readinessProbe:
 {{- range .Values.insecureRegistries }}
 - {{ print "--insecure-registry=" . | quote }}
 {{- end }}
+{{- range .Values.registryHelperHosts }}
+- {{ print "--registry-helper-host=" . | quote }}
+{{- end }}
 {{- range .Values.allowHttp }}
 - {{ print "--allow-http=" . | quote }}
 {{- end }}

@@ -91,6 +91,7 @@ class Settings(Struct, frozen=True):
     webhook_annotations: dict[str, str] = {}
     data: dict[str, str] = {}  # every key, as written
     warnings: tuple[str, ...] = ()
+    excluded_policies: tuple[str, ...] = ()  # `Kind/name` or `Kind/namespace/name`, with wildcards
 
 
 def read_settings(config_map: JsonObject) -> Settings:
@@ -109,7 +110,7 @@ def read_settings(config_map: JsonObject) -> Settings:
         {key: item.only("name", "expression")[key].required().text() for key in ("name", "expression")}
         for item in _json(data["matchConditions"])
     ]
-    known = ("resourceFilters", "generateSuccessEvents", *_EXCLUSIONS, *_WEBHOOK_KEYS)
+    known = ("resourceFilters", "excludePolicies", "generateSuccessEvents", *_EXCLUSIONS, *_WEBHOOK_KEYS)
     return Settings(
         _read_filters(data["resourceFilters"]),
         Users(*(tuple(word for word in words if word[0] != "!") for words in lists)),
@@ -125,6 +126,7 @@ def read_settings(config_map: JsonObject) -> Settings:
             for key, value in data.mapping().items()
             if key not in known and _FIXED.get(key) != value
         ),
+        _read_policy_names(data["excludePolicies"]),
     )
 
 
@@ -176,6 +178,14 @@ def _read_names(field: Field) -> list[str]:
     """Names between commas, or a JSON list of them."""
     names = _json(field).texts() if field.text().lstrip().startswith("[") else field.text().split(",")
     return [name.strip() for name in names if name.strip()]
+
+
+def _read_policy_names(field: Field) -> tuple[str, ...]:
+    names = tuple(word for entry in _read_names(field) for word in entry.split())
+    for name in names:
+        if name.count("/") not in (1, 2):
+            raise field.error(f'"{name}" is not Kind/name or Kind/namespace/name')
+    return names
 
 
 def _read_filters(field: Field) -> ResourceFilters:
