@@ -14,7 +14,6 @@ from ostiary.model.result import PolicyRef
 from ostiary_gateway import logs, shards
 from ostiary_gateway.interface import Checked
 from ostiary_gateway.link import BROKEN, Link
-from ostiary_gateway.paths import selections
 from ostiary_gateway.routing import Table
 from ostiary_gateway.settings import Settings
 from ostiary_proto import worker_pb2 as wire
@@ -31,14 +30,8 @@ class _Entry(Struct):
     strikes: int = 0  # workers that died while they compiled it
 
     def source(self) -> wire.Source:
-        summary = self.checked.summary
         refusal = "crashes the worker that compiles it; simplify it" if self.strikes >= 2 else ""
-        return wire.Source(
-            key=self.key,
-            unit=self.encoded,
-            selections=selections(summary) if summary else (),
-            refusal=refusal,
-        )
+        return wire.Source(key=self.key, unit=self.encoded, refusal=refusal)
 
 
 class Loader:

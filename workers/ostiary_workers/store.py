@@ -8,14 +8,16 @@ from collections.abc import Iterable
 import msgspec
 from msgspec import Struct
 
+from ostiary.dialects.classic.webhook_conditions import guarded
 from ostiary.dialects.compiler import broken_policy, compile_unit
 from ostiary.dialects.units import Unit
 from ostiary.engine.fused_groups import FusedGroup, fuse_group, plan_groups
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.policy import Policy, PolicyException, Rule
+from ostiary.ir.selection import selects
 from ostiary.ir.summary import is_only_audited
 from ostiary.model.errors import BudgetExceeded, InputError
-from ostiary.model.result import PolicyRef, Wording
+from ostiary.model.result import Wording
 from ostiary_proto import heap
 from ostiary_proto import worker_pb2 as wire
 from ostiary_workers.ledger import Ledger
@@ -40,12 +42,10 @@ class Generation:
         self.keys = {source.key for source in shard.sources}
         self.count_by_kind = shard.count_by_kind
         self.slow_seconds = shard.slow_seconds
-        self._selections: dict[PolicyRef, tuple[str, ...]] = {}
         policies, exceptions = [], []
-        for source, each in zip(shard.sources, compiled, strict=True):
+        for each in compiled:
             if isinstance(each.product, Policy):
                 policies.append(each.product)
-                self._selections[each.product.ref] = tuple(source.selections)
             elif each.product is not None:
                 exceptions.append(each.product)
         self.snapshot = Snapshot(policies, exceptions).for_admission(shard.controller_user)
@@ -62,7 +62,8 @@ class Generation:
             if len(self._views) >= _MAX_VIEWS:
                 self._views.clear()
             webhook, slash, rest = path[1:].partition("/")
-            chosen = self.snapshot.where(lambda policy, _: slash + rest in self._selections[policy.ref])
+            selected = {each.ref for each in self.snapshot.policies if selects(slash + rest, each)}
+            chosen = self.snapshot.where(lambda policy, _: policy.ref in selected)
             if part != wire.WHOLE:
                 chosen = chosen.where(
                     lambda policy, rule: is_only_audited(policy, rule) == (part == wire.AUDITS)
@@ -135,7 +136,8 @@ class Store:
         try:
             self._watchdog.compiling = unit
             if not refusal:
-                return compile_unit(unit)
+                compiled = compile_unit(unit)
+                return guarded(compiled) if isinstance(compiled, Policy) else compiled
         except InputError:
             raise
         except BudgetExceeded as error:

@@ -6,6 +6,7 @@ from typing import NoReturn, Protocol, cast
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ostiary.dialects.units import DIALECTS, Unit, sort_documents
 from ostiary.ir.effects import Check, Validate
@@ -16,6 +17,7 @@ from ostiary.lang.scope import Scope
 from ostiary.model.document import Document
 from ostiary.model.errors import EvalError, InputError
 from ostiary.model.result import Action, Wording
+from ostiary.model.secret_values import text_of
 from ostiary.model.values import dig
 from ostiary.model.yaml_reader import MAX_DEPTH, is_too_deep
 
@@ -58,6 +60,7 @@ def compile_unit(unit: Unit) -> Policy | PolicyException:
         raise InputError("is nested too deeply to compile; simplify it", unit.document.origin()) from None
     if isinstance(compiled, Policy):
         _check_breadth([rule.match for rule in compiled.rules], unit.document)
+        return replace(compiled, text=_text_of(unit))
     return compiled
 
 
@@ -84,8 +87,14 @@ def compile_documents(documents: Iterable[Document]) -> PolicySet:
     compiled = [compile_unit(unit) for unit in found.units]
     policies = [item for item in compiled if isinstance(item, Policy)]
     exceptions = [item for item in compiled if isinstance(item, PolicyException)]
-    warnings = [f"{policy.origin}: {warning}" for policy in policies for warning in policy.warnings]
+    warnings = [f"{each.origin}: {warning}" for each in compiled for warning in each.warnings]
     return PolicySet(policies, exceptions, found.objects, found.warnings + warnings)
+
+
+def _text_of(unit: Unit) -> str:
+    return text_of(
+        [unit.document.name, [dig(each.body, "spec") for each in (unit.document, *unit.companions)]]
+    )
 
 
 def _check_size(document: Document) -> None:

@@ -59,6 +59,7 @@ class Policy(Struct, frozen=True):
     warnings: tuple[str, ...] = ()
     load_error: str = ""  # when set, the rules only report it
     origin: Origin = Origin()
+    text: str = ""  # every key and string that its author wrote, which redaction leaves alone
 
 
 class Exempted(Struct, frozen=True):
@@ -89,3 +90,5 @@ class PolicyException(Struct, frozen=True):
     properties: dict[str, str] = {}
     origin: Origin = Origin()
     controls: tuple[Check, ...] = ()  # what a matching request must also satisfy
+    error_voids_all: bool = False  # if its conditions are an error, no exception at all lifts the rule
+    warnings: tuple[str, ...] = ()

@@ -17,6 +17,7 @@ from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
 from ostiary.kube.transport import ApiError
 from ostiary.model.document import Document
+from ostiary.model.url_credentials import without_url_credentials
 from ostiary.model.values import Json, JsonObject
 
 # The rights that the controller lacks for a policy, in words.
@@ -99,7 +100,7 @@ class StatusWriter:
         """None while it is too early to say."""
         roster, registration = self._roster, self._registration
         if problem := policy.error or registration.refused.get(policy.unit.ref):
-            return Standing(problem)
+            return Standing(without_url_credentials(problem))
         # A starting replica answers nothing yet, so it takes nothing from a policy that was ready. It does
         # hold back a new revision, which may have come after its list.
         was_ready = is_ready(document)
