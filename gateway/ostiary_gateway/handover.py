@@ -1,9 +1,9 @@
 """Sends the leading controller the requests that its rules need, and the results that reports need."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Iterable
-from contextlib import suppress
 from itertools import islice
 
 import grpc
@@ -30,7 +30,8 @@ _BATCH_BYTES = 4 << 20
 _BATCH_REVIEWS = 200
 _MAX_ROUTES = 4096
 _RESULT_PAUSE_SECONDS = 0.25
-_FAREWELL_SECONDS = 10
+# A leader that is stopping may keep its Lease for 20 s, and one that has died for 15 s.
+_FAREWELL_SECONDS, _LEADERLESS_SECONDS = 25, 10
 _NULL = Raw(b"null")
 
 
@@ -107,7 +108,7 @@ class Handover:
         # Apart, so that a flood of violations crowds out no trigger.
         self._triggers, self._results = _Backlog(), _Backlog()
         self._waiting = asyncio.Event()
-        self._has_controller = True
+        self._has_controller = self._has_leader = True  # as far as is known
         self._complaints = logs.Throttle(1)
 
     def follow(self, loaded: Iterable[Checked]) -> None:
@@ -151,10 +152,7 @@ class Handover:
         try:
             await asyncio.shield(sending)
         except asyncio.CancelledError:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_FAREWELL_SECONDS):
-                    while self._has_controller and self._waiting.is_set():
-                        await asyncio.sleep(0.02)
+            await self._wait_until_delivered()
             triggers, results = len(self._triggers.reviews), len(self._results.reviews)
             if self._has_controller and (triggers or results):
                 raise OstiaryError(
@@ -166,13 +164,22 @@ class Handover:
             sending.cancel()
             await asyncio.wait([sending])
 
+    async def _wait_until_delivered(self) -> None:
+        began = last_led = time.monotonic()
+        while self._has_controller and self._waiting.is_set():
+            now = time.monotonic()
+            last_led = now if self._has_leader else last_led
+            if now > min(began + _FAREWELL_SECONDS, last_led + _LEADERLESS_SECONDS):
+                return
+            await asyncio.sleep(0.02)
+
     async def _send(self) -> None:
         backoff, last_problem = Backoff(0.1, 2), ""
         while True:
             await self._waiting.wait()
             try:
                 address, keys = await find_leader(self._client, self._namespace, self._installation)
-                self._has_controller = True
+                self._has_controller = self._has_leader = True
                 async with connect(address, keys) as channel:
                     while True:
                         await self._deliver(channel)
@@ -180,6 +187,7 @@ class Handover:
                         last_problem = ""
             except (OstiaryError, grpc.aio.AioRpcError) as error:
                 self._has_controller = not isinstance(error, NoController)
+                self._has_leader = not isinstance(error, OstiaryError)
                 problem = error.code().name if isinstance(error, grpc.aio.AioRpcError) else str(error)
                 if problem != last_problem:
                     logs.warning("cannot reach the controller; keeping reviews for it", cause=problem)

@@ -1,6 +1,6 @@
 """Both ends of the connection from a gateway to the leading controller."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 import grpc
@@ -36,7 +36,9 @@ def connect(address: str, keys: Keys) -> grpc.aio.Channel:
 
 
 @asynccontextmanager
-async def listening(address: str, keys: Keys, receive: Callable[[HandedReview], None]) -> AsyncIterator[None]:
+async def listening(
+    address: str, keys: Keys, receive: Callable[[HandedReview], Awaitable[None]]
+) -> AsyncIterator[None]:
     """Take reviews from those who hold the key of the trusted certificate."""
     server = grpc.aio.server(options=_OPTIONS)
     handover_pb2_grpc.add_HandoverServicer_to_server(_Receiver(receive), server)
@@ -53,14 +55,14 @@ async def listening(address: str, keys: Keys, receive: Callable[[HandedReview], 
 
 
 class _Receiver(handover_pb2_grpc.HandoverServicer):
-    def __init__(self, receive: Callable[[HandedReview], None]) -> None:
+    def __init__(self, receive: Callable[[HandedReview], Awaitable[None]]) -> None:
         self._receive = receive
 
     async def Deliver(self, request: Reviews, context: object) -> Receipt:
         for review in request.reviews:
             results = _decode_results(review.results or b"[]")
             digests = tuple(review.digests)
-            self._receive(
+            await self._receive(
                 HandedReview(
                     orjson.loads(review.request), review.allowed, digests, review.by_controller, results
                 )

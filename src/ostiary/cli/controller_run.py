@@ -134,7 +134,7 @@ class _Term:
             if not self._stopping.is_set():
                 self.deaf.clear()
                 try:
-                    async with listening(self._address, keys, runtime.reviews.tell):
+                    async with listening(self._address, keys, runtime.reviews.tell_when_ready):
                         await self._stopping.wait()
                 finally:
                     self.deaf.set()

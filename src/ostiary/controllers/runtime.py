@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -55,6 +55,20 @@ class Topic(Generic[T]):
 
     def __init__(self) -> None:
         self._listeners: list[Callable[[T], None]] = []
+        self._brakes: list[Callable[[T], Awaitable[None]]] = []
+
+    @contextmanager
+    def slowed_by(self, brake: Callable[[T], Awaitable[None]]) -> Iterator[None]:
+        self._brakes.append(brake)
+        try:
+            yield
+        finally:
+            self._brakes.remove(brake)
+
+    async def tell_when_ready(self, news: T) -> None:
+        for brake in list(self._brakes):
+            await brake(news)
+        self.tell(news)
 
     @contextmanager
     def heard_by(self, listener: Callable[[T], None]) -> Iterator[None]:

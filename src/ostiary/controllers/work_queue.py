@@ -31,6 +31,7 @@ class Pace(Struct, frozen=True):
     attempts: int = 16
     first_pause: float = 0.1
     longest_pause: float = 300
+    attempts_when_full: int = 1
 
 
 @dataclass(slots=True)
@@ -84,10 +85,13 @@ class WorkQueue(Generic[K, T]):
 
     async def put(self, key: K, item: T) -> None:
         """Wait for room, which slows the producer to the workers' pace. Not for the workers themselves."""
+        await self.wait_for_room()
+        self._add(key, item)
+
+    async def wait_for_room(self) -> None:
         while not self.has_room:
             self._room.clear()
             await self._room.wait()
-        self._add(key, item)
 
     def offer(self, key: K, item: T) -> None:
         """Add the item if there is room, and count it as dropped if not."""
@@ -131,7 +135,8 @@ class WorkQueue(Generic[K, T]):
             done = await self._attempt(key, entry)
             entries.popleft()
             # Work that keeps failing gives way when it would keep new work out.
-            if done or entry.failures >= self._pace.attempts or not self.has_room:
+            attempts = self._pace.attempts if self.has_room else self._pace.attempts_when_full
+            if done or entry.failures >= attempts:
                 self._count("done" if done else "dropped")
                 self._size -= 1
                 self._room.set()

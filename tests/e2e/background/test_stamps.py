@@ -126,6 +126,7 @@ def test_a_new_leader_trusts_only_stamps_under_its_key(shop, ostiary, api):
     for name in ("leaving", "restored", "stray"):
         shop.trigger(name)
         shop.wait_for(f"{name}-made")
+    shop.wait_until_idle()
     assert ostiary.retire(ostiary.controller) == [0]
     for name in ("restored-made", "stray-made"):
         marks = {key: shop.get(name)["metadata"][key] for key in ("labels", "annotations")}
@@ -141,3 +142,20 @@ def test_a_new_leader_trusts_only_stamps_under_its_key(shop, ostiary, api):
     shop.wait_until_gone("restored-made")
     shop.wait_until_idle()
     assert [bool(shop.get(name)) for name in ("stray-made", "sly-made")] == [True, True]
+
+
+def test_after_the_key_is_lost_only_what_is_planned_again_is_deleted(shop, ostiary, api):
+    shop.apply(shop.generating({}, synchronize=True))
+    for name in ("planned", "doubtful"):
+        shop.trigger(name)
+        shop.wait_for(f"{name}-made")
+    assert ostiary.retire(ostiary.controller) == [0]
+    before = stamp_on(shop.get("planned-made"))
+    api.patch("v1", "Secret", "ostiary-handover", "ostiary", {"data": {"stamp.key": None}})
+    shop.delete("doubtful")
+    ostiary.controller = ostiary.start_controller()
+    wait_for(lambda: stamp_on(shop.get("planned-made")) != before, "a new stamp")
+    shop.delete("planned")
+    shop.wait_until_gone("planned-made")
+    shop.wait_until_idle()
+    assert shop.get("doubtful-made")

@@ -8,12 +8,14 @@ from tests.support.api_client import wait_for
 
 pytestmark = pytest.mark.cluster
 
-BURST = 100
+BURST = 40
 
 
 def audit_and_generate(shop):
     """Both rules read the user, so no scan and no watch can make up for a lost review."""
     policy = shop.generating({"by": "{{ request.userInfo.username }}"})
+    # What it generates matches too, and only knowing the controller's own writes ends the chain.
+    policy["spec"]["rules"][0]["generate"]["data"]["metadata"] = {"labels": {"trigger": shop.name}}
     condition = {"key": "{{ request.userInfo.username }}", "operator": "Equals", "value": "kubernetes-admin"}
     validate = {"failureAction": "Audit", "deny": {"conditions": {"all": [condition]}}}
     (rule,) = policy["spec"]["rules"]
@@ -37,6 +39,7 @@ def unfinished(shop, names):
         if report["summary"]["fail"]
     }
     made = {body["metadata"]["name"] for body in shop.list("v1", "ConfigMap")}
+    assert "first-made-made" not in made
     return [name for name in names if name not in failed or f"{name}-made" not in made]
 
 

@@ -20,7 +20,7 @@ from ostiary.model.values import JsonObject, dig, equal
 
 _WHO_AM_I = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 # About 35 s of tries: the API server gives a write 34 s, and other webhooks may use them.
-_PACE = Pace(limit=2000, attempts=15, first_pause=0.02, longest_pause=5)
+_PACE = Pace(limit=2000, attempts=15, first_pause=0.02, longest_pause=5, attempts_when_full=7)
 # The gateway may know of a policy before we do, or of one that has been edited again since.
 _POLICY_SECONDS = 5
 # A leader that is stopping gives each about 5 s to be stored, and as long for its rules to succeed.
@@ -43,8 +43,13 @@ class Inbox:
         self._username: str | None = None
 
     def receive(self, review: HandedReview) -> None:
-        if review.allowed and review.digests and not review.request.get("dryRun"):
+        if _may_trigger(review):
             self.queue.offer(review.request["uid"], _Arrival(review, time.monotonic()))
+
+    async def make_room(self, review: HandedReview) -> None:
+        """Meanwhile the gateway keeps the review, and those behind it."""
+        if _may_trigger(review):
+            await self.queue.wait_for_room()
 
     def unfinished(self) -> int:
         running = self._dispatcher.queue.count(lambda cause: cause.request, _LAST_RUNS)
@@ -52,8 +57,7 @@ class Inbox:
 
     async def _confirm(self, _: str, arrival: _Arrival) -> None:
         review, dispatcher = arrival.review, self._dispatcher
-        if dispatcher.digests is None:
-            raise Retry("this leader has only just begun")
+        await dispatcher.has_duties.wait()
         is_known = dispatcher.digests.issuperset(review.digests)
         if not is_known and time.monotonic() - arrival.at < _POLICY_SECONDS:
             raise Retry("its policies have not arrived")
@@ -125,6 +129,10 @@ class Inbox:
             return equal(stored.get(part), asked.get(part))
         # A later update may have replaced it already.
         return fingerprint(asked) == fingerprint(stored) or fingerprint(asked) in self._dispatcher.seen
+
+
+def _may_trigger(review: HandedReview) -> bool:
+    return review.allowed and bool(review.digests) and not review.request.get("dryRun")
 
 
 def _write_of(request: Request) -> object:

@@ -28,7 +28,8 @@ class Dispatcher:
     def __init__(self, runtime: Runtime, tasks: asyncio.TaskGroup, signer: Signer) -> None:
         writes = OwnWrites()
         self.duties: dict[RuleKey, Duty] = {}
-        self.digests: set[str] | None = None  # of the policies that the duties were drawn from
+        self.digests: set[str] = set()  # of the policies that the duties were drawn from
+        self.has_duties = asyncio.Event()  # set once they have first been drawn
         self.feeds = Feeds(runtime.client, tasks, writes, self._hear)
         self.origins = Origins(runtime, signer, lambda rule: self.duties.get(rule))
         self.generator = Generator(runtime, self.feeds, writes, signer, self.origins)

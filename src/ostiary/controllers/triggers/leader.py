@@ -37,7 +37,11 @@ async def run_triggers(runtime: Runtime, signer: Signer) -> None:
     async with asyncio.TaskGroup() as tasks:
         dispatcher = Dispatcher(runtime, tasks, signer)
         inbox = Inbox(runtime, dispatcher)
-        with runtime.reviews.heard_by(inbox.receive), runtime.unfinished.counting(inbox.unfinished):
+        with (
+            runtime.reviews.heard_by(inbox.receive),
+            runtime.reviews.slowed_by(inbox.make_room),
+            runtime.unfinished.counting(inbox.unfinished),
+        ):
             leader = _Leader(runtime, dispatcher, lease, await _read(lease))
             for job in (dispatcher.queue.run(), inbox.queue.run(), leader.lists.run(), leader.resync()):
                 tasks.create_task(job)
@@ -79,6 +83,7 @@ class _Leader:
         dispatcher.duties = now
         self._lapsed = {key: duty for key, duty in (self._lapsed | before).items() if key not in now}
         dispatcher.digests = {each.digest for each in runtime.policies.loaded.values()}
+        dispatcher.has_duties.set()
         rounds: dict[ApiResource, list[Round]] = {}
         for key, duty in now.items():
             earlier = before.get(key)
