@@ -165,6 +165,8 @@ class Handover:
             await asyncio.wait([sending])
 
     async def _wait_until_delivered(self) -> None:
+        if self._has_controller and self._waiting.is_set():
+            logs.info("handing the last reviews to the controller")
         began = last_led = time.monotonic()
         while self._has_controller and self._waiting.is_set():
             now = time.monotonic()

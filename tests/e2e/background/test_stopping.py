@@ -1,9 +1,16 @@
 """A process that is told to stop first passes on, or finishes, what it was handed."""
 
+import asyncio
+import json
+import signal
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
+from ostiary.kube.client import Client
+from ostiary.model.errors import OstiaryError
+from ostiary_gateway import handover
 from tests.support.api_client import wait_for
 
 pytestmark = pytest.mark.cluster
@@ -52,14 +59,37 @@ def test_a_leader_that_stops_in_a_burst_loses_nothing(shop, ostiary):
 
 
 def test_a_gateway_that_stops_in_a_burst_loses_nothing_and_needs_no_controller_user(shop, ostiary):
-    def restart(*flags):
-        assert not any(ostiary.retire(ostiary.gateway))
-        ostiary.gateway = ostiary.start_gateway(*flags)
-
-    restart("--controller-user=")
+    assert not any(ostiary.retire(ostiary.gateway))
+    gateway = ostiary.start_gateway("--controller-user=")
+    front, (controller,) = gateway.processes[0], ostiary.controller.processes
     try:
         audit_and_generate(shop)
+        controller.send_signal(signal.SIGSTOP)  # So that reviews are still waiting at the end.
         names = burst(shop)
+        front.terminate()
+        wait_for(
+            lambda: front.poll() is not None or "last reviews" in gateway.log_file.read_text(), "the drain"
+        )
     finally:
-        restart()
+        controller.send_signal(signal.SIGCONT)
+        codes = ostiary.retire(gateway)
+        ostiary.gateway = ostiary.start_gateway()
+    assert not any(codes)
     wait_for(lambda: not unfinished(shop, names), "every result", timeout=30, interval=0.3)
+
+
+async def test_a_gateway_that_no_controller_relieves_says_what_was_lost(ostiary, monkeypatch):
+    monkeypatch.setattr(handover, "_LEADERLESS_SECONDS", 0.1)
+    lease = {"metadata": {"name": "idle-controller", "namespace": "default"}}
+    ostiary.plane.api.create({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease"} | lease)
+    request = {"uid": "1", "kind": {}, "resource": {}, "operation": "CREATE"}
+    header = SimpleNamespace(dry_run=False, user_info=None)
+    body = json.dumps({"request": request}).encode()
+    async with Client(str(ostiary.plane.kubeconfig)) as client:
+        sender = handover.Handover(client, "default", "idle", "")
+        running = asyncio.create_task(sender.run())
+        await asyncio.sleep(0)
+        sender.observe(SimpleNamespace(header=header, body=body, allowed=True, encoded_results=b"[{}]"))
+        running.cancel()
+        with pytest.raises(OstiaryError, match="the results of 1 other reviews lost"):
+            await running
