@@ -23,7 +23,17 @@ from ostiary.codegen.nodes import (
 )
 from ostiary.lang.pattern.matcher import outcome
 from ostiary.lang.pattern.scalars import Term, alternatives_of
-from ostiary.lang.pattern.tree import Anchor, Entry, Fields, Items, Late, Pattern, Present, Scalar
+from ostiary.lang.pattern.tree import (
+    Anchor,
+    Entry,
+    Fields,
+    Items,
+    Late,
+    Pattern,
+    Present,
+    Scalar,
+    weighs_global_skip,
+)
 from ostiary.model import wildcard
 from ostiary.model.values import JsonObject
 
@@ -79,7 +89,7 @@ class _Writer:
                 return [*out, when(negate(self._scalar(pattern, value)), self._fail)]
             case Present():
                 return [*out, when(is_null(value), self._fail)]
-            case Fields():
+            case Fields() if not weighs_global_skip(pattern):
                 return out + self._fields(pattern, value, skip, loops)
             case Items((Fields() as each, *_)):
                 return out + self._items(each, value, skip, loops)

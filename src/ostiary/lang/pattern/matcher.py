@@ -28,6 +28,7 @@ class Mismatch(Struct, frozen=True):
     seen: Json
     skip: bool = False
     reasons: tuple[str, ...] = ()  # for a skip, in Kyverno's words
+    is_global: bool = False  # a global anchor's skip, with no list between
 
 
 def outcome(pattern: Pattern, value: Json, slots: Sequence[Json]) -> bool | None:
@@ -62,8 +63,8 @@ def _fields(pattern: Fields, value: JsonObject, slots: Sequence[Json], path: str
             return found
     skips = []
     for entry in pattern.anchored:
-        if (entry.key in value or entry.wild) and (found := _entry(entry, value, slots, path)):
-            if not found.skip:
+        if found := _entry(entry, value, slots, path):
+            if not found.skip or found.is_global:
                 return found
             skips.append(found)
     if skips and len(skips) == len(pattern.anchored) and not pattern.first:
@@ -75,7 +76,8 @@ def _fields(pattern: Fields, value: JsonObject, slots: Sequence[Json], path: str
 
 
 def _joined(skips: list[Mismatch]) -> Mismatch:
-    return structs.replace(skips[0], reasons=tuple(reason for each in skips for reason in each.reasons))
+    reasons = tuple(reason for each in skips for reason in each.reasons)
+    return structs.replace(skips[0], reasons=reasons, is_global=False)
 
 
 def _entry(entry: Entry, value: JsonObject, slots: Sequence[Json], path: str) -> Mismatch | None:
@@ -113,7 +115,8 @@ def _keyed(entry: Entry, key: str, value: JsonObject, slots: Sequence[Json], par
     wanted = found.wanted.strip('"')
     causes = found.reasons or (f"resource value '{seen}' does not match '{wanted}' at path {found.path}",)
     kind = "global" if entry.anchor is Anchor.GLOBAL else "conditional"
-    return structs.replace(found, skip=True, reasons=(f"{kind} anchor mismatch: {'; '.join(causes)}",))
+    reasons = (f"{kind} anchor mismatch: {'; '.join(causes)}",)
+    return structs.replace(found, skip=True, reasons=reasons, is_global=entry.anchor is Anchor.GLOBAL)
 
 
 def _existence(pattern: Pattern, value: Json, slots: Sequence[Json], path: str) -> Mismatch | None:

@@ -8,7 +8,6 @@ from typing import NamedTuple, TypeAlias
 
 from ostiary.lang.jmespath.functions.standard import to_number
 from ostiary.lang.jmespath.values import scalar_text
-from ostiary.lang.semver import parse_version
 from ostiary.model import wildcard
 from ostiary.model.duration import parse_duration
 from ostiary.model.quantity import parse_quantity
@@ -82,10 +81,10 @@ def _scalar_test(pattern: Json) -> Test:
 def _single_test(pattern: Json) -> Test:
     if pattern is None:
         return lambda value: not value and not isinstance(value, dict | list)
-    if pattern == "":
-        return lambda value: value is None or value == ""
     if isinstance(pattern, bool):
         return lambda value: value is pattern
+    if isinstance(pattern, int):
+        return lambda value: to_number(value) == pattern and (value.__class__ is not str or _is_digits(value))
     if not isinstance(pattern, str):
         return lambda value: bool(to_number(value) == pattern)
     alternatives = [[_term_test(term) for term in terms] for terms in alternatives_of(pattern)]
@@ -93,6 +92,10 @@ def _single_test(pattern: Json) -> Test:
         only = alternatives[0][0]
         return lambda value: value == pattern or only(value)
     return lambda value: value == pattern or any(all(test(value) for test in tests) for tests in alternatives)
+
+
+def _is_digits(numeral: str) -> bool:
+    return numeral.lstrip("+-").isdigit()
 
 
 def _term_test(term: Term) -> Test:
@@ -103,8 +106,6 @@ def _term_test(term: Term) -> Test:
     compare, matches = COMPARISONS[term.sign], wildcard.matcher(term.operand)
     duration, quantity = parse_duration(term.operand), parse_quantity(term.operand)
 
-    version = None if term.sign in ("", "!") else parse_version(term.operand)
-
     def test(value: Json) -> bool:
         if isinstance(value, dict | list):
             return False
@@ -113,8 +114,6 @@ def _term_test(term: Term) -> Test:
             return compare(length, duration)
         if quantity is not None and (size := parse_quantity(text)) is not None:
             return compare(size.amount, quantity.amount)
-        if version is not None and (release := parse_version(text)) is not None:
-            return compare(release, version)
         return value is not None and term.sign in ("", "!") and matches(text) == (term.sign == "")
 
     return test

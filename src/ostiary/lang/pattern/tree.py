@@ -78,11 +78,11 @@ class Entry(Struct, frozen=True):
 
 
 class Fields(Struct, frozen=True):
-    """An object. A skip among `anchored` counts only if all of them skip; any other ends the match."""
+    """An object. A skip among `anchored` counts only if all skip or it is global; any other ends the match."""
 
-    first: tuple[Entry, ...]
+    first: tuple[Entry, ...]  # the conditional anchors
     anchored: tuple[Entry, ...]
-    plain: tuple[Entry, ...]
+    plain: tuple[Entry, ...]  # with the global anchors
 
 
 class Items(Struct, frozen=True):
@@ -120,15 +120,15 @@ def parse_pattern(value: Json, place: str = "") -> Pattern:
             parse_pattern(value[written], inner),
             place == "labels" and wildcard.has_wildcard(key),
         )
-        within = anchors_in(entry.pattern)
-        if anchor is Anchor.GLOBAL or Anchor.GLOBAL in within:
-            first.insert(0, entry)
-        elif anchor is Anchor.CONDITION:
+        # Kyverno's order, which decides between a skip and a failure, and the path that a message names.
+        if anchor is Anchor.CONDITION:
             first.append(entry)
-        elif anchor is not Anchor.NONE:
+        elif anchor not in (Anchor.NONE, Anchor.GLOBAL):
             anchored.append(entry)
-        else:  # Kyverno's order, which decides the path that a message names.
-            plain.insert(0 if within else len(plain), entry)
+        elif anchor is Anchor.GLOBAL or anchors_in(entry.pattern):
+            plain.insert(0, entry)
+        else:
+            plain.append(entry)
     return Fields(tuple(first), tuple(anchored), tuple(plain))
 
 
@@ -140,3 +140,19 @@ def anchors_in(pattern: Pattern) -> set[Anchor]:
     entries = pattern.first + pattern.anchored + pattern.plain
     own = {entry.anchor for entry in entries} - {Anchor.NONE}
     return own.union(*(anchors_in(entry.pattern) for entry in entries))
+
+
+def weighs_global_skip(pattern: Fields) -> bool:
+    """Tell whether it matters, beside other anchors, that a skip under `=()` is a global anchor's."""
+    return len(pattern.first + pattern.anchored) > 1 and any(
+        entry.anchor is Anchor.EQUALITY and _may_skip_globally(entry.pattern) for entry in pattern.anchored
+    )
+
+
+def _may_skip_globally(pattern: Pattern) -> bool:
+    if not isinstance(pattern, Fields):
+        return False
+    return any(
+        entry.anchor is Anchor.GLOBAL or _may_skip_globally(entry.pattern)
+        for entry in pattern.anchored + pattern.plain
+    )
