@@ -27,27 +27,27 @@ UNEQUAL = [
     ("123", "abc"),
     ({"a": 1}, {}),
     ("", "a"),
+    ("0s", "0"),
 ]
 LESS = [(1, 2), ("9", 10), (1.5, "2"), ("500Mi", "1Gi"), ("59m", "1h"), (59, "1m"), ("1.9.0", "1.10.0")]
+LESS += [("5", "6s"), (5, "Inf"), ("1Gi", "1e9999"), ("0", "1h")]
 SAME = [(2, 2), ("1Gi", "1024Mi"), ("60s", "1m"), ("1.0.0", "1.0.0")]
 UNORDERED = [("a", "b"), (None, 1), ([1], 2), (True, 2)]
 MORE = [(right, left) for left, right in LESS]
 SHORTER, AS_LONG, LONGER = [("1m", "1h"), (59, "1m")], [("1h", 3600)], [("2h", "1h"), (2, 1)]
-INSIDE = [
+INSIDE_OLD = [
     ("a", ["a", "b"]),
     ("trial-x", ["trial-*"]),
     ("A=*", ["A=1"]),
     (1, ["1"]),
     (True, [True]),
-    (5, "1-9"),
-]
-INSIDE += [
     ("a", '["a"]'),
     ("ab", "a*"),
     (["a", "b"], ["b", "a", "c"]),
-    (["t-1", "t-2"], ["t-*"]),
-    ([1, 9], "1-9"),
 ]
+# `In` and `NotIn` know no ranges, and no wildcards for a list of keys.
+INSIDE_NEW = [(5, "1-9"), (["t-1", "t-2"], ["t-*"]), ([1, 9], "1-9"), (["ab"], '["a*"]')]
+INSIDE = INSIDE_OLD + INSIDE_NEW
 PARTLY = [(["a", "z"], ["a"]), (["t-1", "z"], ["t-*"]), ([1, 10], "1-9"), (["a", "z"], "a")]
 OUTSIDE = [
     ("z", ["a"]),
@@ -56,6 +56,9 @@ OUTSIDE = [
     (10, "1-9"),
     (["y", "z"], ["a", "t-*"]),
     ("z", '["a"]'),
+    ("*.example.com", "shop.example.com"),
+    ("*", '["a"]'),
+    ("ab", '["a*"]'),
 ]
 EMPTY, NULL = [([], ["a"])], [(None, ["a"]), ("a", None), ({}, ["a"])]
 TRUTHS = {
@@ -70,8 +73,10 @@ TRUTHS = {
     "DurationGreaterThan": (LONGER, AS_LONG + SHORTER + UNORDERED),
     "DurationGreaterThanOrEquals": (LONGER + AS_LONG, SHORTER + UNORDERED),
     "AnyIn": (INSIDE + PARTLY, OUTSIDE + EMPTY + NULL),
-    "AllIn In": (INSIDE + EMPTY, PARTLY + OUTSIDE + NULL),
-    "AnyNotIn NotIn": (PARTLY + OUTSIDE, INSIDE + EMPTY + NULL),
+    "AllIn": (INSIDE + EMPTY, PARTLY + OUTSIDE + NULL),
+    "AnyNotIn": (PARTLY + OUTSIDE, INSIDE + EMPTY + NULL),
+    "In": (INSIDE_OLD + EMPTY, PARTLY + OUTSIDE + INSIDE_NEW + NULL),
+    "NotIn": (PARTLY + OUTSIDE + INSIDE_NEW, INSIDE_OLD + EMPTY + NULL),
     "AllNotIn": (OUTSIDE + EMPTY, INSIDE + PARTLY + NULL),
 }
 CASES = {name: truths for names, truths in TRUTHS.items() for name in names.split()}

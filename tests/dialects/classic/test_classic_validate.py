@@ -125,7 +125,7 @@ def test_foreach(rule, expected):
     ("kinds", "expected"), [(("Job", "Job"), "skip"), (("Job", "Pod"), "fail"), (("Pod", "Job"), "fail")]
 )
 def test_any_pattern_skips_only_when_every_alternative_does(kinds, expected):
-    alternatives = [LABELLED | {"=(spec)": {"a": 1}, "<(kind)": kind} for kind in kinds]
+    alternatives = [LABELLED | {"spec": {"a": 1}, "<(kind)": kind} for kind in kinds]
     assert status({"validate": {"anyPattern": alternatives}}, TWO) == expected
 
 

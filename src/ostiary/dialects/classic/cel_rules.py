@@ -17,13 +17,20 @@ from ostiary.dialects.classic.validate import validation
 from ostiary.ir.effects import Check, Condition
 from ostiary.ir.match import Match
 from ostiary.ir.policy import Rule
+from ostiary.lang.cel import tree
 from ostiary.lang.cel.environment import KUBERNETES, Environment
+from ostiary.lang.cel.parser import parse
 from ostiary.lang.program import Binding, Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.fields import Field
 from ostiary.model.result import Finding, Status
 from ostiary.model.values import Json
+
+
+def names_in(expression: Field) -> set[str]:
+    with expression.compiling():
+        return {node.name for node in tree.walk(parse(expression.text())) if isinstance(node, tree.Name)}
 
 
 def read_cel_preconditions(rule: Field) -> tuple[Condition, ...]:
@@ -83,6 +90,6 @@ def _namespace_binding(rule: Field) -> tuple[Binding, ...]:
             {"metadata": {"name": request.namespace}} if found is None and request.route.namespaced else found
         )
 
-    if not any("namespaceObject" in field.text() for field in expression_fields(rule)):
+    if not any("namespaceObject" in names_in(field) for field in expression_fields(rule)):
         return ()
     return (Binding("namespaceObject", Program(namespace, reads=frozenset({"namespaceObject"}))),)

@@ -22,7 +22,7 @@ from ostiary.codegen.nodes import (
     subscript,
     when,
 )
-from ostiary.dialects.classic.conditions import read_conditions
+from ostiary.dialects.classic.conditions import Conditions, read_conditions
 from ostiary.dialects.classic.context import read_context
 from ostiary.dialects.classic.expressions import Message, expressions_in, read_query
 from ostiary.dialects.classic.judgements import Denial, Judgement, Patterns, read_judgement
@@ -30,7 +30,7 @@ from ostiary.dialects.classic.loops import LOOP_KEYS, element_names
 from ostiary.ir.effects import SKIPPED, UNMATCHED, Check, Failed
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.emitter import Emitter
-from ostiary.lang.jmespath.values import brief
+from ostiary.lang.jmespath.values import Unresolved, brief
 from ostiary.lang.pattern.compiler import pattern_call, pattern_statements
 from ostiary.lang.program import Clue, Program
 from ostiary.lang.scope import Scope, layer
@@ -167,7 +167,8 @@ class _Loops:
         of_element, of_index = element_names(field, depth)
         local = dict.fromkeys(of_element, load(element))
         each: Block = [when(is_null(load(element)), [ast.Continue()])]
-        if "elementIndex" in str(field.value):
+        reads = tree.names_read(*(node for _, node in expressions_in(field)))
+        if reads is None or not reads.isdisjoint(of_index):
             local |= dict.fromkeys(of_index, load(index))
             out.append(assign(index, ast.Constant(-1)))
             each.insert(0, ast.AugAssign(store(index), ast.Add(), ast.Constant(1)))
@@ -184,7 +185,9 @@ class _Loops:
             scope = held(module, module.call(Scope.bind, emitter.whole_scope(), module.value(layers)), out)
             emitter = Emitter(module, scope, blocks=emitter.blocks)
         if preconditions := read_conditions(field["preconditions"]):
-            out.append(when(negate(preconditions.emit(emitter, out)), [ast.Continue()]))
+            own = [entry["name"].text() for entry in field["context"]]
+            own += [name for level in range(depth + 1) for name in element_names(field, level)[0]]
+            out.append(_passing_over(preconditions, frozenset(own), emitter))
         subject: ast.expr = ast.IfExp(is_a(module, element, dict), element, outer)
         if field["elementScope"]:
             subject = (
@@ -204,6 +207,17 @@ class _Loops:
         where = module.value(judgement), emitter.whole_scope(), subject, ast.Constant(depth + 1)
         failed = when(negate(is_null(passed)), [ast.Return(module.call(_Failure, *where))])
         return [*out, when(passed, [assign(self._applied, ast.Constant(True))], [failed])]
+
+
+def _passing_over(preconditions: Conditions, of_element: frozenset[str], emitter: Emitter) -> ast.stmt:
+    """Go on to the next element if this one fails the preconditions, or lacks a key that they read."""
+    module, body = emitter.module, Block()
+    body.append(when(negate(preconditions.emit(emitter.inside_block(), body)), [ast.Continue()]))
+    lacks = module.call(preconditions.lacks_key_of, module.value(of_element), emitter.whole_scope())
+    handler = ast.ExceptHandler(
+        module.value(Unresolved), None, [when(lacks, [ast.Continue()], [ast.Raise()])]
+    )
+    return ast.Try(body, [handler], [], [])
 
 
 def _as_subject(element: Json) -> Json:

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ostiary.codegen.module import Module
 from ostiary.codegen.nodes import (
@@ -20,13 +21,22 @@ from ostiary.codegen.nodes import (
     when,
 )
 from ostiary.dialects.classic.expressions import Message, read_template
-from ostiary.dialects.classic.operators import OPERATORS, SET_TESTS, equals, is_plain_word, not_equals
+from ostiary.dialects.classic.operators import (
+    EQUALITIES,
+    NEGATED,
+    OPERATORS,
+    SET_OPERATORS,
+    Wild,
+    is_plain_word,
+    operator_for,
+)
+from ostiary.dialects.classic.provenance import is_requested, requested_names, with_requested_parts_quoted
 from ostiary.ir import effects
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.emitter import Emitter
 from ostiary.lang.jmespath.interpreter import interpret
 from ostiary.lang.jmespath.tree import Node
-from ostiary.lang.jmespath.values import brief
+from ostiary.lang.jmespath.values import Unresolved, brief
 from ostiary.lang.program import Clue, Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
@@ -34,7 +44,6 @@ from ostiary.model.fields import Field
 from ostiary.model.values import Json
 
 _BY_LOWER_CASE = {name.lower(): name for name in OPERATORS}
-_NEGATED_SETS = ("AnyNotIn", "AllNotIn", "NotIn")
 
 
 class Condition(Struct, frozen=True):
@@ -43,9 +52,15 @@ class Condition(Struct, frozen=True):
     value: Node
     message: Message
     source: str
+    wild: Wild = Wild()
+    quoted: tuple[Node, Node] | None = None  # the sides, if one mixes the requester's text with patterns
+
+    @property
+    def operands(self) -> tuple[Node, Node]:
+        return self.quoted or (self.key, self.value)
 
     def holds(self, scope: Scope) -> bool:
-        return OPERATORS[self.operator](interpret(self.key, scope), interpret(self.value, scope))
+        return operator_for(self.operator, self.wild)(*(interpret(side, scope) for side in self.operands))
 
     def clue(self, scope: Scope) -> Clue:
         try:
@@ -54,6 +69,11 @@ class Condition(Struct, frozen=True):
         except EvalError as error:
             seen = f"error: {error}"
         return Clue(self.source, "; ".join(filter(None, (seen, self.message.text(scope)))))
+
+
+_NONE_OF_NONE = Condition(
+    tree.Literal(True), "Equals", tree.Literal(False), Message((tree.Literal(""),)), "any: []"
+)
 
 
 class Conditions(Struct, frozen=True):
@@ -86,6 +106,19 @@ class Conditions(Struct, frozen=True):
             return [condition]
         return true + list(self.all)
 
+    def lacks_key_of(self, names: frozenset[str], scope: Scope) -> bool:
+        """Tell whether what stops these is a missing key, in an expression that reads one of the names."""
+        (condition,) = self.deciding(scope)
+        parts = (part for side in (condition.key, condition.value) for part in tree.walk(side))
+        for variable in (part for part in parts if isinstance(part, tree.Variable)):
+            try:
+                interpret(variable, scope)
+            except Unresolved:
+                reads = tree.names_read(variable)
+                if reads is not None and not reads & names:
+                    return False
+        return True
+
     def clues(self, scope: Scope) -> list[Clue]:
         return [condition.clue(scope) for condition in self.deciding(scope)]
 
@@ -111,27 +144,53 @@ class Conditions(Struct, frozen=True):
         return Program(module.link(name), source, tree.names_read(*self.nodes()), self.clues)
 
 
-def read_conditions(field: Field) -> Conditions:
-    """Read `any` and `all`, or the older plain list, which means `all`."""
+def read_conditions(field: Field, *, granting: bool = False) -> Conditions:
+    """Read `any` and `all`, or the older plain list, which means `all`.
+
+    Most conditions bring a rule to bear when they hold. Those that are `granting` let something happen: an
+    exception, a trusted attestation, a cleanup.
+    """
     if isinstance(field.value, list):
-        return Conditions((), tuple(map(_read_condition, field)))
+        return Conditions((), tuple(_read_condition(item, granting) for item in field))
     field.only("any", "all")
-    return Conditions(*(tuple(map(_read_condition, field[key])) for key in ("any", "all")))
+    either, every = (tuple(_read_condition(item, granting) for item in field[key]) for key in ("any", "all"))
+    return Conditions((_NONE_OF_NONE,) if field["any"].value == [] else either, every)
+
+
+def read_v2_conditions(field: Field) -> Conditions:
+    """Read those of an exception or a cleanup policy, where an empty `any` is as good as none."""
+    conditions = read_conditions(field, granting=True)
+    return Conditions((), conditions.all) if conditions.any == (_NONE_OF_NONE,) else conditions
 
 
 def read_gate(field: Field, name: str = "preconditions") -> tuple[effects.Condition, ...]:
-    """Read conditions as the engine tests them before an effect."""
-    conditions = read_conditions(field)
+    """Read a rule's `preconditions`, or the `conditions` of a v2 kind, as the engine tests them."""
+    conditions = read_conditions(field) if name == "preconditions" else read_v2_conditions(field)
     return (effects.Condition(name, conditions.program(), field.origin),) if conditions else ()
 
 
-def _read_condition(field: Field) -> Condition:
+def _read_condition(field: Field, granting: bool) -> Condition:
     field.only("key", "operator", "value", "message")
     written = field["operator"].required().text()
     name = _BY_LOWER_CASE.get(written.lower()) or field["operator"].choice(OPERATORS)
     source = f"{_shown(field['key'].value)} {name} {_shown(field['value'].value)}"
     key, value = read_template(field["key"]), read_template(field["value"])
-    return Condition(key, name, value, Message.read(field["message"]), source)
+    condition = Condition(key, name, value, Message.read(field["message"]), source)
+    a_match_lets_in = (name in SET_OPERATORS or name in EQUALITIES) and (name in NEGATED) is not granting
+    return _without_requested_patterns(condition, field) if a_match_lets_in else condition
+
+
+def _without_requested_patterns(condition: Condition, field: Field) -> Condition:
+    sides, is_set = (condition.key, condition.value), condition.operator in SET_OPERATORS
+    if isinstance(condition.value, tree.Literal) and (not is_set or isinstance(condition.key, tree.Literal)):
+        return condition
+    names = requested_names(field)
+    wild = Wild(*(not is_requested(names, side) for side in sides))
+    key, value = (
+        with_requested_parts_quoted(names, side, listed=is_set) if has_patterns else side
+        for side, has_patterns in zip(sides, (wild.key and is_set, wild.value), strict=True)
+    )
+    return replace(condition, wild=wild, quoted=None if (key, value) == sides else (key, value))
 
 
 def _shown(value: Json) -> str:
@@ -140,21 +199,25 @@ def _shown(value: Json) -> str:
 
 def _emit_test(condition: Condition, emitter: Emitter, out: Block) -> ast.expr:
     """Give exactly True or False. What a constant side settles is worked out now."""
-    module, name, operator = emitter.module, condition.operator, OPERATORS[condition.operator]
-    key = held(module, emitter.value(condition.key, out), out)
+    module, name = emitter.module, condition.operator
+    key = held(module, emitter.value(condition.operands[0], out), out)
     if isinstance(condition.value, tree.Literal):
         value = condition.value.value
-        if name in SET_TESTS:
-            test = SET_TESTS[name](value)
+        if name in SET_OPERATORS:
+            test = SET_OPERATORS[name].test_for(value, condition.wild)
             if test([]):
                 return module.call(test, key)
             return all_of(compare(key, ast.NotEq, module.value([])), module.call(test, key))
-        if operator in (equals, not_equals) and (isinstance(value, bool) or is_plain_word(value)):
+        if name in EQUALITIES and (isinstance(value, bool) or is_plain_word(value)):
             same = compare(key, ast.Is if isinstance(value, bool) else ast.Eq, ast.Constant(value))
-            return same if operator is equals else negate(any_of(same, is_null(key)))
-    other = held(module, emitter.value(condition.value, out), out)
-    general = module.call(operator, key, other)
-    if name in SET_TESTS and isinstance(condition.key, tree.Literal) and isinstance(condition.key.value, str):
+            return negate(any_of(same, is_null(key))) if name in NEGATED else same
+    other = held(module, emitter.value(condition.operands[1], out), out)
+    general = module.call(operator_for(name, condition.wild), key, other)
+    if (
+        name in SET_OPERATORS
+        and isinstance(condition.key, tree.Literal)
+        and isinstance(condition.key.value, str)
+    ):
         listed = all_of(is_a(module, other, list), compare(key, ast.In, other))
-        return ast.IfExp(listed, ast.Constant(name not in _NEGATED_SETS), general)
+        return ast.IfExp(listed, ast.Constant(name not in NEGATED), general)
     return general

@@ -2,11 +2,12 @@
 
 from ostiary.dialects.classic.builtins import built_in_bindings
 from ostiary.dialects.classic.conditions import read_gate
-from ostiary.dialects.classic.matching import read_block
+from ostiary.dialects.classic.matching import read_exception_block
 from ostiary.ir.policy import Exempted, PolicyException
 from ostiary.model.fields import Field
 from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json
+from ostiary.model.wildcard import has_wildcard
 
 
 def read_exception(ref: PolicyRef, root: Field) -> PolicyException:
@@ -16,10 +17,12 @@ def read_exception(ref: PolicyRef, root: Field) -> PolicyException:
         from ostiary.lang.podsecurity.exclusions import read_exclusions
 
         grants["podSecurity"] = list(read_exclusions(spec["podSecurity"]))
+    exempted = map(_read_exempted, spec["exceptions"].required())
     return PolicyException(
         ref,
-        tuple(map(_read_exempted, spec["exceptions"].required())),
-        read_block(spec["match"].required()),
+        # A policy is named exactly, so a name with a wildcard is no policy's.
+        tuple(each for each in exempted if not has_wildcard(each.policy)),
+        read_exception_block(spec["match"].required()),
         built_in_bindings(spec),
         read_gate(spec["conditions"], "conditions"),
         grants,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ostiary.ir.match import (
     NOTHING,
@@ -23,6 +24,7 @@ from ostiary.ir.match import (
 from ostiary.model.fields import Field
 from ostiary.model.request import OPERATIONS
 from ostiary.model.selectors import read_selector
+from ostiary.model.wildcard import has_wildcard
 
 USER_KEYS = ("subjects", "roles", "clusterRoles")
 
@@ -60,46 +62,60 @@ def names_users(block: Field) -> bool:
     return any(part[key].value for part in filters_of(block) for key in USER_KEYS)
 
 
+class _Reading(NamedTuple):
+    """What a filter means by what it leaves unsaid."""
+
+    operations: tuple[str, ...] = ()
+    anyone_if_unknown: bool = False
+    pods_include_debugging: bool = True
+
+
 def read_match(rule: Field, operations: tuple[str, ...] = ()) -> Match:
     """Read both blocks. A filter of `match` that names no operations gets these."""
-    included = read_block(rule["match"].required(), operations, anyone_if_unknown=True)
+    included = _read_block(rule["match"].required(), _Reading(operations, anyone_if_unknown=True))
     excluded = read_block(rule["exclude"])
     return included if excluded == NOTHING else AllOf((included, Not(excluded)))
 
 
-def read_block(block: Field, operations: tuple[str, ...] = (), *, anyone_if_unknown: bool = False) -> Match:
+def read_block(block: Field) -> Match:
     """Read one block. An empty one matches nothing."""
+    return _read_block(block, _Reading())
+
+
+def read_exception_block(block: Field) -> Match:
+    """An exception for Pods is none for the ephemeral containers that are added to them."""
+    return _read_block(block, _Reading(pods_include_debugging=False))
+
+
+def _read_block(block: Field, reading: _Reading) -> Match:
     block.only("any", "all", "resources", *USER_KEYS)
-    bare = _read_filter(block, operations, anyone_if_unknown)
+    bare = _read_filter(block, reading)
+    if any(item["resources"]["operations"].value for item in block["all"]):
+        reading = reading._replace(operations=())
     either, every = (
-        tuple(
-            _read_filter(item.only("resources", *USER_KEYS), operations, anyone_if_unknown)
-            for item in block[key]
-        )
+        tuple(_read_filter(item.only("resources", *USER_KEYS), reading) for item in block[key])
         for key in ("any", "all")
     )
     if bool(either) + bool(every) + (bare != NOTHING) > 1:
         raise block.error(
             "can have only one of any, all, and a filter of its own; move the rest into that one"
         )
-    if every and operations and any(item["resources"]["operations"].value for item in block["all"]):
-        every = tuple(_read_filter(item, (), anyone_if_unknown) for item in block["all"])
     return AnyOf(either) if either else AllOf(every) if every else bare
 
 
-def _read_filter(field: Field, operations: tuple[str, ...], anyone_if_unknown: bool) -> Match:
-    parts = list(_read_resources(field["resources"]))
+def _read_filter(field: Field, reading: _Reading) -> Match:
+    parts = list(_read_resources(field["resources"], reading))
     if users := tuple(_read_users(field)):
         # Offline there may be no user, and Kyverno then runs the rule.
         by_role = any(isinstance(each, Roles) for each in users)
         nobody = AllOf((_NOBODY, _NO_ROLES)) if by_role else _NOBODY
-        parts.append(AnyOf((nobody, AllOf(users))) if anyone_if_unknown else AllOf(users))
-    if parts and operations and not field["resources"]["operations"].value:
-        parts.append(Operations(operations))
+        parts.append(AnyOf((nobody, AllOf(users))) if reading.anyone_if_unknown else AllOf(users))
+    if parts and reading.operations and not field["resources"]["operations"].value:
+        parts.append(Operations(reading.operations))
     return AllOf(tuple(parts)) if parts else NOTHING
 
 
-def _read_resources(field: Field) -> Iterator[Match]:
+def _read_resources(field: Field, reading: _Reading) -> Iterator[Match]:
     field.only(
         "kinds", "name", "names", "namespaces", "annotations", "selector", "namespaceSelector", "operations"
     )
@@ -108,7 +124,7 @@ def _read_resources(field: Field) -> Iterator[Match]:
         debugging = [
             Kind(each.group, each.version, "Pod", "ephemeralcontainers")
             for each in kinds
-            if (each.kind, each.subresource) == ("Pod", "")
+            if (each.kind, each.subresource) == ("Pod", "") and reading.pods_include_debugging
         ]
         plurals = [
             Resources((each.group,), (each.version,), (f"{each.kind.lower()}/{each.subresource}",))
@@ -156,6 +172,11 @@ def _read_users(field: Field) -> Iterator[Match]:
     if usernames or groups:
         yield Subjects(tuple(usernames), tuple(groups))
     if field["roles"].texts():
-        yield Roles(roles=field["roles"].texts())
+        yield Roles(roles=_exact(field["roles"]))
     if field["clusterRoles"].texts():
-        yield Roles(cluster_roles=field["clusterRoles"].texts())
+        yield Roles(cluster_roles=_exact(field["clusterRoles"]))
+
+
+def _exact(names: Field) -> tuple[str, ...]:
+    """Kyverno compares roles by their whole names, so one with a wildcard selects nobody."""
+    return tuple(name for name in names.texts() if not has_wildcard(name))

@@ -1,9 +1,11 @@
 """The 18 operators of conditions. Operands that an operator cannot compare make it false."""
 
+import math
 import operator
+import re
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import orjson
 
@@ -18,16 +20,27 @@ from ostiary.model.values import Json, equal
 
 Operator: TypeAlias = Callable[[Json, Json], bool]
 
+_UNBOUNDED = re.compile(r"[-+]?(?:inf|infinity|[0-9]+(?:\.[0-9]*)?e\+?[0-9]+)", re.IGNORECASE | re.ASCII)
 
-def _nanoseconds(value: Json) -> float | None:
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return value * SECOND
+
+class Wild(NamedTuple):
+    """Which sides of a condition may hold patterns, wherever the operator reads any there."""
+
+    key: bool = True
+    value: bool = True
+
+
+def _nanoseconds(value: Json) -> int | None:
+    """A number is whole seconds."""
+    if value.__class__ in NUMBERS:
+        return int(value) * SECOND if math.isfinite(value) else None
     return parse_duration(value) if isinstance(value, str) else None
 
 
 def _measures(key: Json, value: Json) -> tuple[Json, Json] | None:
-    """Both as durations if either is written as one, where a number is seconds; else both as quantities."""
-    if any(isinstance(each, str) and each[-1:] in ("s", "m", "h") for each in (key, value)):
+    """Both as durations, if one has a unit of time and the other is such or a number; else as quantities."""
+    timed = [isinstance(each, str) and each[-1:] in ("s", "m", "h") for each in (key, value)]
+    if any(timed) and "0" not in (key, value):
         lengths = _nanoseconds(key), _nanoseconds(value)
         if None not in lengths:
             return lengths
@@ -38,20 +51,20 @@ def _measures(key: Json, value: Json) -> tuple[Json, Json] | None:
     return None
 
 
-def equals(key: Json, value: Json) -> bool:
+def equals(key: Json, value: Json, *, wild: bool = True) -> bool:
     if isinstance(key, str):
         if key == value:
             return True
         if measures := _measures(key, value):
             return bool(measures[0] == measures[1])
-        return isinstance(value, str) and wildcard.matches(value, key)
+        return wild and isinstance(value, str) and wildcard.matches(value, key)
     if key.__class__ in NUMBERS:
         return bool(key == to_number(value))
     return key is not None and equal(key, value)
 
 
-def not_equals(key: Json, value: Json) -> bool:
-    return key is not None and not equals(key, value)
+def not_equals(key: Json, value: Json, *, wild: bool = True) -> bool:
+    return key is not None and not equals(key, value, wild=wild)
 
 
 def is_plain_word(value: Json) -> bool:
@@ -66,18 +79,31 @@ def is_plain_word(value: Json) -> bool:
 def _ordered(compare: Operator, key: Json, value: Json) -> bool:
     if key.__class__ in NUMBERS and value.__class__ in NUMBERS:
         return compare(key, value)
-    pair = _measures(key, value) or (to_number(key), to_number(value))
+    pair = _measures(key, value) or (_number(key), _number(value))
     if None in pair and isinstance(key, str) and isinstance(value, str):
-        pair = parse_version(key), parse_version(value)
-    if None in pair:
-        pair = _amount(key), _amount(value)
+        versions = parse_version(key), parse_version(value)
+        if None not in versions:
+            return compare(*versions)
+    if None in pair:  # Numeric text is seconds beside a duration.
+        left, right = (
+            each if number is None else number for each, number in zip((key, value), pair, strict=True)
+        )
+        pair = _measures(left, right) or (_amount(key), _amount(value))
     return None not in pair and compare(*pair)
+
+
+def _number(value: Json) -> float | None:
+    """Text such as `Inf` or `1e9999` is past every limit."""
+    number = to_number(value)
+    if number is None and isinstance(value, str) and _UNBOUNDED.fullmatch(value):
+        return float(value)
+    return number
 
 
 def _amount(value: Json) -> Json:
     """A manifest may write a quantity as a plain number."""
     quantity = parse_quantity(scalar_text(value)) if value.__class__ in (str, int, float) else None
-    return None if quantity is None else quantity.amount
+    return _number(value) if quantity is None else quantity.amount
 
 
 def _durations(compare: Operator, key: Json, value: Json) -> bool:
@@ -88,81 +114,111 @@ def _durations(compare: Operator, key: Json, value: Json) -> bool:
 def _word(item: Json) -> str:
     if item.__class__ is str:
         return str(item)
-    return (
-        "<nil>"
-        if item is None
-        else brief(item, 10**6)
-        if isinstance(item, dict | list)
-        else scalar_text(item)
-    )
+    if item is None:
+        return "<nil>"
+    return brief(item, 10**6) if isinstance(item, dict | list) else scalar_text(item)
+
+
+def _json_list(value: Json) -> list[Json] | None:
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        try:
+            return list(orjson.loads(value))
+        except orjson.JSONDecodeError:
+            return None
+    return None
 
 
 def members_of(value: Json) -> list[str] | None:
     """The items of a list, of a string that holds a JSON list, or else the one value."""
-    if isinstance(value, str) and value.lstrip().startswith("["):
-        try:
-            value = orjson.loads(value)
-        except orjson.JSONDecodeError:
-            return [value]
     if value is None or isinstance(value, dict):
         return None
-    return list(map(_word, value)) if isinstance(value, list) else [_word(value)]
+    listed = value if isinstance(value, list) else _json_list(value)
+    return [_word(value)] if listed is None else list(map(_word, listed))
 
 
-def _membership(value: Json) -> Test | None:
-    """Make a test for being among the members. Wildcards count on either side."""
-    if isinstance(value, str) and (ends := RANGE.fullmatch(value)) and not ends[2]:
-        in_range = scalar_test(value)
-        return lambda item: item is not None and in_range(item)
-    members = members_of(value)
-    if members is None:
-        return None
+def _among(members: list[str], wild: Wild) -> Test:
     exact = frozenset(members)
-    patterns = [wildcard.matcher(member) for member in exact if "*" in member or "?" in member]
+    patterns = [wildcard.matcher(each) for each in exact if "*" in each or "?" in each] if wild.value else []
+    by_key = wild.key
 
     def has(item: Json) -> bool:
         text = item if item.__class__ is str else _word(item)
         if text in exact or (patterns and any(matches(text) for matches in patterns)):
             return True
-        return ("*" in text or "?" in text) and any(map(wildcard.matcher(text), exact))
+        return by_key and ("*" in text or "?" in text) and any(map(wildcard.matcher(text), exact))
 
     return has
 
 
-def _set_test(quantifier: Callable[[Iterable[bool]], bool], negated: bool, value: Json) -> Test:
-    has = _membership(value)
-    if has is None:
-        return lambda _key: False
+class SetOperator(NamedTuple):
+    """Some item is not in a set when not all are in it."""
 
-    def test(key: Json) -> bool:
-        if key.__class__ is list:
-            return quantifier(map(has, key)) is not negated
-        return key is not None and key.__class__ is not dict and has(key) is not negated
+    quantifier: Callable[[Iterable[bool]], bool]
+    negated: bool
+    deprecated: bool = False  # It knows no ranges, and no wildcards for a list of keys.
 
-    return test
+    def test_for(self, value: Json, wild: Wild) -> Test:
+        """Make, from a value, the test of a key."""
+        members = members_of(value)
+        if members is None:
+            return lambda _key: False
+        has_one, has_item = self._memberships(value, members, wild)
+        quantifier, negated = self.quantifier, self.negated
+
+        def test(key: Json) -> bool:
+            if key.__class__ is list:
+                return quantifier(map(has_item, key)) is not negated
+            return key is not None and key.__class__ is not dict and has_one(key) is not negated
+
+        return test
+
+    def _memberships(self, value: Json, members: list[str], wild: Wild) -> tuple[Test, Test]:
+        """The tests for a key that is one value, and for an item of a key that is a list."""
+        ends = isinstance(value, str) and not self.deprecated and RANGE.fullmatch(value)
+        if ends and not ends[2]:
+            in_range = scalar_test(value) if wild.value else value.__eq__
+
+            def within(item: Json) -> bool:
+                return in_range(_word(item))
+
+            return within, within
+        has_item = _among(members, Wild(False, False) if self.deprecated else wild)
+        if isinstance(value, list):
+            return _among(members, wild) if self.deprecated else has_item, has_item
+        # Against a string, one key is never a pattern, and neither are the items of JSON.
+        return _among([*members, _word(value)], Wild(False, wild.value and members == [value])), has_item
 
 
-# Each makes, from a value, the test of a key. Some item is not in a set when not all are in it.
-SET_TESTS: dict[str, Callable[[Json], Test]] = {
-    "AnyIn": partial(_set_test, any, False),
-    "AllIn": partial(_set_test, all, False),
-    "AnyNotIn": partial(_set_test, all, True),
-    "AllNotIn": partial(_set_test, any, True),
-    "In": partial(_set_test, all, False),
-    "NotIn": partial(_set_test, all, True),
+SET_OPERATORS = {
+    "AnyIn": SetOperator(any, negated=False),
+    "AllIn": SetOperator(all, negated=False),
+    "AnyNotIn": SetOperator(all, negated=True),
+    "AllNotIn": SetOperator(any, negated=True),
+    "In": SetOperator(all, negated=False, deprecated=True),
+    "NotIn": SetOperator(all, negated=True, deprecated=True),
 }
+EQUALITIES = {"Equals": equals, "Equal": equals, "NotEquals": not_equals, "NotEqual": not_equals}
+NEGATED = frozenset(("NotEquals", "NotEqual", "AnyNotIn", "AllNotIn", "NotIn"))
 _ORDERS = {
     "GreaterThan": operator.gt,
     "GreaterThanOrEquals": operator.ge,
     "LessThan": operator.lt,
     "LessThanOrEquals": operator.le,
 }
-OPERATORS: dict[str, Operator] = {
-    "Equals": equals,
-    "Equal": equals,
-    "NotEquals": not_equals,
-    "NotEqual": not_equals,
-    **{name: partial(lambda make, key, value: make(value)(key), make) for name, make in SET_TESTS.items()},
+_ORDERINGS: dict[str, Operator] = {
     **{name: partial(_ordered, compare) for name, compare in _ORDERS.items()},
     **{f"Duration{name}": partial(_durations, compare) for name, compare in _ORDERS.items()},
 }
+
+
+def operator_for(name: str, wild: Wild) -> Operator:
+    if name in SET_OPERATORS:
+        test_for = SET_OPERATORS[name].test_for
+        return lambda key, value: test_for(value, wild)(key)
+    if name in EQUALITIES:
+        return EQUALITIES[name] if wild.value else partial(EQUALITIES[name], wild=False)
+    return _ORDERINGS[name]
+
+
+# As they are between the policy's own texts.
+OPERATORS = {name: operator_for(name, Wild()) for name in (*EQUALITIES, *SET_OPERATORS, *_ORDERINGS)}

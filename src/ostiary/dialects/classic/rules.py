@@ -9,6 +9,7 @@ from ostiary.dialects.classic.expressions import read_text
 from ostiary.dialects.classic.generate import read_generate
 from ostiary.dialects.classic.matching import names_users, read_match
 from ostiary.dialects.classic.mutate import read_mutate
+from ostiary.dialects.classic.operations import asked_operations
 from ostiary.dialects.classic.validate import form_of, read_validate
 from ostiary.ir.effects import Effect
 from ostiary.ir.match import Match
@@ -47,8 +48,8 @@ def match_of(rule: Field) -> Match:
         needs_object = any(validate[form] for form in ("pattern", "anyPattern", "podSecurity"))
         return read_match(rule, (*_WRITES, "CONNECT") if needs_object else ())
     triggered = rule["generate"].value or rule["mutate"]["targets"].value
-    asked = [name for name in ("DELETE", "CONNECT") if triggered and name in str(rule["preconditions"].value)]
-    return read_match(rule, (*_WRITES, *asked))
+    asked = asked_operations(rule) if triggered else ()
+    return read_match(rule, (*_WRITES, *(name for name in ("DELETE", "CONNECT") if name in asked)))
 
 
 def read_rule(spec: Field, rule: Field) -> Rule:
