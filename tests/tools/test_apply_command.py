@@ -129,7 +129,6 @@ def test_a_payload_goes_only_to_policies_in_json_mode(tmp_path):
     ("policies", "resources", "flags", "code", "cause"),
     [
         ([pod("a")], [pod("a")], [], 1, "there is no policy in"),
-        ([NEEDS_TEAM], [], [], 1, "there is no object in"),
         (
             [NEEDS_TEAM],
             [{"apiVersion": "v1", "knd": "Pod"}],
@@ -205,11 +204,11 @@ def test_policies_come_from_a_git_branch_or_a_url(tmp_path):
             host = f"http://127.0.0.1:{server.server_port}"
             login = ["--username=me", "--password=secret"]
             for source in (
-                [f"{host}/team/repo.git/live"],
-                [f"{host}/team/repo.git/policies", "-b", "live"],
+                [f"{host}/team/repo.git/live", *login],
+                [f"{host}/team/repo.git/policies", "-b", "live", *login],
                 [f"{host}/work/policies/p.yaml"],
             ):
-                assert "fail: 1," in ostiary("apply", *source, "-r", resource, *login).out
+                assert "fail: 1," in ostiary("apply", *source, "-r", resource).out
             assert "cannot be cloned" in ostiary("apply", f"{host}/team/repo.git", "-r", resource).err
         finally:
             server.shutdown()

@@ -1,6 +1,7 @@
 """`ostiary apply`: evaluates policies against resources in files or in a cluster."""
 
 import argparse
+import os
 import sys
 import time
 from contextlib import ExitStack
@@ -11,6 +12,7 @@ import orjson
 from ostiary.cli.evaluation_flags import Inputs, add_evaluation_flags, load_inputs
 from ostiary.cli.flags import UsageError, at_least, seconds
 from ostiary.model.errors import InputError
+from ostiary.model.files import read_documents
 from ostiary.model.values import JsonObject
 from ostiary.tools.applying import objects
 from ostiary.tools.applying.verdicts import Verdict, as_table, as_text, count, summary, verdicts_of
@@ -19,11 +21,12 @@ from ostiary.tools.terminal import wants_colour, warn
 
 _EXAMPLES = """examples:
   ostiary apply policies/ -r pod.yaml
+  ostiary apply policies/ -r manifests/*.yaml
   helm template chart/ | ostiary apply policies/ -r - --table
   ostiary apply policies/ -r pod.yaml --stdin | kubectl apply -f -
   ostiary apply policies/ --cluster -n shop --policy-report
 
-Exits with 1 on any fail or error, and otherwise with 0 or --warn-exit-code.
+Exits with 1 on any fail, error or unusable input, and otherwise with 0 or --warn-exit-code.
 """
 _REFUSED = ("--http-payload", "--envoy-payload")
 
@@ -44,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--continue-on-error",
         action=argparse.BooleanOptionalAction,
         default=True,
-        help="only warn of a kind that cannot be listed",
+        help="go on past a kind that cannot be listed, or an input that cannot be used",
     )
     add("--show-performance", action="store_true", help="say how long the listing took")
     add = parser.add_argument_group("output").add_argument
@@ -59,9 +62,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("-p", "--policy-report", action="store_true", help="print OpenReports documents")
     add("--generate-exceptions", action="store_true", help="print a PolicyException for each failure")
     add("--generated-exception-ttl", type=seconds, default="720h", metavar="DURATION", help="(default: 720h)")
-    add("--output-format", choices=("yaml", "json"), default="yaml", help="of reports and exceptions")
+    add(
+        "--output-format",
+        choices=("yaml", "json"),
+        default="yaml",
+        help="of reports, exceptions or --stdin; alone, it asks for the report",
+    )
     add("-t", "--table", action="store_true", help="print a table of every result")
-    add("--detailed-results", action="store_true", help="add messages to the table")
+    add("--detailed-results", action="store_true", help="print the table, with messages")
     add = parser.add_argument_group("outcome").add_argument
     add("--audit-warn", action="store_true", help="count a failure that would not be denied as a warning")
     add(
@@ -85,6 +93,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("name policies, and resources with -r or --json; or use --cluster")
     if str(arguments.output) in ("json", "yaml"):  # which the other commands' -o takes for a format
         warn(f'-o saves objects in the folder "{arguments.output}"; for results as data, use --policy-report')
+    _settle_output(arguments)
     with ExitStack() as cleanup:
         if arguments.cluster:
             from ostiary.cli.apply_cluster import load_from_cluster
@@ -92,51 +101,79 @@ def run(arguments: argparse.Namespace) -> int:
             inputs = load_from_cluster(arguments, cleanup)
         else:
             inputs = load_inputs(arguments, cleanup)
-            if not inputs.subjects:
-                raise InputError(f"there is no object in {', '.join(arguments.resource)}")
+            if not (inputs.subjects or inputs.faults):
+                _account_for_no_objects(arguments.resource)
         verdicts = _evaluate_and_print(inputs, arguments)
+    inputs.require_whole()
     counts = count(verdicts)
     if counts["fail"] or counts["error"]:
         return 1
-    return (
-        int(arguments.warn_exit_code)
-        if counts["warn"] or (arguments.warn_no_pass and not counts["pass"])
-        else 0
-    )
+    nothing_passed = arguments.warn_no_pass and not counts["pass"]
+    if nothing_passed:
+        warn("nothing passed")
+    return int(arguments.warn_exit_code) if counts["warn"] or nothing_passed else 0
+
+
+def _settle_output(arguments: argparse.Namespace) -> None:
+    """Standard output holds one kind of document. A format alone asks for the report."""
+    streams = {
+        "--policy-report": arguments.policy_report,
+        "--generate-exceptions": arguments.generate_exceptions,
+        "--stdin": arguments.stdin,
+    }
+    asked = [flag for flag, is_set in streams.items() if is_set]
+    if len(asked) > 1:
+        raise UsageError(f"{asked[0]} and {asked[1]} both print documents; keep one")
+    if not asked and "--output-format" in arguments.typed:
+        arguments.policy_report = True
+
+
+def _account_for_no_objects(paths: list[str]) -> None:
+    """A chart may render nothing. Files that hold only other things are a mistake."""
+    problem = f"there is no object in {', '.join(paths)}"
+    if read_documents(filter(os.path.isdir, paths), locate=False, on_duplicate=lambda _: None):
+        raise InputError(problem)
+    warn(f"{problem}, so nothing was judged")
 
 
 def _evaluate_and_print(inputs: Inputs, arguments: argparse.Namespace) -> list[Verdict]:
-    prints_documents = arguments.policy_report or arguments.generate_exceptions
-    if not (prints_documents or arguments.stdin):
+    prints_results = arguments.policy_report or arguments.generate_exceptions
+    prints_documents = prints_results or arguments.stdin
+    if not prints_documents:
         print(_banner(inputs))
     evaluator = inputs.evaluator()
     answers = [
         answer for subject in inputs.subjects for answer in evaluator.evaluate(subject) if answer.results
     ]
     verdicts = verdicts_of(answers, arguments.audit_warn)
-    if not verdicts:
+    if inputs.subjects and inputs.loaded.policies and not verdicts:
         warn("no rule applies to any of these resources; `ostiary explain` says why")
     if arguments.output:
         objects.save(objects.final_objects(inputs.subjects, answers), arguments.output)
-    elif arguments.stdin and not prints_documents:
-        print(
-            objects.as_stream([body for _, body in objects.final_objects(inputs.subjects, answers)]), end=""
-        )
-    elif not prints_documents:
+    if prints_results:
+        _print_documents(_documents(verdicts, arguments), arguments.output_format)
+    elif arguments.stdin and inputs.faults:  # The next program in a pipe does not see the exit code.
+        warn("no object is printed, since a policy that changes it or an object that it needs may be missing")
+    elif arguments.stdin:
+        bodies = [body for _, body in objects.final_objects(inputs.subjects, answers)]
+        _print_documents(bodies, arguments.output_format)
+    elif not arguments.output:
         for text in objects.narrated(answers):
             print(text)
-    rest = sys.stderr if arguments.stdin else sys.stdout
-    if prints_documents:
-        documents = _documents(verdicts, arguments)
-        if arguments.output_format == "json":
-            print("".join(f"{orjson.dumps(document).decode()}\n" for document in documents), end="")
-        else:
-            print(objects.as_stream(documents), end="")
-    elif arguments.table:
-        print(as_table(verdicts, arguments.detailed_results, wants_colour(arguments.remove_color)), file=rest)
-    else:
-        print(*as_text(verdicts), summary(verdicts), sep="\n", file=rest)
+    rest = sys.stderr if prints_documents else sys.stdout
+    if arguments.table or arguments.detailed_results:
+        colour = wants_colour(arguments.remove_color) and rest.isatty()
+        print(as_table(verdicts, arguments.detailed_results, colour), file=rest)
+    if not (arguments.table or prints_results):
+        print(*as_text(verdicts), summary(verdicts, len(inputs.faults)), sep="\n", file=rest)
     return verdicts
+
+
+def _print_documents(documents: list[JsonObject], output_format: str) -> None:
+    if output_format == "json":
+        print("".join(f"{orjson.dumps(document).decode()}\n" for document in documents), end="")
+    else:
+        print(objects.as_stream(documents), end="")
 
 
 def _banner(inputs: Inputs) -> str:

@@ -24,7 +24,6 @@ from ostiary.model.document import Document
 from ostiary.model.kinds import ApiResource
 from ostiary.model.request import Route
 from ostiary.model.values import JsonObject
-from ostiary.tools.inputs.policies import is_exception
 from ostiary.tools.inputs.resources import Subject, identify
 from ostiary.tools.terminal import warn
 
@@ -52,10 +51,7 @@ async def _load(
     installed: list[Document] = []
     if not arguments.paths:
         bodies = await _list(client, [kind for kind in kinds if _holds_policies(kind)], "", arguments)
-        documents = map(Document, bodies)
-        installed = [
-            each for each in documents if arguments.exceptions_within_policies or not is_exception(each)
-        ]
+        installed = list(map(Document, bodies))
     inputs = load_inputs(
         argparse.Namespace(**vars(arguments) | {"resource": [], "registry": False}), cleanup, installed
     )

@@ -48,17 +48,20 @@ def run(arguments: argparse.Namespace) -> int:
         )
     with ExitStack() as cleanup:
         inputs = load_inputs(arguments, cleanup)
-        answers = _of_recorded_review(inputs, arguments) if arguments.uid else _of_files(inputs, arguments)
+        answers = _of_recorded_review(inputs, arguments) if arguments.uid else []
+        if arguments.resource or arguments.json:
+            answers += _of_files(inputs, arguments)
         stories = list(map(explain, answers))
     if arguments.output_format == "json":
         print(msgspec.json.format(msgspec.json.encode(stories).decode()))
     else:
         print(*as_text(stories, wants_colour(arguments.remove_color)), sep="\n")
+    inputs.require_whole()
     return 0
 
 
 def _of_files(inputs: Inputs, arguments: argparse.Namespace) -> list[Answer]:
-    if not inputs.subjects:
+    if not (inputs.subjects or inputs.faults):
         raise InputError(f"there is no object in {', '.join(arguments.resource)}")
     evaluator = inputs.evaluator()
     return [answer for subject in inputs.subjects for answer in evaluator.evaluate(subject)]

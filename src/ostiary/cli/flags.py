@@ -3,9 +3,8 @@
 import argparse
 from collections.abc import Callable, Mapping
 
+from ostiary.cli.typed_flags import FALSE, TRUE, typed_flags
 from ostiary.model.duration import SECOND, parse_duration
-
-_TRUE, _FALSE = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
 class UsageError(Exception):
@@ -19,7 +18,7 @@ def apply_environment(
 
     A switch may also be written as Go programs take it: `--flag=true`, `--flag=false`.
     """
-    given = {word.partition("=")[0] if word.startswith("--") else word[:2] for word in words}
+    given = {flag.spelling for flag in typed_flags(parser, words)}
     added = []
     for action in parser._actions:
         flag = next((option for option in action.option_strings if option.startswith("--")), "--help")
@@ -43,9 +42,9 @@ def apply_environment(
 
 
 def _switched(action: argparse.Action, flag: str, value: str, source: str) -> list[str]:
-    if value.lower() in _TRUE:
+    if value.lower() in TRUE:
         return [flag]
-    if value.lower() not in _FALSE:
+    if value.lower() not in FALSE:
         raise UsageError(f'{source} is "{value}"; use true or false')
     return [f"--no-{flag[2:]}"] if isinstance(action, argparse.BooleanOptionalAction) else []
 

@@ -2,12 +2,9 @@
 
 import argparse
 import time
-from pathlib import Path
 
-from ostiary.dialects.units import sort_documents
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError
-from ostiary.model.files import find_files, read_documents
+from ostiary.tools.inputs.policy_files import read_policy_files
 from ostiary.tools.inputs.resources import read_objects
 from ostiary.tools.linting import output
 from ostiary.tools.linting.linter import lint
@@ -39,14 +36,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    documents: list[Document] = []
-    unreadable = []
-    for file in find_files(arguments.paths):
-        try:
-            documents += _read(file)
-        except InputError as error:
-            unreadable.append(Problem("invalid", "error", error.problem, error.origin))
-    found, checked = lint(documents, read_objects(arguments.resource, warn), time.time())
+    faults: list[InputError] = []
+    files = read_policy_files(arguments.paths, warn, faults.append, strict=True)
+    unreadable = [Problem("invalid", "error", error.problem, error.origin) for error in faults]
+    resources = read_objects(arguments.resource, warn)
+    if arguments.resource and not resources:
+        warn(f"there is no object in {', '.join(arguments.resource)}")
+    found, checked = lint(files.documents, resources, time.time())
     if not (checked or unreadable):
         raise InputError(f"there is no policy or exception in {', '.join(arguments.paths)}")
     problems = [problem for problem in (*unreadable, *found) if problem.check not in arguments.ignore]
@@ -57,9 +53,3 @@ def run(arguments: argparse.Namespace) -> int:
         print((output.as_json if arguments.output_format == "json" else output.as_sarif)(problems))
     failing = () if arguments.fail_on == "never" else LEVELS[LEVELS.index(arguments.fail_on) :]
     return int(any(problem.level in failing for problem in problems))
-
-
-def _read(file: Path) -> list[Document]:
-    documents = read_documents([file])
-    sort_documents(documents)  # A misspelt kind is this file's problem, and must not hide the others'.
-    return documents

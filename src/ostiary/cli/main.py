@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from ostiary.cli.flags import UsageError, apply_environment
+from ostiary.cli.idle_flags import idle_flags
+from ostiary.cli.typed_flags import overridden, typed_flags
 from ostiary.model.errors import OstiaryError
 
 # Each has a module here with `configure(parser)` and `run(arguments) -> exit code`.
@@ -25,6 +27,7 @@ COMMANDS = {
     "lint": "find policies that load but hurt",
     "doctor": "check an installation",
 }
+_SERVERS = ("serve", "worker", "controller")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -45,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     module.configure(parser)
     parser.usage = _short_usage(parser)
     try:
-        arguments = parser.parse_intermixed_args(apply_environment(parser, words[1:], os.environ))
+        arguments = _parse(name, parser, words[1:])
         code: int = module.run(arguments)
         sys.stdout.flush()
     except UsageError as error:
@@ -63,6 +66,36 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return code
+
+
+def _parse(command: str, parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+    """Parse the words so that none of them is ignored."""
+    arguments = parser.parse_intermixed_args(apply_environment(parser, words, os.environ))
+    flags = typed_flags(parser, words)
+    arguments.typed = {flag.name for flag in flags}
+    of_paths = [flag for flag in flags if flag.is_repeatable and flag.action.metavar == "PATH"]
+    if empty := [flag for flag in of_paths if not flag.value.strip(",")]:
+        raise UsageError(f"{empty[0].spelling} is given an empty path")
+    if followed := [flag for flag in of_paths if flag.followers]:
+        from ostiary.cli.path_lists import gather_paths
+
+        gather_paths(followed, arguments)
+    repeated, idle = list(overridden(flags)), list(idle_flags(command, flags, arguments))
+    if command in _SERVERS and (repeated or idle):
+        # The chart's extraArgs come after its own, and a gateway that refuses to start blocks a cluster.
+        from ostiary_gateway import logs
+
+        logs.start_logging(arguments.log_level)
+        for problem in (*(f"{each}; the last counts" for each in repeated), *idle):
+            logs.warning("flag not used", problem=problem)
+    elif repeated or idle:
+        raise UsageError(f"{repeated[0]}; keep one" if repeated else idle[0])
+    if "--v" in arguments.typed:
+        print(
+            "Warning: -v has no effect; `ostiary explain` says why each rule gave its verdict",
+            file=sys.stderr,
+        )
+    return arguments
 
 
 def _short_usage(parser: argparse.ArgumentParser) -> str:

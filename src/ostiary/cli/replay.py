@@ -8,14 +8,15 @@ from pathlib import Path
 
 import msgspec
 
+from ostiary.cli.flags import at_least
 from ostiary.engine.snapshot import Snapshot
 from ostiary.facts.files import FileFacts
 from ostiary.ir.policy import Policy
 from ostiary.ir.summary import summarize
 from ostiary.model.errors import InputError, Origin
-from ostiary.model.files import read_documents
 from ostiary.model.request import Request, Route
 from ostiary.tools.inputs.policies import load_policies
+from ostiary.tools.inputs.policy_files import read_policy_files, unless_matching_nothing
 from ostiary.tools.recording.format import Entry, read_entries, segments_of
 from ostiary.tools.replaying.replayer import Replayer, Shift, split_path
 from ostiary.tools.replaying.summary import Tallier, as_text
@@ -43,14 +44,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="the whole new set; may be repeated",
     )
-    add("--examples", type=int, default=3, metavar="N", help="reviews to show for each policy (default: 3)")
+    add(
+        "--examples",
+        type=at_least(0),
+        default=3,
+        metavar="N",
+        help="reviews to show for each policy (default: 3)",
+    )
     add("--fail-on-unsure", action="store_true", help="exit with 1 on a new denial that is unsure, too")
     add("-o", "--output-format", choices=("text", "json"), default="text")
 
 
 def run(arguments: argparse.Namespace) -> int:
     segments = segments_of(arguments.recordings)
-    loaded = load_policies(read_documents(arguments.policies), warn)
+    files = read_policy_files(arguments.policies, warn, _stop)
+    loaded = load_policies(files.documents, warn, unless_matching_nothing(warn, _stop))
     if not loaded.policies:
         raise InputError("holds no policy", Origin(", ".join(arguments.policies)))
     snapshot = Snapshot(loaded.policies, loaded.exceptions).for_admission()
@@ -71,6 +79,11 @@ def run(arguments: argparse.Namespace) -> int:
         print(*as_text(summary), sep="\n")
     doubted = arguments.fail_on_unsure and summary.unsure[Shift.DENIED].reviews
     return 1 if summary.changes[Shift.DENIED].reviews or doubted else 0
+
+
+def _stop(error: InputError) -> None:
+    """Without one of its policies, the set would seem to allow what that one denies."""
+    raise error
 
 
 def _selects(selection: str, policy: Policy) -> bool:

@@ -61,7 +61,15 @@ def run(arguments: argparse.Namespace) -> int:
         registry = registry_facts(arguments, cleanup) if arguments.registry else None
         options = RunOptions(arguments.strict, arguments.test_case_selector, registry)
         paths = [local_path(source, Git(arguments.git_branch), cleanup) for source in arguments.paths]
-        files = find_suite_files(paths, [arguments.file_name] if arguments.file_name else FILE_NAMES)
+        names = [arguments.file_name] if arguments.file_name else FILE_NAMES
+        files = find_suite_files(paths, names)
+        for source, path in zip(arguments.paths, paths, strict=True):
+            if (
+                files
+                and not any(file.is_relative_to(path) for file in files)
+                and not find_suite_files([path], names)
+            ):
+                warn(f"there is no test in {source}")
         if not files:
             print("\nNo test yamls available", file=text)
             if arguments.output_format:
@@ -130,5 +138,7 @@ def _selection(text: str) -> Selection:
         key, equals, pattern = (piece.strip() for piece in part.partition("="))
         if not equals or key not in Selection.__struct_fields__:
             raise argparse.ArgumentTypeError(f'"{part}" is not policy=, rule= or resource= with a pattern')
+        if key in patterns:
+            raise argparse.ArgumentTypeError(f"{key}= is given twice; keep one, with wildcards")
         patterns[key] = pattern or "*"
     return Selection(**patterns)

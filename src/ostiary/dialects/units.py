@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import msgspec
 from msgspec import Struct
 
-from ostiary.dialects.gatekeeper_settings import check_settings
+from ostiary.dialects.gatekeeper_settings import CONFIG_GROUP, SYNC_SET_GROUP, check_settings
 from ostiary.model.document import Document
 from ostiary.model.errors import InputError
 from ostiary.model.fields import suggest
@@ -41,6 +41,8 @@ DIALECTS: dict[str, tuple[str, tuple[str, ...]]] = {
     "externaldata.gatekeeper.sh": ("gatekeeper", ("Provider",)),
 }
 _BINDINGS = ("ValidatingAdmissionPolicyBinding", "MutatingAdmissionPolicyBinding")
+# How the other kinds of those groups end. Some suites put their files in Kyverno's group.
+_NOT_POLICIES = ("WebhookConfiguration", "ContextEntry", "Request", "Report", "Test", "Values", "UserInfo")
 
 
 class Unit(Struct, frozen=True):
@@ -118,10 +120,16 @@ def is_policy(document: Document) -> bool:
     return document.group == CONSTRAINTS_GROUP or document.kind in DIALECTS.get(document.group, ("", ()))[1]
 
 
+def configures_policies(document: Document) -> bool:
+    """Tell whether this is a policy or an exception, a binding, or one of Gatekeeper's settings."""
+    is_binding = document.group == NATIVE_GROUP and document.kind in _BINDINGS
+    return is_policy(document) or is_binding or document.group in (CONFIG_GROUP, SYNC_SET_GROUP)
+
+
 def _refuse_near_miss(document: Document) -> None:
     """A policy with a misspelt kind or apiVersion must not pass for an ordinary object."""
     group, kind = document.group, document.kind
-    if group in DIALECTS and not kind.endswith(("WebhookConfiguration", "ContextEntry", "Request", "Report")):
+    if group in DIALECTS and not kind.endswith(_NOT_POLICIES):
         hint = suggest(kind, (*DIALECTS[group][1], *_BINDINGS))
         raise InputError(f'{group} has no kind "{kind}"{hint}', document.origin("kind"))
     for home, (_, kinds) in DIALECTS.items():

@@ -4,7 +4,8 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from ostiary.model.document import Document
@@ -14,18 +15,20 @@ from ostiary.model.yaml_reader import Warn, parse_documents
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
 _SUFFIXES = (".yaml", ".yml", ".json")
+_BEFORE_SEPARATOR = re.compile(r"^(?=---\s)", re.MULTILINE)
 _LATER_BYTE_ORDER_MARK = re.compile(r"^\ufeff+", re.MULTILINE)
 
 
-def find_files(paths: Iterable[str | Path]) -> list[Path]:
+def find_files(paths: Iterable[str | Path], *, dot_files: bool = False) -> list[Path]:
     """List each named file, and each folder's YAML and JSON files in order, once each.
 
     Names that start with a dot are left out, which also hides a mounted ConfigMap's `..data`.
+    `dot_files` takes such files in, as kubectl does, but for the litter of macOS and Emacs.
     """
     found: dict[str, Path] = {}
     seen_folders: set[str] = set()
     for path in map(Path, paths):
-        for file in _walk(path, seen_folders) if path.is_dir() else [path]:
+        for file in _walk(path, seen_folders, dot_files) if path.is_dir() else [path]:
             found.setdefault(os.path.realpath(file), file)
     return list(found.values())
 
@@ -51,17 +54,28 @@ def read_text(path: str | Path) -> str:
 
 
 def read_documents(
-    paths: Iterable[str | Path], *, locate: bool = True, on_duplicate: Warn | None = None
+    paths: Iterable[str | Path],
+    *,
+    locate: bool = True,
+    on_duplicate: Warn | None = None,
+    on_fault: Warn | None = None,
 ) -> list[Document]:
-    """Read every document under the paths, with each `List` replaced by its items."""
-    return [
-        item
-        for file in find_files(paths)
-        for document in parse_documents(
-            _as_stream(read_text(file)), str(file), locate=locate, on_duplicate=on_duplicate
-        )
-        for item in unwrap_list(document)
-    ]
+    """Read every document under the paths, with each `List` replaced by its items.
+
+    A file or a document that cannot be read raises InputError, or goes to `on_fault` and spares the others.
+    """
+    documents: list[Document] = []
+    for file in find_files(paths):
+        text = ""
+        parse = partial(parse_documents, file=str(file), locate=locate, on_duplicate=on_duplicate)
+        try:
+            text = _as_stream(read_text(file))
+            documents += parse(text)
+        except InputError as error:
+            if on_fault is None:
+                raise
+            documents += _each_on_its_own(text, error, parse, on_fault)
+    return [item for document in documents for item in unwrap_list(document)]
 
 
 def unwrap_list(document: Document) -> Iterator[Document]:
@@ -96,6 +110,21 @@ def _as_stream(text: str) -> str:
     return text.replace("\n---#", "\n--- #").removesuffix("\n") + "\n"
 
 
+def _each_on_its_own(
+    text: str, first_fault: InputError, parse: Callable[..., list[Document]], on_fault: Warn
+) -> Iterator[Document]:
+    line, reported = 1, False
+    for part in _BEFORE_SEPARATOR.split(text):
+        try:
+            yield from parse(part, first_line=line)
+        except InputError as error:
+            on_fault(error)
+            reported = True
+        line += part.count("\n")
+    if not reported:
+        on_fault(first_fault)
+
+
 def _is_list(document: Document) -> bool:
     """Whatever an object's kind, kubectl sends the objects under its `items` in its place."""
     if not document.kind or "items" not in document.body:
@@ -106,7 +135,7 @@ def _is_list(document: Document) -> bool:
     return isinstance(items, list) and bool(items) and all(isinstance(item, dict) for item in items)
 
 
-def _walk(folder: Path, seen: set[str]) -> Iterator[Path]:
+def _walk(folder: Path, seen: set[str], dot_files: bool) -> Iterator[Path]:
     real = os.path.realpath(folder)
     if real in seen:
         return
@@ -116,9 +145,9 @@ def _walk(folder: Path, seen: set[str]) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"cannot be listed: {error.strerror}", Origin(str(folder))) from None
     for entry in entries:
-        if entry.name.startswith("."):
+        if entry.name.startswith(("._", ".#") if dot_files and not entry.is_dir() else "."):
             continue
         if entry.is_dir():
-            yield from _walk(entry, seen)
+            yield from _walk(entry, seen, dot_files)
         elif entry.suffix.lower() in _SUFFIXES:
             yield entry

@@ -34,12 +34,12 @@ _ESCAPE = re.compile(r"\\(.)")
 
 
 def parse_documents(
-    text: str, file: str = "", *, locate: bool = True, on_duplicate: Warn | None = None
+    text: str, file: str = "", *, locate: bool = True, on_duplicate: Warn | None = None, first_line: int = 1
 ) -> list[Document]:
     """Parse every document that is not empty.
 
     `locate` keeps each field's line. A repeated key is an error, unless `on_duplicate` takes it;
-    then the last value counts.
+    then the last value counts. `first_line` is where the text starts in its file.
     """
     if file.lower().endswith(".json") and text.lstrip().startswith(("//", "/*")):
         raise InputError("JSON has no comments; remove this one, or write YAML", Origin(file, 1))
@@ -48,11 +48,11 @@ def parse_documents(
     if json_first and (documents := _json_stream(text, file, on_duplicate)):
         return documents
     try:
-        return list(_Reader(text, file, locate, on_duplicate).documents())
+        return list(_Reader(text, Origin(file, first_line), locate, on_duplicate).documents())
     except yaml.YAMLError as error:
         if may_be_json and (documents := _json_stream(text, file, on_duplicate)):
             return documents
-        raise _syntax_error(error, text, file) from None
+        raise _syntax_error(error, text, Origin(file, first_line)) from None
 
 
 def parse_value(text: str) -> Json:
@@ -67,12 +67,12 @@ class _Reader:
     Its errors quote no value, since one may be a Secret's and errors are logged.
     """
 
-    def __init__(self, text: str, file: str, locate: bool, on_duplicate: Warn | None) -> None:
+    def __init__(self, text: str, start: Origin, locate: bool, on_duplicate: Warn | None) -> None:
         self._hides_backslashes = "\\'" in text and _HIDDEN_BACKSLASH not in text
         if self._hides_backslashes:
             text = _ESCAPE.sub(lambda found: f"{_HIDDEN_BACKSLASH}'" if found[1] == "'" else found[0], text)
         self._next = _Parser(text).get_event
-        self._file = file
+        self._file, self._first_line = start.file, start.line
         self._locate = locate
         self._on_duplicate = on_duplicate
         self._lines: dict[str, int] = {}
@@ -86,7 +86,7 @@ class _Reader:
                 first = self._next()
                 body = self._value(first, "", 0)
                 if body is not None:
-                    yield Document(body, self._file, first.start_mark.line + 1, self._lines)
+                    yield Document(body, self._file, first.start_mark.line + self._first_line, self._lines)
 
     def _value(self, event: Any, path: str, depth: int) -> Json:
         kind = type(event)
@@ -136,7 +136,7 @@ class _Reader:
         while type(event := self._next()) is not yaml.SequenceEndEvent:
             if self._locate:
                 inner = f"{path}[{len(items)}]"
-                self._lines[inner] = event.start_mark.line + 1
+                self._lines[inner] = event.start_mark.line + self._first_line
             items.append(self._value(event, inner, depth))
         return items
 
@@ -155,10 +155,12 @@ class _Reader:
             if key in merged:
                 merged.remove(key)
             elif key in fields:
-                _report_duplicate(key, Origin(self._file, event.start_mark.line + 1), self._on_duplicate)
+                _report_duplicate(
+                    key, Origin(self._file, event.start_mark.line + self._first_line), self._on_duplicate
+                )
             if self._locate:
                 inner = f"{path}.{key}" if path else key
-                self._lines[inner] = event.start_mark.line + 1
+                self._lines[inner] = event.start_mark.line + self._first_line
             fields[key] = self._value(self._next(), inner, depth)
         return fields
 
@@ -195,7 +197,7 @@ class _Reader:
         return {key: self._expand(item, event, depth + 1) for key, item in value.items()}
 
     def _error(self, event: Any, problem: str) -> InputError:
-        return InputError(problem, Origin(self._file, event.start_mark.line + 1))
+        return InputError(problem, Origin(self._file, event.start_mark.line + self._first_line))
 
 
 def _is_merge_key(event: Any) -> bool:
@@ -251,9 +253,9 @@ def is_too_deep(value: Json, depth: int = 0) -> bool:
     return depth >= MAX_DEPTH or any(is_too_deep(item, depth + 1) for item in items)
 
 
-def _syntax_error(error: yaml.YAMLError, text: str, file: str) -> InputError:
+def _syntax_error(error: yaml.YAMLError, text: str, start: Origin) -> InputError:
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
-        return InputError(f"not YAML or JSON: {str(error).splitlines()[0]}", Origin(file))
+        return InputError(f"not YAML or JSON: {str(error).splitlines()[0]}", Origin(start.file))
     number = error.problem_mark.line
     lines = text.splitlines()
     line = "".join(lines[number : number + 1])
@@ -269,5 +271,5 @@ def _syntax_error(error: yaml.YAMLError, text: str, file: str) -> InputError:
     elif ": !" in line or "- !" in line:
         problem += "; put a value that starts with ! in quotes"
     elif error.context and error.context_mark and error.context_mark.line != number:
-        problem += f", {error.context} from line {error.context_mark.line + 1}"
-    return InputError(problem, Origin(file, number + 1))
+        problem += f", {error.context} from line {error.context_mark.line + start.line}"
+    return InputError(problem, Origin(start.file, number + start.line))

@@ -228,7 +228,7 @@ def _edited(request: Request, raw: Json) -> Request:
     """Values edit the objects before matching; the rest of the request changes only as a variable."""
     if raw is request.raw:
         return request
-    objects = {key: dig(raw, key) for key in ("object", "oldObject") if request.raw[key] is not None}
+    objects = {key: dig(raw, key) for key in ("object", "oldObject") if request.raw.get(key) is not None}
     edited = Request(request.raw | objects)
     edited.raw = raw if isinstance(raw, dict) else edited.raw
     return edited

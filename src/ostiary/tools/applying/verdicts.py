@@ -42,8 +42,10 @@ def count(verdicts: Sequence[Verdict]) -> dict[str, int]:
     return {str(status): counts[status] for status in _COUNTED}
 
 
-def summary(verdicts: Sequence[Verdict]) -> str:
-    return "\n" + ", ".join(f"{status}: {number}" for status, number in count(verdicts).items()) + " "
+def summary(verdicts: Sequence[Verdict], unusable_inputs: int) -> str:
+    counts = count(verdicts)
+    counts[Status.ERROR] += unusable_inputs
+    return "\n" + ", ".join(f"{status}: {number}" for status, number in counts.items()) + " "
 
 
 def as_text(verdicts: Sequence[Verdict]) -> Iterator[str]:

@@ -19,9 +19,18 @@ class Git(Struct, frozen=True):
     password: str = ""
 
 
+def is_url(source: str) -> bool:
+    return source.startswith(("https://", "http://"))
+
+
+def is_git_url(source: str) -> bool:
+    path = source.partition("#")[0].partition("?")[0]
+    return is_url(source) and not path.lower().endswith((".yaml", ".yml", ".json"))
+
+
 def local_path(source: str, git: Git, cleanup: ExitStack) -> Path:
     """Return a path as it is. A URL is of one YAML or JSON file, or else of a git repository."""
-    if not source.startswith(("https://", "http://")):
+    if not is_url(source):
         return Path(source)
     from tempfile import TemporaryDirectory
 
@@ -32,7 +41,7 @@ def local_path(source: str, git: Git, cleanup: ExitStack) -> Path:
         raise InputError(f"a URL cannot be read: {error}") from None
     host = f"{parts.scheme}://{parts.netloc}"
     shown = Origin(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}")
-    if parts.path.lower().endswith((".yaml", ".yml", ".json")):
+    if not is_git_url(source):
         return _download(source, folder / parts.path.rpartition("/")[2], shown)
     segments = parts.path.strip("/").split("/")
     length = next((index + 1 for index, name in enumerate(segments) if name.endswith(".git")), 2)

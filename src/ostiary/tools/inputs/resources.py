@@ -11,7 +11,7 @@ from ostiary.facts.catalog import Catalog, built_in_kinds
 from ostiary.model.document import Document
 from ostiary.model.errors import InputError, Origin
 from ostiary.model.fields import Field, suggest
-from ostiary.model.files import read_documents, read_text
+from ostiary.model.files import find_files, read_documents, read_text
 from ostiary.model.request import OPERATIONS
 from ostiary.model.values import Json, JsonObject, describe_type, dig
 from ostiary.model.yaml_reader import parse_documents
@@ -55,25 +55,32 @@ def identify(body: Json) -> Identity:
     return Identity(*(str(dig(body, *path) or "") for path in parts))
 
 
-def read_objects(paths: Iterable[str | Path], warn: Warn, *, tolerant: bool = False) -> list[Document]:
-    """Read Kubernetes objects. In a folder, or when `tolerant`, anything else is left out with a warning."""
+def read_objects(
+    paths: Iterable[str | Path],
+    warn: Warn,
+    *,
+    tolerant: bool = False,
+    on_fault: Callable[[InputError], None] | None = None,
+) -> list[Document]:
+    """Read Kubernetes objects. In a folder, or when `tolerant`, anything else is left out with a warning.
+
+    Any other fault raises InputError, or goes to `on_fault`.
+    """
+
+    def on_duplicate(error: InputError) -> None:
+        warn(f"{error} (the last one counts, as for kubectl)")
+
     objects = []
-    on_duplicate = (lambda error: warn(str(error))) if tolerant else None
     for path in paths:
-        for document in read_documents([path], on_duplicate=on_duplicate):
+        files = find_files([path], dot_files=True)
+        for document in read_documents(files, on_duplicate=on_duplicate, on_fault=on_fault):
             try:
-                _require_type(document)
+                if _is_usable(document, warn, tolerant, Path(path).is_dir()):
+                    objects.append(document)
             except InputError as error:
-                if not (tolerant or Path(path).is_dir()):
+                if on_fault is None:
                     raise
-                warn(f"{error} (left out)")
-                continue
-            if fault := _misspelt_kind(document):
-                if not tolerant:
-                    raise fault
-                warn(str(fault))
-            Field.root(document)["metadata"].mapping()
-            objects.append(document)
+                on_fault(error)
     return objects
 
 
@@ -118,6 +125,22 @@ def reviewed(request: Field) -> Subject:
         request["name"].text(),
     )
     return Subject(body, Identity(own.api_version, kind, namespace, name or own.name), request.mapping())
+
+
+def _is_usable(document: Document, warn: Warn, tolerant: bool, in_folder: bool) -> bool:
+    try:
+        _require_type(document)
+    except InputError as error:
+        if not (tolerant or in_folder):
+            raise
+        warn(f"{error} (left out)")
+        return False
+    if fault := _misspelt_kind(document):
+        if not tolerant:
+            raise fault
+        warn(str(fault))
+    Field.root(document)["metadata"].mapping()
+    return True
 
 
 def _require_type(document: Document) -> None:

@@ -14,6 +14,7 @@ from ostiary.model.values import JsonObject
 from ostiary.tools.evaluator import Answer, Evaluator
 from ostiary.tools.inputs import side_files
 from ostiary.tools.inputs.policies import Loaded, dialect_of, is_exception, load_policies
+from ostiary.tools.inputs.policy_files import is_stub
 from ostiary.tools.inputs.resources import (
     Identity,
     Subject,
@@ -97,7 +98,9 @@ class Suite:
     def _load_policies(self) -> Loaded:
         documents = []
         for document in read_documents(self._paths("policies")):
-            if is_exception(document):
+            if is_stub(document):
+                self._warn(f"{document.origin()}: has no spec, so it is no policy (left out)")
+            elif is_exception(document):
                 self._warn(f"{document.origin()}: is not used; list its file under exceptions")
             else:
                 documents.append(document)
