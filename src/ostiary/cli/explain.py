@@ -27,7 +27,7 @@ _EXAMPLES = """examples:
   ostiary explain policy.yaml -r review.json -o json
   ostiary explain policies/ --recording traffic/ --uid 705ab4f5-6393-11e8-b7cc-42010a800002
 
-The output quotes the values that policies read, a Secret's too. The exit code is 0 whatever the verdicts.
+The output quotes the values that policies read, except a Secret's. The exit code is 0 whatever the verdicts.
 """
 
 

@@ -11,6 +11,7 @@ from ostiary.cli.flags import UsageError, apply_environment
 from ostiary.cli.idle_flags import idle_flags
 from ostiary.cli.typed_flags import overridden, typed_flags
 from ostiary.model.errors import OstiaryError
+from ostiary.model.nesting import allow_deep_objects
 
 # Each has a module here with `configure(parser)` and `run(arguments) -> exit code`.
 COMMANDS = {
@@ -49,6 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.usage = _short_usage(parser)
     try:
         arguments = _parse(name, parser, words[1:])
+        allow_deep_objects()
         code: int = module.run(arguments)
         sys.stdout.flush()
     except UsageError as error:

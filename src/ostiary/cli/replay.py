@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 
 from ostiary.cli.flags import at_least
+from ostiary.dialects.classic.webhook_conditions import guarded
 from ostiary.engine.snapshot import Snapshot
 from ostiary.facts.files import FileFacts
-from ostiary.ir.policy import Policy
-from ostiary.ir.summary import summarize
+from ostiary.ir.selection import selects
 from ostiary.model.errors import InputError, Origin
 from ostiary.model.request import Request, Route
 from ostiary.tools.inputs.policies import load_policies
@@ -21,7 +21,6 @@ from ostiary.tools.recording.format import Entry, read_entries, segments_of
 from ostiary.tools.replaying.replayer import Replayer, Shift, split_path
 from ostiary.tools.replaying.summary import Tallier, as_text
 from ostiary.tools.terminal import warn
-from ostiary_gateway.paths import selections
 
 _EXAMPLES = """examples:
   ostiary serve policies/ --shadow --record recording/
@@ -61,14 +60,14 @@ def run(arguments: argparse.Namespace) -> int:
     loaded = load_policies(files.documents, warn, unless_matching_nothing(warn, _stop))
     if not loaded.policies:
         raise InputError("holds no policy", Origin(", ".join(arguments.policies)))
-    snapshot = Snapshot(loaded.policies, loaded.exceptions).for_admission()
+    snapshot = Snapshot(map(guarded, loaded.policies), loaded.exceptions).for_admission()
     paths: dict[tuple[str, Route], set[str]] = {}
     for entry in _with_progress(segments, "Reading"):
         webhook, selection = split_path(entry.path)
         paths.setdefault((webhook, Request(entry.request).route), set()).add(selection)
     if not paths:
         raise InputError("holds no review yet", Origin(", ".join(arguments.recordings)))
-    replayer = Replayer(snapshot, FileFacts(each.body for each in loaded.objects), paths, _selects)
+    replayer = Replayer(snapshot, FileFacts(each.body for each in loaded.objects), paths, selects)
     tallier = Tallier(snapshot, arguments.examples)
     for entry in _with_progress(segments, "Replaying"):
         tallier.add(entry, replayer.replay(entry))
@@ -84,10 +83,6 @@ def run(arguments: argparse.Namespace) -> int:
 def _stop(error: InputError) -> None:
     """Without one of its policies, the set would seem to allow what that one denies."""
     raise error
-
-
-def _selects(selection: str, policy: Policy) -> bool:
-    return selection in selections(summarize(policy))
 
 
 def _with_progress(segments: list[Path], doing: str) -> Iterator[Entry]:
