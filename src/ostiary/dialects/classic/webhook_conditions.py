@@ -1,53 +1,56 @@
-"""Lets the engine test a classic policy's webhook match conditions, when no webhook has room for them."""
+"""Tests `webhookConfiguration.matchConditions` again, since only a webhook that Ostiary registers has them."""
+
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ostiary.ir.effects import Condition, Validate
-from ostiary.ir.policy import Policy
-from ostiary.lang.program import Program
-from ostiary.lang.scope import Scope, root_scope
-from ostiary.model.errors import EvalError, SourceError
-from ostiary.model.result import Wording
-from ostiary.model.values import Json, dig
+from ostiary.dialects.admission.expressions import read_conditions
+from ostiary.ir.effects import Condition, Generate, Mutate, MutateExisting
+from ostiary.ir.policy import Policy, Rule
+from ostiary.lang.cel.environment import KUBERNETES, Environment
+from ostiary.model.fields import Field
 
 _NAMES = frozenset({"object", "oldObject", "request"})
 
 
+def with_webhook_conditions(
+    rules: Sequence[Rule], field: Field, fail_closed: bool
+) -> tuple[list[Rule], list[str]]:
+    """Return the rules, and a warning for each condition that is left to the API server."""
+    conditions = read_conditions(field, Environment(_NAMES, KUBERNETES), skip_on_error=not fail_closed)
+    chained = sum(isinstance(rule.effect, Mutate) and rule.generated_from is None for rule in rules) > 1
+    tested, warnings = [], []
+    for item, condition in zip(field, conditions, strict=True):
+        source = condition.test.source
+        # Ostiary may lack the right to ask the first; the second would see the policy's own edits.
+        if "authorizer" in source or (chained and "object" in source):
+            warnings.append(
+                f"{item.path}: has effect only through the webhook that `serve --cluster` registers"
+            )
+        else:
+            tested.append(_at_admission(condition))
+    return [
+        rule
+        if isinstance(rule.effect, Generate | MutateExisting)
+        else replace(rule, conditions=(*tested, *rule.conditions))
+        for rule in rules
+    ], warnings
+
+
 def guarded(policy: Policy) -> Policy:
-    """The policy with its conditions in each rule, or unchanged where that would not mean the same.
-
-    A mutation would change what a later rule's conditions see, and the controller does not test them.
-    """
-    conditions = policy.webhook.match_conditions
-    if policy.wording is not Wording.RULES or not conditions or policy.load_error:
-        return policy
-    if not all(isinstance(rule.effect, Validate) and not rule.for_each for rule in policy.rules):
-        return policy
-    try:
-        guards = tuple(_guard(name, source, policy) for name, source in conditions)
-    except SourceError:  # The API server may yet take it.
-        return policy
-    rules = tuple(replace(rule, conditions=guards + rule.conditions) for rule in policy.rules)
-    return replace(policy, rules=rules, webhook=replace(policy.webhook, guarded=True))
+    """Mark a policy whose every rule tests all its conditions, and which so needs no webhook of its own."""
+    sources = {source for _, source in policy.webhook.match_conditions}
+    if sources and all(sources <= {each.test.source for each in rule.conditions} for rule in policy.rules):
+        return replace(policy, webhook=replace(policy.webhook, guarded=True))
+    return policy
 
 
-def _guard(name: str, source: str, policy: Policy) -> Condition:
-    from ostiary.lang.cel.compiler import compile_cel
-    from ostiary.lang.cel.environment import KUBERNETES, Environment
-
-    run = compile_cel(source, Environment(_NAMES, KUBERNETES), gives=("bool",)).run
-    fail_closed = policy.fail_closed
-
-    def test(scope: Scope) -> Json:
-        request = scope.context.request
-        # An update's old object, replayed to find existing violations, is no request to a webhook.
-        if request.route.operation == "CREATE" and dig(request.raw, "options", "kind") == "UpdateOptions":
-            return True
-        try:
-            return run(root_scope(scope.context))  # where no context entry hides a name
-        except EvalError:
-            if fail_closed:
-                raise
-            return False
-
-    return Condition(name, Program(test, source, frozenset()), policy.origin)
+def _at_admission(condition: Condition) -> Condition:
+    """A scan or a command does not go through the webhook."""
+    run = condition.test.run
+    test = replace(
+        condition.test,
+        run=lambda scope: not scope.context.request.is_from_api_server or run(scope),
+        form=None,
+    )
+    return replace(condition, test=test)
