@@ -1,6 +1,5 @@
 """Finds work that multiplies with the object's lists, or that grows with the cluster."""
 
-import re
 from collections.abc import Iterator
 
 from ostiary.facts.api_paths import parse_api_path
@@ -15,12 +14,15 @@ from ostiary.lang.cel.tree import (
     dotted_name,
     walk,
 )
+from ostiary.lang.jmespath import tree as jmespath
+from ostiary.lang.jmespath.templates import MARK, Marked
+from ostiary.model.errors import SourceError
 from ostiary.model.fields import Field
 from ostiary.model.lookups import LookupFailed
 from ostiary.tools.linting.expressions import MACROS, PAIR_MACROS, expressions_in
 from ostiary.tools.linting.problems import Problem
+from ostiary.tools.linting.queries import query_nodes
 
-_VARIABLE = re.compile(r"\{\{.*?\}\}+")
 _IN_A_LOOP = "makes a lookup for each item of a list, one after another; fetch one list before the loop"
 _WHOLE_CLUSTER = (
     "lists a kind across the whole cluster on every review; name a namespace or a label selector, "
@@ -47,7 +49,7 @@ def check_costs(spec: Field) -> Iterator[Problem]:
             yield Problem(
                 "unbounded-cost", "note" if depth == 2 else "warning", message, expression.field.origin
             )
-    yield from _context_costs(spec, in_loop=False)
+    yield from _context_costs(spec)
 
 
 def _loop(node: Node) -> tuple[Node, frozenset[str], tuple[Node, ...]] | None:
@@ -94,24 +96,34 @@ def _costs(node: Node, variables: frozenset[str], constants: set[str]) -> Iterat
         yield from _costs(child, variables, constants)
 
 
-def _context_costs(field: Field, in_loop: bool) -> Iterator[Problem]:
-    """Look at classic apiCall entries."""
+def _context_costs(field: Field, per_item: frozenset[str] = frozenset(), depth: int = 0) -> Iterator[Problem]:
+    """Look at classic apiCall entries. The names in `per_item` differ from one item of a foreach to the next."""
     if isinstance(field.value, list):
         for item in field:
-            yield from _context_costs(item, in_loop)
-    elif isinstance(field.value, dict):
-        for key in ("rules", "validate", "mutate", "generate", "foreach", "context"):
-            yield from _context_costs(field[key], in_loop or key == "foreach")
-        call = field["apiCall"]
-        if in_loop and "element" in str(call.value):
+            yield from _context_costs(item, per_item, depth)
+    if not isinstance(field.value, dict):
+        return
+    for entry in field["context"] if isinstance(field["context"].value, list) else ():
+        call = entry["apiCall"]
+        if any(_reads_any(call[key], per_item) for key in ("urlPath", "service", "data")):
             yield Problem("unbounded-cost", "warning", _IN_A_LOOP, call.origin)
         if call and call["method"].text("GET") == "GET" and _lists_everything(call["urlPath"].text()):
             yield Problem("unbounded-cost", "warning", _WHOLE_CLUSTER, call.origin)
+        if _reads_any(entry, per_item):
+            per_item |= {entry["name"].text().partition(".")[0]}
+    for key in ("rules", "validate", "mutate", "generate"):
+        yield from _context_costs(field[key], per_item, depth)
+    own = {name + suffix for name in ("element", "elementIndex") for suffix in ("", str(depth))}
+    yield from _context_costs(field["foreach"], per_item | own, depth + 1)
+
+
+def _reads_any(field: Field, names: frozenset[str]) -> bool:
+    return any(isinstance(node, jmespath.Name) and node.name in names for node in query_nodes(field))
 
 
 def _lists_everything(url_path: str) -> bool:
     try:
-        path = parse_api_path(_VARIABLE.sub("x", url_path))
-    except LookupFailed:
+        path = parse_api_path(MARK.sub("x", Marked(url_path).text))
+    except (LookupFailed, SourceError):
         return False
     return bool(path.resource) and not (path.namespace or path.name or path.query)

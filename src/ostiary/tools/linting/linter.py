@@ -43,7 +43,7 @@ def lint(
     for policy in loaded.policies:
         problems += _check_policy(policy, loaded.units[policy.origin], schemas)
     for exception in loaded.exceptions:
-        problems += check_exception(exception, loaded.policies, now)
+        problems += check_exception(exception, loaded.units[exception.origin].document, loaded.policies, now)
     samples = [
         Probe(facts.catalog.of_kind(subject.identity.api_version, subject.identity.kind), subject.body)
         for subject in subjects_of(resources, facts.catalog)
@@ -69,7 +69,7 @@ def _check_policy(policy: Policy, unit: Unit, schemas: Schemas) -> Iterator[Prob
         yield Problem(
             "never-matches", "warning", "has no binding here, and does nothing without one", policy.origin
         )
-    yield from check_matches(policy, schemas)
+    yield from check_matches(policy, unit.document, schemas)
     spec = Field.root(unit.document)["spec"]
     yield from check_costs(spec)
     # In these, `object` is not of the kinds that the match names.

@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator
 
-from ostiary.facts.files import FileFacts
-from ostiary.ir.effects import Condition, Mutate
+from ostiary.ir.effects import Mutate
 from ostiary.ir.match import AllOf, Kind, Match, Operations, Resources
 from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.routing import confined
 from ostiary.ir.summary import validation_of
-from ostiary.lang.scope import Context, root_scope
-from ostiary.model.errors import BudgetExceeded, EvalError
+from ostiary.model.document import Document
 from ostiary.model.fields import suggest
 from ostiary.model.kinds import ApiResource
-from ostiary.model.request import request_for
 from ostiary.model.wildcard import has_wildcard
+from ostiary.tools.linting.conditions import constant_value
 from ostiary.tools.linting.problems import Problem
 from ostiary.tools.linting.reach import can_hold, can_match, leaves, routes_to
 from ostiary.tools.linting.schemas import Schemas
@@ -23,7 +21,7 @@ _UNLISTED = ("podsecuritypolicies", "bindings")
 _ANY_KIND = ApiResource("\0", "v1", "\0", "\0", namespaced=True)
 
 
-def check_matches(policy: Policy, schemas: Schemas) -> Iterator[Problem]:
+def check_matches(policy: Policy, document: Document, schemas: Schemas) -> Iterator[Problem]:
     triggers = policy.triggers
     if triggers.payload or not policy.rules:
         return
@@ -40,7 +38,7 @@ def check_matches(policy: Policy, schemas: Schemas) -> Iterator[Problem]:
         match = confined(policy.ref, rule.match)
         misnamed = [text for leaf in leaves(rule.match) for text in _misnamed(leaf, schemas)]
         yield from (Problem("unknown-kind", "warning", text, rule.origin) for text in dict.fromkeys(misnamed))
-        if reason := _why_unreachable(policy, rule, match, schemas):
+        if reason := _why_unreachable(policy, rule, match, schemas) or _false_condition(rule, document):
             yield Problem("never-matches", "error", f"can never match: {reason}", rule.origin)
         blocks = validation_of(rule.effect) or isinstance(rule.effect, Mutate)
         if (
@@ -65,18 +63,12 @@ def _why_unreachable(policy: Policy, rule: Rule, match: Match, schemas: Schemas)
         AllOf((match, Operations(("CREATE", "UPDATE", "CONNECT")))), schemas
     ):
         return "a DELETE has no object to mutate"
-    never = next(filter(_is_always_false, rule.conditions), None)
+    return ""
+
+
+def _false_condition(rule: Rule, document: Document) -> str:
+    never = next((each for each in rule.conditions if constant_value(each, document) is False), None)
     return f"the condition at {never.origin.path or never.name} is always false" if never else ""
-
-
-def _is_always_false(condition: Condition) -> bool:
-    # A call may read the clock or the cluster, though it reads no name.
-    if condition.test.reads != frozenset() or "(" in condition.test.source:
-        return False
-    try:
-        return condition.test.run(root_scope(Context(request_for({}), FileFacts()))) is False
-    except (EvalError, BudgetExceeded):
-        return False
 
 
 def _misnamed(leaf: Match, schemas: Schemas) -> Iterator[str]:

@@ -6,12 +6,15 @@ from itertools import combinations
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.effects import Mutate
-from ostiary.ir.match import AllOf, Annotations, Labels
+from ostiary.ir.match import AllOf, Annotations, Labels, Match
+from ostiary.model import wildcard
 from ostiary.model.errors import Origin
+from ostiary.model.fields import Field
 from ostiary.model.kinds import ApiResource
 from ostiary.model.lookups import Facts
 from ostiary.model.values import Json, equal
 from ostiary.tools.inputs.policies import Loaded
+from ostiary.tools.linting.conditions import named_keys
 from ostiary.tools.linting.gitops import check_drift
 from ostiary.tools.linting.probes import Path, Probe, Trial, differences, probes_of, show_path, try_rule
 from ostiary.tools.linting.problems import Problem
@@ -86,20 +89,25 @@ def _kinds_of(active: ActiveRule, schemas: Schemas) -> list[tuple[ApiResource, s
     return list(kinds.items())
 
 
-def _guards(active: ActiveRule, loaded: Loaded) -> str:
-    """The text of a rule's conditions."""
-    body: Json = loaded.units[active.policy.origin].document.body["spec"]
+def _guards(active: ActiveRule, loaded: Loaded) -> set[str]:
+    """The keys that a rule's conditions name, themselves or through variables."""
+    spec = Field.root(loaded.units[active.policy.origin].document)["spec"]
     written = _written_rule(active)[1]
-    rule = next((each for each in body.get("rules") or () if each.get("name") == written), None)
-    parts = (
-        [rule.get("preconditions"), rule.get("context")]
-        if rule
-        else [body.get("matchConditions"), body.get("variables")]
-    )
-    return str(parts)
+    rule = next((each for each in spec["rules"] if each["name"].text() == written), None)
+    if rule:
+        return named_keys([rule["preconditions"], rule["celPreconditions"], rule["context"]])
+    return named_keys([spec["matchConditions"], spec["variables"]])
 
 
-def _unsettled(trial: Trial, guards: str) -> Problem | None:
+def _selected_keys(match: Match) -> Iterator[str]:
+    for leaf in leaves(match, excluded=True):
+        if isinstance(leaf, Labels):
+            yield from (requirement.key for requirement in leaf.selector.requirements)
+        elif isinstance(leaf, Annotations):
+            yield from (key for key, _ in leaf.pairs)
+
+
+def _unsettled(trial: Trial, guards: set[str]) -> Problem | None:
     paths = [path for path, _, _ in differences(trial.once, trial.twice)]
     if not paths or (trial.let_through and not trial.let_through_again):
         return None
@@ -109,10 +117,7 @@ def _unsettled(trial: Trial, guards: str) -> Problem | None:
     }
     if not trial.let_through and any(field in guards for field in fields):
         return None  # The conditions that kept the probe out may be what stops a second run.
-    selects = any(
-        isinstance(leaf, Labels | Annotations) for leaf in leaves(trial.active.match, excluded=True)
-    )
-    if selects and any(field in str(trial.active.match) for field in fields):
+    if any(wildcard.matches(key, field) for key in _selected_keys(trial.active.match) for field in fields):
         return None
     message = (
         f"changes {show_path(paths[0])} again when it runs on its own output, and the API server may call a "
