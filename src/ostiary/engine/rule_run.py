@@ -11,6 +11,7 @@ from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.gates import first_refusal, joined_grants, matching_exceptions, unmet_condition
 from ostiary.engine.matching import holds, matches
 from ostiary.engine.outcomes import Outcome, outcome
+from ostiary.engine.redaction import Redaction, may_leak
 from ostiary.ir.effects import Condition, Delete, Generate, Mutate, MutateExisting, Validate, VerifyImages
 from ostiary.ir.match import EVERYTHING, Match
 from ostiary.ir.policy import PolicyException
@@ -28,13 +29,14 @@ _MAX_ANNOTATION_LENGTH = 10 * 1024
 class RuleRun:
     """One attempt at one rule. FactNeeded passes through, and the caller makes another attempt."""
 
-    __slots__ = ("_actions", "_active", "_phase", "_root", "_values")
+    __slots__ = ("_actions", "_active", "_phase", "_redaction", "_root", "_values")
 
     def __init__(self, active: ActiveRule, phase: Phase, root: Scope, given: Mapping[str, Json]) -> None:
         self._active = active
         self._phase = phase
         self._root = root
         self._values = given  # the names beneath the rule's own bindings
+        self._redaction: tuple[tuple[Request, int], Redaction] | None = None
         validation = validation_of(active.rule.effect)
         denies = isinstance(active.rule.effect, Mutate)
         self._actions = validation.actions if validation else Action.DENY if denies else Action.NONE
@@ -205,7 +207,7 @@ class RuleRun:
             actions = Action.WARN
         elif finding.status is Status.ERROR and not policy.fail_closed:
             actions = Action.AUDIT
-        return Result(
+        result = Result(
             policy.ref,
             self._active.rule.name,
             finding.status,
@@ -219,6 +221,14 @@ class RuleRun:
             annotations or {},
             found.plans,
         )
+        context = self._root.context
+        if not may_leak(result, context.request, context.answers):
+            return result
+        # Making one decodes every Secret in sight, and a rule may have a result for each of many objects.
+        if self._redaction is None or self._redaction[0] != (context.request, len(context.answers)):
+            redaction = Redaction(policy, context.request, context.answers)
+            self._redaction = (context.request, len(context.answers)), redaction
+        return self._redaction[1].result(result)
 
 
 def _fails(findings: Sequence[Finding]) -> bool:

@@ -8,9 +8,11 @@ import msgspec
 from ostiary.model.lookups import HttpCall, LookupFailed, NoSource, Question
 from ostiary.model.patch import diff
 from ostiary.model.result import Action, Result, Status
+from ostiary.model.secret_values import SecretValues
+from ostiary.model.url_credentials import without_url_credentials
 from ostiary.model.values import Json, JsonObject
 from ostiary.tools.recording.format import Entry, Fault, Lookup
-from ostiary.tools.recording.redaction import Redactor
+from ostiary.tools.recording.redaction import Redactor, with_url_sealed
 
 _NAMES_SECRETS = re.compile(r"(?i)(?:^|/)secrets?(?:$|[/?])").search
 
@@ -30,6 +32,7 @@ def make_entry(
     answers = [_lookup(question, answer, redactor) for question, answer in lookups.items()]
     # The redactor has now seen every secret, and can find where messages and patches quote one.
     patch = diff(redacted.get("object"), redactor.document(mutated))
+    pieces = redactor.pieces(redacted)
     return Entry(
         time,
         path,
@@ -37,9 +40,10 @@ def make_entry(
         allowed,
         tuple(faults_of(results, redactor)),
         tuple(
-            each | {"value": redactor.unquoted(each["value"])} if "value" in each else each for each in patch
+            each | {"value": _hidden(redactor.unquoted(each["value"]), pieces)} if "value" in each else each
+            for each in patch
         ),
-        tuple(_unquoted(lookup, redactor) for lookup in answers),
+        tuple(_unquoted(lookup, redactor, pieces) for lookup in answers),
     )
 
 
@@ -68,11 +72,11 @@ def _lookup(question: Question, answer: Json, redactor: Redactor) -> Lookup:
     return Lookup(asked, redactor.document(answer, of_secret=bool(_NAMES_SECRETS(target))))
 
 
-def _unquoted(lookup: Lookup, redactor: Redactor) -> Lookup:
+def _unquoted(lookup: Lookup, redactor: Redactor, pieces: SecretValues) -> Lookup:
     """A policy may put a secret into a call, and a service may echo it."""
     query = lookup.question.query
     texts = {
-        name: redactor.unquoted(getattr(query, name))
+        name: pieces.hide(redactor.unquoted(getattr(query, name)))
         for name in ("url", "path", "body")
         if hasattr(query, name)
     }
@@ -80,5 +84,14 @@ def _unquoted(lookup: Lookup, redactor: Redactor) -> Lookup:
         return lookup
     question = Question(msgspec.structs.replace(query, **texts), lookup.question.tenant)
     may_quote = isinstance(query, HttpCall) or question != lookup.question
-    answer = redactor.unquoted(lookup.answer) if may_quote else lookup.answer
-    return Lookup(question, answer, redactor.unquoted(lookup.failure), lookup.no_source)
+    answer = _hidden(redactor.unquoted(lookup.answer), pieces) if may_quote else lookup.answer
+    failure = without_url_credentials(pieces.hide(redactor.unquoted(lookup.failure)))
+    return Lookup(with_url_sealed(question), answer, failure, lookup.no_source)
+
+
+def _hidden(value: Json, pieces: SecretValues) -> Json:
+    if isinstance(value, dict):
+        return {key: _hidden(item, pieces) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_hidden(item, pieces) for item in value]
+    return pieces.hide(value) if isinstance(value, str) else value

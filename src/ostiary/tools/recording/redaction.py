@@ -4,6 +4,7 @@ import base64
 import binascii
 import re
 from contextlib import suppress
+from hashlib import blake2b
 from itertools import pairwise
 from os.path import commonprefix
 from urllib.parse import quote_plus
@@ -12,9 +13,9 @@ import orjson
 from msgspec.structs import replace
 
 from ostiary.model.lookups import ApiCall, HttpCall, Question
+from ostiary.model.secret_values import SecretValues, values_of
+from ostiary.model.url_credentials import MARK, shown_url
 from ostiary.model.values import Json
-
-MARK = "[redacted]"
 
 _SECRET_WORD = "token|passw(?:or)?d|secret|(?:api|access|private|secret)[-_]?key"
 _SECRET_KEY = re.compile(rf"(?i)(?:{_SECRET_WORD}|authorization)$").search
@@ -34,6 +35,7 @@ _LABELLED = re.compile(
     rf"""((?i:(?:{_SECRET_WORD})=|--[\w-]{{0,40}}(?:{_SECRET_WORD}) +(?!-)|authorization: *(?:\w+ +)?)|Bearer )"""
     r"""("[^"]*+"|'[^']*+'|[^\s&"']++)"""
 )
+_SEALED = re.compile(r"\[redacted:[0-9a-f]{16}\]$").search
 _SHORTEST_QUOTED = 4
 _SHORTEST_START = 16  # of a secret that a message has cut short
 
@@ -43,6 +45,7 @@ class Redactor:
 
     def __init__(self) -> None:
         self._removed: set[str] = set()
+        self._secret_values: list[str] = []
 
     def document(self, value: Json, *, of_secret: bool = False) -> Json:
         """Redact by structure. `of_secret` says that the value is a Secret, or a list of them."""
@@ -53,6 +56,8 @@ class Redactor:
         if not isinstance(value, dict):
             return value
         of_secret = of_secret or value.get("kind") in ("Secret", "SecretList")
+        if of_secret:
+            self._secret_values += values_of(value)
         return {key: self._field(key, item, of_secret) for key, item in value.items()}
 
     def question(self, question: Question) -> Question:
@@ -67,6 +72,10 @@ class Redactor:
         elif isinstance(query, ApiCall):
             query = replace(query, path=self._string(query.path), body=self._string(query.body))
         return replace(question, query=query)
+
+    def pieces(self, kept: Json) -> SecretValues:
+        """Finds parts of the Secrets seen so far, other than those in what is recorded anyway."""
+        return SecretValues(self._secret_values, sent=kept)
 
     def unquoted(self, value: Json) -> Json:
         """Replace, in every string, the values that were removed elsewhere."""
@@ -145,6 +154,17 @@ class Redactor:
                 base64.b64encode(text.encode()).decode(),
             }
         return MARK
+
+
+def with_url_sealed(question: Question) -> Question:
+    """Any query may hold a credential. Its digest still tells one call from another at replay."""
+    call = question.query
+    if not isinstance(call, HttpCall) or _SEALED(call.url):
+        return question
+    url, query = shown_url(call.url), call.url.partition("?")[2]
+    if query:
+        url = f"{url.removesuffix(MARK)}[redacted:{blake2b(query.encode(), digest_size=8).hexdigest()}]"
+    return replace(question, query=replace(call, url=url))
 
 
 def _without(secret: str, text: str) -> str:

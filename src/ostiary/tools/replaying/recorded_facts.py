@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ostiary.model.lookups import Facts, ListObjects, LookupFailed, NoSource, Question
 from ostiary.model.values import Json
 from ostiary.tools.recording.format import Entry
-from ostiary.tools.recording.redaction import Redactor
+from ostiary.tools.recording.redaction import Redactor, with_url_sealed
 
 
 class RecordedFacts:
@@ -15,12 +15,14 @@ class RecordedFacts:
     """
 
     def __init__(self, entry: Entry, files: Facts, on_unknown: Callable[[], None] = lambda: None) -> None:
-        self._recorded = {lookup.question: lookup for lookup in entry.lookups}
+        self._recorded = {with_url_sealed(lookup.question): lookup for lookup in entry.lookups}
         self._files = files
         self._on_unknown = on_unknown
 
     def answer(self, question: Question) -> Json:
-        lookup = self._recorded.get(question) or self._recorded.get(Redactor().question(question))
+        lookup = self._recorded.get(with_url_sealed(question)) or self._recorded.get(
+            with_url_sealed(Redactor().question(question))
+        )
         if lookup is None:
             return self._from_files(question)
         if lookup.failure:

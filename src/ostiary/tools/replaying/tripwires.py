@@ -32,6 +32,7 @@ class WiredContext(Context):
     def about(self, request: Request) -> Context:
         other = WiredContext(request, self.facts, self.now, self._seed)
         other.budget, other.policy, other.trip = self.budget, self.policy, self.trip
+        other.answers = self.answers
         return other
 
 
