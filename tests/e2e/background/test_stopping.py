@@ -50,10 +50,12 @@ def unfinished(shop, names):
     return [name for name in names if name not in failed or f"{name}-made" not in made]
 
 
-def test_a_leader_that_stops_in_a_burst_loses_nothing(shop, ostiary):
+def test_a_leader_that_stops_in_a_burst_loses_nothing(shop, ostiary, api):
+    shop.trigger("updated")
     audit_and_generate(shop)
-    names = burst(shop)
+    names = [*burst(shop), "updated"]
     assert ostiary.retire(ostiary.controller) == [0]
+    api.patch("v1", "ConfigMap", "updated", shop.name, {"data": {"a": "1"}})
     ostiary.controller = ostiary.start_controller()
     wait_for(lambda: not unfinished(shop, names), "every result", timeout=30, interval=0.3)
 

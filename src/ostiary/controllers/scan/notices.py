@@ -13,7 +13,7 @@ from ostiary.reporting.entries import SCAN, VIOLATIONS, Entry, author_of
 from ostiary.reporting.events import Notice
 from ostiary.reporting.store import Subject, Violation, subject_of
 
-_ADMISSION, _SCAN = "kyverno-admission", "kyverno-scan"
+ADMISSION_COMPONENT, _SCAN = "kyverno-admission", "kyverno-scan"
 _PASSED = "Resource Passed"
 _DONE = {
     Activity.GENERATE: ("kyverno-generate", "Resource Generated", "resource generated"),
@@ -48,11 +48,11 @@ class Notices:
             elif result.status in VIOLATIONS:
                 blocked = not review.allowed and Action.DENY in result.actions
                 stays = review.allowed and request["operation"] != "DELETE" and bool(subject.uid)
-                self._violated(_ADMISSION, result, subject, blocked=blocked, stays=stays)
+                self._violated(ADMISSION_COMPONENT, result, subject, blocked=blocked, stays=stays)
             elif _is_mutation(result) and self._wants_successes:
                 message = f"{subject} is successfully mutated"
                 self._on_policy(
-                    result.policy, _ADMISSION, "PolicyApplied", "Resource Mutated", message, subject
+                    result.policy, ADMISSION_COMPONENT, "PolicyApplied", "Resource Mutated", message, subject
                 )
 
     def found(self, violation: Violation) -> None:
@@ -72,7 +72,9 @@ class Notices:
                 passes[ref] = passes.get(ref, True) and entry.result == "pass"
         for ref, passed in passes.items():
             if ref and passed:
-                self._on_policy(ref, _ADMISSION, "PolicyApplied", _PASSED, f"{subject}: pass", subject)
+                self._on_policy(
+                    ref, ADMISSION_COMPONENT, "PolicyApplied", _PASSED, f"{subject}: pass", subject
+                )
 
     def concluded(self, outcome: Outcome) -> None:
         if outcome.activity not in _DONE:
@@ -117,10 +119,10 @@ class Notices:
         names = ", ".join(ref.key for ref in result.exceptions)
         rule = result.rule or result.policy.name
         message = f"resource {key} was skipped from rule {rule} due to policy exceptions {names}"
-        self._on_policy(result.policy, _ADMISSION, "PolicySkipped", _PASSED, message, subject)
+        self._on_policy(result.policy, ADMISSION_COMPONENT, "PolicySkipped", _PASSED, message, subject)
         for ref in result.exceptions:
             message = f"resource {key} was skipped from policy rule {_rule_name(result)}"
-            self._on_policy(ref, _ADMISSION, "PolicySkipped", _PASSED, message, subject)
+            self._on_policy(ref, ADMISSION_COMPONENT, "PolicySkipped", _PASSED, message, subject)
 
     def _on_policy(
         self, ref: PolicyRef, component: str, reason: str, action: str, message: str, related: Subject

@@ -14,7 +14,7 @@ from ostiary.controllers.runtime import Runtime
 from ostiary.controllers.scan.changes import Changes, Why
 from ostiary.controllers.scan.constraints import run_audit_status
 from ostiary.controllers.scan.native import NativePolicies
-from ostiary.controllers.scan.notices import Notices
+from ostiary.controllers.scan.notices import ADMISSION_COMPONENT, Notices
 from ostiary.controllers.scan.scanner import Scanner
 from ostiary.controllers.stored import Address
 from ostiary.kube.lease import new_identity
@@ -70,6 +70,9 @@ class Reporter:
             listening.enter_context(runtime.reviews.heard_by(lambda review: self._note_uses(review.results)))
             listening.enter_context(runtime.outcomes.heard_by(notices.concluded))
             listening.enter_context(runtime.outcomes.heard_by(lambda each: self._note_uses([each.result])))
+            listening.enter_context(
+                runtime.unfinished.counting(lambda: event_writer.waiting_for(ADMISSION_COMPONENT))
+            )
             try:
                 async with asyncio.TaskGroup() as tasks:
                     tasks.create_task(event_writer.run())
