@@ -130,8 +130,8 @@ def test_a_tenant_cannot_read_a_kind_that_a_definition_makes_cluster_scoped():
 
 def test_roles_come_from_bindings():
     found = ask(UserRoles("system:serviceaccount:shop:ci", ("staff",)))
-    assert found == {"roles": ["shop:dev"], "clusterRoles": ["view"]}
-    assert ask(UserRoles("ci")) == {"roles": [], "clusterRoles": []}
+    assert found == {"roles": ["shop:dev"], "clusterRoles": ["view"], "clusterRolesByNamespace": {}}
+    assert ask(UserRoles("ci")) == {"roles": [], "clusterRoles": [], "clusterRolesByNamespace": {}}
 
 
 def test_a_global_entry_lists_and_projects():

@@ -21,6 +21,7 @@ from ostiary.lang.scope import Context
 from ostiary.model import wildcard
 from ostiary.model.lookups import Question, UserRoles
 from ostiary.model.request import Request
+from ostiary.model.roles import naming_their_namespace, roles_for
 from ostiary.model.values import Json, dig
 
 
@@ -121,8 +122,11 @@ def _subjects(match: Subjects, context: Context) -> bool:
 
 def _roles(match: Roles, context: Context) -> bool:
     bound = context.facts.answer(Question(UserRoles(*_user(context.request))))
-    return any(_any_pattern(match.roles, role) for role in bound["roles"]) or any(
-        _any_pattern(match.cluster_roles, role) for role in bound["clusterRoles"]
+    here, named = roles_for(bound, context.request), naming_their_namespace(match.roles)
+    return (
+        any(_any_pattern(match.cluster_roles, role) for role in here["clusterRoles"])
+        or any(_any_pattern(match.roles, role) for role in here["roles"])
+        or any(_any_pattern(named, role) for role in bound["roles"])
     )
 
 

@@ -74,7 +74,10 @@ class GlobalEntry(_Query, frozen=True):
 
 
 class UserRoles(_Query, frozen=True):
-    """`{"roles": ["namespace:name"], "clusterRoles": ["name"]}` bound to a user."""
+    """`{"roles": ["namespace:name"], "clusterRoles": ["name"]}` bound to a user.
+
+    The ClusterRoles that RoleBindings grant are apart, in `"clusterRolesByNamespace": {"namespace": ["name"]}`.
+    """
 
     username: str
     groups: tuple[str, ...] = ()

@@ -13,6 +13,7 @@ from ostiary.kube.resources import CLUSTER_ROLE_BINDINGS, ROLE_BINDINGS
 from ostiary.kube.watch import Selection
 from ostiary.model import wildcard
 from ostiary.model.request import Route
+from ostiary.model.roles import naming_their_namespace
 from ostiary.model.values import JsonObject, dig
 
 
@@ -20,12 +21,16 @@ class _People(Struct, frozen=True):
     """Patterns from the settings, and the exact subjects that are bound to their roles."""
 
     patterns: Users
-    usernames: frozenset[str]
-    groups: frozenset[str]
+    # By the namespace in which the binding counts, or by "" if it counts for every request.
+    usernames: dict[str, set[str]]
+    groups: dict[str, set[str]]
 
-    def has(self, username: str, groups: Sequence[str]) -> bool:
-        if username in self.usernames or not self.groups.isdisjoint(groups):
-            return True
+    def has(self, namespace: str, username: str, groups: Sequence[str]) -> bool:
+        for place in ("", namespace) if self.usernames or self.groups else ():
+            if username in self.usernames.get(place, ()) or not self.groups.get(place, set()).isdisjoint(
+                groups
+            ):
+                return True
         return _any_match(self.patterns.usernames, (username,)) or _any_match(self.patterns.groups, groups)
 
 
@@ -37,8 +42,9 @@ class Exclusions(Struct, frozen=True):
     included: _People
 
     def skips(self, route: Route, namespace: str, name: str, username: str, groups: Sequence[str]) -> bool:
+        place = namespace if route.namespaced else ""
         return self.filters.skips(route, namespace, name) or (
-            self.excluded.has(username, groups) and not self.included.has(username, groups)
+            self.excluded.has(place, username, groups) and not self.included.has(place, username, groups)
         )
 
 
@@ -56,22 +62,22 @@ def exclusions_of(settings: Settings, bindings: Sequence[JsonObject]) -> Exclusi
 
 
 def _people(users: Users, bindings: Iterable[JsonObject]) -> _People:
-    usernames: set[str] = set()
-    groups: set[str] = set()
+    usernames: dict[str, set[str]] = {}
+    groups: dict[str, set[str]] = {}
+    named = naming_their_namespace(users.roles)
     for binding in bindings:
         namespace, role = dig(binding, "metadata", "namespace") or "", binding["roleRef"]
         if role["kind"] == "ClusterRole":
-            meant = _any_match(users.cluster_roles, (role["name"],))
+            meant, place = _any_match(users.cluster_roles, (role["name"],)), namespace
         else:
-            meant = _any_match(users.roles, (f"{namespace}:{role['name']}",))
+            names = (f"{namespace}:{role['name']}",)
+            meant, place = _any_match(users.roles, names), "" if _any_match(named, names) else namespace
         for subject in (binding.get("subjects") or ()) if meant else ():
+            name = subject["name"]
             if subject["kind"] == "ServiceAccount":
-                usernames.add(
-                    f"system:serviceaccount:{subject.get('namespace') or namespace}:{subject['name']}"
-                )
-            else:
-                (groups if subject["kind"] == "Group" else usernames).add(subject["name"])
-    return _People(users, frozenset(usernames), frozenset(groups))
+                name = f"system:serviceaccount:{subject.get('namespace') or namespace}:{name}"
+            (groups if subject["kind"] == "Group" else usernames).setdefault(place, set()).add(name)
+    return _People(users, usernames, groups)
 
 
 def _any_match(patterns: Sequence[str], names: Sequence[str]) -> bool:
