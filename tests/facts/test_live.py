@@ -229,7 +229,7 @@ async def test_roles_and_access_follow_bindings(plane):
         json.dumps({"user": "erin", "resourceAttributes": {"verb": "get", "resource": "pods"}})
     )
     async with live(plane) as source:
-        assert await source.ask(user) == {"roles": [], "clusterRoles": []}
+        assert await source.ask(user) == {"roles": [], "clusterRoles": [], "clusterRolesByNamespace": {}}
         assert not (await source.ask(review))["allowed"]
         role, subjects = {"kind": "ClusterRole", "name": "cluster-admin"}, [{"kind": "User", "name": "erin"}]
         put(
@@ -269,3 +269,29 @@ async def test_a_global_entry_whose_source_fails_gives_no_old_data(plane):
         plane.api.delete("v1", "ConfigMap", "source", "default")
         with pytest.raises(LookupFailed, match='"source" not found'):
             await source.until(GlobalEntry("failing"), lambda _: False)
+
+
+async def test_a_tenant_cannot_take_the_lookup_slots_of_others(plane):
+    """Each of these calls holds its slot until it is given up."""
+    put(plane, "v1", "ConfigMap", "wanted")
+    path = "/api/v1/namespaces/default/configmaps"
+    async with live(plane) as source:
+        await source.ask(ApiCall(path))
+        hogs = [
+            asyncio.create_task(source.ask(ApiCall(f"{path}?watch=1&timeoutSeconds={30 + n}"), "default"))
+            for n in range(Limits().concurrency)
+        ]
+        await until(lambda: any("watch" in each for each in source.requests))
+        await source.ask(ApiCall(path))
+        await source.ask(ApiCall("/api/v1/namespaces/kube-public/configmaps"), "kube-public")
+        waiting = [not hog.done() for hog in hogs]
+        for hog in hogs:
+            hog.cancel()
+    assert all(waiting)
+
+
+async def test_a_tenant_cannot_take_the_watches_of_others(plane):
+    async with live(plane, watches=4, tenant_watches=2) as source:
+        for number in range(4):
+            await source.ask(watched(f"theirs-{number}"), "default")
+        assert len(source.facts.watches) == 2

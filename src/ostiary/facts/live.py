@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Self
 from urllib.parse import parse_qsl, quote, urlencode
+from weakref import WeakValueDictionary
 
 import orjson
 from msgspec import structs
@@ -65,7 +66,8 @@ class LiveFacts:
         self.watches = Watches(client, self._limits, on_change)
         self._entries = LiveEntries(self.fetch, self._limits.idle_seconds)
         self._shared: SharedCalls[Json] = SharedCalls()
-        self._turns = asyncio.Semaphore(self._limits.concurrency)
+        # By tenant. Whoever holds or awaits a turn keeps the entry alive.
+        self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._roles: dict[tuple[UserRoles, int, int], JsonObject] = {}
         self._expiry: asyncio.TimerHandle | None = None
 
@@ -98,7 +100,7 @@ class LiveFacts:
         asyncio.get_running_loop().call_later(_UNWATCHED_SECONDS, forget)
 
     async def _answer(self, question: Question) -> Json:
-        query = question.query
+        query, tenant = question.query, question.tenant
         if isinstance(query, GetObject | ListObjects):
             plural, _, subresource = query.resource.partition("/")
             discovery = self._client.discovery
@@ -109,15 +111,15 @@ class LiveFacts:
             check_question(question, namespaced=resource.namespaced)
             namespace = query.namespace if resource.namespaced else ""
             if isinstance(query, GetObject):
-                return await self._get(resource, namespace, query.name, subresource, query.watched)
-            return await self._list(resource, namespace, query.selector, query.watched)
+                return await self._get(resource, namespace, query.name, subresource, query.watched, tenant)
+            return await self._list(resource, namespace, query.selector, query.watched, tenant)
         check_question(question)
         match query:
             case DescribeResource():
                 found = await self._client.discovery.find(query.api_version, query.resource.partition("/")[0])
                 return None if found is None else structs.asdict(found)
             case ApiCall():
-                return await self._call(query)
+                return await self._call(query, tenant)
             case HttpCall():
                 return await self._http.fetch(question)
             case GlobalEntry():
@@ -127,26 +129,33 @@ class LiveFacts:
             case AccessReview():
                 body = {"spec": orjson.loads(query.spec)}
                 path = path_of(ACCESS_REVIEWS)
-                return (await self._shared.call(query, lambda: self._send("POST", path, body)))["status"]
+                review = await self._shared.call(question, lambda: self._send("POST", path, body, tenant))
+                return review["status"]
         if self._images is None:
             raise NoSource("there is no registry client to ask about images")
         return await self._images.fetch(question)
 
     async def _get(
-        self, resource: ApiResource, namespace: str, name: str, subresource: str, watched: bool
+        self,
+        resource: ApiResource,
+        namespace: str,
+        name: str,
+        subresource: str,
+        watched: bool,
+        tenant: str = "",
     ) -> Json:
         if not name or (resource.namespaced and not namespace):
             raise LookupFailed(f"to get a {resource.kind}, its {'namespace' if name else 'name'} is needed")
         path = path_of(resource, namespace, name, subresource)
         if watched:
-            watch = None if subresource else await self.watches.of_object(resource, namespace, name)
+            watch = None if subresource else await self.watches.of_object(resource, namespace, name, tenant)
             if watch is None:
                 self._expire_soon()
             elif (found := watch.mirror.get(name, namespace)) is not None:
                 return found
         # A watch may be a moment behind an object that was just created, so absence is confirmed.
         try:
-            found = await self._read(path)
+            found = await self._read(path, tenant)
         except ApiError as error:
             if error.status == 404:
                 return None
@@ -154,29 +163,29 @@ class LiveFacts:
         return without_managed_fields(found) if watched else found
 
     async def _list(
-        self, resource: ApiResource, namespace: str, selector: Selector, watched: bool
+        self, resource: ApiResource, namespace: str, selector: Selector, watched: bool, tenant: str = ""
     ) -> list[JsonObject]:
         path = path_of(resource, namespace)
         if watched:
-            if watch := await self.watches.of_collection(resource, namespace):
+            if watch := await self.watches.of_collection(resource, namespace, tenant):
                 return [item for item in watch.mirror.objects(namespace) if selector.selects(item)]
             self._expire_soon()
         plain = Selector(tuple(each for each in selector.requirements if each.operator != "Like"))
         if plain.requirements:
             path += "?" + urlencode({"labelSelector": str(plain)})
         identity = {"apiVersion": resource.api_version, "kind": resource.kind}
-        items = (await self._read(path)).get("items") or ()
+        items = (await self._read(path, tenant)).get("items") or ()
         return [item | identity for item in items if selector.selects(item)]
 
-    async def _call(self, call: ApiCall) -> Json:
+    async def _call(self, call: ApiCall, tenant: str) -> Json:
         parse_api_path(call.path)  # Refuses what the server might read differently from the tenancy check.
         path, _, query = call.path.partition("?")
         target = "/" + quote(path.removeprefix("/"), safe="/%:@")
         if query:
             target += "?" + urlencode(parse_qsl(query, keep_blank_values=True))
         if call.method == "GET":
-            return await self._read(target)
-        return await self._send(call.method, target, orjson.loads(call.body) if call.body else None)
+            return await self._read(target, tenant)
+        return await self._send(call.method, target, orjson.loads(call.body) if call.body else None, tenant)
 
     async def _entry(self, query: GlobalEntry) -> Json:
         entries = await self._client.discovery.find("kyverno.io/*", "GlobalContextEntry")
@@ -209,12 +218,15 @@ class LiveFacts:
             self._roles[key] = roles_of(user, [*local.mirror.objects(), *wide.mirror.objects()])
         return self._roles[key]
 
-    async def _read(self, target: str) -> Json:
-        return await self._shared.call(target, lambda: self._send("GET", target, None))
+    async def _read(self, target: str, tenant: str) -> Json:
+        """A call that is shared with a tenant would wait for that tenant's turn."""
+        return await self._shared.call((target, tenant), lambda: self._send("GET", target, None, tenant))
 
-    async def _send(self, method: str, target: str, body: Json) -> Json:
+    async def _send(self, method: str, target: str, body: Json, tenant: str) -> Json:
+        slots = self._limits.tenant_concurrency if tenant else self._limits.concurrency
+        turns = self._turns.setdefault(tenant, asyncio.Semaphore(slots))
         try:
-            async with asyncio.timeout(self._limits.seconds), self._turns:
+            async with asyncio.timeout(self._limits.seconds), turns:
                 return await self._client.request(method, target, body, max_bytes=self._limits.max_bytes)
         except TimeoutError:
             seconds = self._limits.seconds

@@ -25,6 +25,7 @@ _FIRST_LIST_SECONDS = 3
 class Watch(Struct):
     mirror: Mirror
     task: asyncio.Task[None]
+    tenant: str  # whose policy started it
     used_at: float = 0.0
     revision: int = 0  # changes whenever the objects do
 
@@ -40,13 +41,17 @@ class Watches:
     def __len__(self) -> int:
         return len(self._watches)
 
-    async def of_collection(self, resource: ApiResource, namespace: str = "") -> Watch | None:
+    async def of_collection(
+        self, resource: ApiResource, namespace: str = "", tenant: str = ""
+    ) -> Watch | None:
         whole = Selection(resource)
         if namespace and whole in self._watches and (watch := await self._use(whole)):
             return watch
-        return await self._use(Selection(resource, namespace))
+        return await self._use(Selection(resource, namespace), tenant)
 
-    async def of_object(self, resource: ApiResource, namespace: str, name: str) -> Watch | None:
+    async def of_object(
+        self, resource: ApiResource, namespace: str, name: str, tenant: str = ""
+    ) -> Watch | None:
         if resource == NAMESPACES:
             return await self.of_collection(resource)
         narrow = named(resource, name, namespace)
@@ -58,9 +63,9 @@ class Watches:
                 wanted = selection in self._watches or (
                     selection is everywhere and alike >= _SAME_NAME_WATCHES
                 )
-                if wanted and (watch := await self._use(selection)):
+                if wanted and (watch := await self._use(selection, tenant)):
                     return watch
-        return await self._use(narrow)
+        return await self._use(narrow, tenant)
 
     def drop_idle(self) -> None:
         oldest = time.monotonic() - self._limits.idle_seconds
@@ -74,7 +79,7 @@ class Watches:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _use(self, selection: Selection) -> Watch | None:
+    async def _use(self, selection: Selection, tenant: str = "") -> Watch | None:
         watch = self._watches.get(selection)
         if watch is None:
             # Names come from requests, so they must not crowd out the watches of whole collections.
@@ -82,7 +87,10 @@ class Watches:
                 1 if selection.namespace or selection.fields else 2
             ):
                 return None
-            watch = self._watches[selection] = self._start(selection)
+            started = sum(each.tenant == tenant for each in self._watches.values())
+            if tenant and started >= self._limits.tenant_watches:
+                return None
+            watch = self._watches[selection] = self._start(selection, tenant)
         if watch.task.done():  # It counts as unused, so it is dropped and started again in time.
             return None
         watch.used_at = time.monotonic()
@@ -93,7 +101,7 @@ class Watches:
                 return None
         return watch if watch.mirror.error is None and not watch.task.done() else None
 
-    def _start(self, selection: Selection) -> Watch:
+    def _start(self, selection: Selection, tenant: str) -> Watch:
         def changed(*_: object) -> None:
             self._changes += 1
             watch.revision = self._changes
@@ -108,5 +116,5 @@ class Watches:
                 changed()
 
         mirror = Mirror(self._client, selection, changed, on_sync=changed)
-        watch = Watch(mirror, asyncio.create_task(follow()))
+        watch = Watch(mirror, asyncio.create_task(follow()), tenant)
         return watch
