@@ -51,6 +51,11 @@ def is_empty(mark: tuple[int, ...]) -> bool:
     return mark[1:2] == (0,)
 
 
+def is_overwritten(before: tuple[int, ...], after: tuple[int, ...]) -> bool:
+    """Tell whether a file was changed in place, and not replaced by another."""
+    return before != after and before[:1] == after[:1]
+
+
 def _timed_stamp(paths: Sequence[str]) -> tuple[Stamps, float]:
     started = thread_time()
     return stamp(paths), thread_time() - started

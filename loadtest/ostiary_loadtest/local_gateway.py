@@ -38,6 +38,7 @@ class _Slo(Struct):
 @contextmanager
 def local_gateway(paths: Sequence[str | Path], flags: Sequence[str] = ()) -> Iterator[LocalGateway]:
     command = [sys.executable, "-P", "-m", "ostiary", "serve", "--port=0", "--metrics-port=0", *flags]
+    command.append("--exception-namespace=*")  # As in the other offline commands, every given one counts.
     # OSTIARY_KUBECONFIG, say, must not make a test's gateway register itself in a cluster.
     environment = {
         name: value for name, value in environ.items() if not name.startswith(("OSTIARY_", "KUBERNETES_"))

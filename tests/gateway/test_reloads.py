@@ -35,8 +35,6 @@ def test_edits_take_effect_and_a_broken_one_leaves_the_last_good_set(tmp_path):
 
         file.unlink()
         wait_for(lambda: gateway.validate(pod("worse"))["allowed"])
-        (tmp_path / "more.yaml").unlink()
-        gateway.wait_for_event("no policies are left, so every review is allowed")
 
 
 def test_a_mounted_config_map_is_followed_and_a_pipe_is_read_once(tmp_path):

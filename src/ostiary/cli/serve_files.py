@@ -2,11 +2,15 @@
 
 import asyncio
 import pickle
-from collections.abc import Awaitable, Callable, Sequence
+import time
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-from ostiary.dialects.units import Sorted, sort_documents
+from msgspec import Struct
+
+from ostiary.dialects.exception_namespaces import counts_from, idle_exception
+from ostiary.dialects.units import Sorted, Unit, sort_documents
 from ostiary.facts.files import FileFacts
 from ostiary.facts.images import ImageFacts
 from ostiary.model.document import Document
@@ -16,11 +20,17 @@ from ostiary.model.lookups import FactSource, HttpCall, ImageCheck, ImageData, Q
 from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json
 from ostiary_gateway import logs
-from ostiary_gateway.file_changes import Stamps, changes, is_empty, rewritten, stamp
+from ostiary_gateway.file_changes import Stamps, changes, is_empty, is_overwritten, rewritten, stamp
 from ostiary_gateway.interface import Gateway
+from ostiary_gateway.partial_files import is_open_for_writing, looks_cut
 from ostiary_gateway.service import Service
 
 _Use: TypeAlias = Callable[[Sorted], Awaitable[None]]
+
+_WRITER_POLL_SECONDS = 0.1
+_WRITER_PATIENCE_SECONDS = 5  # at the start, when there is no last good set
+_STILL_OPEN = "is still open for writing; it is served once its writer closes it"
+_CUT_SHORT = "looks cut short; if it is whole, end it with a new comment line, or replace it by renaming"
 
 
 class _Facts:
@@ -38,67 +48,147 @@ class _Facts:
         return await (self._http if isinstance(question.query, HttpCall) else self._files).fetch(question)
 
 
+class _File(Struct, frozen=True):
+    mark: tuple[int, ...]
+    content: bytes
+    pickled: bytes  # its documents, which so take little memory and no time in garbage collections
+
+    def documents(self) -> list[Document]:
+        documents: list[Document] = pickle.loads(self.pickled)
+        return documents
+
+
 class PolicyFiles:
-    def __init__(self, paths: Sequence[str], exception_namespaces: Sequence[str] = ("*",)) -> None:
+    def __init__(self, paths: Sequence[str], exception_namespaces: Sequence[str]) -> None:
         """Read the files, or raise InputError."""
-        self._paths = paths
-        self._stamps = stamp(paths)
-        # Pickled, so that they take little memory and no time in garbage collections.
-        self._parsed: dict[Path, tuple[tuple[int, ...], bytes]] = {}
-        self._in_force: set[str] = set()  # the files that the serving set came from
-        self.holds_policies = bool(self._read(self._stamps).units)
+        self._paths, self._exception_namespaces = paths, exception_namespaces
+        self._stamps = _finished_stamps(paths)
+        self._parsed: dict[Path, _File] = {}
+        self._in_force: dict[Path, _File] = {}  # the files that the serving set came from
+        self.holds_policies = _has_policies(self._read(self._stamps))
 
     async def serve(self, gateway: Service, http: FactSource, images: ImageFacts) -> None:
         """Serve these alone, with no cluster, until cancelled."""
 
         async def load(found: Sorted) -> None:
             await gateway.load(found.units, strict=True, facts=_Facts(found.objects, http, images))
-            if not found.units:
-                logs.warning("no policies are left, so every review is allowed")
 
         await self.load(load)
-        await self.follow(gateway, load)
+        await self._follow(gateway, load)
 
     async def follow(self, gateway: Gateway, use: _Use) -> None:
-        """Load each change, until cancelled. A fault leaves the last good set."""
-        async for stamps in changes(self._paths, self._stamps):
-            try:
-                await self.load(use, stamps)
-            except InputError as error:
-                gateway.load_failed(error)
-            except Exception as error:  # No edit may end a gateway that has good policies.
-                logs.error("reload failed")
-                gateway.load_failed(InputError(f"a fault in Ostiary: {type(error).__name__}"))
+        """Load each change beside a cluster's policies, until cancelled. A fault leaves the last good set."""
+
+        async def use_if_sound(found: Sorted) -> None:
+            changed = {
+                str(path) for path, file in self._parsed.items() if file is not self._in_force.get(path)
+            }
+            for unit in found.units:
+                edited = any(each.file in changed for each in (unit.document, *unit.companions))
+                if edited and (error := (await gateway.check(unit)).error):
+                    raise InputError(error)
+            await use(found)
+
+        await self._follow(gateway, use_if_sound)
 
     async def load(self, use: _Use, changed: Stamps | None = None) -> None:
         """Hand over the files as they were at the start, or as they have `changed`. Raises InputError."""
         found = await asyncio.to_thread(self._read, self._stamps if changed is None else changed)
         if changed is not None and await asyncio.to_thread(rewritten, changed):
             return  # A file was being written, and the next poll will see it.
+        if self.holds_policies and not _has_policies(found):
+            problem = "no policy is left; put one back, or stop the gateway"
+            raise InputError(problem, Origin(", ".join(self._paths)))
         await use(found)
+        self.holds_policies = _has_policies(found)
         used = [each for unit in found.units for each in (unit.document, *unit.companions)]
-        self._in_force = {document.file for document in (*used, *found.objects)}
+        names = {document.file for document in (*used, *found.objects)}
+        self._in_force = {path: file for path, file in self._parsed.items() if str(path) in names}
         for warning in found.warnings:
             logs.warning("policy warning", warning=warning)
 
+    async def _follow(self, gateway: Gateway, use: _Use) -> None:
+        async for stamps in changes(self._paths, self._stamps):
+            try:
+                await self._wait_for_writers(gateway, stamps)
+                if not await asyncio.to_thread(rewritten, stamps):
+                    await self.load(use, stamps)
+            except InputError as error:
+                gateway.load_failed(error)
+            except Exception as error:  # No edit may end a gateway that has good policies.
+                logs.error("reload failed")
+                gateway.load_failed(InputError(f"a fault in Ostiary: {type(error).__name__}"))
+
+    async def _wait_for_writers(self, gateway: Gateway, stamps: Stamps) -> None:
+        """Closing a file changes nothing that a poll would see."""
+        changed = [
+            path
+            for path, mark in stamps.items()
+            if path not in self._parsed or self._parsed[path].mark != mark
+        ]
+        if unfinished := await asyncio.to_thread(_open_among, changed):
+            gateway.load_failed(InputError(_STILL_OPEN, Origin(str(unfinished))))
+            while await asyncio.to_thread(_open_among, changed):
+                await asyncio.sleep(_WRITER_POLL_SECONDS)
+
     def _read(self, stamps: Stamps) -> Sorted:
-        parsed = {}
-        for file, mark in stamps.items():
-            # `generate > file` empties the file long before it fills it, and for good if it fails.
-            if is_empty(mark) and str(file) in self._in_force:
-                raise InputError("has become empty; to drop what it held, delete it", Origin(str(file)))
-            known = self._parsed.get(file)
-            parsed[file] = (
-                known if known and known[0] == mark else (mark, pickle.dumps(read_documents([file])))
-            )
-        self._parsed = parsed
-        found = sort_documents(
-            document for _, pickled in parsed.values() for document in pickle.loads(pickled)
-        )
+        self._parsed = {path: self._read_file(path, mark) for path, mark in stamps.items()}
+        found = sort_documents(document for file in self._parsed.values() for document in file.documents())
         places: dict[PolicyRef, Document] = {}
         for unit in found.units:
             first = places.setdefault(unit.ref, unit.document)
             if first is not unit.document:
                 problem = f"is also defined at {first.file}:{first.line}; rename or remove one"
                 raise InputError(problem, unit.document.origin("metadata.name"))
-        return found
+        warnings = [
+            f"{unit.document.origin()}: {idle_exception(unit)}"
+            for unit in found.units
+            if not self._counts(unit)
+        ]
+        return Sorted(list(filter(self._counts, found.units)), found.objects, found.warnings + warnings)
+
+    def _counts(self, unit: Unit) -> bool:
+        return counts_from(unit, self._exception_namespaces)
+
+    def _read_file(self, path: Path, mark: tuple[int, ...]) -> _File:
+        known, serving = self._parsed.get(path), self._in_force.get(path)
+        if known and known.mark == mark:
+            return known
+        # `generate > file` empties the file long before it fills it, and for good if it fails.
+        if serving and is_empty(mark):
+            raise InputError("has become empty; to drop what it held, delete it", Origin(str(path)))
+        documents = read_documents([path])
+        content = path.read_bytes() if path.is_file() else b""
+        if (
+            serving
+            and is_overwritten(serving.mark, mark)
+            and looks_cut(serving.content, content)
+            and not _loses_only_exceptions(serving.documents(), documents)
+        ):
+            raise InputError(_CUT_SHORT, Origin(str(path)))
+        return _File(mark, content, pickle.dumps(documents))
+
+
+def _finished_stamps(paths: Sequence[str]) -> Stamps:
+    give_up = time.monotonic() + _WRITER_PATIENCE_SECONDS
+    while unfinished := _open_among(stamp(paths)):
+        if time.monotonic() > give_up:
+            raise InputError(_STILL_OPEN, Origin(str(unfinished)))
+        time.sleep(_WRITER_POLL_SECONDS)
+    return stamp(paths)
+
+
+def _open_among(files: Iterable[Path]) -> Path | None:
+    return next(filter(is_open_for_writing, files), None)
+
+
+def _has_policies(found: Sorted) -> bool:
+    return any(not unit.is_exception for unit in found.units)
+
+
+def _loses_only_exceptions(before: list[Document], after: list[Document]) -> bool:
+    """Serving such a file lets nothing in, even if it was cut by accident."""
+    kept, lost = before[: len(after)], before[len(after) :]
+    return [each.body for each in kept] == [each.body for each in after] and all(
+        Unit(each).is_exception for each in lost
+    )
