@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from ostiary.dialects.classic.webhook_conditions import guarded
-from ostiary.dialects.compiler import broken_policy, compile_unit
+from ostiary.dialects.compiler import broken_policy, compile_unit, with_rights
 from ostiary.dialects.units import Unit
 from ostiary.engine.fused_groups import FusedGroup, fuse_group, plan_groups
 from ostiary.engine.snapshot import Snapshot
@@ -26,6 +26,10 @@ from ostiary_workers.watchdog import Watchdog
 _MAX_VIEWS = 1024
 _MAX_SPARE = 64  # compiled units that were checked, and that no generation uses
 _FUSING_PAUSE_SECONDS = 0.1  # Fusing a group holds reviews up, and their queue must clear before the next.
+
+
+class _TooCostly(InputError):
+    """Compiling a policy took too long."""
 
 
 class Compiled(Struct, frozen=True):
@@ -130,18 +134,30 @@ class Store:
         try:
             return Compiled(self._compile_unit(unit, source.refusal))
         except InputError as error:
-            return Compiled(None if unit.is_exception else _stand_in(unit, error), str(error))
+            return Compiled(None if unit.is_exception else self._stand_in(unit, error, source), str(error))
+
+    def _stand_in(self, unit: Unit, error: InputError, source: wire.Source) -> Policy:
+        """What broke the compiler may break this too, so less is tried each time."""
+        for compiles in (False,) if source.refusal or isinstance(error, _TooCostly) else (True, False):
+            try:
+                self._watchdog.compiling = unit
+                return with_rights(unit, broken_policy(unit, error, compiles=compiles))
+            except (Exception, BudgetExceeded):
+                continue
+            finally:
+                self._watchdog.compiling = None
+        return Policy(unit.ref, (), Wording.POLICY, load_error=str(error))
 
     def _compile_unit(self, unit: Unit, refusal: str) -> Policy | PolicyException:
         try:
             self._watchdog.compiling = unit
             if not refusal:
                 compiled = compile_unit(unit)
-                return guarded(compiled) if isinstance(compiled, Policy) else compiled
+                return with_rights(unit, guarded(compiled)) if isinstance(compiled, Policy) else compiled
         except InputError:
             raise
         except BudgetExceeded as error:
-            refusal = str(error)
+            raise _TooCostly(str(error), unit.document.origin()) from None
         except Exception as error:
             refusal = f"cannot be compiled, by a fault in Ostiary: {type(error).__name__}: {error}"
         finally:
@@ -153,10 +169,3 @@ async def _fuse(generation: Generation, planned: list[list[Rule]], pause: float)
     for rules in planned:
         await asyncio.sleep(pause)
         generation.add_groups([fuse_group(rules)])
-
-
-def _stand_in(unit: Unit, error: InputError) -> Policy:
-    try:
-        return broken_policy(unit, error)
-    except Exception:  # Not even what it matches can be read.
-        return Policy(unit.ref, (), Wording.POLICY, load_error=str(error))

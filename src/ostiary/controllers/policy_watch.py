@@ -8,6 +8,7 @@ from functools import partial
 import orjson
 
 from ostiary.controllers.settings import SettingsWatch
+from ostiary.dialects.exception_namespaces import counts_from
 from ostiary.dialects.units import CONSTRAINTS_GROUP, DIALECTS, NATIVE_GROUP, Unit, is_policy, sort_documents
 from ostiary.kube.client import Client
 from ostiary.kube.mirror import Key, Mirror, key_of
@@ -81,7 +82,9 @@ class PolicyWatch:
         return partial(self._listeners.__delitem__, callback)
 
     def documents(self) -> list[Document]:
-        return [document for kind in self._kinds.values() for document in kind.documents.values()]
+        """All but the policies that are left to another engine."""
+        found = [document for kind in self._kinds.values() for document in kind.documents.values()]
+        return [each for each in found if not self.leaves(Unit(each).ref)] if self._left else found
 
     def units(self) -> list[Unit]:
         """The policies, and the exceptions that count."""
@@ -92,10 +95,7 @@ class PolicyWatch:
         """A constraint outlives its template for a moment, and must not then deny all that it matches."""
         if unit.document.group == CONSTRAINTS_GROUP:
             return bool(unit.companions)
-        namespace = unit.document.namespace
-        return not unit.is_exception or any(
-            wildcard.matches(pattern, namespace) for pattern in self._exception_namespaces
-        )
+        return counts_from(unit, self._exception_namespaces)
 
     def leaves(self, ref: PolicyRef) -> bool:
         """Tell whether the settings leave this policy to another engine."""
@@ -120,11 +120,20 @@ class PolicyWatch:
         return next((each for each in self.resources() if (each.group, each.kind) == wanted), None)
 
     async def run(self) -> None:
+        if self._settings:
+            await self._settings.synced.wait()
+            self._settings.listen(partial(self._settings_changed, self._settings))
+            self._settings_changed(self._settings)
         try:
             async with asyncio.TaskGroup() as self._tasks:
                 await self._definitions.run()
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
+
+    def _settings_changed(self, settings: SettingsWatch) -> None:
+        if self._left != settings.current.excluded_policies:
+            self._left = settings.current.excluded_policies
+            self._tell("policies", "status")
 
     def _definition_changed(self, old: JsonObject | None, new: JsonObject | None) -> None:
         name = dig(new or old, "metadata", "name")

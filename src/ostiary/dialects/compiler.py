@@ -2,20 +2,19 @@
 
 from collections.abc import Iterable
 from importlib import import_module
-from typing import NoReturn, Protocol, cast
+from typing import Protocol, cast
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ostiary.dialects.units import DIALECTS, Unit, sort_documents
-from ostiary.ir.effects import Check, Validate
-from ostiary.ir.match import AllOf, AnyOf, Match, NewOrOld, Not, Resources
+from ostiary.ir.match import EVERYTHING, AllOf, AnyOf, Kind, Match, Names, NewOrOld, Not, Resources
 from ostiary.ir.policy import Policy, PolicyException, Rule
-from ostiary.lang.program import Program
-from ostiary.lang.scope import Scope
+from ostiary.ir.rights import ANY, Right
 from ostiary.model.document import Document
-from ostiary.model.errors import EvalError, InputError
+from ostiary.model.errors import InputError
+from ostiary.model.fields import Field
 from ostiary.model.result import Action, Wording
 from ostiary.model.secret_values import text_of
 from ostiary.model.values import dig
@@ -37,11 +36,11 @@ class Outline(Struct, frozen=True):
 
 
 class Dialect(Protocol):
-    """The functions of each dialect's `entry` module. Both raise InputError."""
+    """The functions of each dialect's `entry` module. Both may raise InputError."""
 
     def compile_unit(self, unit: Unit) -> Policy | PolicyException: ...
 
-    def outline(self, unit: Unit) -> Outline: ...
+    def salvage(self, unit: Unit, error: InputError, compiles: bool) -> Policy | None: ...
 
 
 class PolicySet(Struct, frozen=True):
@@ -59,26 +58,54 @@ def compile_unit(unit: Unit) -> Policy | PolicyException:
     except RecursionError:
         raise InputError("is nested too deeply to compile; simplify it", unit.document.origin()) from None
     if isinstance(compiled, Policy):
-        _check_breadth([rule.match for rule in compiled.rules], unit.document)
+        if _is_too_broad(compiled.rules):
+            problem = (
+                f"lists over {MAX_MATCHED_RESOURCES:,} combinations of group, version and resource; use *"
+            )
+            raise InputError(problem, unit.document.origin("spec"))
         return replace(compiled, text=_text_of(unit))
     return compiled
 
 
-def broken_policy(unit: Unit, error: InputError) -> Policy:
-    """Stand in for a policy that does not compile: what it matches gets an error, by its failurePolicy."""
-    problem, origin = str(error), unit.document.origin()
+def broken_policy(unit: Unit, error: InputError, *, compiles: bool = True) -> Policy:
+    """Make the most of a policy that does not compile. Its valid rules run.
 
-    def refuse(_: Scope) -> NoReturn:
-        raise EvalError(f"the policy does not compile: {problem}")
-
+    A broken rule gives an error for what it matches, under its own name and action. Without `compiles`, as
+    for a policy that crashes the compiler, no expression is compiled and every rule is broken.
+    """
     try:
-        outline = _dialect(unit).outline(unit)
-        _check_breadth([outline.match], unit.document)
+        _check_size(unit.document)
     except InputError:
-        return Policy(unit.ref, (), Wording.POLICY, load_error=problem, origin=origin)
-    effect = Validate((Check(Program(refuse), lambda _scope, _value: ()),), outline.actions)
-    rule = Rule("", outline.match, effect, origin=error.origin)
-    return Policy(unit.ref, (rule,), outline.wording, outline.fail_closed, load_error=problem, origin=origin)
+        compiles = False
+    try:
+        policy = _dialect(unit).salvage(unit, error, compiles)
+    except (InputError, RecursionError):
+        policy = None
+    if policy is None:
+        return Policy(unit.ref, (), Wording.POLICY, load_error=str(error), origin=unit.document.origin())
+    rules = policy.rules
+    if _is_too_broad(rules):
+        rules = tuple(replace(rule, match=_in_any_group(rule.match)) for rule in rules if rule.broken)
+    # Or a broken rule about every kind would refuse the update that mends it.
+    itself = AllOf((Kind(unit.ref.group, "*", unit.ref.kind, "*"), Names((unit.ref.name,))))
+    rules = tuple(
+        replace(rule, match=AllOf((rule.match, Not(itself)))) if rule.broken else rule for rule in rules
+    )
+    rules = () if _is_too_broad(rules) else rules
+    origin, text = unit.document.origin(), _text_of(unit) if compiles else ""
+    return replace(policy, ref=unit.ref, rules=rules, load_error=str(error), origin=origin, text=text)
+
+
+def with_rights(unit: Unit, policy: Policy) -> Policy:
+    """Note on a namespaced policy all that it has Ostiary do or read."""
+    if not unit.ref.namespace:
+        return policy
+    dialect = import_module(f"ostiary.dialects.{DIALECTS[unit.document.group][0]}.rights")
+    try:
+        rights = tuple(dict.fromkeys(dialect.rights_of(policy, Field.root(unit.document))))
+    except (InputError, RecursionError):  # What cannot be read may be anything.
+        rights = (Right((ANY,), ANY, ANY, cause="spec"),)
+    return replace(policy, rights=rights)
 
 
 def compile_documents(documents: Iterable[Document]) -> PolicySet:
@@ -111,11 +138,21 @@ def _check_size(document: Document) -> None:
         )
 
 
-def _check_breadth(matches: list[Match], document: Document) -> None:
+def _is_too_broad(rules: Iterable[Rule]) -> bool:
     """Registration spells out every combination, and all policies share it."""
-    if sum(map(_breadth, matches)) > MAX_MATCHED_RESOURCES:
-        problem = f"lists over {MAX_MATCHED_RESOURCES:,} combinations of group, version and resource; use *"
-        raise InputError(problem, document.origin("spec"))
+    return sum(_breadth(rule.match) for rule in rules) > MAX_MATCHED_RESOURCES
+
+
+def _in_any_group(match: Match) -> Match:
+    """A wider match that takes fewer words."""
+    match match:
+        case Resources(_, _, resources):
+            return Resources(("*",), ("*",), resources)
+        case AllOf(parts) | AnyOf(parts):
+            return type(match)(tuple(map(_in_any_group, parts)))
+        case Not():
+            return EVERYTHING
+    return match
 
 
 def _breadth(match: Match) -> int:

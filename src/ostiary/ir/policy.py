@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from ostiary.ir.effects import Check, Condition, Effect
 from ostiary.ir.match import EVERYTHING, Match
+from ostiary.ir.rights import Right
 from ostiary.lang.program import Binding
 from ostiary.model.errors import Origin
 from ostiary.model.result import PolicyRef, Status, Wording
@@ -25,6 +26,7 @@ class Rule(Struct, frozen=True):
     needs_admission: bool = False  # reads the user, the operation or the old object
     skip_background_requests: bool = False  # writes by Ostiary's controller do not trigger it
     origin: Origin = Origin()
+    broken: bool = False  # stands in for a rule that does not compile, and ends in an error
 
 
 class Triggers(Struct, frozen=True):
@@ -57,9 +59,10 @@ class Policy(Struct, frozen=True):
     annotations: dict[str, str] = {}
     status: JsonObject = {}  # fields for the status subresource that only the compiler knows
     warnings: tuple[str, ...] = ()
-    load_error: str = ""  # when set, the rules only report it
+    load_error: str = ""  # when set, some rules may be broken or missing
     origin: Origin = Origin()
     text: str = ""  # every key and string that its author wrote, which redaction leaves alone
+    rights: tuple[Right, ...] = ()  # set where a namespaced policy is compiled for serving
 
 
 class Exempted(Struct, frozen=True):

@@ -16,6 +16,7 @@ from ostiary.ir.effects import (
 )
 from ostiary.ir.match import Match
 from ostiary.ir.policy import Policy, Rule, Triggers, Webhook
+from ostiary.ir.rights import Right
 from ostiary.ir.routing import confined
 from ostiary.model.result import Action, PolicyRef, Wording
 from ostiary.model.values import JsonObject
@@ -41,6 +42,7 @@ class RuleSummary(Struct, frozen=True):
     sources: tuple[Access, ...] = ()
     synchronizes: bool = False
     only_audited: bool = False
+    broken: bool = False
 
 
 class PolicySummary(Struct, frozen=True):
@@ -53,6 +55,7 @@ class PolicySummary(Struct, frozen=True):
     status: JsonObject
     warnings: tuple[str, ...]
     load_error: str
+    rights: tuple[Right, ...] = ()  # what a namespaced policy's author must be allowed
 
 
 def summarize(policy: Policy) -> PolicySummary:
@@ -66,6 +69,7 @@ def summarize(policy: Policy) -> PolicySummary:
         policy.status,
         policy.warnings,
         policy.load_error,
+        policy.rights,
     )
 
 
@@ -117,4 +121,5 @@ def _summarize_rule(policy: Policy, rule: Rule) -> RuleSummary:
         effect.sources if isinstance(effect, Generate) else (),
         isinstance(effect, Generate) and effect.synchronize,
         is_only_audited(policy, rule),
+        rule.broken,
     )

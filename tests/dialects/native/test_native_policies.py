@@ -171,5 +171,5 @@ def test_a_broken_policy_guards_only_what_it_is_bound_to(bindings, guards):
     (unit,) = sort_documents(map(Document, [policy(VAP, validations=checks("1 +")), *bindings])).units
     with pytest.raises(InputError) as refusal:
         compile_unit(unit)
-    (rule,) = broken_policy(unit, refusal.value).rules
-    assert may_match(rule.match, request_for(pod()).route) is guards
+    rules = broken_policy(unit, refusal.value).rules
+    assert any(may_match(rule.match, request_for(pod()).route) for rule in rules) is guards

@@ -2,15 +2,19 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from typing import TypeAlias
 
 from ostiary.controllers.policy_watch import PolicyWatch
+from ostiary.controllers.serving.author_rights import author_problems
 from ostiary.controllers.serving.constraint_crds import TEMPLATE_KIND, apply_crd
 from ostiary.controllers.serving.enforced import Loaded
 from ostiary.controllers.serving.entries import ENTRY_KIND, entry_problems
 from ostiary.controllers.serving.installation import Installation
 from ostiary.controllers.serving.registration import refused_conditions
+from ostiary.controllers.serving.relaxing import only_relaxes
 from ostiary.controllers.serving.status import Permissions
 from ostiary.controllers.serving.webhooks import conditions_of
+from ostiary.dialects.exception_namespaces import idle_exception
 from ostiary.dialects.gatekeeper_settings import CONFIG_GROUP, SYNC_SET_GROUP, check_settings
 from ostiary.dialects.units import CONSTRAINTS_GROUP, Unit
 from ostiary.ir.summary import PolicySummary
@@ -23,6 +27,8 @@ from ostiary.model.values import JsonObject, dig
 
 # A ClusterRole applied with its policy takes a moment to be aggregated.
 _PERMISSION_PAUSES = (0.1, 0.2, 0.4, 0.8)
+
+_Findings: TypeAlias = tuple[list[str], list[str]]  # problems and warnings
 
 
 class PolicyCheck:
@@ -43,7 +49,7 @@ class PolicyCheck:
         if not isinstance(new, dict) or _changes_nothing(new, old):
             return {"allowed": True}
         try:
-            problems, warnings = await self._judge(Document(new), old)
+            problems, warnings = await self._judge(Document(new), old, request.get("userInfo") or {})
         except InputError as error:
             problems, warnings = [str(error)], []
         except OstiaryError as error:
@@ -58,29 +64,42 @@ class PolicyCheck:
             response["status"] = {"status": "Failure", "message": message}
         return response
 
-    async def _judge(self, document: Document, old: JsonObject | None) -> tuple[list[str], list[str]]:
+    async def _judge(self, document: Document, old: JsonObject | None, author: JsonObject) -> _Findings:
         if document.kind == ENTRY_KIND:
             return entry_problems(document), []
         if document.group in (CONFIG_GROUP, SYNC_SET_GROUP):
             return [], check_settings(document)
         unit = await self._unit_of(document)
+        if any(self._policies.leaves(Unit(each).ref) for each in (document, *unit.companions)):
+            return [], [f"Ostiary leaves {unit.ref} to another engine; see the setting excludePolicies"]
         compiled = await self._compile(unit)
+        problems, warnings = await self._examine(compiled, old)
+        if problems and old and await self._relaxes_an_invalid_one(compiled, old):
+            problems, warnings = [], [f"the policy is still invalid: {each}" for each in problems]
+        if not problems and compiled.summary:
+            problems = await author_problems(self._client, compiled.summary, author)
+        return problems, warnings
+
+    async def _relaxes_an_invalid_one(self, compiled: Loaded, old: JsonObject) -> bool:
+        stored = await self._compile(Unit(Document(old), compiled.unit.companions))
+        return only_relaxes(compiled, stored) and bool((await self._examine(stored, None))[0])
+
+    async def _examine(self, compiled: Loaded, old: JsonObject | None) -> _Findings:
+        unit, document = compiled.unit, compiled.unit.document
         if compiled.error:
             return [compiled.error], []
         if document.kind == TEMPLATE_KIND:
             return await self._template_problems(document, old), []
-        warnings = await self._check_validity(unit, old) if document.group == "kyverno.io" else []
+        try:
+            warnings = await self._check_validity(unit, old) if document.group == "kyverno.io" else []
+        except InputError as error:
+            return [str(error)], []
         if not self._policies.counts(unit):
-            warnings.append(
-                f'this exception has no effect: exceptions do not count in namespace "{document.namespace}"; '
-                "see --exception-namespace"
-            )
+            warnings.append(idle_exception(unit))
         if compiled.summary is None:
             return [], warnings
-        return await self._cluster_problems(compiled.summary, document), [
-            *warnings,
-            *compiled.summary.warnings,
-        ]
+        problems = await self._cluster_problems(compiled.summary, document)
+        return problems, [*warnings, *compiled.summary.warnings]
 
     async def _unit_of(self, document: Document) -> Unit:
         """A constraint's template is read afresh: it may have been applied a moment ago."""

@@ -1,18 +1,12 @@
 """What the compiler asks of this dialect."""
 
-from ostiary.dialects.classic import autogen
 from ostiary.dialects.classic.blanks import root_without_blanks
 from ostiary.dialects.classic.cleanup import read_cleanup_policy
 from ostiary.dialects.classic.exception import read_exception
-from ostiary.dialects.classic.policy import fails_closed, read_policy
-from ostiary.dialects.classic.rules import match_of
-from ostiary.dialects.classic.validate import read_action
-from ostiary.dialects.compiler import Outline
+from ostiary.dialects.classic.policy import read_policy
 from ostiary.dialects.units import Unit
-from ostiary.ir.match import NOTHING, AnyOf
 from ostiary.ir.policy import Policy, PolicyException
-from ostiary.model.fields import Field
-from ostiary.model.result import Action, Wording
+from ostiary.model.errors import InputError
 
 
 def compile_unit(unit: Unit) -> Policy | PolicyException:
@@ -25,30 +19,10 @@ def compile_unit(unit: Unit) -> Policy | PolicyException:
     return read(unit.ref, root)
 
 
-def outline(unit: Unit) -> Outline:
-    """A broken rule that would have judged or changed a request takes the strictest action of any."""
-    root = root_without_blanks(unit.document)
-    spec = root["spec"]
-    gating = [
-        rule for rule in spec["rules"] if not (rule["generate"].value or rule["mutate"]["targets"].value)
-    ]
-    if not gating:
-        return Outline(NOTHING, Action.AUDIT, False, Wording.RULES)
-    actions = Action.NONE
-    for rule in gating:
-        for field in _action_fields(spec, rule):
-            actions |= Action.DENY if rule["mutate"].value else read_action(spec, field)
-    controllers = autogen.controllers_for(root)
-    matches = [match_of(rule) for rule in gating]
-    for rule in gating:
-        # Only the match is derived, since the rest may be what does not compile.
-        bare = Field(rule.document, rule.path, {key: rule[key].value for key in ("name", "match", "exclude")})
-        derived = autogen.derived_rules(bare, controllers)
-        matches += [match_of(Field(rule.document, rule.path, rule.value | body)) for body in derived]
-    return Outline(AnyOf(tuple(matches)), actions, fails_closed(spec), Wording.RULES)
+def salvage(unit: Unit, error: InputError, compiles: bool) -> Policy | None:
+    """A broken cleanup policy deletes nothing."""
+    from ostiary.dialects.classic.salvage import salvage_policy
 
-
-def _action_fields(spec: Field, rule: Field) -> list[Field]:
-    overrides = (*rule["validate"]["failureActionOverrides"], *spec["validationFailureActionOverrides"])
-    parts = list(rule["verifyImages"]) or [rule["validate"]]
-    return [each["failureAction"] for each in parts] + [each["action"] for each in overrides]
+    if unit.document.kind not in ("ClusterPolicy", "Policy"):
+        return None
+    return salvage_policy(unit.ref, root_without_blanks(unit.document), error, compiles=compiles)

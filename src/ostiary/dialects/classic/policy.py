@@ -44,26 +44,20 @@ def read_policy(ref: PolicyRef, root: Field) -> Policy:
     derived: list[JsonObject] = []
     for written, rule in zip(spec["rules"], resolved, strict=True):
         bodies = list(autogen.derived_rules(rule, controllers))
-        rules += [_read_derived(spec, rule, body) for body in bodies]
+        rules += [read_derived(spec, rule, body) for body in bodies]
         derived += bodies if rule.value == written.value else autogen.derived_rules(written, controllers)
     warnings = [
         f"{field.path}: no ValidatingAdmissionPolicy is generated; Ostiary evaluates the rule itself"
         for rule in resolved
         if (field := rule["validate"]["cel"]["generate"]).flag()
     ]
-    if (conditions := spec["webhookConfiguration"]["matchConditions"]).value:
-        from ostiary.dialects.classic.webhook_conditions import with_webhook_conditions
-
-        rules, left_out = with_webhook_conditions(rules, conditions, fails_closed(spec))
-        warnings += left_out
     annotations = root["metadata"]["annotations"].mapping()
-    return Policy(
+    policy = Policy(
         ref,
         tuple(rules),
         Wording.RULES,
         fails_closed(spec),
         Triggers(spec["admission"].flag(True), spec["background"].flag(True)),
-        _read_webhook(spec),
         first_rule_only=spec["applyRules"].choice(("All", "One")) == "One",
         scored=is_scored(annotations),
         annotations={key: str(value) for key, value in annotations.items()},
@@ -74,6 +68,18 @@ def read_policy(ref: PolicyRef, root: Field) -> Policy:
         warnings=tuple(warnings),
         origin=root.origin,
     )
+    return under_webhook(policy, spec)
+
+
+def under_webhook(policy: Policy, spec: Field) -> Policy:
+    """Add what `webhookConfiguration` asks for."""
+    policy = replace(policy, webhook=_read_webhook(spec))
+    if not (conditions := spec["webhookConfiguration"]["matchConditions"]).value:
+        return policy
+    from ostiary.dialects.classic.webhook_conditions import with_webhook_conditions
+
+    rules, left_out = with_webhook_conditions(policy.rules, conditions, policy.fail_closed)
+    return replace(policy, rules=tuple(rules), warnings=(*policy.warnings, *left_out))
 
 
 def fails_closed(spec: Field) -> bool:
@@ -89,7 +95,7 @@ def _refuse_repeated_names(rules: Field) -> None:
         seen.add(name.text())
 
 
-def _read_derived(spec: Field, rule: Field, body: JsonObject) -> Rule:
+def read_derived(spec: Field, rule: Field, body: JsonObject) -> Rule:
     return replace(read_rule(spec, Field(rule.document, rule.path, body)), generated_from=rule["name"].text())
 
 

@@ -1,6 +1,5 @@
 """Compiles Gatekeeper's kinds."""
 
-from ostiary.dialects.compiler import Outline
 from ostiary.dialects.gatekeeper import constraints, mutators, templates
 from ostiary.dialects.units import CONSTRAINTS_GROUP, Unit
 from ostiary.ir.policy import Policy
@@ -23,10 +22,7 @@ def compile_unit(unit: Unit) -> Policy:
     return mutators.compile_mutator(unit)
 
 
-def outline(unit: Unit) -> Outline:
-    document = unit.document
-    if document.group == CONSTRAINTS_GROUP:
-        return constraints.outline(unit)
-    if document.kind in mutators.KINDS:
-        return mutators.outline(unit)
-    raise InputError("matches no requests itself", document.origin())
+def salvage(unit: Unit, error: InputError, compiles: bool) -> Policy | None:
+    from ostiary.dialects.gatekeeper.salvage import salvage_policy
+
+    return salvage_policy(unit, error)

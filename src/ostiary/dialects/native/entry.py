@@ -14,13 +14,13 @@ from ostiary.dialects.admission.metadata import is_scored, read_annotations, rea
 from ostiary.dialects.admission.mutations import read_mutations, reinvokes
 from ostiary.dialects.admission.params import read_params
 from ostiary.dialects.admission.validations import fails_closed, read_actions, read_validations
-from ostiary.dialects.compiler import Outline
 from ostiary.dialects.units import NATIVE_GROUP, Unit
 from ostiary.ir.effects import Mutate, Validate
-from ostiary.ir.match import AnyOf, Match, Not, Resources
+from ostiary.ir.match import Match, Not, Resources
 from ostiary.ir.policy import Policy, Rule, Triggers, Webhook
 from ostiary.lang.cel.environment import KUBERNETES, PATCHES, Environment
 from ostiary.model.document import Document
+from ostiary.model.errors import InputError
 from ostiary.model.fields import Field
 from ostiary.model.result import Action, Wording
 
@@ -64,14 +64,10 @@ def compile_unit(unit: Unit) -> Policy:
     )
 
 
-def outline(unit: Unit) -> Outline:
-    spec = Field.root(unit.document)["spec"]
-    bindings = [Field.root(binding)["spec"] for binding in unit.companions]
-    actions = Action.NONE
-    for binding in bindings:
-        actions |= read_actions(binding["validationActions"])
-    bound = AnyOf(tuple(read_match_resources(binding["matchResources"]) for binding in bindings))
-    return Outline(all_of((_match(spec), bound)), actions, fails_closed(spec), Wording.BINDING)
+def salvage(unit: Unit, error: InputError, compiles: bool) -> Policy | None:
+    from ostiary.dialects.native.salvage import salvage_policy
+
+    return salvage_policy(unit, error, compile_unit, compiles=compiles)
 
 
 def _policy_spec(document: Document) -> Field:

@@ -1,16 +1,13 @@
 """Hands each kind of Kyverno CEL policy to its compiler."""
 
+from collections.abc import Callable
 from importlib import import_module
+from typing import cast
 
-from ostiary.dialects.admission.matching import read_match_constraints
-from ostiary.dialects.admission.validations import fails_closed, read_actions
-from ostiary.dialects.compiler import Outline
-from ostiary.dialects.policies.settings import enabled
 from ostiary.dialects.units import Unit
-from ostiary.ir.match import NOTHING
 from ostiary.ir.policy import Policy, PolicyException
+from ostiary.model.errors import InputError
 from ostiary.model.fields import Field
-from ostiary.model.result import Action, Wording
 
 # By kind, without its `Namespaced`: the module that has `compile_<module>(unit)`, imported when first needed.
 _MODULES = {
@@ -33,19 +30,10 @@ def compile_unit(unit: Unit) -> Policy | PolicyException:
     return compiled
 
 
-def outline(unit: Unit) -> Outline:
-    """Only a policy that could have refused a request stands in its way when broken."""
-    kind, spec = _base_kind(unit), Field.root(unit.document)["spec"]
-    wording = Wording.MUTATION if kind == "MutatingPolicy" else Wording.POLICY
-    if (
-        not kind.endswith(("ValidatingPolicy", "MutatingPolicy"))
-        or not enabled(spec["evaluation"]["admission"], True)
-        or spec["evaluation"]["mode"].value == "JSON"
-        or spec["targetMatchConstraints"].value
-    ):
-        return Outline(NOTHING, Action.NONE, False, wording)
-    match = read_match_constraints(spec["matchConstraints"])
-    return Outline(match, read_actions(spec["validationActions"]), fails_closed(spec), wording)
+def salvage(unit: Unit, error: InputError, compiles: bool) -> Policy | None:
+    from ostiary.dialects.policies.salvage import salvage_policy
+
+    return salvage_policy(unit, error, cast(Callable[[Unit], Policy], compile_unit) if compiles else None)
 
 
 def _base_kind(unit: Unit) -> str:
