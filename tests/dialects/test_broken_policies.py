@@ -151,6 +151,7 @@ def test_valid_rules_run_and_a_broken_one_follows_its_own_settings(bodies, expec
             {"resources": {"kinds": ["Pod", "a/b/c/d/e"]}},
             {"any": [PODS], "all": [{"resources": {"kinds": ["Secret"]}}]},
             [PODS],
+            {"resources": {"kinds": ["Pod"], "names": ["{{ a..b }}"]}},
         )
     ]
     + [

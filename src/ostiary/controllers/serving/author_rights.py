@@ -38,7 +38,7 @@ async def author_problems(client: Client, policy: PolicySummary, author: JsonObj
     namespace = policy.ref.namespace
 
     async def may(question: _Question) -> bool:
-        spec = {key: author[key] for key in ("groups", "uid", "extra") if key in author}
+        spec: JsonObject = {key: author[key] for key in ("groups", "uid", "extra") if key in author}
         spec |= {
             "user": author.get("username"),
             "resourceAttributes": question._asdict() | {"namespace": namespace},

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from ostiary.dialects.admission.metadata import is_scored
 from ostiary.dialects.admission.pod_controllers import PodController
 from ostiary.dialects.classic import autogen
+from ostiary.dialects.classic.expressions import expressions_in
 from ostiary.dialects.classic.matching import parse_kind, read_block
 from ostiary.dialects.classic.policy import fails_closed, read_derived, under_webhook
 from ostiary.dialects.classic.references import resolve_references
@@ -129,8 +130,9 @@ def _stand_in_body(spec: Field, rule: Field) -> JsonObject:
     # These are about deletions too. What has no object to judge is not held up by the others.
     about_anything = any(form in validate for form in ("deny", "foreach", "cel"))
     check: JsonObject = {"deny": {}} if about_anything else {"pattern": {"kind": "*"}}
+    name = str(body.get("name") or "")
     return {
-        "name": str(body.get("name") or rule.path.removeprefix("spec.")),
+        "name": name if name and "{{" not in name else rule.path.removeprefix("spec."),
         "match": _widened(rule, body.get("match")),
         "exclude": _narrowed(rule, body.get("exclude")),
         "validate": check
@@ -155,9 +157,20 @@ def _overrides(spec: Field, written: Json) -> list[Json]:
     ]
 
 
+def _read_whole(block: Field) -> None:
+    """A variable that does not parse breaks a rule wherever it stands."""
+    read_block(block)
+    list(expressions_in(block))
+
+
+def _read_kind(kind: Field) -> None:
+    parse_kind(kind)
+    list(expressions_in(kind))
+
+
 def _widened(place: Field, block: Json) -> Json:
     """A `match` without what cannot be read. Kinds are never guessed: `*` would stop the whole cluster."""
-    if is_readable(read_block, place, block):
+    if is_readable(_read_whole, place, block):
         return block
     parts = as_object(block)
     every = [_widened_filter(place, each) for each in as_list(parts.get("all"))]
@@ -172,10 +185,10 @@ def _widened(place: Field, block: Json) -> Json:
 
 def _widened_filter(place: Field, part: Json) -> JsonObject:
     def read_resources(resources: Field) -> None:
-        read_block(holding(place, {"resources": resources.value}))
+        _read_whole(holding(place, {"resources": resources.value}))
 
     users = readable_keys(
-        read_block, place, {k: v for k, v in as_object(part).items() if k not in ("any", "all")}
+        _read_whole, place, {k: v for k, v in as_object(part).items() if k not in ("any", "all")}
     )
     resources = readable_keys(read_resources, place, dig(part, "resources"))
     if not resources.get("kinds") and (kinds := list(_kinds(place, part))):
@@ -185,7 +198,7 @@ def _widened_filter(place: Field, part: Json) -> JsonObject:
 
 def _kinds(place: Field, part: Json) -> Iterator[str]:
     for holder in objects_with(_KIND_KEYS, part):
-        yield from (kind for kind in texts_at(_KIND_KEYS, holder) if is_readable(parse_kind, place, kind))
+        yield from (kind for kind in texts_at(_KIND_KEYS, holder) if is_readable(_read_kind, place, kind))
 
 
 def _names_kinds(part: JsonObject) -> bool:
@@ -194,7 +207,7 @@ def _names_kinds(part: JsonObject) -> bool:
 
 def _narrowed(place: Field, block: Json) -> Json:
     """An `exclude` without the alternatives that cannot be read whole."""
-    if is_readable(read_block, place, block):
+    if is_readable(_read_whole, place, block):
         return block
-    either = [each for each in as_list(dig(block, "any")) if is_readable(read_block, place, {"any": [each]})]
+    either = [each for each in as_list(dig(block, "any")) if is_readable(_read_whole, place, {"any": [each]})]
     return {"any": either} if either else None

@@ -59,14 +59,14 @@ def _bare(unit: Unit, spec: JsonObject, *, compiles: bool) -> Policy | None:
     }
     unit = replace(unit, document=replace(document, body=head))
     switches = {key: dig(spec, "evaluation", key) for key in ("admission", "background")}
-    core = {
+    core: JsonObject = {
         "matchConstraints": widened(place, spec.get("matchConstraints")),
         "validationActions": readable_actions(place, spec.get("validationActions")),
         "failurePolicy": "Ignore" if spec.get("failurePolicy") == "Ignore" else "Fail",
         "evaluation": readable_keys(read_triggers, place, switches),
         "validations": [{"expression": "true"}],
     }
-    additions = [
+    additions: list[JsonObject] = [
         {"autogen": {"podControllers": dig(spec, "autogen", "podControllers")}},
         {"webhookConfiguration": spec.get("webhookConfiguration")},
     ]
