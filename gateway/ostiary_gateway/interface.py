@@ -91,6 +91,12 @@ class Gateway(Protocol):
     def set_filter(self, skip: Filter | None) -> None:
         """Allow, unevaluated, the requests for which `skip` is true. It is pickled for other fronts."""
 
+    def trust(self, proofs: frozenset[str]) -> None:
+        """From now on observers hear only of reviews whose path holds one of these; "" stands for none."""
+
+    def hold_back(self, reason: str) -> None:
+        """Report not ready for this reason, until it is empty. Reviews are still answered."""
+
     def add_route(self, path: str, handler: Handler) -> None:
         """Answer the AdmissionReviews that are posted to a path of the caller's own."""
 

@@ -1,37 +1,8 @@
-"""The webhook paths, and which policies each one runs."""
+"""The webhook paths. `ostiary.ir.selection` says which policies each one runs."""
 
-from urllib.parse import quote
+from ostiary.ir.selection import PHASES, read_shared
 
-from ostiary.ir.selection import read_shared
-from ostiary.ir.summary import PolicySummary
-from ostiary.model.result import PolicyRef
-
-WEBHOOKS = ("validate", "mutate")
-_RECHECKING_GROUP = "policies.kyverno.io"  # whose webhook match conditions the engine evaluates too
-
-
-def shared_path(webhook: str, fail_closed: bool, folded: bool = False) -> str:
-    """The path for the policies of one failurePolicy that have no webhook match conditions.
-
-    When `folded`, it also runs those whose conditions the engine evaluates itself.
-    """
-    return f"/{webhook}/{'fail' if fail_closed else 'ignore'}{'/all' if folded else ''}"
-
-
-def own_path(webhook: str, policy: PolicyRef) -> str:
-    """The path that runs one policy. The API server takes only lower-case DNS names as segments."""
-    parts = (policy.kind.lower(), policy.namespace, policy.name)
-    return f"/{webhook}/policy/" + "/".join(quote(part, safe="") for part in parts if part)
-
-
-def selections(policy: PolicySummary) -> list[str]:
-    """What follows /validate or /mutate in each path that runs this policy."""
-    paths = ["/", own_path("", policy.ref)]
-    if not policy.webhook.match_conditions:
-        paths.append(shared_path("", policy.fail_closed))
-    if not policy.webhook.match_conditions or policy.ref.group == _RECHECKING_GROUP:
-        paths.append(shared_path("", policy.fail_closed, folded=True))
-    return [path[1:] for path in paths]
+WEBHOOKS = tuple(PHASES)
 
 
 def split_path(path: str) -> tuple[str, str] | None:

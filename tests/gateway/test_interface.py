@@ -108,7 +108,17 @@ async def test_every_front_follows_loads_filters_routes_facts_and_observers(part
         review = pod()
         await client.messages("/validate", review)
         await until(lambda: len(seen) == TRIES)
+
+        gateway.trust(frozenset({"a" * 32}))
+        await gateway.load(  # A load waits for every front.
+            units(policy("gold-only", "namespaceObject.metadata.labels.tier == 'gold'"), forbid("bad"))
+        )
+        for stranger in ("/validate", f"/proof-{'b' * 32}/validate"):
+            assert await client.messages(stranger, pod(name="forged")) == {"Policy gold-only failed: refused"}
+        await client.messages(f"/proof-{'a' * 32}/validate", review)
+        await until(lambda: len(seen) >= 2 * TRIES)
     for finished in seen:
+        assert finished.path == "/validate"
         assert (json.loads(finished.body), finished.allowed, finished.evaluated) == (review, False, True)
         assert [(each.policy.name, each.status) for each in finished.results()] == [
             ("gold-only", "fail"),

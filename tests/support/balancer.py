@@ -24,8 +24,14 @@ class Balancer:
         self._thread.join()
         self._loop.close()
 
+    def hang_up(self):
+        asyncio.run_coroutine_threadsafe(self._hang_up(), self._loop).result()
+
     async def _shut(self):
         self._server.close()
+        await self._hang_up()
+
+    async def _hang_up(self):
         tasks = asyncio.all_tasks() - {asyncio.current_task()}
         for task in tasks:
             task.cancel()

@@ -165,6 +165,17 @@ class Installation:
         self.pods.remove(pod)
         return pod.stop()
 
+    @contextlib.contextmanager
+    def reaching_only(self, *pods):
+        """The Service leads to these replicas alone. With none, that is an outage."""
+        ports, self._balancer.ports = self._balancer.ports, [pod.port for pod in pods]
+        self._balancer.hang_up()
+        try:
+            yield
+        finally:
+            self._balancer.ports = ports
+            self._balancer.hang_up()
+
     def webhooks(self, kind="Validating", suffix="resources"):
         found = self.plane.api.get(
             "admissionregistration.k8s.io/v1", f"{kind}WebhookConfiguration", f"{self.name}-{suffix}"

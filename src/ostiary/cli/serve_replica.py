@@ -18,7 +18,6 @@ from ostiary.controllers.serving.installation import CHECK_PATH, Installation
 from ostiary.controllers.serving.policy_check import PolicyCheck
 from ostiary.controllers.serving.replica import Hooks, Replica
 from ostiary.controllers.serving.replicas import revision_of
-from ostiary.controllers.serving.webhooks import Paths
 from ostiary.controllers.settings import SettingsWatch
 from ostiary.dialects.units import Sorted, Unit
 from ostiary.facts.http_calls import HttpCalls
@@ -30,7 +29,6 @@ from ostiary.model.errors import InputError, Origin
 from ostiary_gateway.envelope import Header
 from ostiary_gateway.handover import Handover
 from ostiary_gateway.interface import Gateway
-from ostiary_gateway.paths import own_path, shared_path
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +84,9 @@ async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
 
         settings = SettingsWatch(client, installation.namespace, installation.name)
         policies = PolicyWatch(client, exception_namespaces(arguments), arguments.gatekeeper, settings)
-        hooks = Hooks(load, gateway.set_certificate, Paths(shared_path, own_path), permissions, mounted_ca)
+        hooks = Hooks(
+            load, gateway.set_certificate, gateway.trust, gateway.hold_back, permissions, mounted_ca
+        )
         replica = Replica(
             client, installation, policies, settings, facts, hooks, arguments.certificate_lifetime
         )

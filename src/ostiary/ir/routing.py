@@ -20,10 +20,17 @@ from ostiary.model.kinds import guess_plural
 from ostiary.model.request import Route
 from ostiary.model.result import PolicyRef
 
+NAME_LABEL = "kubernetes.io/metadata.name"  # which the API server puts on every Namespace
+
 
 def confined(policy: PolicyRef, match: Match) -> Match:
     """Restrict a namespaced policy's match to its namespace."""
     return AllOf((match, Scoped(True), Namespaces((policy.namespace,)))) if policy.namespace else match
+
+
+def in_any_namespace(policy: PolicyRef, match: Match) -> Match:
+    """A confined match without its namespace's name."""
+    return AllOf(match.parts[:-1]) if policy.namespace and isinstance(match, AllOf) else match
 
 
 def may_match(match: Match, route: Route) -> bool:
@@ -43,6 +50,12 @@ def _in_namespace(match: Match, namespace: str) -> Match:
             return type(match)(_in_namespace(part, namespace))
         case Namespaces(patterns):
             return EVERYTHING if any(wildcard.matches(each, namespace) for each in patterns) else NOTHING
+        case NamespaceLabels(selector):
+            by_name = [each for each in selector.requirements if each.key == NAME_LABEL]
+            if not all(each.holds({NAME_LABEL: namespace}) for each in by_name):
+                return NOTHING
+            if len(by_name) == len(selector.requirements):
+                return EVERYTHING
     return match
 
 

@@ -3,23 +3,24 @@ from msgspec.structs import replace
 
 from ostiary.controllers.serving.coverage import Coverage
 from ostiary.controllers.serving.installation import Installation
-from ostiary.controllers.serving.webhooks import Paths, Plan, resource_webhooks
+from ostiary.controllers.serving.needs import Needs
+from ostiary.controllers.serving.webhooks import Plan, resource_webhooks
 from ostiary.controllers.settings import Settings
 from ostiary.dialects.compiler import compile_unit
 from ostiary.dialects.units import Unit
 from ostiary.ir.summary import summarize
 from ostiary.model.document import Document
-from ostiary_gateway.paths import own_path, shared_path
+from tests.controllers.serving.test_coverage import SERVED
 from tests.support.cluster_cases import forbid_labels
 
-PLAN = Plan(Installation(), Settings(), Coverage([]), Paths(shared_path, own_path))
+PLAN = Plan(Installation(), Settings(), Needs(Coverage(SERVED)), "a" * 32)
 CONDITIONS = [{"name": "named", "expression": "object.metadata.name == 'a'"}]
 
 
 def webhooks(*policies, plan=PLAN):
     return resource_webhooks(
         plan, "validate", [summarize(compile_unit(Unit(Document(each)))) for each in policies]
-    )
+    ).entries
 
 
 def test_a_tenants_conditions_run_only_in_its_namespace():
@@ -54,7 +55,7 @@ def test_a_shadow_never_blocks():
         pytest.param(
             {"operations": ["CREATE", "UPDATE"]}, {"fail/all": ["CREATE"], "own": ["UPDATE"]}, id="in part"
         ),
-        pytest.param({"resources": ["services"]}, {"fail": ["CREATE"], "own": ["CREATE"]}, id="apart"),
+        pytest.param({"resources": ["namespaces"]}, {"fail": ["CREATE"], "own": ["CREATE"]}, id="apart"),
         pytest.param(
             {"resources": ["*"]}, {"fail": ["CREATE"], "own": ["CREATE"]}, id="a wildcard around it"
         ),
@@ -65,7 +66,7 @@ def test_a_conditional_policy_joins_the_shared_call_where_that_is_made_anyway(ch
     conditional = forbid_labels("worse", name="own", matchConditions=CONDITIONS)
     conditional["spec"]["matchConstraints"]["resourceRules"][0] |= change
     found = {
-        each["clientConfig"]["service"]["path"].removeprefix("/validate/"): each["rules"][0]["operations"]
+        each["clientConfig"]["service"]["path"].partition("/validate/")[2]: each["rules"][0]["operations"]
         for each in webhooks(forbid_labels("bad"), conditional)
     }
     assert {path.removeprefix("policy/validatingpolicy/"): value for path, value in found.items()} == expected

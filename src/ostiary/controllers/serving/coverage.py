@@ -1,7 +1,6 @@
 """Turns what rules match into the smallest webhook rules that still send every such request."""
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -16,7 +15,6 @@ from ostiary.model.request import OPERATIONS, Route
 from ostiary.model.values import JsonObject
 
 _ANYTHING = Resources(("*",), ("*",), ("*/*",))
-_REMEMBERED_MATCHES = 8192
 _BOTH = frozenset((True, False))
 
 
@@ -49,19 +47,40 @@ class Coverage:
             for subresource, kind in (("", each.kind), *item.subresources.items())
         ]
         self._resolved: dict[Kind, list[tuple[str, str, str]]] = {}
-        # Each change of one policy registers them all again, on the loop that answers reviews.
-        self.cells = lru_cache(maxsize=_REMEMBERED_MATCHES)(self._cells)
         self._by_name: dict[tuple[str, str], list[Route]] = {}
         for route in self._routes:
             self._by_name.setdefault((route.group, _resource_of(route)), []).append(route)
+        self._convertible = [
+            key for key, each in self._by_name.items() if len(each) > 1 or key[1] == "events"
+        ]
 
-    def _cells(self, match: Match) -> frozenset[Cell]:
+    def cells(self, match: Match) -> frozenset[Cell]:
         return frozenset(
             cell
             for box in _boxes(match)
             for place, operation in product(self._places(box.target), box.operations)
             # No request has an empty version or resource, and the API server would refuse every webhook for it.
             if all(place[1:]) and self._can_happen(match, cell := Cell(*place, operation, box.namespaced))
+        )
+
+    def routes(self, group: str, resource: str) -> list[Route]:
+        """One for each served version."""
+        return self._by_name.get((group, resource), [])
+
+    def resources_under(self, cell: Cell) -> list[tuple[str, str]]:
+        """The served resources, with their groups, that a cell names; for a wildcard, those that convert."""
+        if "*" not in cell.group + cell.resource:
+            return [(cell.group, cell.resource)] if self.routes(cell.group, cell.resource) else []
+        return [
+            (group, resource)
+            for group, resource in self._convertible
+            if _includes(cell, cell._replace(group=group, resource=resource))
+        ]
+
+    def scopes(self, cell: Cell) -> frozenset[bool]:
+        """Whether its requests can be namespaced, and whether they can be cluster-scoped."""
+        return cell.namespaced & (
+            {each.namespaced for each in self.routes(cell.group, cell.resource)} or _BOTH
         )
 
     def covered(self, cells: set[Cell], others: set[Cell]) -> set[Cell] | None:
@@ -73,26 +92,21 @@ class Coverage:
         for cell in cells:
             resource = _parts(cell)[0]
             near = others if resource == "*" else [*by_resource.get(resource, ()), *by_resource.get("*", ())]
-            touching = [
-                other for other in near if other.operation == cell.operation and _touches(cell, other)
-            ]
-            if any(self._covers(other, cell) for other in touching):
+            touching = [other for other in near if other.operation == cell.operation and touches(cell, other)]
+            if any(self.covers(other, cell) for other in touching):
                 found.add(cell)
             elif touching:
                 return None
         return found
 
-    def _covers(self, wide: Cell, cell: Cell) -> bool:
-        # The API server converts a request to the version that a rule names, so `*` does not cover one of two.
-        routes = self._by_name.get((cell.group, cell.resource), ())
-        versions = {route.version for route in routes}
-        only_version = len(versions) == 1 and {wide.version, cell.version} <= {"*", *versions}
-        scopes = cell.namespaced & ({route.namespaced for route in routes} or _BOTH)
+    def covers(self, wide: Cell, cell: Cell) -> bool:
+        # A CRD can gain a version, so there only `*` covers `*`.
+        versions = {route.version for route in self.routes(cell.group, cell.resource)}
+        only_version = cell.version == "*" and versions == {wide.version} and "." not in cell.group
         return (
-            (only_version or wide.version == cell.version)
-            and wide.group in ("*", cell.group)
-            and all(outer in ("*", inner) for outer, inner in zip(_parts(wide), _parts(cell), strict=True))
-            and scopes <= wide.namespaced
+            (only_version or wide.version in ("*", cell.version))
+            and _includes(wide, cell)
+            and self.scopes(cell) <= wide.namespaced
         )
 
     def _places(self, target: Kind | Resources) -> Iterable[tuple[str, str, str]]:
@@ -155,9 +169,14 @@ def _parts(cell: Cell) -> tuple[str, str]:
     return cell.resource.partition("/")[::2]
 
 
-def _touches(left: Cell, right: Cell) -> bool:
+def touches(left: Cell, right: Cell) -> bool:
     pairs = zip((left.group, *_parts(left)), (right.group, *_parts(right)), strict=True)
     return all(one == other or "*" in (one, other) for one, other in pairs)
+
+
+def _includes(wide: Cell, cell: Cell) -> bool:
+    pairs = zip((wide.group, *_parts(wide)), (cell.group, *_parts(cell)), strict=True)
+    return all(outer in ("*", inner) for outer, inner in pairs)
 
 
 def _resource_of(route: Route) -> str:

@@ -15,6 +15,10 @@ def split_proof(path: str) -> tuple[str, str]:
     return (found[1], path[found.end() :]) if found else ("", path)
 
 
+def hiding_proofs(text: str) -> str:
+    return _PROOF.sub("/proof-...", text)
+
+
 def proof_in(address: str) -> str:
     """The proof in a registered path or URL, or nothing."""
     found = _PROOF.search(address)

@@ -12,15 +12,18 @@ from msgspec import Struct
 from ostiary.controllers.serving.coverage import Coverage
 from ostiary.controllers.serving.enforced import Loaded
 from ostiary.controllers.serving.installation import MANAGED, Installation
+from ostiary.controllers.serving.needs import Needs
+from ostiary.controllers.serving.proof_paths import hiding_proofs
+from ostiary.controllers.serving.proofs import Proofs
 from ostiary.controllers.serving.reconcile import reconcile
 from ostiary.controllers.serving.webhooks import (
-    Paths,
     Plan,
     conditions_of,
     policy_webhook,
     resource_webhooks,
 )
 from ostiary.controllers.settings import Settings
+from ostiary.ir.selection import PHASES
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
 from ostiary.kube.discovery import Served
@@ -36,6 +39,10 @@ log = logging.getLogger(__name__)
 
 _RESYNC_SECONDS = 30
 _ECHO_SECONDS = 1
+_NO_ROOM = (
+    "the webhook configuration has no room for more policies whose match conditions only the API server "
+    "can test; move spec.webhookConfiguration.matchConditions into the rules' celPreconditions"
+)
 
 
 class Wanted(Struct, frozen=True):
@@ -45,6 +52,7 @@ class Wanted(Struct, frozen=True):
     settings: Settings
     policy_kinds: list[ApiResource]
     authorities: frozenset[str]  # PEM
+    proofs: Proofs
 
 
 async def refused_conditions(client: Client, installation: Installation, conditions: list[JsonObject]) -> str:
@@ -106,20 +114,19 @@ class Registration:
         self,
         client: Client,
         installation: Installation,
-        paths: Paths,
         wanted: Callable[[], Wanted],
         on_change: Callable[[], None],
     ) -> None:
         self.registered: frozenset[str] = frozenset()
         self.refused: dict[PolicyRef, str] = {}
         self.problem = ""
-        self._client, self._installation, self._paths = client, installation, paths
+        self._client, self._installation = client, installation
         self._wanted, self._on_change = wanted, on_change
         self._flag = asyncio.Event()
         self._kinds_changed = False
         self._trusted_since: dict[str, float] = {}
         self._verdicts: dict[tuple[tuple[str, str], ...], str] = {}
-        self._coverage: tuple[list[Served], Coverage] | None = None
+        self._needs: tuple[list[Served], Needs] | None = None
         self._validating, self._mutating, self._policies = (
             _Configuration(client, resource, name, self.wake)
             for resource, name in (
@@ -153,7 +160,10 @@ class Registration:
             await self._register()
             self.problem = ""
         except OstiaryError as error:
-            self.problem = f"the webhooks could not be registered: {error}"
+            cause = hiding_proofs(str(error))  # The API server quotes a path that it refuses.
+            self.problem = f"the webhooks could not be registered: {cause}"
+            if cause != str(error):
+                raise OstiaryError(cause) from None
             raise
         finally:
             self._on_change()
@@ -179,35 +189,42 @@ class Registration:
         await self._check_service()
         await self._client.discovery.refresh()
         served = await self._client.discovery.served()
-        if self._coverage is None or self._coverage[0] is not served:
-            self._coverage = served, Coverage(served)
+        if self._needs is None or self._needs[0] is not served:
+            self._needs = served, Needs(Coverage(served))
         installation, wanted = self._installation, self._wanted()
-        policies = [each.summary for each in wanted.loaded if each.summary]
-        self.refused = await self._try_conditions(policies, wanted.settings)
-        plan = Plan(installation, wanted.settings, self._coverage[1], self._paths)
-        metadata = {
+        bundle = _bundle(wanted.authorities)
+        plan = Plan(installation, wanted.settings, self._needs[1], wanted.proofs.current, len(bundle))
+        validating, mutating = await self._resource_webhooks(plan, wanted.loaded)
+        metadata: JsonObject = {
             "labels": wanted.settings.webhook_labels | MANAGED,
             "annotations": wanted.settings.webhook_annotations,
             "ownerReferences": await self._owner_references(),
         }
+        proving = metadata | {"annotations": metadata["annotations"] | wanted.proofs.annotations()}
         # In shadow mode another engine is in charge, and has its own say about its policies.
         checks = [] if installation.shadow else [policy_webhook(installation, wanted.policy_kinds)]
-        for configuration, webhooks in (
-            (self._validating, resource_webhooks(plan, "validate", policies, frozenset(self.refused))),
-            (self._mutating, resource_webhooks(plan, "mutate", policies, frozenset(self.refused))),
-            (self._policies, checks),
-        ):
-            await configuration.keep(_trusting(webhooks, wanted.authorities), metadata)
+        await self._validating.keep(_trusting(validating, bundle), proving)
+        await self._mutating.keep(_trusting(mutating, bundle), proving)
+        await self._policies.keep(_trusting(checks, bundle), metadata)
         self.registered = frozenset(each.revision for each in wanted.loaded)
         now = time.monotonic()
         self._trusted_since = {each: self._trusted_since.get(each, now) for each in wanted.authorities}
+
+    async def _resource_webhooks(self, plan: Plan, loaded: list[Loaded]) -> list[list[JsonObject]]:
+        policies = [each.summary for each in loaded if each.summary]
+        both = [resource_webhooks(plan, webhook, policies) for webhook in PHASES]
+        refused = await self._try_conditions([policy for each in both for policy in each.own], plan.settings)
+        if refused:
+            both = [resource_webhooks(plan, webhook, policies, frozenset(refused)) for webhook in PHASES]
+        self.refused = refused | {policy.ref: _NO_ROOM for each in both for policy in each.left_out}
+        return [each.entries for each in both]
 
     async def _try_conditions(
         self, policies: list[PolicySummary], settings: Settings
     ) -> dict[PolicyRef, str]:
         """One policy's conditions must not make the API server refuse the configuration for all."""
         verdicts, refused = {}, {}
-        for policy in (each for each in policies if each.webhook.match_conditions):
+        for policy in policies:
             conditions = [*settings.match_conditions, *conditions_of(policy)]
             key = tuple((each["name"], each["expression"]) for each in conditions)
             if key not in self._verdicts:
@@ -236,8 +253,11 @@ def _configuration(
     return identity | {"metadata": {"name": name, **(metadata or {})}, "webhooks": webhooks}
 
 
-def _trusting(webhooks: list[JsonObject], authorities: Iterable[str]) -> list[JsonObject]:
-    bundle = base64.b64encode("".join(each.strip() + "\n" for each in sorted(authorities)).encode()).decode()
+def _bundle(authorities: Iterable[str]) -> str:
+    return base64.b64encode("".join(each.strip() + "\n" for each in sorted(authorities)).encode()).decode()
+
+
+def _trusting(webhooks: list[JsonObject], bundle: str) -> list[JsonObject]:
     return [each | {"clientConfig": each["clientConfig"] | {"caBundle": bundle}} for each in webhooks]
 
 

@@ -13,12 +13,12 @@ from ostiary.controllers.serving.constraint_crds import ConstraintCrds
 from ostiary.controllers.serving.enforced import Loaded
 from ostiary.controllers.serving.entries import EntryStatus
 from ostiary.controllers.serving.installation import Installation
+from ostiary.controllers.serving.proofs import Registered, Rotation, fingerprint
 from ostiary.controllers.serving.reconcile import reconcile
 from ostiary.controllers.serving.registration import Registration, Wanted
 from ostiary.controllers.serving.replicas import Presence, Roster
 from ostiary.controllers.serving.scan_rights import ScanRights
 from ostiary.controllers.serving.status import Permissions, StatusWriter
-from ostiary.controllers.serving.webhooks import Paths
 from ostiary.controllers.settings import SettingsWatch
 from ostiary.dialects.units import Unit
 from ostiary.kube.client import Client
@@ -32,6 +32,7 @@ from ostiary.model.lookups import FactSource
 log = logging.getLogger(__name__)
 
 _MOUNTED_CA_SECONDS = 2
+_UNREGISTERED = "the webhooks are not registered; the leader does that, and its log says what stops it"
 
 
 class Hooks(Struct, frozen=True):
@@ -39,7 +40,8 @@ class Hooks(Struct, frozen=True):
 
     load: Callable[[list[Unit]], Awaitable[list[Loaded]]]
     set_certificate: Callable[[bytes, bytes], None]
-    paths: Paths
+    trust: Callable[[frozenset[str]], None]
+    hold_back: Callable[[str], None]
     permissions: Permissions
     mounted_ca: Callable[[], str] | None  # when the certificate comes from files
 
@@ -66,6 +68,8 @@ class Replica:
         self._first_load = asyncio.Event()
         self._stale = asyncio.Event()
         self._wake_leader: Callable[[], None] = lambda: None
+        self._registered = Registered(client, installation, self._follow_registration)
+        self._follow_registration()
         policies.listen(self._stale.set)
 
     def reload(self) -> None:
@@ -83,10 +87,12 @@ class Replica:
             # The Lease comes before the list, so no later revision is called ready without us.
             tasks.create_task(self._presence.run())
             await self._presence.announced.wait()
+            tasks.create_task(self._registered.run())
             tasks.create_task(self._policies.run())
             tasks.create_task(self._settings.run())
             await self._policies.synced.wait()
             await self._settings.synced.wait()
+            await self._registered.synced()
             if not self._policies.resources():
                 log.warning("the cluster has no policy CRDs; install the chart's, or Kyverno's")
             tasks.create_task(reconcile("loading the policies", self._stale, self._load))
@@ -100,6 +106,13 @@ class Replica:
         self._first_load.set()
         self._wake_leader()
         return 3600
+
+    def _follow_registration(self) -> None:
+        registered = self._registered
+        self._hooks.trust(registered.trusted)
+        self._hooks.hold_back("" if registered.exists else _UNREGISTERED)
+        if registered.proofs:
+            self._presence.expect_proof(fingerprint(registered.proofs.next))
 
     async def _ensure_namespace(self) -> None:
         """For a run without the chart. If this fails, what needs the namespace says so."""
@@ -131,12 +144,13 @@ class Replica:
     async def _lead(self) -> None:
         client, installation = self._client, self._installation
 
+        rotation = Rotation(self._registered.proofs)
+
         def wanted() -> Wanted:
             ours = {each.ca for each in self._certificates.issued}
             authorities = ours | {each.ca for each in roster.replicas.values() if each.ca}
-            return Wanted(
-                self._loaded, self._settings.current, self._policies.resources(), frozenset(authorities)
-            )
+            kinds, proofs = self._policies.resources(), rotation.choose(roster.replicas)
+            return Wanted(self._loaded, self._settings.current, kinds, frozenset(authorities), proofs)
 
         def wake() -> None:
             registration.wake()
@@ -149,7 +163,7 @@ class Replica:
         )
         crds = ConstraintCrds(client, self._policies, lambda: self._loaded, status.wake)
         entries = EntryStatus(client, self._policies, self._facts)
-        registration = Registration(client, installation, self._hooks.paths, wanted, status.wake)
+        registration = Registration(client, installation, wanted, status.wake)
         roster = Roster(client, installation, self._identity, wake)
         self._wake_leader = wake
         with ExitStack() as listeners:

@@ -23,6 +23,7 @@ from ostiary.model.values import JsonObject, dig
 LEASE_SECONDS = 15
 _RENEW_SECONDS = 4
 _ENFORCES, _CA = f"{PREFIX}enforces", f"{PREFIX}ca"
+_NEXT_PROOF = f"{PREFIX}next-proof"
 _TOKEN_LENGTH = 8
 
 
@@ -36,6 +37,7 @@ class Replica(Struct, frozen=True):
     name: str
     enforces: frozenset[str] | None  # None until its first load, while it answers no review
     ca: str
+    next_proof: str | None = None  # a fingerprint; None from a release that knows no proofs
 
 
 def read_replica(lease: JsonObject) -> Replica:
@@ -43,7 +45,8 @@ def read_replica(lease: JsonObject) -> Replica:
     packed, enforces = annotations.get(_ENFORCES), None
     if packed is not None:
         enforces = frozenset(packed[at : at + _TOKEN_LENGTH] for at in range(0, len(packed), _TOKEN_LENGTH))
-    return Replica(dig(lease, "spec", "holderIdentity") or "", enforces, annotations.get(_CA, ""))
+    name = dig(lease, "spec", "holderIdentity") or ""
+    return Replica(name, enforces, annotations.get(_CA, ""), annotations.get(_NEXT_PROOF))
 
 
 def replica_selection(installation: Installation) -> Selection:
@@ -57,7 +60,7 @@ class Presence:
     def __init__(self, client: Client, installation: Installation, identity: str) -> None:
         self._client, self._installation, self._identity = client, installation, identity
         self._name = f"{installation.name}-replica-{identity}"
-        self._annotations = {FORMAT: "1"}
+        self._annotations = {FORMAT: "1", _NEXT_PROOF: ""}
         self._wanted = asyncio.Event()
         self.announced = asyncio.Event()
 
@@ -66,6 +69,9 @@ class Presence:
 
     def serve_under(self, ca: str) -> None:
         self._set(_CA, ca)
+
+    def expect_proof(self, fingerprint: str) -> None:
+        self._set(_NEXT_PROOF, fingerprint)
 
     async def run(self) -> None:
         try:

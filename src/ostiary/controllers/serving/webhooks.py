@@ -1,50 +1,49 @@
 """The webhooks that a set of policies needs, as the API server's objects list them."""
 
 import hashlib
+import json
 import re
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
+import orjson
 from msgspec import Struct
 
-from ostiary.controllers.serving.coverage import Cell, Coverage, webhook_rules
+from ostiary.controllers.serving.coverage import Cell, webhook_rules
 from ostiary.controllers.serving.installation import CHECK_PATH, Installation
+from ostiary.controllers.serving.label_sets import expressions
+from ostiary.controllers.serving.layout import Hook, lay_out
+from ostiary.controllers.serving.needs import Needs
+from ostiary.controllers.serving.proof_paths import with_proof
 from ostiary.controllers.settings import Settings
 from ostiary.dialects.gatekeeper_settings import CONFIG_GROUP, SYNC_SET_GROUP
 from ostiary.dialects.units import CONSTRAINTS_GROUP
-from ostiary.ir.summary import Phase, PolicySummary, RuleSummary
+from ostiary.ir.routing import NAME_LABEL
+from ostiary.ir.selection import Stage, own_selection
+from ostiary.ir.summary import PolicySummary
 from ostiary.model.kinds import ApiResource
 from ostiary.model.result import PolicyRef
 from ostiary.model.values import JsonObject
 
-_NAME_LABEL = "kubernetes.io/metadata.name"
 _DEFAULT_TIMEOUT = 10
-_PHASES = {"validate": (Phase.VALIDATE, Phase.PLAN), "mutate": (Phase.MUTATE,)}
-
-
-class Paths(Struct, frozen=True):
-    """The gateway's paths for a webhook, "validate" or "mutate"."""
-
-    shared: Callable[[str, bool, bool], str]  # by failurePolicy, and whether others are folded into it
-    own: Callable[[str, PolicyRef], str]
-
-
-class _Need(NamedTuple):
-    policy: PolicySummary
-    cells: set[Cell]
-
-    @property
-    def is_retested(self) -> bool:
-        return self.policy.ref.group == "policies.kyverno.io"
+_MANAGED_FIELDS_BYTES = 600  # that the API server stores for each webhook
 
 
 class Plan(Struct, frozen=True):
-    """All that webhooks are made from, but for the policies and the CA."""
+    """All that webhooks are made from, but for the policies."""
 
     installation: Installation
     settings: Settings
-    coverage: Coverage
-    paths: Paths
+    needs: Needs
+    proof: str  # empty while a replica of the first release serves, which knows only the basic paths
+    bundle_bytes: int = 0  # of the CAs that each webhook will hold
+
+
+class ResourceWebhooks(NamedTuple):
+    entries: list[JsonObject]
+    own: list[PolicySummary]  # the policies whose match conditions are in them
+    left_out: list[PolicySummary]
 
 
 def resource_webhooks(
@@ -52,46 +51,21 @@ def resource_webhooks(
     webhook: str,
     policies: Iterable[PolicySummary],
     unconditional: frozenset[PolicyRef] = frozenset(),
-) -> list[JsonObject]:
-    """One webhook per failurePolicy, and one per policy with match conditions for the API server.
+) -> ResourceWebhooks:
+    """The policies in `unconditional` are sent their requests whatever their conditions."""
 
-    The policies in `unconditional` are sent their requests whatever their conditions.
-    """
-    needs = [
-        _Need(policy, cells)
-        for policy in sorted(policies, key=lambda each: each.ref)
-        if policy.triggers.admission and not policy.triggers.payload
-        if (cells := {cell for rule in policy.rules for cell in _cells(plan.coverage, webhook, rule)})
-    ]
-    entries = []
-    for fail_closed in (True, False):
-        alike = [need for need in needs if need.policy.fail_closed == fail_closed]
-        shared = [need for need in alike if not need.policy.webhook.match_conditions]
-        cells = {cell for need in shared for cell in need.cells}
-        own = [need for need in alike if need.policy.webhook.match_conditions]
-        rest = _fold(plan.coverage, own, cells)
-        if shared:
-            folded = [need for need in own if need not in rest]
-            path = plan.paths.shared(webhook, fail_closed, bool(folded))
-            entries.append(_entry(plan, webhook, path, cells, [need.policy for need in shared + folded]))
-        for policy, left in rest:
-            entry = _entry(plan, webhook, plan.paths.own(webhook, policy.ref), left, [policy], own=policy.ref)
-            if policy.ref not in unconditional:
-                entry["matchConditions"] = [*entry["matchConditions"], *conditions_of(policy)]
-            entries.append(entry)
-    return entries
+    def size_of(hook: Hook) -> int:
+        entry = _entry(plan, webhook, hook, frozenset())
+        return len(orjson.dumps(entry)) + plan.bundle_bytes + _MANAGED_FIELDS_BYTES
 
-
-def _fold(coverage: Coverage, own: list[_Need], shared: set[Cell]) -> list[_Need]:
-    """What is left for policies' own webhooks if the shared one judges, in one call, what it is sent anyway.
-
-    That works for the policies whose conditions the engine tests too, and only for all of them at once.
-    """
-    covered = coverage.covered({cell for need in own if need.is_retested for cell in need.cells}, shared)
-    if covered is None:
-        return own
-    rest = [_Need(need.policy, need.cells - covered) if need.is_retested else need for need in own]
-    return [need for need in rest if need.cells]
+    needs = plan.needs.of(webhook, policies)
+    hooks, left_out = lay_out(plan.needs.coverage, webhook, needs, size_of, basic=not plan.proof)
+    entries = [_entry(plan, webhook, hook, unconditional) for hook in hooks]
+    seen: Counter[str] = Counter()
+    for entry in entries:
+        seen[name := entry["name"]] += 1
+        entry["name"] += f"-{seen[name]}" if seen[name] > 1 else ""
+    return ResourceWebhooks(entries, [hook.policies[0] for hook in hooks if not hook.shared], left_out)
 
 
 def policy_webhook(installation: Installation, kinds: Iterable[ApiResource]) -> JsonObject:
@@ -120,47 +94,49 @@ def conditions_of(policy: PolicySummary) -> list[JsonObject]:
     return [{"name": name, "expression": source} for name, source in policy.webhook.match_conditions]
 
 
-def _cells(coverage: Coverage, webhook: str, rule: RuleSummary) -> Iterable[Cell]:
-    if not any(phase in rule.phases for phase in _PHASES[webhook]):
-        return ()
-    cells = coverage.cells(rule.match)
-    # A deletion has no object to change.
-    return {cell for cell in cells if cell.operation != "DELETE"} if webhook == "mutate" else cells
-
-
-def _entry(
-    plan: Plan,
-    webhook: str,
-    path: str,
-    cells: set[Cell],
-    policies: list[PolicySummary],
-    own: PolicyRef | None = None,
-) -> JsonObject:
-    installation, settings, fail_closed = plan.installation, plan.settings, policies[0].fail_closed
-    timeout = max(policy.webhook.timeout_seconds or _DEFAULT_TIMEOUT for policy in policies)
+def _entry(plan: Plan, webhook: str, hook: Hook, unconditional: frozenset[PolicyRef]) -> JsonObject:
+    installation, settings, first = plan.installation, plan.settings, hook.policies[0]
+    timeout = max(policy.webhook.timeout_seconds or _DEFAULT_TIMEOUT for policy in hook.policies)
     spared = sorted({installation.namespace, "kube-system"})
     requirements = [
-        {"key": _NAME_LABEL, "operator": "NotIn", "values": spared},
+        {"key": NAME_LABEL, "operator": "NotIn", "values": spared},
         *(settings.namespace_selector.get("matchExpressions") or ()),
+        # These keep a tenant's conditions, whose errors would deny requests, to its own namespace too.
+        *expressions(hook.filter.namespaces),
     ]
-    if own and own.namespace:
-        # The API server runs a tenant's conditions, whose errors must not deny anyone else's requests.
-        requirements.append({"key": _NAME_LABEL, "operator": "In", "values": [own.namespace]})
-    name = f"{webhook}.ostiary.svc-{'fail' if fail_closed else 'ignore'}"
+    # Not both: the old object may satisfy the settings' selector, and the new one a policy's.
+    objects = {"matchExpressions": expressions(hook.filter.objects)} if hook.filter.objects else {}
+    name = f"{webhook}.ostiary.svc-{'fail' if first.fail_closed else 'ignore'}"
+    own_conditions = [] if hook.shared or first.ref in unconditional else conditions_of(first)
+    path = f"/{webhook}{hook.shared or own_selection(first.ref)}"
     entry = {
-        "name": f"{name}-finegrained-{_label(own)}" if own else name,
-        "clientConfig": installation.address(path),
-        "rules": webhook_rules(cells),
-        "failurePolicy": "Fail" if fail_closed and not installation.shadow else "Ignore",
-        "matchPolicy": "Equivalent",
+        "name": name if hook.shared else f"{name}-finegrained-{_label(first.ref)}",
+        "clientConfig": installation.address(with_proof(plan.proof, path)),
+        "rules": webhook_rules(hook.cells),
+        "failurePolicy": "Fail" if first.fail_closed and not installation.shadow else "Ignore",
+        "matchPolicy": "Equivalent" if hook.converts else "Exact",
         "namespaceSelector": settings.namespace_selector | {"matchExpressions": requirements},
-        "objectSelector": settings.object_selector,
-        "matchConditions": settings.match_conditions,
+        "objectSelector": settings.object_selector or objects,
+        "matchConditions": [*settings.match_conditions, *_generated_conditions(hook), *own_conditions],
         "sideEffects": "NoneOnDryRun",
         "admissionReviewVersions": ["v1"],
         "timeoutSeconds": min(max(timeout, 1), 30),
     }
-    return entry | {"reinvocationPolicy": "IfNeeded"} if webhook == "mutate" else entry
+    if webhook == "mutate":
+        entry["reinvocationPolicy"] = (
+            "Never" if hook.shared and hook.shared.stage is Stage.ONCE else "IfNeeded"
+        )
+    return entry
+
+
+def _generated_conditions(hook: Hook) -> list[JsonObject]:
+    found = {}
+    if hook.destination:
+        found["converted"] = hook.destination.condition()
+    if hook.filter.patterns:
+        names = "|".join(hook.filter.patterns).replace("*", ".*").replace("?", ".")
+        found["namespaces"] = f"request.namespace.matches({json.dumps(f'^({names})$')})"
+    return [{"name": f"ostiary.io/{name}", "expression": source} for name, source in found.items()]
 
 
 def _label(policy: PolicyRef) -> str:

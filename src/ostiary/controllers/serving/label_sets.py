@@ -1,0 +1,161 @@
+"""Label selectors as sets that can be joined and subtracted. A webhook takes one selector, so a union needs several."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from typing import NamedTuple, TypeAlias
+
+from ostiary.ir.routing import NAME_LABEL
+from ostiary.model.selectors import Requirement
+from ostiary.model.values import JsonObject
+
+_ABSENT = "<absent>"  # stands for a missing label, and is no valid value
+_WORD = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_KEY = re.compile(rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_WORD}")
+_VALUE = re.compile(f"(?:{_WORD})?")
+
+
+class Values(NamedTuple):
+    """What one label may be: one of `listed`, or with `but` anything else."""
+
+    but: bool
+    listed: frozenset[str]
+
+    def opposite(self) -> "Values":
+        return Values(not self.but, self.listed)
+
+    def both(self, other: "Values") -> "Values":
+        if self.but:
+            return Values(other.but, other.listed | self.listed if other.but else other.listed - self.listed)
+        return Values(False, self.listed - other.listed if other.but else self.listed & other.listed)
+
+    def either(self, other: "Values") -> "Values":
+        return self.opposite().both(other.opposite()).opposite()
+
+    def written(self) -> "list[Values]":
+        """In parts that a selector can say: it has no words for "absent, or one of these"."""
+        if self.but or _ABSENT not in self.listed or len(self.listed) == 1:
+            return [self]
+        return [Values(False, frozenset({_ABSENT})), Values(False, self.listed - {_ABSENT})]
+
+
+# One selector, sorted by key.
+LabelSet: TypeAlias = tuple[tuple[str, Values], ...]
+
+ANY_LABELS: LabelSet = ()
+_ANY, _NONE = Values(True, frozenset()), Values(False, frozenset())
+
+
+def is_label_value(text: str) -> bool:
+    return _VALUE.fullmatch(text) is not None
+
+
+def of_names(names: Iterable[str], *, but: bool = False) -> LabelSet:
+    return _made({NAME_LABEL: Values(but, frozenset(names))})
+
+
+def of_requirement(requirement: Requirement) -> LabelSet | None:
+    """None for one with wildcards, or one that would make the API server refuse every webhook."""
+    if not (_KEY.fullmatch(requirement.key) and all(map(is_label_value, requirement.values))):
+        return None
+    if requirement.operator in ("In", "NotIn"):
+        return ((requirement.key, Values(requirement.operator == "NotIn", frozenset(requirement.values))),)
+    if requirement.operator in ("Exists", "DoesNotExist"):
+        return ((requirement.key, Values(requirement.operator == "Exists", frozenset({_ABSENT}))),)
+    return None
+
+
+def expressions(labels: LabelSet) -> list[JsonObject]:
+    """As a selector's matchExpressions."""
+    found: list[JsonObject] = []
+    for key, (but, listed) in labels:
+        if _ABSENT in listed:
+            found.append({"key": key, "operator": "Exists" if but else "DoesNotExist"})
+        if values := sorted(listed - {_ABSENT}):
+            found.append({"key": key, "operator": "NotIn" if but else "In", "values": values})
+    return found
+
+
+def overlap(left: LabelSet, right: LabelSet) -> LabelSet | None:
+    joined = dict(left)
+    for key, values in right:
+        joined[key] = joined.get(key, _ANY).both(values)
+    return None if _NONE in joined.values() else _made(joined)
+
+
+def hull(sets: Iterable[LabelSet]) -> LabelSet:
+    """One selector for all that these select, and maybe more."""
+    return reduce(_hull_of_two, _with_names_joined(sets))
+
+
+def without(whole: LabelSet, part: LabelSet) -> Iterator[LabelSet]:
+    """What is left, in pieces that do not overlap."""
+    if overlap(whole, part) is None:
+        yield whole
+        return
+    for key, values in part:
+        for outside in values.opposite().written():
+            if (piece := overlap(whole, ((key, outside),))) is not None:
+                yield piece
+        whole = overlap(whole, ((key, values),)) or ANY_LABELS
+
+
+def remainder(sets: list[LabelSet], taken: Iterable[LabelSet], most: int) -> list[LabelSet] | None:
+    """None if it takes more than `most` pieces."""
+    for part in taken:
+        sets = [piece for each in sets for piece in without(each, part)]
+        if len(sets) > most:
+            return None
+    return sets
+
+
+def union(sets: Iterable[LabelSet], most: int) -> list[LabelSet]:
+    """Selectors that do not overlap, for all that these select; their hull if that takes more than `most`."""
+    ordered = _with_names_joined(sets)
+    pieces: list[LabelSet] = []
+    for each in ordered:
+        added = remainder([each], pieces, most)
+        for piece in added or ():
+            _add(piece, pieces)
+        if added is None or len(pieces) > most:
+            return [hull(ordered)]
+    return pieces
+
+
+def _add(piece: LabelSet, pieces: list[LabelSet]) -> None:
+    """Join it to one that differs in a single label, where a selector can say the result."""
+    for index, other in enumerate(pieces):
+        ours, theirs = dict(piece), dict(other)
+        differing = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
+        if len(differing) == 1:
+            values = ours.get(differing[0], _ANY).either(theirs.get(differing[0], _ANY))
+            if len(values.written()) == 1:
+                del pieces[index]
+                _add(_made(ours | {differing[0]: values}), pieces)
+                return
+    pieces.append(piece)
+
+
+def _hull_of_two(left: LabelSet, right: LabelSet) -> LabelSet:
+    other = dict(right)
+    joined = {key: values.either(other[key]) for key, values in left if key in other}
+    return _made({key: values for key, values in joined.items() if len(values.written()) == 1})
+
+
+def _with_names_joined(sets: Iterable[LabelSet]) -> list[LabelSet]:
+    """In a stable order, the widest first. Thousands of tenants become one list of names, in one pass."""
+    names: set[str] = set()
+    others = set()
+    for each in sets:
+        key, (but, listed) = each[0] if len(each) == 1 else ("", _ANY)
+        if key == NAME_LABEL and not but and _ABSENT not in listed:
+            names |= listed
+        else:
+            others.add(each)
+    ordered = sorted(others, key=lambda each: (len(each), str(expressions(each))))
+    return [*ordered, of_names(names)] if names else ordered
+
+
+def _made(values: dict[str, Values]) -> LabelSet:
+    return tuple((key, values[key]) for key in sorted(values) if values[key] != _ANY)
