@@ -14,12 +14,12 @@ MAP = "dyn({'apiVersion': dyn('v1'), 'kind': dyn('ConfigMap'), 'metadata': dyn({
 OWN = "/api/v1/namespaces/shop"
 
 
-def rights(api_version, kind, spec):
+def rights(api_version, kind, spec, **metadata):
     """Each as `verbs group/resource name`. Reading the Pods that trigger a rule is left out."""
     body = {
         "apiVersion": api_version,
         "kind": kind,
-        "metadata": {"name": "p", "namespace": "shop"},
+        "metadata": {"name": "p", "namespace": "shop"} | metadata,
         "spec": spec,
     }
     unit = Unit(Document(body))
@@ -63,6 +63,7 @@ def calling(path, **call):
         ("/api/v1/namespaces/{{ request.object.metadata.namespace }}/pods", "list /pods"),
         ("/api/v1/namespaces/{{ request.object.metadata.labels.a }}/pods", "get,list /*"),
         ("{{ request.name }}", "get,list */*"),
+        (f"{OWN}/secrets/{{{{ request.namespace }}}}", "get /secrets shop"),
         (OWN, "get /namespaces shop"),
     ],
 )
@@ -227,3 +228,10 @@ def test_the_resource_library_cannot_be_reached_under_another_name():
     body = {"apiVersion": "policies.kyverno.io/v1", "kind": "NamespacedValidatingPolicy", "spec": spec}
     with pytest.raises(InputError, match=r"resource|Get"):
         compile_unit(Unit(Document(body | {"metadata": {"name": "p"}})))
+
+
+def test_a_kind_that_is_passed_off_as_a_pod_controller_needs_rights_like_any_other():
+    rule = {"name": "a", "match": PODS, "mutate": {"patchStrategicMerge": {"spec": {"a": 1}}}}
+    annotations = {"pod-policies.kyverno.io/autogen-controllers": "Deployment,Secret"}
+    found = rights("kyverno.io/v1", "Policy", {"rules": [rule]}, annotations=annotations)
+    assert found == {"update */Pod", "update */Secret", "get /secrets"}

@@ -14,6 +14,7 @@ from ostiary.model.lookups import (
     ApiCall,
     GetObject,
     GlobalEntry,
+    ImageData,
     ListObjects,
     LookupFailed,
     Question,
@@ -295,3 +296,20 @@ async def test_a_tenant_cannot_take_the_watches_of_others(plane):
         for number in range(4):
             await source.ask(watched(f"theirs-{number}"), "default")
         assert len(source.facts.watches) == 2
+
+
+async def test_a_tenant_cannot_take_every_connection_to_registries(plane):
+    asked = []
+
+    class Stalled:
+        async def fetch(self, question):
+            asked.append(question.tenant)
+            await asyncio.Event().wait()
+
+    tenants = ["shop"] * 20 + ["bank", ""]
+    async with Client(str(plane.kubeconfig)) as client, LiveFacts(client, None, images=Stalled()) as facts:
+        calls = [asyncio.create_task(facts.fetch(Question(ImageData("a"), each))) for each in tenants]
+        await until(lambda: "" in asked)
+        for call in calls:
+            call.cancel()
+    assert asked == ["shop"] * 8 + ["bank", ""]

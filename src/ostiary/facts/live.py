@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Self
 from urllib.parse import parse_qsl, quote, urlencode
 from weakref import WeakValueDictionary
@@ -66,8 +67,8 @@ class LiveFacts:
         self.watches = Watches(client, self._limits, on_change)
         self._entries = LiveEntries(self.fetch, self._limits.idle_seconds)
         self._shared: SharedCalls[Json] = SharedCalls()
-        # By tenant. Whoever holds or awaits a turn keeps the entry alive.
-        self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        # By tenant and source. Whoever holds or awaits a turn keeps the entry alive.
+        self._turns: WeakValueDictionary[tuple[str, str], asyncio.Semaphore] = WeakValueDictionary()
         self._roles: dict[tuple[UserRoles, int, int], JsonObject] = {}
         self._expiry: asyncio.TimerHandle | None = None
 
@@ -133,7 +134,9 @@ class LiveFacts:
                 return review["status"]
         if self._images is None:
             raise NoSource("there is no registry client to ask about images")
-        return await self._images.fetch(question)
+        # Apart from its turns at the API server, which a check needs for pull secrets.
+        async with self._turn(tenant, "registries") if tenant else nullcontext():
+            return await self._images.fetch(question)
 
     async def _get(
         self,
@@ -223,14 +226,16 @@ class LiveFacts:
         return await self._shared.call((target, tenant), lambda: self._send("GET", target, None, tenant))
 
     async def _send(self, method: str, target: str, body: Json, tenant: str) -> Json:
-        slots = self._limits.tenant_concurrency if tenant else self._limits.concurrency
-        turns = self._turns.setdefault(tenant, asyncio.Semaphore(slots))
         try:
-            async with asyncio.timeout(self._limits.seconds), turns:
+            async with asyncio.timeout(self._limits.seconds), self._turn(tenant, "cluster"):
                 return await self._client.request(method, target, body, max_bytes=self._limits.max_bytes)
         except TimeoutError:
             seconds = self._limits.seconds
             raise LookupFailed(f"the API server did not answer {method} {target} in {seconds:g} s") from None
+
+    def _turn(self, tenant: str, source: str) -> asyncio.Semaphore:
+        slots = self._limits.tenant_concurrency if tenant else self._limits.concurrency
+        return self._turns.setdefault((tenant, source), asyncio.Semaphore(slots))
 
     def _expire_soon(self) -> None:
         """No watch will tell of a change to this answer, so nobody may keep it for long."""

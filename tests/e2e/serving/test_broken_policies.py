@@ -6,8 +6,11 @@ import signal
 
 import pytest
 
+from ostiary_gateway.self_signed import make_certificate
 from tests.support.api_client import ApiError, wait_for
 from tests.support.cluster_cases import conditions, enforced, forbid_labels, pod, refusal, stored
+from tests.support.gateway import serving
+from tests.support.gateway_cases import write
 
 pytestmark = pytest.mark.cluster
 
@@ -133,3 +136,14 @@ def test_the_settings_leave_a_policy_to_another_engine(ostiary, api):
     finally:
         api.delete("kyverno.io/v1", "ClusterPolicy", "old")
         leave(None)
+
+
+def test_a_broken_edit_to_a_file_beside_a_cluster_leaves_the_last_good_set(ostiary, plane, tmp_path):
+    file, pair = write(tmp_path / "policy.json", forbid_labels("bad")), tmp_path / "tls.pem"
+    pair.write_bytes(b"".join(make_certificate("")))
+    # With no Service of that name, it registers no webhook.
+    flags = f"--kubeconfig={plane.kubeconfig}", "--name=beside", "--shadow", "--workers=1"
+    with serving(file, *flags, f"--tls-cert={pair}", f"--tls-key={pair}") as gateway:
+        write(file, forbid_labels("bad", validations=[{"expression": "1 +"}]))
+        fault = gateway.wait_for_event("policies not reloaded; the last good set keeps serving")
+        assert "validations[0].expression" in fault["error"]

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from ostiary.dialects.admission.derived_rights import beyond_pod_controllers
 from ostiary.dialects.classic.generate import generated_objects, listed_kinds
 from ostiary.dialects.classic.references import resolve_references
+from ostiary.dialects.classic.tenancy import tenant_of
 from ostiary.dialects.salvage import holding
 from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting, VerifyImages
 from ostiary.ir.policy import Policy, Rule
@@ -25,9 +27,10 @@ def rights_of(policy: Policy, root: Field) -> Iterator[Right]:
         if isinstance(rule.effect, Delete):
             yield from over_matched(rule.match, ("list", "delete"), "spec.match")
             yield from _of_lookups(spec, mutates=False)
-        elif rule.generated_from is None:
+        else:
             written = _written(spec, rule)
-            yield from _of_rule(rule, written if rule.broken else resolve_references(written))
+            needed = _of_rule(rule, written if rule.broken else resolve_references(written))
+            yield from needed if rule.generated_from is None else beyond_pod_controllers(needed)
 
 
 def _written(spec: Field, rule: Rule) -> Field:
@@ -105,7 +108,7 @@ def _of_lookups(holder: Field, *, mutates: bool) -> Iterator[Right]:
             if entry["apiCall"]["method"].text() == "POST":  # No other is sent for a tenant.
                 yield to_review_access(entry.path)
             else:
-                yield _of_path(namespace.sub("own", path) if namespace else path, entry.path)
+                yield _of_path(namespace.sub(tenant_of(entry), path) if namespace else path, entry.path)
         yield from _of_pull_secrets(entry["imageRegistry"])
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TypeAlias
 
+from ostiary.dialects.admission.derived_rights import beyond_pod_controllers
 from ostiary.dialects.admission.expressions import expression_fields
 from ostiary.dialects.policies.names import read_names
 from ostiary.dialects.policies.template import Template, read_template
@@ -28,8 +29,8 @@ def rights_of(policy: Policy, root: Field) -> Iterator[Right]:
     sources = [(field.path, field.value) for field in expression_fields(spec)]
     effects = [rule.effect for rule in policy.rules]
     for rule in policy.rules:
-        if rule.generated_from is None:
-            yield from over_matched(rule.match, _verbs_on_matched(rule, spec), "spec.matchConstraints")
+        needed = over_matched(rule.match, _verbs_on_matched(rule, spec), "spec.matchConstraints")
+        yield from needed if rule.generated_from is None else beyond_pod_controllers(needed)
     generate = next((each for each in effects if isinstance(each, Generate)), None)
     templates = dict(_templates(spec, policy.ref.namespace)) if generate else {}
     sources += [(path, source) for path, template in templates.items() for source in template.expressions]
