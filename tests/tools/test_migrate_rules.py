@@ -29,7 +29,7 @@ def differences(*bodies):
     assert [str(refusal) for each in conversions for refusal in each.refusals] == []
     comparison, facts = Comparison(policy, exceptions), FileFacts([SETTINGS], complete=True)
     rules, namespace = policy.rules, policy.unit.ref.namespace
-    requests = [request for rule in rules for request in derived_requests(rule, 60, namespace)]
+    requests = [request for rule in rules for request in derived_requests(rule, 40, namespace)]
     return [
         (each.what, each.before, each.after, request.route.operation, request.subject)
         for request in requests
@@ -61,6 +61,8 @@ def denying(*conditions):
         "{containers: [{image: 'a.io/* | b.io/?'}]}",
         "{containers: [{(image): '*:latest', imagePullPolicy: Always}]}",
         "{containers: [{<(image): 'a.io/*'}], imagePullSecrets: [{name: pull}]}",
+        "{=(securityContext): {<(runAsUser): 1}, =(volumes): [{name: a}], X(nodeName): 'null'}",
+        "{<(hostPID): true, =(nodeName): a, hostIPC: true}",
         "{nodeSelector: {size: 1Mi!-2Mi}}",
         "{^(containers): [{name: sidecar}]}",
         "{containers: [{resources: {limits: {memory: '<=1Gi'}}}]}",
@@ -164,7 +166,7 @@ def test_a_rule_keeps_its_effect(name):
 
 def test_a_namespaced_policy_stays_in_its_namespace():
     body = classic(NEEDS_TEAM, namespace="shop")
-    (document,) = converted(body)[0].documents
+    document, *_ = converted(body)[0].documents
     assert (document["kind"], document["metadata"]["namespace"]) == ("NamespacedValidatingPolicy", "shop")
     assert differences(body) == []
 
@@ -174,8 +176,7 @@ def test_mutations_are_named_so_that_they_keep_their_order():
         {"name": name, "mutate": {"patchStrategicMerge": {"spec": {"nodeName": name}}}} for name in ("z", "a")
     ]
     assert [each["metadata"]["name"] for each in converted(classic(*rules))[0].documents] == [
-        "p-1-z",
-        "p-2-a",
+        f"{rule}{suffix}" for rule in ("p-1-z", "p-2-a") for suffix in ("", "-controllers", "-cronjobs")
     ]
     assert differences(classic(*rules)) == []
 
@@ -205,7 +206,7 @@ def test_a_cleanup_policy_deletes_the_same_objects():
     ],
 )
 def test_the_cel_is_what_a_person_would_write(spec, expression):
-    (document,) = converted(classic(pod_pattern(spec)), keep_existing_violations=False)[0].documents
+    document, *_ = converted(classic(pod_pattern(spec)), keep_existing_violations=False)[0].documents
     assert [each["expression"] for each in document["spec"]["validations"]] == [expression]
 
 
@@ -269,8 +270,10 @@ def test_what_may_fare_differently_is_not_called_exact(rule, exact):
     assert conversion.is_exact is exact
 
 
-def assert_exact_on(rule, objects):
-    (conversion,) = converted(classic(rule))
+def assert_exact_on(rules, objects):
+    body = classic(*rules) if isinstance(rules, list) else classic(rules)
+    body["metadata"]["annotations"] = {"pod-policies.kyverno.io/autogen-controllers": "none"}
+    (conversion,) = converted(body)
     assert conversion.is_exact, conversion.notes
     comparison, facts = Comparison(conversion), FileFacts([SETTINGS], complete=True)
     for body in objects:
@@ -379,3 +382,95 @@ def test_removing_a_key_forgets_nothing_about_a_longer_one():
 def test_a_number_or_a_measure_counts_however_it_is_spelt(rule):
     texts = ("", "a", "0", "1", "1.", "+1", "1.0", "1e3", "2m", "1h", "3s", "2Gi")
     assert_exact_on(rule, [annotated(a=text) for text in texts])
+
+
+MEMBERS = ["ab", "a*", "*", "3", "1-5", "0", "0s", "30", "Inf", "-inf"]
+
+
+@pytest.mark.parametrize("operator", ["AnyIn", "AllIn", "AnyNotIn", "AllNotIn", "In", "NotIn"])
+def test_each_side_of_a_set_operator_is_a_pattern_where_it_was(operator):
+    keys = (f"{{{{ {A} }}}}", f"{{{{ [{A}, 'ab'] }}}}", "a?", ["a?", "3"], ["ab"])
+    values = (
+        "a*",
+        "1-5",
+        '["a*", "3"]',
+        ["a*", "3"],
+        f"{{{{ [{B}] }}}}",
+        [f"{{{{ {B} }}}}-*", f"{{{{ {B} }}}}"],
+    )
+    objects = [annotated(a=a, b=b) for a in (*MEMBERS[:5], "ab-c") for b in MEMBERS[:3]]
+    rules = [denying(condition(key, operator, value)) for key in keys for value in values]
+    assert_exact_on([rule | {"name": f"r{at}"} for at, rule in enumerate(rules)], objects)
+
+
+def test_equality_and_order_read_text_as_they_did():
+    tests = [
+        ("NotEquals", f"{{{{ {B} }}}}"),
+        ("NotEquals", f"{{{{ {B} }}}}*"),
+        ("Equals", "0"),
+        ("Equals", "0s"),
+    ]
+    tests += [(sign, bound) for sign in ("GreaterThan", "LessThan") for bound in (5, "10s", "1Gi")]
+    rules = [
+        denying(condition(f"{{{{ {A} }}}}", *test)) | {"name": f"r{at}"} for at, test in enumerate(tests)
+    ]
+    assert_exact_on(rules, [annotated(a=a, b=b) for a in MEMBERS for b in ("a*", "0s", "0")])
+
+
+@pytest.mark.parametrize("join", ["any", "all"])
+def test_an_element_that_lacks_a_key_of_the_preconditions_is_passed_over(join):
+    tests = [condition("{{ element.key }}", "NotEquals", "a"), condition(f"{{{{ {A} }}}}", "Equals", "x")]
+    loop = {"list": "request.object.spec.tolerations", "preconditions": {join: tests}, "deny": {}}
+    objects = [
+        body | {"spec": body["spec"] | {"tolerations": [toleration]}}
+        for body in (annotated(), annotated(a="x"), annotated(a="y"))
+        for toleration in ({}, {"key": "a"}, {"key": "b"})
+    ]
+    assert_exact_on({"validate": {"foreach": [loop]}}, objects)
+
+
+def written(rule):
+    document, *_ = converted(classic(rule))[0].documents
+    return document["spec"]
+
+
+def test_words_in_a_policys_text_decide_nothing():
+    words = "DO_NOT_DELETE ephemeralContainers elementIndex resource.Get"
+    gate = {"preconditions": {"all": [condition(TEAM, "NotEquals", words)]}}
+    loop = {"list": "request.object.spec.containers", "pattern": {"name": words}}
+    generate = {"apiVersion": "v1", "kind": "ConfigMap", "name": "a", "namespace": "b", "data": {"data": {}}}
+    validating = written(gate | {"validate": {"failureAction": "Audit", "foreach": [loop]}})
+    for spec in (validating, written(gate | {"generate": generate})):
+        (rule,) = spec["matchConstraints"]["resourceRules"]
+        assert (rule["resources"], rule["operations"]) == (["pods"], ["CREATE", "UPDATE"])
+        assert [each["name"] for each in spec["matchConditions"]] == ["precondition"]
+    assert ".all(container," in validating["validations"][0]["expression"]
+
+
+@pytest.mark.parametrize(
+    ("text", "lacking"),
+    [
+        (f"regex_replace_all('[ab]', {A}, 'c')", "regex.replace()"),
+        (f"regex_replace_all('^a|b', {A}, 'c')", "regex.replace()"),
+        (f"base64_encode({A})", "base64.encode()"),
+        ("to_string(request.object.spec)", "json.marshal()"),
+    ],
+)
+def test_what_needs_a_newer_kyverno_says_so_and_is_not_exact(text, lacking):
+    (conversion,) = converted(
+        classic({"mutate": {"patchStrategicMerge": {"spec": {"nodeName": f"{{{{ {text} }}}}"}}}})
+    )
+    assert conversion.notes == {
+        f"Kyverno 1.17 cannot load it, since its MutatingPolicy has no {lacking}": True
+    }
+
+
+def test_an_exception_for_pods_does_not_excuse_their_ephemeral_containers():
+    policy, exception = converted(
+        classic(pod_pattern("{X(ephemeralContainers): 'null'}")), classic_exception()
+    )
+    debugged = annotated() | {"spec": {"containers": [], "ephemeralContainers": [{"name": "debug"}]}}
+    request = request_for(debugged, "UPDATE", old_object=annotated(), subresource="ephemeralcontainers")
+    comparison, facts = Comparison(policy, [exception]), FileFacts([], complete=True)
+    assert comparison.original_effect(request, facts).verdicts == {"r": "denied"}
+    assert list(comparison.differences(request, facts)) == []

@@ -63,11 +63,12 @@ def literal(value: Json) -> Code:
         return truth(value)
     if isinstance(value, str):
         text = json.dumps(value, ensure_ascii=False)[1:-1].replace('\\"', '"').replace("'", "\\'")
-        return Code(f"'{text}'")
+        visible = (each if each.isprintable() else f"\\U{ord(each):08x}" for each in text)
+        return Code(f"'{''.join(visible)}'")
     if isinstance(value, list | dict):
         items = list(value.values() if isinstance(value, dict) else value)
         alike = len(set(map(type, items))) == 1 and not isinstance(items[0], list | dict)
-        codes = list(map(literal, items))
+        codes = [Code("dyn(null)") if alike and each is None else literal(each) for each in items]
         return (
             list_of(codes, alike)
             if isinstance(value, list)

@@ -31,7 +31,9 @@ from ostiary.tools.migrating.code import (
 from ostiary.tools.migrating.functions import NUMERAL
 from ostiary.tools.migrating.values import NUMERIC, Value
 
-_DURATION = r"^[-+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|[uµμ]s|ms|s|m|h))+)$"
+_WITH_UNITS = r"(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|[uµμ]s|ms|s|m|h))+"
+_DURATION = f"^[-+]?(0|{_WITH_UNITS})$"
+UNIT_DURATION = f"^[-+]?{_WITH_UNITS}$"
 _SIGNS = {"": "==", "!": "!="}
 
 
@@ -88,14 +90,24 @@ def equal_texts(key: Value, value: Value) -> Code:
             relate(quantities[0].call("compareTo", quantities[1]), "==", literal(0)),
         ),
         all_of(
-            *(side.call("matches", literal(_DURATION)) for side in sides),
+            *(side.call("matches", literal(UNIT_DURATION)) for side in sides),
             relate(durations[0], "==", durations[1]),
         ),
     )
 
 
-def measured(value: Value, sign: str, bound: str) -> tuple[Code, Code] | None:
-    """Whether a value can be measured against a quantity or a duration, and the comparison if so."""
+def is_resource_amount(value: Value) -> bool:
+    """The API server lets these be nothing but quantities."""
+    return bool({"limits", "requests", "hard"} & set(value.path or ()))
+
+
+def measured(
+    value: Value, sign: str, bound: str, durations: str | None = _DURATION
+) -> tuple[Code, Code] | None:
+    """Whether a value can be measured against a quantity or a duration, and the comparison if so.
+
+    `durations` matches the texts that count as one.
+    """
     quantity, text = parse_quantity(bound), text_of(value)
     if value.kind == "duration" and parse_duration(bound) is not None:
         return TRUE, relate(value.code, sign, call("duration", literal(bound)))
@@ -109,9 +121,9 @@ def measured(value: Value, sign: str, bound: str) -> tuple[Code, Code] | None:
         order = call("quantity", text).call("compareTo", call("quantity", literal(bound)))
         found = call("isQuantity", text), relate(order, sign, literal(0))
     # `5m` is both, and is a duration beside another one. A resource's amount never is one.
-    if parse_duration(bound) is None or (found and {"limits", "requests", "hard"} & set(value.path or ())):
+    if not durations or parse_duration(bound) is None or (found and is_resource_amount(value)):
         return found
-    timed = text.call("matches", literal(_DURATION))
+    timed = text.call("matches", literal(durations))
     order = relate(call("duration", text), sign, call("duration", literal(bound)))
     return (any_of(timed, found[0]), branch(timed, order, found[1])) if found else (timed, order)
 
@@ -140,6 +152,8 @@ def matches_scalar(value: Value, pattern: Json) -> Code:
         return among(value.code, [pattern]) if value.kind == "any" else FALSE
     if not isinstance(pattern, str) and value.kind == "string":
         numeric, number = as_number(value)
+        if isinstance(pattern, int):
+            numeric = value.code.call("matches", literal("^[-+]?[0-9]+$"))
         return all_of(numeric, relate(number, "==", literal(float(pattern))))
     if not isinstance(pattern, str):
         return (
@@ -150,9 +164,26 @@ def matches_scalar(value: Value, pattern: Json) -> Code:
     alternatives = alternatives_of(pattern)
     words = [terms[0].operand for terms in alternatives if len(terms) == 1 and _is_word(terms[0])]
     rest = [terms for terms in alternatives if not (len(terms) == 1 and _is_word(terms[0]))]
-    return any_of(
-        like_any(text_of(value), words), *(all_of(*(_term(value, term) for term in terms)) for terms in rest)
+    if _matches_only_as_written(pattern) and _may_be(value, pattern):
+        as_written = relate(value.code, "==", literal(pattern))
+    else:
+        as_written = FALSE
+    by_terms = (all_of(*(_term(value, term) for term in terms)) for terms in rest)
+    return any_of(like_any(text_of(value), words), *by_terms, as_written)
+
+
+def _matches_only_as_written(pattern: str) -> bool:
+    """A pattern such as `1-5` also matches its own text, which none of its terms does."""
+    return scalar_test(pattern)(pattern) and not any(
+        all(term.sign != "outside" and scalar_test(term.sign + term.operand)(pattern) for term in terms)
+        for terms in alternatives_of(pattern)
     )
+
+
+def _may_be(value: Value, text: str) -> bool:
+    """The fields that hold no wildcard hold no space or operator either."""
+    fits = not value.wildcard_free or re.fullmatch(r"[\w.-]+", text)
+    return value.kind in ("string", "any") and not is_resource_amount(value) and bool(fits)
 
 
 def _is_word(term: Term) -> bool:

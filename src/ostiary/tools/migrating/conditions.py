@@ -1,17 +1,16 @@
 """Preconditions and deny conditions in CEL."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ostiary.dialects.classic.conditions import Condition, Conditions
-from ostiary.dialects.classic.operators import OPERATORS, is_plain_word, members_of
+from ostiary.dialects.classic.operators import SET_OPERATORS, is_plain_word, operator_for
 from ostiary.lang.jmespath.functions.standard import to_number
-from ostiary.lang.pattern.scalars import RANGE
-from ostiary.model import wildcard
-from ostiary.model.duration import parse_duration
+from ostiary.model.duration import SECOND, parse_duration
+from ostiary.model.quantity import parse_quantity
 from ostiary.tools.migrating import code
 from ostiary.tools.migrating.code import (
     FALSE,
@@ -26,32 +25,23 @@ from ostiary.tools.migrating.code import (
     relate,
 )
 from ostiary.tools.migrating.comparisons import (
+    UNIT_DURATION,
     as_number,
     equal_texts,
+    is_resource_amount,
     like,
-    like_any,
     like_computed,
-    matches_scalar,
     measured,
     samples_for,
     text_of,
 )
-from ostiary.tools.migrating.functions import has_key
-from ostiary.tools.migrating.translator import Translator
-from ostiary.tools.migrating.values import ANY, NUMERIC, Value, as_list, condition, constant, over
+from ostiary.tools.migrating.memberships import membership
+from ostiary.tools.migrating.translator import Excused, Translator
+from ostiary.tools.migrating.values import ANY, NUMERIC, Value, condition, constant, over
 
-# For each, whether all of the keys must be in the set, and whether the answer is then turned round.
-_SETS = {
-    "AnyIn": (False, False),
-    "AllIn": (True, False),
-    "In": (True, False),
-    "AnyNotIn": (True, True),
-    "NotIn": (True, True),
-    "AllNotIn": (False, True),
-}
 _ORDERS = {"GreaterThan": ">", "GreaterThanOrEquals": ">=", "LessThan": "<", "LessThanOrEquals": "<="}
 _MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">="}
-_INTEGER = re.compile(r"0|-?[1-9][0-9]*")
+_INFINITIES = {">": "(?i)^[+]?inf(inity)?$", "<": "(?i)^-inf(inity)?$"}
 _FOLDED_NOTE = (
     "a condition with the same answer for any value is left out, and so is its error for a missing one"
 )
@@ -60,54 +50,84 @@ _UNTYPED_NOTE = (
 )
 
 
-def translate_conditions(translator: Translator, conditions: Conditions) -> list[Code]:
-    """Parts that must all hold."""
-    either = [_tracked(translator, each) for each in conditions.any]
-    steps = [(_in_order(either, decisive=TRUE), any(risky for _, risky in either))] if either else []
-    whole = _in_order(steps + [_tracked(translator, each) for each in conditions.all], decisive=FALSE)
+class _Step(NamedTuple):
+    test: Code
+    risky: bool  # it may be an error
+    has_keys: Code = TRUE  # if not, the conditions as a whole are false
+
+
+def translate_conditions(
+    translator: Translator, conditions: Conditions, excused: frozenset[str] = frozenset()
+) -> list[Code]:
+    """Parts that must all hold. A key that is missing from one of the `excused` names makes them false."""
+    either = [_tracked(translator, each, excused) for each in conditions.any]
+    steps = [_Step(_in_order(either, decisive=TRUE), any(each.risky for each in either))] if either else []
+    whole = _in_order(
+        steps + [_tracked(translator, each, excused) for each in conditions.all], decisive=FALSE
+    )
     return [] if whole is TRUE else list(whole.operands) if whole.level is code.Level.AND else [whole]
 
 
-def _tracked(translator: Translator, written: Condition) -> tuple[Code, bool]:
-    before = translator.found.risks
-    key, value = translator.value(written.key), translator.value(written.value)
-    compare = partial(_compare, translator, written.operator)
+def _tracked(translator: Translator, written: Condition, excused: frozenset[str]) -> _Step:
+    before, excuses = translator.found.risks, Excused(excused, [])
+    key, value = map(replace(translator, excused=excuses).value, written.operands)
+    compare = partial(_compare, translator, written)
     found = over(key, lambda left: over(value, partial(compare, left), with_null=True), with_null=True)
     risky = translator.found.risks > before
     if risky and found.code in (TRUE, FALSE):
         translator.note(f"{_FOLDED_NOTE}: {written.source}")
-    return found.code, risky
+    return _Step(found.code, risky, all_of(*excuses.tests))
 
 
-def _in_order(steps: Sequence[tuple[Code, bool]], decisive: Code) -> Code:
+def _in_order(steps: Sequence[_Step], decisive: Code) -> Code:
     """In CEL a later operand of `&&` or `||` can hide an earlier one's error, which `?:` does not."""
     whole = negate(decisive)
-    for test, risky in reversed(steps):
+    for test, risky, has_keys in reversed(steps):
         if not risky or whole is negate(decisive):
             whole = any_of(test, whole) if decisive is TRUE else all_of(test, whole)
         else:
             whole = code.branch(test, TRUE, whole) if decisive is TRUE else code.branch(test, whole, FALSE)
+        whole = all_of(has_keys, whole)
     return whole
 
 
-def _compare(translator: Translator, operator: str, key: Value, value: Value) -> Value:
+def _compare(translator: Translator, written: Condition, key: Value, value: Value) -> Value:
+    operator, wild = written.operator, written.wild
     if key.is_constant and value.is_constant:
-        return constant(OPERATORS[operator](key.constant, value.constant))
+        return constant(operator_for(operator, wild)(key.constant, value.constant))
     if "null" in (key.kind, value.kind):
         return constant(key.kind != "null" and operator.startswith("NotEqual"))
     for side, other in ((key, value), (value, key)):
         if other.is_constant:
-            written = other.constant if isinstance(other.constant, list) else [other.constant]
-            samples = [sample for each in written for sample in samples_for(each)]
+            listed = other.constant if isinstance(other.constant, list) else [other.constant]
+            samples = [sample for each in listed for sample in samples_for(each)]
             translator.compared(side.item("") if side.kind == "list" else side, *samples)
-    if operator in _SETS:
-        return condition(_membership(translator, key, value, *_SETS[operator]))
-    if operator.removeprefix("Duration") in _ORDERS:
-        return condition(
-            _order(key, _ORDERS[operator.removeprefix("Duration")], value, operator.startswith("Duration"))
-        )
-    same = _equals(translator, key, value)
+    if operator in SET_OPERATORS:
+        return condition(membership(translator, operator, wild, key, value))
+    if sign := _ORDERS.get(operator.removeprefix("Duration")):
+        ordered = _order(key, sign, value, operator.startswith("Duration"))
+        if not operator.startswith("Duration"):
+            ordered = any_of(ordered, _by_number_in_text(key, sign, value))
+        return condition(ordered)
+    same = _equals(
+        translator, key, value if wild.value else replace(value, wildcard_free=True, patterned=False)
+    )
     return condition(negate(same) if operator.startswith("Not") else same)
+
+
+def _by_number_in_text(key: Value, sign: str, value: Value) -> Code:
+    """Beside a duration, the text of a number is whole seconds. Beside any other bound, `Inf` is past it."""
+    if key.is_constant:
+        return _by_number_in_text(value, _MIRRORED[sign], key)
+    if key.kind not in ("string", ANY) or value.kind not in ("string", *NUMERIC) or is_resource_amount(key):
+        return FALSE
+    length = parse_duration(value.constant) if isinstance(value.constant, str) else None
+    if length is None or parse_quantity(value.constant) is not None:
+        return text_of(key).call("matches", literal(_INFINITIES[sign[0]]))
+    numeric, number = as_number(key)
+    return all_of(
+        numeric, relate(code.call("double", code.call("int", number)), sign, literal(length / SECOND))
+    )
 
 
 def _equals(translator: Translator, key: Value, value: Value) -> Code:
@@ -120,7 +140,9 @@ def _equals(translator: Translator, key: Value, value: Value) -> Code:
             return FALSE if number is None else among(key.code, [number])
         if key.kind not in ("string", ANY):
             return FALSE
-        return all_of(*found) if (found := measured(key, "==", written)) else like(text_of(key), written)
+        # To this operator the text 0 is no duration, on either side.
+        found = measured(key, "==", written, None if written == "0" else UNIT_DURATION)
+        return all_of(*found) if found else like(text_of(key), written)
     if key.kind == value.kind == "string" and not value.is_constant:
         return equal_texts(key, value)
     if is_plain_word(key.constant) and value.kind == ANY:
@@ -187,100 +209,3 @@ def _order(key: Value, sign: str, value: Value, of_durations: bool) -> Code:
             else right
         )
     return all_of(left_fits, right_fits, relate(left, sign, right))
-
-
-def _membership(translator: Translator, key: Value, value: Value, every: bool, negated: bool) -> Code:
-    if "map" in (key.kind, value.kind):
-        return FALSE
-    keys = as_list(key) if key.kind == ANY and key.label.endswith("s") else key
-    words = keys.constant if keys.is_constant and keys.kind == "list" else []
-    if words and all(map(is_plain_word, words)) and not (every or value.is_constant or value.keys_of):
-        listed = _listed_in(translator, value, constant(words[0]))
-        inner, name, member = translator.each_of(listed)
-        found = code.some(listed.code, name, _is_listed(inner, member, keys))
-    elif keys.is_constant and keys.kind == "list":
-        tests = (_is_member(translator, constant(each), value) for each in keys.constant)
-        found = all_of(*tests) if every else any_of(*tests)
-    elif keys.kind == "list":
-        inner, name, item = translator.each_of(keys)
-        source = keys.keys_of.code if keys.keys_of else keys.code
-        found = (code.every if every else code.some)(source, name, _is_member(inner, item, value))
-    else:
-        found = _is_member(translator, key, value)
-    return negate(found) if negated else found
-
-
-def _is_member(translator: Translator, item: Value, members: Value) -> Code:
-    if members.is_constant:
-        return _is_listed(translator, item, members)
-    if members.keys_of and item.is_constant and not wildcard.has_wildcard(str(item.constant)):
-        return has_key(translator, members.keys_of, item)
-    listed = _listed_in(translator, members, item)
-    inner, name, member = translator.each_of(listed)
-    if item.is_constant:
-        test = _is_listed(inner, member, constant([item.constant]))
-        exact = test.text == f"{name} == {item.code}"
-        return relate(item.code, "in", listed.code) if exact else code.some(listed.code, name, test)
-    either_way = [
-        like_computed(text_of(text), text_of(pattern))
-        for text, pattern in ((item, member), (member, item))
-        if _may_be_pattern(pattern)
-    ]
-    if either_way:
-        return code.some(listed.code, name, any_of(*either_way))
-    if item.kind == member.kind != ANY:
-        return relate(item.code, "in", listed.code)
-    return code.some(listed.code, name, relate(text_of(member), "==", text_of(item)))
-
-
-def _listed_in(translator: Translator, members: Value, item: Value) -> Value:
-    """One string may hold a list in JSON, as in a ConfigMap, or be a range."""
-    if members.kind not in ("string", ANY) or (
-        members.kind == ANY and members.label.endswith("s") and not members.patterned
-    ):
-        return as_list(members)
-    if not is_plain_word(item.constant):
-        translator.note(f"{members.code} is not read as a range, even if it has the form of one, like 1-5")
-    if members.wildcard_free and not members.patterned:
-        return as_list(members)
-    text = members.code
-    translator.note(f"if {text} starts with [ but is not a list in JSON, that is now an error")
-    decoded = code.branch(
-        text.call("trim").call("startsWith", literal("[")),
-        code.call("json.unmarshal", text),
-        code.list_of([text]),
-    )
-    if members.kind == ANY:
-        decoded = code.branch(relate(code.call("type", text), "==", Code("list")), text, decoded)
-    return replace(members, code=decoded, type="[]string", path=None, item_path=members.path)
-
-
-def _may_be_pattern(value: Value) -> bool:
-    return value.kind in ("string", ANY) and not value.wildcard_free
-
-
-def _is_listed(translator: Translator, item: Value, members: Value) -> Code:
-    written = members.constant
-    if item.is_constant:
-        return code.truth(OPERATORS["AnyIn"](item.constant, written))
-    if isinstance(written, str) and (ends := RANGE.fullmatch(written)) and not ends[2]:
-        return matches_scalar(item, written)
-    words = members_of(written) or []
-    if item.kind == "boolean":
-        listed = (code.truth(OPERATORS["AnyIn"](each, written)) for each in (True, False))
-        return code.choose(item.code, *listed)
-    if item.kind in ("map", "list"):
-        return FALSE
-    if item.kind == "integer" and not any(map(wildcard.has_wildcard, words)):
-        return among(item.code, [int(word) for word in words if _INTEGER.fullmatch(word)])
-    if not (words and _may_be_pattern(item)):
-        return like_any(text_of(item), words)
-    # Wildcards count on either side: the verb `*` is among any verbs.
-    translator.compared(item, "*", *(word[:-1] + "?" for word in words[:1]))
-    _, name = translator.fresh("word")
-    covered = (
-        like_computed(literal(words[0]), text_of(item))
-        if len(words) == 1
-        else code.some(literal(words), name, like_computed(Code(name), text_of(item)))
-    )
-    return any_of(like_any(text_of(item), list(filter(wildcard.has_wildcard, words))), covered)

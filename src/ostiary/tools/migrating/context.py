@@ -13,17 +13,17 @@ from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.templates import Marked, parse_text
 from ostiary.model.fields import Field
 from ostiary.tools.migrating import code
-from ostiary.tools.migrating.code import TRUE, Code, Unconvertible, call, literal, relate
+from ostiary.tools.migrating.cel_syntax import looks_up, reads_name
+from ostiary.tools.migrating.code import TRUE, Code, Unconvertible, call, literal, negate
+from ostiary.tools.migrating.copied_cel import IS_ABSENT
+from ostiary.tools.migrating.images import images_of
 from ostiary.tools.migrating.translator import REVIEW_TYPES, Findings, Translator
 from ostiary.tools.migrating.values import ANY, Value, constant, either, settled
-
-LOOKUP = re.compile(r"\b(?:resource|http|globalContext|image)\.[A-Z]")
 
 _PATH = re.compile(
     r"/(?:api/(?P<core>v1)|apis/(?P<version>[^/]+/[^/]+))(?:/namespaces/(?P<namespace>[^/?]+)(?=/))?"
     r"/(?P<resource>[a-z0-9]+)(?:/(?P<name>[^/?]+))?/?(?:\?labelSelector=(?P<labels>[^&]+))?"
 )
-_NULL = literal(None)
 _IMAGE_TYPES = {
     "ImageData": {"config": "ImageFile"},
     "ImageFile": {"config": "ImageConfig"},
@@ -46,12 +46,12 @@ def request_translator(
     else:
         stored = not {"UPDATE", "DELETE"}.isdisjoint(operations)
         names["request.oldObject"] = (
-            replace(old, nonnull=relate(old.code, "!=", _NULL)) if stored else constant(None)
+            replace(old, nonnull=negate(IS_ABSENT["oldObject"])) if stored else constant(None)
         )
     if list(operations) == ["DELETE"]:
         names |= {"request.object": constant(None), "request.object?": old}
     elif "DELETE" in operations:
-        exists = relate(new.code, "!=", _NULL)
+        exists = negate(IS_ABSENT["object"])
         names["request.object"] = replace(new, nonnull=exists)
         names["request.object?"] = replace(new, code=code.branch(exists, new.code, old.code))
     if len(operations) == 1:
@@ -70,30 +70,7 @@ def request_translator(
 
 
 def _images(translator: Translator) -> Value:
-    """Only the parts that CEL's image library gives as Kyverno's `images` does."""
-    spec = translator.field(translator.name("request.object?"), "spec")
-    if not spec.type.endswith("PodSpec"):
-        raise Unconvertible("the variable images is converted only in a rule about Pods")
-    parts = {
-        "registry": "image(container.image).registry().replace('index.docker.io', 'docker.io')",
-        "path": "image(container.image).repository()"
-        ".replace('library/', '', container.image.contains('library/') ? 0 : 1)",
-        "name": "image(container.image).repository().split('/').reverse()[0]",
-        "tag": "image(container.image).tag()",
-    }
-    described = code.map_of(list(map(literal, parts)), list(map(Code, parts.values())), alike=True)
-    groups = ["containers", "initContainers", "ephemeralContainers"]
-    lists = [translator.field(spec, group).or_else([]).code for group in groups]
-    entries = [
-        f"?{literal(group)}: optional.ofNonZeroValue("
-        f"{items.call('transformMapEntry', '_', 'container', f'{{container.name: {described}}}')})"
-        for group, items in zip(groups, lists, strict=True)
-    ]
-    translator.compared(
-        translator.field(translator.field(spec, "containers").item(""), "image"), "nginx", "a.io/b:1"
-    )
-    translator.found.schemas.types["Image"] = dict.fromkeys(parts, "string")
-    return declared(translator, "images", Value(Code("{" + ", ".join(entries) + "}"), "{}{}Image"))
+    return declared(translator, "images", images_of(translator))
 
 
 def with_context(translator: Translator, entries: Field, *, declare: bool = True) -> Translator:
@@ -140,13 +117,10 @@ def _variable(translator: Translator, field: Field) -> Value:
     if not field["default"]:
         return settled(translator.strict(value))
     value, default = settled(value.lenient()), translator.plain(read_template(field["default"]))
-    if (
-        translator.found.risks > risks
-        and not LOOKUP.search(value.code.text)
-        and "variables." not in value.code.text
-    ):
+    may_look_up = looks_up(value.code) or reads_name(value.code, "variables")
+    if translator.found.risks > risks and not may_look_up:
         raise Unconvertible(f"{field.path}.default: CEL cannot put a default in the place of an error")
-    if LOOKUP.search(value.code.text) or "variables." in value.code.text:
+    if may_look_up:
         translator.note(
             f"{field.path}.default stands in for a missing key, and no longer for a lookup that fails"
         )
@@ -167,9 +141,13 @@ def resource_call(
     """A namespaced policy names no namespace, and gets its own."""
     if tenant_of(field) and namespace.text == "''":
         raise Unconvertible(f"{field.path}: a namespaced policy can read only its own namespace")
-    return call(
-        f"resource.{method}", api_version, resource, *([] if tenant_of(field) else [namespace]), *rest
-    )
+    where = [] if tenant_of(field) else [namespace]
+    return _as_dyn(call(f"resource.{method}", api_version, resource, *where, *rest))
+
+
+def _as_dyn(answer: Code) -> Code:
+    """Kyverno gives a lookup's answer the type `any`, which no macro accepts."""
+    return call("dyn", answer)
 
 
 def _config_map(translator: Translator, field: Field) -> Value:
@@ -195,7 +173,7 @@ def _api_call(translator: Translator, field: Field) -> Value:
     translator.found.risks += 1
     if field["service"]:
         return _searched(
-            translator, Value(_service_call(translator, field["service"], body)), field["jmesPath"]
+            translator, Value(_as_dyn(_service_call(translator, field["service"], body))), field["jmesPath"]
         )
     marked = Marked(field["urlPath"].text())
     parts = _PATH.fullmatch(marked.text)
@@ -261,7 +239,9 @@ def _image_registry(translator: Translator, field: Field) -> Value:
         raise Unconvertible(f"{field.path}.imageRegistryCredentials: image.GetMetadata takes no credentials")
     translator.found.risks += 1
     translator.found.schemas.types.update(_IMAGE_TYPES)
-    data = Value(call("image.GetMetadata", text_code(translator, field["reference"].text())), "ImageData")
+    data = Value(
+        _as_dyn(call("image.GetMetadata", text_code(translator, field["reference"].text()))), "ImageData"
+    )
     return _searched(translator, data, field["jmesPath"])
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ostiary.dialects.admission.pod_controllers import JOB_TEMPLATE, PodController
 from ostiary.dialects.classic import autogen
-from ostiary.dialects.classic.conditions import read_conditions
+from ostiary.dialects.classic.conditions import read_v2_conditions
 from ostiary.dialects.classic.references import resolve_references
 from ostiary.dialects.classic.rules import effect_key
 from ostiary.dialects.compiler import compile_unit
@@ -18,11 +19,12 @@ from ostiary.model.fields import Field
 from ostiary.model.request import OPERATIONS
 from ostiary.model.values import JsonObject
 from ostiary.tools.linting.schemas import Schemas
-from ostiary.tools.migrating.code import Code, Unconvertible, among
+from ostiary.tools.migrating.code import Unconvertible
 from ostiary.tools.migrating.conditions import translate_conditions
 from ostiary.tools.migrating.context import request_translator, with_context
 from ostiary.tools.migrating.generating import convert_generate
 from ostiary.tools.migrating.mutating import convert_mutate
+from ostiary.tools.migrating.releases import OLDEST_KYVERNO, too_new
 from ostiary.tools.migrating.selection import Selection
 from ostiary.tools.migrating.translator import Findings
 from ostiary.tools.migrating.validating import convert_validate
@@ -49,13 +51,12 @@ _LEFT_BEHIND = (
 
 
 class Converted(Struct, frozen=True):
-    """The documents that take one rule's place."""
+    """The documents that take the place of one rule, or of one that autogen derives."""
 
     rule: str
     documents: list[JsonObject]
     found: Findings
     selection: Selection | None = None
-    controllers: tuple[str, ...] = ()  # the kinds that autogen covers
 
 
 class Conversion(Struct, frozen=True):
@@ -125,17 +126,6 @@ def _convert_rules(conversion: Conversion, schemas: Schemas, keep_existing_viola
         )
     mutating = [rule for rule in rules if rule["mutate"].value]
     for rule in rules:
-        own = controllers if any(autogen.derived_rules(rule, controllers)) else []
-        source = Source(spec, rule, Findings(schemas), own, keep_existing_violations)
-        try:
-            if effect_key(rule) not in _CONVERTERS or rule["imageExtractors"].value:
-                raise Unconvertible(
-                    "verifyImages and imageExtractors are not converted; write an ImageValidatingPolicy"
-                )
-            drafts = list(_CONVERTERS[effect_key(rule)](source))
-        except Unconvertible as error:
-            conversion.refusals.append(rule.error(str(error)))
-            continue
         # Mutating policies run in the order of their names.
         order = (
             f"{mutating.index(rule) + 1:0{len(str(len(mutating)))}}"
@@ -143,14 +133,44 @@ def _convert_rules(conversion: Conversion, schemas: Schemas, keep_existing_viola
             else ""
         )
         name = [order, rule["name"].text()] if len(rules) > 1 else []
-        documents = [_document(conversion.unit, draft, *name, rule=rule["name"].text()) for draft in drafts]
-        kinds = tuple(each.kind for each in own)
-        conversion.rules.append(
-            Converted(rule["name"].text(), documents, source.found, source.selection, kinds)
+        try:
+            for suffix, each in _with_autogen(rule, controllers):
+                source = Source(spec, each, Findings(schemas), keep_existing_violations)
+                conversion.rules.append(_convert_rule(conversion.unit, source, [*name, suffix]))
+        except Unconvertible as error:
+            conversion.refusals.append(rule.error(str(error)))
+
+
+def _with_autogen(rule: Field, controllers: Sequence[PodController]) -> Iterator[tuple[str, Field]]:
+    """The rule and those derived from it, each with the suffix of its policies.
+
+    A CEL policy's own autogen cannot stand in for them. Kyverno's leaves JSONPatches and ReplicationControllers
+    out, and fails on a template that has no metadata.
+    """
+    yield "", rule
+    cron_jobs = [each for each in controllers if each.template == JOB_TEMPLATE]
+    others = [each for each in controllers if each not in cron_jobs]
+    for suffix, group in (("controllers", others), ("cronjobs", cron_jobs)):
+        for derived in autogen.derived_rules(rule, group):
+            yield suffix, Field(rule.document, rule.path, derived)
+
+
+def _convert_rule(unit: Unit, source: Source, name: Sequence[str]) -> Converted:
+    rule = source.rule
+    if effect_key(rule) not in _CONVERTERS or rule["imageExtractors"].value:
+        raise Unconvertible(
+            "verifyImages and imageExtractors are not converted; write an ImageValidatingPolicy"
         )
+    drafts = list(_CONVERTERS[effect_key(rule)](source))
+    documents = [_document(unit, draft, source.found, *name, rule=rule["name"].text()) for draft in drafts]
+    return Converted(rule["name"].text(), documents, source.found, source.selection)
 
 
-def _document(unit: Unit, draft: Draft, *name: str, rule: str = "") -> JsonObject:
+def _document(unit: Unit, draft: Draft, found: Findings, *name: str, rule: str = "") -> JsonObject:
+    for lacking in too_new(draft.kind, draft.spec):
+        found.notes[f"Kyverno {OLDEST_KYVERNO} cannot load it, since its {draft.kind} has no {lacking}"] = (
+            True
+        )
     written = Field.root(unit.document)["metadata"]
     annotations = {
         key: value for key, value in written["annotations"].mapping().items() if key not in _LEFT_BEHIND
@@ -171,7 +191,7 @@ def _cleanup(unit: Unit, schemas: Schemas) -> Converted:
     bare = request_translator(found, selection.type_name, ["CREATE"])
     translator = with_context(bare.bind(target=bare.name("request.object")), spec["context"])
     matched, unexcluded = selection.conditions(translator, ["CREATE"], ())
-    conditions = translate_conditions(translator, read_conditions(spec["conditions"]))
+    conditions = translate_conditions(translator, read_v2_conditions(spec["conditions"]))
     tests = {"match": matched, "exclude": unexcluded} | {
         f"condition-{at}": test for at, test in enumerate(conditions, 1)
     }
@@ -183,7 +203,7 @@ def _cleanup(unit: Unit, schemas: Schemas) -> Converted:
         "conditions": named_conditions(tests),
     }
     draft = Draft("Namespaced" * bool(unit.ref.namespace) + "DeletingPolicy", filled(written))
-    return Converted("", [_document(unit, draft)], found, selection)
+    return Converted("", [_document(unit, draft, found)], found, selection)
 
 
 def _exception(unit: Unit, policies: Sequence[Conversion], schemas: Schemas) -> Iterator[Converted]:
@@ -191,27 +211,23 @@ def _exception(unit: Unit, policies: Sequence[Conversion], schemas: Schemas) -> 
     if spec["podSecurity"].value:
         raise spec["podSecurity"].error("has no counterpart in a CEL exception")
     translator = replace(request_translator(found, ANY, OPERATIONS), variables=None)
-    conditions = translate_conditions(translator, read_conditions(spec["conditions"]))
+    conditions = translate_conditions(translator, read_v2_conditions(spec["conditions"]))
     tests = {"match": Selection(spec, found).test(spec["match"], translator, OPERATIONS, ())}
     tests |= {f"condition-{at}": test for at, test in enumerate(conditions, 1)}
-    groups: dict[tuple[str, ...], list[JsonObject]] = {}
-    for exempted in spec["exceptions"]:
-        for rule, kinds in _exempted_rules(exempted, policies):
-            named = ({"kind": each["kind"], "name": each["metadata"]["name"]} for each in rule.documents)
-            groups.setdefault(kinds, []).extend(named)
-    for at, (kinds, references) in enumerate(groups.items(), 1):
-        narrowed = {"kinds": among(Code("request.kind.kind"), kinds)} if kinds else {}
+    references = [
+        {"kind": document["kind"], "name": document["metadata"]["name"]}
+        for exempted in spec["exceptions"]
+        for rule in _exempted_rules(exempted, policies)
+        for document in rule.documents
+    ]
+    if references:
         draft = Draft(
-            "PolicyException",
-            filled({"policyRefs": references, "matchConditions": named_conditions(tests | narrowed)}),
+            "PolicyException", filled({"policyRefs": references, "matchConditions": named_conditions(tests)})
         )
-        yield Converted("", [_document(unit, draft, str(at) * (len(groups) > 1))], found)
+        yield Converted("", [_document(unit, draft, found)], found)
 
 
-def _exempted_rules(
-    exempted: Field, policies: Sequence[Conversion]
-) -> Iterator[tuple[Converted, tuple[str, ...]]]:
-    """Each rule that is named, and the kinds for which it is, if its autogen rules are not named as it is."""
+def _exempted_rules(exempted: Field, policies: Sequence[Conversion]) -> list[Converted]:
     name, patterns = exempted["policyName"], exempted["ruleNames"].texts()
     policy = next(
         (each for each in policies if each.unit.ref.key == name.text() and not each.unit.is_exception), None
@@ -222,14 +238,4 @@ def _exempted_rules(
         raise name.error(
             "an exception to a namespaced policy is not converted, since it would go by name alone"
         )
-    for rule in policy.rules:
-        prefixes = {"Pod": ""} | {
-            kind: "autogen-cronjob-" if kind == "CronJob" else "autogen-" for kind in rule.controllers
-        }
-        kinds = [
-            kind
-            for kind, prefix in prefixes.items()
-            if any(wildcard.matches(each, (prefix + rule.rule)[:63]) for each in patterns)
-        ]
-        if kinds:
-            yield rule, tuple(kinds) if len(kinds) < len(prefixes) else ()
+    return [rule for rule in policy.rules if any(wildcard.matches(each, rule.rule) for each in patterns)]

@@ -12,6 +12,7 @@ from ostiary.lang.scope import Context
 from ostiary.model.errors import EvalError
 from ostiary.model.lookups import FactTable
 from ostiary.model.request import request_for
+from ostiary.tools.migrating.cel_syntax import is_text, nodes_of
 from ostiary.tools.migrating.code import (
     Code,
     Level,
@@ -24,6 +25,8 @@ from ostiary.tools.migrating.code import (
     literal,
     relate,
 )
+from ostiary.tools.migrating.json_text import json_text
+from ostiary.tools.migrating.regex_replacements import replace_matches
 from ostiary.tools.migrating.values import (
     ANY,
     NUMERIC,
@@ -54,13 +57,13 @@ _DIRECT = {
     "join": ("string", "{1}.join({0})"),
     "base64_encode": ("string", "base64.encode(bytes({0}))"),
     "base64_decode": ("string", "string(base64.decode({0}))"),
-    "parse_json": (ANY, "json.unmarshal({0})"),
-    "parse_yaml": (ANY, "yaml.parse({0})"),
+    "parse_json": (ANY, "dyn(json.unmarshal({0}))"),
+    "parse_yaml": (ANY, "dyn(yaml.parse({0}))"),
     "md5": ("string", "md5({0})"),
     "sha1": ("string", "sha1({0})"),
     "sha256": ("string", "sha256({0})"),
     "random": ("string", "random({0})"),
-    "x509_decode": (ANY, "x509.decode({0})"),
+    "x509_decode": (ANY, "dyn(x509.decode({0}))"),
     "time_now": ("string", "string(timestamp(int(time.now())))"),
     "time_now_utc": ("string", "string(timestamp(int(time.now())))"),
     "time_to_cron": ("string", "time.toCron(timestamp({0}))"),
@@ -83,6 +86,8 @@ def apply_function(translator: "Translator", name: str, arguments: list[Value]) 
             )
         except EvalError as error:
             raise Unconvertible(f"with a default value, this is an error: {error}") from None
+    if name == "replace_all" and arguments[0].wildcard_free and arguments[1].constant in ("*", "?"):
+        return arguments[0].sure()
     if name in _DIRECT:
         kind, form = _DIRECT[name]
         text = form.format(*(argument.code.at(Level.ATOM) for argument in arguments))
@@ -108,7 +113,7 @@ def _is_patterned(value: Value) -> bool:
     return (
         value.patterned
         or (isinstance(value.constant, str) and "*" in value.constant)
-        or "'*'" in value.code.text
+        or any(is_text(node, "*") for node in nodes_of(value.code))
     )
 
 
@@ -116,7 +121,7 @@ def _no_request() -> Context:
     return Context(request_for({}), FactTable())
 
 
-def as_text(value: Value) -> Value:
+def as_text(translator: "Translator", value: Value) -> Value:
     """As a variable is written into a longer string."""
 
     def text_of(side: Value) -> Value:
@@ -124,7 +129,11 @@ def as_text(value: Value) -> Value:
             return constant(jmespath.as_text(_no_request(), side.constant))
         if side.kind == "string":
             return side
-        written = call("json.marshal" if side.kind in ("list", "map") else "string", side.code)
+        written = (
+            call("string", side.code)
+            if side.kind in (ANY, "duration")
+            else json_text(side, translator.found.schemas.types)
+        )
         return Value(written, "string", patterned=side.patterned)
 
     return over(value, text_of, with_null=True)
@@ -170,24 +179,26 @@ def has_key(translator: "Translator", subject: Value, key: Value) -> Code:
     return translator.field(subject, key).present
 
 
-def _to_number(_: "Translator", value: Value) -> Value:
+def _to_number(translator: "Translator", value: Value) -> Value:
     if value.kind in NUMERIC:
         return value
-    numeric = all_of(value.present, as_text(value.sure()).code.call("matches", literal(NUMERAL)))
+    numeric = all_of(value.present, as_text(translator, value.sure()).code.call("matches", literal(NUMERAL)))
     return Value(call("double", value.code), "number", nonnull=numeric)
 
 
 def _regex_match(translator: "Translator", pattern: Value, text: Value) -> Value:
     if pattern.is_constant:
         translator.compared(text, re.sub(r"\\.|[^\w/-]", "", pattern.constant))
-    return condition(as_text(text.sure()).code.call("matches", pattern.code))
+    return condition(as_text(translator, text.sure()).code.call("matches", pattern.code))
 
 
-def _regex_replace(_: "Translator", pattern: Value, text: Value, replacement: Value) -> Value:
-    if not replacement.is_constant or re.search(r"\\|\$(?![0-9](?!\w)|\{[0-9]\})", str(replacement.constant)):
-        raise Unconvertible("only a fixed replacement with groups $0 to $9 is converted")
-    groups = re.sub(r"\$\{?([0-9])\}?", r"\\\1", str(replacement.constant))
-    return Value(call("regex.replace", as_text(text.sure()).code, pattern.code, literal(groups)), "string")
+def _regex_replace(translator: "Translator", pattern: Value, text: Value, replacement: Value) -> Value:
+    return Value(replace_matches(pattern, as_text(translator, text.sure()).code, replacement), "string")
+
+
+def _sort(_: "Translator", items: Value) -> Value:
+    """Kyverno's type check takes a sorted list of `dyn` for a list of integers."""
+    return replace(items.sure(), code=call("dyn", items.code.call("sort")))
 
 
 def _label_match(translator: "Translator", wanted: Value, labels: Value) -> Value:
@@ -229,7 +240,10 @@ def _arithmetic(sign: str) -> Callable[..., Value]:
         if sign == "/" and not (right.is_constant and right.constant):
             translator.note(f"dividing by {right.code} is no longer an error if that is zero")
         whole = sign != "/" and left.kind == right.kind == "integer"
-        first, second = (side.code if whole else call("double", side.code) for side in (left, right))
+        first, second = (
+            side.code if whole and side.path is None else call("int" if whole else "double", side.code)
+            for side in (left, right)
+        )
         level = Level.SUM if sign in "+-" else Level.PRODUCT
         return Value(
             Code(f"{first.at(level)} {sign} {second.at(Level.NOT)}", level), "integer" if whole else "number"
@@ -260,11 +274,11 @@ _WORKED_OUT: dict[str, Callable[..., Value]] = {
     "keys": _keys,
     "values": _values,
     "contains": _contains,
-    "to_string": lambda _, value: as_text(value),
+    "to_string": as_text,
     "to_number": _to_number,
     "to_array": _to_array,
     "not_null": _not_null,
-    "sort": lambda _, items: replace(items.sure(), code=items.code.call("sort")),
+    "sort": _sort,
     "regex_match": _regex_match,
     "regex_replace_all": _regex_replace,
     "label_match": _label_match,

@@ -3,17 +3,15 @@
 from collections.abc import Iterator
 
 from ostiary.dialects.classic.generate import listed_kinds
+from ostiary.dialects.classic.operations import asked_operations
 from ostiary.dialects.classic.tenancy import tenant_of
 from ostiary.ir.match import Kind
-from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.templates import has_variables, parse_template
 from ostiary.model.fields import Field
-from ostiary.model.values import Json, JsonObject
-from ostiary.model.yaml_writer import dump_yaml
+from ostiary.model.values import JsonObject
 from ostiary.tools.migrating import code
 from ostiary.tools.migrating.code import TRUE, Code, Unconvertible, literal, relate
 from ostiary.tools.migrating.context import resource_call, text_code
-from ostiary.tools.migrating.functions import as_text
 from ostiary.tools.migrating.layout import lay_out
 from ostiary.tools.migrating.loops import open_loop
 from ostiary.tools.migrating.selection import plural_of
@@ -23,7 +21,7 @@ from ostiary.tools.migrating.variants import WRITES, Draft, Source, filled, swit
 
 def convert_generate(source: Source) -> Iterator[Draft]:
     generate = source.rule["generate"]
-    asked = [name for name in ("DELETE", "CONNECT") if name in str(source.rule["preconditions"].value)]
+    asked = [name for name in ("DELETE", "CONNECT") if name in asked_operations(source.rule)]
     usual = (*WRITES, *asked)
     operations = source.operations(("CREATE", "UPDATE", "DELETE", "CONNECT"), usual)
     if not operations:
@@ -57,20 +55,10 @@ def convert_generate(source: Source) -> Iterator[Draft]:
 def _entry(translator: Translator, field: Field, guard: Code) -> JsonObject:
     if field["list"]:
         loop = open_loop(translator, field, 0)
-        applied = code.every(
-            loop.items.code, loop.names, code.branch(loop.admitted, _apply(loop.translator, field), TRUE)
-        )
-        return {"expression": lay_out(code.branch(guard, applied, TRUE).text)}
-    if guard is TRUE and not (
-        field["clone"].value or field["cloneList"].value or _has_variable_keys(field["data"].value)
-    ):
-        return {
-            "template": {
-                "interpolate": "cel",
-                "value": dump_yaml(_interpolated(translator, _described(field))),
-            }
-        }
-    return {"expression": lay_out(code.branch(guard, _apply(translator, field), TRUE).text)}
+        applied = loop.every(code.branch(loop.admitted, _apply(loop.translator, field), TRUE))
+    else:
+        applied = _apply(translator, field)
+    return {"expression": lay_out(code.branch(guard, applied, TRUE).text)}
 
 
 def _described(field: Field) -> JsonObject:
@@ -86,30 +74,6 @@ def _described(field: Field) -> JsonObject:
         head
         | {"metadata": metadata}
         | {key: value for key, value in data.items() if key not in (*head, "metadata")}
-    )
-
-
-def _has_variable_keys(value: Json) -> bool:
-    if isinstance(value, dict):
-        return any("{{" in key or _has_variable_keys(item) for key, item in value.items())
-    return isinstance(value, list) and any(map(_has_variable_keys, value))
-
-
-def _interpolated(translator: Translator, value: Json) -> Json:
-    if isinstance(value, list):
-        return [_interpolated(translator, item) for item in value]
-    if isinstance(value, dict):
-        return {key: _interpolated(translator, item) for key, item in value.items()}
-    if not isinstance(value, str):
-        return value
-    node = parse_template(value)
-    if isinstance(node, tree.Variable):
-        return f"(( {translator.plain(node).code} ))"
-    return "".join(
-        part.value.replace("((", "\\((")
-        if isinstance(part, tree.Literal)
-        else f"(( {as_text(translator.value(part)).code} ))"
-        for part in (node.parts if isinstance(node, tree.Text) else [node])
     )
 
 

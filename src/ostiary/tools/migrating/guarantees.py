@@ -33,5 +33,8 @@ def is_wildcard_free(type_name: str, key: str) -> bool:
     """For `metadata`, this tells of the name in it. A type may be several, joined by `|`."""
     types = type_name.rstrip("|").split("|")
     if key == "metadata":
-        return all(each.startswith(_GROUPS_WITH_DNS_NAMES) and not each.endswith("Event") for each in types)
+        return all(
+            each.startswith(_GROUPS_WITH_DNS_NAMES) and not each.endswith(("Event", "TemplateSpec"))
+            for each in types
+        )
     return all(key in _FIELDS.get(each.rpartition(".")[2], "").split() for each in types)

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 from ostiary.dialects.classic.conditions import read_conditions
 from ostiary.dialects.classic.expressions import read_query
 from ostiary.model.fields import Field
-from ostiary.tools.migrating.code import NO_ITEMS, TRUE, Code, Unconvertible, all_of
+from ostiary.tools.migrating.cel_syntax import reads_name
+from ostiary.tools.migrating.code import NO_ITEMS, TRUE, Code, Unconvertible, all_of, every, some
 from ostiary.tools.migrating.conditions import translate_conditions
 from ostiary.tools.migrating.context import with_context
 from ostiary.tools.migrating.translator import Translator
@@ -17,24 +18,35 @@ class Loop(Struct, frozen=True):
     items: Value
     translator: Translator
     name: str
-    index: str  # empty if nothing reads it
+    index: str
     element: Value
     admitted: Code
 
-    @property
-    def names(self) -> str:
+    def is_indexed(self, *body: Code) -> bool:
+        return any(reads_name(each, self.index) for each in body)
+
+    def _names(self, *body: Code) -> str:
         """The variables of a macro over the items."""
-        return f"{self.index}, {self.name}" if self.index else self.name
+        return f"{self.index}, {self.name}" if self.is_indexed(*body) else self.name
+
+    def every(self, test: Code) -> Code:
+        return every(self.items.code, self._names(test), test)
+
+    def some(self, test: Code) -> Code:
+        return some(self.items.code, self._names(test), test)
 
     def concatenate(self, each: Code, *, backwards: bool = False) -> Code:
         if each is NO_ITEMS or self.items.code is NO_ITEMS:
             return NO_ITEMS
         tests = [] if self.admitted is TRUE else [self.admitted]
-        lists = self.items.code.call("transformList" if self.index else "map", self.names, *tests, each)
+        macro = "transformList" if self.is_indexed(*tests, each) else "map"
+        lists = self.items.code.call(macro, self._names(*tests, each), *tests, each)
         return (lists.call("reverse") if backwards else lists).call("flatten")
 
 
-def open_loop(translator: Translator, field: Field, depth: int, *, indexed: bool = False) -> Loop:
+def open_loop(translator: Translator, field: Field, depth: int, *, passes_over: bool = False) -> Loop:
+    """With `passes_over`, an element that lacks a key which the preconditions read is left out."""
+
     def listed(value: Value) -> Value:
         if value.kind == ANY:
             return replace(value, type="[]any")
@@ -57,7 +69,11 @@ def open_loop(translator: Translator, field: Field, depth: int, *, indexed: bool
         }
     )
     inner = with_context(inner, field["context"], declare=False)
-    admitted = all_of(*translate_conditions(inner, read_conditions(field["preconditions"])))
-    return Loop(
-        items, inner, name, index if indexed or "elementIndex" in str(field.value) else "", element, admitted
-    )
+    own = [
+        "element",
+        *(f"element{level}" for level in range(depth + 1)),
+        *(entry["name"].text() for entry in field["context"]),
+    ]
+    excused = frozenset(own if passes_over else ())
+    admitted = all_of(*translate_conditions(inner, read_conditions(field["preconditions"]), excused))
+    return Loop(items, inner, name, index, element, admitted)

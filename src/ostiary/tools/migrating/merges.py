@@ -1,10 +1,14 @@
-"""A strategic merge patch as an ApplyConfiguration where that does the same, and otherwise as a JSONPatch."""
+"""A strategic merge patch as a JSONPatch.
+
+An ApplyConfiguration would be shorter, but Kyverno fails it on any object with a field that its schemas lack.
+"""
 
 from collections.abc import Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.templates import parse_template, parse_text
 from ostiary.lang.jmespath.tree import Node
 from ostiary.lang.jmespath.values import scalar_text
@@ -13,6 +17,7 @@ from ostiary.model import wildcard
 from ostiary.model.merge_keys import Shape
 from ostiary.model.values import Json
 from ostiary.tools.migrating import code
+from ostiary.tools.migrating.cel_syntax import field_path, parsed, summands
 from ostiary.tools.migrating.code import (
     FALSE,
     NO_ITEMS,
@@ -21,7 +26,6 @@ from ostiary.tools.migrating.code import (
     Unconvertible,
     all_of,
     branch,
-    literal,
     negate,
     relate,
 )
@@ -93,46 +97,6 @@ class Merges(Struct, frozen=True):
             else:
                 tests += [value.present if anchor in _CONDITIONS else TRUE, self.applies(part, value)]
         return all_of(*tests)
-
-    def configuration(
-        self, patch: Json, current: Value, shape: Shape, type_name: str = "Object"
-    ) -> Code | None:
-        """None if a list, an atomic object, a null or an unknown schema is in the way."""
-        fields = []
-        for key, default, inner in _edits(patch):
-            value, part = self._field(current, key), shape.field(key)
-            if isinstance(inner, dict) and not _selects_only(inner) and not default and not part.atomic:
-                written = self.configuration(inner, value, part, f"{type_name}.{key}")
-            elif _selects_only(inner) and Anchor.GLOBAL in anchors_in(inner) and not _writes(inner):
-                continue
-            else:
-                written = self._leaf(inner, value, default)
-            if written is None or value.type == ANY or "{{" in key:
-                return None
-            fields.append((key, written))
-        if current.type.startswith("{}"):
-            texts = [
-                each
-                if each.text.startswith(("'", "string(")) or len(fields) == 1
-                else code.call("string", each)
-                for _, each in fields
-            ]
-            return code.map_of([literal(key) for key, _ in fields], texts, alike=True)
-        return Code(type_name + "{" + ", ".join(f"{key}: {each}" for key, each in fields) + "}")
-
-    def _leaf(self, patch: Json, current: Value, default: bool) -> Code | None:
-        if isinstance(patch, dict | list):
-            return None
-        value = settled(self.translator.value(parse_template(patch)))
-        if value.present is not TRUE or value.kind != current.kind or value.kind in ("list", "map"):
-            return None
-        return (
-            current.optional.call("orValue", value.code)
-            if default and current.optional
-            else None
-            if default
-            else value.code
-        )
 
     def operations(self, patch: Json, current: Value, path: Pointer, shape: Shape) -> Code:
         """For a place whose parent is present."""
@@ -255,11 +219,11 @@ class Merges(Struct, frozen=True):
 
     def _the_element(self, loop: Loop, item: Json, current: Value, path: Pointer, shape: Shape) -> Code:
         """The loop's list is this one, so each item is its own element."""
-        source = current.code.text
-        total = loop.items.code.text.replace(".?", ".").replace(".orValue([])", "")
+        source = field_path(parsed(current.code.text))
+        listed = list(map(field_path, summands(parsed(loop.items.code.text))))
         # Names are distinct across a Pod's lists, so a condition on the name selects from no other.
-        by_condition = f"({shape.patch_key})" in item and source in total.split(" + ")
-        if total != source and not by_condition:
+        by_condition = f"({shape.patch_key})" in item and source in listed
+        if not source or (listed != [source] and not by_condition):
             raise Unconvertible(
                 "a foreach patch is converted only if it is for the list that the foreach goes through"
             )
@@ -291,15 +255,11 @@ class Merges(Struct, frozen=True):
         return self._object(patch, subject, Pointer(), shape) if patch else NO_ITEMS
 
 
-def _writes(patch: Json) -> bool:
-    if isinstance(patch, list):
-        return any(map(_writes, patch))
-    return any(_writes(inner) for _, _, inner in _edits(patch)) if isinstance(patch, dict) else True
-
-
 def _names_the_element(item: Json, key: str) -> bool:
     written = (item.get(key) or item.get(f"({key})")) if isinstance(item, dict) else None
-    return isinstance(written, str) and written.replace(" ", "") == f"{{{{element.{key}}}}}"
+    wanted = tree.Chain(tree.Name("element"), tree.Field(tree.Literal(key)))
+    node = parse_template(written) if isinstance(written, str) else None
+    return isinstance(node, tree.Variable) and node.expression in (wanted, tree.Expand(wanted))
 
 
 def _as_optional(value: Value) -> Code:

@@ -1,15 +1,15 @@
 """A mutate rule as a MutatingPolicy."""
 
-import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from ostiary.dialects.classic.references import resolve_current
+from ostiary.lang.cel import tree
 from ostiary.model.fields import Field
 from ostiary.model.merge_keys import Shape, shape_of
 from ostiary.model.values import JsonObject
-from ostiary.tools.migrating import code
+from ostiary.tools.migrating.cel_syntax import field_path, is_name, is_text, nodes_of, parsed
 from ostiary.tools.migrating.code import Code, Unconvertible
 from ostiary.tools.migrating.json_patches import JsonPatches
 from ostiary.tools.migrating.layout import lay_out
@@ -18,7 +18,7 @@ from ostiary.tools.migrating.merges import Merges
 from ostiary.tools.migrating.pointers import Pointer, in_turn, when
 from ostiary.tools.migrating.selection import known_kind
 from ostiary.tools.migrating.translator import Translator
-from ostiary.tools.migrating.variants import WRITES, Draft, Source, filled, variables_of
+from ostiary.tools.migrating.variants import WRITES, Draft, Source, filled, variables_of, without_autogen
 
 
 def convert_mutate(source: Source) -> Iterator[Draft]:
@@ -36,7 +36,7 @@ def convert_mutate(source: Source) -> Iterator[Draft]:
     constraints, annotations = source.selection.constraints(operations), source.annotations(translator)
     spec = {
         **source.settings(),
-        **source.autogen(constraints),
+        **without_autogen(constraints),
         "matchConstraints": constraints,
         "matchConditions": conditions,
         "variables": variables_of(translator),
@@ -71,16 +71,7 @@ def _mutation(translator: Translator, mutate: Field, shape: Shape, guard: Code) 
         if not isinstance(mutate["patchStrategicMerge"].value, dict):
             raise Unconvertible("a patchStrategicMerge is converted only if it is written as an object")
         patch, merges = resolve_current(mutate["patchStrategicMerge"], "request.object"), Merges(translator)
-        applies = merges.applies(patch, subject)
-        if configuration := merges.configuration(patch, subject, shape):
-            chosen = code.branch(
-                guard, code.branch(applies, configuration, Code("Object{}")), Code("Object{}")
-            )
-            return {
-                "patchType": "ApplyConfiguration",
-                "applyConfiguration": {"expression": lay_out(chosen.text)},
-            }
-        operations = when(applies, merges.patch(patch, subject, shape))
+        operations = when(merges.applies(patch, subject), merges.patch(patch, subject, shape))
     else:
         operations = _operations(JsonPatches(translator, subject, set(), set()), mutate, shape, 0)
     return {"patchType": "JSONPatch", "jsonPatch": {"expression": lay_out(when(guard, operations).text)}}
@@ -94,7 +85,7 @@ def _operations(patches: JsonPatches, field: Field, shape: Shape, depth: int) ->
 
 def _loop(patches: JsonPatches, field: Field, shape: Shape, depth: int) -> Code:
     merging = field["patchStrategicMerge"]
-    loop = open_loop(patches.translator, field, depth, indexed=bool(merging))
+    loop = open_loop(patches.translator, field, depth)
     if merging:
         if depth:
             raise Unconvertible("a strategic merge in a nested foreach is not converted")
@@ -107,21 +98,34 @@ def _loop(patches: JsonPatches, field: Field, shape: Shape, depth: int) -> Code:
         shape,
         depth + 1,
     )
-    if loop.index:
-        _note_stray_indexes(loop, field, each)
+    _note_stray_indexes(loop, field, each)
     if shared and depth:
         raise Unconvertible("a nested foreach that adds below a parent that may be absent is not converted")
-    parents = when(code.some(loop.items.code, loop.names, loop.admitted), in_turn(shared))
+    parents = when(loop.some(loop.admitted), in_turn(shared))
     return in_turn([parents, loop.concatenate(each, backwards=field["order"].text() == "Descending")])
 
 
 def _note_stray_indexes(loop: Loop, field: Field, each: Code) -> None:
     """A classic patch forgives an index that is out of range, and a JSONPatch does not."""
-    own = loop.items.code.text.replace("?", "").removesuffix(".orValue([])")
-    plain = each.text.replace("?", "")
-    of_another = f"[{loop.index}]" in plain.replace(f"{own}[{loop.index}]", "")
-    removes = re.search(rf"op: 'remove', path: [^{{}}]*string\({loop.index}\)\}}", plain)
+    own, nodes = field_path(parsed(loop.items.code.text)), list(nodes_of(each))
+    of_another = any(
+        isinstance(node, tree.Index)
+        and is_name(node.key, loop.index)
+        and (not own or field_path(node.operand) != own)
+        for node in nodes
+    )
+    removes = any(_removes_item(node, loop.index) for node in nodes)
     if of_another or (removes and field["order"].text() != "Descending"):
         loop.translator.note(
             f"{field.path}: elementIndex may point past the end of a list, which is now an error"
         )
+
+
+def _removes_item(node: tree.Node, index: str) -> bool:
+    """Tell whether this is a `remove` whose path ends with the index."""
+    if not (
+        isinstance(node, tree.ObjectLiteral) and node.entries and is_text(node.entries[0].value, "remove")
+    ):
+        return False
+    *_, last = tree.walk(node.entries[-1].value)
+    return is_name(last, index)

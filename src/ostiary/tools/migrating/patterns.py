@@ -1,11 +1,13 @@
 """Validating patterns in CEL."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ostiary.lang.cel.tree import Literal
 from ostiary.lang.jmespath.tree import Node
 from ostiary.lang.pattern.matcher import outcome
 from ostiary.lang.pattern.scalars import alternatives_of
@@ -23,6 +25,7 @@ from ostiary.lang.pattern.tree import (
 from ostiary.model import wildcard
 from ostiary.model.values import Json
 from ostiary.tools.migrating import code
+from ostiary.tools.migrating.cel_syntax import nodes_of
 from ostiary.tools.migrating.code import (
     FALSE,
     TRUE,
@@ -42,12 +45,14 @@ from ostiary.tools.migrating.values import ANY, Value, as_list, constant, settle
 class Outcome(NamedTuple):
     allowed: Code  # a match or a skip
     skipped: Code = FALSE
+    skipped_globally: Code = FALSE  # by a global anchor, with no list between
 
     @property
     def matched(self) -> Code:
         return all_of(self.allowed, negate(self.skipped))
 
 
+_OPERATOR = re.compile(r"^[!<>]| \| ")
 _MATCH, _FAILURE, _SKIP = Outcome(TRUE), Outcome(FALSE), Outcome(TRUE, TRUE)
 _OF_CONSTANT = {True: _MATCH, False: _FAILURE, None: _SKIP}
 _STAND_INS: dict[str, list[Json]] = {
@@ -100,17 +105,15 @@ class Patterns(Struct, frozen=True):
         if value.kind == "list" or (value.kind == ANY and value.label.endswith("s")):
             return self._items(pattern, as_list(value))
         if isinstance(pattern, Late):
-            return Outcome(
-                self._computed(settled(self.translator.value(self.slots[pattern.position])), value)
-            )
+            return Outcome(self._computed(self.slots[pattern.position], value))
         self.translator.compared(value, *samples_for(pattern.written))
         return Outcome(matches_scalar(value, pattern.written))
 
-    def _computed(self, pattern: Value, value: Value) -> Code:
-        if (
-            pattern.kind in ("list", "map")
-            or any(f"'{sign}" in pattern.code.text for sign in "!<>")
-            or " | " in pattern.code.text
+    def _computed(self, written: Node, value: Value) -> Code:
+        pattern = settled(self.translator.value(written))
+        texts = (node.value for node in nodes_of(pattern.code) if isinstance(node, Literal))
+        if pattern.kind in ("list", "map") or any(
+            isinstance(text, str) and _OPERATOR.search(text) for text in texts
         ):
             raise Unconvertible("a pattern whose operators or structure go with variables is not converted")
         if pattern.patterned:
@@ -140,20 +143,14 @@ class Patterns(Struct, frozen=True):
     def _fields(self, pattern: Fields, value: Value) -> Outcome:
         anchored = [self._entry(entry, value) for entry in pattern.anchored]
         all_skip = all_of(*(each.skipped for each in anchored)) if anchored and not pattern.first else FALSE
-        steps = [
-            *(self._entry(entry, value) for entry in pattern.first),
-            Outcome(all_of(*(each.allowed for each in anchored)), all_skip),
-            *(self._entry(entry, value) for entry in pattern.plain),
-        ]
-        whole = _MATCH
-        for step in reversed(steps):
-            allowed = (
-                step.allowed
-                if whole.allowed is TRUE
-                else any_of(step.skipped, all_of(step.allowed, whole.allowed))
-            )
-            whole = Outcome(allowed, any_of(step.skipped, all_of(step.allowed, whole.skipped)))
-        return whole
+        together = _in_turn([each._replace(skipped=each.skipped_globally) for each in anchored])
+        return _in_turn(
+            [
+                *(self._entry(entry, value) for entry in pattern.first),
+                together._replace(skipped=any_of(all_skip, together.skipped)),
+                *(self._entry(entry, value) for entry in pattern.plain),
+            ]
+        )
 
     def _entry(self, entry: Entry, parent: Value) -> Outcome:
         if entry.wild:
@@ -179,10 +176,9 @@ class Patterns(Struct, frozen=True):
                 )
             case Anchor.EXISTENCE:
                 raise Unconvertible("the anchor ^() needs a list")
-        return Outcome(
-            TRUE,
-            negate(self.match(pattern, value, _MATCH if entry.anchor is Anchor.GLOBAL else _FAILURE).matched),
-        )
+        is_global = entry.anchor is Anchor.GLOBAL
+        skipped = negate(self.match(pattern, value, _MATCH if is_global else _FAILURE).matched)
+        return Outcome(TRUE, skipped, skipped if is_global else FALSE)
 
     def _wild_entry(self, entry: Entry, parent: Value) -> Outcome:
         inner, name = self.translator.fresh("key")
@@ -199,7 +195,23 @@ class Patterns(Struct, frozen=True):
         found, none = code.some(labels, name, all_of(named, test)), code.every(labels, name, negate(named))
         if entry.anchor is Anchor.NONE:
             return Outcome(any_of(found, none if _on_constant(entry.pattern, None) == _MATCH else FALSE))
-        return Outcome(TRUE, negate(any_of(found, none if entry.anchor is Anchor.GLOBAL else FALSE)))
+        if entry.anchor is Anchor.GLOBAL:
+            return Outcome(TRUE, *[negate(any_of(found, none))] * 2)
+        return Outcome(TRUE, negate(found))
+
+
+def _in_turn(steps: Sequence[Outcome]) -> Outcome:
+    """The first step that does not match decides."""
+    whole = _MATCH
+    for step in reversed(steps):
+        whole = Outcome(
+            step.allowed
+            if whole.allowed is TRUE
+            else any_of(step.skipped, all_of(step.allowed, whole.allowed)),
+            any_of(step.skipped, all_of(step.allowed, whole.skipped)),
+            any_of(step.skipped_globally, all_of(step.matched, whole.skipped_globally)),
+        )
+    return whole
 
 
 def _on_constant(pattern: Pattern, value: Json) -> Outcome | None:

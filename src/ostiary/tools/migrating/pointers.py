@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from ostiary.lang.cel.tree import ListLiteral
 from ostiary.model.patch import escape_token
+from ostiary.tools.migrating.cel_syntax import parsed
 from ostiary.tools.migrating.code import NO_ITEMS, Code, add, branch, call, literal
 from ostiary.tools.migrating.values import Value
 
@@ -57,4 +59,4 @@ def in_turn(lists: Sequence[Code]) -> Code:
 
 
 def _is_literal(operations: Code) -> bool:
-    return operations.level is operations.level.ATOM and operations.text.startswith("[JSONPatch{")
+    return isinstance(parsed(operations.text), ListLiteral)

@@ -1,9 +1,8 @@
 """Makes objects out of the fields that a rule reads and the values that it compares them with."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from ostiary.dialects.admission.pod_controllers import POD_CONTROLLERS
 from ostiary.ir.match import Kind
 from ostiary.model.kinds import ApiResource, resource_of
 from ostiary.model.request import Request, request_for
@@ -14,7 +13,7 @@ from ostiary.tools.migrating.selection import known_kind
 from ostiary.tools.migrating.translator import Findings
 from ostiary.tools.migrating.values import ANY, ITEM, Path
 
-_USER = {"username": "system:serviceaccount:default:sample", "groups": ["system:authenticated"]}
+USER = {"username": "system:serviceaccount:default:sample", "groups": ["system:authenticated"]}
 _OTHERS: dict[str, list[Json]] = {
     "string": ["other"],
     "boolean": [True, False],
@@ -22,33 +21,31 @@ _OTHERS: dict[str, list[Json]] = {
     "number": [0, 2.5],
 }
 _TYPES = {"string": str, "boolean": bool, "integer": int, "number": float}
+OPERATIONS_TRIED = ("CREATE",) * 4 + ("UPDATE", "UPDATE", "DELETE")
 _FIXED = (("kind",), ("apiVersion",))
 
 
-def derived_requests(rule: Converted, count: int, namespace: str) -> Iterator[Request]:
-    """The same ones each time: creations, updates and deletions, of the rule's kinds and of Pods' controllers."""
+def derived_requests(
+    rule: Converted, count: int, namespace: str, operations: Sequence[str] = OPERATIONS_TRIED, seed: float = 0
+) -> Iterator[Request]:
+    """The same ones each time: creations, updates and deletions, of the rule's kinds."""
     if rule.selection is None:
         return
-    dice, kinds = random.Random(0), rule.selection.kinds
+    dice, kinds = random.Random(seed), rule.selection.kinds
     maker = _Maker(rule.found, dice)
     for number in range(count):
         kind = kinds[number % len(kinds)]
         resource, type_name = _resource(rule.found, kind)
         new, old = (maker.make(resource, type_name, namespace or "default") for _ in range(2))
-        templates = [each for each in POD_CONTROLLERS if each.kind in rule.controllers and each.group]
-        if templates and number % 4 == 3:
-            controller = dice.choice(templates)
-            resource = resource_of(f"{controller.group}/{controller.version}", controller.kind)
-            new, old = (_as_controller(each, resource, controller.template) for each in (new, old))
         old["metadata"] |= {
             key: value for key, value in new["metadata"].items() if key in ("name", "namespace")
         }
-        operation = dice.choice(["CREATE"] * 4 + ["UPDATE", "UPDATE", "DELETE"])
+        operation = dice.choice(operations)
         yield request_for(
             new,
             operation,
             old_object=old if operation == "UPDATE" else None,
-            user=_USER,
+            user=USER,
             resource=resource,
             subresource=kind.subresource.strip("*"),
         )
@@ -60,17 +57,6 @@ def _resource(found: Findings, kind: Kind) -> tuple[ApiResource, str]:
         return known.resource, known.type_name
     group, version = kind.group.replace("*", "example.com"), kind.version.replace("*", "v1")
     return resource_of(f"{group}/{version}".lstrip("/"), kind.kind), ANY
-
-
-def _as_controller(pod: JsonObject, resource: ApiResource, template: tuple[str, ...]) -> JsonObject:
-    own = {key: value for key, value in pod["metadata"].items() if key in ("name", "namespace")}
-    body: Json = {
-        "metadata": {key: value for key, value in pod["metadata"].items() if key not in own},
-        "spec": pod["spec"],
-    }
-    for key in reversed(template):
-        body = {key: body}
-    return {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": own, **body}
 
 
 class _Maker:

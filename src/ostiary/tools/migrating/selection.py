@@ -30,6 +30,7 @@ from ostiary.tools.migrating.custom_kinds import published_plural
 from ostiary.tools.migrating.translator import Findings, Translator
 from ostiary.tools.migrating.values import ANY, Value
 
+_SUBRESOURCE = Code("request.?subResource.orValue('')")
 _NAMESPACE = Value(
     Code("namespaceObject"), "core.v1.Namespace", nonnull=Code("namespaceObject != null", code.Level.RELATION)
 )
@@ -39,13 +40,18 @@ def filters_in(block: Field) -> list[Field]:
     return [*block["any"], *block["all"]] or ([block] if any(block.mapping().values()) else [])
 
 
-def known_kind(schemas: Schemas, kind: Kind) -> KnownKind | None:
+def _known_kinds(schemas: Schemas, kind: Kind) -> list[KnownKind]:
+    """Those of the version that is named go first."""
     fitting = (
         each
         for each in schemas.kinds
         if each.resource.kind == kind.kind and kind.group in ("*", each.resource.group)
     )
-    return next(fitting, None)
+    return sorted(fitting, key=lambda each: each.resource.version != kind.version)
+
+
+def known_kind(schemas: Schemas, kind: Kind) -> KnownKind | None:
+    return next(iter(_known_kinds(schemas, kind)), None)
 
 
 def plural_of(found: Findings, kind: Kind) -> str:
@@ -53,7 +59,9 @@ def plural_of(found: Findings, kind: Kind) -> str:
     plural = known.resource.plural if known else published_plural(kind)
     if plural is None:
         plural = guess_plural(kind.kind)
-        found.notes[f'the plural of {kind.kind} is taken to be "{plural}"; give its CRD to be sure'] = True
+        found.notes[
+            f'the plural of {kind.kind} is taken to be "{plural}"; give its CRD, or --cluster, to be sure'
+        ] = True
     return plural
 
 
@@ -77,6 +85,8 @@ class Selection(Struct, frozen=True):
     @property
     def type_name(self) -> str:
         """The schema of the object, where the kinds share one or keep their Pod template in one place."""
+        if all((kind.kind, kind.subresource) == ("Pod", "exec") for kind in self.kinds):
+            return "PodExecOptions"
         found = [
             known_kind(self.found.schemas, kind) if kind.subresource in ("", "status") else None
             for kind in self.kinds
@@ -101,7 +111,7 @@ class Selection(Struct, frozen=True):
                 wildcard.has_wildcard(part) and part != "*" for part in (*api, kind.kind, kind.subresource)
             ):
                 raise Unconvertible(f"a resource rule has no form for the wildcard in the kind {kind.kind}")
-            by_api.setdefault(api, []).append(self._resource(kind))
+            by_api.setdefault(api, []).extend(self._resources_of(kind))
         rules = [
             {"apiGroups": [group], "apiVersions": [version], "resources": list(dict.fromkeys(resources))}
             | ({} if self.stored else {"operations": list(operations)})
@@ -117,13 +127,15 @@ class Selection(Struct, frozen=True):
         known = (known_kind(self.found.schemas, kind) for kind in self.kinds)
         return all(each and each.resource.namespaced for each in known)
 
-    def _resource(self, kind: Kind) -> str:
+    def _resources_of(self, kind: Kind) -> list[str]:
+        """A kind that several groups have may have another plural in each."""
         if kind.kind in ("Scale", "Eviction", "Binding") or kind.kind.endswith("Options"):
             raise Unconvertible(
                 f"write the kind {kind.kind} as its parent and subresource, like Deployment/scale"
             )
-        plural = "*" if kind.kind == "*" else plural_of(self.found, kind)
-        return f"{plural}/{kind.subresource}" if kind.subresource else plural
+        known = [each.resource.plural for each in _known_kinds(self.found.schemas, kind)]
+        plurals = ["*"] if kind.kind == "*" else dict.fromkeys(known or [plural_of(self.found, kind)])
+        return [f"{plural}/{kind.subresource}" if kind.subresource else plural for plural in plurals]
 
     def _shared_namespace_selector(self) -> Field | None:
         first, *rest = (part["resources"]["namespaceSelector"] for part in filters_in(self.rule["match"]))
@@ -167,13 +179,13 @@ class Selection(Struct, frozen=True):
         own = self.kinds if self.rule["exceptions"].value is None else [Kind("*", "*", "*")]
         if not listed or set(own) <= set(listed) or Kind("*", "*", "*") in listed:
             return TRUE
-        return any_of(
-            like_any(
-                Code("object.kind" if self.stored else "request.kind.kind"),
-                [each.kind for each in listed if _is_bare(each)],
-            ),
-            *(self._is_kind(each) for each in listed if not _is_bare(each)),
+        bare = like_any(
+            Code("object.kind" if self.stored else "request.kind.kind"),
+            [each.kind for each in listed if _is_bare(each)],
         )
+        if self.rule["exceptions"].value:  # One for Pods does not excuse `kubectl debug`.
+            bare = all_of(bare, like(_SUBRESOURCE, ""))
+        return any_of(bare, *(self._is_kind(each) for each in listed if not _is_bare(each)))
 
     def _is_kind(self, kind: Kind) -> Code:
         if self.stored:
@@ -181,12 +193,12 @@ class Selection(Struct, frozen=True):
                 "kinds with a group or a version are converted only where all filters share them"
             )
         parts = {
-            "group": kind.group,
-            "version": kind.version,
-            "resource": self._resource(kind).partition("/")[0],
+            "group": [kind.group],
+            "version": [kind.version],
+            "resource": [each.partition("/")[0] for each in self._resources_of(kind)],
         }
-        tests = (like(Code(f"request.resource.{key}"), pattern) for key, pattern in parts.items())
-        return all_of(*tests, like(Code("request.?subResource.orValue('')"), kind.subresource))
+        tests = (like_any(Code(f"request.resource.{key}"), patterns) for key, patterns in parts.items())
+        return all_of(*tests, like(_SUBRESOURCE, kind.subresource))
 
     def _resources(
         self, resources: Field, translator: Translator, selects_namespaces: bool

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec import Struct
@@ -39,7 +39,13 @@ REVIEW_TYPES = {
         "kind": "{}string",
         "dryRun": "boolean",
     },
-    "authentication.v1.UserInfo": {"username": "string", "uid": "string", "groups": "[]string"},
+    "authentication.v1.UserInfo": {
+        "username": "string",
+        "uid": "string",
+        "groups": "[]string",
+        "extra": "{}[]string",
+    },
+    "PodExecOptions": {"command": "[]string", "container": "string", "stdin": "boolean", "tty": "boolean"},
 }
 _SIGNS = {"eq": "==", "ne": "!=", "lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
 _TAKEN = frozenset(
@@ -59,6 +65,13 @@ class Findings:
     risks: int = 0  # counts the reads that are errors when a key is missing
 
 
+class Excused(Struct, frozen=True):
+    """Where a missing key of these names is no error, the tests that it is there."""
+
+    names: frozenset[str]
+    tests: list[Code]
+
+
 class Translator(Struct, frozen=True):
     found: Findings
     names: Mapping[str, Callable[["Translator"], Value]]
@@ -67,6 +80,7 @@ class Translator(Struct, frozen=True):
     forgiving: bool = False
     filtering: bool = False  # within a projection
     required: dict[str, Code] | None = None  # by name, what a projection reads and must not be missing
+    excused: Excused | None = None
 
     def bind(self, **values: Value) -> "Translator":
         def giving(value: Value) -> Callable[[Translator], Value]:
@@ -116,11 +130,14 @@ class Translator(Struct, frozen=True):
             raise Unconvertible(f"the variable {name} has no counterpart in CEL")
         return self.names[name](self)
 
-    def strict(self, value: Value) -> Value:
-        """As `{{ }}` reads it: a missing key is an error."""
+    def strict(self, value: Value, read: Node | None = None) -> Value:
+        """As `{{ }}` reads it: a missing key is an error. `read` is the expression that gave the value."""
         if value.defined is TRUE:
             return value
-        self.found.risks += 1
+        if self.excused and read and self.excused.names & (tree.names_read(read) or self.excused.names):
+            self.excused.tests.append(value.defined)
+        else:
+            self.found.risks += 1
         return replace(value, defined=TRUE, optional=None, total=None)
 
     def plain(self, node: Node) -> Value:
@@ -139,6 +156,8 @@ class Translator(Struct, frozen=True):
                 return self.name(name + "?" * or_old)
             case tree.Field(key):
                 return self.field(here, self.value(key))
+            case tree.Chain(left, right, piped=True):
+                return self.value(right, self.value(left, current).lenient()).lenient()
             case tree.Chain(left, right):
                 return self._chain(self.value(left, current), right)
             case tree.Variable(expression):
@@ -146,14 +165,13 @@ class Translator(Struct, frozen=True):
             case tree.Expand(inner):
                 return self.value(inner)
             case tree.Text(parts):
-                return self._text([as_text(self.value(part)) for part in parts])
+                return self._text([as_text(self, self.value(part)) for part in parts])
             case tree.Forgiving(source):
                 return replace(self, forgiving=True).value(source, current).lenient()
             case tree.Or(left, right):
                 return _or(self.value(left, current).lenient(), self.value(right, current).lenient())
             case tree.And(left, right):
-                first, second = (settled(self.value(side, current).lenient()) for side in (left, right))
-                return either(is_true(first), second, first)
+                return _and(settled(self.value(left, current).lenient()), settled(self.value(right, current)))
             case tree.Not(operand):
                 return condition(negate(self.test(operand, current)))
             case tree.Compare(sign, left, right):
@@ -193,7 +211,7 @@ class Translator(Struct, frozen=True):
 
     def _variable(self, expression: Node) -> Value:
         value = replace(self, forgiving=False, filtering=False, required=None).value(expression)
-        strict = self.strict(value)
+        strict = self.strict(value, expression)
         if not self.filtering or self.required is None or strict is value:
             return strict
         source = strict.or_else(None).code
@@ -271,24 +289,37 @@ class Translator(Struct, frozen=True):
             case tree.Flatten(source):
                 return self._flatten(source, current)
             case tree.Project(source, each, test):
-                return self._project(settled(self.value(source, current)), each, test)
+                return self._project(settled(self.value(source, current).lenient()), each, test)
             case tree.ListOf(items):
                 values = [self._member(item, current) for item in items]
                 if all(value.is_constant for value in values):
                     return constant([value.constant for value in values])
                 types = {value.type for value in values}
                 listed = code.list_of([value.code for value in values], False)
-                return Value(listed, "[]" + (types.pop() if len(types) == 1 else ANY))
+                nullable = any(self._given(item, current).present is not TRUE for item in items)
+                listed = code.call("dyn", listed) if nullable else listed
+                return Value(listed, "[]" + (types.pop() if len(types) == 1 else ANY), holds_null=nullable)
             case tree.MapOf(keys, items):
                 names, values = (
                     [self.value(key).code for key in keys],
                     [self._member(item, current) for item in items],
                 )
-                return Value(code.map_of(names, [value.code for value in values], False), "{}any")
+                made = code.map_of(names, [value.code for value in values], False)
+                return Value(made, "{}any", members=self._members(keys, items, current))
         raise Unconvertible("slices and &expressions are not converted")
 
+    def _members(
+        self, keys: Sequence[Node], items: Sequence[Node], current: Value | None
+    ) -> dict[str, Value] | None:
+        names = [key.value for key in keys if isinstance(key, tree.Literal)]
+        values = (self._given(item, current) for item in items)
+        return dict(zip(names, values, strict=True)) if len(names) == len(keys) else None
+
+    def _given(self, node: Node, current: Value | None) -> Value:
+        return settled(self.value(node, current).lenient())
+
     def _member(self, node: Node, current: Value | None) -> Value:
-        value = settled(self.value(node, current).lenient())
+        value = self._given(node, current)
         return value if value.is_constant else value.or_else(None)
 
     def _values(self, source: Node, current: Value | None) -> Value:
@@ -369,6 +400,13 @@ class Translator(Struct, frozen=True):
             patterned=result.patterned,
             wildcard_free=result.wildcard_free,
         )
+
+
+def _and(left: Value, right: Value) -> Value:
+    """A key that is missing on the right counts as missing, if the left is true."""
+    holds = is_true(left)
+    both = either(holds, replace(right, defined=TRUE, optional=None, total=None), left)
+    return replace(both, defined=any_of(negate(holds), right.defined))
 
 
 def _or(left: Value, right: Value) -> Value:

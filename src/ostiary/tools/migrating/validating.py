@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from ostiary.dialects.classic.checks import FORMS, only_form
 from ostiary.dialects.classic.conditions import read_conditions
-from ostiary.dialects.classic.expressions import expressions_in
 from ostiary.dialects.classic.judgements import Denial, read_judgement
 from ostiary.dialects.classic.validate import form_of, read_action
+from ostiary.lang.cel.tree import Select
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.templates import parse_text
 from ostiary.model.fields import Field
@@ -16,14 +16,27 @@ from ostiary.model.request import OPERATIONS
 from ostiary.model.result import Action
 from ostiary.model.values import Json, JsonObject
 from ostiary.tools.migrating import code
+from ostiary.tools.migrating.cel_syntax import is_text, nodes_below, typed_as_bool, typed_as_string
 from ostiary.tools.migrating.code import FALSE, TRUE, Code, Unconvertible, all_of, among, any_of, negate
 from ostiary.tools.migrating.conditions import translate_conditions
+from ostiary.tools.migrating.copied_cel import carried_over
 from ostiary.tools.migrating.layout import lay_out
 from ostiary.tools.migrating.loops import open_loop
 from ostiary.tools.migrating.patterns import Patterns
+from ostiary.tools.migrating.releases import OLDEST_KYVERNO, too_new
+from ostiary.tools.migrating.rule_syntax import nodes_in, tests_operation
+from ostiary.tools.migrating.selection import filters_in
 from ostiary.tools.migrating.translator import Translator
 from ostiary.tools.migrating.values import ANY, Value
-from ostiary.tools.migrating.variants import WRITES, Draft, Source, filled, switches, variables_of
+from ostiary.tools.migrating.variants import (
+    WRITES,
+    Draft,
+    Source,
+    filled,
+    switches,
+    variables_of,
+    without_autogen,
+)
 
 _ACTIONS = {Action.DENY: "Deny", Action.AUDIT: "Audit", Action.WARN: "Warn"}
 
@@ -47,25 +60,21 @@ def convert_validate(source: Source) -> Iterator[Draft]:
         for suffix, group in groups.items():
             spec = _spec(source, form, group, usual, action, where) if group else None
             if spec is not None:
-                yield from _with_ephemeral_containers(
-                    source, Draft(source.kind("ValidatingPolicy"), spec, f"{label}-{suffix}")
-                )
+                yield Draft(source.kind("ValidatingPolicy"), spec, f"{label}-{suffix}")
 
 
 def _usual_operations(source: Source, form: str, action: Action) -> list[str]:
     """With none named. An audit of a deletion leaves no trace, and only subresources are connected to."""
-    deletes = action is not Action.AUDIT or "DELETE" in str(source.rule.value)
+    deletes = action is not Action.AUDIT or tests_operation(source.rule)
     connects = any(kind.subresource for kind in source.selection.kinds)
     return [*WRITES, *["DELETE"] * deletes, *["CONNECT"] * connects]
 
 
 def _reads_object(rule: Field) -> bool:
-    nodes = (part for _, node in expressions_in(rule) for part in tree.walk(node))
-    selects = any(
-        f"'{key}'" in str([rule["match"].value, rule["exclude"].value]) for key in ("selector", "annotations")
-    )
+    filters = (part["resources"] for key in ("match", "exclude") for part in filters_in(rule[key]))
+    selects = any(part["selector"] or part["annotations"] for part in filters)
     return selects or any(
-        isinstance(part, tree.Name) and part.name in ("request.object", "images") for part in nodes
+        isinstance(part, tree.Name) and part.name in ("request.object", "images") for part in nodes_in(rule)
     )
 
 
@@ -97,22 +106,31 @@ def _spec(
         block = Field(override.document, override.path, {"resources": resources})
         test = source.selection.test(block, translator, operations, ())
         conditions.append(
-            {"name": f"override-{at}", "expression": lay_out((test if wanted else negate(test)).text)}
+            {
+                "name": f"override-{at}",
+                "expression": lay_out(typed_as_bool(test if wanted else negate(test)).text),
+            }
         )
     if form == "cel":
-        validations, own_variables = _copied(validate, guard), validate["cel"]["variables"].value or []
+        validations, own_variables = (
+            _copied(validate, guard),
+            carried_over(validate["cel"]["variables"].value),
+        )
     else:
         check = code.guarded(guard, _check(translator, validate, form, translator.name("request.object"), 0))
         if check is TRUE and operations == ["DELETE"] and not can_err:
             return None
+        check = typed_as_bool(check)
         if Action.DENY in action and validate["allowExistingViolations"].flag(True):
             check = _sparing_existing(source, translator, form, check, operations, usual)
         validations, own_variables = (
             [{"expression": lay_out(check.text)} | _message(translator, source.rule)],
             [],
         )
+    variables = variables_of(translator) + own_variables
     constraints = source.selection.constraints(operations)
-    annotations = source.annotations(translator) + (validate["cel"]["auditAnnotations"].value or [])
+    _cover_ephemeral_containers(constraints, [conditions, variables, validations])
+    annotations = source.annotations(translator) + carried_over(validate["cel"]["auditAnnotations"].value)
     scanned = source.spec["background"].flag(True) and "CREATE" in operations
     return filled(
         {
@@ -121,10 +139,10 @@ def _spec(
             "evaluation": switches(
                 admission=source.spec["admission"].flag(True) and None, background=scanned and None
             ),
-            **source.autogen(constraints),
+            **without_autogen(constraints),
             "matchConstraints": constraints,
             "matchConditions": conditions,
-            "variables": variables_of(translator) + own_variables,
+            "variables": variables,
             "validations": validations,
             "auditAnnotations": annotations,
         }
@@ -139,8 +157,8 @@ def _copied(validate: Field, guard: Code) -> list[Json]:
         )
     fallback = " ".join(validate["message"].text().split())
     return [
-        filled(item.mapping() | {"message": item["message"].text() or fallback})
-        for item in cel["expressions"]
+        filled(item | {"message": item.get("message") or fallback})
+        for item in carried_over(cel["expressions"].value)
     ]
 
 
@@ -157,7 +175,7 @@ def _check(translator: Translator, field: Field, form: str, subject: Value, dept
 
 def _loop(translator: Translator, field: Field, outer: Value, depth: int) -> Code:
     risks = translator.found.risks
-    loop = open_loop(translator, field, depth)
+    loop = open_loop(translator, field, depth, passes_over=True)
     risky = translator.found.risks > risks
     subject = loop.element if field["elementScope"].flag(loop.element.kind in ("map", ANY)) else outer
     check = _check(loop.translator, field, only_form(field, FORMS), subject, depth + 1)
@@ -166,7 +184,7 @@ def _loop(translator: Translator, field: Field, outer: Value, depth: int) -> Cod
         if risky and check is not FALSE
         else any_of(negate(loop.admitted), check)
     )
-    return code.every(loop.items.code, loop.names, each)
+    return loop.every(each)
 
 
 def _sparing_existing(
@@ -218,28 +236,26 @@ def _message(translator: Translator, rule: Field) -> JsonObject:
     except Unconvertible as error:
         translator.found.notes[f"the message keeps its variables as written: {error}"] = False
         return {"message": text}
-    return (
-        {"message": worded.constant}
-        if worded.is_constant
-        else {"message": text, "messageExpression": lay_out(worded.code.text)}
-    )
+    if worded.is_constant:
+        return {"message": worded.constant}
+    message = {"message": text, "messageExpression": lay_out(typed_as_string(worded.code).text)}
+    for lacking in too_new("ValidatingPolicy", message):
+        translator.found.notes[
+            f"the message keeps its variables as written: Kyverno {OLDEST_KYVERNO} has no {lacking}"
+        ] = False
+        return {"message": text}
+    return message
 
 
-def _with_ephemeral_containers(source: Source, draft: Draft) -> Iterator[Draft]:
-    """A classic rule about Pods also sees `kubectl debug`. Naming that subresource turns autogen off."""
-    constraints, text = draft.spec["matchConstraints"], str(draft.spec)
-    rules = constraints["resourceRules"]
-    about_pods = [rule for rule in rules if "pods" in rule["resources"] and "UPDATE" in rule["operations"]]
-    if not about_pods or "ephemeralContainers" not in text:
-        yield draft
-    elif not source.controllers:
-        about_pods[0]["resources"].append("pods/ephemeralcontainers")
-        yield replace(draft, spec={key: value for key, value in draft.spec.items() if key != "autogen"})
-    else:
-        debugging = [about_pods[0] | {"resources": ["pods/ephemeralcontainers"], "operations": ["UPDATE"]}]
-        own = {
-            "matchConstraints": constraints | {"resourceRules": debugging},
-            "evaluation": switches(background=False),
-        }
-        yield draft
-        yield Draft(draft.kind, filled(draft.spec | own | {"autogen": None}), f"{draft.suffix}-debug")
+def _cover_ephemeral_containers(constraints: JsonObject, expressions: Json) -> None:
+    """A classic rule about Pods also sees `kubectl debug`, which matters if it reads what that changes."""
+    key = "ephemeralContainers"
+    for rule in constraints["resourceRules"]:
+        if (
+            "pods" in rule["resources"]
+            and "UPDATE" in rule["operations"]
+            and "pods/ephemeralcontainers" not in rule["resources"]
+        ):
+            nodes = nodes_below(expressions)
+            if any(is_text(node, key) or (isinstance(node, Select) and node.field == key) for node in nodes):
+                rule["resources"].append("pods/ephemeralcontainers")

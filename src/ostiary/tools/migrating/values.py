@@ -8,6 +8,7 @@ from typing import Final, TypeAlias
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ostiary.dialects.admission.pod_controllers import POD_CONTROLLERS
 from ostiary.model.values import Json
 from ostiary.model.wildcard import has_wildcard
 from ostiary.tools.migrating.code import (
@@ -39,10 +40,11 @@ NUMERIC = ("integer", "number")
 _IDENTIFIER = re.compile(r"(?!(?:in|true|false|null)$)[A-Za-z_][A-Za-z0-9_]*")
 _TYPES_OF = {bool: "boolean", int: "integer", float: "number", str: "string", list: "[]any", dict: "{}any"}
 _EMPTY: dict[str, Json] = {"string": "", "boolean": False, "list": [], "map": {}}
+_CONTROLLERS = [each.kind for each in POD_CONTROLLERS]
 # What the API server lets no object be without, by the end of the type's name.
 _ALWAYS = {
-    "spec": ("Pod", "PodTemplateSpec", "Deployment", "DaemonSet", "StatefulSet", "Job", "JobTemplateSpec"),
-    "template": ("DeploymentSpec", "DaemonSetSpec", "StatefulSetSpec", "JobSpec"),
+    "spec": ("Pod", "PodTemplateSpec", "JobTemplateSpec", *_CONTROLLERS),
+    "template": tuple(f"{kind}Spec" for kind in _CONTROLLERS),
     "jobTemplate": ("CronJobSpec",),
     "containers": ("PodSpec",),
     "name": ("Container", "Volume", "VolumeMount", "EnvVar"),
@@ -69,6 +71,8 @@ class Value(Struct, frozen=True, eq=False):
     path: Path | None = None  # in the object under review
     item_path: Path | None = None  # for a list that was computed, where its items come from
     keys_of: "Value | None" = None  # the object whose keys it lists
+    members: "Mapping[str, Value] | None" = None  # of an object that the expression puts together
+    holds_null: bool = False  # for a list that the expression puts together
     label: str = ""  # the key that it was last read by
     patterned: bool = False  # may be meant as a wildcard pattern
     wildcard_free: bool = False  # sure to hold no `*` or `?`
@@ -103,6 +107,9 @@ class Value(Struct, frozen=True, eq=False):
             return constant(default)
         if default == [] and self.total:
             code = self.total
+        elif default is None and not (self.optional and self.path is not None):
+            # Null goes only with `dyn`, which the object's fields are and the request's are not.
+            code = branch(self.present, call("dyn", self.code), literal(None))
         elif self.optional:
             code = self.optional.call("orValue", literal(default))
         else:
@@ -118,6 +125,7 @@ class Value(Struct, frozen=True, eq=False):
         return Value(
             Code(name),
             inner,
+            nonnull=relate(Code(name), "!=", literal(None)) if self.holds_null else TRUE,
             path=path,
             label=self.label.removesuffix("s"),
             patterned=self.patterned,
@@ -149,12 +157,15 @@ def field_of(value: Value, key: Value, types: Types) -> Value:
     code = value.code.then(f".{name}" if dotted else f"[{key.code}]")
     has = call("has", code) if dotted else relate(key.code, "in", value.code)
     is_root = value.path == () and name in ("metadata", "kind", "apiVersion")
-    if is_root or value.type.endswith(_ALWAYS.get(name, ())):
+    alternatives = value.type.rstrip("|").split("|")
+    if is_root or all(each.endswith(_ALWAYS.get(name, ())) for each in alternatives):
         has = TRUE
     base = value.optional or (value.code if value.present is TRUE and has is not TRUE else None)
     inner = value.type[2:] if value.type.startswith("{}") else types.get(value.type, {}).get(name, ANY)
     path = (*value.path, name) if value.path is not None and name else None
-    if name == "rules" and "Role" in value.type:  # The API server writes null for none.
+    if name == "rules" and any(
+        each.endswith("Role") for each in alternatives
+    ):  # The API server writes null for none.
         filled = call("optional.ofNonZeroValue", value.code.then(".?rules").call("orValue", literal(None)))
         return Value(code, inner, value.defined, filled.call("hasValue"), filled, path=path, label=name)
     return Value(
@@ -190,12 +201,13 @@ def is_true(value: Value) -> Code:
 def either(test: Code, then: Value, otherwise: Value) -> Value:
     if test in (TRUE, FALSE):
         return then if test is TRUE else otherwise
-    if then.kind == otherwise.kind == "boolean":
+    if then.kind == otherwise.kind == "boolean" and then.present is otherwise.present is TRUE:
         return condition(choose(test, then.code, otherwise.code))
     if otherwise.present is FALSE:
         return replace(then, nonnull=all_of(test, then.present), constant=VARIES, optional=None, total=None)
     alike = then.kind == otherwise.kind
-    code = branch(test, then.code, otherwise.code if alike else call("dyn", otherwise.code))
+    same_type = then.type == otherwise.type or (alike and not (then.constant and otherwise.constant))
+    code = branch(test, then.code, otherwise.code if same_type else call("dyn", otherwise.code))
     nonnull = choose(test, then.present, otherwise.present)
     return Value(
         code,

@@ -7,15 +7,17 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ostiary.dialects.admission.pod_controllers import PodController
 from ostiary.dialects.classic.conditions import Conditions, read_conditions
 from ostiary.dialects.classic.tenancy import tenant_of
 from ostiary.model.fields import Field
 from ostiary.model.values import Json, JsonObject
-from ostiary.tools.migrating.code import FALSE, TRUE, Code, Unconvertible, all_of
+from ostiary.tools.migrating.cel_syntax import looks_up, typed_as_bool, typed_as_string
+from ostiary.tools.migrating.code import FALSE, TRUE, Code, all_of
 from ostiary.tools.migrating.conditions import translate_conditions
-from ostiary.tools.migrating.context import LOOKUP, request_translator, text_code, with_context
+from ostiary.tools.migrating.context import request_translator, text_code, with_context
+from ostiary.tools.migrating.copied_cel import carried_over
 from ostiary.tools.migrating.layout import lay_out
+from ostiary.tools.migrating.rule_syntax import reads_operation
 from ostiary.tools.migrating.selection import Selection
 from ostiary.tools.migrating.translator import Findings, Translator
 
@@ -34,12 +36,11 @@ class Draft(Struct, frozen=True):
 
 
 class Source(Struct, frozen=True):
-    """A classic rule, with the controllers that autogen extends it to."""
+    """A classic rule, and how to convert it."""
 
     spec: Field
     rule: Field
     found: Findings
-    controllers: Sequence[PodController] = ()
     keep_existing_violations: bool = True
 
     @property
@@ -71,7 +72,10 @@ class Source(Struct, frozen=True):
         return [op for op in named if not any(self._settles(part, op) is FALSE for part in parts)]
 
     def _settles(self, conditions: Conditions, operation: str) -> Code | None:
-        if not all("request.operation" in each.source for each in conditions.any + conditions.all):
+        if not all(
+            reads_operation(each.key) or reads_operation(each.value)
+            for each in conditions.any + conditions.all
+        ):
             return None
         scratch = replace(self, found=Findings(self.found.schemas))
         return all_of(*translate_conditions(scratch.translator([operation]), conditions))
@@ -83,32 +87,14 @@ class Source(Struct, frozen=True):
         inline, conditions = replace(translator, variables=None), self.preconditions(operations)
         matched, unexcluded = self.selection.conditions(inline, operations, usual)
         tests, guard = translate_conditions(inline, conditions), TRUE
-        if any(LOOKUP.search(test.text) for test in tests):
+        if any(map(looks_up, tests)):
             tests, guard = [], all_of(*translate_conditions(translator, conditions))
         numbered = {f"precondition{f'-{at}' * (len(tests) > 1)}": test for at, test in enumerate(tests, 1)}
         return [
             *named_conditions({"match": matched, "exclude": unexcluded} | numbered),
-            *(self.rule["celPreconditions"].value or []),
-            *(self.spec["webhookConfiguration"]["matchConditions"].value or []),
+            *carried_over(self.rule["celPreconditions"].value),
+            *carried_over(self.spec["webhookConfiguration"]["matchConditions"].value),
         ], guard
-
-    def autogen(self, constraints: JsonObject) -> JsonObject:
-        """Left to itself, a CEL policy about Pods covers every controller."""
-        if [rule["resources"] for rule in constraints["resourceRules"]] != [["pods"]]:
-            return {}
-        if any(each.group == "*" for each in self.controllers):
-            raise Unconvertible("autogen for a custom controller is not converted")
-        if self.controllers and re.search(
-            r'request\s*\.\s*"(?:object|oldObject)"', str(self.rule.value).replace("\\", "")
-        ):
-            raise Unconvertible(
-                'a CEL policy with autogen has no form of request."object", which reads the controller'
-            )
-        resources = [each.resource for each in self.controllers if each.group]
-        if len(resources) < len(self.controllers):
-            note = "autogen no longer covers ReplicationControllers; their Pods are still covered"
-            self.found.notes[note] = False
-        return {} if len(resources) == 6 else {"autogen": {"podControllers": {"controllers": resources}}}
 
     def kind(self, kind: str) -> str:
         return "Namespaced" * bool(tenant_of(self.rule)) + kind
@@ -127,14 +113,22 @@ class Source(Struct, frozen=True):
     def annotations(self, translator: Translator) -> list[Json]:
         properties = self.rule["reportProperties"].text_map()
         return [
-            {"key": key, "valueExpression": text_code(translator, text).text}
+            {"key": key, "valueExpression": typed_as_string(text_code(translator, text)).text}
             for key, text in properties.items()
         ]
 
 
+def without_autogen(constraints: JsonObject) -> JsonObject:
+    """Left to itself, a CEL policy about Pods covers their controllers, which have policies of their own."""
+    only_pods = [rule["resources"] for rule in constraints["resourceRules"]] == [["pods"]]
+    return {"autogen": {"podControllers": {"controllers": []}}} if only_pods else {}
+
+
 def named_conditions(tests: dict[str, Code]) -> list[JsonObject]:
     return [
-        {"name": name, "expression": lay_out(test.text)} for name, test in tests.items() if test is not TRUE
+        {"name": name, "expression": lay_out(typed_as_bool(test).text)}
+        for name, test in tests.items()
+        if test is not TRUE
     ]
 
 

@@ -1,6 +1,7 @@
 """Runs a classic policy and what it became on the same requests, and tells where they differ."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -9,11 +10,13 @@ from ostiary.engine.evaluation import mutate, plan, sweep, validate
 from ostiary.engine.snapshot import Snapshot
 from ostiary.lang.scope import Context
 from ostiary.model.document import Document
+from ostiary.model.fields import Field
 from ostiary.model.lookups import Facts, GetObject, LookupFailed, NoSource, Question
 from ostiary.model.request import Request
 from ostiary.model.result import Action, Creation, Result, Status
-from ostiary.model.values import Json, dig, equal
+from ostiary.model.values import Json, JsonObject, dig, equal
 from ostiary.tools.migrating.converter import Conversion
+from ostiary.tools.migrating.rule_syntax import calls
 
 _SEED, _NOW = b"migrate", 1.8e9
 
@@ -28,7 +31,7 @@ class Effect(Struct, frozen=True):
 
 
 class Difference(Struct, frozen=True):
-    request: Request
+    request: Request | None  # None where it is about several together
     what: str
     before: Json
     after: Json
@@ -42,14 +45,34 @@ class Comparison:
         self._rule_of = {
             body["metadata"]["name"]: rule.rule for rule in policy.rules for body in rule.documents
         }
-        self._is_random = "random(" in str(policy.unit.document.body)
+        self._is_random = calls(Field.root(policy.unit.document)["spec"], "random")
+
+        rules = Field.root(policy.unit.document)["spec"]["rules"]
+        self.generating = {rule["name"].text() for rule in rules if rule["generate"].value}
+        self.fails_closed = all(active.policy.fail_closed for active in self._old.rules)
+
+    def rule_of(self, converted_policy: str) -> str:
+        return self._rule_of[converted_policy]
+
+    def original_effect(self, request: Request, facts: Facts) -> Effect:
+        return self._effect(self._old, request, _AsCluster(facts))
+
+    def telling(self, requests: Iterable[Request], facts: Facts, each: int) -> Iterator[Request]:
+        """A few of many: for every kind, at most `each` of those to which the original does the same."""
+        seen: Counter[object] = Counter()
+        for request in requests:
+            effect = self.original_effect(request, facts)
+            changed = not equal(effect.mutated, request.object)
+            outcome = (request.route.kind, *effect.verdicts, changed, len(effect.generated), effect.deleted)
+            seen[outcome] += 1
+            if seen[outcome] <= each:
+                yield request
 
     def differences(self, request: Request, facts: Facts) -> Iterator[Difference]:
-        if request.route.kind == "ReplicationController" and any(
-            rule.rule.generated_from for rule in self._old.rules
-        ):
-            return  # The conversion has a note on this.
-        old, new = (self._effect(snapshot, request, _AsCluster(facts)) for snapshot in (self._old, self._new))
+        new = self._effect(self._new, request, _AsCluster(facts))
+        return self.between(request, self.original_effect(request, facts), new)
+
+    def between(self, request: Request | None, old: Effect, new: Effect) -> Iterator[Difference]:
         for rule in old.verdicts | new.verdicts:
             before, after = (each.verdicts.get(rule, "allowed") for each in (old, new))
             if before != after:
@@ -72,11 +95,10 @@ class Comparison:
             [*mutation.finish(), *validate(snapshot, context()).finish()],
             plan(snapshot, context()).finish(),
         )
-        fail_closed = all(active.policy.fail_closed for active in self._old.rules)
         verdicts = {
             self._rule(snapshot, each): verdict
             for each in results
-            if (verdict := _verdict(each, request, fail_closed))
+            if (verdict := _verdict(each, request, self.fails_closed))
         }
         verdicts |= {self._rule(snapshot, each): "error" for each in planned if each.status is Status.ERROR}
         generated = [each.object for result in planned for each in result.plans if isinstance(each, Creation)]
@@ -87,13 +109,7 @@ class Comparison:
         return Effect(verdicts, mutation.object, generated, deleted)
 
     def _rule(self, snapshot: Snapshot, result: Result) -> str:
-        if snapshot is self._new:
-            return self._rule_of[result.policy.name]
-        return next(
-            each.rule.generated_from or result.rule
-            for each in snapshot.rules
-            if each.rule.name == result.rule
-        )
+        return self._rule_of[result.policy.name] if snapshot is self._new else result.rule
 
 
 def _identity(body: Json) -> list[str]:
@@ -154,10 +170,17 @@ class _AsCluster:
             and query.resource == "namespaces"
             and query.watched
         ):
-            return {"metadata": {"name": query.name, "labels": {"kubernetes.io/metadata.name": query.name}}}
+            return namespace_named(query.name)
         return found
 
 
-def describe(request: Request) -> str:
+def namespace_named(name: str) -> JsonObject:
+    metadata = {"name": name, "labels": {"kubernetes.io/metadata.name": name}}
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+
+
+def describe(request: Request | None) -> str:
+    if request is None:
+        return "all creations together"
     place = "/".join(filter(None, (request.namespace if request.route.namespaced else "", request.name)))
     return f"{request.route.operation} of {dig(request.subject, 'kind') or request.route.kind} {place}"
