@@ -2,17 +2,17 @@
 
 import pytest
 
-from ostiary.dialects.units import Unit
 from ostiary.facts.files import FileFacts
-from ostiary.model.files import read_documents
 from ostiary.model.request import request_for
 from ostiary.model.yaml_writer import dump_yaml
 from ostiary.tools.linting.schemas import Schemas
 from ostiary.tools.migrating.converter import convert
 from ostiary.tools.migrating.verification import Comparison, describe
+from tests.support.classic_policies import classic, of_kinds
+from tests.support.command import ostiary, write
 from tests.support.control_plane import ControlPlane
+from tests.support.migrated_catalogue import catalogue_files, classic_units, cluster_of, suites_of
 from tests.support.needs import shared
-from tests.support.suites import loaded_suites
 
 _USER = {"username": "someone", "groups": ["system:authenticated"]}
 
@@ -20,15 +20,11 @@ _USER = {"username": "someone", "groups": ["system:authenticated"]}
 @pytest.fixture(scope="module")
 def catalogue():
     """Each policy's folder, and its conversion."""
-    files = sorted(
-        file for file in shared("corpus/policies").rglob("*.yaml") if file.stem == file.parent.name
-    )
     schemas = Schemas()
     return [
-        (file.parent, convert([Unit(document)], schemas)[0])
-        for file in files
-        for document in read_documents([file])
-        if document.group == "kyverno.io"
+        (file.parent, convert([unit], schemas)[0])
+        for file in catalogue_files()
+        for unit in classic_units(file)
     ]
 
 
@@ -47,11 +43,8 @@ def test_most_policies_convert_exactly(catalogue, effects, least):
 def test_each_has_the_originals_effect_on_its_suites_resources(catalogue):
     tried, differing = 0, []
     for folder, conversion in catalogue:
-        file = folder / ".kyverno-test" / "kyverno-test.yaml"
-        for suite in loaded_suites(file) if file.exists() and not conversion.refusals else ():
-            comparison, world = Comparison(conversion), suite.world
-            sources = [each for listed in world.clone_sources.values() for each in listed]
-            facts = FileFacts([*world.namespaces, *world.supplied, *sources, *world.resources], complete=True)
+        for suite in () if conversion.refusals else suites_of(folder):
+            comparison, facts = Comparison(conversion), FileFacts(cluster_of(suite), complete=True)
             for subject in suite.subjects:
                 for operation in ("CREATE", "UPDATE", "DELETE"):
                     request = request_for(subject.body, operation, user=suite.user.info or _USER)
@@ -62,16 +55,35 @@ def test_each_has_the_originals_effect_on_its_suites_resources(catalogue):
     assert tried > 3000
 
 
-@pytest.mark.cluster
-def test_the_api_server_accepts_each_under_kyvernos_crds(catalogue):
-    documents = [document for _, each in catalogue for document in each.documents]
-    for document in documents:
-        if "namespace" in document["metadata"]:
-            document["metadata"]["namespace"] = "default"
+@pytest.fixture(scope="module")
+def plane():
     with ControlPlane(controllers=False) as plane:
         plane.kubectl(
             "apply", "--server-side", "-f", shared("corpus/kyverno/config/crds/policies.kyverno.io")
         )
         plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
-        stream = "---\n".join(map(dump_yaml, documents))
-        plane.kubectl("create", "--dry-run=server", "--validate=strict", "-f", "-", stdin=stream)
+        yield plane
+
+
+@pytest.mark.cluster
+def test_the_api_server_accepts_each_under_kyvernos_crds(catalogue, plane):
+    documents = [document for _, each in catalogue for document in each.documents]
+    for document in documents:
+        if "namespace" in document["metadata"]:
+            document["metadata"]["namespace"] = "default"
+    stream = "---\n".join(map(dump_yaml, documents))
+    plane.kubectl("create", "--dry-run=server", "--validate=strict", "-f", "-", stdin=stream)
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("may_list_crds", [True, False])
+def test_a_cluster_gives_the_plural_of_a_custom_kind(plane, tmp_path, may_list_crds):
+    rule = {"match": of_kinds("DeletingPolicy"), "validate": {"pattern": {"spec": {"schedule": "0 *"}}}}
+    policy, kubeconfig = write(tmp_path / "old.yaml", classic(rule)), plane.kubeconfig
+    if not may_list_crds:
+        plane.kubectl("create", "serviceaccount", "nobody")
+        kubeconfig = plane.service_account_kubeconfig("default", "nobody")
+    assert "Not exact" in ostiary("migrate", policy).err
+    done = ostiary("migrate", policy, "--cluster", "--kubeconfig", kubeconfig)
+    assert done.code == 0
+    assert ("only their plurals" not in done.err) is may_list_crds

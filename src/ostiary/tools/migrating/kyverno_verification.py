@@ -1,0 +1,196 @@
+"""Runs a classic policy and what it became in the real `kyverno` program, and tells where they differ."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import orjson
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ostiary.facts.catalog import built_in_kinds
+from ostiary.facts.files import FileFacts
+from ostiary.model.fields import Field
+from ostiary.model.request import Request, Route
+from ostiary.model.values import Json, JsonObject, dig
+from ostiary.tools.migrating.cel_syntax import is_lookup, is_name, nodes_below
+from ostiary.tools.migrating.converter import Conversion
+from ostiary.tools.migrating.kyverno_program import Answers, Kyverno, Setting
+from ostiary.tools.migrating.rule_syntax import names_read
+from ostiary.tools.migrating.samples import USER
+from ostiary.tools.migrating.stand_in_kind import STAND_IN, for_stand_in
+from ostiary.tools.migrating.verification import Comparison, Effect, namespace_named
+
+# What a cluster gives a classic policy, and the program does not.
+_NOT_OFFLINE = {"serviceAccountName", "serviceAccountNamespace"}
+_BOOKKEEPING = ("generate.kyverno.io/", "app.kubernetes.io/managed-by")
+_VIOLATION = "a violation"
+
+
+class Trial(Struct, frozen=True):
+    """One creation. The program does not say which one an object was generated for, so `generated` is empty."""
+
+    request: Request
+    before: Effect
+    after: Effect
+    in_ostiary: Effect  # of the original
+    messages: list[str]  # of the converted policies' errors
+
+
+class KyvernoCheck(Struct, frozen=True):
+    refusal: str = ""  # why the converted policies do not load
+    not_run: str = ""  # why the program was not asked
+    original_not_run: str = ""  # why `before` is Ostiary's answer
+    trials: list[Trial] = []
+    generated: tuple[Effect, ...] = ()  # by all trials together, before and after
+
+
+def check_in_kyverno(
+    kyverno: Kyverno,
+    policy: Conversion,
+    exceptions: Sequence[Conversion],
+    requests: Iterable[Request],
+    cluster: Sequence[JsonObject],
+) -> KyvernoCheck:
+    """The program judges only creations, so other requests are left out. `cluster` is what lookups find."""
+    if kyverno.has_network and _calls_outside(policy):
+        return KyvernoCheck(
+            not_run="it calls a URL or a registry, and the program cannot be cut off from the network here"
+        )
+    exceptions = [each for each in exceptions if _is_for(each, policy)]
+    # The program tells only a validating policy who asks, so no other is asked by anyone.
+    user = USER if all(each["kind"].endswith("ValidatingPolicy") for each in policy.documents) else {}
+    creations = _creations(requests, user)
+    setting = _setting(creations.values(), user, cluster)
+    new = _run_converted(kyverno, policy, exceptions, creations, setting)
+    if new.refusal:
+        return KyvernoCheck(refusal=new.refusal)
+    old, reason = None, _why_not_offline(policy)
+    if not reason:
+        originals = [each.unit.document.body for each in (policy, *exceptions)]
+        old = kyverno.apply(
+            originals[:1], originals[1:], [each.object for each in creations.values()], setting
+        )
+        if old.refusal:
+            old, reason = None, "the program does not load it"
+    comparison, facts = Comparison(policy, exceptions), FileFacts(cluster, complete=True)
+    trials, generated = [], list(old.generated) if old else []
+    for uid, request in creations.items():
+        own = comparison.original_effect(request, facts)
+        generated += [] if old else own.generated
+        own = replace(own, verdicts=_verdicts(comparison, own.verdicts), generated=[])
+        if old is None or uid in old.rows:
+            before = _effect(comparison, old, request, converted=False) if old else own
+            errors = [row.message for row in new.rows.get(uid, ()) if row.status == "error"]
+            trials.append(
+                Trial(request, before, _effect(comparison, new, request, converted=True), own, errors)
+            )
+    made = tuple(Effect({}, None, _comparable(each), False) for each in (generated, new.generated))
+    return KyvernoCheck(original_not_run=reason, trials=trials, generated=made)
+
+
+def _is_for(exception: Conversion, policy: Conversion) -> bool:
+    exempted = Field.root(exception.unit.document)["spec"]["exceptions"]
+    return any(each["policyName"].text() == policy.unit.ref.key for each in exempted)
+
+
+def _calls_outside(policy: Conversion) -> bool:
+    nodes = nodes_below([each["spec"] for each in policy.documents])
+    return any(is_lookup(node) and is_name(getattr(node, "target", None), "http", "image") for node in nodes)
+
+
+def _why_not_offline(policy: Conversion) -> str:
+    """Why the program would not do with the original what Kyverno does in a cluster."""
+    spec = Field.root(policy.unit.document)["spec"]
+    if not spec["rules"]:
+        return "the program runs no cleanup policy"
+    if any(map(is_lookup, nodes_below([each["spec"] for each in policy.documents]))):
+        return "the program makes no lookups for a classic policy"
+    return "the program has no service account" if names_read(spec) & _NOT_OFFLINE else ""
+
+
+def _creations(requests: Iterable[Request], user: JsonObject) -> dict[str, Request]:
+    """By a uid that tells their results apart. All are one user's, and have a namespace if their kind does."""
+    found = {}
+    for at, request in enumerate(requests):
+        if request.route.operation == "CREATE" and not request.route.subresource:
+            place = {"namespace": request.namespace or "default"} if request.route.namespaced else {}
+            metadata = (request.object.get("metadata") or {}) | place | {"uid": f"request-{at}"}
+            changed = {"object": request.object | {"metadata": metadata}, "userInfo": user, **place}
+            found[metadata["uid"]] = Request(request.raw | changed)
+    return found
+
+
+def _is_built_in(body: JsonObject) -> bool:
+    return body.get("kind") in built_in_kinds(str(body.get("apiVersion")).rpartition("/")[0])
+
+
+def _setting(requests: Iterable[Request], user: JsonObject, cluster: Sequence[JsonObject]) -> Setting:
+    stored = [each for each in cluster if _is_built_in(each) and dig(each, "metadata", "name")]
+    names = {"default", *(request.namespace for request in requests if request.route.namespaced)}
+    namespaces = {name: namespace_named(name) for name in sorted(names)}
+    namespaces |= {each["metadata"]["name"]: each for each in reversed(stored) if each["kind"] == "Namespace"}
+    return Setting(user, list(namespaces.values()), stored)
+
+
+def _run_converted(
+    kyverno: Kyverno,
+    policy: Conversion,
+    exceptions: Sequence[Conversion],
+    creations: dict[str, Request],
+    setting: Setting,
+) -> Answers:
+    excusing = [document for each in exceptions for document in each.documents]
+    built_in: list[JsonObject] = []
+    custom: dict[Route, list[JsonObject]] = defaultdict(list)
+    for request in creations.values():
+        (built_in if _is_built_in(request.object) else custom[request.route]).append(request.object)
+    answers = kyverno.apply(policy.documents, excusing, built_in, setting)
+    for route, objects in () if answers.refusal else custom.items():
+        policies, excused = (
+            [for_stand_in(each, route) for each in part] for part in (policy.documents, excusing)
+        )
+        more = kyverno.apply(policies, excused, [each | STAND_IN for each in objects], setting)
+        own_kind = {key: objects[0][key] for key in STAND_IN}
+        answers.rows.update(more.rows)
+        answers.mutated.update({uid: each | own_kind for uid, each in more.mutated.items()})
+        answers.generated.extend(more.generated)
+    return answers
+
+
+def _effect(comparison: Comparison, answers: Answers, request: Request, *, converted: bool) -> Effect:
+    uid = request.object["metadata"]["uid"]
+    if uid not in answers.rows:
+        return Effect({"every rule": "not given"}, request.object, [], False)
+    rows = answers.rows[uid]
+    rules = [comparison.rule_of(row.policy) if converted else row.rule for row in rows]
+    if "" in rules:  # A cleanup policy has no rules, and passes what it deletes.
+        return Effect({}, request.object, [], any(row.status == "pass" for row in rows))
+    objecting = ("fail", "warn", "error") if comparison.fails_closed else ("fail", "warn")
+    verdicts = _verdicts(
+        comparison, (rule for rule, row in zip(rules, rows, strict=True) if row.status in objecting)
+    )
+    mutated = answers.mutated.get(uid, request.object)
+    if not request.route.namespaced:  # The program gives every object a namespace.
+        mutated = mutated | {
+            "metadata": {key: each for key, each in mutated["metadata"].items() if key != "namespace"}
+        }
+    return Effect(verdicts, mutated, [], False)
+
+
+def _verdicts(comparison: Comparison, objecting: Iterable[str]) -> dict[str, str]:
+    """The program reports no action, and no error of a classic generate rule; what that makes is compared."""
+    return {rule: _VIOLATION for rule in objecting if rule not in comparison.generating}
+
+
+def _comparable(generated: Sequence[Json]) -> list[Json]:
+    """In a fixed order, and without the labels by which Kyverno keeps track of them."""
+    plain = []
+    for body in generated:
+        metadata = dict(body.get("metadata") or {})
+        labels = {
+            key: each
+            for key, each in (metadata.pop("labels", None) or {}).items()
+            if not key.startswith(_BOOKKEEPING)
+        }
+        plain.append(body | {"metadata": metadata | ({"labels": labels} if labels else {})})
+    return sorted(plain, key=lambda body: orjson.dumps(body, option=orjson.OPT_SORT_KEYS))
