@@ -12,7 +12,7 @@ from aiohttp.http import HttpProcessingError
 from msgspec.structs import replace
 
 from ostiary.controllers.serving.proof_paths import split_proof
-from ostiary.ir.selection import Conversion, read_shared
+from ostiary.ir.selection import Conversion, is_converted
 from ostiary.model.duration import SECOND, parse_duration
 from ostiary_gateway import logs
 from ostiary_gateway.dispatcher import Dispatcher
@@ -177,9 +177,9 @@ class Webhook:
             self._targets.clear()
         path = f"/{webhook}{selection}" if webhook else path
         proven = self.proofs is None or proof in self.proofs
-        shared = read_shared(selection)
-        converted = shared is not None and shared.converted is not None
-        target = self._targets[url] = Target(path, webhook, selection, timeout, proven, converted)
+        target = self._targets[url] = Target(
+            path, webhook, selection, timeout, proven, is_converted(selection)
+        )
         return target
 
     async def _read(self, request: web.BaseRequest) -> bytes:

@@ -96,6 +96,11 @@ def read_shared(selection: str) -> Shared | None:
     return Shared(failure == "fail", Folding(folding), Stage(stage), versions)
 
 
+def is_converted(selection: str) -> bool:
+    shared = read_shared(selection)
+    return shared is not None and shared.converted is not None
+
+
 def selects(selection: str, policy: AnyPolicy) -> bool:
     shared = read_shared(selection)
     if shared is None:
