@@ -1,7 +1,9 @@
 import orjson
 import pytest
 
-from ostiary.kube.decoding import decode
+from ostiary.kube.decoding import decode, encode
+from ostiary.model.errors import OstiaryError
+from ostiary.model.nesting import allow_deep_objects
 
 
 def test_an_object_that_was_cut_keeps_its_neighbours_and_cannot_be_written_back():
@@ -17,3 +19,12 @@ def test_an_object_that_was_cut_keeps_its_neighbours_and_cannot_be_written_back(
 def test_what_is_not_json_is_still_refused(content):
     with pytest.raises(orjson.JSONDecodeError):
         decode(content)
+
+
+def test_a_deep_object_is_read_and_written_whole_beside_one_that_is_cut():
+    whole, too_deep = (b'{"a":' * depth + b"1" + b"}" * depth for depth in (900, 5000))
+    items = decode(b'{"items":[%b,%b]}' % (whole, too_deep))["items"]
+    allow_deep_objects()
+    assert encode(items[0]) == whole
+    with pytest.raises(OstiaryError, match="cannot be written"):
+        encode(items[1])

@@ -5,14 +5,15 @@ Every result passes here as it is made, so denials, Events, reports, sinks and c
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 
 from msgspec.structs import replace
 
 from ostiary.ir.policy import Policy
-from ostiary.model.lookups import ApiCall, GetObject, HttpCall, ListObjects, Query, Question
+from ostiary.model.lookups import ApiCall, GetObject, GlobalEntry, HttpCall, ListObjects, Query, Question
 from ostiary.model.request import Request
 from ostiary.model.result import Result, Status
-from ostiary.model.secret_values import SecretValues, values_of
+from ostiary.model.secret_values import SecretValues, text_of, values_of, with_decoded
 from ostiary.model.url_credentials import names_a_credential, shown_url, without_url_credentials
 from ostiary.model.values import Json, dig
 
@@ -40,11 +41,21 @@ class Redaction:
         values = [value for secret in secrets for value in values_of(secret)]
         headers = (pair for call in calls for pair in call.headers)
         values += [text.rpartition(" ")[2] for name, text in headers if names_a_credential(name)]
-        self._values = (
-            SecretValues(values, f"{policy.text}\n{request.namespace}\n{request.name}", sent)
-            if values
-            else None
-        )
+        self._public, self._sent = f"{policy.text}\n{request.namespace}\n{request.name}", sent
+        self._values = values
+        self._projections = [
+            answer for query, answer in own.items() if isinstance(query, GlobalEntry) and query.projection
+        ]
+
+    @cached_property
+    def _in_messages(self) -> SecretValues:
+        return SecretValues(self._values, self._public, self._sent)
+
+    @cached_property
+    def _in_errors(self) -> SecretValues:
+        """Nothing tells whether a projection was made from Secrets, so no error quotes one."""
+        projected = with_decoded(text_of(self._projections).splitlines())
+        return SecretValues([*self._values, *projected], self._public, self._sent)
 
     def message(self, text: str) -> str:
         """For a text that the policy's author wrote, which may hold a link."""
@@ -67,8 +78,8 @@ class Redaction:
         for url in self._urls:
             if url in text:
                 text = text.replace(url, shown_url(url))
-        if text and self._values:
-            text = self._values.hide(text, quoting=error)
+        if text and (self._values or (error and self._projections)):
+            text = (self._in_errors if error else self._in_messages).hide(text, quoting=error)
         return without_url_credentials(text, any_query=error)
 
 

@@ -11,7 +11,7 @@ from yarl import URL
 
 from ostiary.kube.config import Config
 from ostiary.kube.credentials import Credentials
-from ostiary.kube.decoding import decode
+from ostiary.kube.decoding import decode, encode
 from ostiary.model.errors import OstiaryError
 from ostiary.model.values import Json, dig
 
@@ -77,7 +77,7 @@ class Transport:
         given = urlencode({key: value for key, value in (query or {}).items() if value})
         target = f"{path}?{given}" if given else path
         all_headers = {"Accept": JSON, "Content-Type": JSON, **(headers or {})}
-        payload = None if body is None else orjson.dumps(body)
+        payload = None if body is None else encode(body)
         try:
             async with await self._send(method, target, payload, all_headers, timeout) as response:
                 if response.status >= 300 and response.status != 304:

@@ -25,8 +25,8 @@ _LONGEST_ESCAPED = 4096  # A longer value is still found by its runs.
 _PLAIN_SEARCH_BYTES = 20_000_000
 _NEEDLES_AT_ONCE = 1000
 _WORD = re.compile(r"[^\W_]+")
-# Where an error puts a value: in quotes, or after its last colon.
-_QUOTED = re.compile(r"""(?="([^"]+)")|(?='([^']+)')|: (?!.*: )(?=(.+))""")
+# Where an error puts a short value: in quotes, or at the end of a line.
+_QUOTED = re.compile(r"""(?m)(?="([^"]{1,7})")|(?='([^']{1,7})')|(?:: |[ /])(?=(.{1,7})$)""")
 _OWN_WORDS = "validation error: validation failure: rule failed at path true false null"
 # Unlike `lower`, this keeps every position.
 _FOLD = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -55,10 +55,14 @@ def values_of(secret: Json) -> Iterator[str]:
             copies.append(orjson.loads(annotation))
     for copy in copies:
         yield from _strings(dig(copy, "stringData"))
-        for encoded in _strings(dig(copy, "data")):
-            yield encoded
-            with suppress(ValueError):
-                yield base64.b64decode(encoded).decode(errors="replace")
+        yield from with_decoded(_strings(dig(copy, "data")))
+
+
+def with_decoded(texts: Iterable[str]) -> Iterator[str]:
+    for text in texts:
+        yield text
+        with suppress(ValueError):
+            yield base64.b64decode(text).decode(errors="replace")
 
 
 class SecretValues:
@@ -103,7 +107,6 @@ class SecretValues:
         """Those too short to be runs."""
         words = [each.span() for each in _WORD.finditer(text) if _SHORTEST_WORD <= len(each[0]) < _RUN]
         quoted = [each.span(each.lastindex or 0) for each in _QUOTED.finditer(text)] if quoting else []
-        quoted = [(start, end) for start, end in quoted if end - start < _RUN]
         inside = _found({text[start:end] for start, end in words + quoted}, self._all)
         secret = {
             piece for start, end in words if (piece := text[start:end]) in inside and self._stands_out(piece)

@@ -163,7 +163,7 @@ def _read_attestation(
         else field["type"]
     )
     sets = read_sets(field["attestors"], base, entry.path) + deprecated
-    conditions = [read_conditions(each) for each in field["conditions"]]
+    conditions = [read_conditions(each, granting=True) for each in field["conditions"]]
     return Attestation(
         field["name"].text(),
         read_text(written.required()),

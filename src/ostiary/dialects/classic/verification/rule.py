@@ -12,6 +12,7 @@ from ostiary.ir.effects import Check, Step, Validate, VerifyImages
 from ostiary.lang import image_checks
 from ostiary.lang.image_checks import Unverified
 from ostiary.lang.jmespath.functions.strings import normalize_image
+from ostiary.lang.jmespath.templates import has_variables
 from ostiary.lang.program import Clue, Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
@@ -128,7 +129,7 @@ def read_verify_images(spec: Field, rule: Field) -> VerifyImages:
     denies = any(Action.DENY in each.actions for each in requirements)
     actions = Action.DENY if denies else requirements[0].actions
     verification = _Verification(
-        requirements, read_extractors(rule["imageExtractors"]), actions, "{{" in str(field.value)
+        requirements, read_extractors(rule["imageExtractors"]), actions, has_variables(field.value)
     )
     test = Program(verification.judge, "verifyImages", None, verification.clues)
     inherits = not any(entry["failureAction"].text() for entry in field)
