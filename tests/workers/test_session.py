@@ -24,9 +24,7 @@ async def audit_three(tmp_path, monkeypatch, seconds):
     watchdog, ledger = Watchdog(Slate(tmp_path, 0)), Ledger()
     store = Store(watchdog, ledger)
     units = sort_documents(map(Document, many_audits())).units
-    sources = [
-        wire.Source(key=each.digest(), unit=msgspec.json.encode(each), selections=[""]) for each in units
-    ]
+    sources = [wire.Source(key=each.digest(), unit=msgspec.json.encode(each)) for each in units]
     await store.load(wire.Shard(generation=1, sources=sources, slow_seconds=600))
     work = wire.Work(generation=1)
     for number, review in enumerate((pod("odd"), pod(), pod("odd")), 1):

@@ -78,7 +78,7 @@ class Redaction:
         for url in self._urls:
             if url in text:
                 text = text.replace(url, shown_url(url))
-        if text and (self._values or (error and self._projections)):
+        if text not in self._public and (self._values or (error and self._projections)):
             text = (self._in_errors if error else self._in_messages).hide(text, quoting=error)
         return without_url_credentials(text, any_query=error)
 

@@ -2,7 +2,6 @@
 
 import base64
 import re
-import string
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -28,8 +27,6 @@ _WORD = re.compile(r"[^\W_]+")
 # Where an error puts a short value: in quotes, or at the end of a line.
 _QUOTED = re.compile(r"""(?m)(?="([^"]{1,7})")|(?='([^']{1,7})')|(?:: |[ /])(?=(.{1,7})$)""")
 _OWN_WORDS = "validation error: validation failure: rule failed at path true false null"
-# Unlike `lower`, this keeps every position.
-_FOLD = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _AS_GO_WRITES = str.maketrans({"<": "\\u003c", ">": "\\u003e", "&": "\\u0026"})
 
 
@@ -126,7 +123,8 @@ def _strings(mapping: Json) -> list[str]:
 
 
 def _fold(text: str) -> str:
-    return text.lower() if text.isascii() else text.translate(_FOLD)
+    """Lower only ASCII, which keeps every position."""
+    return text.encode(errors="replace").lower().decode()
 
 
 def _spellings(value: str) -> Iterator[str]:
