@@ -474,3 +474,17 @@ def test_an_exception_for_pods_does_not_excuse_their_ephemeral_containers():
     comparison, facts = Comparison(policy, [exception]), FileFacts([], complete=True)
     assert comparison.original_effect(request, facts).verdicts == {"r": "denied"}
     assert list(comparison.differences(request, facts)) == []
+
+
+@pytest.mark.parametrize(
+    ("second", "exact"),
+    [
+        pytest.param("{spec: {hostname: web}}", True, id="another field"),
+        pytest.param("{spec: {nodeName: a}}", True, id="the same value"),
+        pytest.param("{spec: {nodeName: b}}", False, id="another value"),
+        pytest.param("{spec: {(nodeName): a, hostname: web}}", False, id="reads the first one's field"),
+    ],
+)
+def test_mutations_that_depend_on_their_order_are_not_exact(second, exact):
+    rules = (f"mutate: {{patchStrategicMerge: {patch}}}" for patch in ("{spec: {nodeName: a}}", second))
+    assert converted(classic(*rules))[0].is_exact is exact

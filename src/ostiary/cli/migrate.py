@@ -12,7 +12,8 @@ from ostiary.model.values import JsonObject
 from ostiary.model.yaml_writer import dump_yaml
 from ostiary.tools.inputs.resources import read_objects
 from ostiary.tools.linting.schemas import ANY, KnownKind, Schemas
-from ostiary.tools.migrating.converter import Conversion, convert
+from ostiary.tools.migrating.conversions import Conversion
+from ostiary.tools.migrating.converter import convert
 from ostiary.tools.migrating.kyverno_program import Kyverno, find_kyverno
 from ostiary.tools.terminal import one_line, warn
 

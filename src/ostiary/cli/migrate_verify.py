@@ -10,7 +10,7 @@ from ostiary.model.request import Request, request_for
 from ostiary.model.values import JsonObject
 from ostiary.model.yaml_writer import dump_yaml
 from ostiary.tools.inputs.resources import subjects_of
-from ostiary.tools.migrating.converter import Conversion
+from ostiary.tools.migrating.conversions import Conversion
 from ostiary.tools.migrating.kyverno_program import Kyverno
 from ostiary.tools.migrating.kyverno_verification import check_in_kyverno
 from ostiary.tools.migrating.samples import OPERATIONS_TRIED, derived_requests

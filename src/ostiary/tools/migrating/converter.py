@@ -1,8 +1,8 @@
 """Converts whole documents. A policy is converted with all of its rules, or not at all."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from ostiary.dialects.admission.pod_controllers import JOB_TEMPLATE, PodController
@@ -22,8 +22,10 @@ from ostiary.tools.linting.schemas import Schemas
 from ostiary.tools.migrating.code import Unconvertible
 from ostiary.tools.migrating.conditions import translate_conditions
 from ostiary.tools.migrating.context import request_translator, with_context
+from ostiary.tools.migrating.conversions import Conversion, Converted
 from ostiary.tools.migrating.generating import convert_generate
 from ostiary.tools.migrating.mutating import convert_mutate
+from ostiary.tools.migrating.mutation_order import order_dependent
 from ostiary.tools.migrating.releases import OLDEST_KYVERNO, too_new
 from ostiary.tools.migrating.selection import Selection
 from ostiary.tools.migrating.translator import Findings
@@ -50,34 +52,6 @@ _LEFT_BEHIND = (
 )
 
 
-class Converted(Struct, frozen=True):
-    """The documents that take the place of one rule, or of one that autogen derives."""
-
-    rule: str
-    documents: list[JsonObject]
-    found: Findings
-    selection: Selection | None = None
-
-
-class Conversion(Struct, frozen=True):
-    unit: Unit
-    rules: list[Converted]
-    refusals: list[InputError]
-
-    @property
-    def documents(self) -> list[JsonObject]:
-        return [] if self.refusals else [document for rule in self.rules for document in rule.documents]
-
-    @property
-    def notes(self) -> dict[str, bool]:
-        """What changes, each with whether it can change a verdict or an object."""
-        return {note: matters for rule in self.rules for note, matters in rule.found.notes.items()}
-
-    @property
-    def is_exact(self) -> bool:
-        return not self.refusals and not any(self.notes.values())
-
-
 def convert(
     units: Sequence[Unit], schemas: Schemas, *, keep_existing_violations: bool = True
 ) -> list[Conversion]:
@@ -96,6 +70,9 @@ def convert(
                 _convert_rules(conversion, schemas, keep_existing_violations)
             for document in conversion.documents:
                 _check(document, taken)
+            for first, second in () if conversion.refusals else islice(order_dependent(conversion), 1):
+                note = f"{first.rule} must run before {second.rule}, which Kyverno does not promise"
+                first.found.notes[note] = True
         except InputError as error:
             conversion.refusals.append(error)
         except Unconvertible as error:

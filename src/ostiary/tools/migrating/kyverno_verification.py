@@ -13,7 +13,7 @@ from ostiary.model.fields import Field
 from ostiary.model.request import Request, Route
 from ostiary.model.values import Json, JsonObject, dig
 from ostiary.tools.migrating.cel_syntax import is_lookup, is_name, nodes_below
-from ostiary.tools.migrating.converter import Conversion
+from ostiary.tools.migrating.conversions import Conversion
 from ostiary.tools.migrating.kyverno_program import Answers, Kyverno, Setting
 from ostiary.tools.migrating.rule_syntax import names_read
 from ostiary.tools.migrating.samples import USER

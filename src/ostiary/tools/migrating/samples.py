@@ -8,7 +8,7 @@ from ostiary.model.kinds import ApiResource, resource_of
 from ostiary.model.request import Request, request_for
 from ostiary.model.values import Json, JsonObject
 from ostiary.tools.linting.probes import probes_of
-from ostiary.tools.migrating.converter import Converted
+from ostiary.tools.migrating.conversions import Converted
 from ostiary.tools.migrating.selection import known_kind
 from ostiary.tools.migrating.translator import Findings
 from ostiary.tools.migrating.values import ANY, ITEM, Path

@@ -15,10 +15,10 @@ from ostiary.model.lookups import Facts, GetObject, LookupFailed, NoSource, Ques
 from ostiary.model.request import Request
 from ostiary.model.result import Action, Creation, Result, Status
 from ostiary.model.values import Json, JsonObject, dig, equal
-from ostiary.tools.migrating.converter import Conversion
+from ostiary.tools.migrating.conversions import Conversion
 from ostiary.tools.migrating.rule_syntax import calls
 
-_SEED, _NOW = b"migrate", 1.8e9
+SEED, NOW = b"migrate", 1.8e9
 
 
 class Effect(Struct, frozen=True):
@@ -55,7 +55,7 @@ class Comparison:
         return self._rule_of[converted_policy]
 
     def original_effect(self, request: Request, facts: Facts) -> Effect:
-        return self._effect(self._old, request, _AsCluster(facts))
+        return self._effect(self._old, request, AsCluster(facts))
 
     def telling(self, requests: Iterable[Request], facts: Facts, each: int) -> Iterator[Request]:
         """A few of many: for every kind, at most `each` of those to which the original does the same."""
@@ -69,7 +69,7 @@ class Comparison:
                 yield request
 
     def differences(self, request: Request, facts: Facts) -> Iterator[Difference]:
-        new = self._effect(self._new, request, _AsCluster(facts))
+        new = self._effect(self._new, request, AsCluster(facts))
         return self.between(request, self.original_effect(request, facts), new)
 
     def between(self, request: Request | None, old: Effect, new: Effect) -> Iterator[Difference]:
@@ -88,7 +88,7 @@ class Comparison:
 
     def _effect(self, snapshot: Snapshot, request: Request, facts: Facts) -> Effect:
         def context() -> Context:
-            return Context(request, facts, _NOW, _SEED)
+            return Context(request, facts, NOW, SEED)
 
         mutation = mutate(snapshot, context())
         results, planned = (
@@ -153,7 +153,7 @@ def _alike_but_for_text(first: Json, second: Json) -> bool:
     )
 
 
-class _AsCluster:
+class AsCluster:
     """In a cluster every object's Namespace exists, and a question with no answer has failed."""
 
     def __init__(self, facts: Facts) -> None:
