@@ -14,9 +14,7 @@ from tests.support.gateway_cases import forbid
 
 def shard(number, *labels):
     units = sort_documents([Document(forbid(label)) for label in labels]).units
-    sources = [
-        wire.Source(key=each.digest(), unit=msgspec.json.encode(each), selections=[""]) for each in units
-    ]
+    sources = [wire.Source(key=each.digest(), unit=msgspec.json.encode(each)) for each in units]
     return wire.Shard(generation=number, serving=number - 1, sources=sources)
 
 

@@ -39,6 +39,10 @@ def is_watched(crd_name: str) -> bool:
     return crd_name == ENTRIES_CRD or group == CONSTRAINTS_GROUP or plural in plurals
 
 
+def is_left(ref: PolicyRef, excluded_policies: Iterable[str]) -> bool:
+    return any(wildcard.matches(pattern, f"{ref.kind}/{ref.key}") for pattern in excluded_policies)
+
+
 class _Kind:
     """One CRD's objects. They outlive a watch that has to move to another version."""
 
@@ -99,8 +103,7 @@ class PolicyWatch:
 
     def leaves(self, ref: PolicyRef) -> bool:
         """Tell whether the settings leave this policy to another engine."""
-        name = f"{ref.kind}/{ref.key}"
-        return any(wildcard.matches(pattern, name) for pattern in self._left)
+        return is_left(ref, self._left)
 
     def has_crd(self, name: str) -> bool:
         return name in self._kinds

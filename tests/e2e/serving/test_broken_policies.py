@@ -9,7 +9,7 @@ import pytest
 from ostiary_gateway.self_signed import make_certificate
 from tests.support.api_client import ApiError, wait_for
 from tests.support.cluster_cases import conditions, enforced, forbid_labels, pod, refusal, stored
-from tests.support.gateway import serving
+from tests.support.gateway import Gateway
 from tests.support.gateway_cases import write
 
 pytestmark = pytest.mark.cluster
@@ -143,7 +143,11 @@ def test_a_broken_edit_to_a_file_beside_a_cluster_leaves_the_last_good_set(ostia
     pair.write_bytes(b"".join(make_certificate("")))
     # With no Service of that name, it registers no webhook.
     flags = f"--kubeconfig={plane.kubeconfig}", "--name=beside", "--shadow", "--workers=1"
-    with serving(file, *flags, f"--tls-cert={pair}", f"--tls-key={pair}") as gateway:
+    gateway = Gateway(file, *flags, f"--tls-cert={pair}", f"--tls-key={pair}")
+    try:
+        gateway.wait_for_event("policies loaded")
         write(file, forbid_labels("bad", validations=[{"expression": "1 +"}]))
         fault = gateway.wait_for_event("policies not reloaded; the last good set keeps serving")
         assert "validations[0].expression" in fault["error"]
+    finally:
+        gateway.stop()
