@@ -4,6 +4,7 @@ from functools import partial
 import pytest
 
 from ostiary.lang.jmespath import tree
+from ostiary.lang.jmespath.authored import mark_authored
 from ostiary.lang.jmespath.compiler import compile_jmespath, compile_node
 from ostiary.lang.jmespath.interpreter import interpret
 from ostiary.lang.jmespath.templates import parse_template
@@ -18,9 +19,15 @@ def compile_template(template):
     return compile_node(parse_template(template))
 
 
+def authored_scope(**names):
+    scope = scope_of(**NAMES | names)
+    mark_authored(scope.context, NAMES | names)
+    return scope
+
+
 def fill(template, **names):
-    value = compile_template(template)(scope_of(**NAMES | names))
-    assert equal(value, interpret(parse_template(template), scope_of(**NAMES | names)))
+    value = compile_template(template)(authored_scope(**names))
+    assert equal(value, interpret(parse_template(template), authored_scope(**names)))
     return value
 
 
@@ -113,9 +120,9 @@ def test_a_bad_expression_does_not_compile(template, problem):
         pytest.param("random('(a{1000}){1000}')" + " && random('((a*)*)*b{999}')" * 70, id="random text"),
     ],
 )
-def test_an_expression_from_a_request_is_bounded(text):
+def test_an_expression_built_at_run_time_is_bounded(text):
     with pytest.raises((BudgetExceeded, EvalError)):
-        compile_template("{{ {{ text }} }}")(scope_of(**NAMES, text=text))
+        compile_template("{{ {{ text }} }}")(authored_scope(text=text))
 
 
 def test_a_value_that_holds_itself_is_an_error():

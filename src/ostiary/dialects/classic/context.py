@@ -15,8 +15,12 @@ from ostiary.dialects.classic.expressions import (
 )
 from ostiary.dialects.classic.tenancy import refuse_other_namespace, tenant_of
 from ostiary.lang.jmespath import tree
+from ostiary.lang.jmespath.authored import mark_authored
 from ostiary.lang.jmespath.compiler import compile_node, compile_search
+from ostiary.lang.jmespath.interpreter import interpret
 from ostiary.lang.jmespath.names import SUPPLIED, NoValue
+from ostiary.lang.jmespath.templates import has_variables
+from ostiary.lang.jmespath.values import Unresolved
 from ostiary.lang.program import Binding, Program
 from ostiary.lang.scope import Scope, UnknownName
 from ostiary.model.errors import EvalError
@@ -41,16 +45,23 @@ def _read_entry(field: Field) -> Binding:
 
     top, *inner = name.split(".")
     looks_up = given[0] != "variable"
+    # Whoever may write a ConfigMap that the author names is an author too; not so where the request chooses it.
+    holds_templates = given[0] == "configMap" and not has_variables(field["configMap"].value)
 
     def run(scope: Scope) -> Json:
         if looks_up and _is_supplied(scope, top):
+            if holds_templates and scope.parent is not None:
+                mark_authored(scope.context, interpret(tree.Name(top), scope.parent))
             raise NoSource(f"{name} is not looked up, since a value was supplied for it")
         try:
             value = load(scope)
         except NoSource:
             raise
-        except EvalError as error:  # As a plain EvalError, no expression that reads the name absorbs it.
-            raise EvalError(f"failed to load the context entry {name}: {error}") from None
+        except EvalError as error:  # No expression that reads the name absorbs either of these.
+            kind = Unresolved if isinstance(error, Unresolved) else EvalError
+            raise kind(f"failed to load the context entry {name}: {error}") from None
+        if holds_templates:
+            mark_authored(scope.context, value["data"])
         if value is None and not (looks_up or inner):
             raise NoValue(f"the variable {name} is null; give it a default")
         return value
@@ -87,17 +98,30 @@ def _searched(load: Load, field: Field) -> Load:
     return lambda scope: search(scope, load(scope))
 
 
+def _authored(field: Field) -> Load:
+    """Compile a variable's value. What it holds apart from its own variables may serve as a template."""
+    template = read_template(field)
+    fill = compile_node(template)
+    written = [part.value for part in tree.walk(template) if isinstance(part, tree.Literal)]
+
+    def load(scope: Scope) -> Json:
+        mark_authored(scope.context, written)
+        return fill(scope)
+
+    return load
+
+
 def _variable(field: Field) -> Load:
     field.only("value", "jmesPath", "default")
     if field["value"]:
-        load = _searched(compile_node(read_template(field["value"])), field["jmesPath"])
+        load = _searched(_authored(field["value"]), field["jmesPath"])
     elif field["jmesPath"].text():
         load = compile_node(tree.Variable(read_query(field["jmesPath"]), field["jmesPath"].text()))
     else:
         raise field.error("needs a value or a jmesPath")
     if not field["default"]:
         return load
-    default = compile_node(read_template(field["default"]))
+    default = _authored(field["default"])
 
     def or_default(scope: Scope) -> Json:
         with suppress(EvalError):

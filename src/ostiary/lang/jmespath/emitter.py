@@ -25,7 +25,7 @@ from ostiary.codegen.nodes import (
 )
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.functions.catalog import FUNCTIONS
-from ostiary.lang.jmespath.interpreter import evaluate, evaluate_text, expand, interpret, may_repeat
+from ostiary.lang.jmespath.interpreter import evaluate, expand, interpret, may_repeat
 from ostiary.lang.jmespath.names import deleted_object, read_name
 from ostiary.lang.jmespath.tree import Node
 from ostiary.lang.jmespath.values import NUMBERS, Missing, QueryError, as_text, unresolved
@@ -136,9 +136,9 @@ class Emitter:
                 return self._hold(
                     ast.IfExp(braced, module.call(expand, self.whole_scope(), found), found), out
                 )
-            case tree.Evaluate(text, at_scope, or_old):
-                arguments = self._emit(text, None, out), here, ast.Constant(at_scope), ast.Constant(or_old)
-                return self._settle(self._call(out, evaluate_text, self.whole_scope(), *arguments), out, keep)
+            case tree.Evaluate():
+                run = evaluate if keep else interpret
+                return self._call(out, run, module.value(node), self.whole_scope(), here)
         raise TypeError(f"cannot emit {node}")
 
     def _hold(self, value: ast.expr, out: Block) -> ast.expr:

@@ -1,15 +1,15 @@
 """Walks a tree, paying for every step. Text that comes from a request runs here, and never as code."""
 
 import operator
-import re
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 
 from ostiary.lang.jmespath import tree
+from ostiary.lang.jmespath.authored import is_authored
 from ostiary.lang.jmespath.functions.catalog import FUNCTIONS
 from ostiary.lang.jmespath.names import read_name
-from ostiary.lang.jmespath.parser import parse, rooted
-from ostiary.lang.jmespath.templates import INNERMOST, unescape
+from ostiary.lang.jmespath.splicing import spliced
+from ostiary.lang.jmespath.templates import Marked, unescape
 from ostiary.lang.jmespath.tree import Node
 from ostiary.lang.jmespath.values import (
     NUMBERS,
@@ -32,7 +32,7 @@ ORDERINGS: dict[str, Callable[[Json, Json], bool]] = {
     "gte": operator.ge,
 }
 _MAX_EXPANSIONS = 16
-_MAX_CACHED_LENGTH = 512
+_EXPANSIONS = "open expansions"
 
 
 def interpret(node: Node, scope: Scope, current: Json = None) -> Json:
@@ -66,8 +66,9 @@ def evaluate(node: Node, scope: Scope, current: Json) -> Json:
             return "".join([as_text(scope.context, evaluate(part, scope, None)) for part in parts])
         case tree.Expand(value):
             return expand(scope, evaluate(value, scope, None))
-        case tree.Evaluate(text, at_scope, or_old):
-            return evaluate_text(scope, evaluate(text, scope, None), current, at_scope, or_old)
+        case tree.Evaluate(text):
+            values = [evaluate(part, scope, None) for part in text.parts]
+            return evaluate(spliced(scope.context, node, values), scope, current)
         case tree.Or(left, right):
             found = interpret(left, scope, current)
             return found if is_true(found) else interpret(right, scope, current)
@@ -144,37 +145,24 @@ def _compare(name: str, left: Json, right: Json) -> bool | None:
     return equal(left, right) == (name == "eq")
 
 
-def evaluate_text(scope: Scope, text: str, current: Json, at_scope: bool, or_old: bool) -> Json:
-    """Parse and evaluate an expression that was built at run time."""
-    scope.context.charge(len(text))
-    read = _read if len(text) <= _MAX_CACHED_LENGTH else _read.__wrapped__
-    try:
-        node = read(text, at_scope, or_old)
-    except SourceError as error:
-        raise EvalError(f"failed to resolve {text[:200]}: {error.problem}") from None
-    return evaluate(node, scope, current)
-
-
-@lru_cache(maxsize=512)
-def _read(text: str, at_scope: bool, or_old: bool) -> Node:
-    return rooted(parse(text), or_old) if at_scope else parse(text)
-
-
 def expand(scope: Scope, value: Json) -> Json:
-    """Substitute the variables that a variable's own value holds."""
-    if value.__class__ is not str or "{{" not in value:
+    """Substitute the variables in a value that the policy's author wrote. Any other value stays as it is."""
+    context = scope.context
+    if value.__class__ is not str or "{{" not in value or not is_authored(context, value):
         return value
-
-    def substitute(found: re.Match[str]) -> str:
-        source = found[1].removeprefix("-").strip()
-        result = evaluate_text(scope, source, None, True, True)
-        text = as_text(scope.context, unresolved(result, source) if result.__class__ is Missing else result)
-        return text.replace("{{", "\\{{") if found[1].startswith("-") else text
-
-    for _ in range(_MAX_EXPANSIONS):
-        value, count = INNERMOST.subn(substitute, value)
-        if not count:
-            return unescape(value)
-    raise EvalError(
-        f"variables are nested more than {_MAX_EXPANSIONS} deep; use {{{{- ... }}}} to stop at one"
-    )
+    context.charge(len(value))
+    try:
+        marked = Marked(value)
+        template = marked.joined(unescape(marked.text), expanding=True)
+    except SourceError as error:
+        raise EvalError(f"failed to resolve a template in a context entry: {error.problem}") from None
+    depth = context.memo.get(_EXPANSIONS, 0)
+    if depth >= _MAX_EXPANSIONS:
+        raise EvalError(
+            f"variables are nested more than {_MAX_EXPANSIONS} deep; use {{{{- ... }}}} to stop at one"
+        )
+    context.memo[_EXPANSIONS] = depth + 1
+    try:
+        return evaluate(template, scope, None)
+    finally:
+        context.memo[_EXPANSIONS] = depth

@@ -14,7 +14,7 @@ INNERMOST = re.compile(r"(?<!\\)" + _BRACES)
 _ESCAPED = re.compile(r"\\" + _BRACES)
 
 # While a string is taken apart, one private-use character marks the place of each variable.
-_FIRST_MARK = 0x100000
+FIRST_MARK = 0x100000
 MARK = re.compile("([\U00100000-\U0010fffd])")
 
 
@@ -45,7 +45,7 @@ class Marked:
         if len(self.bodies) >= 0xFFFD:
             raise SourceError("a string holds too many variables")
         self.bodies.append(found[1])
-        return chr(_FIRST_MARK + len(self.bodies) - 1)
+        return chr(FIRST_MARK + len(self.bodies) - 1)
 
     def restore(self, text: str, edit: Callable[[str], str] = str) -> str:
         """Put the variables back, each with its body edited."""
@@ -56,7 +56,7 @@ class Marked:
         return tree.Variable(self.expression(body, rooted_at_scope=True, or_old=True), self.restore(body))
 
     def joined(self, text: str, *, expanding: bool = False) -> Node:
-        """The string that marked text stands for. With `expanding`, values' own variables count too."""
+        """The string that marked text stands for. With `expanding`, the author's templates in values count too."""
         parts: list[Node] = []
         for position, piece in enumerate(MARK.split(text)):
             if position % 2:
@@ -69,7 +69,9 @@ class Marked:
     def expression(self, text: str, *, rooted_at_scope: bool, or_old: bool = False) -> Node:
         """Variables within quotes are compiled as data; any other makes the text a run-time matter."""
         if MARK.search(text) and not _only_quoted_marks(text):
-            return tree.Evaluate(self.joined(text), rooted_at_scope, or_old)
+            joined = self.joined(text)
+            assert isinstance(joined, tree.Text)
+            return tree.Evaluate(joined, rooted_at_scope, or_old)
         try:
             node = parse(text, self.joined)
         except SourceError as error:
@@ -78,7 +80,7 @@ class Marked:
         return rooted(node, or_old) if rooted_at_scope else node
 
     def _body(self, mark: str) -> str:
-        return self.bodies[ord(mark) - _FIRST_MARK]
+        return self.bodies[ord(mark) - FIRST_MARK]
 
 
 def _only_quoted_marks(text: str) -> bool:

@@ -133,7 +133,7 @@ class Text(Node, frozen=True):
 
 
 class Expand(Node, frozen=True):
-    """A value in which, if it is a string, variables are substituted in turn."""
+    """A value in which, if it is a string of the policy's author, variables are substituted in turn."""
 
     value: Node
 
@@ -141,7 +141,7 @@ class Expand(Node, frozen=True):
 class Evaluate(Node, frozen=True):
     """An expression whose text is known only at run time."""
 
-    text: Node
+    text: Text  # of Literals and Variables
     rooted: bool  # it reads the scope's names, not the current value
     or_old: bool = False
 
