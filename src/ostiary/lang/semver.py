@@ -34,8 +34,10 @@ def parse_version(text: str) -> Version | None:
 
 
 def in_range(text: str, versions: str) -> bool:
-    """Raises ValueError for a malformed range. As in Kyverno, what is not a version counts as 0.0.0."""
-    version = parse_version(text) or (0, 0, 0, _RELEASE)
+    """Raises ValueError for a malformed version or range. Kyverno reads a malformed version as 0.0.0."""
+    version = parse_version(text)
+    if version is None:
+        raise ValueError(f'"{text}" is not a version like 1.2.3')
     alternatives = [_TERM.findall(part) for part in versions.split("||")]
     if not all(alternatives):
         raise ValueError(f'"{versions}" is not a range of versions')

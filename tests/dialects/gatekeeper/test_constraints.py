@@ -314,3 +314,34 @@ def test_a_mistake_in_the_settings_is_refused(settings, message):
 def test_a_config_that_gatekeeper_would_not_read_gets_a_warning():
     (warning,) = compile_documents([Document(config("shop"))]).warnings
     assert "only the Config gatekeeper-system/config counts" in warning
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        pytest.param("input.review.namespaceObject.metadata.name", id="a path"),
+        pytest.param("input.review._unstable.namespace", id="the older path"),
+        pytest.param('input.review["namespace\\u004fbject"]', id="an escape"),
+        pytest.param('input.review[concat("", ["namespace", "Object"])]', id="a computed key"),
+        pytest.param('object.get(input, ["review", "namespaceObject"], false)', id="by a function"),
+        pytest.param('input.review[_].kind == "Namespace"', id="any key"),
+    ],
+)
+def test_the_syntax_tree_decides_whether_the_namespace_is_looked_up(line):
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}}
+    found = verdict(template(f'violation[{{"msg": "seen"}}] {{\n{line}\n}}'), constraint(), namespace)
+    assert found.message == "[c] seen"
+
+
+def test_a_comment_or_a_parameter_does_not_make_it_look_up_the_namespace():
+    rego = 'violation[{"msg": "no"}] { not input.parameters.allow_unstable } # needs no namespaceObject'
+    loaded = compile_documents(map(Document, (template(rego), constraint())))
+    asked = []
+
+    class Watched(FileFacts):
+        def answer(self, question):
+            asked.append(question.query.resource)
+            return super().answer(question)
+
+    (result,) = validate(Snapshot(loaded.policies), Context(request_for(thing()), Watched())).finish()
+    assert (result.status, set(asked)) == ("fail", {"Config"})

@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import pytest
 
 from ostiary.dialects.compiler import compile_documents
@@ -143,6 +145,55 @@ def test_an_earlier_mutator_reaches_what_a_later_one_adds_and_the_last_word_is_t
 def test_a_mutator_that_cannot_work_is_refused(change, problem):
     with pytest.raises(InputError, match=problem):
         compile_documents([change])
+
+
+@pytest.mark.parametrize(
+    ("change", "field"),
+    [
+        pytest.param(assign("spec.a", 1, name="m" * 64), "metadata.name", id="a long name"),
+        pytest.param(assign("spec.a", None), "spec.parameters.assign", id="null"),
+        pytest.param(assign("spec.1a", 1), "spec.location", id="a field that starts with a digit"),
+        pytest.param(assign("spec.a[name: 1st].b", 1), "spec.location", id="a key that does"),
+        pytest.param(assign("spec.größe", 1), "spec.location", id="an unquoted letter beyond ASCII"),
+        *(
+            pytest.param(assign("spec.a.b", 1, *tests), "pathTests[1].condition", id=f"{tests[0][1]} first")
+            for tests in permutations([("spec.a", "MustNotExist"), ("spec.a.b", "MustExist")])
+        ),
+        *(
+            pytest.param(mutator("AssignImage", "spec.a", **{key: text}), key, id=text)
+            for key, text in [
+                ("assignDomain", "registry:5000"),
+                ("assignDomain", "a.example:port"),
+                ("assignDomain", "a b.example"),
+                ("assignPath", "Team/App"),
+                ("assignPath", "team//app"),
+                ("assignTag", f":1@sha256:{'0' * 64}"),
+            ]
+        ),
+    ],
+)
+def test_what_gatekeeper_refuses_is_refused_by_its_field(change, field):
+    with pytest.raises(InputError) as refusal:
+        compile_documents([change])
+    assert refusal.value.origin.path.endswith(field)
+
+
+@pytest.mark.parametrize(
+    "operations", [["DELETE"], ["CREATE", "CONNECT"], ["*", "CREATE"], ["UPDATE", "UPDATE"]]
+)
+def test_operations_that_gatekeeper_refuses_are_refused(operations):
+    change = assign("spec.hostname", "a")
+    change.body["spec"]["applyTo"][0]["operations"] = operations
+    with pytest.raises(InputError, match=r"spec\.applyTo\[0\]\.operations"):
+        compile_documents([change])
+
+
+def test_a_wildcard_in_apply_to_matches_nothing_and_says_so():
+    change = assign("spec.hostname", "a")
+    change.body["spec"]["applyTo"][0]["versions"] = ["*"]
+    assert mutated(change) == POD
+    (warning,) = compile_documents([change]).policies[0].warnings
+    assert warning.startswith("spec.applyTo[0].versions[0] matches nothing")
 
 
 @pytest.mark.parametrize(("process", "exempt"), [("mutation-webhook", True), ("audit", False)])

@@ -10,8 +10,10 @@ from ostiary.model.values import Json, describe_type, equal
 
 ABSENT: Final[Json] = object()
 
-_WORD = r"""(?:[\w-]+|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
-_SEGMENT = re.compile(rf"\s*({_WORD})\s*(?:\[\s*({_WORD})\s*:\s*(\*|{_WORD})\s*\]\s*)?(?:\.(?=.)|$)")
+_WORD = r"""(?:[A-Za-z_-][\w-]*|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
+_SEGMENT = re.compile(
+    rf"\s*({_WORD})\s*(?:\[\s*({_WORD})\s*:\s*(\*|[0-9]+|{_WORD})\s*\]\s*)?(?:\.(?=.)|$)", re.ASCII
+)
 
 
 class Item(NamedTuple):
@@ -32,7 +34,8 @@ def read_location(field: Field) -> Location:
         found = _SEGMENT.match(text, position)
         if found is None:
             raise field.error(
-                f'cannot be read from "{text[position:]}"; write it like spec.containers[name: *].image'
+                f'cannot be read from "{text[position:]}"; write it like spec.containers[name: *].image, '
+                "and quote a name that starts with a digit or holds a dot or a slash"
             )
         name, key, value = found.groups()
         steps.append(_unquoted(name))

@@ -19,6 +19,7 @@ from ostiary.ir.match import (
 from ostiary.model.fields import Field
 from ostiary.model.request import OPERATIONS
 from ostiary.model.selectors import read_selector
+from ostiary.model.wildcard import has_wildcard
 
 WRITES = ("CREATE", "UPDATE")
 
@@ -85,9 +86,25 @@ def read_apply_to(field: Field) -> Match:
             for group in item["groups"].required().texts()
             for version in item["versions"].required().texts()
             for kind in item["kinds"].required().texts()
+            if not has_wildcard(group + version + kind)
         ]
-        options.append(AllOf((AnyOf(tuple(kinds)), Operations(read_operations(item["operations"])))))
+        options.append(AllOf((AnyOf(tuple(kinds)), Operations(_mutated_on(item["operations"])))))
     return AnyOf(tuple(options))
+
+
+def _mutated_on(field: Field) -> tuple[str, ...]:
+    """Gatekeeper mutates on CREATE and UPDATE alone, and refuses any other operation."""
+    listed = tuple(item.required().choice(("*", *WRITES)) for item in field)
+    if len(set(listed)) < len(listed) or ("*" in listed and len(listed) > 1):
+        raise field.error("names an operation twice, or beside *; list each once")
+    return WRITES if listed in ((), ("*",)) else listed
+
+
+def apply_to_warnings(field: Field) -> Iterator[str]:
+    for item in field:
+        for name in (*item["groups"], *item["versions"], *item["kinds"]):
+            if has_wildcard(name.text()):
+                yield f"{name.path} matches nothing, here or in Gatekeeper: it takes no wildcard; list each name"
 
 
 def read_operations(field: Field) -> tuple[str, ...]:

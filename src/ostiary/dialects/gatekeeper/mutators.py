@@ -6,7 +6,12 @@ from typing import TypeAlias
 
 from ostiary.dialects.compiler import Outline
 from ostiary.dialects.gatekeeper.locations import ABSENT, Editor, Item, Location, read_location
-from ostiary.dialects.gatekeeper.matching import read_apply_to, read_match
+from ostiary.dialects.gatekeeper.matching import (
+    apply_to_warnings,
+    is_for_expansion,
+    read_apply_to,
+    read_match,
+)
 from ostiary.dialects.gatekeeper.settings import not_excluded
 from ostiary.dialects.units import Unit
 from ostiary.ir.effects import Mutate, Step
@@ -15,7 +20,6 @@ from ostiary.ir.policy import Policy, Rule, Triggers
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.fields import Field
-from ostiary.model.image_reference import parse_image
 from ostiary.model.request import Request
 from ostiary.model.result import Action, Wording
 from ostiary.model.values import Json, describe_type, equal
@@ -23,12 +27,21 @@ from ostiary.model.values import Json, describe_type, equal
 # From the request and the value at the location to the new value.
 _Change: TypeAlias = Callable[[Request, Json], Json]
 
+_MAX_NAME_LENGTH = 63
+_DOMAIN = re.compile(r"(?:\w[\w-]*\.[\w.-]*\w|localhost)(?::[0-9]+)?", re.ASCII)
+_PATH = re.compile(r"[a-z0-9]++(?:(?:__|[._/]|-++)[a-z0-9]++)*+")
+_ALGORITHM = r"[A-Za-z][A-Za-z0-9]*+"
+_TAG = re.compile(rf":\w[\w.-]{{0,127}}|@{_ALGORITHM}(?:[-_+.]{_ALGORITHM})*+:[0-9A-Fa-f]{{32,}}", re.ASCII)
 _IMAGE = re.compile(r"(?:((?:localhost|[^/]*[.:][^/]*))/)?([^:@]*)(.*)", re.DOTALL)
 
 
 def compile_mutator(unit: Unit) -> Policy:
     document = unit.document
     spec = Field.root(document).only("apiVersion", "kind", "metadata", "spec", "status")["spec"].required()
+    if len(document.name) > _MAX_NAME_LENGTH:
+        raise Field.root(document)["metadata"]["name"].error(
+            f"is longer than {_MAX_NAME_LENGTH} characters; shorten it"
+        )
     of_metadata = document.kind == "AssignMetadata"
     spec.only("match", "location", "parameters", *(() if of_metadata else ("applyTo",)))
     location = read_location(spec["location"])
@@ -49,8 +62,16 @@ def compile_mutator(unit: Unit) -> Policy:
     effect = Mutate((Step(apply, spec["location"].text(), spec["location"].origin),), reinvoke=True)
     exemption = not_excluded("mutation-webhook", "mutation-webhook")  # No audit runs a mutator.
     rule = Rule("", _match(spec), effect, conditions=(exemption,), origin=spec.origin)
+    warnings = list(apply_to_warnings(spec["applyTo"]))
+    if is_for_expansion(spec["match"]):
+        warnings.append("spec.match.source is Generated, and nothing is expanded, so it matches nothing")
     return Policy(
-        unit.ref, (rule,), Wording.CONSTRAINT, triggers=Triggers(background=False), origin=document.origin()
+        unit.ref,
+        (rule,),
+        Wording.CONSTRAINT,
+        triggers=Triggers(background=False),
+        warnings=tuple(warnings),
+        origin=document.origin(),
     )
 
 
@@ -72,6 +93,11 @@ def _read_path_tests(field: Field, location: Location) -> dict[int, bool]:
         exists = item["condition"].required().choice(("MustExist", "MustNotExist")) == "MustExist"
         if must_exist.setdefault(len(path) - 1, exists) != exists:
             raise item["condition"].error("contradicts an earlier test of the same path; remove one")
+        by_depth = [must_exist[depth] for depth in sorted(must_exist)]
+        if by_depth != sorted(by_depth, reverse=True):
+            raise item["condition"].error(
+                "a path cannot exist below one that must not exist; remove one test"
+            )
     return must_exist
 
 
@@ -79,9 +105,9 @@ def _read_assigned(field: Field) -> _Change:
     field.required().only("value", "fromMetadata", "externalData")
     if field["externalData"]:
         raise field["externalData"].error("external data is not supported; assign a value")
-    if len(field.value) != 1:
-        raise field.error("must have either value or fromMetadata")
-    if "value" in field.value:
+    if bool(field["value"]) == bool(field["fromMetadata"]):
+        raise field.error("must have either a value that is not null, or fromMetadata")
+    if field["value"]:
         value = field["value"].value
         return lambda _request, _current: value
     if field["fromMetadata"].only("field")["field"].required().choice(("name", "namespace")) == "name":
@@ -111,7 +137,7 @@ def _assign_metadata(spec: Field, location: Location) -> _Change:
         raise spec["location"].error("must be metadata.labels.<key> or metadata.annotations.<key>")
     field = spec["parameters"].only("assign")["assign"]
     assigned = _read_assigned(field)
-    if "value" in field.value and not isinstance(field["value"].value, str):
+    if field["value"] and not isinstance(field["value"].value, str):
         raise field["value"].error("must be a string; put it in quotes")
     return lambda request, current: assigned(request, current) if current is ABSENT else ABSENT
 
@@ -145,14 +171,14 @@ def _assign_image(spec: Field, location: Location) -> _Change:
     domain, path, tag = (parameters[name].text() for name in ("assignDomain", "assignPath", "assignTag"))
     if not (domain or path or tag):
         raise parameters.error("needs assignDomain, assignPath or assignTag")
-    if domain and _split_image(f"{domain}/app")[0] != domain:
+    if domain and not _DOMAIN.fullmatch(domain):
         raise parameters["assignDomain"].error("must be a registry's host, such as registry.example:5000")
-    if path and (
-        _split_image(f"{domain or 'a.b'}/{path}")[1] != path or (not domain and _split_image(path)[0])
-    ):
-        raise parameters["assignPath"].error("must be a repository, with no host or tag")
-    if tag and (tag[0] not in ":@" or parse_image(f"app{tag}") is None):
-        raise parameters["assignTag"].error("must be a tag that starts with : or a digest that starts with @")
+    if path and (not _PATH.fullmatch(path) or (not domain and _split_image(path)[0])):
+        raise parameters["assignPath"].error("must be a repository in lower case, with no host or tag")
+    if tag and not _TAG.fullmatch(tag):
+        raise parameters["assignTag"].error(
+            "must be either a tag that starts with : or a digest that starts with @"
+        )
 
     def change(_: Request, current: Json) -> str:
         if current is not ABSENT and not isinstance(current, str):

@@ -14,7 +14,7 @@ from ostiary.ir.match import NOTHING
 from ostiary.ir.policy import Policy, Rule, Triggers
 from ostiary.lang.cel.environment import KUBERNETES, Environment
 from ostiary.lang.program import Binding, Program, constant
-from ostiary.lang.rego.compiler import compile_rego
+from ostiary.lang.rego.compiler import CompiledRule, compile_rego
 from ostiary.lang.rego.values import UNDEFINED, show, sorted_keys, value_of
 from ostiary.lang.scope import Scope
 from ostiary.model.document import Document
@@ -26,6 +26,7 @@ from ostiary.model.values import Json, JsonObject, dig
 CEL, REGO = "K8sNativeValidation", "Rego"
 _TARGET = "admission.k8s.gatekeeper.sh"
 _DERIVED_NAMES = ("listKind", "plural", "singular")  # which many older templates spell out
+_NAMESPACE_KEYS = frozenset({"namespaceObject", "_unstable"})
 _ANY_OBJECT = Program(lambda scope: scope.context.request.subject, reads=frozenset())
 
 
@@ -104,7 +105,7 @@ class Template:
                 raise fields[0].error(
                     f"{name} is neither a rule nor under data.inventory; check the import and libs"
                 )
-        with_namespace = any(word in text for text in texts for word in ("namespaceObject", "_unstable"))
+        with_namespace = _reads_the_namespace(compiled)
         bindings = [Binding("input", _input({} if parameters is None else parameters, with_namespace))]
         if compiled.data_paths:
             bindings.append(Binding("data", Program(Inventory(compiled.data_paths).data, reads=frozenset())))
@@ -135,6 +136,18 @@ def _without_reason(check: Check) -> Check:
     return replace(
         check, report=lambda scope, value: [replace(each, reason="") for each in report(scope, value)]
     )
+
+
+def _reads_the_namespace(compiled: CompiledRule) -> bool:
+    """The Namespace costs a lookup, so only Rego that can reach it in the review is given it."""
+    for path in compiled.input_paths:
+        if path[:1] in ((), (None,), ("review",)):
+            if len(path) < 2:  # The review is handed on whole, as to a function.
+                if compiled.strings & _NAMESPACE_KEYS:
+                    return True
+            elif path[1] is None or path[1] in _NAMESPACE_KEYS:
+                return True
+    return False
 
 
 def _input(parameters: Json, with_namespace: bool) -> Program:

@@ -10,7 +10,7 @@ from ostiary.lang.rego.catalog import Entry, build_catalog
 from ostiary.lang.rego.parser import parse
 from ostiary.lang.rego.rules import RuleLinker
 from ostiary.lang.rego.runtime import Query
-from ostiary.lang.rego.tree import Source
+from ostiary.lang.rego.tree import Source, strings_in
 from ostiary.lang.rego.values import UNDEFINED, show
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import SourceError
@@ -22,6 +22,8 @@ class CompiledRule(Struct, frozen=True):
 
     program: Program
     data_paths: frozenset[tuple[str | None, ...]]  # the base data that it reads; None is any key
+    input_paths: frozenset[tuple[str | None, ...]]  # likewise, under `input`
+    strings: frozenset[str]  # every constant string and key in the modules
 
 
 @lru_cache(maxsize=256)
@@ -37,7 +39,8 @@ def compile_rego(modules: tuple[str, ...], rule: str) -> CompiledRule:
         linker.function_of(each)
     reads = frozenset({"input", "data"} if linker.data_paths else {"input"})
     program = Program(_linked(linker, entry), modules[0], reads, lambda scope: _trace(modules, rule, scope))
-    return CompiledRule(program, frozenset(linker.data_paths))
+    strings = frozenset(strings_in(tuple(source.definitions for source in sources)))
+    return CompiledRule(program, frozenset(linker.data_paths), frozenset(linker.input_paths), strings)
 
 
 def _entry(root: Entry, source: Source, rule: str) -> Entry:

@@ -23,6 +23,7 @@ class RuleLinker:
         self.module = Module("rego")
         self.root = root
         self.data_paths: set[tuple[str | None, ...]] = set()
+        self.input_paths: set[tuple[str | None, ...]] = set()
         self.replaced_functions = {
             path
             for entry in root.rules()

@@ -42,6 +42,7 @@ class Linker(Protocol):
     root: Entry
     replaced_functions: set[tuple[str, ...]]
     data_paths: set[tuple[str | None, ...]]
+    input_paths: set[tuple[str | None, ...]]
 
     def function_of(self, entry: Entry) -> str: ...
 
@@ -282,7 +283,8 @@ class TermLowering(ABC):
                     runtime.rule_value, self.query, self.module.value(entry.path), compute
                 )
                 return self.keep(value), path[used:]
-            self.linker.data_paths.add(tuple(next(iter(tree.leading_names((step,))), None) for step in path))
+        paths = self.linker.data_paths if root.name == "data" else self.linker.input_paths
+        paths.add(tuple(next(iter(tree.leading_names((step,))), None) for step in path))
         return self.keep(nodes.subscript(self.query, ast.Constant(root.name))), path
 
     def _item(self, collection: ast.expr, key: ast.expr) -> ast.expr:

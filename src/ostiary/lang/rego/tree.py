@@ -143,6 +143,13 @@ def variables(node: object, *, closures: bool) -> Iterator[Var]:
             yield from variables(child, closures=closures)
 
 
+def strings_in(node: object) -> Iterator[str]:
+    if isinstance(node, Scalar) and isinstance(node.value, str):
+        yield node.value
+    for child in children(node):
+        yield from strings_in(child)
+
+
 def constant_path(term: Term) -> tuple[str, ...] | None:
     """Return the parts of `a.b["c"]`, or None if any is not a name or a string."""
     if isinstance(term, Var):
