@@ -5,6 +5,7 @@ from contextlib import suppress
 from ostiary.lang.jmespath.values import Missing
 from ostiary.lang.scope import Scope, UnknownName
 from ostiary.model.lookups import NoSource, UserRoles
+from ostiary.model.roles import roles_for
 from ostiary.model.values import Json, dig
 
 # Offline, this lists the names whose supplied values take the place of lookups.
@@ -45,7 +46,8 @@ def _roles(scope: Scope, key: str) -> Json:
         return request[key]
     username, groups = dig(request, "userInfo", "username"), dig(request, "userInfo", "groups")
     try:
-        return scope.context.lookup(UserRoles(username or "", tuple(groups or ())))[key]
+        bound = scope.context.lookup(UserRoles(username or "", tuple(groups or ())))
+        return roles_for(bound, scope.context.request)[key]
     except NoSource:
         return Missing(key)
 
