@@ -1,16 +1,19 @@
 """Reads and writes times by Go's layouts, which show how 2006-01-02T15:04:05-07:00 would be written."""
 
 import re
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta, timezone
 from functools import lru_cache
+from typing import NamedTuple
 
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 RFC3339 = "2006-01-02T15:04:05Z07:00"
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
 _FRACTION = "(?:[.,]([0-9]++))?+"
+_FRACTIONS = (".0", ".9", ",0", ",9")
 _OFFSETS = {"07:00:00": "dd:dd:dd", "070000": "dddddd", "07:00": "dd:dd", "0700": "dddd", "07": "dd"}
-_NUMBERED = {"month": "%m", "day": "%d", "hour": "%I", "minute": "%M", "second": "%S"}
+_NUMBERED = {"month": "%m", "day": "%d", "hour of 12": "%I", "minute": "%M", "second": "%S"}
 
 # By element, longest first: what it stands for, the text that it reads, and how strftime writes it.
 _ELEMENTS = {
@@ -42,8 +45,21 @@ _ELEMENT = re.compile(r"([.,](?:0+|9+)(?![0-9])|(?!_2006)(?:" + "|".join(_ELEMEN
 _MAX_LAYOUT_LENGTH = 200
 
 
-def parse_time(layout: str, text: str) -> datetime:
-    """Parse as `time.Parse` does, to the microsecond. Raises ValueError."""
+class Instant(NamedTuple):
+    time: datetime
+    finer: int = 0  # the nanoseconds beyond a datetime's microseconds
+
+    def nanoseconds(self) -> int:
+        """Since the epoch."""
+        return (self.time - EPOCH) // timedelta(microseconds=1) * 1000 + self.finer
+
+    def plus(self, nanoseconds: int) -> "Instant":
+        microseconds, finer = divmod(self.finer + nanoseconds, 1000)
+        return Instant(self.time + timedelta(microseconds=microseconds), finer)
+
+
+def parse_time(layout: str, text: str) -> Instant:
+    """Parse as `time.Parse` does. Raises ValueError."""
     if len(layout) > _MAX_LAYOUT_LENGTH:
         raise ValueError("the time layout is too long")
     shape, meanings = _compile(layout)
@@ -56,16 +72,20 @@ def parse_time(layout: str, text: str) -> datetime:
         year = 1969 + (int(parts["short year"]) - 69) % 100
     if "month name" in parts:
         month = [name[:3] for name in _MONTHS].index(parts["month name"][:3].lower()) + 1
-    if "half" in parts:
+    if "hour of 12" in parts and (hour := int(parts["hour of 12"])) > 12:
+        raise ValueError(f'the hour in "{text}" is out of range')
+    if "half" in parts and hour <= 12:
         hour = hour % 12 + 12 * (parts["half"].upper() == "PM")
     clock = hour, int(parts.get("minute", 0)), int(parts.get("second", 0))
-    microseconds = int(parts.get("fraction", "").ljust(6, "0")[:6])
+    microseconds, finer = divmod(int(parts.get("fraction", "").ljust(9, "0")[:9]), 1000)
     time = datetime(
         year, month, int(parts.get("day", 1)), *clock, microseconds, _zone(parts.get("offset", "Z"))
     )
-    return (
-        time.replace(month=1, day=1) + timedelta(int(day) - 1) if (day := parts.get("day of year")) else time
-    )
+    if day := parts.get("day of year"):
+        time = time.replace(month=1, day=1) + timedelta(int(day) - 1)
+        if time.year != year:
+            raise ValueError(f'the day of the year in "{text}" is out of range')
+    return Instant(time, finer)
 
 
 def format_time(layout: str, time: datetime, nanoseconds: int) -> str:
@@ -97,13 +117,23 @@ def format_rfc3339(time: datetime) -> str:
 @lru_cache(maxsize=64)
 def _compile(layout: str) -> tuple[re.Pattern[str], list[str]]:
     shape, meanings = "", []
-    for position, piece in enumerate(_ELEMENT.split(layout)):
+    pieces = _ELEMENT.split(layout)
+    for position, piece in enumerate(pieces):
         if position % 2 == 0:
             shape += " ++".join(map(re.escape, re.split(" +", piece)))
         elif piece in _ELEMENTS:
             meaning, reads, _ = _ELEMENTS[piece]
-            shape += f"({reads})" + _FRACTION * (meaning == "second")  # Seconds may always have a fraction.
-            meanings += [meaning, "fraction"] if meaning == "second" else [meaning]
+            shape += f"({reads})"
+            meanings.append(meaning)
+            # Seconds may have a fraction though the layout shows none.
+            if meaning == "second" and not "".join(pieces[position + 1 : position + 3]).startswith(
+                _FRACTIONS
+            ):
+                shape += _FRACTION
+                meanings.append("fraction")
+        else:
+            shape += _FRACTION if piece[1] == "9" else f"[.,]([0-9]{{{len(piece) - 1}}})"
+            meanings.append("fraction")
     return re.compile(shape, re.ASCII), meanings
 
 

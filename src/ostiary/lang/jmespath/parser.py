@@ -21,6 +21,14 @@ _MAX_DEPTH = 80
 _MAX_LENGTH = 100_000
 
 
+class _Parser(Parser):
+    def _token_led_lbracket(self, left: Json) -> Json:
+        """The package forgets that a slice after an index, as in `a[0][1:].b`, starts a projection."""
+        if left["type"] == "index_expression" and "colon" in (self._lookahead(0), self._lookahead(1)):
+            left = {"type": "subexpression", "children": [left]}
+        return super()._token_led_lbracket(left)
+
+
 def parse(source: str, read_text: Callable[[str], Node] = tree.Literal) -> Node:
     """Parse an expression over a current value. `read_text` makes the node for each string and key."""
     if len(source) > _MAX_LENGTH:
@@ -29,7 +37,7 @@ def parse(source: str, read_text: Callable[[str], Node] = tree.Literal) -> Node:
         )
     try:
         with warnings.catch_warnings(action="ignore"):  # about literals that are not JSON
-            parsed = Parser().parse(source).parsed
+            parsed = _Parser().parse(source).parsed
         if "\\u" in source:  # An escape may give text that no reply or report can hold.
             json.dumps(parsed, ensure_ascii=False).encode()
     except UnicodeEncodeError:

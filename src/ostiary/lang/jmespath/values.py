@@ -69,6 +69,8 @@ def as_text(context: Context, value: Json) -> str:
     if value.__class__ is str:
         context.charge(len(value) // CHARACTERS_PER_UNIT)
         return str(value)
+    if isinstance(value, float) and value and not 1e-6 <= abs(value) < 1e21:
+        return repr(value).replace("e-0", "e-")
     if isinstance(value, int | float):
         return scalar_text(value)
     weigh(context, value)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from decimal import ROUND_HALF_UP, Context, Decimal
+from decimal import ROUND_HALF_UP, Decimal
 from fractions import Fraction
 from functools import partial, reduce
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class _Operand(NamedTuple):
 
 def _read(name: str, value: Json) -> _Operand:
     if type(value) in NUMBER and abs(value) < _LARGEST:
-        return _Operand("number", Fraction(repr(value)))
+        return _Operand("number", Fraction(value))
     if isinstance(value, str):
         if (quantity := parse_quantity(value)) is not None:
             return _Operand("quantity", *quantity)
@@ -41,16 +41,8 @@ def _write(name: str, like: _Operand, amount: Fraction) -> Json:
     return format_duration(int(amount)) if like.unit == "duration" else str(Quantity(amount, like.notation))
 
 
-def _in_unit_of(other: _Operand, operand: _Operand) -> _Operand:
-    """Beside a quantity a number is one too, and beside a duration it is seconds."""
-    if operand.unit != "number":
-        return operand
-    return other._replace(amount=operand.amount * (SECOND if other.unit == "duration" else 1))
-
-
 def _alike(name: str, combine: Callable[[Fraction, Fraction], Fraction], first: Json, second: Json) -> Json:
     left, right = _read(name, first), _read(name, second)
-    left, right = _in_unit_of(right, left), _in_unit_of(left, right)
     if left.unit != right.unit:
         raise misuse(name, "Types mismatch")
     return _write(name, left if left.amount else right, combine(left.amount, right.amount))
@@ -72,7 +64,21 @@ def _multiply(first: Json, second: Json) -> Json:
     left, right = _read("multiply", first), _read("multiply", second)
     if "number" not in (left.unit, right.unit):
         raise misuse("multiply", "Types mismatch")
-    return _write("multiply", right if left.unit == "number" else left, left.amount * right.amount)
+    subject, factor = (right, first) if left.unit == "number" else (left, second)
+    if subject.unit == "duration":
+        return _in_seconds("multiply", subject, lambda seconds: seconds * factor)
+    exact = _as_written(factor) if subject.unit == "quantity" else Fraction(factor)
+    return _write("multiply", subject, subject.amount * exact)
+
+
+def _as_written(number: float) -> Fraction:
+    """Beside a quantity, 0.1 is a tenth; elsewhere it is a double, as in Kyverno."""
+    return Fraction(repr(number))
+
+
+def _in_seconds(name: str, duration: _Operand, change: Callable[[float], float]) -> Json:
+    nanoseconds = change(float(duration.amount / SECOND)) * SECOND
+    return _write(name, duration, Fraction(max(-_LARGEST, min(nanoseconds, _LARGEST))))
 
 
 def _divide(first: Json, second: Json) -> Json:
@@ -81,13 +87,15 @@ def _divide(first: Json, second: Json) -> Json:
         raise misuse("divide", "Types mismatch")
     if right.amount == 0:
         raise misuse("divide", "Zero divisor passed")
-    quotient = left.amount / right.amount
     if left.unit == right.unit:
-        return _write("divide", _Operand("number", quotient), quotient)
-    if left.unit == "quantity":  # The quotient is cut to the precision of the finer operand.
-        scale = max(_scale(first, left.amount), _scale(second, right.amount))
-        quotient = Fraction(math.trunc(quotient * scale), scale)
-    return _write("divide", left, quotient)
+        scale = SECOND if left.unit == "duration" else 1
+        ratio = Fraction(float(left.amount / scale)) / Fraction(float(right.amount / scale))
+        return _write("divide", _Operand("number", ratio), ratio)
+    if left.unit == "duration":
+        return _in_seconds("divide", left, lambda seconds: seconds / second)
+    divisor = _as_written(second)  # The quotient is cut to the precision of the finer operand.
+    scale = max(_scale(first, left.amount), _scale(second, divisor))
+    return _write("divide", left, Fraction(math.trunc(left.amount / divisor * scale), scale))
 
 
 def _scale(written: Json, amount: Fraction) -> int:
@@ -106,8 +114,10 @@ def _remainder(left: Fraction, right: Fraction) -> Fraction:
 def _round(number: float, places: float) -> float:
     if places != int(places) or places < 0:
         raise misuse("round", "the number of places must be a whole number, and not negative")
-    step = Decimal(10) ** -min(int(places), 20)
-    return whole_if_possible(float(Decimal(repr(number)).quantize(step, ROUND_HALF_UP, Context(prec=400))))
+    shift = 10.0 ** min(places, 20)
+    if abs(number) >= 2**53:
+        return number
+    return whole_if_possible(float(Decimal(number * shift).to_integral_value(ROUND_HALF_UP)) / shift)
 
 
 FUNCTIONS = (

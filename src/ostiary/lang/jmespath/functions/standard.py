@@ -19,7 +19,11 @@ from ostiary.lang.jmespath.values import CHARACTERS_PER_UNIT, as_text, whole_if_
 from ostiary.lang.scope import Context
 from ostiary.model.values import Json, JsonObject, equal
 
-_NUMERAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_DIGITS = "[0-9]++(?:_[0-9]++)*+"
+_NUMERAL = re.compile(rf"[-+]?(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?{_DIGITS})?")
+_HEX_NUMERAL = re.compile(
+    r"[-+]?0x(?:[0-9a-f]{1,32}(?:\.[0-9a-f]*)?|\.[0-9a-f]+)p[-+]?[0-9]{1,2}", re.IGNORECASE
+)
 _TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
 
 Key = Callable[[Json], Json]
@@ -28,6 +32,8 @@ Key = Callable[[Json], Json]
 def to_number(value: Json) -> float | None:
     if isinstance(value, str) and _NUMERAL.fullmatch(value) and math.isfinite(number := float(value)):
         return whole_if_possible(number)
+    if isinstance(value, str) and _HEX_NUMERAL.fullmatch(value):
+        return whole_if_possible(float.fromhex(value))
     return value if type(value) in NUMBER else None
 
 
@@ -62,6 +68,8 @@ def _extreme(name: str, choose: Callable[..., Json], items: list[Json]) -> Json:
 
 
 def _sort_by(context: Context, items: list[Json], key: Key) -> list[Json]:
+    if len(items) < 2:  # Kyverno does not look at the key of a lone item.
+        return items
     keys = _ordered("sort_by", _map(context, key, items))
     return [items[at] for at in sorted(range(len(items)), key=keys.__getitem__)]
 
@@ -69,8 +77,10 @@ def _sort_by(context: Context, items: list[Json], key: Key) -> list[Json]:
 def _extreme_by(
     name: str, choose: Callable[..., Json], context: Context, items: list[Json], key: Key
 ) -> Json:
+    if len(items) < 2:
+        return items[0] if items else None
     keys = _ordered(name, _map(context, key, items))
-    return items[keys.index(choose(keys))] if items else None
+    return items[keys.index(choose(keys))]
 
 
 def _map(context: Context, each: Key, items: list[Json]) -> list[Json]:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TypeVar
 from urllib.parse import urlsplit
 
+from ostiary.lang.go_text import equal_fold, to_lower, to_upper
 from ostiary.lang.jmespath.functions.signature import NUMBER, STRING, Function, misuse
 from ostiary.lang.jmespath.values import CHARACTERS_PER_UNIT, scalar_text
 from ostiary.lang.regex import compile_regex, expand, find_all, searcher
@@ -107,7 +108,8 @@ def _image_normalize(text: str) -> str:
 def _is_external_url(url: str) -> bool:
     """Judge by the host as written, since evaluation resolves no names."""
     try:
-        host = (urlsplit(url).hostname or "").rstrip(".")
+        parts = urlsplit(url)
+        host, _ = (parts.hostname or "").rstrip("."), parts.port  # Reading the port checks it.
     except ValueError as error:
         raise misuse("is_external_url", error) from None
     if not host:
@@ -115,6 +117,8 @@ def _is_external_url(url: str) -> bool:
     try:
         address = ipaddress.ip_address(host)
     except ValueError:
+        if host.rpartition(".")[2][:1].isdigit():  # Some clients read 0x7f.1 as 127.0.0.1.
+            raise misuse("is_external_url", f"{host!r} is neither an address nor a name") from None
         return "." in host and not host.endswith(_INTERNAL_DOMAINS)
     address = getattr(address, "ipv4_mapped", None) or address
     return not (address.is_loopback or any(address in ipaddress.ip_network(net) for net in _PRIVATE_NETWORKS))
@@ -122,11 +126,11 @@ def _is_external_url(url: str) -> bool:
 
 FUNCTIONS = (
     Function("compare", lambda left, right: (left > right) - (left < right), (STRING, STRING)),
-    Function("equal_fold", lambda left, right: left.casefold() == right.casefold(), (STRING, STRING)),
+    Function("equal_fold", equal_fold, (STRING, STRING)),
     Function("replace", _replace, (STRING, STRING, STRING, NUMBER), contextual=True),
     Function("replace_all", _replace, (STRING, STRING, STRING), contextual=True),
-    Function("to_upper", str.upper, (STRING,)),
-    Function("to_lower", str.lower, (STRING,)),
+    Function("to_upper", to_upper, (STRING,)),
+    Function("to_lower", to_lower, (STRING,)),
     Function("trim", str.strip, (STRING, STRING)),
     Function("trim_prefix", str.removeprefix, (STRING, STRING)),
     Function("truncate", lambda text, length: text[: max(int(length), 0)], (STRING, NUMBER)),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Hashable
 
+from ostiary.lang.go_text import to_lower, to_upper
 from ostiary.lang.rego.builtins.collections import Items, members_of_type
 from ostiary.lang.rego.builtins.formatting import sprintf
 from ostiary.lang.rego.builtins.registry import Table
@@ -81,17 +82,6 @@ def _format_int(number: Number, base: int) -> Json:
     return format(int(number), _BASES[base]) if base in _BASES else UNDEFINED
 
 
-def _change_case(change: Callable[[str], str]) -> Callable[[str], str]:
-    """Go maps letter to letter, where Python would make two of one."""
-
-    def apply(text: str) -> str:
-        return (
-            change(text) if text.isascii() else "".join(change(c) if len(change(c)) == 1 else c for c in text)
-        )
-
-    return apply
-
-
 def _interpolate(context: Context, parts: list[Json]) -> str:
     """A part is text, or the set of an expression's values."""
     texts = []
@@ -117,8 +107,8 @@ FUNCTIONS: Table = {
     "format_int": _format_int,
     "indexof": _index_of,
     "indexof_n": _indexes_of,
-    "lower": _change_case(str.lower),
-    "upper": _change_case(str.upper),
+    "lower": _of_one(to_lower),
+    "upper": _of_one(to_upper),
     "replace": _replace,
     "split": _split,
     "sprintf": sprintf,

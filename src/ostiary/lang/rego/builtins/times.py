@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import TypeAlias
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from ostiary.lang.go_time import RFC3339, format_time, parse_time
+from ostiary.lang.go_time import EPOCH, RFC3339, Instant, format_time, parse_time
 from ostiary.lang.rego.builtins.registry import Table
 from ostiary.lang.rego.values import UNDEFINED
 from ostiary.lang.scope import Context
@@ -16,7 +16,6 @@ from ostiary.model.values import Json
 
 Moment: TypeAlias = int | list[Json]
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _HOURS = {"d": 24, "w": 7 * 24, "y": 365 * 24}
 _LAYOUTS = {
@@ -40,12 +39,11 @@ def _local(moment: Moment) -> datetime:
         place = UTC if zone in ("", "UTC", "Local") else ZoneInfo(zone)
     except (ZoneInfoNotFoundError, OSError):
         raise ValueError from None
-    return (_EPOCH + timedelta(microseconds=nanoseconds // 1000)).astimezone(place)
+    return (EPOCH + timedelta(microseconds=nanoseconds // 1000)).astimezone(place)
 
 
-def _nanoseconds(time: datetime, finer: int) -> Json:
-    """`finer` is what is beyond a datetime's microseconds."""
-    total = (time - _EPOCH) // timedelta(microseconds=1) * 1000 + finer
+def _nanoseconds(instant: Instant) -> Json:
+    total = instant.nanoseconds()
     return total if -(2**63) <= total < 2**63 else UNDEFINED
 
 
@@ -54,10 +52,7 @@ def _now(context: Context) -> int:
 
 
 def _parse(layout: str, text: str) -> Json:
-    beyond = re.search(r":[0-9]{2}[.,][0-9]{6}([0-9]{1,3})", text)
-    return _nanoseconds(
-        parse_time(_LAYOUTS.get(layout, layout), text), int(beyond[1].ljust(3, "0")) if beyond else 0
-    )
+    return _nanoseconds(parse_time(_LAYOUTS.get(layout, layout), text))
 
 
 def _parse_rfc3339(text: str) -> Json:
@@ -91,7 +86,8 @@ def _add_date(nanoseconds: int, years: int, months: int, days: int) -> Json:
     """As in Go, a day past the end of the month runs into the next."""
     time = _local(nanoseconds)
     year, month = divmod((time.year + years) * 12 + time.month - 1 + months, 12)
-    return _nanoseconds(time.replace(year, month + 1, 1) + timedelta(time.day - 1 + days), nanoseconds % 1000)
+    later = time.replace(year, month + 1, 1) + timedelta(time.day - 1 + days)
+    return _nanoseconds(Instant(later, nanoseconds % 1000))
 
 
 def _difference(first: Moment, second: Moment) -> list[int]:
