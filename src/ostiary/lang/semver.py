@@ -11,6 +11,7 @@ _NUMBER = r"(0|[1-9][0-9]{0,18})"
 _LABELS = r"[0-9A-Za-z-]{1,256}(?:\.[0-9A-Za-z-]{1,256})*"
 _VERSION = re.compile(rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}(?:-({_LABELS}))?(?:\+{_LABELS})?")
 _WILDCARD = re.compile(rf"{_NUMBER}(?:\.{_NUMBER})?(?:\.x){{1,2}}")
+_PADDED_LABEL = re.compile(r"[^-+]*-(?:[^+]*\.)?0[0-9]+(?:[.+]|$)")  # which the specification forbids
 _TERM = re.compile(r" *([<>=!]*) *([^ ]+)")
 _RELEASE = ((2, 0, ""),)  # sorts after every pre-release
 _OPERATORS: dict[str, Callable[[int, int], bool]] = {
@@ -36,7 +37,7 @@ def parse_version(text: str) -> Version | None:
 def in_range(text: str, versions: str) -> bool:
     """Raises ValueError for a malformed version or range. Kyverno reads a malformed version as 0.0.0."""
     version = parse_version(text)
-    if version is None:
+    if version is None or _PADDED_LABEL.match(text):
         raise ValueError(f'"{text}" is not a version like 1.2.3')
     alternatives = [_TERM.findall(part) for part in versions.split("||")]
     if not all(alternatives):

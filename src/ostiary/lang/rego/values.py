@@ -1,5 +1,6 @@
 """Rego's values: JSON, sets, keys of any type, and undefined. All of them have one order."""
 
+import json
 from collections.abc import Hashable, Iterable
 from decimal import Decimal
 from typing import Any, Final, TypeAlias
@@ -112,10 +113,14 @@ def to_json(value: Json) -> Json:
         return [to_json(item) for item in members(value)]
     if isinstance(value, dict):
         return {
-            key if isinstance(key, str) else show(key.value): to_json(value[key])
+            key if isinstance(key, str) else _compact(to_json(key.value)): to_json(value[key])
             for key in sorted_keys(value)
         }
     return value
+
+
+def _compact(value: Json) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def show(value: Json) -> str:

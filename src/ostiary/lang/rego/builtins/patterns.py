@@ -13,6 +13,8 @@ from ostiary.model.errors import EvalError
 from ostiary.model.values import Json
 
 _GLOB_TOKEN = re.compile(r"\\(.)|\[(!?)((?:\\.|[^\]\\])+)\]|(\*\*|.)", re.DOTALL)
+_PLAIN = r"((?:[^*?\\\[{]|\\.)++)"
+_TWO_ENDS = re.compile(rf"{_PLAIN}(\*\*?){_PLAIN}")
 
 
 def _match(pattern: str, text: str) -> bool:
@@ -73,7 +75,14 @@ def _glob_match(glob: str, delimiters: list[Json] | None, text: str) -> bool:
     if any(len(each) != 1 for each in delimiters or ()):
         raise ValueError
     stops = "" if delimiters is None else "".join(members_of_type(delimiters, str)) or "."
+    if (ends := _TWO_ENDS.fullmatch(glob)) and (ends[2] == "**" or not stops):
+        # OPA tests the two ends apart, so they may overlap: `a/**/b` matches `a/b`.
+        return text.startswith(_unescaped(ends[1])) and text.endswith(_unescaped(ends[3]))
     return searcher(_glob_pattern(glob, stops))(text)
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\(.)", r"\1", text)
 
 
 @lru_cache(maxsize=256)

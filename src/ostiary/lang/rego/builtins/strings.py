@@ -13,6 +13,8 @@ from ostiary.lang.scope import Context
 from ostiary.model.errors import EvalError
 from ostiary.model.values import Json
 
+# Python's own list adds four control characters.
+_SPACES = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _BASES = {2: "b", 8: "o", 10: "d", 16: "x"}
 
 
@@ -115,7 +117,7 @@ FUNCTIONS: Table = {
     "trim": _of_two(str.strip),
     "trim_left": _of_two(str.lstrip),
     "trim_right": _of_two(str.rstrip),
-    "trim_space": _of_one(str.strip),
+    "trim_space": _of_one(lambda text: text.strip(_SPACES)),
     "strings.any_prefix_match": _any_affix(str.startswith),
     "strings.any_suffix_match": _any_affix(str.endswith),
     "strings.count": _of_two(str.count),
