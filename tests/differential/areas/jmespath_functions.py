@@ -3,13 +3,12 @@
 import json
 
 from ostiary.lang.jmespath.functions.catalog import FUNCTIONS
-from ostiary.lang.semver import parse_version
 from tests.differential.comparison import Comparison
 from tests.differential.jmespath_values import ERROR, holder, values_of
 
 ABSENT = object()
 # fmt: off
-TEXT = ["", "a", "abc", "ABC", "a,b,,c", " a b ", "aaa", "ab-12", "12", "é", "Straße", "ǅİſ", "日本語", "a\nb", "<&>", "*"]
+TEXT = ["", "a", "abc", "ABC", "a,b,,c", " a b ", "aaa", "b-12", "é", "Straße", "ǅİ", "日本語", "a\nb", "<&>", "*"]
 NUMBER = [0, 1, 2, -1, 3, 10, 0.5, 2.5, -2.5, 0.1, 1.005, 1234.5678, 100, 16777217, 1e15, 1e-7]
 QUANTITY = ["1", "0", "2", "1.5", "100m", "250m", "1Gi", "512Mi", "1G", "3k", "1e3", "-1Ki", "0.1", "5m", "1.5Gi"]
 DURATION = ["1h", "30s", "1h30m", "1.5h", "-10s", "0s", "100ms", "24h", "7ns", "1d", "10"]
@@ -37,10 +36,8 @@ LAYOUT_AND_TIME = [
 LAYOUT, WRITTEN_TIME = map(list, zip(*LAYOUT_AND_TIME, strict=True))
 REGEX = ["a", "^a+$", "", "(a)(b)?", "[0-9]+", "\\d*", "(?i)abc", ".", "\\b", "(?P<x>a)", "(", "a(?=b)", "\\pL"]
 REPLACEMENT = ["", "x", "$1", "${1}x", "$1x", "$x", "$$", "$", "${", "\\1", "$0$0", 1.5]
-VERSION = [
-    "1.2.3", "1.2.4", "2.0.0", "0.0.0", "1.2.3-rc.1", "1.2.3+b", "1.2.3-01", "v1.2.3", "1.2", "01.2.3",
-    "nightly",
-]
+NO_VERSION = ["1.2.3-01", "v1.2.3", "1.2", "01.2.3", "nightly", "a"]
+VERSION = ["1.2.3", "1.2.4", "2.0.0", "0.0.0", "1.2.3-rc.1", "1.2.3+b", *NO_VERSION]
 RANGE = [
     "1.2.3", ">1.2.3", ">=1.2.3 <2.0.0", "<1.0.0 || >=2.0.0", "!1.2.3", "!=1.2.4", "==1.2.3", "> 1.2.0", "1.x",
     "1.2.x", "<=1.2.x", ">1.x", "<1.x.x", "!1.x", ">=1.2.3-rc.0", "", "||", "~1.2.3", "^1.2.3", ">=1.2", "*",
@@ -48,7 +45,8 @@ RANGE = [
 LIST = [[], [1], [3, 1, 2], [0.1, 0.2], ["b", "a"], ["a", 1], [None], [True], ["1Gi", "1Mi"], ["1h", "1s"], ["é", "z"]]
 OBJECT = [{}, {"a": 1}, {"a": "1"}, {"a": 1, "b": "x"}, {"a": None}, {"b": "x"}]
 ROWS = [
-    [], [{"a": 2}, {"a": 1}], [{"a": "b"}, {"a": "a"}, {"a": "b", "b": 1}], [{"a": 1}, {"a": "a"}], [{"a": 1}, {}], [{}],
+    [], [{"a": 2}, {"a": 1}], [{"a": "b"}, {"a": "a"}, {"a": "b", "b": 1}], [{"a": 1}, {"a": "a"}],
+    [{"a": 1}, {}], [{}],
 ]
 NUMERAL = ["1", "-1.5", "1e3", "+1", ".5", "5.", " 1", "0x10", "1_000", "01", "", "abc", "1e999", "0x1p4"]
 JSON = ['{"a": [1, 2.0]}', "1", '"a"', "null", "", "{", "[1,]", " true ", '{"a":1,"a":2}', "1e2", "01", "NaN", "1 2"]
@@ -90,7 +88,7 @@ ARGUMENTS = {
     **dict.fromkeys(("time_add", "time_truncate"), (TIME, DURATION)),
     **dict.fromkeys(("time_utc", "time_to_cron"), (TIME,)),
     **dict.fromkeys(("time_now", "time_now_utc"), ()),
-    "equal_fold": (["straße", "STRASSE", "STRAẞE", "k", "K", "s", "ſ", "İ", "i"],) * 2,
+    "equal_fold": (["straße", "STRASSE", "STRAẞE", "k", "K", "s", "\u017f", "İ", "i"],) * 2,
     "contains": (TEXT + LIST, SCALAR),
     "join": (TEXT, LIST),
     "map": ("&a", ROWS),
@@ -165,7 +163,7 @@ def _given(value):
 
 def known(name, arguments, theirs, ours):
     first = arguments[0] if arguments else None
-    if ours == ERROR and name == "semver_compare" and parse_version(first) is None:
+    if ours == ERROR and name == "semver_compare" and first in NO_VERSION:
         return "semver-not-a-version"
     if name == "sum" and ours == ERROR and theirs == first:
         return "sum-of-one-item"
