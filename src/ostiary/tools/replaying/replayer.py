@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from ostiary.engine.evaluation import Evaluation, Options, mutate, validate
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.policy import Policy, Rule
+from ostiary.ir.selection import is_converted
 from ostiary.ir.summary import validation_of
 from ostiary.lang.scope import Context
 from ostiary.model.lookups import Facts
@@ -86,7 +87,7 @@ class Replayer:
             entry, mutate if webhook == "mutate" else validate, self._narrow(selection, recorded)
         )
         # With no mutating policy for a route, the API server sent nothing to /mutate.
-        if ("mutate", route) not in self._paths and selection == min(recorded):
+        if ("mutate", route) not in self._paths and selection == _first(recorded):
             more = self._judge(replace(entry, allowed=True, faults=()), mutate, self._whole)
             return Replayed(found.differences + more.differences, found.faults + more.faults, found.doubts)
         return found
@@ -96,7 +97,7 @@ class Replayer:
 
         def belongs(policy: Policy, _: Rule) -> bool:
             homeless = not any(self._selects(each, policy) for each in recorded)
-            return self._selects(selection, policy) or (homeless and selection == min(recorded))
+            return self._selects(selection, policy) or (homeless and selection == _first(recorded))
 
         key = selection, frozenset(recorded)
         if key not in self._views:
@@ -234,3 +235,8 @@ def _author(path: str, results: list[Result]) -> str:
             if any(f"{path}/".startswith(f"{each}/") or each.startswith(f"{path}/") for each in written):
                 return name_of(result.policy)
     return "(no longer patched)"
+
+
+def _first(selections: Collection[str]) -> str | None:
+    """A converted review is a copy of one that other policies see as the client sent it."""
+    return min((each for each in selections if not is_converted(each)), default=None)
