@@ -18,6 +18,7 @@ from ostiary.model.errors import BudgetExceeded, EvalError, Origin
 from ostiary.model.result import Result, Status
 from ostiary.model.values import Json
 from ostiary.tools.evaluator import Answer, changes_of, generated_by
+from ostiary.tools.explaining.redaction import redacted
 from ostiary.tools.inputs.resources import identify
 from ostiary.tools.terminal import object_diff
 
@@ -67,9 +68,10 @@ def explain(answer: Answer) -> PolicyStory:
             stories.append(RuleStory(active.rule.name, verdict, causes, aside=aside))
         if answer.stage.phase is Phase.MUTATE and (changes := changes_of(results)):
             context = context.about(context.request.with_object(changes[-1].after))
-    return PolicyStory(
+    story = PolicyStory(
         answer.subject.path, str(answer.policy.ref), str(answer.stage.phase), stories, _diffs(answer)
     )
+    return redacted(story, answer)
 
 
 def _diffs(answer: Answer) -> list[str]:
