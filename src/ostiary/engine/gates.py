@@ -36,11 +36,11 @@ def unmet_condition(conditions: Sequence[Condition], scope: Scope) -> Condition 
 
 def matching_exceptions(exceptions: Sequence[ActiveException], scope: Scope) -> list[PolicyException]:
     """Return the exceptions in force for this request. One whose condition errs exempts nothing."""
-    return [
-        active.exception
-        for active in exceptions
-        if _selects(active, scope) and failed_control(active.exception, scope) is None
-    ]
+    try:
+        selected = [active.exception for active in exceptions if _selects(active, scope)]
+    except EvalError:
+        return []
+    return [exception for exception in selected if failed_control(exception, scope) is None]
 
 
 def first_refusal(exceptions: Sequence[ActiveException], scope: Scope) -> Finding | None:
@@ -71,6 +71,8 @@ def _selects(active: ActiveException, scope: Scope) -> bool:
             exception.conditions, scope.bind(active.layers)
         )
     except EvalError:
+        if exception.error_voids_all:
+            raise
         return False
 
 

@@ -3,6 +3,7 @@ import pytest
 from ostiary.dialects.classic.conditions import read_conditions
 from ostiary.dialects.classic.operators import OPERATORS
 from ostiary.model.document import Document
+from ostiary.model.errors import EvalError
 from ostiary.model.fields import Field
 from tests.support.classic_policies import condition, scope_of
 
@@ -100,7 +101,9 @@ def test_any_and_all_stop_once_decided():
     true, false, broken = (condition(key, "Equals", 1) for key in (1, 2, "{{ absent }}"))
     assert program({"any": [false, true, broken], "all": [true]}).run(scope_of()) is True
     assert program({"any": [true], "all": [false, broken]}).run(scope_of()) is False
-    assert program({"any": [false], "all": [broken]}).run(scope_of()) is False
+    assert program({"any": [false], "all": [true]}).run(scope_of()) is False
+    with pytest.raises(EvalError, match="absent"):
+        program({"any": [false], "all": [broken]}).run(scope_of())
 
 
 def test_a_trace_shows_the_deciding_condition_with_its_values():

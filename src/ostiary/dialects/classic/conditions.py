@@ -1,7 +1,7 @@
 """Preconditions and deny conditions: read, written as code, and explained."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -77,10 +77,14 @@ _NONE_OF_NONE = Condition(
 
 
 class Conditions(Struct, frozen=True):
-    """True when one of `any`, if there are any, and each of `all` holds."""
+    """True when one of `any`, if there are any, and each of `all` holds.
+
+    An error in `all` counts even when `any` is false. With `all_first`, a false `all` settles the matter.
+    """
 
     any: tuple[Condition, ...] = ()
     all: tuple[Condition, ...] = ()
+    all_first: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.any or self.all)
@@ -91,20 +95,20 @@ class Conditions(Struct, frozen=True):
 
     def deciding(self, scope: Scope) -> list[Condition]:
         """Those that made the whole true, or those that made it false, or the one that is an error."""
-        true: list[Condition] = []
-        try:
-            for condition in self.any:
-                if condition.holds(scope):
-                    true.append(condition)
-                    break
-            if self.any and not true:
-                return list(self.any)
-            for condition in self.all:
-                if not condition.holds(scope):
+        found: dict[bool, list[Condition]] = {}  # for `any` the first true one, for `all` the first false
+        for decisive in (False, True) if self.all_first else (True, False):
+            for condition in self.any if decisive else self.all:
+                try:
+                    if condition.holds(scope) is decisive:
+                        found[decisive] = [condition]
+                        break
+                except EvalError:
                     return [condition]
-        except EvalError:
-            return [condition]
-        return true + list(self.all)
+            if self.all_first and False in found:
+                return found[False]
+        if self.any and True not in found:
+            return list(self.any)
+        return found.get(False) or found.get(True, []) + list(self.all)
 
     def lacks_key_of(self, names: frozenset[str], scope: Scope) -> bool:
         """Tell whether what stops these is a missing key, in an expression that reads one of the names."""
@@ -123,15 +127,15 @@ class Conditions(Struct, frozen=True):
         return [condition.clue(scope) for condition in self.deciding(scope)]
 
     def emit(self, emitter: Emitter, out: Block) -> ast.expr:
-        result = emitter.module.fresh()
-        if not self:
-            return ast.Constant(True)
-        steps = [(each, negate(load(result))) for each in self.any]
-        steps += [(each, load(result)) for each in self.all]
-        for position, (condition, undecided) in enumerate(steps):
-            body = Block()
-            body.append(assign(result, _emit_test(condition, emitter, body)))
-            out += [when(undecided, body)] if position else body
+        if not (self.any and self.all):
+            return _emit_until(bool(self.any), self.any or self.all, emitter, out)
+        if not self.all_first:
+            either = _emit_until(True, self.any, emitter, out)
+            return held(emitter.module, all_of(either, _emit_until(False, self.all, emitter, out)), out)
+        result, body = emitter.module.fresh(), Block()
+        out.append(assign(result, _emit_until(False, self.all, emitter, out)))
+        body.append(assign(result, _emit_until(True, self.any, emitter, body)))
+        out.append(when(load(result), body))
         return load(result)
 
     def program(self) -> Program:
@@ -160,7 +164,8 @@ def read_conditions(field: Field, *, granting: bool = False) -> Conditions:
 def read_v2_conditions(field: Field) -> Conditions:
     """Read those of an exception or a cleanup policy, where an empty `any` is as good as none."""
     conditions = read_conditions(field, granting=True)
-    return Conditions((), conditions.all) if conditions.any == (_NONE_OF_NONE,) else conditions
+    either = () if conditions.any == (_NONE_OF_NONE,) else conditions.any
+    return Conditions(either, conditions.all, all_first=True)
 
 
 def read_gate(field: Field, name: str = "preconditions") -> tuple[effects.Condition, ...]:
@@ -195,6 +200,16 @@ def _without_requested_patterns(condition: Condition, field: Field) -> Condition
 
 def _shown(value: Json) -> str:
     return value if isinstance(value, str) and value else brief(value)
+
+
+def _emit_until(decisive: bool, conditions: Sequence[Condition], emitter: Emitter, out: Block) -> ast.expr:
+    """Test in turn, and stop at the first that gives the decisive answer."""
+    result = emitter.module.fresh()
+    for position, condition in enumerate(conditions):
+        body = Block()
+        body.append(assign(result, _emit_test(condition, emitter, body)))
+        out += [when(negate(load(result)) if decisive else load(result), body)] if position else body
+    return load(result) if conditions else ast.Constant(True)
 
 
 def _emit_test(condition: Condition, emitter: Emitter, out: Block) -> ast.expr:

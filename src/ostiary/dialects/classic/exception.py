@@ -28,7 +28,18 @@ def read_exception(ref: PolicyRef, root: Field) -> PolicyException:
         grants,
         background=spec["background"].flag(True),
         origin=root.origin,
+        error_voids_all=True,
+        warnings=tuple(wildcard_warnings(spec)),
     )
+
+
+def wildcard_warnings(spec: Field) -> list[str]:
+    names = (item["policyName"] for item in spec["exceptions"])
+    return [
+        f'{name.path}: "{name.value}" lifts no policy, since wildcards do not count here; list each by its name'
+        for name in names
+        if has_wildcard(name.text())
+    ]
 
 
 def _read_exempted(field: Field) -> Exempted:

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 import orjson
 
 from ostiary.lang.jmespath.functions.standard import to_number
-from ostiary.lang.jmespath.values import NUMBERS, brief, scalar_text
+from ostiary.lang.jmespath.values import NUMBERS, scalar_text
 from ostiary.lang.pattern.scalars import RANGE, Test, scalar_test
 from ostiary.lang.semver import parse_version
 from ostiary.model import wildcard
@@ -112,11 +112,14 @@ def _durations(compare: Operator, key: Json, value: Json) -> bool:
 
 
 def _word(item: Json) -> str:
+    """An item as Go prints it."""
     if item.__class__ is str:
         return str(item)
-    if item is None:
-        return "<nil>"
-    return brief(item, 10**6) if isinstance(item, dict | list) else scalar_text(item)
+    if isinstance(item, list):
+        return f"[{' '.join(map(_word, item))}]"
+    if isinstance(item, dict):
+        return f"map[{' '.join(f'{key}:{_word(item[key])}' for key in sorted(item))}]"
+    return "<nil>" if item is None else scalar_text(item)
 
 
 def _json_list(value: Json) -> list[Json] | None:

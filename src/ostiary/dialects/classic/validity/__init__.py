@@ -4,6 +4,7 @@ A cluster refuses a policy that breaks one. Files are run as they are.
 """
 
 from ostiary.dialects.classic.blanks import root_without_blanks
+from ostiary.dialects.classic.exception import wildcard_warnings
 from ostiary.dialects.classic.mutate import runs_on_policy_change
 from ostiary.dialects.classic.validity import effects, generation, selection, variables
 from ostiary.dialects.classic.validity.scopes import Describe, Scopes
@@ -22,7 +23,7 @@ def check(unit: Unit, describe: Describe | None = None, old: Unit | None = None)
     if unit.is_exception:
         selection.check_exception(spec)
         effects.check_exclusions_in(spec["podSecurity"])
-        return []
+        return wildcard_warnings(spec)
     if unit.document.kind.endswith("CleanupPolicy"):
         selection.check_blocks(spec, scopes)
         return variables.check_names(spec, {"target"})
