@@ -28,18 +28,18 @@ class Mutator:
         if occasion is None:
             return
         problem = ""
-        for result in await evaluate(runtime, duty, occasion.requests):
+        for result in await evaluate(runtime, duty, occasion.requests, answers=occasion.answers):
             try:
                 plans = tuple([each for each in result.plans if not await self._is_spared(duty, each)])
                 if result.plans and not plans:
                     continue
                 stored = await self._carry_out(duty, replace(result, plans=plans), cause.mutated)
             except (OstiaryError, EvalError) as error:
-                problem = str(error)
+                problem = occasion.told(duty, error)
                 # A conflict means only that the target has to be read again.
                 if not (isinstance(error, ApiError) and error.status == 409):
                     runtime.report_failure(
-                        Activity.MUTATE, result.policy, result.rule, occasion.trigger, error
+                        Activity.MUTATE, result.policy, result.rule, occasion.trigger, error, problem
                     )
             else:
                 done = replace(result, plans=())

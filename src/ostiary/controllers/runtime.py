@@ -122,13 +122,21 @@ class Runtime:
         self.outcomes.tell(outcome)
 
     def report_failure(
-        self, activity: Activity, policy: PolicyRef, rule: str, subject: JsonObject, error: Exception
+        self,
+        activity: Activity,
+        policy: PolicyRef,
+        rule: str,
+        subject: JsonObject,
+        error: Exception,
+        told: str = "",
     ) -> None:
-        # Other errors may quote a value, which may be a Secret's; the outcome has them in full.
+        """`told` is the error's text, redacted."""
+        told = told or str(error)
+        # Other errors may quote an object, and logs hold none; the outcome has them in full.
         plain = isinstance(error, ApiError) and error.status not in (400, 422)
-        cause = str(error) if plain else "see the policy's Events, or use --log-level debug"
+        cause = told if plain else "see the policy's Events, or use --log-level debug"
         log.warning("%s failed: %s %s, for %s: %s", activity, policy, rule, address_of(subject), cause)
-        self.report(Outcome(activity, Result(policy, rule, Status.ERROR, str(error)), subject))
+        self.report(Outcome(activity, Result(policy, rule, Status.ERROR, told), subject))
 
     async def finish(
         self, evaluation: Evaluation, asking: Callable[[Question], Coroutine[None, None, None]] | None = None

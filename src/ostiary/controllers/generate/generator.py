@@ -92,11 +92,12 @@ class Generator:
         try:
             await self._follow_rule(duty, owner, cause, occasion)
         except (OstiaryError, EvalError) as error:
+            told = occasion.told(duty, error)
             if not (isinstance(error, ApiError) and error.status == 409):
                 self._runtime.report_failure(
-                    Activity.GENERATE, duty.policy.ref, duty.rule.name, occasion.trigger, error
+                    Activity.GENERATE, duty.policy.ref, duty.rule.name, occasion.trigger, error, told
                 )
-            raise Retry(str(error)) from None
+            raise Retry(told) from None
 
     async def _went_with_its_kind(self, duty: Duty, owner: Owner, handed: JsonObject | None) -> bool:
         """A trigger is also not found when its CRD is deleted, or stops serving the version that we read."""
@@ -113,7 +114,7 @@ class Generator:
     async def _follow_rule(self, duty: Duty, owner: Owner, cause: Cause, occasion: Occasion) -> None:
         read: set[Source] = set()
         asking = partial(self._note_source, duty, owner, read) if duty.synchronizes else None
-        results = await evaluate(self._runtime, duty, occasion.requests, asking)
+        results = await evaluate(self._runtime, duty, occasion.requests, asking, answers=occasion.answers)
         if errors := [result.message for result in results if result.status is Status.ERROR]:
             if duty.synchronizes and await self._drop_sourceless(self.ledger.records(owner)):
                 return

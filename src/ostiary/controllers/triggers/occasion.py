@@ -8,17 +8,23 @@ from ostiary.controllers.runtime import Runtime
 from ostiary.controllers.stored import Address, uid_of
 from ostiary.controllers.triggers.duties import Duty
 from ostiary.engine.evaluation import plan
+from ostiary.engine.redaction import Redaction
 from ostiary.lang.scope import Context
 from ostiary.model.kinds import ApiResource
 from ostiary.model.lookups import FactTable, Question
 from ostiary.model.request import Request, request_for
 from ostiary.model.result import Result
-from ostiary.model.values import JsonObject
+from ostiary.model.values import Json, JsonObject
 
 
 class Occasion(Struct, frozen=True):
     trigger: JsonObject
     requests: list[Request]  # the first that the rule matches counts
+    answers: dict[Question, Json] = {}  # what the rule looked up
+
+    def told(self, duty: Duty, error: Exception) -> str:
+        """The API server quotes a value that it refuses, and the rule may have taken it from a Secret."""
+        return Redaction(duty.policy, self.requests[0], self.answers).error(str(error))
 
 
 async def find_occasion(
@@ -47,10 +53,14 @@ async def evaluate(
     requests: list[Request],
     asking: Callable[[Question], Coroutine[None, None, None]] | None = None,
     now: float | None = None,
+    answers: dict[Question, Json] | None = None,
 ) -> list[Result]:
     """The rule's results for the first request that it matches."""
     for request in requests:
-        results = await runtime.finish(plan(duty.snapshot, Context(request, FactTable(), now)), asking)
+        context = Context(request, FactTable(), now)
+        if answers is not None:
+            context.answers = answers
+        results = await runtime.finish(plan(duty.snapshot, context), asking)
         if own := [result for result in results if result.rule == duty.rule.name]:
             return own
     return []
