@@ -237,6 +237,8 @@ class Generator:
             await self._drop_sourceless(unplanned)
 
     async def _stopped_matching(self, duty: Duty, cause: Cause, occasion: Occasion) -> bool:
+        if cause.request is None and duty.resource_at(address_of(occasion.trigger)) is None:
+            return False  # The version that the rule names is no longer served; the trigger has not changed.
         if not duty.rule.needs_admission and not matches_more_than_objects(duty.summary.match):
             return True
         # Another user's update is no reason to delete: it has to be the object that stopped matching.

@@ -34,6 +34,8 @@ async def find_occasion(
     if handed and handed["operation"] == "DELETE":
         return Occasion(handed["oldObject"], [Request(handed)])
     resource = await _resource(runtime, duty, address, handed)
+    if resource is None:
+        return None
     stored = await runtime.client.get(resource, address.name, address.namespace)
     if handed and handed.get("subResource"):
         # An evicted Pod is gone, and only the request is left to name it.
@@ -66,8 +68,11 @@ async def evaluate(
     return []
 
 
-async def _resource(runtime: Runtime, duty: Duty, address: Address, handed: JsonObject | None) -> ApiResource:
-    if not handed and (resource := duty.resource_at(address)):
-        return resource
-    version = handed["resource"]["version"] if handed else "*"
-    return await runtime.client.discovery.require(f"{address.group}/{version}", address.kind)
+async def _resource(
+    runtime: Runtime, duty: Duty, address: Address, handed: JsonObject | None
+) -> ApiResource | None:
+    """None when the trigger's kind is gone."""
+    discovery = runtime.client.discovery
+    if handed:
+        return await discovery.require(f"{address.group}/{handed['resource']['version']}", address.kind)
+    return duty.resource_at(address) or await discovery.find(f"{address.group}/*", address.kind)
