@@ -95,8 +95,8 @@ class Service:
 
     @property
     def whole(self) -> bool:
-        """Whether it is ready with all of its fronts."""
-        return self.ready and self._extra.listening == self._settings.fronts - 1
+        """Whether it answers on all of its fronts, even if it is held back."""
+        return self._unready() == self._held_back and self._extra.listening == self._settings.fronts - 1
 
     async def load(
         self,
