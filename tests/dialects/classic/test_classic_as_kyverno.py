@@ -11,7 +11,7 @@ from ostiary.model.document import Document
 from ostiary.model.fields import Field
 from ostiary.model.request import request_for
 from tests.support.cel_policies import resource
-from tests.support.classic_policies import classic, classic_exception, condition, of_kinds, status
+from tests.support.classic_policies import classic, classic_exception, condition, mutated, of_kinds, status
 
 X = "{{ request.object.spec.x }}"
 ALWAYS = {"validate": {"deny": {}}}
@@ -120,6 +120,7 @@ def test_an_exception_for_pods_leaves_out_ephemeral_containers():
         pytest.param("{{ element.k }}", [{}, {"k": 1, "ok": True}], "pass", id="the first lacks it"),
         pytest.param("{{ element.k }}", [{"k": 1, "ok": True}, {}], "pass", id="the last lacks it"),
         pytest.param("{{ element.k }}", [{}, {"k": 1}], "fail", id="another fails"),
+        pytest.param("{{ own }}", [{}, {"k": 1, "ok": True}], "pass", id="through a variable"),
         pytest.param("{{ length(element.k) }}", [{"k": 1}], "error", id="a function's error"),
         pytest.param("{{ request.object.spec.typo }}", [{"k": 1}], "error", id="not the element's key"),
     ],
@@ -132,6 +133,22 @@ def test_a_precondition_passes_over_an_element_that_lacks_a_key(key, items, expe
         "pattern": {"ok": True},
     }
     assert status({"validate": {"foreach": [loop]}}, pod(x=items)) == expected
+
+
+@pytest.mark.parametrize("note", ["{{ $labels.job }} is down", "{{ a }}"])
+def test_an_unquoted_variable_keeps_a_requesters_braces(note):
+    rule = {"mutate": {"patchesJson6902": f"- op: add\n  path: /spec/copy\n  value: {X}"}}
+    assert mutated(rule, pod(x=note))["spec"]["copy"] == note
+
+
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [({"x": 1, "y": 1}, "pass"), ({"x": 2, "y": 1}, "skip"), ({"y": 1}, "fail"), ({"y": 2}, "skip")],
+)
+def test_an_error_in_a_cel_precondition_is_a_failure(spec, expected):
+    preconditions = [{"name": key, "expression": f"object.spec.{key} == 1"} for key in "xy"]
+    rule = {"celPreconditions": preconditions, "validate": {"cel": {"expressions": [{"expression": "true"}]}}}
+    assert status(rule, pod(**spec)) == expected
 
 
 OPERATION = "{{ request.operation }}"

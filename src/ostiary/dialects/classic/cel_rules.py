@@ -53,12 +53,15 @@ def read_cel_rule(spec: Field, rule: Field, match: Match) -> Rule:
     checks = list(
         map(_failing_on_error, read_validations(Field(cel.document, expressions.path, worded), environment))
     )
+    preconditions = read_conditions(rule["celPreconditions"], environment)
     return Rule(
         name,
         match,
-        validation(spec, validate, checks, f"Validation rule '{name}' passed."),
+        validation(
+            spec, validate, [*map(_error_check, preconditions), *checks], f"Validation rule '{name}' passed."
+        ),
         _namespace_binding(rule) + variables,
-        read_conditions(rule["celPreconditions"], environment),
+        tuple(map(_true_on_error, preconditions)),
         params,
         read_audit_annotations(cel["auditAnnotations"], environment),
     )
@@ -78,6 +81,24 @@ def _failing_on_error(check: Check) -> Check:
         return (value,) if isinstance(value, Finding) else check.report(scope, value)
 
     return Check(replace(check.test, run=test), report, check.origin)
+
+
+def _true_on_error(condition: Condition) -> Condition:
+    """The rule goes on to `_error_check`, unless another precondition is false."""
+    run = condition.test.run
+
+    def test(scope: Scope) -> Json:
+        try:
+            return run(scope)
+        except EvalError:
+            return True
+
+    return replace(condition, test=replace(condition.test, run=test, form=None))
+
+
+def _error_check(condition: Condition) -> Check:
+    """A precondition's error is a failure too. Any that gets here is true or an error."""
+    return _failing_on_error(Check(condition.test, lambda _scope, _value: (), condition.origin))
 
 
 def _namespace_binding(rule: Field) -> tuple[Binding, ...]:

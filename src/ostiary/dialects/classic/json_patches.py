@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import orjson
+
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.compiler import compile_node
 from ostiary.lang.jmespath.templates import MARK, Marked, fold, parse_text, unescape
@@ -102,11 +104,21 @@ def _template(
 def _reread(value: Json, path: tuple[int, ...]) -> Json:
     """Read as YAML the unquoted string at this path, whose steps are positions."""
     if not path:
-        return _unquoted(value) if isinstance(value, str) else value
+        if not isinstance(value, str):
+            return value
+        return _json_or_text(value) if "{{" in value else _unquoted(value)
     copied = value.copy()
     key = list(value)[min(path[0], len(value) - 1)] if isinstance(value, dict) else path[0]
     copied[key] = _reread(value[key], path[1:])
     return copied
+
+
+def _json_or_text(text: str) -> Json:
+    """To YAML, another tool's template, such as `{{ $labels.job }} is down`, would be a map or a fault."""
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return text
 
 
 def _unquoted(text: str) -> Json:

@@ -32,7 +32,7 @@ class Wild(NamedTuple):
 
 def _nanoseconds(value: Json) -> int | None:
     """A number is whole seconds."""
-    if value.__class__ in NUMBERS:
+    if isinstance(value, int | float) and not isinstance(value, bool):
         return int(value) * SECOND if math.isfinite(value) else None
     return parse_duration(value) if isinstance(value, str) else None
 
