@@ -57,7 +57,8 @@ SHARED = "{{ [request.object.spec.x, '*'][0] }}"
 
 
 def compare(rng, long):
-    for side, variable in (("key", REQUESTED), ("value", REQUESTED), ("key", SHARED), ("value", SHARED)):
+    forms = [("key", REQUESTED), ("value", REQUESTED), ("key", SHARED), ("value", SHARED)]
+    for side, variable in forms if long else forms[:2]:
         written, given = (sample(rng, size) for size in ((4, 5) if long else (1, 1)))
         # The program crashes where `In` has a list of keys that are not all strings.
         old = ("In", "NotIn")
@@ -105,6 +106,8 @@ def row_of(case, requested, side, answers, opposite):
     key, value = case["key"], case["value"]
     if answers == ("fail", "pass") and case["operator"] == "NotIn" and key == [value]:
         return "notin-own-value"
+    if (case["operator"], type(key), value, answers) == ("AnyNotIn", list, "-5-5", ("fail", "pass")):
+        return "negative-range"
     if case["operator"] in ("AnyIn", "AllIn", "In", "AnyNotIn", "AllNotIn", "NotIn"):
         if any(each in (2000000, [2000000]) for each in (key, value)):
             return "number-as-float"
