@@ -307,4 +307,4 @@ def test_policies_that_only_the_api_server_can_select_leave_room_for_the_others(
     assert admins in own
     assert len(own) + len(left_out) == 2001
     assert len(entries) == len(own) + 1
-    assert len(json.dumps(entries)) + len(entries) * PLAN.bundle_bytes < 1_000_000
+    assert len(json.dumps(entries)) + len(entries) * PLAN.bundle_bytes < 1_400_000

@@ -15,11 +15,15 @@ def doctor(plane, *flags):
 
 
 def test_a_sound_installation_passes_and_shows_what_an_outage_blocks(ostiary, plane):
-    with enforced(ostiary, forbid_labels("bad")):
+    selective = forbid_labels("bad", name="selective")
+    constraints = selective["spec"]["matchConstraints"]
+    constraints["resourceRules"][0]["resources"] = ["services"]
+    constraints["namespaceSelector"] = {"matchLabels": {"env": "prod"}}
+    with enforced(ostiary, forbid_labels("bad"), selective):
         done = doctor(plane)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "the API server reaches the gateway" in done.stdout
-    assert "would refuse: pods (CREATE); changes to policies" in done.stdout
+    assert "would refuse: pods (CREATE); some services (CREATE); changes to policies" in done.stdout
 
 
 def test_missing_rights_and_a_missing_service_are_named(ostiary, plane, api):

@@ -12,8 +12,8 @@ from ostiary.controllers.serving.reach import MOST_SELECTORS, Reach, in_namespac
 from ostiary.ir.selection import Folding, Shared, Stage, is_folded, is_in_stage
 from ostiary.ir.summary import PolicySummary
 
-# etcd takes 1.5 MiB. Half of this is for the shared webhooks, and half for policies' own.
-_ROOM_BYTES = 1_200_000
+_ROOM_BYTES = 1_400_000  # etcd takes 1.5 MiB
+_SHARE_BYTES = 600_000  # Past this, shared webhooks lose detail, and policies' own are folded into them.
 _MOST_OWN = 64  # The API server evaluates each one's conditions for every write that its rules match.
 _MOST_SHARED = 100
 _ANY_RESOURCE = Cell("*", "*", "*/*", "", frozenset({True}))
@@ -53,11 +53,10 @@ def lay_out(
     classes = [[need for need in needs if need.policy.fail_closed == each] for each in (True, False)]
     parted = [_fold_where_sent(coverage, alike) for alike in classes]
     own = [need for _, _, rest in parted for need in rest]
-    if len(own) > _MOST_OWN or _fitting(coverage, own, size_of, basic)[1]:
+    if len(own) > _MOST_OWN or _fitting(coverage, own, size_of, _SHARE_BYTES, basic)[1]:
         parted = [_fold_all(alike, Folding.CEL if basic else Folding.EVERY) for alike in classes]
         kept = {need.policy.ref for _, _, rest in parted for need in rest}
         own = [need for need in conditional if need.policy.ref in kept]
-    own_hooks, left_out = _fitting(coverage, own, size_of, basic)
     for detail in _DETAILS:
         shared = [
             hook
@@ -65,8 +64,10 @@ def lay_out(
             for hook in _shared_hooks(coverage, webhook, folding, folded, detail, basic)
         ]
         few = len(shared) <= _MOST_SHARED or not detail.selectors
-        if few and sum(map(size_of, shared)) <= _ROOM_BYTES / 2:
+        if few and sum(map(size_of, shared)) <= _SHARE_BYTES:
             break
+    room = _ROOM_BYTES - sum(map(size_of, shared))
+    own_hooks, left_out = _fitting(coverage, own, size_of, room, basic)
     hooks = sorted(shared + own_hooks, key=lambda hook: not hook.policies[0].fail_closed)
     return Layout(hooks, left_out)
 
@@ -98,26 +99,22 @@ def _fold_all(needs: list[Need], folding: Folding) -> tuple[Folding, list[Need],
 
 
 def _fitting(
-    coverage: Coverage, needs: list[Need], size_of: Callable[[Hook], int], basic: bool
+    coverage: Coverage, needs: list[Need], size_of: Callable[[Hook], int], room: int, basic: bool
 ) -> tuple[list[Hook], list[PolicySummary]]:
     """Policies' own webhooks, and the policies for which there is no room."""
-    hooks, left_out, room = [], [], _ROOM_BYTES // 2
+    hooks, left_out = [], []
     for policy, wants in needs:
         # A policy that a shared path can run gets its converted requests there.
         converts = basic or not is_folded(policy, Folding.CEL)
         plain = [want._replace(reach=want.reach._replace(patterns=None)) for want in wants]
-        own = [
-            Hook(None, [policy], *each, converts=converts)
-            for each in (
-                divide(coverage, _demands([Need(policy, plain)]).get(None, {}), 1) if room > 0 else ()
-            )
-        ]
+        demand = _demands([Need(policy, plain)]).get(None, {})
+        own = [Hook(None, [policy], *each, converts=converts) for each in divide(coverage, demand, 1)]
         size = sum(map(size_of, own))
-        if 0 < room >= size:
+        if size <= room:
             hooks += own
+            room -= size
         else:
             left_out.append(policy)
-        room -= size
     return hooks, left_out
 
 

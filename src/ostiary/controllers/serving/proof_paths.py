@@ -2,7 +2,14 @@
 
 import re
 
-_PROOF = re.compile(r"/proof-([0-9a-f]{32})(?=/)")
+from ostiary.model.values import JsonObject, dig
+
+_DIGITS = "[0-9a-f]{32}"
+_PROOF = re.compile(f"/proof-({_DIGITS})(?=/)")
+
+
+def is_proof(text: str) -> bool:
+    return re.fullmatch(_DIGITS, text) is not None
 
 
 def with_proof(proof: str, path: str) -> str:
@@ -19,7 +26,8 @@ def hiding_proofs(text: str) -> str:
     return _PROOF.sub("/proof-...", text)
 
 
-def proof_in(address: str) -> str:
-    """The proof in a registered path or URL, or nothing."""
+def proof_of(webhook: JsonObject) -> str:
+    """The proof in a registered webhook's path or URL, or nothing."""
+    address = dig(webhook, "clientConfig", "url") or dig(webhook, "clientConfig", "service", "path") or ""
     found = _PROOF.search(address)
     return found[1] if found else ""

@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from ostiary.controllers.serving.installation import FORMAT, PREFIX, Installation
-from ostiary.controllers.serving.proof_paths import proof_in
+from ostiary.controllers.serving.proof_paths import is_proof, proof_of
 from ostiary.controllers.serving.replicas import Replica
 from ostiary.kube.client import Client
 from ostiary.kube.mirror import Mirror, named
@@ -112,12 +112,11 @@ def _new() -> str:
 
 def _only_proofs(configuration: JsonObject) -> JsonObject:
     annotations = dig(configuration, "metadata", "annotations") or {}
-    current, following = (proof_in(f"/proof-{annotations.get(key)}/") for key in (_CURRENT, _NEXT))
+    current, following = (
+        text if is_proof(text := annotations.get(key, "")) else "" for key in (_CURRENT, _NEXT)
+    )
     # A leader of the first release keeps these annotations, and registers paths without a proof.
-    in_paths = {
-        proof_in(dig(webhook, "clientConfig", "url") or dig(webhook, "clientConfig", "service", "path") or "")
-        for webhook in configuration.get("webhooks") or ()
-    }
+    in_paths = map(proof_of, configuration.get("webhooks") or ())
     return {
         "metadata": {"name": configuration["metadata"]["name"]},
         "current": current,

@@ -193,7 +193,8 @@ class Registration:
             self._needs = served, Needs(Coverage(served))
         installation, wanted = self._installation, self._wanted()
         bundle = _bundle(wanted.authorities)
-        plan = Plan(installation, wanted.settings, self._needs[1], wanted.proofs.current, len(bundle))
+        bundle_bytes = sum(map(len, wanted.authorities))
+        plan = Plan(installation, wanted.settings, self._needs[1], wanted.proofs.current, bundle_bytes)
         validating, mutating = await self._resource_webhooks(plan, wanted.loaded)
         metadata: JsonObject = {
             "labels": wanted.settings.webhook_labels | MANAGED,

@@ -1,7 +1,9 @@
 """Are the webhooks registered and reachable, and what would their outage block?"""
 
 from collections.abc import AsyncIterator
+from itertools import product
 
+from ostiary.controllers.serving.proof_paths import proof_of
 from ostiary.kube.resources import SERVICES
 from ostiary.kube.transport import ApiError
 from ostiary.model.values import JsonObject, dig
@@ -22,6 +24,12 @@ async def registration(patient: Patient) -> AsyncIterator[Finding]:
             yield Finding(Level.WARN, text, "run `serve` with --owner, as the chart does")
         else:
             yield Finding(Level.OK, f"{name} has {len(configuration.get('webhooks') or ())} webhooks")
+    on_resources = [
+        each for each in await patient.webhooks() if not each["name"].startswith("validate-policy.")
+    ]
+    if not all(map(proof_of, on_resources)):
+        text = "the webhooks' paths hold no proof, so whoever reaches the gateway's port passes for the API server"
+        yield Finding(Level.WARN, text, "finish the upgrade: a replica of the first release knows no proofs")
 
 
 async def reachability(patient: Patient) -> AsyncIterator[Finding]:
@@ -76,10 +84,14 @@ async def outage(patient: Patient) -> AsyncIterator[Finding]:
     closed = [each for each in await patient.webhooks() if each.get("failurePolicy") == "Fail"]
     on_resources = [each for each in closed if not each["name"].startswith("validate-policy.")]
     blocked: dict[str, set[str]] = {}
-    for rule in (rule for webhook in on_resources for rule in webhook.get("rules") or ()):
-        for resource in rule["resources"]:
-            for group in rule["apiGroups"]:
-                blocked.setdefault(f"{resource}.{group}".rstrip("."), set()).update(rule["operations"])
+    for webhook in on_resources:
+        some = "some " if _is_selective(webhook) else ""
+        for rule in webhook.get("rules") or ():
+            for resource, group in product(rule["resources"], rule["apiGroups"]):
+                blocked.setdefault(f"{some}{resource}.{group}".rstrip("."), set()).update(rule["operations"])
+    for name, operations in list(blocked.items()):
+        if name.startswith("some ") and operations <= blocked.get(name.removeprefix("some "), set()):
+            del blocked[name]
     listing = [f"{name} ({', '.join(sorted(operations))})" for name, operations in sorted(blocked.items())]
     listing += ["changes to policies"] if len(closed) > len(on_resources) else []
     yield Finding(
@@ -102,6 +114,13 @@ async def outage(patient: Patient) -> AsyncIterator[Finding]:
             yield Finding(
                 Level.WARN, text, "narrow the policy that matches them, or set its failurePolicy to Ignore"
             )
+
+
+def _is_selective(webhook: JsonObject) -> bool:
+    """Whether it asks more of a request than to be outside the namespaces that every webhook spares."""
+    namespaces = webhook.get("namespaceSelector") or {}
+    narrowed = namespaces.get("matchLabels") or len(namespaces.get("matchExpressions") or ()) > 1
+    return bool(narrowed or webhook.get("objectSelector") or webhook.get("matchConditions"))
 
 
 def _spared(webhook: JsonObject) -> set[str]:
