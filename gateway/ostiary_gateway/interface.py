@@ -92,7 +92,7 @@ class Gateway(Protocol):
         """Allow, unevaluated, the requests for which `skip` is true. It is pickled for other fronts."""
 
     def trust(self, proofs: frozenset[str]) -> None:
-        """From now on observers hear only of reviews whose path holds one of these; "" stands for none."""
+        """From now on observers and added routes get only reviews whose path holds one of these, "" for none."""
 
     def hold_back(self, reason: str) -> None:
         """Report not ready for this reason, until it is empty. Reviews are still answered."""

@@ -209,6 +209,8 @@ class Webhook:
         return b"".join(chunks)
 
     async def _hand_over(self, target: Target, envelope: Envelope, body: bytes) -> bytes:
+        if not target.proven:  # Such a route asks the cluster about the user whom the review names.
+            raise _Refusal(403, "only the API server may call this path")
         try:
             request = msgspec.json.decode(body)["request"]
         except (ValueError, RecursionError):

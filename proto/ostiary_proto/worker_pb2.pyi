@@ -83,7 +83,6 @@ class Source(_message.Message):
 
     KEY_FIELD_NUMBER: _builtins.int
     UNIT_FIELD_NUMBER: _builtins.int
-    SELECTIONS_FIELD_NUMBER: _builtins.int
     REFUSAL_FIELD_NUMBER: _builtins.int
     key: _builtins.str
     """equal keys compile to the same thing"""
@@ -91,21 +90,16 @@ class Source(_message.Message):
     """JSON"""
     refusal: _builtins.str
     """when set, the unit is not compiled, and this is its error"""
-    @_builtins.property
-    def selections(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """the ends of the webhook paths that run it"""
-
     def __init__(
         self,
         *,
         key: _builtins.str = ...,
         unit: _builtins.bytes = ...,
-        selections: _abc.Iterable[_builtins.str] | None = ...,
         refusal: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "refusal", b"refusal", "selections", b"selections", "unit", b"unit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "refusal", b"refusal", "unit", b"unit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

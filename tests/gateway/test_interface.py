@@ -115,6 +115,8 @@ async def test_every_front_follows_loads_filters_routes_facts_and_observers(part
         )
         for stranger in ("/validate", f"/proof-{'b' * 32}/validate"):
             assert await client.messages(stranger, pod(name="forged")) == {"Policy gold-only failed: refused"}
+        assert {await client.post("/echo", review) for _ in range(TRIES)} == {403}
+        assert await client.messages(f"/proof-{'a' * 32}/echo", pod(name="hello")) == {"hello"}
         await client.messages(f"/proof-{'a' * 32}/validate", review)
         await until(lambda: len(seen) >= 2 * TRIES)
     for finished in seen:

@@ -69,6 +69,21 @@ def selecting(name, **selectors):
     return policy
 
 
+def deny_all(name, resources, **spec):
+    rule = {
+        "name": "deny",
+        "match": {"any": [{"resources": resources}]},
+        "validate": {"failureAction": "Enforce", "message": "never", "deny": {}},
+    }
+    annotations = {"pod-policies.kyverno.io/autogen-controllers": "none"}
+    return {
+        "apiVersion": "kyverno.io/v1",
+        "kind": "ClusterPolicy",
+        "metadata": {"name": name, "annotations": annotations},
+        "spec": {"rules": [rule], **spec},
+    }
+
+
 @pytest.fixture(scope="module")
 def namespaces(plane):
     labels = {"plain": {}, "team": {"team": "a"}, "prod": {"env": "prod"}, "tenant": {}}
@@ -97,6 +112,11 @@ def test_an_outage_blocks_only_what_a_policy_covers(ostiary, api):
         assert "Policy some failed" in refusal(api, pod(app="web", bad="1"))
         with ostiary.reaching_only():
             assert not refusal(api, pod(app="other"))
+    wildcard = {"kinds": ["Pod", "events.k8s.io/v1/Event"], "namespaces": ["pr?d*"]}
+    with enforced(ostiary, deny_all("wildcard", wildcard)):
+        assert "never" in refusal(api, pod(namespace="prod"))
+        with ostiary.reaching_only():
+            assert not refusal(api, pod(namespace="plain"))
 
 
 @pytest.mark.usefixtures("namespaces")
@@ -128,18 +148,9 @@ def conditional(number):
     conditions = [{"name": "named", "expression": test}]
     if number % 2:
         return forbid_labels("bad", name=f"many-{number}", matchConditions=conditions)
-    rule = {
-        "name": "deny",
-        "match": {"any": [{"resources": {"kinds": ["Pod"]}}]},
-        "validate": {"failureAction": "Enforce", "message": "never", "deny": {}},
-    }
-    annotations = {"pod-policies.kyverno.io/autogen-controllers": "none"}
-    return {
-        "apiVersion": "kyverno.io/v1",
-        "kind": "ClusterPolicy",
-        "metadata": {"name": f"many-{number}", "annotations": annotations},
-        "spec": {"rules": [rule], "webhookConfiguration": {"matchConditions": conditions}},
-    }
+    return deny_all(
+        f"many-{number}", {"kinds": ["Pod"]}, webhookConfiguration={"matchConditions": conditions}
+    )
 
 
 def test_more_conditions_than_a_configuration_can_hold_are_enforced(ostiary, api):

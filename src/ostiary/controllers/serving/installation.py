@@ -4,6 +4,8 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
+from ostiary.kube.resources import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS
+from ostiary.model.kinds import ApiResource
 from ostiary.model.values import JsonObject
 
 PREFIX = "ostiary.io/"
@@ -40,6 +42,15 @@ class Installation(Struct, frozen=True):
     @property
     def policy_webhooks(self) -> str:
         return f"{self.name}-policies"
+
+    @property
+    def configurations(self) -> tuple[tuple[ApiResource, str], ...]:
+        """The kind and name of each webhook configuration: validating, mutating, and for policies."""
+        return (
+            (VALIDATING_WEBHOOKS, self.resource_webhooks),
+            (MUTATING_WEBHOOKS, self.resource_webhooks),
+            (VALIDATING_WEBHOOKS, self.policy_webhooks),
+        )
 
     @property
     def host(self) -> str:

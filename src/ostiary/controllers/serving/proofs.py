@@ -17,7 +17,6 @@ from ostiary.controllers.serving.proof_paths import is_proof, proof_of
 from ostiary.controllers.serving.replicas import Replica
 from ostiary.kube.client import Client
 from ostiary.kube.mirror import Mirror, named
-from ostiary.kube.resources import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS
 from ostiary.model.values import JsonObject, dig
 
 _CURRENT, _NEXT = f"{PREFIX}proof", f"{PREFIX}next-proof"
@@ -40,16 +39,16 @@ def fingerprint(proof: str) -> str:
 
 
 class Registered:
-    """What the resource webhooks' configurations hold, as every replica follows them."""
+    """What the webhook configurations hold, as every replica follows them."""
 
     def __init__(self, client: Client, installation: Installation, on_change: Callable[[], None]) -> None:
         self.proofs: Proofs | None = None  # the last that were seen
-        self._name, self._on_change = installation.resource_webhooks, on_change
+        self._on_change = on_change
         self._in_use: set[str] = set()
         self._retired: dict[str, asyncio.TimerHandle] = {}
         self._mirrors = [
-            Mirror(client, named(resource, self._name), lambda *_: self._changed(), _only_proofs)
-            for resource in (VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS)
+            Mirror(client, named(resource, name), lambda *_: self._changed(), _only_proofs)
+            for resource, name in installation.configurations
         ]
 
     @property
@@ -69,7 +68,7 @@ class Registered:
             await mirror.synced.wait()
 
     def _changed(self) -> None:
-        if found := [each for mirror in self._mirrors if (each := mirror.get(self._name))]:
+        if found := [each for mirror in self._mirrors for each in mirror.objects()]:
             self.proofs = Proofs(found[0]["current"], found[0]["next"])
             in_use = {proof for each in found for proof in each["in_use"]}
             for proof in in_use & self._retired.keys():

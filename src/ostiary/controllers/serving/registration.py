@@ -28,7 +28,7 @@ from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
 from ostiary.kube.discovery import Served
 from ostiary.kube.mirror import Mirror, named
-from ostiary.kube.resources import CLUSTER_ROLES, MUTATING_WEBHOOKS, SERVICES, VALIDATING_WEBHOOKS
+from ostiary.kube.resources import CLUSTER_ROLES, SERVICES, VALIDATING_WEBHOOKS
 from ostiary.kube.transport import ApiError
 from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource
@@ -129,11 +129,7 @@ class Registration:
         self._needs: tuple[list[Served], Needs] | None = None
         self._validating, self._mutating, self._policies = (
             _Configuration(client, resource, name, self.wake)
-            for resource, name in (
-                (VALIDATING_WEBHOOKS, installation.resource_webhooks),
-                (MUTATING_WEBHOOKS, installation.resource_webhooks),
-                (VALIDATING_WEBHOOKS, installation.policy_webhooks),
-            )
+            for resource, name in installation.configurations
         )
 
     def wake(self) -> None:
@@ -196,16 +192,17 @@ class Registration:
         bundle_bytes = sum(map(len, wanted.authorities))
         plan = Plan(installation, wanted.settings, self._needs[1], wanted.proofs.current, bundle_bytes)
         validating, mutating = await self._resource_webhooks(plan, wanted.loaded)
-        metadata: JsonObject = {
+        metadata = {
             "labels": wanted.settings.webhook_labels | MANAGED,
-            "annotations": wanted.settings.webhook_annotations,
+            "annotations": wanted.settings.webhook_annotations | wanted.proofs.annotations(),
             "ownerReferences": await self._owner_references(),
         }
-        proving = metadata | {"annotations": metadata["annotations"] | wanted.proofs.annotations()}
         # In shadow mode another engine is in charge, and has its own say about its policies.
-        checks = [] if installation.shadow else [policy_webhook(installation, wanted.policy_kinds)]
-        await self._validating.keep(_trusting(validating, bundle), proving)
-        await self._mutating.keep(_trusting(mutating, bundle), proving)
+        checks = (
+            [] if installation.shadow else [policy_webhook(installation, wanted.policy_kinds, plan.proof)]
+        )
+        await self._validating.keep(_trusting(validating, bundle), metadata)
+        await self._mutating.keep(_trusting(mutating, bundle), metadata)
         await self._policies.keep(_trusting(checks, bundle), metadata)
         self.registered = frozenset(each.revision for each in wanted.loaded)
         now = time.monotonic()

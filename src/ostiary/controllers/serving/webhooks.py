@@ -68,7 +68,7 @@ def resource_webhooks(
     return ResourceWebhooks(entries, [hook.policies[0] for hook in hooks if not hook.shared], left_out)
 
 
-def policy_webhook(installation: Installation, kinds: Iterable[ApiResource]) -> JsonObject:
+def policy_webhook(installation: Installation, kinds: Iterable[ApiResource], proof: str = "") -> JsonObject:
     """The webhook that refuses invalid policies. No cluster needs one written to start."""
     # A constraint can follow its CRD sooner than we could register that.
     resources = {(kind.group, kind.plural) for kind in kinds if kind.group != CONSTRAINTS_GROUP}
@@ -81,7 +81,7 @@ def policy_webhook(installation: Installation, kinds: Iterable[ApiResource]) -> 
     ]
     return {
         "name": "validate-policy.ostiary.svc",
-        "clientConfig": installation.address(CHECK_PATH),
+        "clientConfig": installation.address(with_proof(proof, CHECK_PATH)),
         "rules": webhook_rules(cells),
         "failurePolicy": "Fail",
         "sideEffects": "None",

@@ -7,7 +7,7 @@ from msgspec import Struct
 from ostiary.controllers.policy_watch import is_watched
 from ostiary.controllers.serving.installation import Installation
 from ostiary.kube.client import Client
-from ostiary.kube.resources import MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS
+from ostiary.kube.resources import VALIDATING_WEBHOOKS
 from ostiary.model.kinds import ApiResource
 from ostiary.model.values import JsonObject, dig
 
@@ -31,11 +31,7 @@ class Patient(Struct, frozen=True):
 
     async def configurations(self) -> dict[str, JsonObject | None]:
         """The webhook configurations, by the names that kubectl takes."""
-        names = (
-            (VALIDATING_WEBHOOKS, self.installation.resource_webhooks),
-            (MUTATING_WEBHOOKS, self.installation.resource_webhooks),
-            (VALIDATING_WEBHOOKS, self.installation.policy_webhooks),
-        )
+        names = self.installation.configurations
         return {f"{kind.kind.lower()}/{name}": await self.client.get(kind, name) for kind, name in names}
 
     async def webhooks(self) -> list[JsonObject]:

@@ -1,11 +1,14 @@
 """Are the replicas alive, the settings readable and the policies enforced?"""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 
+from ostiary.controllers.policy_watch import is_left
 from ostiary.controllers.serving.conditions import current_conditions, is_ready
 from ostiary.controllers.serving.replicas import LEASE_SECONDS, read_replica, replica_selection
 from ostiary.controllers.settings import read_settings
+from ostiary.dialects.units import Unit
 from ostiary.kube.resources import CONFIG_MAPS, LEASES
 from ostiary.model.document import Document
 from ostiary.model.errors import InputError
@@ -71,9 +74,11 @@ async def policies(patient: Patient) -> AsyncIterator[Finding]:
             Level.FAIL, "the cluster has no policy CRDs", "install the chart with crds.install=true"
         )
         return
-    ready = 0
+    ready, excluded = 0, await _excluded_policies(patient)
     for kind in (each for each in kinds if each.kind != "PolicyException"):
         for document in map(Document, await patient.client.list(kind)):
+            if is_left(Unit(document).ref, excluded):
+                continue
             ready += is_ready(document)
             conditions = current_conditions(document)
             if not conditions:
@@ -85,6 +90,15 @@ async def policies(patient: Patient) -> AsyncIterator[Finding]:
                     level, f"{document.origin()}: {failed.get('message')}", "mend that, or delete it"
                 )
     yield Finding(Level.OK, f"{ready} ready, of {len(kinds)} kinds")
+
+
+async def _excluded_policies(patient: Patient) -> Iterable[str]:
+    """Those that are left to another engine have no status of ours. `settings` reports a bad ConfigMap."""
+    where = patient.installation
+    with suppress(InputError):
+        if config_map := await patient.client.get(CONFIG_MAPS, where.name, where.namespace):
+            return read_settings(config_map).excluded_policies
+    return ()
 
 
 def _is_fresh(lease: JsonObject) -> bool:

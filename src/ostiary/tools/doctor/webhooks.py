@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from itertools import product
 
-from ostiary.controllers.serving.proof_paths import proof_of
+from ostiary.controllers.serving.proof_paths import hiding_proofs, proof_of
 from ostiary.kube.resources import SERVICES
 from ostiary.kube.transport import ApiError
 from ostiary.model.values import JsonObject, dig
@@ -24,10 +24,7 @@ async def registration(patient: Patient) -> AsyncIterator[Finding]:
             yield Finding(Level.WARN, text, "run `serve` with --owner, as the chart does")
         else:
             yield Finding(Level.OK, f"{name} has {len(configuration.get('webhooks') or ())} webhooks")
-    on_resources = [
-        each for each in await patient.webhooks() if not each["name"].startswith("validate-policy.")
-    ]
-    if not all(map(proof_of, on_resources)):
+    if not all(map(proof_of, await patient.webhooks())):
         text = "the webhooks' paths hold no proof, so whoever reaches the gateway's port passes for the API server"
         yield Finding(Level.WARN, text, "finish the upgrade: a replica of the first release knows no proofs")
 
@@ -62,7 +59,7 @@ async def reachability(patient: Patient) -> AsyncIterator[Finding]:
         if '"validate-policy.ostiary.svc" denied' in str(error):
             yield Finding(Level.OK, "the API server reaches the gateway, and trusts its certificate")
         elif "failed calling webhook" in str(error):
-            yield Finding(Level.FAIL, str(error), _remedy(str(error), patient))
+            yield Finding(Level.FAIL, hiding_proofs(str(error)), _remedy(str(error), patient))
         else:
             yield Finding(Level.WARN, f"not checked: {error}")
     else:
