@@ -4,8 +4,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeAlias
 
-import orjson
-
 from ostiary.dialects.admission.signers import read_access
 from ostiary.dialects.classic.expressions import (
     expressions_in,
@@ -26,6 +24,7 @@ from ostiary.lang.scope import Scope, UnknownName
 from ostiary.model.errors import EvalError
 from ostiary.model.fields import Field
 from ostiary.model.lookups import ApiCall, GetObject, GlobalEntry, HttpCall, ImageData, LookupFailed, NoSource
+from ostiary.model.nesting import dump_json
 from ostiary.model.values import Json
 
 Load: TypeAlias = Callable[[Scope], Json]
@@ -156,7 +155,7 @@ def _api_call(field: Field) -> Load:
     data = compile_node(_read_pairs(field["data"]))
 
     def body(scope: Scope) -> str:
-        return orjson.dumps(data(scope)).decode() if method == "POST" else ""
+        return dump_json(data(scope)).decode() if method == "POST" else ""
 
     if field["service"]:
         call = _service_call(field["service"], method, body)

@@ -14,6 +14,7 @@ from ostiary.lang.jmespath.tree import Node
 from ostiary.lang.jmespath.values import as_text
 from ostiary.lang.scope import Context
 from ostiary.model.errors import EvalError, SourceError
+from ostiary.model.nesting import dump_json
 from ostiary.model.values import Json
 
 _MAX_CACHED_LENGTH = 512
@@ -63,7 +64,7 @@ def _in_literal(text: str, literal: str, variable: tree.Variable) -> str:
         written = text
     else:
         try:
-            written = orjson.dumps(orjson.loads(text)).decode()
+            written = dump_json(orjson.loads(text)).decode()
         except (orjson.JSONDecodeError, orjson.JSONEncodeError):
             raise _refusal(variable, "stands between backticks, and is not JSON") from None
     return written.replace("`", "\\u0060")

@@ -3,10 +3,12 @@
 from decimal import Decimal
 from typing import NoReturn
 
+import msgspec
 import orjson
 
 from ostiary.lang.scope import Context
 from ostiary.model.errors import EvalError
+from ostiary.model.nesting import dump_json
 from ostiary.model.values import Json
 
 NUMBERS = frozenset((int, float))
@@ -75,7 +77,7 @@ def as_text(context: Context, value: Json) -> str:
         return scalar_text(value)
     weigh(context, value)
     try:
-        text = orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
+        text = dump_json(value, sort_keys=True).decode()
     except orjson.JSONEncodeError as error:
         raise QueryError(f"the value cannot be written as JSON: {error}") from None
     return text.replace("<", "\\u003c").replace(">", "\\u003e").replace("&", "\\u0026")
@@ -95,5 +97,5 @@ def weigh(context: Context, value: Json) -> None:
 
 def brief(value: Json, limit: int = 200) -> str:
     """A value as an explanation shows it."""
-    text = orjson.dumps(value, default=str).decode()
+    text = msgspec.json.encode(value, enc_hook=str).decode()
     return text if len(text) <= limit else text[:limit] + "..."
