@@ -110,6 +110,14 @@ json.marshal_with_options([1], {"indent": " ", "prefix": ">"}) => ">[\n> 1\n>]"
 json.remove({"a": 1}, [""]) => {"a": 1}
 json.remove({"a": 1}, [1]) => undefined
 glob.match("a", ["ab"], "a") => undefined
+[glob.match("a/**/b", ["/"], "a/b"), glob.match("a/*/b", ["/"], "a/b"), glob.match("{a", [], "a")] => [true, false, true]
+urlquery.encode_object({"a": 1}) => undefined
+urlquery.decode_object("a=1;b=2") => undefined
+time.weekday(9223372036854775808) => undefined
+to_number("1e999") => undefined
+min({null, 1}) => 1
+json.remove({"a": [1, 2]}, [["a", 0], ["a", "1"]]) => {"a": [1]}
+sprintf("%05d %q %U", [true, 65, 65]) => "%!d(string=0true) 'A' U+0041"
 set_diff(2, 1) => undefined
 net.cidr_expand("10.0.0.0/31") => {"10.0.0.0", "10.0.0.1"}
 net.cidr_merge(["10.0.0.0/25", "10.0.0.128/25"]) => {"10.0.0.0/24"}

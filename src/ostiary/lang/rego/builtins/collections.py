@@ -37,7 +37,10 @@ def _max(collection: Items) -> Json:
 
 
 def _min(collection: Items) -> Json:
-    return min(members(collection), key=rank, default=UNDEFINED)
+    found = members(collection)
+    if isinstance(collection, RegoSet) and len(found) > 1 and found[0] is None:
+        return found[1]  # In a set, OPA takes null for "none so far".
+    return min(found, key=rank, default=UNDEFINED)
 
 
 def _sort(collection: Items) -> list[Json]:

@@ -1,5 +1,6 @@
 """Types, numbers from text, units and semantic versions."""
 
+import math
 import re
 from collections.abc import Callable
 from decimal import Decimal
@@ -34,7 +35,9 @@ def _cast(name: str) -> Callable[[Json], Json]:
 
 def _to_number(value: str | bool | int | float | None) -> Json:
     if isinstance(value, str):
-        return from_decimal(Decimal(value)) if _IS_NUMBER(value) else UNDEFINED
+        return (
+            from_decimal(Decimal(value)) if _IS_NUMBER(value) and math.isfinite(float(value)) else UNDEFINED
+        )
     return value if isinstance(value, float) else int(value or 0)
 
 

@@ -61,7 +61,7 @@ def _from_query(text: str) -> str:
 
 def _to_query_object(fields: dict[Hashable, Json]) -> str:
     pairs = [
-        (key, value if isinstance(value, str) else members_of_type(value, str))
+        (key, members_of_type(value if isinstance(value, list) else [value], str))
         for key, value in to_json(fields).items()
     ]
     return urlencode(pairs, doseq=True)
@@ -69,6 +69,8 @@ def _to_query_object(fields: dict[Hashable, Json]) -> str:
 
 def _from_query_object(text: str) -> Json:
     _from_query(text)
+    if ";" in text:
+        raise ValueError
     return parse_qs(text, keep_blank_values=True)
 
 

@@ -10,6 +10,7 @@ from ostiary.model.values import Json
 _DIRECTIVE = re.compile(
     r"%([-+ #0]*)(?:\[([0-9]{1,4})\])?([0-9]{0,4})(?:\.([0-9]{0,4}))?(?:\[([0-9]{1,4})\])?(.?)", re.DOTALL
 )
+_VERBS = {int: "vdbxXocqU", float: "vfFeEgGx", str: "vsqxX"}
 _GO_TYPES = {int: "int", float: "float64", str: "string"}
 
 
@@ -30,17 +31,22 @@ def sprintf(template: str, values: list[Json]) -> str:
         if not 0 <= position < len(arguments):
             return f"%!{verb}({'BADINDEX' if index else 'MISSING'})"
         position += 1
-        text = _format(
-            arguments[position - 1], verb, flags, None if precision is None else int(precision or 0)
-        )
-        if "-" in flags:
-            return text.ljust(int(width or 0))
-        return text.zfill(int(width or 0)) if "0" in flags else text.rjust(int(width or 0))
+        value, places = arguments[position - 1], None if precision is None else int(precision or 0)
+        if verb == "T" or verb in _VERBS[value.__class__]:
+            return _padded(_format(value, verb, flags, places), flags, width)
+        shown = _padded(_format(value, "v", flags, places), flags, width)
+        return f"%!{verb}({_GO_TYPES[value.__class__]}={shown})"
 
     filled = _DIRECTIVE.sub(fill, template)
     if position < len(arguments) and not reordered:
         filled += f"%!(EXTRA {', '.join(map(_typed, arguments[position:]))})"
     return filled
+
+
+def _padded(text: str, flags: str, width: str) -> str:
+    if "-" in flags:
+        return text.ljust(int(width or 0))
+    return text.zfill(int(width or 0)) if "0" in flags else text.rjust(int(width or 0))
 
 
 @lru_cache(maxsize=1024)
@@ -59,22 +65,27 @@ def _format(value: Json, verb: str, flags: str, precision: int | None) -> str:
             return quote(text)
         if verb in "xX":
             return text.encode().hex() if verb == "x" else text.encode().hex().upper()
-        return text if verb in "sv" else f"%!{verb}({_typed(value)})"
+        return text
     sign = "+" if "+" in flags and verb != "v" else " " if " " in flags else ""
     if isinstance(value, int):
-        if verb == "d" and precision:
-            return format(value, f"{sign}0{precision + bool(sign or value < 0)}d")
-        if verb in "vdbxXoc":
-            return (
-                chr(value)
-                if verb == "c"
-                else format(value, sign + "#" * ("#" in flags and verb in "xXb") + verb.replace("v", "d"))
-            )
-    elif verb in "fFeE":
+        return _format_integer(value, verb, "#" in flags, sign, precision)
+    if verb == "x":
+        digits, _, exponent = float.hex(value).partition("p")
+        return f"{digits.rstrip('0').rstrip('.')}p{int(exponent):+03}"
+    if verb in "fFeE":
         return format(value, f"{sign}.{6 if precision is None else precision}{verb}")
-    elif verb in "vgG":
-        return _shortest(value) if precision is None else format(value, f"{sign}.{precision}g")
-    return f"%!{verb}({_typed(value)})"
+    return _shortest(value) if precision is None else format(value, f"{sign}.{precision}g")
+
+
+def _format_integer(value: int, verb: str, prefixed: bool, sign: str, precision: int | None) -> str:
+    if verb == "U":
+        return f"U+{value % 2**64:04X}"
+    if verb in "cq":
+        letter = chr(value) if 0 <= value < 0xD800 or 0xE000 <= value <= 0x10FFFF else "\ufffd"
+        return letter if verb == "c" else f"'{quote(letter)[1:-1]}'"
+    if verb in "vd" and precision:
+        return format(value, f"{sign}0{precision + bool(sign or value < 0)}d")
+    return format(value, sign + "#" * (prefixed and verb in "xXb") + verb.replace("v", "d"))
 
 
 def _shortest(number: float) -> str:
@@ -85,4 +96,4 @@ def _shortest(number: float) -> str:
 
 
 def _typed(value: Json) -> str:
-    return f"{_GO_TYPES[value.__class__]}={value}"
+    return f"{_GO_TYPES[value.__class__]}={_format(value, 'v', '', None)}"

@@ -43,12 +43,10 @@ def _labelled(operand: Json) -> list[tuple[Json, str]]:
     """Each address with what identifies it: itself, its index or its key."""
     if isinstance(operand, list):
         pairs = list(enumerate(operand))
+    elif isinstance(operand, dict):
+        pairs = [(value_of(key), item) for key, item in operand.items()]
     else:
-        pairs = (
-            [(value_of(key), item) for key, item in operand.items()]
-            if isinstance(operand, dict)
-            else [(operand, operand)]
-        )
+        pairs = [(operand, operand)] if isinstance(operand, str) else []
     labelled = [(label, item[0] if isinstance(item, list) and item else item) for label, item in pairs]
     members_of_type([address for _, address in labelled], str)
     return labelled

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from functools import reduce
+from itertools import count
 from typing import TypeAlias
 
 from ostiary.lang.rego.builtins.collections import Items, members_of_type
@@ -69,15 +70,15 @@ def _holds(whole: Json, part: Json) -> bool:
     return bool(_is_subset(whole, part)) if nested else same(whole, part)
 
 
-def _tokens(path: Json) -> list[str]:
+def _tokens(path: Json) -> list[Json]:
     if isinstance(path, list):
-        return [str(step) for step in path]
+        return path
     if not isinstance(path, str):
         raise TypeError
     return split_pointer(path if path == "" or path.startswith("/") else f"/{path}")
 
 
-def _pruned(value: Json, paths: list[list[str]], keep: bool) -> Json:
+def _pruned(value: Json, paths: list[list[Json]], keep: bool) -> Json:
     """Keep only what the paths lead to, or all but that. UNDEFINED is nothing."""
     if [] in paths:
         return value if keep else UNDEFINED
@@ -85,15 +86,17 @@ def _pruned(value: Json, paths: list[list[str]], keep: bool) -> Json:
         return UNDEFINED if keep else value
     if not isinstance(value, list | dict):
         return value
-    pairs = enumerate(value) if isinstance(value, list) else value.items()
+    # In these paths an index is a string; OPA's number selects no item.
+    pairs = zip(map(str, count()), value, strict=False) if isinstance(value, list) else value.items()
     pruned = {
-        key: _pruned(item, [path[1:] for path in paths if path[0] == str(key)], keep) for key, item in pairs
+        key: _pruned(item, [path[1:] for path in paths if key_of(path[0]) == key], keep)
+        for key, item in pairs
     }
     left = {key: item for key, item in pruned.items() if item is not UNDEFINED}
     return list(left.values()) if isinstance(value, list) else value.__class__(left)
 
 
-def _token_lists(paths: Items) -> list[list[str]]:
+def _token_lists(paths: Items) -> list[list[Json]]:
     return [tokens for tokens in map(_tokens, members(paths)) if tokens]
 
 
@@ -109,7 +112,7 @@ def _json_remove(fields: Fields, paths: Items) -> Json:
 
 def _json_patch(document: Json, operations: list[Json]) -> Json:
     def pointer(path: Json) -> str:
-        return "".join(f"/{escape_token(token)}" for token in _tokens(path))
+        return "".join(f"/{escape_token(str(token))}" for token in _tokens(path))
 
     standard = [
         each | {field: pointer(each[field]) for field in ("path", "from") if field in each}

@@ -43,6 +43,7 @@ def _find(pattern: str, text: str, limit: int) -> list[str]:
 
 
 def _find_groups(pattern: str, text: str, limit: int) -> list[list[str]]:
+    compile_regex(pattern)  # A bad pattern is an error even when no match is wanted.
     matches = islice(find_all(pattern, text), None if limit < 0 else limit)
     return [[found[0], *(group or "" for group in found.groups())] for found in matches]
 
@@ -64,7 +65,9 @@ def _template_match(template: str, text: str, opener: str, closer: str) -> bool:
     for character in template:
         if character == opener:
             pattern, depth = pattern + (character if depth else "(?:"), depth + 1
-        elif character == closer and depth:
+        elif character == closer:
+            if not depth:
+                raise ValueError
             pattern, depth = pattern + (character if depth > 1 else ")"), depth - 1
         else:
             pattern += character if depth else _literal(character)
@@ -102,7 +105,7 @@ def _glob_pattern(glob: str, stops: str) -> str:
             raise ValueError("unclosed [")
         else:
             pattern += {"**": ".*", "*": f"{one}*", "?": one}.get(mark) or _literal(escaped or mark)
-    return f"(?s)^{pattern}$"
+    return f"(?s)^{pattern}{')' * depth}$"  # OPA closes what braces are left open.
 
 
 def _literal(text: str) -> str:

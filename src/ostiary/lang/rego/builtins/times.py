@@ -35,6 +35,8 @@ _LAYOUTS = {
 def _local(moment: Moment) -> datetime:
     parts: list[Json] = [moment, ""] if isinstance(moment, int) else [*moment, ""]
     nanoseconds, zone = parts[:2]
+    if nanoseconds.__class__ is not int or not -(2**63) <= nanoseconds < 2**63:
+        raise ValueError
     try:
         place = UTC if zone in ("", "UTC", "Local") else ZoneInfo(zone)
     except (ZoneInfoNotFoundError, OSError):
@@ -107,7 +109,7 @@ def _difference(first: Moment, second: Moment) -> list[int]:
 
 def _format(moment: Moment) -> str:
     parts: list[Json] = [moment] if isinstance(moment, int) else moment
-    layout = str(parts[2]) if len(parts) > 2 else "RFC3339Nano"
+    layout = str(parts[2]) if len(parts) > 2 and parts[2] != "" else "RFC3339Nano"
     return format_time(_LAYOUTS.get(layout, layout), _local(moment), parts[0] % SECOND)
 
 
