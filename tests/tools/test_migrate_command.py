@@ -119,3 +119,12 @@ def test_a_plural_comes_from_a_crd_among_the_inputs(tmp_path):
     done = ostiary("migrate", policy, write(tmp_path / "crd.yaml", OCTOPUS_CRD))
     assert done.code == 0
     assert "- octopodes" in done.out
+
+
+def test_a_file_that_cannot_be_read_is_named_and_the_rest_is_converted(tmp_path):
+    write(tmp_path / "good.yaml", classic(NEEDS_TEAM))
+    (tmp_path / "broken.yaml").write_text("apiVersion: kyverno.io/v1\nkind: ClusterPolicy\nspec: [")
+    done = ostiary("migrate", tmp_path)
+    assert done.code == 1
+    assert "broken.yaml" in done.err
+    assert "kind: ValidatingPolicy" in done.out

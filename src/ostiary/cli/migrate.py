@@ -7,9 +7,9 @@ from ostiary.cli.flags import UsageError
 from ostiary.cli.migrate_verify import Verifier
 from ostiary.dialects.units import sort_documents
 from ostiary.model.errors import InputError
-from ostiary.model.files import read_documents
 from ostiary.model.values import JsonObject
 from ostiary.model.yaml_writer import dump_yaml
+from ostiary.tools.inputs.policy_files import read_policy_files
 from ostiary.tools.inputs.resources import read_objects
 from ostiary.tools.linting.schemas import ANY, KnownKind, Schemas
 from ostiary.tools.migrating.conversions import Conversion
@@ -64,7 +64,10 @@ def run(arguments: argparse.Namespace) -> int:
     if (arguments.kubeconfig or arguments.context) and not arguments.cluster:
         raise UsageError("--kubeconfig and --context go with --cluster")
     kyverno = find_kyverno(arguments.kyverno) if arguments.verify and not arguments.no_kyverno else None
-    found = sort_documents(read_documents(arguments.paths))
+    faults: list[InputError] = []
+    found = sort_documents(read_policy_files(arguments.paths, warn, faults.append).documents)
+    for fault in faults:
+        print(f"Not converted: {fault}", file=sys.stderr)
     units = [unit for unit in found.units if unit.document.group == "kyverno.io"]
     if not units:
         raise InputError(f"there is no classic (kyverno.io) policy in {', '.join(arguments.paths)}")
@@ -82,7 +85,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.verify:
         verifier = Verifier(converted, objects, resources, arguments.recording)
         differing = _verify(verifier, kyverno, declined=arguments.no_kyverno)
-    return int(not all(each.is_exact for each in conversions) or differing > 0)
+    return int(not all(each.is_exact for each in conversions) or differing > 0 or bool(faults))
 
 
 def _report(conversions: list[Conversion]) -> None:

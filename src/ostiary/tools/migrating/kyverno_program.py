@@ -57,6 +57,7 @@ _CLASSIC_WITNESS = {
         ],
     },
 }
+# Policies are compiled only when there is an object.
 _BYSTANDER = {"apiVersion": "v1", "kind": "PodTemplate", "metadata": {"name": _WITNESS, "uid": _WITNESS}}
 
 
@@ -100,7 +101,7 @@ class Kyverno(Struct, frozen=True):
             {key: each["metadata"].get(key) for key in ("name", "labels")} for each in setting.namespaces
         ]
         inputs = {
-            "--resource": [*objects, _BYSTANDER],
+            "--resource": objects or [_BYSTANDER],
             "--exception": exceptions,
             "--userinfo": [_file("UserInfo", userInfo=setting.user)],
             "--values-file": [_file("Values", namespaces=setting.namespaces, namespaceSelector=selectors)],
@@ -124,9 +125,9 @@ class Kyverno(Struct, frozen=True):
             ]
             output = _run([*self.command, "apply", *words], folder)
             mutated = {dig(each, "metadata", "uid"): each for each in _read(out, "mutated")}
-            generated = list(_read(out, "generated"))
+            generated = list(_read(out, "generated")) if objects else []
         rows, reason = _rows(output), _reason(output)
-        return Answers(reason or ("" if _WITNESS in rows else "it gave no result"), rows, mutated, generated)
+        return Answers(reason or ("" if rows else "it gave no result"), rows, mutated, generated)
 
 
 def find_kyverno(named: str | None) -> Kyverno | None:

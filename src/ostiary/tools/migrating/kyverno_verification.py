@@ -1,7 +1,7 @@
 """Runs a classic policy and what it became in the real `kyverno` program, and tells where they differ."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import orjson
 from msgspec import Struct
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ostiary.facts.catalog import built_in_kinds
 from ostiary.facts.files import FileFacts
+from ostiary.lang.cel.tree import Call, Node
 from ostiary.model.fields import Field
 from ostiary.model.request import Request, Route
 from ostiary.model.values import Json, JsonObject, dig
@@ -17,7 +18,7 @@ from ostiary.tools.migrating.conversions import Conversion
 from ostiary.tools.migrating.kyverno_program import Answers, Kyverno, Setting
 from ostiary.tools.migrating.rule_syntax import names_read
 from ostiary.tools.migrating.samples import USER
-from ostiary.tools.migrating.stand_in_kind import STAND_IN, for_stand_in
+from ostiary.tools.migrating.stand_ins import STAND_IN, for_stand_in, resource_read, with_empty_lists
 from ostiary.tools.migrating.verification import Comparison, Effect, namespace_named
 
 # What a cluster gives a classic policy, and the program does not.
@@ -61,9 +62,14 @@ def check_in_kyverno(
     user = USER if all(each["kind"].endswith("ValidatingPolicy") for each in policy.documents) else {}
     creations = _creations(requests, user)
     setting = _setting(creations.values(), user, cluster)
-    new = _run_converted(kyverno, policy, exceptions, creations, setting)
+    comparison, facts = Comparison(policy, exceptions), FileFacts(cluster, complete=True)
+    stored = _resources_of(cluster, facts)
+    new = _run_converted(kyverno, policy, exceptions, creations, setting, stored)
     if new.refusal:
         return KyvernoCheck(refusal=new.refusal)
+    unmapped = stored - _resources_of(setting.objects, facts)
+    if any(resource_read(node) in unmapped for node in _nodes(policy)):
+        return KyvernoCheck(not_run="the program loads it, but cannot look up objects of a custom kind")
     old, reason = None, _why_not_offline(policy)
     if not reason:
         originals = [each.unit.document.body for each in (policy, *exceptions)]
@@ -72,7 +78,6 @@ def check_in_kyverno(
         )
         if old.refusal:
             old, reason = None, "the program does not load it"
-    comparison, facts = Comparison(policy, exceptions), FileFacts(cluster, complete=True)
     trials, generated = [], list(old.generated) if old else []
     for uid, request in creations.items():
         own = comparison.original_effect(request, facts)
@@ -93,9 +98,18 @@ def _is_for(exception: Conversion, policy: Conversion) -> bool:
     return any(each["policyName"].text() == policy.unit.ref.key for each in exempted)
 
 
+def _nodes(policy: Conversion) -> Iterator[Node]:
+    return nodes_below([each["spec"] for each in policy.documents])
+
+
+def _resources_of(objects: Sequence[JsonObject], facts: FileFacts) -> set[tuple[str, str]]:
+    kinds = (facts.catalog.of_kind(str(each.get("apiVersion")), str(each.get("kind"))) for each in objects)
+    return {(kind.api_version, kind.plural) for kind in kinds}
+
+
 def _calls_outside(policy: Conversion) -> bool:
-    nodes = nodes_below([each["spec"] for each in policy.documents])
-    return any(is_lookup(node) and is_name(getattr(node, "target", None), "http", "image") for node in nodes)
+    nodes = (node for node in _nodes(policy) if isinstance(node, Call))
+    return any(is_lookup(node) and is_name(node.target, "http", "image") for node in nodes)
 
 
 def _why_not_offline(policy: Conversion) -> str:
@@ -103,7 +117,7 @@ def _why_not_offline(policy: Conversion) -> str:
     spec = Field.root(policy.unit.document)["spec"]
     if not spec["rules"]:
         return "the program runs no cleanup policy"
-    if any(map(is_lookup, nodes_below([each["spec"] for each in policy.documents]))):
+    if any(map(is_lookup, _nodes(policy))):
         return "the program makes no lookups for a classic policy"
     return "the program has no service account" if names_read(spec) & _NOT_OFFLINE else ""
 
@@ -138,17 +152,23 @@ def _run_converted(
     exceptions: Sequence[Conversion],
     creations: dict[str, Request],
     setting: Setting,
+    stored: set[tuple[str, str]],
 ) -> Answers:
+    """Whether they load is always asked of the documents as they are."""
     excusing = [document for each in exceptions for document in each.documents]
     built_in: list[JsonObject] = []
     custom: dict[Route, list[JsonObject]] = defaultdict(list)
     for request in creations.values():
         (built_in if _is_built_in(request.object) else custom[request.route]).append(request.object)
-    answers = kyverno.apply(policy.documents, excusing, built_in, setting)
+    documents = [with_empty_lists(each, stored) for each in policy.documents]
+    if (
+        documents != policy.documents
+        and (loaded := kyverno.apply(policy.documents, excusing, [], setting)).refusal
+    ):
+        return loaded
+    answers = kyverno.apply(documents, excusing, built_in, setting)
     for route, objects in () if answers.refusal else custom.items():
-        policies, excused = (
-            [for_stand_in(each, route) for each in part] for part in (policy.documents, excusing)
-        )
+        policies, excused = ([for_stand_in(each, route) for each in part] for part in (documents, excusing))
         more = kyverno.apply(policies, excused, [each | STAND_IN for each in objects], setting)
         own_kind = {key: objects[0][key] for key in STAND_IN}
         answers.rows.update(more.rows)
