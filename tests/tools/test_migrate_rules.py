@@ -488,3 +488,17 @@ def test_an_exception_for_pods_does_not_excuse_their_ephemeral_containers():
 def test_mutations_that_depend_on_their_order_are_not_exact(second, exact):
     rules = (f"mutate: {{patchStrategicMerge: {patch}}}" for patch in ("{spec: {nodeName: a}}", second))
     assert converted(classic(*rules))[0].is_exact is exact
+
+
+@pytest.mark.parametrize("first", ["any", "all"])
+@pytest.mark.parametrize("second", ["any", "all"])
+@pytest.mark.parametrize("risky_first", [True, False])
+def test_a_missing_key_is_an_error_wherever_its_condition_is_reached(first, second, risky_first):
+    tests = [
+        condition(f"{{{{ {A} }}}}", "Equals", "x"),
+        condition("{{ request.operation }}", "Equals", "UPDATE"),
+    ]
+    gate = {}
+    for join, test in zip((first, second), tests if risky_first else reversed(tests), strict=True):
+        gate.setdefault(join, []).append(test)
+    assert_exact_on({"preconditions": gate, "validate": {"deny": {}}}, [annotated(), annotated(a="x")])

@@ -60,11 +60,18 @@ def translate_conditions(
     translator: Translator, conditions: Conditions, excused: frozenset[str] = frozenset()
 ) -> list[Code]:
     """Parts that must all hold. A key that is missing from one of the `excused` names makes them false."""
-    either = [_tracked(translator, each, excused) for each in conditions.any]
-    steps = [_Step(_in_order(either, decisive=TRUE), any(each.risky for each in either))] if either else []
-    whole = _in_order(
-        steps + [_tracked(translator, each, excused) for each in conditions.all], decisive=FALSE
+    some, every = (
+        [_tracked(translator, each, excused) for each in part] for part in (conditions.any, conditions.all)
     )
+    either = _Step(_in_order(some, decisive=TRUE) if some else TRUE, any(each.risky for each in some))
+    if conditions.all_first:
+        whole = _in_order([*every, either], decisive=FALSE)
+    elif some and any(each.risky for each in every):
+        # An error in `all` counts even when `any` is false.
+        rest = _in_order(every, decisive=FALSE)
+        whole = code.branch(either.test, rest, negate(code.guarded(rest, TRUE)))
+    else:
+        whole = _in_order([either, *every], decisive=FALSE)
     return [] if whole is TRUE else list(whole.operands) if whole.level is code.Level.AND else [whole]
 
 
@@ -85,6 +92,8 @@ def _in_order(steps: Sequence[_Step], decisive: Code) -> Code:
     for test, risky, has_keys in reversed(steps):
         if not risky or whole is negate(decisive):
             whole = any_of(test, whole) if decisive is TRUE else all_of(test, whole)
+        elif whole is decisive:
+            whole = code.guarded(test, TRUE) if decisive is TRUE else negate(code.guarded(test, TRUE))
         else:
             whole = code.branch(test, TRUE, whole) if decisive is TRUE else code.branch(test, whole, FALSE)
         whole = all_of(has_keys, whole)

@@ -65,11 +65,21 @@ class Source(Struct, frozen=True):
         )
 
     def operations(self, allowed: Sequence[str], usual: Sequence[str]) -> list[str]:
-        """Those for which the preconditions can hold."""
+        """Those for which the preconditions can hold, or be an error."""
         conditions = read_conditions(self.rule["preconditions"])
+        return [op for op in self.selection.operations(allowed, usual) if not self._rules_out(conditions, op)]
+
+    def _rules_out(self, conditions: Conditions, operation: str) -> bool:
         parts = [Conditions(conditions.any), *(Conditions((), (each,)) for each in conditions.all)]
-        named = self.selection.operations(allowed, usual)
-        return [op for op in named if not any(self._settles(part, op) is FALSE for part in parts)]
+        if not any(self._settles(part, operation) is FALSE for part in parts):
+            return False
+        # What follows a false condition of `all` is not evaluated.
+        last = next(
+            (at for at, part in enumerate(parts) if at and self._settles(part, operation) is FALSE), None
+        )
+        scratch = replace(self, found=Findings(self.found.schemas))
+        reached = Conditions(conditions.any, conditions.all[:last])
+        return FALSE in translate_conditions(scratch.translator([operation]), reached)
 
     def _settles(self, conditions: Conditions, operation: str) -> Code | None:
         if not all(
