@@ -224,7 +224,7 @@ def test_logs_are_json_and_hold_no_data_of_a_secret(gateway):
     }
 
     def logged():
-        assert "aHVudGVyMg" in message(gateway.validate(review_of(secret)))
+        assert message(gateway.validate(review_of(secret))) == "Policy no-secrets failed: [redacted]"
         return [
             event
             for event in gateway.events("slow review")
@@ -233,6 +233,7 @@ def test_logs_are_json_and_hold_no_data_of_a_secret(gateway):
 
     assert list(wait_for(logged)[0]["policies"]) == ["ValidatingPolicy no-secrets"]
     assert all(json.loads(line)["level"] for line in gateway.log)
+    assert "no-secrets failed" not in "".join(gateway.log)
     assert "aHVudGVyMg" not in "".join(gateway.log) + gateway.get("/metrics")[1] + gateway.get("/slo")[1]
 
 

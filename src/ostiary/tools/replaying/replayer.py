@@ -18,10 +18,11 @@ from ostiary.model.lookups import Facts
 from ostiary.model.patch import PatchError, apply_patch, diff
 from ostiary.model.request import Request, Route
 from ostiary.model.result import Action, PolicyRef, Result, Status
+from ostiary.model.url_credentials import MARK
 from ostiary.model.values import Json, JsonObject, equal
 from ostiary.tools.recording.entries import faults_of
 from ostiary.tools.recording.format import Entry, Fault
-from ostiary.tools.recording.redaction import MARK, Redactor
+from ostiary.tools.recording.redaction import Redactor
 from ostiary.tools.replaying.recorded_facts import RecordedFacts
 from ostiary.tools.replaying.tripwires import WiredContext, holds_redacted, wired
 

@@ -10,8 +10,8 @@ import msgspec
 
 from ostiary.lang.scope import Context
 from ostiary.model.request import Request
+from ostiary.model.url_credentials import MARK
 from ostiary.model.values import Json
-from ostiary.tools.recording.redaction import MARK
 
 Trip = Callable[[], None]
 
