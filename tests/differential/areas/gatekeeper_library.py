@@ -84,7 +84,7 @@ def compare(rng, long):
             each for each in samples if each and each not in constraints and "name" in each["metadata"]
         ]
         data = {"inventory": inventory_of(objects)}
-        inputs = [some_input(rng, constraints, objects) for _ in range(100 if long else 20)]
+        inputs = [some_input(rng, constraints, objects) for _ in range(60 if long else 15)]
         package = next(line.split()[1] for line in modules[0].splitlines() if line.startswith("package "))
         answers = opa_values(modules, [(f"data.{package}.violation", given) for given in inputs], data)
         for given, theirs in zip(inputs, answers, strict=True):

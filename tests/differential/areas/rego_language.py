@@ -37,6 +37,10 @@ HELPERS = [
 # fmt: on
 COMMON = "g(x) = [x] { x != null }\nq = input.a { input.b }\ns[x] { x := input.b[_] }"
 VALUES = ["x", "x", "x", "input.a", "input.b", "input.a.a", "input.b[0]", "input.none"]
+LATE = re.compile(
+    r"p\[x\] \{ .*(?:every|\|).*\bx\b.*; .*\bx\b"
+)  # A nested body reads x before a line binds it.
+REPLACED = re.compile(r".*contains .*input.* if .*with input\S* as .*\|")
 FORMS = {"T": TERMS, "L": LINES, "B": BINDINGS, "V": VALUES}
 
 
@@ -69,10 +73,14 @@ def compare(rng, long):
         if theirs == ILL_TYPED and ours != REFUSED:
             yield Comparison(programs[at], theirs, ours, "rego-types-not-checked")
         else:
-            yield Comparison(programs[at], REFUSED, ours)
+            yield Comparison(
+                programs[at], REFUSED, ours, "rego-line-order" if LATE.match(programs[at]) else ""
+            )
 
 
 def known(program, theirs, ours):
-    """OPA drops a conflict that arises under `walk`, and may find a line undefined before it meets one."""
+    if REPLACED.match(program) and ERROR not in (theirs, ours):
+        return "rego-with-in-head"
+    # OPA drops a conflict that arises under `walk`, and may find a line undefined before it meets one.
     may_conflict = "walk(" in program or ("f(x) = x[_]" in program and program.count("f(") > 1)
     return "rego-conflict-unseen" if may_conflict and (theirs == ERROR) != (ours == ERROR) else ""
