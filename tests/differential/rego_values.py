@@ -19,16 +19,18 @@ ERROR, REFUSED, ILL_TYPED = "an error", "refused", "refused for its types"
 def opa_values(modules, questions, data=None):
     """Answer each (rule's path, input) with ERROR, `[]` for undefined, or `[value]`.
 
-    Each question is a test of its own, so that an error ends no other.
+    Each question is a test of its own, so that an error ends no other. Inputs are stored as text, since
+    a `with` in a module would change one that is stored as data.
     """
     tests = [
-        f"test_{at} {{ found := [x | x := {path} with input as data.inputs[{at}]]; print(json.marshal(found)) }}"
+        f"test_{at} {{ given := json.unmarshal(data.inputs[{at}]); "
+        f"found := [x | x := {path} with input as given]; print(json.marshal(found)) }}"
         for at, (path, _) in enumerate(questions)
     ]
     with tempfile.TemporaryDirectory() as name:
         folder = _saved(name, [*modules, "\n".join(["package questions", *tests])])
         (folder / "data.json").write_text(
-            json.dumps({"inputs": [given for _, given in questions]} | (data or {}))
+            json.dumps({"inputs": [json.dumps(given) for _, given in questions]} | (data or {}))
         )
         done = offline("opa", "test", "--v0-compatible", "-v", "--format=json", "--timeout=5m", folder)
     assert done.stdout.startswith("["), done.stdout[:2000] + done.stderr[:2000]

@@ -10,7 +10,7 @@ from tests.differential.rego_values import ERROR, ILL_TYPED, REFUSED, opa_refusa
 # T is a term, L a line, and V a value of the input's or the variable x.
 # fmt: off
 TERMS = [
-    "V", "V", "V", "V", "1", '"a"', "true", "false", "null", "[T, T]", "{T, T}", '{"k": T}', "V + 1", "V - V",
+    "V", "V", "V", "V", "1", '"a"', "true", "false", "null", "[T, T]", "{T, T}", '{"k": T}', "(V + 1)", "(V - V)",
     "count(V)", "[z | z := V[_]]", "{z | V[z]}", "{k: z | z := V[k]}", "[1 | L]", "f(T)", "g(V)", "q", "s", "s[V]",
     'object.get(V, "a", T)', "V[0]", "V[V]", "(V == T)", "(V in V)", "({V} | {T})", "({V} & s)",
 ]
@@ -37,10 +37,7 @@ HELPERS = [
 # fmt: on
 COMMON = "g(x) = [x] { x != null }\nq = input.a { input.b }\ns[x] { x := input.b[_] }"
 VALUES = ["x", "x", "x", "input.a", "input.b", "input.a.a", "input.b[0]", "input.none"]
-LATE = re.compile(
-    r"p\[x\] \{ .*(?:every|\|).*\bx\b.*; .*\bx\b"
-)  # A nested body reads x before a line binds it.
-REPLACED = re.compile(r".*contains .*input.* if .*with input\S* as .*\|")
+LATE_BINDING = "p[x] { "  # starts the one form in which a line may read x before another binds it
 FORMS = {"T": TERMS, "L": LINES, "B": BINDINGS, "V": VALUES}
 
 
@@ -74,13 +71,14 @@ def compare(rng, long):
             yield Comparison(programs[at], theirs, ours, "rego-types-not-checked")
         else:
             yield Comparison(
-                programs[at], REFUSED, ours, "rego-line-order" if LATE.match(programs[at]) else ""
+                programs[at],
+                REFUSED,
+                ours,
+                "rego-line-order" if programs[at].startswith(LATE_BINDING) else "",
             )
 
 
 def known(program, theirs, ours):
-    if REPLACED.match(program) and ERROR not in (theirs, ours):
-        return "rego-with-in-head"
-    # OPA drops a conflict that arises under `walk`, and may find a line undefined before it meets one.
-    may_conflict = "walk(" in program or ("f(x) = x[_]" in program and program.count("f(") > 1)
+    """OPA evaluates a line's references first, so it may find the line undefined before it meets a conflict."""
+    may_conflict = "f(x) = x[_]" in program and program.count("f(") > 1
     return "rego-conflict-unseen" if may_conflict and (theirs == ERROR) != (ours == ERROR) else ""
