@@ -158,9 +158,10 @@ def test_with_nothing_to_judge_the_exit_code_is_kyvernos(tmp_path, words, code, 
     assert said in done.err
 
 
-def test_an_empty_folder_of_policies_is_a_mistake(tmp_path):
+def test_an_empty_folder_or_a_failed_export_of_policies_is_a_mistake(tmp_path):
     (tmp_path / "none").mkdir()
-    assert ostiary("apply", "none", "-r", "good.yaml").code == 1
+    (tmp_path / "none.yaml").touch()
+    assert [ostiary("apply", name, "-r", "good.yaml").code for name in ("none", "none.yaml")] == [1, 1]
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from ostiary.dialects.units import configures_policies, is_policy
 from ostiary.facts.catalog import Catalog
 from ostiary.facts.files import Mocks
 from ostiary.model.document import Document
-from ostiary.model.errors import InputError
+from ostiary.model.errors import InputError, Origin
 from ostiary.model.files import find_files
 from ostiary.model.request import OPERATIONS
 from ostiary.tools.evaluator import Evaluator
@@ -46,8 +46,12 @@ class Inputs(Struct, frozen=True):
         """Fail the run, after the rest was judged."""
         if self.faults:
             sys.stdout.flush()
-            number = len(self.faults)
-            raise InputError(f"{number} {'input' if number == 1 else 'inputs'} could not be used; see above")
+            first, others = self.faults[0], len(self.faults) - 1
+            place = Origin(first.origin.file, first.origin.line)
+            more = f", and {others} more above" if others else ""
+            raise InputError(
+                f"not all was judged, because of {place} ({first.problem.splitlines()[0]}){more}"
+            )
 
     def evaluator(self) -> Evaluator:
         return Evaluator(
@@ -179,7 +183,7 @@ def _account_for_sources(sources: dict[str, Path], files: PolicyFiles, has_other
     judging = [each for each in files.documents if is_policy(each) and not is_exception(each)]
     if not (judging or files.passed_over or has_other_news):
         problem = f"there is no policy in {', '.join(sources) or 'the cluster'}"
-        if files.documents or not sources or any(path.is_dir() for path in sources.values()):
+        if files.documents or not sources or any(map(_is_no_charts_output, sources.values())):
             raise InputError(problem)
         warn(f"{problem}, so nothing was judged")
     by_file: dict[str, list[Document]] = {}
@@ -191,6 +195,11 @@ def _account_for_sources(sources: dict[str, Path], files: PolicyFiles, has_other
             warn(f"{source} holds no policy, so its objects only answer lookups; to judge them, use -r")
 
 
+def _is_no_charts_output(path: Path) -> bool:
+    """Helm prints a line break at least, whereas an export that failed leaves no byte."""
+    return path.is_dir() or (path.is_file() and not path.stat().st_size)
+
+
 def _warn_of_unread_flags(inputs: Inputs, arguments: argparse.Namespace) -> None:
     """Whether these flags have an effect depends on the files."""
     settings = {setting.partition("=")[0].strip() for setting in arguments.set}
@@ -198,9 +207,8 @@ def _warn_of_unread_flags(inputs: Inputs, arguments: argparse.Namespace) -> None
         for name in sorted(settings - {"request.operation"}):
             warn(f"--set {name} has no effect, since only classic policies read such values")
     has_plain_objects = any(each.request is None and not each.is_payload for each in inputs.subjects)
-    if (inputs.subjects or getattr(arguments, "uid", "")) and not (
-        has_plain_objects or getattr(arguments, "cluster", False)
-    ):
+    has_requests = bool(inputs.subjects) or "--uid" in arguments.typed
+    if has_requests and not (has_plain_objects or getattr(arguments, "cluster", False)):
         unread = {"--userinfo"} if arguments.target_resource else {"--userinfo", "--namespace"}
         unread &= arguments.typed
         for flag in sorted(unread | {f"--set {name}" for name in settings & {"request.operation"}}):
