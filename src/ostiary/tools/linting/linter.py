@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ostiary.dialects.units import NATIVE_GROUP, Unit
 from ostiary.facts.files import FileFacts
 from ostiary.ir.effects import MutateExisting
-from ostiary.ir.policy import Policy
+from ostiary.ir.policy import Policy, PolicyException
 from ostiary.model.document import Document
 from ostiary.model.errors import InputError
 from ostiary.model.fields import Field
@@ -13,6 +13,7 @@ from ostiary.model.result import PolicyRef
 from ostiary.tools.inputs.policies import dialect_of, load_policies, refusal_of
 from ostiary.tools.inputs.resources import subjects_of
 from ostiary.tools.linting.cost_checks import check_costs
+from ostiary.tools.linting.difference_checks import check_differences
 from ostiary.tools.linting.exception_checks import check_exception
 from ostiary.tools.linting.field_checks import check_fields
 from ostiary.tools.linting.match_checks import check_matches
@@ -44,6 +45,9 @@ def lint(
         problems += _check_policy(policy, loaded.units[policy.origin], schemas)
     for exception in loaded.exceptions:
         problems += check_exception(exception, loaded.units[exception.origin].document, loaded.policies, now)
+    compiled: list[Policy | PolicyException] = [*loaded.policies, *loaded.exceptions]
+    for each in compiled:
+        problems += check_differences(each, loaded.units[each.origin].document)
     samples = [
         Probe(facts.catalog.of_kind(subject.identity.api_version, subject.identity.kind), subject.body)
         for subject in subjects_of(resources, facts.catalog)

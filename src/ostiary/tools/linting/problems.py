@@ -17,6 +17,7 @@ CHECKS = {
     "not-idempotent": "Running the mutation again changes the object again.",
     "same-path": "Two mutations write the same field.",
     "gitops-loop": "The mutation overwrites what a manifest sets, so Argo CD or Flux keeps setting it back.",
+    "differs-from-kyverno": "Ostiary may allow what Kyverno denies, by a row of docs/differences.md.",
     "expired-exception": "The exception has expired.",
     "broad-exception": "The exception lifts more than a set of objects from a named policy.",
     "unused-exception": "The exception names a policy or a rule that is not there.",

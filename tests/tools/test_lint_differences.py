@@ -1,0 +1,126 @@
+"""`lint` names each form with which Ostiary may allow what Kyverno denies, and not its nearest safe form."""
+
+import json
+import re
+
+import pytest
+
+from ostiary.tools.linting.difference_checks import ROWS
+from tests.support.command import ostiary, write
+from tests.support.samples import cel_policy, classic, classic_exception, rule, validating
+
+NO_AUTOGEN = {"autogen": {"podControllers": {"controllers": []}}}
+PATCH = {
+    "patchType": "JSONPatch",
+    "jsonPatch": {"expression": "[JSONPatch{op: 'add', path: '/spec/hostname', value: 'a'}]"},
+}
+
+
+def when(key, operator="Equals", value="a"):
+    return {"all": [{"key": key, "operator": operator, "value": value}]}
+
+
+def denies(conditions, kind="ConfigMap"):
+    return classic("p", rule("r", [kind], validate={"deny": {"conditions": conditions}}))
+
+
+def each_volume(**loop):
+    return classic("p", rule("r", validate={"foreach": [{"list": "request.object.spec.volumes", **loop}]}))
+
+
+def mutates_each(listed):
+    loop = {"list": listed, "patchStrategicMerge": {"spec": {"hostname": "a"}}}
+    return classic("p", rule("r", mutate={"foreach": [loop]}))
+
+
+def applies(expression, **spec):
+    mutation = {"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": expression}}
+    return cel_policy("MutatingPolicy", "m", mutations=[mutation], **spec)
+
+
+def with_variable(expression):
+    variables = [{"name": "a", "expression": expression}]
+    return applies("Object{spec: Object.spec{hostname: variables.a}}", variables=variables)
+
+
+def lifts(conditions):
+    exception = classic_exception("e", "p", ["r"], names=["a"])
+    return exception | {"spec": exception["spec"] | {"conditions": conditions}}
+
+
+def for_users(**who):
+    match = {"any": [{"resources": {"kinds": ["ConfigMap"]}, **who}]}
+    return classic("p", {"name": "r", "match": match, "validate": {"deny": {}}}, background=False)
+
+
+DATA = "request.object.data"
+NAMESPACE = when("{{ request.object.metadata.namespace }}")
+HOST = {"spec": {"hostname": "a"}}
+# For each row: a policy that it affects, and one like it that it does not.
+CASES = {
+    "autogen-json-patch": (
+        cel_policy("MutatingPolicy", "m", mutations=[PATCH]),
+        cel_policy("MutatingPolicy", "m", mutations=[PATCH], **NO_AUTOGEN),
+    ),
+    "autogen-variables": (with_variable("object.spec.containers[0].name"), with_variable("'object.spec'")),
+    "autogen-metadata": (
+        applies("Object{metadata: Object.metadata{labels: {'a': 'b'}}}"),
+        applies("Object{spec: Object.spec{hostname: 'metadata'}}"),
+    ),
+    "autogen-object-namespace": (
+        validating("v", "object.metadata.namespace != 'a'"),
+        validating("v", "request.namespace != 'object.metadata.namespace'"),
+    ),
+    "autogen-namespace": (denies(NAMESPACE, "Pod"), denies(NAMESPACE)),
+    "autogen-element-scope": (each_volume(elementScope=False, pattern=HOST), each_volume(pattern=HOST)),
+    "autogen-empty-any": (denies({"any": []}, "Pod"), denies({"any": []})),
+    "foreach-precondition-missing-key": (
+        each_volume(preconditions=when("{{ element.hostPath.path }}"), deny={}),
+        each_volume(preconditions=when("{{ element.hostPath.path || '' }}"), deny={}),
+    ),
+    "mutate-list-missing": (
+        mutates_each("request.object.spec.initContainers"),
+        mutates_each("request.object.spec.initContainers[]"),
+    ),
+    "notin-own-value": (
+        denies(when(f"{{{{ keys({DATA}) }}}}", "NotIn", "a")),
+        denies(when(f"{{{{ keys({DATA}) }}}}", "NotIn", ["a"])),
+    ),
+    "negative-range": (
+        denies(when("{{ request.object.size }}", "AnyNotIn", "-5-5")),
+        denies(when("{{ request.object.size }}", "AnyNotIn", "1-5")),
+    ),
+    "number-as-float": (
+        denies(when("{{ request.object.size }}", "AnyNotIn", [2_000_000])),
+        denies(when("{{ request.object.size }}", "AnyNotIn", [2_000])),
+    ),
+    "operands-not-compared": (
+        lifts(when("{{ request.object.size }}", "NotEquals")),
+        lifts(when("{{ request.object.size }}")),
+    ),
+    "role-scope": (for_users(clusterRoles=["edit"]), for_users(roles=["shop:edit"])),
+    "sum-of-nothing": (
+        denies(when("{{ sum(request.object.sizes) }}")),
+        denies(when("{{ sum(request.object.sizes || `[0]`) }}")),
+    ),
+    "external-url-by-name": (
+        denies(when(f"{{{{ is_external_url({DATA}.url) }}}}")),
+        denies(when(f"{{{{ {DATA}.is_external_url }}}}")),
+    ),
+    "time-layout-of-digits": (
+        denies(when(f"{{{{ time_parse('20060102', {DATA}.day) }}}}")),
+        denies(when(f"{{{{ time_parse('2006-01-02', {DATA}.day) }}}}")),
+    ),
+}
+
+
+def rows_named(folder, document):
+    problems = json.loads(ostiary("lint", write(folder / "p.yaml", document), "-o", "json").out)
+    assert not [each for each in problems if each["check"] == "invalid"]
+    messages = [each["message"] for each in problems if each["check"] == "differs-from-kyverno"]
+    return [re.search('see "(.+)" in docs/differences.md', message)[1] for message in messages]
+
+
+@pytest.mark.parametrize("row", ROWS)
+def test_a_policy_that_a_row_affects_is_named(tmp_path, row):
+    assert [rows_named(tmp_path, document) for document in CASES[row]] == [[row], []]
