@@ -24,9 +24,10 @@ _MAX_LENGTH = 100_000
 class _Parser(Parser):
     def _token_led_lbracket(self, left: Json) -> Json:
         """The package forgets that a slice after an index, as in `a[0][1:].b`, starts a projection."""
-        if left["type"] == "index_expression" and "colon" in (self._lookahead(0), self._lookahead(1)):
+        base: Json = super()  # Its stubs leave out these methods.
+        if left["type"] == "index_expression" and "colon" in (base._lookahead(0), base._lookahead(1)):
             left = {"type": "subexpression", "children": [left]}
-        return super()._token_led_lbracket(left)
+        return base._token_led_lbracket(left)
 
 
 def parse(source: str, read_text: Callable[[str], Node] = tree.Literal) -> Node:

@@ -41,6 +41,7 @@ def _expand(context: Context, cidr: str) -> RegoSet:
 
 def _labelled(operand: Json) -> list[tuple[Json, str]]:
     """Each address with what identifies it: itself, its index or its key."""
+    pairs: list[tuple[Json, Json]]
     if isinstance(operand, list):
         pairs = list(enumerate(operand))
     elif isinstance(operand, dict):
