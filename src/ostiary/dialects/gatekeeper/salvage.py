@@ -1,7 +1,10 @@
 """Stands in for a constraint or a mutator that does not compile."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
+from ostiary.dialects.compiler import Outline
 from ostiary.dialects.gatekeeper import constraints, mutators
 from ostiary.dialects.gatekeeper.matching import read_apply_to, read_match
 from ostiary.dialects.gatekeeper.settings import not_excluded
@@ -9,6 +12,7 @@ from ostiary.dialects.salvage import (
     as_list,
     as_object,
     attempt,
+    holding,
     is_readable,
     objects_with,
     readable_keys,
@@ -17,10 +21,11 @@ from ostiary.dialects.salvage import (
 )
 from ostiary.dialects.units import CONSTRAINTS_GROUP, Unit
 from ostiary.ir.effects import Validate
+from ostiary.ir.match import AllOf, AnyOf, Kind, Match
 from ostiary.ir.policy import Policy, Rule, Triggers
 from ostiary.model.errors import InputError
 from ostiary.model.fields import Field
-from ostiary.model.result import Action
+from ostiary.model.result import Action, Wording
 from ostiary.model.values import Json, JsonObject, dig
 
 
@@ -30,7 +35,7 @@ def salvage_policy(unit: Unit, error: InputError) -> Policy | None:
     is_constraint = document.group == CONSTRAINTS_GROUP
     if not (is_constraint or document.kind in mutators.KINDS):
         return None  # It matches no requests itself.
-    core = {"match": _widened(place, spec.get("match")), "applyTo": _applied_to(place, spec.get("applyTo"))}
+    core = {"match": _widened(place, spec.get("match"))}
 
     def having(fields: JsonObject) -> Unit:
         return replace(unit, document=replace(document, body=document.body | {"spec": core | fields}))
@@ -42,7 +47,10 @@ def salvage_policy(unit: Unit, error: InputError) -> Policy | None:
         outline = attempt(lambda: constraints.outline(actions), None) or constraints.outline(having({}))
         exemption = not_excluded("webhook", "audit")
     else:
-        outline = mutators.outline(having({}))
+        anything = document.kind == "AssignMetadata"
+        kinds = Kind("*", "*", "*") if anything else AnyOf(tuple(_applied_to(place, spec.get("applyTo"))))
+        match = AllOf((kinds, read_match(holding(place, core["match"]))))
+        outline = Outline(match, Action.DENY, True, Wording.CONSTRAINT)
         exemption = not_excluded("mutation-webhook", "mutation-webhook")
     rule = Rule("", outline.match, Validate((), outline.actions or Action.AUDIT), conditions=(exemption,))
     return Policy(
@@ -72,11 +80,10 @@ def _widened(place: Field, block: Json) -> Json:
     return {"kinds": kinds} | readable_keys(read_match, place, block)
 
 
-def _applied_to(place: Field, entries: Json) -> list[JsonObject]:
-    return [
-        each
-        if is_readable(read_apply_to, place, [each])
-        else {"groups": texts_at(("groups",), each) or ["*"], "versions": ["*"], "kinds": kinds}
-        for each in objects_with(("kinds", "kind"), entries)
-        if (kinds := texts_at(("kinds", "kind"), each))
-    ]
+def _applied_to(place: Field, entries: Json) -> Iterator[Match]:
+    for each in objects_with(("kinds", "kind"), entries):
+        if is_readable(read_apply_to, place, [each]):
+            yield read_apply_to(holding(place, [each]))
+        else:
+            groups, kinds = texts_at(("groups",), each) or ["*"], texts_at(("kinds", "kind"), each)
+            yield from (Kind(group, "*", kind) for group in groups for kind in kinds)
