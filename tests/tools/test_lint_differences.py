@@ -69,7 +69,11 @@ CASES = {
     ),
     "autogen-object-namespace": (
         validating("v", "object.metadata.namespace != 'a'"),
-        validating("v", "request.namespace != 'object.metadata.namespace'"),
+        validating("v", "request.namespace != 'a'"),
+    ),
+    "autogen-spelling": (
+        validating("v", "object.?spec.?hostname.hasValue()"),
+        validating("v", "object.spec.?hostname.hasValue()"),
     ),
     "autogen-namespace": (denies(NAMESPACE, "Pod"), denies(NAMESPACE)),
     "autogen-element-scope": (each_volume(elementScope=False, pattern=HOST), each_volume(pattern=HOST)),

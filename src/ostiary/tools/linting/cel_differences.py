@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from ostiary.ir.policy import Policy
-from ostiary.lang.cel.tree import Call, Index, Literal, Name, Node, ObjectLiteral, Select, walk
+from ostiary.lang.cel.tree import Call, Index, Literal, Name, Node, ObjectLiteral, Select, dotted_name, walk
 from ostiary.model.fields import Field
 from ostiary.tools.linting.expressions import expressions_in
 
 _OBJECTS = ("object", "oldObject")
+_REWRITTEN = [(name, part) for name in _OBJECTS for part in ("spec", "metadata")]
 
 
 def in_cel_policy(policy: Policy, spec: Field) -> Iterator[tuple[str, Field]]:
@@ -21,12 +22,22 @@ def in_cel_policy(policy: Policy, spec: Field) -> Iterator[tuple[str, Field]]:
             if any(map(_sets_metadata, walk(expression.tree))):
                 yield "autogen-metadata", expression.field
     for expression in expressions_in(spec):
+        is_rewritten = not (expression.variable and spec["mutations"])
+        if is_rewritten and any(map(_misleads_a_textual_rewrite, walk(expression.tree))):
+            yield "autogen-spelling", expression.field
         reads = {path[1:] for path in map(_path, walk(expression.tree)) if path and path[0] in _OBJECTS}
-        if expression.variable and spec["mutations"]:
+        if not is_rewritten:
             if reads & {("spec",), ("metadata",)}:
                 yield "autogen-variables", expression.field
         elif reads & {("metadata", "name"), ("metadata", "namespace")}:
             yield "autogen-object-namespace", expression.field
+
+
+def _misleads_a_textual_rewrite(node: Node) -> bool:
+    """Kyverno replaces the text `object.spec` wherever it stands, and no other spelling of it."""
+    if isinstance(node, Literal):
+        return isinstance(node.value, str) and any(".".join(each) in node.value for each in _REWRITTEN)
+    return _path(node) in _REWRITTEN and dotted_name(node) is None
 
 
 def _sets_metadata(node: Node) -> bool:

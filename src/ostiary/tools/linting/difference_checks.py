@@ -16,6 +16,7 @@ ROWS = {
     "autogen-variables": "evaluates this variable on a Pod controller itself, not on its template",
     "autogen-metadata": "gives an error when this sets the metadata of a Pod controller's template",
     "autogen-object-namespace": "looks for the name or namespace in a Pod controller's template, which has none",
+    "autogen-spelling": "rewrites this for Pod controllers as text, which misses or spoils a part",
     "autogen-namespace": "looks for the namespace in a Pod controller's template, which has none",
     "autogen-element-scope": "drops this setting from its rules for Pod controllers",
     "autogen-empty-any": "drops this empty list from its rules for Pod controllers",
