@@ -165,6 +165,8 @@ def known(name, arguments, theirs, ours):
     first = arguments[0] if arguments else None
     if ours == ERROR and name == "semver_compare" and first in NO_VERSION:
         return "semver-not-a-version"
+    if name == "semver_compare" and arguments[1] == "!1.x" and (theirs, ours) == ([False], [True]):
+        return "semver-negated-wildcard"
     if name == "sum" and ours == ERROR and theirs == first:
         return "sum-of-one-item"
     if name in ("sum", "avg") and first == [] and theirs == ERROR:

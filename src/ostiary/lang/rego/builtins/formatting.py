@@ -11,6 +11,7 @@ _DIRECTIVE = re.compile(
     r"%([-+ #0]*)(?:\[([0-9]{1,4})\])?([0-9]{0,4})(?:\.([0-9]{0,4}))?(?:\[([0-9]{1,4})\])?(.?)", re.DOTALL
 )
 _VERBS = {int: "vdbxXocqU", float: "vfFeEgGx", str: "vsqxX"}
+_PLAIN_VERBS = {int: "d", float: "g", str: "s"}
 _GO_TYPES = {int: "int", float: "float64", str: "string"}
 
 
@@ -34,7 +35,7 @@ def sprintf(template: str, values: list[Json]) -> str:
         value, places = arguments[position - 1], None if precision is None else int(precision or 0)
         if verb == "T" or verb in _VERBS[value.__class__]:
             return _padded(_format(value, verb, flags, places), flags, width)
-        shown = _padded(_format(value, "v", flags, places), flags, width)
+        shown = _padded(_format(value, _PLAIN_VERBS[value.__class__], flags, places), flags, width)
         return f"%!{verb}({_GO_TYPES[value.__class__]}={shown})"
 
     filled = _DIRECTIVE.sub(fill, template)
@@ -74,7 +75,9 @@ def _format(value: Json, verb: str, flags: str, precision: int | None) -> str:
         return f"{digits.rstrip('0').rstrip('.')}p{int(exponent):+03}"
     if verb in "fFeE":
         return format(value, f"{sign}.{6 if precision is None else precision}{verb}")
-    return _shortest(value) if precision is None else format(value, f"{sign}.{precision}g")
+    if precision is None:
+        return sign * (value >= 0) + _shortest(value)
+    return format(value, f"{sign}.{precision}g")
 
 
 def _format_integer(value: int, verb: str, prefixed: bool, sign: str, precision: int | None) -> str:
