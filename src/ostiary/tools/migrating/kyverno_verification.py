@@ -2,23 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 import orjson
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ostiary.facts.catalog import built_in_kinds
 from ostiary.facts.files import FileFacts
 from ostiary.lang.cel.tree import Call, Node
 from ostiary.model.fields import Field
+from ostiary.model.kinds import ApiResource
 from ostiary.model.request import Request, Route
 from ostiary.model.values import Json, JsonObject, dig
+from ostiary.tools.linting.schemas import Schemas
 from ostiary.tools.migrating.cel_syntax import is_lookup, is_name, nodes_below
 from ostiary.tools.migrating.conversions import Conversion
 from ostiary.tools.migrating.kyverno_program import Answers, Kyverno, Setting
 from ostiary.tools.migrating.rule_syntax import names_read
 from ostiary.tools.migrating.samples import USER
-from ostiary.tools.migrating.stand_ins import STAND_IN, for_stand_in, resource_read, with_empty_lists
+from ostiary.tools.migrating.stand_ins import STAND_IN, Stored, for_stand_in, resource_read, with_whole_lists
 from ostiary.tools.migrating.verification import Comparison, Effect, namespace_named
 
 # What a cluster gives a classic policy, and the program does not.
@@ -67,15 +69,13 @@ def check_in_kyverno(
     new = _run_converted(kyverno, policy, exceptions, creations, setting, stored)
     if new.refusal:
         return KyvernoCheck(refusal=new.refusal)
-    unmapped = stored - _resources_of(setting.objects, facts)
+    unmapped = stored.keys() - _resources_of(setting.objects, facts).keys()
     if any(resource_read(node) in unmapped for node in _nodes(policy)):
         return KyvernoCheck(not_run="the program loads it, but cannot look up objects of a custom kind")
     old, reason = None, _why_not_offline(policy)
     if not reason:
         originals = [each.unit.document.body for each in (policy, *exceptions)]
-        old = kyverno.apply(
-            originals[:1], originals[1:], [each.object for each in creations.values()], setting
-        )
+        old = kyverno.apply(originals[:1], originals[1:], list(map(_as_given, creations.values())), setting)
         if old.refusal:
             old, reason = None, "the program does not load it"
     trials, generated = [], list(old.generated) if old else []
@@ -102,9 +102,13 @@ def _nodes(policy: Conversion) -> Iterator[Node]:
     return nodes_below([each["spec"] for each in policy.documents])
 
 
-def _resources_of(objects: Sequence[JsonObject], facts: FileFacts) -> set[tuple[str, str]]:
-    kinds = (facts.catalog.of_kind(str(each.get("apiVersion")), str(each.get("kind"))) for each in objects)
-    return {(kind.api_version, kind.plural) for kind in kinds}
+def _resources_of(objects: Sequence[JsonObject], facts: FileFacts) -> Stored:
+    stored: dict[tuple[str, str], set[str]] = {}
+    for each in objects:
+        kind = facts.catalog.of_kind(str(each.get("apiVersion")), str(each.get("kind")))
+        namespace = (dig(each, "metadata", "namespace") or "default") if kind.namespaced else ""
+        stored.setdefault((kind.api_version, kind.plural), set()).add(namespace)
+    return stored
 
 
 def _calls_outside(policy: Conversion) -> bool:
@@ -134,12 +138,41 @@ def _creations(requests: Iterable[Request], user: JsonObject) -> dict[str, Reque
     return found
 
 
-def _is_built_in(body: JsonObject) -> bool:
-    return body.get("kind") in built_in_kinds(str(body.get("apiVersion")).rpartition("/")[0])
+def _as_given(request: Request) -> JsonObject:
+    """The program takes the request's namespace from the object, and a Namespace's is its own name."""
+    body: JsonObject = request.object
+    return (
+        body | {"metadata": body["metadata"] | {"namespace": request.namespace}}
+        if request.namespace
+        else body
+    )
+
+
+@cache
+def _built_in_kinds() -> dict[tuple[str, str], ApiResource]:
+    """Not in versions that Kubernetes has removed, which the program does not know either."""
+    return {(each.resource.api_version, each.resource.kind): each.resource for each in Schemas().kinds}
+
+
+def _built_in(body: JsonObject) -> ApiResource | None:
+    return _built_in_kinds().get((str(body.get("apiVersion")), str(body.get("kind"))))
+
+
+def _as_stored(body: JsonObject, kind: ApiResource) -> JsonObject:
+    metadata = body["metadata"]
+    return (
+        body | {"metadata": metadata | {"namespace": "default"}}
+        if kind.namespaced and not metadata.get("namespace")
+        else body
+    )
 
 
 def _setting(requests: Iterable[Request], user: JsonObject, cluster: Sequence[JsonObject]) -> Setting:
-    stored = [each for each in cluster if _is_built_in(each) and dig(each, "metadata", "name")]
+    stored = [
+        _as_stored(each, kind)
+        for each in cluster
+        if (kind := _built_in(each)) and dig(each, "metadata", "name")
+    ]
     names = {"default", *(request.namespace for request in requests if request.route.namespaced)}
     namespaces = {name: namespace_named(name) for name in sorted(names)}
     namespaces |= {each["metadata"]["name"]: each for each in reversed(stored) if each["kind"] == "Namespace"}
@@ -152,15 +185,15 @@ def _run_converted(
     exceptions: Sequence[Conversion],
     creations: dict[str, Request],
     setting: Setting,
-    stored: set[tuple[str, str]],
+    stored: Stored,
 ) -> Answers:
     """Whether they load is always asked of the documents as they are."""
     excusing = [document for each in exceptions for document in each.documents]
     built_in: list[JsonObject] = []
     custom: dict[Route, list[JsonObject]] = defaultdict(list)
     for request in creations.values():
-        (built_in if _is_built_in(request.object) else custom[request.route]).append(request.object)
-    documents = [with_empty_lists(each, stored) for each in policy.documents]
+        (built_in if _built_in(request.object) else custom[request.route]).append(_as_given(request))
+    documents = [with_whole_lists(each, stored) for each in policy.documents]
     if (
         documents != policy.documents
         and (loaded := kyverno.apply(policy.documents, excusing, [], setting)).refusal

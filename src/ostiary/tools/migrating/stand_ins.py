@@ -1,13 +1,18 @@
-"""Makes up for what `kyverno apply` lacks offline: custom kinds, and an empty answer to a lookup."""
+"""Makes up for what `kyverno apply` lacks offline: custom kinds, and lists as a cluster gives them."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Mapping
+from typing import TypeAlias
 
 from ostiary.dialects.admission.expressions import EXPRESSION_KEYS
 from ostiary.lang.cel import tree
 from ostiary.model.request import Route
 from ostiary.model.values import Json, JsonObject
-from ostiary.tools.migrating.cel_syntax import is_name, parsed
-from ostiary.tools.migrating.code import literal
+from ostiary.tools.migrating.cel_syntax import is_name, is_text, parsed
+from ostiary.tools.migrating.code import Code, add, literal
+
+Stored: TypeAlias = Mapping[
+    tuple[str, str], set[str]
+]  # by API version and plural, the namespaces with objects
 
 STAND_IN = {"apiVersion": "v1", "kind": "PodTemplate"}
 _RULE = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["podtemplates"]}
@@ -23,7 +28,8 @@ def for_stand_in(document: JsonObject, route: Route) -> JsonObject:
         **{f"request.{holder}.group": route.group for holder in ("kind", "resource")},
         **{f"request.{holder}.version": route.version for holder in ("kind", "resource")},
     }
-    spec = _with_values(document["spec"], lambda node: known.get(tree.dotted_name(node) or ""))
+    codes: dict[str | None, Code] = {name: literal(value) for name, value in known.items()}
+    spec = _rewritten(document["spec"], lambda node, _: codes.get(tree.dotted_name(node)))
     if constraints := spec.get("matchConstraints"):
         rules = constraints["resourceRules"]
         constraints["resourceRules"] = [rule | _RULE for rule in rules if _covers(rule, route)] or rules
@@ -43,27 +49,35 @@ def resource_read(node: tree.Node) -> tuple[str, str] | None:
     return None
 
 
-def with_empty_lists(document: JsonObject, stored: Container[tuple[str, str]]) -> JsonObject:
-    """To the program, listing a resource of which it has no object is an error."""
+def with_whole_lists(document: JsonObject, stored: Stored) -> JsonObject:
+    """The program fails to list a resource of which it has no object, and never lists across namespaces."""
 
-    def answer(node: tree.Node) -> Json:
-        listed = resource_read(node) if isinstance(node, tree.Call) and node.name == "List" else None
-        return {"items": []} if listed and listed not in stored else None
+    def listing(node: tree.Node, source: str) -> Code | None:
+        if not (isinstance(node, tree.Call) and node.name == "List" and (resource := resource_read(node))):
+            return None
+        if resource not in stored:
+            return literal({"items": []})
+        place = node.arguments[2] if len(node.arguments) > 2 else None
+        if place is None or not is_text(place, "") or stored[resource] == {""}:
+            return None
+        head, tail = source[node.start : place.start], source[place.end : node.end]
+        lists = (Code(f"dyn({head}{literal(each)}{tail}).items") for each in sorted(stored[resource]))
+        return Code(f"{{'items': {add(*lists)}}}")
 
-    return document | {"spec": _with_values(document["spec"], answer)}
+    return document | {"spec": _rewritten(document["spec"], listing)}
 
 
-def _with_values(part: Json, value_of: Callable[[tree.Node], Json], key: str = "") -> Json:
-    """Copy a part of a policy, with each node of its CEL that has a known value written as that."""
+def _rewritten(part: Json, replacement: Callable[[tree.Node, str], Code | None], key: str = "") -> Json:
+    """Copy a part of a policy, with the nodes of its CEL that have a replacement replaced."""
     if isinstance(part, list):
-        return [_with_values(item, value_of) for item in part]
+        return [_rewritten(item, replacement) for item in part]
     if isinstance(part, dict):
-        return {name: _with_values(item, value_of, name) for name, item in part.items()}
+        return {name: _rewritten(item, replacement, name) for name, item in part.items()}
     if key not in EXPRESSION_KEYS or not part:
         return part
     pieces, position = [], 0
     for node in tree.walk(parsed(part)):
-        if node.start >= position and (value := value_of(node)) is not None:
-            pieces += [part[position : node.start], literal(value).text]
+        if node.start >= position and (code := replacement(node, part)) is not None:
+            pieces += [part[position : node.start], code.text]
             position = node.end
     return "".join(pieces) + part[position:]
