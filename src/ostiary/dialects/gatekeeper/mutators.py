@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from typing import TypeAlias
 
-from ostiary.dialects.compiler import Outline
 from ostiary.dialects.gatekeeper.locations import ABSENT, Editor, Item, Location, read_location
 from ostiary.dialects.gatekeeper.matching import (
     apply_to_warnings,
@@ -21,7 +20,7 @@ from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.fields import Field
 from ostiary.model.request import Request
-from ostiary.model.result import Action, Wording
+from ostiary.model.result import Wording
 from ostiary.model.values import Json, describe_type, equal
 
 # From the request and the value at the location to the new value.
@@ -73,10 +72,6 @@ def compile_mutator(unit: Unit) -> Policy:
         warnings=tuple(warnings),
         origin=document.origin(),
     )
-
-
-def outline(unit: Unit) -> Outline:
-    return Outline(_match(Field.root(unit.document)["spec"]), Action.DENY, True, Wording.CONSTRAINT)
 
 
 def _match(spec: Field) -> Match:
