@@ -278,7 +278,11 @@ def test_namespaces_exceptions_time_chance_and_split_paths_replay_alike(tmp_path
     )
     recording = tmp_path / "recording"
     with serving(
-        write(tmp_path / "old.yaml", *policies, *spaces), "--workers=1", "--record", recording
+        write(tmp_path / "old.yaml", *policies, *spaces),
+        "--workers=1",
+        "--exception-namespace=default",
+        "--record",
+        recording,
     ) as gateway:
         for subject in subjects:
             for path in paths:
