@@ -48,6 +48,10 @@ def lifts(conditions):
     return exception | {"spec": exception["spec"] | {"conditions": conditions}}
 
 
+def labelled(labels):
+    return classic("p", rule("r", validate={"pattern": {"metadata": {"labels": labels}}}))
+
+
 def for_users(**who):
     match = {"any": [{"resources": {"kinds": ["ConfigMap"]}, **who}]}
     return classic("p", {"name": "r", "match": match, "validate": {"deny": {}}}, background=False)
@@ -102,7 +106,25 @@ CASES = {
         lifts(when("{{ request.object.size }}", "NotEquals")),
         lifts(when("{{ request.object.size }}")),
     ),
+    "duration-overflow": (
+        denies(when(f"{{{{ {DATA}.ttl }}}}", "LessThan", "5m")),
+        denies(when(f"{{{{ {DATA}.ttl }}}}", "LessThan", "5Gi")),
+    ),
+    "wildcard-label-key": (labelled({"team-*": "a"}), labelled({"=(team-*)": "a"})),
+    "quoted-value-is-text": (
+        denies(when(f"{{{{ contains({DATA}.a, '{{{{ {DATA}.b }}}}') }}}}")),
+        denies(when(f"{{{{ contains({DATA}.a, {DATA}.b) }}}}")),
+    ),
+    "reference-not-a-path": (labelled({"a": "$(NAME)"}), labelled({"a": "\\$(NAME)"})),
+    "sort-in-place": (
+        denies(when("{{ sort_by(request.object.ports, &name) }}")),
+        denies(when("{{ sort(request.object.ports) }}")),
+    ),
     "role-scope": (for_users(clusterRoles=["edit"]), for_users(roles=["shop:edit"])),
+    "semver-negated-wildcard": (
+        denies(when(f"{{{{ semver_compare({DATA}.version, '!1.x') }}}}")),
+        denies(when(f"{{{{ semver_compare({DATA}.version, '1.x') }}}}")),
+    ),
     "sum-of-nothing": (
         denies(when("{{ sum(request.object.sizes) }}")),
         denies(when("{{ sum(request.object.sizes || `[0]`) }}")),

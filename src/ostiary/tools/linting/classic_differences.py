@@ -1,5 +1,6 @@
 """Finds the parts of a classic policy that Kyverno may judge more harshly than Ostiary does."""
 
+import re
 from collections.abc import Iterator
 from typing import TypeAlias
 
@@ -8,6 +9,8 @@ from ostiary.ir.policy import Policy
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.templates import has_variables, parse_query
 from ostiary.lang.pattern.scalars import RANGE
+from ostiary.lang.pattern.tree import split_anchor
+from ostiary.model.duration import parse_duration
 from ostiary.model.fields import Field
 from ostiary.model.values import Json
 from ostiary.model.wildcard import has_wildcard
@@ -26,17 +29,21 @@ _ALWAYS_THERE = ("name", "image", "containers")
 _MEMBERSHIPS = ("in", "anyin", "allin")
 _NON_MEMBERSHIPS = ("notin", "anynotin", "allnotin")
 _EQUALITIES = ("equal", "equals")
+_LESSER = ("lessthan", "lessthanorequals")
+_OTHER_REFERENCE = re.compile(r"(?<!\\)\$\(\w+\)")
+_NOT_WILDCARD = re.compile(r"![^\s!]*\.x")
 _FIRST_WITH_AN_EXPONENT = 1_000_000
 
 
 def in_classic_policy(policy: Policy, spec: Field) -> Found:
     for rule in spec["rules"]:
         name = rule["name"].text()
-        yield from _in_functions(rule)
+        yield from _in_expressions(rule)
         yield from _in_conditions(rule)
         for attestation in (each for check in rule["verifyImages"] for each in check["attestations"]):
             yield from _in_granting_conditions(attestation)
         yield from _in_loops(rule)
+        yield from _in_patterns_and_patches(rule)
         if any(each.generated_from == name for each in policy.rules):
             yield from _in_autogen(rule)
         matched = (leaf for each in policy.rules if each.name == name for leaf in leaves(each.match))
@@ -47,16 +54,25 @@ def in_classic_policy(policy: Policy, spec: Field) -> Found:
 
 
 def in_classic_exception(spec: Field) -> Found:
-    yield from _in_functions(spec["conditions"])
+    yield from _in_expressions(spec["conditions"])
     yield from _in_conditions(spec)
     yield from _in_granting_conditions(spec)
 
 
-def _in_functions(field: Field) -> Found:
+def _in_expressions(field: Field) -> Found:
     for node in query_nodes(field):
         match node:
             case tree.Call("sum" | "avg", (argument,)) if not isinstance(argument, tree.Or | tree.Literal):
                 yield "sum-of-nothing", field
+            case tree.Call("semver_compare", (_, tree.Literal(str(wanted)))) if _NOT_WILDCARD.search(wanted):
+                yield "semver-negated-wildcard", field
+            case tree.Call("sort_by"):
+                yield "sort-in-place", field
+            case tree.Variable(inner) if any(isinstance(each, tree.Text) for each in tree.walk(inner)):
+                if not any(isinstance(each, tree.Evaluate) for each in tree.walk(inner)):
+                    yield "quoted-value-is-text", field
+            case tree.Literal(value) if _holds_other_reference(value):
+                yield "reference-not-a-path", field
             case tree.Call("is_external_url"):
                 yield "external-url-by-name", field
             case tree.Call("time_parse", (tree.Literal(str(layout)), _)):
@@ -77,6 +93,8 @@ def _in_conditions(field: Field) -> Found:
             and RANGE.fullmatch(value)
         ):
             yield "negative-range", condition
+        if operator in _LESSER and has_variables(key) and isinstance(value, str) and parse_duration(value):
+            yield "duration-overflow", condition
         if operator in _MEMBERSHIPS + _NON_MEMBERSHIPS:
             if any(abs(number) >= _FIRST_WITH_AN_EXPONENT for number in _numbers([key, value])):
                 yield "number-as-float", condition
@@ -101,6 +119,33 @@ def _in_loops(rule: Field) -> Found:
         path = _path(parse_query(loop["list"].text()))
         if len(path) > 1 and path[-1] not in _ALWAYS_THERE:
             yield "mutate-list-missing", loop["list"]
+
+
+def _in_patterns_and_patches(rule: Field) -> Found:
+    for part in _parts(rule["validate"]):
+        for key in ("pattern", "anyPattern"):
+            if _has_wildcard_label(part[key].value):
+                yield "wildcard-label-key", part[key]
+    for part in _parts(rule["mutate"]):
+        if has_variables(part["patchesJson6902"].value):
+            yield "quoted-value-is-text", part["patchesJson6902"]
+
+
+def _has_wildcard_label(pattern: Json, is_labels: bool = False) -> bool:
+    """With `=()` or `X()` every matching key is checked, which is never the laxer."""
+    if isinstance(pattern, list):
+        return any(map(_has_wildcard_label, pattern))
+    for written, inner in pattern.items() if isinstance(pattern, dict) else ():
+        key = split_anchor(written)[1]
+        if is_labels and key == written and has_wildcard(key):
+            return True
+        if _has_wildcard_label(inner, key in ("labels", "annotations")):
+            return True
+    return False
+
+
+def _holds_other_reference(value: Json) -> bool:
+    return isinstance(value, str) and bool(_OTHER_REFERENCE.search(value))
 
 
 def _in_autogen(rule: Field) -> Found:
