@@ -148,7 +148,9 @@ def is_risky(conditions):
 def check_row(loops, pod, theirs, ours):
     if theirs == "error" and any(is_risky(loop.get("preconditions")) for loop in loops):
         return "foreach-precondition-missing-key"
-    if ours == "error" and any(is_risky(loop.get("deny")) for loop in loops):
+    if (ours == "error" or (theirs, ours) == ("error", "fail")) and any(
+        is_risky(loop.get("deny")) for loop in loops
+    ):
         return "foreach-element-error"
     return ""
 

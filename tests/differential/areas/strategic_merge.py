@@ -118,6 +118,8 @@ def anchored_lists(patch):
                 yield key, "merge-unnamed-items"
             elif '"+(' in text or '"(name)": "A"' in text:
                 yield key, "merge-anchors-of-first-item"
+            elif any(f"({field})" in value[0] for field in value[0]):
+                yield key, "merge-condition-and-edit"
         elif isinstance(value, dict | list):
             yield from anchored_lists(value)
 

@@ -189,7 +189,11 @@ class SetOperator(NamedTuple):
         if isinstance(value, list):
             return _among(members, wild) if self.deprecated else has_item, has_item
         # Against a string, one key is never a pattern, and neither are the items of JSON.
-        return _among([*members, _word(value)], Wild(False, wild.value and members == [value])), has_item
+        whole = _among([_word(value)], Wild(False, wild.value))
+        if members == [value]:
+            return whole, has_item
+        listed = _among(members, Wild(False, False))
+        return lambda key: listed(key) or whole(key), has_item
 
 
 SET_OPERATORS = {
