@@ -6,6 +6,7 @@ import re
 import pytest
 
 from ostiary.tools.linting.difference_checks import ROWS
+from tests.differential.comparison import documented_rows
 from tests.support.command import ostiary, write
 from tests.support.samples import cel_policy, classic, classic_exception, rule, validating
 
@@ -150,3 +151,7 @@ def rows_named(folder, document):
 @pytest.mark.parametrize("row", ROWS)
 def test_a_policy_that_a_row_affects_is_named(tmp_path, row):
     assert [rows_named(tmp_path, document) for document in CASES[row]] == [[row], []]
+
+
+def test_every_row_is_in_the_table():
+    assert ROWS.keys() <= documented_rows()
