@@ -502,3 +502,9 @@ def test_a_missing_key_is_an_error_wherever_its_condition_is_reached(first, seco
     for join, test in zip((first, second), tests if risky_first else reversed(tests), strict=True):
         gate.setdefault(join, []).append(test)
     assert_exact_on({"preconditions": gate, "validate": {"deny": {}}}, [annotated(), annotated(a="x")])
+
+
+@pytest.mark.parametrize(("failure_policy", "exact"), [("Fail", True), ("Ignore", False)])
+def test_a_cel_rule_whose_errors_would_be_ignored_is_not_exact(failure_policy, exact):
+    rule = "validate: {cel: {expressions: [{expression: 'object.spec.priority > 1'}]}}"
+    assert converted(classic(rule, failurePolicy=failure_policy))[0].is_exact is exact

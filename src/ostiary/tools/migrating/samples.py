@@ -130,6 +130,9 @@ def _least_item(type_name: str, position: int, types: dict[str, dict[str, str]])
 
 
 def _distinct(items: list[Json]) -> list[Json]:
-    """The API server refuses two items of one name."""
-    names = [item.get("name", at) if isinstance(item, dict) else at for at, item in enumerate(items)]
+    """The API server refuses two items of one name, and two alike spread constraints."""
+    names = [
+        item.get("name", item.get("topologyKey", at)) if isinstance(item, dict) else at
+        for at, item in enumerate(items)
+    ]
     return [item for at, item in enumerate(items) if names[at] not in names[:at]]

@@ -112,6 +112,10 @@ def _spec(
             }
         )
     if form == "cel":
+        if source.settings()["failurePolicy"] == "Ignore":
+            translator.note(
+                "an error in a cel rule was a failure, and is now ignored under failurePolicy: Ignore"
+            )
         validations, own_variables = (
             _copied(validate, guard),
             carried_over(validate["cel"]["variables"].value),
