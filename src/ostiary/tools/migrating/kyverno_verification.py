@@ -222,7 +222,7 @@ def _effect(comparison: Comparison, answers: Answers, request: Request, *, conve
     verdicts = _verdicts(
         comparison, (rule for rule, row in zip(rules, rows, strict=True) if row.status in objecting)
     )
-    mutated = answers.mutated.get(uid, request.object)
+    mutated: JsonObject = answers.mutated.get(uid) or request.object
     if not request.route.namespaced:  # The program gives every object a namespace.
         mutated = mutated | {
             "metadata": {key: each for key, each in mutated["metadata"].items() if key != "namespace"}
