@@ -12,6 +12,7 @@ from ostiary.engine.snapshot import Snapshot
 from ostiary.lang.scope import Context
 from ostiary.model.lookups import ApiCall, FactTable, GlobalEntry, HttpCall, LookupFailed, Question
 from ostiary.model.request import request_for
+from ostiary.model.secret_values import SecretValues
 from ostiary.tools.recording.entries import make_entry
 from ostiary.tools.recording.format import Lookup
 from ostiary.tools.replaying.recorded_facts import RecordedFacts
@@ -228,6 +229,29 @@ def test_a_piece_is_found_among_megabytes_of_secrets():
     message = "got {{ split(base64_decode(s.items[0].data.key), ' ')[1] | split(@, '\"')[1] }} for {{ request.name }}"
     bodies = [classic_saying(message, fetching("secrets"), kind="Pod"), secret(), large]
     assert run("validate", bodies, pod()).results[0].message == "got [redacted] for it"
+
+
+@pytest.mark.parametrize(
+    "letters", ["abcdefghijklm", "\u03b1\u03b2\u03b3\u03b4\u03b5\u03b6\u03b7\u03b8"], ids=["Latin", "Greek"]
+)
+@pytest.mark.parametrize("shift", range(8))
+def test_a_long_message_is_redacted_as_a_short_one_is(letters, shift):
+    """Thousands of runs are searched for in another way than a few."""
+    chosen = random.Random(shift)
+    value, filler = "".join(chosen.choices(letters, k=40)), "".join(chosen.choices("0123456789", k=5000))
+    values = SecretValues([value], sent=value[20:30])
+    text = f"x{value[shift : shift + 8]}x x{value[20:30]}x x{value[-8:]}x "
+    shown = f"x[redacted]x x{value[20:30]}x x[redacted]x "
+    assert (values.hide(text), values.hide(text + filler)) == (shown, shown + filler)
+
+
+@pytest.mark.parametrize(
+    ("word", "hidden"),
+    [("head", True), ("tail", True), ("alone", True), ("grün", True), ("lone", False), ("eadx", False)],
+)
+def test_a_short_word_is_hidden_only_as_a_word_or_an_end_of_a_value(word, hidden):
+    shown = SecretValues(["headxx-alone—grün_xxtail"]).hide(f"is {word}!")
+    assert shown == f"is {'[redacted]' if hidden else word}!"
 
 
 def test_a_recording_holds_no_piece_and_no_query_and_still_replays():

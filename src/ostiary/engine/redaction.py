@@ -38,14 +38,18 @@ class Redaction:
         if (request.route.group, request.route.kind) == ("", "Secret"):
             secrets += [request.object, request.old_object]
             sent = [request.raw.get("userInfo"), _outline(request.object), _outline(request.old_object)]
-        values = [value for secret in secrets for value in values_of(secret)]
         headers = (pair for call in calls for pair in call.headers)
-        values += [text.rpartition(" ")[2] for name, text in headers if names_a_credential(name)]
+        self._tokens = [text.rpartition(" ")[2] for name, text in headers if names_a_credential(name)]
         self._public, self._sent = f"{policy.text}\n{request.namespace}\n{request.name}", sent
-        self._values = values
+        self._secrets = secrets
         self._projections = [
             answer for query, answer in own.items() if isinstance(query, GlobalEntry) and query.projection
         ]
+
+    @cached_property
+    def _values(self) -> list[str]:
+        """Decoded only when needed: most messages are the policy's own words."""
+        return [*self._tokens, *(value for secret in self._secrets for value in values_of(secret))]
 
     @cached_property
     def _in_messages(self) -> SecretValues:
@@ -54,6 +58,8 @@ class Redaction:
     @cached_property
     def _in_errors(self) -> SecretValues:
         """Nothing tells whether a projection was made from Secrets, so no error quotes one."""
+        if not self._projections:
+            return self._in_messages
         projected = with_decoded(text_of(self._projections).splitlines())
         return SecretValues([*self._values, *projected], self._public, self._sent)
 

@@ -224,7 +224,7 @@ class RuleRun:
         context = self._root.context
         if not may_leak(result, context.request, context.answers):
             return result
-        # Making one decodes every Secret in sight, and a rule may have a result for each of many objects.
+        # Each one may decode every Secret in sight, and a rule may have a result for each of many objects.
         if self._redaction is None or self._redaction[0] != (context.request, len(context.answers)):
             redaction = Redaction(policy, context.request, context.answers)
             self._redaction = (context.request, len(context.answers)), redaction

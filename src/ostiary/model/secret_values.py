@@ -2,6 +2,7 @@
 
 import base64
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -26,6 +27,7 @@ _NEEDLES_AT_ONCE = 1000
 _WORD = re.compile(r"[^\W_]+")
 # Where an error puts a short value: in quotes, or at the end of a line.
 _QUOTED = re.compile(r"""(?m)(?="([^"]{1,7})")|(?='([^']{1,7})')|(?:: |[ /])(?=(.{1,7})$)""")
+_ONLY_WORDS = bytes(code if bytes([code]).isalnum() else ord(" ") for code in range(256))
 _OWN_WORDS = "validation error: validation failure: rule failed at path true false null"
 _AS_GO_WRITES = str.maketrans({"<": "\\u003c", ">": "\\u003e", "&": "\\u0026"})
 
@@ -96,24 +98,25 @@ class SecretValues:
 
     def _runs(self, text: str) -> Iterator[Span]:
         runs = [text[at : at + _RUN] for at in range(len(text) - _RUN + 1)]
-        secret = _found(set(runs), self._all)
-        secret -= _found(secret, self._harmless) if secret else set()
+        secret = _found_runs(set(runs), self._all)
+        secret -= _found_runs(secret, self._harmless) if secret else set()
         return ((at, at + _RUN) for at, run in enumerate(runs) if run in secret)
 
     def _pieces(self, text: str, quoting: bool) -> Iterator[Span]:
         """Those too short to be runs."""
         words = [each.span() for each in _WORD.finditer(text) if _SHORTEST_WORD <= len(each[0]) < _RUN]
         quoted = [each.span(each.lastindex or 0) for each in _QUOTED.finditer(text)] if quoting else []
-        inside = _found({text[start:end] for start, end in words + quoted}, self._all)
-        secret = {
-            piece for start, end in words if (piece := text[start:end]) in inside and self._stands_out(piece)
-        } | inside.intersection(text[start:end] for start, end in quoted)
-        secret = {piece for piece in secret if not any(_places(piece, self._harmless))}
+        # A short word occurs inside a long value by chance, but not at its ends or as one of its words.
+        short = {text[start:end] for start, end in words}
+        secret = _found_words(short, self._all) | (short & self._ends)
+        secret |= _found({text[start:end] for start, end in quoted}, self._all)
+        secret -= _found_words(secret, self._harmless) if secret else set()
         return ((start, end) for start, end in words + quoted if text[start:end] in secret)
 
-    def _stands_out(self, word: str) -> bool:
-        """A short word occurs inside a long value by chance, but not at its ends or as one of its words."""
-        return f"\0{word}" in self._all or f"{word}\0" in self._all or any(_places(word, self._all))
+    @cached_property
+    def _ends(self) -> set[str]:
+        sizes = range(_SHORTEST_WORD, _RUN)
+        return {end for value in self._spellings for size in sizes for end in (value[:size], value[-size:])}
 
 
 def _strings(mapping: Json) -> list[str]:
@@ -130,12 +133,13 @@ def _fold(text: str) -> str:
 def _spellings(value: str) -> Iterator[str]:
     plain = value.strip()
     yield plain
-    if len(value) <= _LONGEST_ESCAPED:
-        content = plain.encode(errors="replace")
+    if len(value) > _LONGEST_ESCAPED:
+        return
+    yield base64.b64encode(value.encode(errors="replace")).decode()
+    if not (content := plain.encode(errors="replace")).isalnum():
         escaped = orjson.dumps(content.decode()).decode()[1:-1]
         yield from (escaped, escaped.translate(_AS_GO_WRITES), repr(plain)[1:-1])
         yield from (quote(content), quote_plus(content))
-        yield base64.b64encode(value.encode(errors="replace")).decode()
 
 
 def _places(piece: str, text: str) -> Iterator[Span]:
@@ -146,6 +150,38 @@ def _places(piece: str, text: str) -> Iterator[Span]:
         if len(piece) >= _RUN or not (text[at - 1 : at].isalnum() or text[end : end + 1].isalnum()):
             yield at, end
         at = text.find(piece, end)
+
+
+def _found_runs(runs: set[str], text: str) -> set[str]:
+    """As `_found`. Thousands of runs would take many passes, so each run of the text is looked up instead."""
+    if len(runs) <= _NEEDLES_AT_ONCE:
+        return _found(runs, text)
+    numbers = {run: int.from_bytes(_narrowed(run), sys.byteorder) for run in runs}
+    missing, content = set(numbers.values()), memoryview(_narrowed(text))
+    for shift in range(_RUN):
+        shifted = content[shift:]
+        missing.difference_update(shifted[: len(shifted) // _RUN * _RUN].cast("Q"))
+    return {run for run, number in numbers.items() if number not in missing}
+
+
+def _narrowed(text: str) -> bytes:
+    """One byte for each character, so that a run is a 64-bit number."""
+    return text.encode("utf-32-le")[::4]
+
+
+def _found_words(pieces: set[str], text: str) -> set[str]:
+    """Those that occur in a text, other than as part of a longer word."""
+    if not pieces:
+        return set()
+    spaced = {piece: _spaced(piece) for piece in pieces}
+    standing = _found(set(spaced.values()), _spaced(text))
+    # Spacing makes all other signs alike, so a piece that holds one is looked for as it is too.
+    signed = {piece for piece in pieces if spaced[piece] in standing and " " in spaced[piece][1:-1]}
+    return {piece for piece in pieces - signed if spaced[piece] in standing} | _found(signed, text)
+
+
+def _spaced(text: str) -> str:
+    return f" {text.encode().translate(_ONLY_WORDS).decode()} "
 
 
 def _found(needles: set[str], text: str) -> set[str]:
