@@ -76,6 +76,18 @@ async def test_another_private_address_is_never_dialled(secure, authority, how, 
         assert "--registry-helper-host" in str(refusal.value)
 
 
+@pytest.mark.parametrize("how", ["redirect", "realm"])
+@pytest.mark.parametrize("pattern", ["*", "{}"], ids=["every host", "that host"])
+async def test_allowing_plain_http_does_not_make_a_host_a_helper(how, pattern):
+    async with bystander(OTHER_LOOPBACK) as (port, visits):
+        other = f"{OTHER_LOOPBACK}:{port}"
+        async with scripted(pointing(how, f"http://{other}")) as host:
+            with pytest.raises(LookupFailed) as refusal:
+                await describe(f"{host}/tags:signed", insecure_registries=(host, pattern.format(other)))
+        assert not visits
+        assert "--registry-helper-host" in str(refusal.value)
+
+
 async def test_a_name_is_judged_by_its_address_even_when_a_connection_to_it_is_open(
     signed, secure, authority
 ):

@@ -217,14 +217,15 @@ class Transport:
         form: dict[str, str] | None = None,
     ) -> Reply:
         host = url.host_port_subcomponent or ""
-        listed = self.allows_insecure(host)
-        insecure = listed or (repository.insecure and url.host == URL(f"//{repository.host}").host)
+        insecure = self.allows_insecure(host) or (
+            repository.insecure and url.host == URL(f"//{repository.host}").host
+        )
         if url.scheme != "https" and not (insecure and url.scheme == "http"):
             raise LookupFailed(
                 f"{repository.host} points to {url.scheme}://{host}, which is not HTTPS; "
                 "allow it with --insecure-registry"
             )
-        trusted = listed or any(matches(pattern, host) for pattern in self._settings.helper_hosts)
+        trusted = any(matches(pattern, host) for pattern in self._settings.helper_hosts)
         hop, tls = Hop(None if trusted else home), not insecure and self._tls
 
         async def attempt() -> Reply:
