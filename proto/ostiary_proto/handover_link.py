@@ -5,10 +5,10 @@ from contextlib import asynccontextmanager
 
 import grpc
 import msgspec
-import orjson
 
 from ostiary.controllers.handover.messages import HandedReview
 from ostiary.controllers.handover.rendezvous import SERVER_NAME, Keys
+from ostiary.kube.decoding import decode
 from ostiary.model.errors import OstiaryError
 from ostiary.model.result import Result
 from ostiary_proto import handover_pb2_grpc
@@ -62,9 +62,7 @@ class _Receiver(handover_pb2_grpc.HandoverServicer):
         for review in request.reviews:
             results = _decode_results(review.results or b"[]")
             digests = tuple(review.digests)
-            await self._receive(
-                HandedReview(
-                    orjson.loads(review.request), review.allowed, digests, review.by_controller, results
-                )
-            )
+            # At any depth, since a gateway sends a batch that fails again, ahead of all later ones.
+            asked = decode(review.request)
+            await self._receive(HandedReview(asked, review.allowed, digests, review.by_controller, results))
         return Receipt()

@@ -7,6 +7,7 @@ import pytest
 
 from ostiary.model.patch import apply_patch
 from tests.dialects.gatekeeper.test_constraints import constraint, template
+from tests.dialects.gatekeeper.test_mutators import assign, mutator
 from tests.support.cel_policies import (
     binding,
     checks,
@@ -73,6 +74,12 @@ MUTATIONS = {
     "classic-merge": [classic({"mutate": {"patchStrategicMerge": {"spec": {"c": A}}}})],
     "classic-patch": [classic({"mutate": {"patchesJson6902": "- {op: copy, from: /spec/a, path: /spec/c}"}})],
 }
+MUTATORS = {
+    "assign": [assign("spec.c", "set").body],
+    "assign-over": [assign("spec.a", "set").body],
+    "modify-set": [mutator("ModifySet", "spec.a.lists", values={"fromList": ["set"]}).body],
+    "assign-metadata": [mutator("AssignMetadata", "metadata.labels.c", assign={"value": "set"}).body],
+}
 
 
 def for_case(name, bodies):
@@ -93,7 +100,8 @@ def for_case(name, bodies):
 
 @pytest.fixture(scope="module")
 def gateway(tmp_path_factory):
-    bodies = [body for name, each in (VALIDATIONS | MUTATIONS).items() for body in for_case(name, each)]
+    cases = VALIDATIONS | MUTATIONS | MUTATORS
+    bodies = [body for name, each in cases.items() for body in for_case(name, each)]
     with serving(write(tmp_path_factory.mktemp("deep") / "policies.yaml", *bodies), "--workers=1") as gateway:
         yield gateway
 
@@ -132,6 +140,20 @@ def test_a_deep_value_is_patched(gateway, case, before):
         assert apply_patch({"spec": spec}, patch_of(response))["spec"]["c"] == json.loads(nested(DEEPEST, 1))
     finally:
         sys.setrecursionlimit(limit)
+
+
+@pytest.mark.parametrize(
+    ("case", "path"),
+    [
+        ("assign", "/spec/c"),
+        ("assign-over", "/spec/a"),
+        ("modify-set", "/spec/a/lists/1"),
+        ("assign-metadata", "/metadata/labels/c"),
+    ],
+)
+def test_a_gatekeeper_mutator_edits_a_deep_object(gateway, case, path):
+    (edit,) = patch_of(ask(gateway, "/mutate", case))
+    assert (edit["path"], edit["value"]) == (path, "set")
 
 
 @pytest.mark.parametrize("path", ["/validate", "/mutate"])

@@ -2,6 +2,7 @@ import orjson
 import pytest
 
 from ostiary.kube.decoding import decode, encode
+from ostiary.kube.mirror import Mirror
 from ostiary.model.errors import OstiaryError
 from ostiary.model.nesting import allow_deep_objects
 
@@ -28,3 +29,8 @@ def test_a_deep_object_is_read_and_written_whole_beside_one_that_is_cut():
     assert encode(items[0]) == whole
     with pytest.raises(OstiaryError, match="cannot be written"):
         encode(items[1])
+
+
+def test_a_mirror_keeps_a_deep_object():
+    text = b'{"metadata":{},"a":' * 300 + b"1" + b"}" * 300
+    assert Mirror(None, None)._encode(decode(text)) == text

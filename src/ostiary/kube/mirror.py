@@ -12,6 +12,7 @@ from ostiary.kube.transport import ApiError
 from ostiary.kube.watch import Happened, Selection, events
 from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource
+from ostiary.model.nesting import dump_json
 from ostiary.model.values import JsonObject
 
 Key: TypeAlias = tuple[str, str]  # namespace and name
@@ -101,7 +102,7 @@ class Mirror:
 
     def _encode(self, item: JsonObject) -> bytes:
         # orjson's result keeps its whole buffer; the copy is only as long as the text.
-        return bytes(memoryview(orjson.dumps(self._keep(item))))
+        return bytes(memoryview(dump_json(self._keep(item))))
 
     def _replace(self, listed: dict[Key, bytes]) -> None:
         before, self._objects = self._objects, listed
