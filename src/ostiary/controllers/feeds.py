@@ -1,6 +1,7 @@
 """Watches that remember only a fingerprint of each object, and tell of real changes."""
 
 import asyncio
+import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import aclosing, asynccontextmanager
@@ -9,8 +10,8 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from ostiary.controllers.recent import Recent
-from ostiary.controllers.stored import Address, address_of, fingerprint, uid_of
-from ostiary.kube.client import Client
+from ostiary.controllers.stored import Address, address_of, fingerprint, uid_of, writes_to
+from ostiary.kube.client import FIELD_MANAGER, Client
 from ostiary.kube.transport import ApiError
 from ostiary.kube.watch import Happened, Selection, events
 from ostiary.model.errors import OstiaryError
@@ -38,6 +39,8 @@ class OwnWrites:
     """Recognises the controller's writes, whose events may arrive before their replies."""
 
     def __init__(self) -> None:
+        self.last_at = 0.0  # by the API server's clock
+        self._idle_from = self._idle_until = math.inf
         self._in_flight: dict[Address, asyncio.Event] = {}
         self._made: Recent[bytes, None] = Recent(20_000)
 
@@ -45,11 +48,26 @@ class OwnWrites:
         async with self._turn(address):
             stored = await write()
             self._made[_revision(stored)] = None
+            at = max((at for manager, at in writes_to(stored) if manager == FIELD_MANAGER), default=0)
+            self.last_at = max(self.last_at, at)
+            if self._idle_from < at < self._idle_until:
+                self._idle_until = at
             return stored
 
-    async def includes(self, body: JsonObject) -> bool:
-        if flight := self._in_flight.get(address_of(body)):
+    def idle_since(self, at: float) -> None:
+        """No earlier leader wrote after this time."""
+        self._idle_from = at
+
+    def may_include(self, manager: str, at: float) -> bool:
+        """For earlier leaders' writes too. Anyone can use our field manager's name, so the time has to fit."""
+        return manager == FIELD_MANAGER and not self._idle_from < at < self._idle_until
+
+    async def answered(self, address: Address) -> None:
+        if flight := self._in_flight.get(address):
             await flight.wait()
+
+    async def includes(self, body: JsonObject) -> bool:
+        await self.answered(address_of(body))
         return _revision(body) in self._made
 
     @asynccontextmanager

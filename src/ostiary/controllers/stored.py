@@ -1,11 +1,12 @@
 """What identifies a stored object, and what counts as a change to it."""
 
+from collections.abc import Callable
 from datetime import datetime
 from hashlib import blake2b
 
-import orjson
 from msgspec import Struct
 
+from ostiary.model.nesting import dump_json
 from ostiary.model.values import Json, JsonObject, dig
 
 _MEANINGFUL = ("uid", "labels", "annotations", "finalizers", "ownerReferences")
@@ -55,22 +56,23 @@ def content_of(body: JsonObject) -> JsonObject:
 def fingerprint(body: JsonObject) -> bytes:
     """A hash of what a write to the object itself can change, and so not of its status."""
     parts = [content_of(body), *(dig(body, "metadata", key) or None for key in _MEANINGFUL)]
-    try:
-        text = orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)
-    except orjson.JSONEncodeError:  # Nested too deeply to write out, so any write counts as a change.
-        text = orjson.dumps([uid_of(body), dig(body, "metadata", "resourceVersion")])
-    return blake2b(text, digest_size=12).digest()
+    return blake2b(dump_json(parts, sort_keys=True), digest_size=12).digest()
 
 
 def created_at(body: JsonObject) -> float:
     return datetime.fromisoformat(body["metadata"]["creationTimestamp"]).timestamp()
 
 
-def changed_at(body: JsonObject, but_by: str = "") -> float:
-    """When the object was last written, to the second, leaving out its status and one field manager."""
-    writes = [
-        datetime.fromisoformat(entry["time"]).timestamp()
+def writes_to(body: JsonObject) -> list[tuple[str, float]]:
+    """Each field manager, and when it last wrote, to the second. Writes to the status are left out."""
+    return [
+        (entry.get("manager", ""), datetime.fromisoformat(entry["time"]).timestamp())
         for entry in body["metadata"].get("managedFields") or ()
-        if entry.get("time") and not entry.get("subresource") and entry.get("manager") != but_by
+        if entry.get("time") and not entry.get("subresource")
     ]
+
+
+def changed_at(body: JsonObject, but: Callable[[str, float], bool] | None = None) -> float:
+    """When the object was last written. `but` picks writes to leave out, by their manager and time."""
+    writes = [at for manager, at in writes_to(body) if not (but and but(manager, at))]
     return max([created_at(body), *writes])

@@ -12,6 +12,8 @@ from ostiary.controllers.serving.conditions import Standing, is_ready, policy_st
 from ostiary.controllers.stored import address_of, fingerprint
 from ostiary.model.document import Document
 from ostiary.model.kinds import resource_of
+from ostiary_proto.handover_link import _Receiver
+from ostiary_proto.handover_pb2 import Review, Reviews
 
 
 def config_map(namespace="shop", **metadata):
@@ -19,12 +21,26 @@ def config_map(namespace="shop", **metadata):
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
 
 
-def test_a_deeply_nested_object_has_a_fingerprint_that_follows_its_writes():
-    spec = {}
-    for _ in range(300):
-        spec = {"a": spec}
-    first, again, later = (fingerprint(config_map(resourceVersion=each) | {"spec": spec}) for each in "112")
-    assert first == again != later
+def test_a_deep_objects_fingerprint_follows_its_content():
+    """A handed-over update is known to be stored when the fingerprints agree, though the versions differ."""
+
+    def deep(version, spec):
+        for _ in range(300):
+            spec = {"a": spec}
+        return fingerprint(config_map(resourceVersion=version) | {"spec": spec})
+
+    assert deep("1", "asked") == deep("2", "asked") != deep("2", "other")
+
+
+async def test_a_request_of_any_depth_holds_up_no_other_in_its_batch():
+    async def receive(review):
+        heard.append(review.request["uid"])
+
+    heard = []
+    deep = b'{"uid":"deep","object":' + b"[" * 5000 + b"]" * 5000 + b"}"
+    batch = Reviews(reviews=[Review(request=deep), Review(request=b'{"uid":"next"}')])
+    await _Receiver(receive).Deliver(batch, None)
+    assert heard == ["deep", "next"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import pytest
 
 from ostiary.controllers.cleanup.ttl import LABEL, expiry_of
+from ostiary.controllers.feeds import OwnWrites
 from ostiary.controllers.triggers.progress import Mark
 
 DAY = 86400
@@ -43,4 +44,17 @@ def test_ttl_labels(label, expiry):
 )
 def test_what_happened_to_an_object_after_a_mark(created, write, version, missed):
     metadata = {"creationTimestamp": at(created), "resourceVersion": str(version), "managedFields": [write]}
-    assert Mark(10, 100).missed({"metadata": metadata}, "ostiary") == missed
+    assert Mark(10, 100).missed({"metadata": metadata}, OwnWrites().may_include) == missed
+
+
+async def test_our_field_managers_name_counts_only_while_some_leader_was_writing():
+    async def stored_at(second):
+        entry = {"manager": "ostiary", "time": f"1970-01-01T00:00:{second:02}Z"}
+        return {"metadata": {"managedFields": [entry]}}
+
+    writes = OwnWrites()
+    writes.idle_since(10)
+    for second in (5, 20, 30):  # A write that changes nothing keeps its old time.
+        await writes.make(None, lambda second=second: stored_at(second))
+    assert [at for at in (10, 11, 19, 20, 40) if writes.may_include("ostiary", at)] == [10, 20, 40]
+    assert writes.last_at == 30

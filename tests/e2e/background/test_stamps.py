@@ -1,6 +1,7 @@
 """Labels and annotations that anyone can write neither get an object deleted nor switch a rule off."""
 
 import json
+import time
 
 import pytest
 
@@ -142,6 +143,21 @@ def test_a_new_leader_trusts_only_stamps_under_its_key(shop, ostiary, api):
     shop.wait_until_gone("restored-made")
     shop.wait_until_idle()
     assert [bool(shop.get(name)) for name in ("stray-made", "sly-made")] == [True, True]
+
+
+def test_our_field_managers_name_hides_no_update_made_while_no_controller_leads(shop, ostiary, api):
+    shop.apply(shop.generating({}))
+    api.create(shop.config_map("sly"))
+    shop.trigger("first")
+    shop.wait_for("first-made")
+    assert ostiary.retire(ostiary.controller) == [0]
+    lease = api.get("coordination.k8s.io/v1", "Lease", "ostiary-progress", "ostiary")
+    wrote = json.loads(lease["metadata"]["annotations"]["ostiary.io/progress"]).get("wrote", 0)
+    wait_for(lambda: time.time() > wrote + 4.1, "the last leader's writes to be over")
+    labelled = {"metadata": {"labels": {"trigger": shop.name}}}
+    api.patch("v1", "ConfigMap", "sly", shop.name, labelled, fieldManager="ostiary")
+    ostiary.controller = ostiary.start_controller()
+    shop.wait_for("sly-made")
 
 
 def test_after_the_key_is_lost_only_what_is_planned_again_is_deleted(shop, ostiary, api):

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 
 from msgspec import Struct
 
@@ -13,7 +14,6 @@ from ostiary.controllers.stored import address_of, changed_at, is_leaving, uid_o
 from ostiary.controllers.triggers.dispatcher import Dispatcher
 from ostiary.controllers.triggers.duties import STANDING, Cause, Duty, Reason
 from ostiary.controllers.triggers.progress import Mark, Progress
-from ostiary.kube.client import FIELD_MANAGER
 from ostiary.kube.watch import Selection
 from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource
@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 # A mark is by the controller's clock, and objects' times are by the API server's.
 _SKEW_SECONDS = 60
+# Progress is recorded every 2 s, so a leader may have written for so much longer than it says.
+_UNRECORDED_SECONDS = 3
 
 
 class Round(Struct, frozen=True):
@@ -41,6 +43,8 @@ class CatchUp:
     def __init__(self, runtime: Runtime, dispatcher: Dispatcher, progress: Progress) -> None:
         self._runtime, self._dispatcher, self._progress = runtime, dispatcher, progress
         self._inherited = frozenset(progress.rules)
+        if progress.wrote is not None:
+            dispatcher.writes.idle_since(progress.wrote + _UNRECORDED_SECONDS)
 
     async def run(self, resource: ApiResource, rounds: tuple[Round, ...]) -> None:
         try:
@@ -100,15 +104,16 @@ class CatchUp:
         elif duty.covers_existing and duty.may_match(body, resource, STANDING):
             await dispatcher.queue.put(owner, Cause(Reason.EXISTING, routine=each.routine))
         elif duty.is_watched:
-            but_by = FIELD_MANAGER if duty.rule.skip_background_requests else ""
+            await dispatcher.writes.answered(owner.trigger)
+            ours = dispatcher.writes.may_include if duty.rule.skip_background_requests else None
             if duty.synchronizes:  # What it generated may have been deleted with no leader to see it.
-                operations = self._progress.rules.get(duty.identity, edited).missed(body, but_by)
+                operations = self._progress.rules.get(duty.identity, edited).missed(body, ours)
                 dispatcher.forget_fired(owner)
             else:
                 # How far a watch has been handled says nothing of a rule that was not yet in force.
                 in_force = each.routine and duty.identity in self._inherited
-                operations = _missed(body, but_by, edited, handled if in_force else None) if each.new else ()
-            if operations and but_by and await dispatcher.origins.owner_of(body):
+                operations = _missed(body, ours, edited, handled if in_force else None) if each.new else ()
+            if operations and ours and await dispatcher.origins.owner_of(body):
                 # We created it, so only what others have done to it since counts.
                 operations = tuple(each for each in operations if each != "CREATE")
             if operations:
@@ -132,9 +137,11 @@ def _needs_list(each: Round) -> bool:
     return duty.covers_existing or (bool(duty.watched_resources()) and (each.new or duty.synchronizes))
 
 
-def _missed(body: JsonObject, but_by: str, edited: Mark, handled: Mark | None) -> tuple[str, ...]:
-    operations = edited.missed(body, but_by)
+def _missed(
+    body: JsonObject, ours: Callable[[str, float], bool] | None, edited: Mark, handled: Mark | None
+) -> tuple[str, ...]:
+    operations = edited.missed(body, ours)
     if handled is None or not operations:
         return operations
-    unhandled = Mark(handled.seconds - _SKEW_SECONDS, handled.version).missed(body, but_by)
+    unhandled = Mark(handled.seconds - _SKEW_SECONDS, handled.version).missed(body, ours)
     return tuple(operation for operation in operations if operation in unhandled)

@@ -26,7 +26,7 @@ class Dispatcher:
     """Feeds run as tasks of the given group; `queue.run()` is for the caller to start."""
 
     def __init__(self, runtime: Runtime, tasks: asyncio.TaskGroup, signer: Signer) -> None:
-        writes = OwnWrites()
+        self.writes = writes = OwnWrites()
         self.duties: dict[RuleKey, Duty] = {}
         self.digests: set[str] = set()  # of the policies that the duties were drawn from
         self.has_duties = asyncio.Event()  # set once they have first been drawn

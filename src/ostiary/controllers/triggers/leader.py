@@ -120,6 +120,7 @@ class _Leader:
         duties = (*dispatcher.duties.values(), *self._lapsed.values())
         current = {duty.identity for duty in duties}
         progress.rules = {identity: mark for identity, mark in progress.rules.items() if identity in current}
+        progress.wrote = max(progress.wrote or int(time.time()), dispatcher.writes.last_at)
         await self._lease.write(progress)
         return _RECORD_SECONDS
 

@@ -1,6 +1,7 @@
 """How far the triggers have been handled, kept in a Lease so that the next leader can go on from there."""
 
 import time
+from collections.abc import Callable
 
 import msgspec
 from msgspec import Struct
@@ -24,10 +25,10 @@ class Mark(Struct, frozen=True, array_like=True):
     seconds: float
     version: int = 0
 
-    def missed(self, body: JsonObject, but_by: str = "") -> tuple[str, ...]:
+    def missed(self, body: JsonObject, but: Callable[[str, float], bool] | None = None) -> tuple[str, ...]:
         """The operations on an object that may have come after this moment."""
         version = version_number(body["metadata"]["resourceVersion"])
-        created, changed = created_at(body), changed_at(body, but_by)
+        created, changed = created_at(body), changed_at(body, but)
         if changed < self.seconds or 0 < version <= self.version:
             return ()
         if created < self.seconds:
@@ -40,6 +41,7 @@ class Progress(Struct):
     began: float  # nothing before this is anyone's to catch up with
     resources: dict[str, Mark] = {}  # how far each watched resource has been handled
     rules: dict[str, Mark] = {}  # since when each rule has been in force
+    wrote: float | None = None  # no leader had written an object after this, as of this record
 
 
 class _Versioned(Struct):
