@@ -76,7 +76,7 @@ def _format(value: Json, verb: str, flags: str, precision: int | None) -> str:
     if verb in "fFeE":
         return format(value, f"{sign}.{6 if precision is None else precision}{verb}")
     if precision is None:
-        return sign * (value >= 0) + _shortest(value)
+        return (sign if value >= 0 else "") + _shortest(value)
     return format(value, f"{sign}.{precision}g")
 
 
