@@ -14,7 +14,7 @@ from functools import partial
 
 from benchmarks.harness import PSS_SET, Report, interleave
 from benchmarks.noop_webhook import noop_webhook
-from ostiary.model.files import read_documents
+from ostiary.documents.files import read_documents
 from ostiary.model.values import JsonObject
 from ostiary_loadtest.traffic.mix import Sample, pod_samples
 from tests.support.api_client import ApiClient, wait_for

@@ -7,6 +7,7 @@ import jmespath
 
 from benchmarks.harness import CORPUS, Report, interleave, microseconds_each
 from ostiary.dialects.compiler import compile_documents
+from ostiary.documents.yaml_reader import parse_documents
 from ostiary.engine.evaluation import Options, validate
 from ostiary.engine.snapshot import Snapshot
 from ostiary.lang.jmespath.compiler import compile_jmespath
@@ -15,7 +16,6 @@ from ostiary.model.lookups import FactTable
 from ostiary.model.request import Request
 from ostiary.model.result import Status
 from ostiary.model.values import Json
-from ostiary.model.yaml_reader import parse_documents
 from ostiary_loadtest.traffic.mix import pod_samples
 
 _REVIEWS = 300

@@ -11,7 +11,7 @@ import orjson
 
 from benchmarks.harness import Report
 from ostiary.cli.bench_cases import Oracle
-from ostiary.model.files import read_documents
+from ostiary.documents.files import read_documents
 from ostiary.model.values import JsonObject
 from ostiary_loadtest.answers import UID_LENGTH
 from ostiary_loadtest.job import Case

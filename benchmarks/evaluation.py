@@ -12,10 +12,10 @@ import orjson
 
 from benchmarks.harness import PSS_SET, Report, interleave, microseconds_each
 from ostiary.dialects.compiler import compile_documents
+from ostiary.documents.files import read_documents
 from ostiary.engine.evaluation import Options, validate
 from ostiary.engine.snapshot import Snapshot
 from ostiary.lang.scope import Context
-from ostiary.model.files import read_documents
 from ostiary.model.lookups import FactTable
 from ostiary.model.request import Request
 from ostiary.model.values import JsonObject

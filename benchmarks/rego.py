@@ -7,11 +7,11 @@ import json
 from collections.abc import Callable, Iterator
 
 from benchmarks.harness import CORPUS, Report, interleave, microseconds_each
+from ostiary.documents.files import read_documents
 from ostiary.lang.rego.compiler import compile_rego
 from ostiary.lang.rego.parser import parse
 from ostiary.lang.rego.values import to_json
 from ostiary.lang.scope import BUDGET, Context, root_scope
-from ostiary.model.files import read_documents
 from ostiary.model.lookups import FactTable
 from ostiary.model.request import request_for
 from ostiary.model.values import Json

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.harness import PSS_SET, Figure, Report
-from ostiary.model.files import read_documents
+from ostiary.documents.files import read_documents
 from ostiary_loadtest.traffic.mix import Sample, pod_samples
 from tests.support.api_client import ApiClient, wait_for
 from tests.support.control_plane import ControlPlane

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.driving import report_errors, scratch, validation_cases, write_policies
 from benchmarks.harness import PSS_SET, Report
-from ostiary.model.files import read_documents
+from ostiary.documents.files import read_documents
 from ostiary.model.values import JsonObject
 from ostiary_loadtest.generator_process import Generator
 from ostiary_loadtest.job import Job

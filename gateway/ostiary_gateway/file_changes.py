@@ -8,8 +8,8 @@ from pathlib import Path
 from time import thread_time
 from typing import TypeAlias
 
+from ostiary.documents.files import find_files
 from ostiary.model.errors import InputError
-from ostiary.model.files import find_files
 
 # For each file, what changes when it does; nothing for one that cannot be read.
 Stamps: TypeAlias = dict[Path, tuple[int, ...]]

@@ -5,8 +5,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from ostiary.documents.files import read_text
 from ostiary.model.errors import InputError, Origin
-from ostiary.model.files import read_text
 from ostiary_loadtest.samples import Percentiles
 from ostiary_loadtest.schedule import Load
 from ostiary_loadtest.targets import Targets

@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 from ostiary.model.duration import SECOND, parse_duration
-from ostiary.model.fields import Field
 from ostiary.model.quantity import parse_quantity
 from ostiary_loadtest.schedule import Profile
 

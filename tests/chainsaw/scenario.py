@@ -6,8 +6,8 @@ from functools import partial
 from glob import escape, glob
 from pathlib import Path
 
+from ostiary.documents.yaml_reader import parse_documents
 from ostiary.model.duration import SECOND, parse_duration
-from ostiary.model.yaml_reader import parse_documents
 from tests.chainsaw.names import rename
 from tests.chainsaw.operations import Cluster, Failure, poll
 from tests.chainsaw.trees import evaluate, render

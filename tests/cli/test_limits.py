@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from ostiary.dialects.units import Unit
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
 from tests.support.samples import cel_policy, classic, pod, rule, thing, validating
 
 MEMORY_BYTES = 600 * 1024 * 1024

@@ -1,8 +1,8 @@
 """Every policy of Kyverno's catalogue loads, but for those that verify images or signed manifests."""
 
 from ostiary.dialects.compiler import compile_documents
+from ostiary.documents.files import read_documents
 from ostiary.model.errors import InputError
-from ostiary.model.files import read_documents
 from ostiary.model.values import dig
 from tests.support.needs import shared
 

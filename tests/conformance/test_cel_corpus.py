@@ -2,10 +2,10 @@
 
 import re
 
+from ostiary.documents.files import read_documents
 from ostiary.lang.cel.compiler import compile_cel
 from ostiary.lang.cel.environment import GENERATOR, KYVERNO, PATCHES, Environment
 from ostiary.model.errors import InputError, SourceError
-from ostiary.model.files import read_documents
 from tests.support.needs import shared
 
 NAMES = frozenset({"object", "oldObject", "request", "namespaceObject", "params", "exceptions"})

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from ostiary.cli.main import main
 from ostiary.dialects.compiler import compile_documents
+from ostiary.documents.files import read_documents
+from ostiary.documents.yaml_writer import dump_yaml
 from ostiary.engine.evaluation import mutate, validate
 from ostiary.engine.snapshot import Snapshot
 from ostiary.facts.files import FileFacts
 from ostiary.lang.scope import Context
-from ostiary.model.files import read_documents
 from ostiary.model.request import request_for
-from ostiary.model.yaml_writer import dump_yaml
 from tests.support.needs import shared
 
 ENGINES = ("Rego", "K8sNativeValidation")

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from ostiary.dialects.compiler import compile_documents
+from ostiary.documents.files import read_documents
 from ostiary.model.errors import InputError
-from ostiary.model.files import read_documents
 from tests.conformance.test_catalogue import catalogue_files, verifies_signatures
 from tests.support.needs import shared
 from tests.support.suites import IMAGE_FAMILIES, failing_rows, read_table, run_strictly

@@ -2,9 +2,9 @@
 
 import pytest
 
+from ostiary.documents.yaml_writer import dump_yaml
 from ostiary.facts.files import FileFacts
 from ostiary.model.request import request_for
-from ostiary.model.yaml_writer import dump_yaml
 from ostiary.tools.linting.schemas import Schemas
 from ostiary.tools.migrating.converter import convert
 from ostiary.tools.migrating.verification import Comparison, describe

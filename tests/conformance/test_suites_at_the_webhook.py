@@ -13,17 +13,17 @@ import jsonpatch
 
 from ostiary.dialects.compiler import compile_documents
 from ostiary.dialects.units import NATIVE_GROUP
+from ostiary.documents.document import Document
 from ostiary.engine.evaluation import validate
 from ostiary.engine.snapshot import Snapshot
+from ostiary.engine.verdict import Subject, decide
 from ostiary.facts.files import FileFacts, Mocks
 from ostiary.ir.effects import Mutate, Validate
 from ostiary.ir.summary import Phase
 from ostiary.lang.scope import Context
-from ostiary.model.document import Document
 from ostiary.model.request import Request
 from ostiary.model.result import Action, Status
 from ostiary.model.values import equal
-from ostiary.model.verdict import Subject, decide
 from ostiary.tools.inputs.values import Values
 from tests.support.gateway import patch_of, review_of, serving, wait_for
 from tests.support.samples import thing

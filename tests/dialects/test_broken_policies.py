@@ -8,12 +8,12 @@ from ostiary.controllers.serving.enforced import Loaded
 from ostiary.controllers.serving.relaxing import only_relaxes
 from ostiary.dialects.compiler import broken_policy, compile_unit
 from ostiary.dialects.units import sort_documents
+from ostiary.documents.document import Document
 from ostiary.engine import evaluation
 from ostiary.engine.snapshot import Snapshot
 from ostiary.facts.files import FileFacts
 from ostiary.ir.summary import summarize
 from ostiary.lang.scope import Context
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError
 from ostiary.model.request import request_for
 from ostiary.model.result import Action

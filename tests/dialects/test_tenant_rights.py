@@ -4,7 +4,7 @@ import pytest
 
 from ostiary.dialects.compiler import broken_policy, compile_unit, with_rights
 from ostiary.dialects.units import Unit
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
 from ostiary.model.errors import InputError
 
 PODS = {"resources": {"kinds": ["Pod"]}}

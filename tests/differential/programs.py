@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from ostiary.model.files import read_documents
+from ostiary.documents.files import read_documents
 from tests.support.command import ostiary
 from tests.support.needs import program
 

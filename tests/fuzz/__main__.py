@@ -23,8 +23,8 @@ with atheris.instrument_imports(include=["ostiary", "ostiary_gateway"], enable_l
     from ostiary.dialects.gatekeeper import entry as _gatekeeper  # noqa: F401
     from ostiary.dialects.policies import entry as _policies  # noqa: F401
     from ostiary.dialects.units import is_policy
+    from ostiary.documents.files import read_documents
     from ostiary.model.errors import InputError
-    from ostiary.model.files import read_documents
     from tests.fuzz.targets import TARGETS
     from tests.support.needs import ROOT, SHARED
 

@@ -7,8 +7,12 @@ from functools import cache
 import orjson
 
 from ostiary.dialects.compiler import compile_documents
+from ostiary.documents.document import Document
+from ostiary.documents.files import read_documents, unwrap_list
+from ostiary.documents.yaml_reader import parse_documents
 from ostiary.engine.evaluation import Options, mutate, plan, sweep, validate
 from ostiary.engine.snapshot import Snapshot
+from ostiary.engine.verdict import Subject, decide
 from ostiary.facts.files import FileFacts
 from ostiary.lang.cel.compiler import compile_cel
 from ostiary.lang.cel.environment import KYVERNO, Environment
@@ -17,12 +21,8 @@ from ostiary.lang.jmespath.templates import parse_template
 from ostiary.lang.program import Program
 from ostiary.lang.rego.compiler import compile_rego
 from ostiary.lang.scope import Context, root_scope
-from ostiary.model.document import Document
 from ostiary.model.errors import BudgetExceeded, EvalError, InputError, SourceError
-from ostiary.model.files import read_documents, unwrap_list
 from ostiary.model.request import Request, request_for
-from ostiary.model.verdict import Subject, decide
-from ostiary.model.yaml_reader import parse_documents
 from ostiary.starter import starter_documents
 from ostiary_gateway.envelope import decode_envelope
 from ostiary_loadtest.traffic.mix import pod_samples

@@ -3,10 +3,10 @@
 import orjson
 import pytest
 
+from ostiary.documents.yaml_reader import parse_documents
 from ostiary.lang.cel.parser import parse
 from ostiary.model.errors import SourceError
 from ostiary.model.request import request_for
-from ostiary.model.yaml_reader import parse_documents
 from tests.fuzz import targets
 
 

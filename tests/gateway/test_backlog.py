@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from ostiary.dialects.compiler import compile_documents
+from ostiary.documents.document import Document
 from ostiary.ir.summary import summarize
-from ostiary.model.document import Document
 from ostiary_gateway.backlog import Backlog
 from ostiary_gateway.review import Review
 from ostiary_gateway.routing import Lane

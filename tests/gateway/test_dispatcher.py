@@ -8,8 +8,8 @@ import msgspec
 import pytest
 
 from ostiary.dialects.compiler import compile_documents
+from ostiary.documents.document import Document
 from ostiary.ir.summary import summarize
-from ostiary.model.document import Document
 from ostiary.model.lookups import HttpCall, Question
 from ostiary_gateway.dispatcher import Dispatcher
 from ostiary_gateway.envelope import decode_envelope

@@ -11,8 +11,8 @@ import aiohttp
 import pytest
 
 from ostiary.dialects.units import Unit
+from ostiary.documents.document import Document
 from ostiary.facts.files import FileFacts
-from ostiary.model.document import Document
 from ostiary.model.kinds import ApiResource
 from ostiary_gateway.self_signed import make_certificate
 from ostiary_gateway.service import Service

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from ostiary.cli.bench_cases import Oracle
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
 from ostiary.model.request import request_for
 from ostiary_loadtest.answers import Judge, case_of, digest_of
 from ostiary_loadtest.job import Outcome

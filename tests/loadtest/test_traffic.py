@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 
 from ostiary.cli.bench_cases import Oracle
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
+from ostiary.documents.files import read_documents
 from ostiary.model.errors import InputError
-from ostiary.model.files import read_documents
 from ostiary.starter import starter_documents
 from ostiary_loadtest.traffic.files import requests_in
 from ostiary_loadtest.traffic.mix import cluster_samples, pod_samples

@@ -7,7 +7,7 @@ import yaml
 
 from ostiary.cli.bench_cases import Oracle
 from ostiary.dialects.units import DIALECTS
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
 from ostiary.model.request import request_for
 from tests.support.chart import CHART, helm, of_kind, render
 from tests.support.control_plane import ControlPlane

@@ -7,8 +7,8 @@ from email.utils import formatdate
 import pytest
 from msgspec.structs import replace
 
+from ostiary.documents.yaml_reader import parse_documents
 from ostiary.model.errors import InputError
-from ostiary.model.yaml_reader import parse_documents
 from ostiary.reporting.sinks.config import read_sinks
 from tests.support.async_waits import running, until
 from tests.support.sinks import (

@@ -1,11 +1,11 @@
 """Builds CEL policies and the objects to try them on, and runs them through the engine."""
 
 from ostiary.dialects.compiler import compile_documents
+from ostiary.documents.document import Document
 from ostiary.engine import evaluation
 from ostiary.engine.snapshot import Snapshot
 from ostiary.facts.files import FileFacts
 from ostiary.lang.scope import Context
-from ostiary.model.document import Document
 from ostiary.model.request import Request, request_for
 
 NATIVE = "admissionregistration.k8s.io/v1"

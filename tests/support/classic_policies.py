@@ -2,10 +2,10 @@
 
 import textwrap
 
+from ostiary.documents.yaml_reader import parse_value
 from ostiary.lang.scope import Context, root_scope
 from ostiary.model.lookups import FactTable
 from ostiary.model.request import request_for
-from ostiary.model.yaml_reader import parse_value
 from tests.support.cel_policies import resource, run
 
 

@@ -5,7 +5,7 @@ import io
 from typing import NamedTuple
 
 from ostiary.cli.main import main
-from ostiary.model.yaml_writer import dump_yaml
+from ostiary.documents.yaml_writer import dump_yaml
 
 
 class Done(NamedTuple):

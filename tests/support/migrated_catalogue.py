@@ -1,7 +1,7 @@
 """The catalogue's classic policies, and the objects of their own test suites."""
 
 from ostiary.dialects.units import Unit
-from ostiary.model.files import read_documents
+from ostiary.documents.files import read_documents
 from tests.support.needs import shared
 from tests.support.suites import loaded_suites
 

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from prometheus_client import CollectorRegistry
 
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
 from ostiary.reporting.entries import Entry
 from ostiary.reporting.metrics import ReportMetrics
 from ostiary.reporting.sinks.config import read_sinks

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from ostiary.model.files import read_documents
+from ostiary.documents.files import read_documents
 from ostiary.tools.suites.outcome import Row, RunOptions, SuiteReport
 from ostiary.tools.suites.output import details
 from ostiary.tools.suites.runner import load_suite, run_file

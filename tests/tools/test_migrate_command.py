@@ -2,7 +2,7 @@
 
 import pytest
 
-from ostiary.model.files import read_documents
+from ostiary.documents.files import read_documents
 from tests.support.cel_policies import resource
 from tests.support.classic_policies import classic, of_kinds, yaml
 from tests.support.command import ostiary, write

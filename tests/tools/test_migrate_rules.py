@@ -3,8 +3,8 @@
 import pytest
 
 from ostiary.dialects.units import Unit
+from ostiary.documents.document import Document
 from ostiary.facts.files import FileFacts
-from ostiary.model.document import Document
 from ostiary.model.request import request_for
 from ostiary.tools.linting.schemas import Schemas
 from ostiary.tools.migrating.converter import convert

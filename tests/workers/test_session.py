@@ -4,7 +4,7 @@ from time import monotonic
 import msgspec
 
 from ostiary.dialects.units import sort_documents
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
 from ostiary_proto import worker_pb2 as wire
 from ostiary_proto.slate import Slate
 from ostiary_workers.facts import WatchedFacts

@@ -3,7 +3,7 @@ import asyncio
 import msgspec
 
 from ostiary.dialects.units import sort_documents
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
 from ostiary_proto import worker_pb2 as wire
 from ostiary_proto.slate import Slate
 from ostiary_workers.ledger import Ledger

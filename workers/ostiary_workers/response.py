@@ -5,11 +5,11 @@ from base64 import b64encode
 import orjson
 
 from ostiary.engine.evaluation import Evaluation
+from ostiary.engine.verdict import Subject, decide
 from ostiary.model.nesting import MAX_LEVELS, dump_json
 from ostiary.model.patch import diff
 from ostiary.model.request import Request
 from ostiary.model.values import JsonObject
-from ostiary.model.verdict import Subject, decide
 from ostiary_proto import worker_pb2 as wire
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from ostiary.model.document import Document
-from ostiary.model.fields import Field
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 from ostiary.model.kinds import resource_of
 from ostiary.model.request import request_for
 from ostiary.model.values import JsonObject

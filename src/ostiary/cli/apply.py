@@ -11,8 +11,8 @@ import orjson
 
 from ostiary.cli.evaluation_flags import Inputs, add_evaluation_flags, load_inputs
 from ostiary.cli.flags import UsageError, at_least, seconds
+from ostiary.documents.files import read_documents
 from ostiary.model.errors import InputError
-from ostiary.model.files import read_documents
 from ostiary.model.values import JsonObject
 from ostiary.tools.applying import objects
 from ostiary.tools.applying.verdicts import Verdict, as_table, as_text, count, summary, verdicts_of

@@ -13,6 +13,7 @@ from ostiary.cli.evaluation_flags import Inputs, load_inputs
 from ostiary.cli.image_flags import image_settings
 from ostiary.cli.outside import Blocking
 from ostiary.dialects.units import is_policy
+from ostiary.documents.document import Document
 from ostiary.facts.http_calls import HttpCalls
 from ostiary.facts.images import ImageFacts
 from ostiary.facts.live import LiveFacts
@@ -20,7 +21,6 @@ from ostiary.ir.policy import Policy
 from ostiary.ir.routing import confined, may_match
 from ostiary.kube.client import Client
 from ostiary.kube.transport import ApiError
-from ostiary.model.document import Document
 from ostiary.model.kinds import ApiResource
 from ostiary.model.request import Route
 from ostiary.model.values import JsonObject

@@ -4,16 +4,16 @@ import time
 from collections.abc import Iterable, Sequence
 
 from ostiary.dialects.compiler import compile_documents
+from ostiary.documents.document import Document
 from ostiary.engine.evaluation import Options, mutate, validate
 from ostiary.engine.snapshot import Snapshot
+from ostiary.engine.verdict import Subject, decide
 from ostiary.facts.files import FileFacts
 from ostiary.ir.summary import Phase, phases_of
 from ostiary.lang.scope import Context
-from ostiary.model.document import Document
 from ostiary.model.lookups import NoSource, Question
 from ostiary.model.request import Request
 from ostiary.model.values import Json, JsonObject
-from ostiary.model.verdict import Subject, decide
 from ostiary_loadtest.answers import case_of, digest_of
 from ostiary_loadtest.job import Case
 

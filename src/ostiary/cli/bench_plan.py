@@ -12,9 +12,9 @@ from msgspec import Struct
 
 from ostiary.cli.bench_cases import Oracle, unchecked_cases
 from ostiary.cli.flags import UsageError
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
+from ostiary.documents.files import read_documents, read_text
 from ostiary.model.errors import InputError, Origin
-from ostiary.model.files import read_documents, read_text
 from ostiary.model.values import JsonObject
 from ostiary.starter import starter_documents
 from ostiary.tools.recording.format import is_recording, read_entries, segments_of

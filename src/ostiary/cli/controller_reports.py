@@ -13,9 +13,9 @@ from ostiary.cli.flags import UsageError
 from ostiary.controllers.runtime import LeaderTask, Runtime
 from ostiary.controllers.scan.reporter import Reporter, Reporting
 from ostiary.controllers.scan.showing import Showing
+from ostiary.documents.files import read_text
+from ostiary.documents.yaml_reader import parse_documents
 from ostiary.model.errors import OstiaryError
-from ostiary.model.files import read_text
-from ostiary.model.yaml_reader import parse_documents
 from ostiary.reporting.dashboard.server import Dashboard, is_loopback
 from ostiary.reporting.documents import REPORT_APIS
 from ostiary.reporting.metrics import ReportMetrics

@@ -5,15 +5,15 @@ import json
 from collections.abc import Callable
 
 from ostiary.cli.flags import UsageError
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
+from ostiary.documents.files import read_documents
+from ostiary.documents.yaml_writer import dump_yaml
 from ostiary.facts.files import FileFacts
 from ostiary.lang.scope import Context, root_scope
-from ostiary.model.document import Document
 from ostiary.model.errors import BudgetExceeded, EvalError, InputError, Origin
-from ostiary.model.fields import Field
-from ostiary.model.files import read_documents
 from ostiary.model.request import Request, request_for
 from ostiary.model.values import Json
-from ostiary.model.yaml_writer import dump_yaml
 from ostiary.tools.inputs.resources import reviewed
 
 _EXAMPLES = """examples:

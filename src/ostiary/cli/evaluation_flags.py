@@ -15,11 +15,11 @@ from ostiary.cli.flags import UsageError
 from ostiary.cli.image_flags import add_image_flags
 from ostiary.cli.outside import registry_facts
 from ostiary.dialects.units import configures_policies, is_policy
+from ostiary.documents.document import Document
+from ostiary.documents.files import find_files
 from ostiary.facts.catalog import Catalog
 from ostiary.facts.files import Mocks
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError, Origin
-from ostiary.model.files import find_files
 from ostiary.model.request import OPERATIONS
 from ostiary.tools.evaluator import Evaluator
 from ostiary.tools.inputs.policies import Loaded, dialect_of, is_exception, load_policies

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from ostiary.cli.evaluation_flags import Inputs, add_evaluation_flags, load_inputs
 from ostiary.cli.flags import UsageError
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 from ostiary.ir.summary import Phase
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError
-from ostiary.model.fields import Field
 from ostiary.tools.evaluator import Answer
 from ostiary.tools.explaining.causes import explain
 from ostiary.tools.explaining.text import as_text

@@ -4,9 +4,9 @@ import argparse
 import os
 
 from ostiary.cli.flags import seconds
+from ostiary.documents.files import read_text
 from ostiary.images.settings import ImageSettings
 from ostiary.model.errors import InputError, Origin
-from ostiary.model.files import read_text
 from ostiary.model.lookups import LookupFailed
 
 _DEFAULTS = ImageSettings()

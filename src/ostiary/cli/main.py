@@ -120,7 +120,7 @@ def _without_command(words: list[str]) -> int:
     if words[:1] == ["help"] and words[1:2] and words[1] in COMMANDS:
         return main([words[1], "--help"])
     if words and words[0] not in ("-h", "--help", "help"):
-        from ostiary.model.fields import suggest
+        from ostiary.documents.fields import suggest
 
         hint = suggest(words[0], COMMANDS) or "; see `ostiary --help`"
         print(f'ostiary: unknown command "{words[0]}"{hint}', file=sys.stderr)

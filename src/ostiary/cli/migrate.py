@@ -6,9 +6,9 @@ import sys
 from ostiary.cli.flags import UsageError
 from ostiary.cli.migrate_verify import Verifier
 from ostiary.dialects.units import sort_documents
+from ostiary.documents.yaml_writer import dump_yaml
 from ostiary.model.errors import InputError
 from ostiary.model.values import JsonObject
-from ostiary.model.yaml_writer import dump_yaml
 from ostiary.tools.inputs.policy_files import read_policy_files
 from ostiary.tools.inputs.resources import read_objects
 from ostiary.tools.linting.schemas import ANY, KnownKind, Schemas

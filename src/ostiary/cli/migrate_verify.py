@@ -4,11 +4,11 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
+from ostiary.documents.document import Document
+from ostiary.documents.yaml_writer import dump_yaml
 from ostiary.facts.files import FileFacts
-from ostiary.model.document import Document
 from ostiary.model.request import Request, request_for
 from ostiary.model.values import JsonObject
-from ostiary.model.yaml_writer import dump_yaml
 from ostiary.tools.inputs.resources import subjects_of
 from ostiary.tools.migrating.conversions import Conversion
 from ostiary.tools.migrating.kyverno_program import Kyverno

@@ -11,9 +11,9 @@ from pathlib import Path
 from ostiary.cli.flags import UsageError
 from ostiary.cli.typed_flags import TypedFlag
 from ostiary.dialects.units import configures_policies
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
+from ostiary.documents.files import find_files, read_documents
 from ostiary.model.errors import InputError
-from ostiary.model.files import find_files, read_documents
 from ostiary.tools.inputs.remote import is_url
 from ostiary.tools.terminal import warn
 

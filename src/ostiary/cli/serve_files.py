@@ -11,11 +11,11 @@ from msgspec import Struct
 
 from ostiary.dialects.exception_namespaces import counts_from, idle_exception
 from ostiary.dialects.units import Sorted, Unit, sort_documents
+from ostiary.documents.document import Document
+from ostiary.documents.files import read_documents
 from ostiary.facts.files import FileFacts
 from ostiary.facts.images import ImageFacts
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError, Origin
-from ostiary.model.files import read_documents
 from ostiary.model.lookups import FactSource, HttpCall, ImageCheck, ImageData, Question
 from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json

@@ -9,9 +9,9 @@ from msgspec import Struct
 from ostiary.controllers.policy_watch import PolicyWatch
 from ostiary.dialects.compiler import broken_policy, compile_unit
 from ostiary.dialects.units import Unit
+from ostiary.documents.document import Document
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.policy import Policy, PolicyException
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError
 from ostiary.model.result import PolicyRef
 

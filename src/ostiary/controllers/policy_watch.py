@@ -10,12 +10,12 @@ import orjson
 from ostiary.controllers.settings import SettingsWatch
 from ostiary.dialects.exception_namespaces import counts_from
 from ostiary.dialects.units import CONSTRAINTS_GROUP, DIALECTS, NATIVE_GROUP, Unit, is_policy, sort_documents
+from ostiary.documents.document import Document
 from ostiary.kube.client import Client
 from ostiary.kube.mirror import Key, Mirror, key_of
 from ostiary.kube.resources import CRDS
 from ostiary.kube.watch import Backoff, Selection
 from ostiary.model import wildcard
-from ostiary.model.document import Document
 from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource, guess_plural
 from ostiary.model.result import PolicyRef

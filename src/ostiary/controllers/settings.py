@@ -10,18 +10,18 @@ import orjson
 from msgspec import Struct
 
 from ostiary.controllers.matched import route_of
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
+from ostiary.documents.selectors import read_selector
 from ostiary.ir.match import Kind
 from ostiary.ir.routing import may_match
 from ostiary.kube.client import Client
 from ostiary.kube.mirror import Mirror, named
 from ostiary.kube.resources import CONFIG_MAPS
 from ostiary.model import wildcard
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError
-from ostiary.model.fields import Field
 from ostiary.model.kinds import ApiResource
 from ostiary.model.request import Route
-from ostiary.model.selectors import read_selector
 from ostiary.model.values import Json, JsonObject
 
 log = logging.getLogger(__name__)

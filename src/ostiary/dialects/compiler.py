@@ -9,16 +9,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ostiary.dialects.units import DIALECTS, Unit, sort_documents
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
+from ostiary.documents.yaml_reader import MAX_DEPTH, is_too_deep
 from ostiary.ir.match import EVERYTHING, AllOf, AnyOf, Kind, Match, Names, NewOrOld, Not, Resources
 from ostiary.ir.policy import Policy, PolicyException, Rule
 from ostiary.ir.rights import ANY, Right
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError
-from ostiary.model.fields import Field
 from ostiary.model.result import Action, Wording
 from ostiary.model.secret_values import text_of
 from ostiary.model.values import dig
-from ostiary.model.yaml_reader import MAX_DEPTH, is_too_deep
 
 MAX_RULES = 1000
 MAX_MATCHED_RESOURCES = 50_000

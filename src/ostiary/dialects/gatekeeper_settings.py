@@ -1,7 +1,7 @@
 """Checks Gatekeeper's Config and SyncSets. They compile to nothing, so no dialect would see a mistake in one."""
 
-from ostiary.model.document import Document
-from ostiary.model.fields import Field
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 
 CONFIG_GROUP, SYNC_SET_GROUP = "config.gatekeeper.sh", "syncset.gatekeeper.sh"
 CONFIG_PLACE = ("gatekeeper-system", "config")  # Gatekeeper reads only this one.

@@ -8,12 +8,12 @@ from typing import NoReturn, TypeVar
 
 from msgspec.structs import replace
 
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Check, Validate
 from ostiary.ir.policy import Rule
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError, InputError
-from ostiary.model.fields import Field
 from ostiary.model.values import Json, JsonObject
 
 _Read = TypeVar("_Read")

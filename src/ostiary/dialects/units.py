@@ -7,9 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from ostiary.dialects.gatekeeper_settings import CONFIG_GROUP, SYNC_SET_GROUP, check_settings
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
+from ostiary.documents.fields import suggest
 from ostiary.model.errors import InputError
-from ostiary.model.fields import suggest
 from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json, dig
 

@@ -8,9 +8,9 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
+from ostiary.documents.fields import Field
+from ostiary.documents.files import read_documents
 from ostiary.model.errors import InputError, OstiaryError
-from ostiary.model.fields import Field
-from ostiary.model.files import read_documents
 from ostiary.model.values import JsonObject
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")

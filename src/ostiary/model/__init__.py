@@ -1,1 +1,1 @@
-"""Plain data that every layer shares, and the readers that produce it."""
+"""Plain data that every layer shares."""

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ostiary.model.document import Document
-from ostiary.model.files import read_documents
+from ostiary.documents.document import Document
+from ostiary.documents.files import read_documents
 
 
 def starter_folder() -> Path:

@@ -50,7 +50,7 @@ def object_diff(old: Json, new: Json, old_name: str, new_name: str) -> str:
     """A unified diff of two objects as YAML, in which the order of keys plays no part."""
     from difflib import unified_diff
 
-    from ostiary.model.yaml_writer import dump_yaml
+    from ostiary.documents.yaml_writer import dump_yaml
 
     sides = [dump_yaml(_sorted(side)).splitlines() for side in (old, new)]
     return "\n".join(unified_diff(sides[0], sides[1], old_name, new_name, lineterm=""))

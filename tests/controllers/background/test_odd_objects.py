@@ -10,7 +10,7 @@ from ostiary.controllers.generate.ledger import Ledger
 from ostiary.controllers.generate.stamps import FORMAT, Signer, Stamp
 from ostiary.controllers.serving.conditions import Standing, is_ready, policy_status
 from ostiary.controllers.stored import address_of, fingerprint
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
 from ostiary.model.kinds import resource_of
 from ostiary_proto.handover_link import _Receiver
 from ostiary_proto.handover_pb2 import Review, Reviews

@@ -8,8 +8,8 @@ from ostiary.controllers.serving.webhooks import Plan, resource_webhooks
 from ostiary.controllers.settings import Settings
 from ostiary.dialects.compiler import compile_unit
 from ostiary.dialects.units import Unit
+from ostiary.documents.document import Document
 from ostiary.ir.summary import summarize
-from ostiary.model.document import Document
 from tests.controllers.serving.test_coverage import SERVED
 from tests.support.cluster_cases import forbid_labels
 

@@ -5,10 +5,10 @@ from msgspec.structs import replace
 
 from ostiary.dialects.classic.rules import match_of
 from ostiary.dialects.compiler import compile_documents
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 from ostiary.ir.match import NOTHING
 from ostiary.ir.routing import narrow
-from ostiary.model.document import Document
-from ostiary.model.fields import Field
 from ostiary.model.request import request_for
 from tests.support.cel_policies import resource
 from tests.support.classic_policies import classic, classic_exception, condition, mutated, of_kinds, status

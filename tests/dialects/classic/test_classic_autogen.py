@@ -1,7 +1,7 @@
 import pytest
 
 from ostiary.dialects.classic.autogen import ANNOTATION
-from ostiary.model.files import read_documents
+from ostiary.documents.files import read_documents
 from tests.support.cel_policies import compiled, controller_of, pod, run
 from tests.support.classic_policies import classic, condition, mutated, of_kinds, status
 from tests.support.needs import shared

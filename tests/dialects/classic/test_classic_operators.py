@@ -2,9 +2,9 @@ import pytest
 
 from ostiary.dialects.classic.conditions import read_conditions
 from ostiary.dialects.classic.operators import OPERATORS
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
 from tests.support.classic_policies import condition, scope_of
 
 # For each operator, the operands for which it is true, and those for which it is false.

@@ -5,10 +5,10 @@ import pytest
 from ostiary.dialects.classic import validity
 from ostiary.dialects.compiler import broken_policy, compile_unit
 from ostiary.dialects.units import Unit
+from ostiary.documents.document import Document
 from ostiary.engine import evaluation
 from ostiary.engine.snapshot import Snapshot
 from ostiary.lang.scope import Context
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError
 from ostiary.model.kinds import ApiResource
 from ostiary.model.lookups import FactTable

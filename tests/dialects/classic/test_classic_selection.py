@@ -3,12 +3,12 @@
 import pytest
 
 from ostiary.dialects.classic.matching import parse_kind
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 from ostiary.engine import evaluation
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.match import Kind
 from ostiary.lang.scope import Context
-from ostiary.model.document import Document
-from ostiary.model.fields import Field
 from ostiary.model.kinds import resource_of
 from ostiary.model.lookups import ApiCall, FactTable, GlobalEntry, HttpCall, ImageData, LookupFailed
 from ostiary.model.request import Request, request_for

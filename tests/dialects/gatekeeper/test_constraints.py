@@ -1,14 +1,14 @@
 import pytest
 
 from ostiary.dialects.compiler import compile_documents
+from ostiary.documents.document import Document
 from ostiary.engine.evaluation import validate
 from ostiary.engine.snapshot import Snapshot
+from ostiary.engine.verdict import Subject, decide
 from ostiary.facts.files import FileFacts
 from ostiary.lang.scope import Context
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError
 from ostiary.model.request import Request, request_for
-from ostiary.model.verdict import Subject, decide
 
 ALWAYS = 'violation[{"msg": "no"}] { true }'
 ECHO = 'violation[{"msg": sprintf("%v", [input.parameters])}] { true }'

@@ -3,11 +3,11 @@ from itertools import permutations
 import pytest
 
 from ostiary.dialects.compiler import compile_documents
+from ostiary.documents.document import Document
 from ostiary.engine.evaluation import mutate
 from ostiary.engine.snapshot import Snapshot
 from ostiary.facts.files import FileFacts
 from ostiary.lang.scope import Context
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError
 from ostiary.model.request import request_for
 from tests.dialects.gatekeeper.test_constraints import config

@@ -7,7 +7,7 @@ import pytest
 
 from ostiary.dialects.compiler import compile_unit
 from ostiary.dialects.units import sort_documents
-from ostiary.model.files import read_documents
+from ostiary.documents.files import read_documents
 from ostiary.starter import starter_folder
 from tests.support.api_client import wait_for
 from tests.support.cel_policies import (

@@ -2,8 +2,8 @@ import pytest
 
 from ostiary.dialects.compiler import broken_policy, compile_unit
 from ostiary.dialects.units import sort_documents
+from ostiary.documents.document import Document
 from ostiary.ir.routing import may_match
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError
 from ostiary.model.request import request_for
 from ostiary.model.result import Action

@@ -1,10 +1,10 @@
 import pytest
 
+from ostiary.documents.files import read_documents
 from ostiary.lang.cel.compiler import compile_cel
 from ostiary.lang.cel.environment import Environment
 from ostiary.lang.scope import Context, root_scope
 from ostiary.model.errors import InputError
-from ostiary.model.files import read_documents
 from ostiary.model.request import request_for
 from tests.support.cel_policies import (
     checks,

@@ -2,7 +2,7 @@
 
 import json
 
-from ostiary.model.files import read_documents
+from ostiary.documents.files import read_documents
 from ostiary.model.request import request_for
 from tests.differential.comparison import Comparison
 from tests.differential.rego_values import opa_values, our_value

@@ -4,8 +4,8 @@ import json
 import tempfile
 from pathlib import Path
 
+from ostiary.documents.files import read_documents
 from ostiary.model.errors import InputError
-from ostiary.model.files import read_documents
 from tests.differential.comparison import Comparison
 from tests.differential.programs import offline
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from ostiary.model.files import read_documents
+from ostiary.documents.files import read_documents
 from tests.support.api_client import wait_for
 from tests.support.background import NEW_NAMESPACE
 

@@ -1,11 +1,11 @@
 import pytest
 
+from ostiary.documents.files import read_documents
 from ostiary.lang.podsecurity.exclusions import Exclusion, without_excluded
 from ostiary.lang.podsecurity.pod import Pod
 from ostiary.lang.podsecurity.standard import Standard
 from ostiary.lang.podsecurity.wording import control_ids, describe
 from ostiary.model.errors import EvalError
-from ostiary.model.files import read_documents
 from tests.support.needs import shared
 
 

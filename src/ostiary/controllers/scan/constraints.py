@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 from ostiary.controllers.scan.scanner import Scanner
 from ostiary.dialects.units import CONSTRAINTS_GROUP
+from ostiary.documents.document import Document
 from ostiary.kube.client import Client
-from ostiary.model.document import Document
 from ostiary.model.errors import OstiaryError
 from ostiary.model.values import JsonObject, dig
 from ostiary.reporting.entries import GATEKEEPER, SCAN, VIOLATIONS, Author, Entry, author_of

@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from ostiary.controllers.serving.gatekeeper_status import as_conditions, gatekeeper_status
 from ostiary.controllers.stored import objects_in
+from ostiary.documents.document import Document
 from ostiary.ir.summary import PolicySummary
-from ostiary.model.document import Document
 from ostiary.model.values import Json, JsonObject, dig
 
 _MAX_MESSAGE = 4096

@@ -8,10 +8,10 @@ from ostiary.controllers.serving.enforced import Loaded
 from ostiary.controllers.serving.installation import MANAGED
 from ostiary.controllers.serving.reconcile import reconcile
 from ostiary.dialects.units import CONSTRAINTS_GROUP
+from ostiary.documents.document import Document
 from ostiary.kube.client import Client
 from ostiary.kube.resources import CRDS
 from ostiary.kube.transport import ApiError
-from ostiary.model.document import Document
 from ostiary.model.values import Json, JsonObject, dig
 
 TEMPLATE_KIND = "ConstraintTemplate"

@@ -6,13 +6,13 @@ import time
 from ostiary.controllers.policy_watch import PolicyWatch
 from ostiary.controllers.serving.conditions import condition, timestamp
 from ostiary.controllers.serving.reconcile import reconcile
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 from ostiary.facts.global_entries import entry_query, project
 from ostiary.facts.live_entries import fetch_entry, refresh_seconds
 from ostiary.kube.client import Client, path_of
-from ostiary.model.document import Document
 from ostiary.model.duration import parse_duration
 from ostiary.model.errors import OstiaryError
-from ostiary.model.fields import Field
 from ostiary.model.lookups import FactSource, ListObjects, LookupFailed
 from ostiary.model.values import dig
 

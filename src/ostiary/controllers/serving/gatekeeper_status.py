@@ -3,7 +3,7 @@
 from ostiary.controllers.serving.constraint_crds import TEMPLATE_KIND
 from ostiary.controllers.stored import objects_in
 from ostiary.dialects.units import CONSTRAINTS_GROUP
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
 from ostiary.model.values import JsonObject, dig
 
 _ID = "ostiary"

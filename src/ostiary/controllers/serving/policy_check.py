@@ -17,10 +17,10 @@ from ostiary.controllers.serving.webhooks import conditions_of
 from ostiary.dialects.exception_namespaces import idle_exception
 from ostiary.dialects.gatekeeper_settings import CONFIG_GROUP, SYNC_SET_GROUP, check_settings
 from ostiary.dialects.units import CONSTRAINTS_GROUP, Unit
+from ostiary.documents.document import Document
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
 from ostiary.kube.discovery import matching
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError, OstiaryError
 from ostiary.model.kinds import ApiResource
 from ostiary.model.values import JsonObject, dig

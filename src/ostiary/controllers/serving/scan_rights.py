@@ -3,10 +3,10 @@
 import time
 from itertools import product
 
+from ostiary.documents.document import Document
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.access import may
 from ostiary.kube.client import Client
-from ostiary.model.document import Document
 from ostiary.model.values import dig
 
 _VERBS = ("get", "list", "watch")

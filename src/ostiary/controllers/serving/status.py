@@ -13,10 +13,10 @@ from ostiary.controllers.serving.reconcile import reconcile
 from ostiary.controllers.serving.registration import Registration
 from ostiary.controllers.serving.replicas import Roster
 from ostiary.controllers.serving.scan_rights import ScanRights
+from ostiary.documents.document import Document
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
 from ostiary.kube.transport import ApiError
-from ostiary.model.document import Document
 from ostiary.model.url_credentials import without_url_credentials
 from ostiary.model.values import Json, JsonObject
 

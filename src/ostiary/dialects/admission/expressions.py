@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Condition
 from ostiary.lang.cel.compiler import compile_cel
 from ostiary.lang.cel.environment import Environment
@@ -11,7 +12,6 @@ from ostiary.lang.cel.values import type_name
 from ostiary.lang.program import Binding, Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
 from ostiary.model.values import Json
 
 REQUEST_NAMES = frozenset({"object", "oldObject", "request", "namespaceObject"})

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from ostiary.documents.fields import Field
+from ostiary.documents.selectors import read_selector
 from ostiary.ir.match import (
     AllOf,
     AnyOf,
@@ -15,9 +17,7 @@ from ostiary.ir.match import (
     Scoped,
     Unconverted,
 )
-from ostiary.model.fields import Field
 from ostiary.model.request import OPERATIONS
-from ostiary.model.selectors import read_selector
 
 MATCH_FIELDS = ("resourceRules", "excludeResourceRules", "namespaceSelector", "objectSelector", "matchPolicy")
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from ostiary.model.document import Document
-from ostiary.model.fields import Field
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 
 _VERSIONS = ("v1", "v1beta1", "v1alpha1")
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ostiary.dialects.admission.apply_configuration import apply_configuration
 from ostiary.dialects.admission.expressions import read_expression
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Step
 from ostiary.lang.cel import tree
 from ostiary.lang.cel.environment import Environment
@@ -11,7 +12,6 @@ from ostiary.lang.cel.parser import parse
 from ostiary.lang.cel.values import to_json, type_name
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
 from ostiary.model.patch import FailedTest, MissingPath, apply_patch
 from ostiary.model.values import Json
 

@@ -2,13 +2,14 @@
 
 from msgspec import Struct
 
+from ostiary.documents.fields import Field
+from ostiary.documents.selectors import read_selector
 from ostiary.lang.program import Binding, Program, constant
 from ostiary.lang.scope import Context, Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
 from ostiary.model.kinds import resource_of
 from ostiary.model.lookups import DescribeResource, GetObject, ListObjects
-from ostiary.model.selectors import Selector, read_selector
+from ostiary.model.selectors import Selector
 from ostiary.model.values import Json
 
 

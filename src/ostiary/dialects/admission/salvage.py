@@ -9,9 +9,9 @@ from ostiary.dialects.admission.matching import read_match_resources
 from ostiary.dialects.admission.validations import read_actions
 from ostiary.dialects.salvage import as_list, as_object, is_readable, objects_with, readable_keys, texts_at
 from ostiary.dialects.units import Unit
+from ostiary.documents.fields import Field
 from ostiary.ir.policy import Policy
 from ostiary.model.errors import InputError
-from ostiary.model.fields import Field
 from ostiary.model.values import Json, JsonObject
 
 _EXPRESSION = re.compile(r"spec\.(validations|variables|auditAnnotations)\[(\d+)\]")

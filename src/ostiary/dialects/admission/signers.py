@@ -2,9 +2,9 @@
 
 import re
 
+from ostiary.documents.fields import Field
 from ostiary.lang.regex import compile_regex
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
 from ostiary.model.image_demand import EXTENSIONS, Access
 
 NOTARY = "Notary signatures are not supported; sign with cosign"

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from ostiary.dialects.admission.expressions import quoting_errors, read_expression
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Check
 from ostiary.lang.cel.environment import Environment
 from ostiary.lang.cel.values import type_name
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
 from ostiary.model.result import Action, Finding, Status
 from ostiary.model.values import Json
 

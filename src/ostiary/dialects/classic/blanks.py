@@ -1,7 +1,7 @@
 """Reads a policy without the blank blocks that older releases of Kyverno stored in every rule."""
 
-from ostiary.model.document import Document
-from ostiary.model.fields import Field
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 from ostiary.model.values import Json, dig
 
 # The second is what a cluster's defaults make of `validate: {}`.

@@ -5,10 +5,10 @@ from functools import partial
 
 from ostiary.dialects.classic.expressions import expressions_in
 from ostiary.dialects.classic.images import images_in, read_extractors
+from ostiary.documents.fields import Field
 from ostiary.lang.jmespath import tree
 from ostiary.lang.program import Binding, Program
 from ostiary.lang.scope import Scope, UnknownName
-from ostiary.model.fields import Field
 from ostiary.model.values import Json, dig
 
 _ACCOUNT_PARTS = {"serviceAccountNamespace": 2, "serviceAccountName": 3}

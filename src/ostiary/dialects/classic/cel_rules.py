@@ -14,6 +14,7 @@ from ostiary.dialects.admission.expressions import (
 from ostiary.dialects.admission.params import read_params
 from ostiary.dialects.admission.validations import read_validations
 from ostiary.dialects.classic.validate import validation
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Check, Condition
 from ostiary.ir.match import Match
 from ostiary.ir.policy import Rule
@@ -23,7 +24,6 @@ from ostiary.lang.cel.parser import parse
 from ostiary.lang.program import Binding, Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
 from ostiary.model.result import Finding, Status
 from ostiary.model.values import Json
 

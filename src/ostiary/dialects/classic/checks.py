@@ -27,6 +27,7 @@ from ostiary.dialects.classic.context import read_context
 from ostiary.dialects.classic.expressions import Message, expressions_in, read_query
 from ostiary.dialects.classic.judgements import Denial, Judgement, Patterns, read_judgement
 from ostiary.dialects.classic.loops import LOOP_KEYS, element_names
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import SKIPPED, UNMATCHED, Check, Failed
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.emitter import Emitter
@@ -35,7 +36,6 @@ from ostiary.lang.pattern.compiler import pattern_call, pattern_statements
 from ostiary.lang.program import Clue, Program
 from ostiary.lang.scope import Scope, layer
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
 from ostiary.model.result import Finding, Status
 from ostiary.model.values import Json, describe_type
 

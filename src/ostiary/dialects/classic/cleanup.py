@@ -4,11 +4,11 @@ from ostiary.dialects.classic.builtins import built_in_bindings
 from ostiary.dialects.classic.conditions import read_gate
 from ostiary.dialects.classic.context import read_context
 from ostiary.dialects.classic.matching import USER_KEYS, filters_of, read_match
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Delete
 from ostiary.ir.policy import Policy, Rule, Triggers
 from ostiary.lang.program import Binding, Program
 from ostiary.model.cron import schedule_problem
-from ostiary.model.fields import Field
 from ostiary.model.result import PolicyRef, Wording
 
 _TARGET = Binding("target", Program(lambda scope: scope.context.request.subject, "target", frozenset()))

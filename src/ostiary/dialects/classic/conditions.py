@@ -31,6 +31,7 @@ from ostiary.dialects.classic.operators import (
     operator_for,
 )
 from ostiary.dialects.classic.provenance import is_requested, requested_names, with_requested_parts_quoted
+from ostiary.documents.fields import Field
 from ostiary.ir import effects
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.emitter import Emitter
@@ -40,7 +41,6 @@ from ostiary.lang.jmespath.values import Unresolved, brief
 from ostiary.lang.program import Clue, Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
 from ostiary.model.values import Json
 
 _BY_LOWER_CASE = {name.lower(): name for name in OPERATORS}

@@ -12,6 +12,7 @@ from ostiary.dialects.classic.expressions import (
     read_text,
 )
 from ostiary.dialects.classic.tenancy import refuse_other_namespace, tenant_of
+from ostiary.documents.fields import Field
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.authored import mark_authored
 from ostiary.lang.jmespath.compiler import compile_node, compile_search
@@ -22,7 +23,6 @@ from ostiary.lang.jmespath.values import Unresolved
 from ostiary.lang.program import Binding, Program
 from ostiary.lang.scope import Scope, UnknownName
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
 from ostiary.model.lookups import ApiCall, GetObject, GlobalEntry, HttpCall, ImageData, LookupFailed, NoSource
 from ostiary.model.nesting import dump_json
 from ostiary.model.values import Json

@@ -3,8 +3,8 @@
 from ostiary.dialects.classic.builtins import built_in_bindings
 from ostiary.dialects.classic.conditions import read_gate
 from ostiary.dialects.classic.matching import read_exception_block
+from ostiary.documents.fields import Field
 from ostiary.ir.policy import Exempted, PolicyException
-from ostiary.model.fields import Field
 from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json
 from ostiary.model.wildcard import has_wildcard

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from ostiary.documents.fields import Field
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.compiler import compile_node
 from ostiary.lang.jmespath.interpreter import interpret
@@ -13,7 +14,6 @@ from ostiary.lang.jmespath.tree import Node
 from ostiary.lang.jmespath.values import as_text
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError, SourceError
-from ostiary.model.fields import Field
 
 # Below these keys is the user's own data, where `list` and `jmesPath` are keys like any other.
 DATA_KEYS = ("pattern", "anyPattern", "patchStrategicMerge", "data", "key", "value", "default")

@@ -7,12 +7,12 @@ from ostiary.dialects.classic.expressions import fixed_text, read_template, read
 from ostiary.dialects.classic.loops import LOOP_KEYS, read_loop
 from ostiary.dialects.classic.targets import compile_selector
 from ostiary.dialects.classic.tenancy import refuse_other_namespace, tenant_of
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Access, Generate
 from ostiary.lang.jmespath.compiler import compile_node
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
 from ostiary.model.lookups import GetObject, ListObjects, LookupFailed
 from ostiary.model.result import Creation
 from ostiary.model.values import Json, JsonObject, describe_type, dig

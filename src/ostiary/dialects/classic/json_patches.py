@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 import orjson
 
+from ostiary.documents.fields import Field
+from ostiary.documents.yaml_reader import parse_value
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.compiler import compile_node
 from ostiary.lang.jmespath.templates import MARK, Marked, fold, parse_text, unescape
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError, InputError
-from ostiary.model.fields import Field
 from ostiary.model.patch import apply_patch
 from ostiary.model.values import Json, describe_type, dig
-from ostiary.model.yaml_reader import parse_value
 
 _OPERATIONS = ("add", "remove", "replace", "move", "copy", "test")
 

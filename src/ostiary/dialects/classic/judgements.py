@@ -10,6 +10,7 @@ from ostiary.codegen.nodes import Block, held
 from ostiary.dialects.classic.conditions import Conditions, read_conditions
 from ostiary.dialects.classic.expressions import Message, read_template
 from ostiary.dialects.classic.references import resolve_current
+from ostiary.documents.fields import Field
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.emitter import Emitter
 from ostiary.lang.jmespath.interpreter import interpret
@@ -18,7 +19,6 @@ from ostiary.lang.pattern.matcher import Mismatch, mismatch
 from ostiary.lang.pattern.tree import Pattern, cut_slots, parse_pattern
 from ostiary.lang.program import Clue
 from ostiary.lang.scope import Scope
-from ostiary.model.fields import Field
 from ostiary.model.result import Finding, Status
 from ostiary.model.values import Json
 

@@ -7,9 +7,9 @@ from msgspec import Struct
 from ostiary.dialects.classic.conditions import read_conditions
 from ostiary.dialects.classic.context import read_context
 from ostiary.dialects.classic.expressions import read_query
+from ostiary.documents.fields import Field
 from ostiary.lang.jmespath.compiler import compile_node
 from ostiary.lang.scope import Layers, Scope, layer
-from ostiary.model.fields import Field
 from ostiary.model.values import Json
 
 LOOP_KEYS = ("list", "context", "preconditions")

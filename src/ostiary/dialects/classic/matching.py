@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ostiary.documents.fields import Field
+from ostiary.documents.selectors import read_selector
 from ostiary.ir.match import (
     NOTHING,
     AllOf,
@@ -21,9 +23,7 @@ from ostiary.ir.match import (
     Roles,
     Subjects,
 )
-from ostiary.model.fields import Field
 from ostiary.model.request import OPERATIONS
-from ostiary.model.selectors import read_selector
 from ostiary.model.wildcard import has_wildcard
 
 USER_KEYS = ("subjects", "roles", "clusterRoles")

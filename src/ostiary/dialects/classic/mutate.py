@@ -9,6 +9,7 @@ from ostiary.dialects.classic.json_patches import Edit, read_json_patch
 from ostiary.dialects.classic.loops import LOOP_KEYS, read_loop
 from ostiary.dialects.classic.references import EDITED, resolve_current
 from ostiary.dialects.classic.targets import read_target, target_access
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Mutate, MutateExisting, Step
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.compiler import compile_node
@@ -16,7 +17,6 @@ from ostiary.lang.pattern.merge import merge, parse_patch
 from ostiary.lang.pattern.tree import cut_slots
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
 from ostiary.model.values import Json
 
 _FORMS = ("patchStrategicMerge", "patchesJson6902", "foreach")

@@ -3,9 +3,9 @@
 from ostiary.dialects.classic.conditions import Condition, read_conditions
 from ostiary.dialects.classic.operators import NEGATED, OPERATORS
 from ostiary.dialects.classic.provenance import variable_nodes
+from ostiary.documents.fields import Field
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.tree import Node
-from ostiary.model.fields import Field
 from ostiary.model.request import OPERATIONS
 
 _OPERATION = tree.Chain(tree.Name("request"), tree.Field(tree.Literal("operation")))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Check
 from ostiary.lang.jmespath.names import read_name
 from ostiary.lang.jmespath.values import brief
@@ -12,7 +13,6 @@ from ostiary.lang.podsecurity.pod import Pod
 from ostiary.lang.podsecurity.standard import Standard
 from ostiary.lang.program import Clue, Program
 from ostiary.lang.scope import Scope
-from ostiary.model.fields import Field
 from ostiary.model.result import Finding, Status
 from ostiary.model.values import Json, dig
 

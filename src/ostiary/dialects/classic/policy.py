@@ -7,8 +7,8 @@ from ostiary.dialects.classic import autogen
 from ostiary.dialects.classic.references import resolve_references
 from ostiary.dialects.classic.rules import EFFECTS, read_rule
 from ostiary.dialects.classic.validate import read_action
+from ostiary.documents.fields import Field
 from ostiary.ir.policy import Policy, Rule, Triggers, Webhook
-from ostiary.model.fields import Field
 from ostiary.model.result import PolicyRef, Wording
 from ostiary.model.values import JsonObject
 

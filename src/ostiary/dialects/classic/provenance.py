@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from ostiary.dialects.classic.expressions import read_query, read_template
+from ostiary.documents.fields import Field
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.tree import Node
-from ostiary.model.fields import Field
 from ostiary.model.values import Json
 from ostiary.model.wildcard import has_wildcard
 

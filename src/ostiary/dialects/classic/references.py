@@ -7,9 +7,9 @@ from collections.abc import Callable
 import orjson
 
 from ostiary.dialects.classic.expressions import CEL_KEYS
+from ostiary.documents.fields import Field
 from ostiary.lang.jmespath.values import scalar_text
 from ostiary.lang.pattern.tree import CONDITIONS, split_anchor
-from ostiary.model.fields import Field
 from ostiary.model.values import Json
 
 Path = tuple[str | int, ...]

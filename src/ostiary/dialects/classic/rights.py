@@ -9,10 +9,10 @@ from ostiary.dialects.classic.generate import generated_objects, listed_kinds
 from ostiary.dialects.classic.references import resolve_references
 from ostiary.dialects.classic.tenancy import tenant_of
 from ostiary.dialects.salvage import holding
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting, VerifyImages
 from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.rights import ANY, Right, over_matched, right, to_generate, to_read_secret, to_review_access
-from ostiary.model.fields import Field
 from ostiary.model.values import dig
 
 _READ = ("get", "list")

@@ -11,11 +11,11 @@ from ostiary.dialects.classic.matching import names_users, read_match
 from ostiary.dialects.classic.mutate import read_mutate
 from ostiary.dialects.classic.operations import asked_operations
 from ostiary.dialects.classic.validate import form_of, read_validate
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Effect
 from ostiary.ir.match import Match
 from ostiary.ir.policy import Rule
 from ostiary.lang.program import Binding, Program
-from ostiary.model.fields import Field
 
 EFFECTS = ("validate", "mutate", "generate", "verifyImages")
 

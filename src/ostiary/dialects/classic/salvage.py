@@ -24,9 +24,9 @@ from ostiary.dialects.salvage import (
     reporting,
     texts_at,
 )
+from ostiary.documents.fields import Field
 from ostiary.ir.policy import Policy, Rule, Triggers
 from ostiary.model.errors import InputError
-from ostiary.model.fields import Field
 from ostiary.model.result import PolicyRef, Wording
 from ostiary.model.values import Json, JsonObject, dig
 

@@ -4,6 +4,8 @@ from ostiary.dialects.classic.conditions import read_gate
 from ostiary.dialects.classic.context import read_context
 from ostiary.dialects.classic.expressions import fixed_text, read_template, read_text
 from ostiary.dialects.classic.tenancy import refuse_other_namespace, tenant_of
+from ostiary.documents.fields import Field
+from ostiary.documents.selectors import read_selector
 from ostiary.ir.effects import Access, Target
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.compiler import compile_node
@@ -11,9 +13,8 @@ from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
 from ostiary.model import wildcard
 from ostiary.model.errors import EvalError, InputError
-from ostiary.model.fields import Field
 from ostiary.model.lookups import GetObject, ListObjects
-from ostiary.model.selectors import Selector, read_selector
+from ostiary.model.selectors import Selector
 from ostiary.model.values import Json, dig
 
 _NAMING = ("apiVersion", "kind", "namespace", "name", "uid")

@@ -1,7 +1,7 @@
 """Keeps what a namespaced policy names within its own namespace."""
 
 from ostiary.dialects.classic.expressions import fixed_text
-from ostiary.model.fields import Field
+from ostiary.documents.fields import Field
 
 
 def tenant_of(field: Field) -> str:

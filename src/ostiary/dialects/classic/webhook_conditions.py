@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ostiary.dialects.admission.expressions import read_conditions
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Condition, Generate, Mutate, MutateExisting
 from ostiary.ir.policy import Policy, Rule
 from ostiary.lang.cel.environment import KUBERNETES, Environment
-from ostiary.model.fields import Field
 
 _NAMES = frozenset({"object", "oldObject", "request"})
 

@@ -8,10 +8,10 @@ from ostiary.dialects.gatekeeper.parameters import conform
 from ostiary.dialects.gatekeeper.settings import not_excluded
 from ostiary.dialects.gatekeeper.templates import Template
 from ostiary.dialects.units import Unit
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 from ostiary.ir.match import NewOrOld
 from ostiary.ir.policy import Policy, Triggers
-from ostiary.model.document import Document
-from ostiary.model.fields import Field
 from ostiary.model.result import Action, Wording
 
 WEBHOOK, AUDIT, GATOR = "validation.gatekeeper.sh", "audit.gatekeeper.sh", "gator.gatekeeper.sh"

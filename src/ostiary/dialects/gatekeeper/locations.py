@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Final, NamedTuple, TypeAlias
 
+from ostiary.documents.fields import Field
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
 from ostiary.model.values import Json, describe_type, equal
 
 ABSENT: Final[Json] = object()

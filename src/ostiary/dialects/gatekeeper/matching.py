@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from ostiary.documents.fields import Field
+from ostiary.documents.selectors import read_selector
 from ostiary.ir.match import (
     NOTHING,
     AllOf,
@@ -16,9 +18,7 @@ from ostiary.ir.match import (
     Operations,
     Scoped,
 )
-from ostiary.model.fields import Field
 from ostiary.model.request import OPERATIONS
-from ostiary.model.selectors import read_selector
 from ostiary.model.wildcard import has_wildcard
 
 WRITES = ("CREATE", "UPDATE")

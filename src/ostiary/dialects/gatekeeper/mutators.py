@@ -13,12 +13,12 @@ from ostiary.dialects.gatekeeper.matching import (
 )
 from ostiary.dialects.gatekeeper.settings import not_excluded
 from ostiary.dialects.units import Unit
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Mutate, Step
 from ostiary.ir.match import AllOf, Kind, Match
 from ostiary.ir.policy import Policy, Rule, Triggers
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
 from ostiary.model.request import Request
 from ostiary.model.result import Wording
 from ostiary.model.values import Json, describe_type, equal

@@ -4,9 +4,9 @@ import operator
 from collections.abc import Iterator
 from fractions import Fraction
 
+from ostiary.documents.fields import Field, suggest
 from ostiary.lang.regex import searcher
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field, suggest
 from ostiary.model.values import Json, describe_type, equal
 
 _TYPES: dict[str, tuple[type, ...]] = {

@@ -20,11 +20,11 @@ from ostiary.dialects.salvage import (
     texts_at,
 )
 from ostiary.dialects.units import CONSTRAINTS_GROUP, Unit
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Validate
 from ostiary.ir.match import AllOf, AnyOf, Kind, Match
 from ostiary.ir.policy import Policy, Rule, Triggers
 from ostiary.model.errors import InputError
-from ostiary.model.fields import Field
 from ostiary.model.result import Action, Wording
 from ostiary.model.values import Json, JsonObject, dig
 

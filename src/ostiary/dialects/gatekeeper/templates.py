@@ -9,6 +9,8 @@ from ostiary.dialects.admission.validations import fails_closed, read_validation
 from ostiary.dialects.gatekeeper.inventory import Inventory
 from ostiary.dialects.gatekeeper.matching import read_operations
 from ostiary.dialects.units import Unit
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Check, Validate
 from ostiary.ir.match import NOTHING
 from ostiary.ir.policy import Policy, Rule, Triggers
@@ -17,9 +19,7 @@ from ostiary.lang.program import Binding, Program, constant
 from ostiary.lang.rego.compiler import CompiledRule, compile_rego
 from ostiary.lang.rego.values import UNDEFINED, show, sorted_keys, value_of
 from ostiary.lang.scope import Scope
-from ostiary.model.document import Document
 from ostiary.model.errors import EvalError, SourceError
-from ostiary.model.fields import Field
 from ostiary.model.result import Finding, Status, Wording
 from ostiary.model.values import Json, JsonObject, dig
 

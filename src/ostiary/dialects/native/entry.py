@@ -15,13 +15,13 @@ from ostiary.dialects.admission.mutations import read_mutations, reinvokes
 from ostiary.dialects.admission.params import read_params
 from ostiary.dialects.admission.validations import fails_closed, read_actions, read_validations
 from ostiary.dialects.units import NATIVE_GROUP, Unit
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Mutate, Validate
 from ostiary.ir.match import Match, Not, Resources
 from ostiary.ir.policy import Policy, Rule, Triggers, Webhook
 from ostiary.lang.cel.environment import KUBERNETES, PATCHES, Environment
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError
-from ostiary.model.fields import Field
 from ostiary.model.result import Action, Wording
 
 _VALIDATING = "ValidatingAdmissionPolicy"

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from ostiary.dialects.admission.salvage import readable_actions, valid_checks, widened
 from ostiary.dialects.salvage import as_object, attempt, reporting
 from ostiary.dialects.units import NATIVE_GROUP, Unit
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 from ostiary.ir.policy import Policy, Rule, Triggers
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError
-from ostiary.model.fields import Field
 from ostiary.model.result import Wording
 from ostiary.model.values import JsonObject
 

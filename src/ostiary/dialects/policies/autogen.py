@@ -10,11 +10,11 @@ from ostiary.dialects.admission.expressions import expression_fields
 from ostiary.dialects.admission.pod_controllers import JOB_TEMPLATE, POD_CONTROLLERS, TEMPLATE, PodController
 from ostiary.dialects.admission.template_rewrite import rewrite_expressions
 from ostiary.dialects.policies.settings import enabled
+from ostiary.documents.fields import Field, suggest
 from ostiary.ir.effects import Mutate, Step
 from ostiary.ir.policy import Rule
 from ostiary.lang.program import Binding, Program
 from ostiary.lang.scope import Scope
-from ostiary.model.fields import Field, suggest
 from ostiary.model.patch import apply_patch
 from ostiary.model.values import Json, JsonObject, dig
 

@@ -5,9 +5,9 @@ from importlib import import_module
 from typing import cast
 
 from ostiary.dialects.units import Unit
+from ostiary.documents.fields import Field
 from ostiary.ir.policy import Policy, PolicyException
 from ostiary.model.errors import InputError
-from ostiary.model.fields import Field
 
 # By kind, without its `Namespaced`: the module that has `compile_<module>(unit)`, imported when first needed.
 _MODULES = {

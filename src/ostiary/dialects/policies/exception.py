@@ -9,10 +9,10 @@ from ostiary.dialects.admission.validations import read_validations
 from ostiary.dialects.policies.names import LIBRARIES
 from ostiary.dialects.policies.settings import is_payload_mode
 from ostiary.dialects.units import DIALECTS, Unit
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Check
 from ostiary.ir.policy import Exempted, PolicyException
 from ostiary.lang.cel.environment import Environment
-from ostiary.model.fields import Field
 from ostiary.model.result import Status
 from ostiary.model.wildcard import has_wildcard
 

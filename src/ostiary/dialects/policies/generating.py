@@ -15,13 +15,13 @@ from ostiary.dialects.policies.names import TRIGGER, read_names
 from ostiary.dialects.policies.settings import COMMON_FIELDS, assemble, enabled
 from ostiary.dialects.policies.template import Template, read_template
 from ostiary.dialects.units import Unit
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Generate
 from ostiary.ir.policy import Policy, Rule, Triggers
 from ostiary.lang.cel.environment import GENERATOR, Environment
 from ostiary.lang.cel.libraries.kyverno.generator import collect_creations
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
-from ostiary.model.fields import Field
 from ostiary.model.result import Creation, Wording
 
 _FIELDS = (*COMMON_FIELDS, "generate", "useServerSideApply")

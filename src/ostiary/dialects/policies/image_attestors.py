@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from ostiary.dialects.admission import signers
 from ostiary.dialects.admission.expressions import expression_fields, read_expression
+from ostiary.documents.fields import Field
 from ostiary.lang.cel.environment import Environment
 from ostiary.lang.cel.values import type_name
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
 from ostiary.model.image_demand import HASHES, Identity, Proofs, Signer
 
 _FORMS = ("key", "certificate", "keyless")

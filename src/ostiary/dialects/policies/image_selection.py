@@ -9,6 +9,7 @@ from msgspec import Struct
 from ostiary.dialects.admission.expressions import read_expression
 from ostiary.dialects.admission.pod_specs import POD_SPECS, pod_spec_of
 from ostiary.dialects.policies.image_attestors import named_items
+from ostiary.documents.fields import Field
 from ostiary.lang.cel.declarations import strings
 from ostiary.lang.cel.environment import Environment
 from ostiary.lang.cel.libraries.kyverno.images import to_image
@@ -18,7 +19,6 @@ from ostiary.lang.program import Program
 from ostiary.lang.regex import searcher
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
 from ostiary.model.image_reference import DEFAULT_REGISTRY, ImageReference, parse_image
 from ostiary.model.values import Json, dig
 

@@ -21,12 +21,12 @@ from ostiary.dialects.policies.settings import COMMON_FIELDS, assemble, is_paylo
 from ostiary.dialects.policies.validating import read_match
 from ostiary.dialects.policies.webhook_conditions import webhook_conditions
 from ostiary.dialects.units import Unit
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Check, Step, Validate, VerifyImages
 from ostiary.ir.policy import Policy, Rule
 from ostiary.lang import image_checks
 from ostiary.lang.program import Binding, Program
 from ostiary.lang.scope import Scope
-from ostiary.model.fields import Field
 from ostiary.model.image_demand import Access
 from ostiary.model.result import Finding, Status, Wording
 from ostiary.model.values import Json

@@ -14,10 +14,10 @@ from ostiary.dialects.policies.settings import COMMON_FIELDS, assemble, enabled,
 from ostiary.dialects.policies.syntax import reads_admission
 from ostiary.dialects.policies.validating import read_match
 from ostiary.dialects.units import Unit
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Mutate, MutateExisting, Target
 from ostiary.ir.policy import Policy, Rule, Triggers
 from ostiary.lang.cel.environment import PATCHES
-from ostiary.model.fields import Field
 from ostiary.model.result import Wording
 
 _FIELDS = (

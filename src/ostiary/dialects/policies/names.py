@@ -1,10 +1,10 @@
 """The names that a Kyverno CEL policy's expressions can read."""
 
 from ostiary.dialects.admission.expressions import REQUEST_NAMES, expression_fields, read_variables
+from ostiary.documents.fields import Field
 from ostiary.lang.cel.environment import KUBERNETES, KYVERNO, Environment
 from ostiary.lang.program import Binding, Program
 from ostiary.lang.scope import Scope, UnknownName
-from ostiary.model.fields import Field
 from ostiary.model.values import Json
 
 LIBRARIES = KUBERNETES + KYVERNO

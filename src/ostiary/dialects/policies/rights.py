@@ -8,6 +8,7 @@ from ostiary.dialects.admission.expressions import expression_fields
 from ostiary.dialects.policies.names import read_names
 from ostiary.dialects.policies.template import Template, read_template
 from ostiary.dialects.salvage import as_list, as_object
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting, VerifyImages
 from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.rights import Right, over_matched, right, to_generate, to_read_secret, to_review_access
@@ -15,7 +16,6 @@ from ostiary.lang.cel import tree
 from ostiary.lang.cel.environment import GENERATOR
 from ostiary.lang.cel.parser import parse
 from ostiary.model.errors import SourceError
-from ostiary.model.fields import Field
 from ostiary.model.values import dig
 
 _Kind: TypeAlias = tuple[str, str]  # an apiVersion, and a kind or a plural; each is empty if it is computed

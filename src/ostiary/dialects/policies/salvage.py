@@ -9,11 +9,11 @@ from ostiary.dialects.policies.settings import read_triggers
 from ostiary.dialects.policies.validating import compile_validating
 from ostiary.dialects.salvage import as_object, attempt, readable_keys, reporting
 from ostiary.dialects.units import Unit
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Validate
 from ostiary.ir.match import AllOf, Not, Operations
 from ostiary.ir.policy import Policy, Rule
 from ostiary.model.errors import InputError
-from ostiary.model.fields import Field
 from ostiary.model.result import Wording
 from ostiary.model.values import JsonObject, dig
 

@@ -5,8 +5,8 @@ from ostiary.dialects.admission.metadata import is_scored, read_annotations
 from ostiary.dialects.admission.validations import fails_closed
 from ostiary.dialects.policies.syntax import refuse_http
 from ostiary.dialects.units import Unit
+from ostiary.documents.fields import Field
 from ostiary.ir.policy import Policy, Rule, Triggers, Webhook
-from ostiary.model.fields import Field
 from ostiary.model.result import Wording
 
 COMMON_FIELDS = (

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Access
 from ostiary.lang.cel import tree
 from ostiary.lang.cel.parser import parse
-from ostiary.model.fields import Field
 
 # The parts of a request that can be made up from the stored object.
 _STORED_PARTS = ("object", "name", "namespace", "kind", "resource", "requestKind", "requestResource")

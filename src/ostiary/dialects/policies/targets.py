@@ -8,17 +8,18 @@ from msgspec.structs import replace
 from ostiary.dialects.admission.expressions import read_expression
 from ostiary.dialects.admission.matching import MATCH_FIELDS, read_match_resources
 from ostiary.dialects.policies.syntax import fetched_objects
+from ostiary.documents.fields import Field
+from ostiary.documents.selectors import read_selector
 from ostiary.ir.effects import Access
 from ostiary.lang.cel.environment import Environment
 from ostiary.lang.cel.values import to_json
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Context, Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
 from ostiary.model.kinds import guess_plural
 from ostiary.model.lookups import GetObject, ListObjects, Question
 from ostiary.model.request import Route
-from ostiary.model.selectors import Selector, read_selector
+from ostiary.model.selectors import Selector
 from ostiary.model.values import Json, dig
 
 

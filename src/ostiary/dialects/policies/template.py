@@ -10,6 +10,8 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from ostiary.dialects.policies.syntax import refuse_http
+from ostiary.documents.fields import Field
+from ostiary.documents.yaml_reader import parse_documents
 from ostiary.ir.effects import Access
 from ostiary.lang.cel.compiler import compile_cel
 from ostiary.lang.cel.environment import Environment
@@ -17,11 +19,9 @@ from ostiary.lang.cel.values import to_json
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError, InputError, SourceError
-from ostiary.model.fields import Field
 from ostiary.model.nesting import dump_json
 from ostiary.model.result import Creation
 from ostiary.model.values import Json, describe_type, dig
-from ostiary.model.yaml_reader import parse_documents
 
 _Render: TypeAlias = Callable[[Scope], Json]
 

@@ -11,10 +11,10 @@ from ostiary.dialects.policies.names import read_names
 from ostiary.dialects.policies.settings import COMMON_FIELDS, assemble, is_payload_mode, read_triggers
 from ostiary.dialects.policies.webhook_conditions import webhook_conditions
 from ostiary.dialects.units import Unit
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Validate
 from ostiary.ir.match import EVERYTHING, Match
 from ostiary.ir.policy import Policy, Rule
-from ostiary.model.fields import Field
 from ostiary.model.result import Wording
 
 _FIELDS = (*COMMON_FIELDS, "validations", "validationActions", "failurePolicy", "autogen")

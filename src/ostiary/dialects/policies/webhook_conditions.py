@@ -7,9 +7,9 @@ plainly safe ones are picked. The engine evaluates all of them again.
 from collections.abc import Iterable
 
 from ostiary.dialects.policies.autogen import Autogen
+from ostiary.documents.fields import Field
 from ostiary.lang.cel import tree
 from ostiary.lang.cel.parser import parse
-from ostiary.model.fields import Field
 
 _TESTS = {"has", "all", "exists", "exists_one", "contains", "startsWith", "endsWith", "matches", "hasValue"}
 _FUNCTIONS = _TESTS | {"size", "filter", "map", "orValue"}

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
+from ostiary.documents.fields import suggest
 from ostiary.lang.cel import terms, tree
 from ostiary.lang.cel.access import unescape
 from ostiary.lang.cel.aggregates import list_term, map_term
@@ -14,7 +15,6 @@ from ostiary.lang.cel.reductions import OBJECT_FORM, Misplaced
 from ostiary.lang.cel.terms import Term
 from ostiary.lang.cel.tree import Node
 from ostiary.lang.cel.values import Optional
-from ostiary.model.fields import suggest
 from ostiary.model.values import Json
 
 MAX_DEPTH = 150

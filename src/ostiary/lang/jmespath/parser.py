@@ -10,11 +10,11 @@ from jmespath.lexer import Lexer
 from jmespath.parser import Parser
 from msgspec.structs import replace
 
+from ostiary.documents.fields import suggest
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.functions.catalog import FUNCTIONS
 from ostiary.lang.jmespath.tree import Node
 from ostiary.model.errors import SourceError
-from ostiary.model.fields import suggest
 from ostiary.model.values import Json
 
 _MAX_DEPTH = 80

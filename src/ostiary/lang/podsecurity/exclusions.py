@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
+from ostiary.documents.fields import Field
 from ostiary.lang.podsecurity.baseline import BASELINE
 from ostiary.lang.podsecurity.control import Violation
 from ostiary.lang.podsecurity.restricted import RESTRICTED
 from ostiary.lang.podsecurity.wording import plain_text
 from ostiary.model import wildcard
-from ostiary.model.fields import Field
 
 _CONTROL_NAMES = tuple(dict.fromkeys(control.name for control in BASELINE + RESTRICTED))
 _OF_CONTAINERS = (

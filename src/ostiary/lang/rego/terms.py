@@ -7,6 +7,7 @@ from typing import Protocol
 
 from ostiary.codegen import nodes
 from ostiary.codegen.module import Module
+from ostiary.documents.fields import suggest
 from ostiary.lang.rego import runtime, tree
 from ostiary.lang.rego.builtins.registry import Builtin, builtins
 from ostiary.lang.rego.catalog import Entry
@@ -15,7 +16,6 @@ from ostiary.lang.rego.steps import Loop, Step
 from ostiary.lang.rego.tree import Term, Var
 from ostiary.lang.rego.values import UNDEFINED, make_set, same
 from ostiary.model.errors import SourceError
-from ostiary.model.fields import suggest
 from ostiary.model.values import Json
 
 _ON_INTEGERS: dict[str, ast.cmpop | ast.operator] = {

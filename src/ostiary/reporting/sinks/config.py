@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from msgspec import Struct
 from yarl import URL
 
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 from ostiary.model import wildcard
-from ostiary.model.document import Document
-from ostiary.model.fields import Field
 from ostiary.reporting.entries import SEVERITIES, VIOLATIONS
 from ostiary.reporting.store import Violation
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ostiary.documents.yaml_writer import dump_yaml
 from ostiary.ir.summary import Phase
 from ostiary.model.values import Json
-from ostiary.model.yaml_writer import dump_yaml
 from ostiary.tools.evaluator import Answer, changes_of, generated_by
 from ostiary.tools.inputs.resources import Subject, identify
 

@@ -9,8 +9,8 @@ from ostiary.controllers.serving.conditions import current_conditions, is_ready
 from ostiary.controllers.serving.replicas import LEASE_SECONDS, read_replica, replica_selection
 from ostiary.controllers.settings import read_settings
 from ostiary.dialects.units import Unit
+from ostiary.documents.document import Document
 from ostiary.kube.resources import CONFIG_MAPS, LEASES
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError
 from ostiary.model.values import JsonObject, dig
 from ostiary.tools.doctor.finding import Finding, Level, Patient

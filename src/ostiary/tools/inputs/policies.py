@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from ostiary.dialects.compiler import compile_unit
 from ostiary.dialects.units import DIALECTS, Unit, sort_documents
+from ostiary.documents.document import Document
 from ostiary.ir.policy import Policy, PolicyException
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError, Origin
 from ostiary.model.result import PolicyRef
 from ostiary.tools.inputs.resources import Warn

@@ -16,9 +16,9 @@ from ostiary.dialects.units import (
     is_policy,
     sort_documents,
 )
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
+from ostiary.documents.files import find_files, read_documents, read_text
 from ostiary.model.errors import InputError
-from ostiary.model.files import find_files, read_documents, read_text
 from ostiary.model.values import dig
 from ostiary.tools.inputs.resources import Warn
 

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
+from ostiary.documents.files import MAX_FILE_BYTES
 from ostiary.model.errors import InputError, Origin
-from ostiary.model.files import MAX_FILE_BYTES
 
 _TIMEOUT_SECONDS = 300
 

@@ -7,14 +7,14 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field, suggest
+from ostiary.documents.files import find_files, read_documents, read_text
+from ostiary.documents.yaml_reader import parse_documents
 from ostiary.facts.catalog import Catalog, built_in_kinds
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError, Origin
-from ostiary.model.fields import Field, suggest
-from ostiary.model.files import find_files, read_documents, read_text
 from ostiary.model.request import OPERATIONS
 from ostiary.model.values import Json, JsonObject, describe_type, dig
-from ostiary.model.yaml_reader import parse_documents
 
 Warn: TypeAlias = Callable[[str], None]
 

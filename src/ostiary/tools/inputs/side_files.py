@@ -4,10 +4,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
+from ostiary.documents.files import read_documents
 from ostiary.model.errors import InputError, Origin
-from ostiary.model.fields import Field
-from ostiary.model.files import read_documents
 from ostiary.model.values import JsonObject
 
 GROUP = "cli.kyverno.io"

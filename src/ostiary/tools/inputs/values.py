@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ostiary.model.fields import Field
+from ostiary.documents.fields import Field
 from ostiary.model.kinds import ApiResource
 from ostiary.model.request import OPERATIONS
 from ostiary.model.values import Json, JsonObject

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from ostiary.documents.fields import Field
 from ostiary.ir.policy import Policy
 from ostiary.lang.cel.tree import Call, Index, Literal, Name, Node, ObjectLiteral, Select, dotted_name, walk
-from ostiary.model.fields import Field
 from ostiary.tools.linting.expressions import expressions_in
 
 _OBJECTS = ("object", "oldObject")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TypeAlias
 
+from ostiary.documents.fields import Field
 from ostiary.ir.match import Roles
 from ostiary.ir.policy import Policy
 from ostiary.lang.jmespath import tree
@@ -11,7 +12,6 @@ from ostiary.lang.jmespath.templates import has_variables, parse_query
 from ostiary.lang.pattern.scalars import RANGE
 from ostiary.lang.pattern.tree import split_anchor
 from ostiary.model.duration import parse_duration
-from ostiary.model.fields import Field
 from ostiary.model.values import Json
 from ostiary.model.wildcard import has_wildcard
 from ostiary.tools.linting.queries import query_nodes

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable
 
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 from ostiary.facts.files import FileFacts
 from ostiary.ir.effects import Condition
 from ostiary.lang.cel import tree as cel
 from ostiary.lang.jmespath import tree as jmespath
 from ostiary.lang.scope import Context, root_scope
-from ostiary.model.document import Document
 from ostiary.model.errors import BudgetExceeded, EvalError
-from ostiary.model.fields import Field
 from ostiary.model.request import request_for
 from ostiary.model.values import Json
 from ostiary.tools.linting.expressions import expressions_in

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
+from ostiary.documents.document import Document
+from ostiary.documents.fields import suggest
 from ostiary.ir.match import (
     AllOf,
     AnyOf,
@@ -20,8 +22,6 @@ from ostiary.ir.match import (
 )
 from ostiary.ir.policy import Policy, PolicyException
 from ostiary.model import wildcard
-from ostiary.model.document import Document
-from ostiary.model.fields import suggest
 from ostiary.tools.linting.conditions import constant_value
 from ostiary.tools.linting.problems import Problem
 

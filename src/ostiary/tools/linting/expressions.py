@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from ostiary.documents.fields import Field
 from ostiary.lang.cel.parser import parse
 from ostiary.lang.cel.tree import Node
 from ostiary.model.errors import SourceError
-from ostiary.model.fields import Field
 
 MACROS = ("all", "exists", "exists_one", "existsOne", "map", "filter", "sortBy")
 PAIR_MACROS = ("transformList", "transformMap", "transformMapEntry")

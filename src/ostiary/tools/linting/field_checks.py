@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TypeAlias
 
+from ostiary.documents.fields import Field, suggest
 from ostiary.ir.match import AnyOf, Match
 from ostiary.lang.cel.tree import (
     Call,
@@ -17,7 +18,6 @@ from ostiary.lang.cel.tree import (
     Select,
     children,
 )
-from ostiary.model.fields import Field, suggest
 from ostiary.tools.linting.expressions import MACROS, PAIR_MACROS, expressions_in
 from ostiary.tools.linting.problems import Problem
 from ostiary.tools.linting.reach import WHOLE, can_hold, is_unknown, known_kinds, named_routes

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from ostiary.documents.yaml_writer import dump_yaml
 from ostiary.model.kinds import ApiResource
 from ostiary.model.merge_keys import shape_of
 from ostiary.model.patch import escape_token
 from ostiary.model.values import Json
-from ostiary.model.yaml_writer import dump_yaml
 from ostiary.tools.linting.probes import Path, Trial, differences, show_path
 from ostiary.tools.linting.problems import Problem
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ostiary.dialects.units import NATIVE_GROUP, Unit
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 from ostiary.facts.files import FileFacts
 from ostiary.ir.effects import MutateExisting
 from ostiary.ir.policy import Policy, PolicyException
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError
-from ostiary.model.fields import Field
 from ostiary.model.result import PolicyRef
 from ostiary.tools.inputs.policies import dialect_of, load_policies, refusal_of
 from ostiary.tools.inputs.resources import subjects_of

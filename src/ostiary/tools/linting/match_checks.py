@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from ostiary.documents.document import Document
+from ostiary.documents.fields import suggest
 from ostiary.ir.effects import Mutate
 from ostiary.ir.match import AllOf, Kind, Match, Operations, Resources
 from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.routing import confined
 from ostiary.ir.summary import validation_of
-from ostiary.model.document import Document
-from ostiary.model.fields import suggest
 from ostiary.model.kinds import ApiResource
 from ostiary.model.wildcard import has_wildcard
 from ostiary.tools.linting.conditions import constant_value

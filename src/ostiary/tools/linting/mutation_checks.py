@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from ostiary.documents.fields import Field
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.effects import Mutate
 from ostiary.ir.match import AllOf, Annotations, Labels, Match
 from ostiary.model import wildcard
 from ostiary.model.errors import Origin
-from ostiary.model.fields import Field
 from ostiary.model.kinds import ApiResource
 from ostiary.model.lookups import Facts
 from ostiary.model.values import Json, equal

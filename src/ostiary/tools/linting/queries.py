@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from ostiary.documents.fields import Field
 from ostiary.lang.jmespath.templates import parse_query, parse_template
 from ostiary.lang.jmespath.tree import Node, walk
 from ostiary.model.errors import SourceError
-from ostiary.model.fields import Field
 
 _WITHOUT_BRACES = ("jmesPath", "list")
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from ostiary.dialects.admission.expressions import expression_fields
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 from ostiary.lang.cel import tree
 from ostiary.lang.cel.parser import parse
-from ostiary.model.document import Document
 from ostiary.model.errors import SourceError
-from ostiary.model.fields import Field
 from ostiary.model.values import Json
 from ostiary.tools.migrating.code import Code, Unconvertible, call, literal, relate
 

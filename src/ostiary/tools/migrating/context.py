@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from ostiary.dialects.classic.expressions import read_query, read_template
 from ostiary.dialects.classic.tenancy import tenant_of
+from ostiary.documents.fields import Field
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.templates import Marked, parse_text
-from ostiary.model.fields import Field
 from ostiary.tools.migrating import code
 from ostiary.tools.migrating.cel_syntax import looks_up, reads_name
 from ostiary.tools.migrating.code import TRUE, Code, Unconvertible, call, literal, negate

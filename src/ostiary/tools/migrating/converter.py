@@ -12,10 +12,10 @@ from ostiary.dialects.classic.references import resolve_references
 from ostiary.dialects.classic.rules import effect_key
 from ostiary.dialects.compiler import compile_unit
 from ostiary.dialects.units import Unit
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 from ostiary.model import wildcard
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError
-from ostiary.model.fields import Field
 from ostiary.model.request import OPERATIONS
 from ostiary.model.values import JsonObject
 from ostiary.tools.linting.schemas import Schemas

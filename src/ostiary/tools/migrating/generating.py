@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from ostiary.dialects.classic.generate import listed_kinds
 from ostiary.dialects.classic.operations import asked_operations
 from ostiary.dialects.classic.tenancy import tenant_of
+from ostiary.documents.fields import Field
 from ostiary.ir.match import Kind
 from ostiary.lang.jmespath.templates import has_variables, parse_template
-from ostiary.model.fields import Field
 from ostiary.model.values import JsonObject
 from ostiary.tools.migrating import code
 from ostiary.tools.migrating.code import TRUE, Code, Unconvertible, literal, relate

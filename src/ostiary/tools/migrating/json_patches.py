@@ -7,9 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ostiary.dialects.classic.json_patches import parse_operations
+from ostiary.documents.fields import Field
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.tree import Node
-from ostiary.model.fields import Field
 from ostiary.model.patch import split_pointer
 from ostiary.tools.migrating import code
 from ostiary.tools.migrating.code import TRUE, Code, Unconvertible, literal, negate, relate

@@ -13,10 +13,10 @@ from typing import NamedTuple
 import orjson
 from msgspec import Struct
 
+from ostiary.documents.files import read_documents
+from ostiary.documents.yaml_writer import dump_yaml
 from ostiary.model.errors import InputError
-from ostiary.model.files import read_documents
 from ostiary.model.values import Json, JsonObject, dig
-from ostiary.model.yaml_writer import dump_yaml
 
 _TIMEOUT_SECONDS = 600
 _FILES_VERSION = "cli.kyverno.io/v1alpha1"

@@ -8,9 +8,9 @@ import orjson
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ostiary.documents.fields import Field
 from ostiary.facts.files import FileFacts
 from ostiary.lang.cel.tree import Call, Node
-from ostiary.model.fields import Field
 from ostiary.model.kinds import ApiResource
 from ostiary.model.request import Request, Route
 from ostiary.model.values import Json, JsonObject, dig

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from ostiary.dialects.classic.conditions import read_conditions
 from ostiary.dialects.classic.expressions import read_query
-from ostiary.model.fields import Field
+from ostiary.documents.fields import Field
 from ostiary.tools.migrating.cel_syntax import reads_name
 from ostiary.tools.migrating.code import NO_ITEMS, TRUE, Code, Unconvertible, all_of, every, some
 from ostiary.tools.migrating.conditions import translate_conditions

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ostiary.dialects.classic.references import resolve_current
+from ostiary.documents.fields import Field
 from ostiary.lang.cel import tree
-from ostiary.model.fields import Field
 from ostiary.model.merge_keys import Shape, shape_of
 from ostiary.model.values import JsonObject
 from ostiary.tools.migrating.cel_syntax import field_path, is_name, is_text, nodes_of, parsed

@@ -6,11 +6,11 @@ from itertools import combinations
 from msgspec.structs import replace
 
 from ostiary.dialects.compiler import compile_documents
+from ostiary.documents.document import Document
 from ostiary.engine.evaluation import mutate
 from ostiary.engine.snapshot import Snapshot
 from ostiary.facts.files import FileFacts
 from ostiary.lang.scope import Context
-from ostiary.model.document import Document
 from ostiary.model.request import Request
 from ostiary.model.values import Json, equal
 from ostiary.tools.migrating.conversions import Conversion, Converted

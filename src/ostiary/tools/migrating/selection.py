@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from ostiary.dialects.classic.matching import parse_kind
+from ostiary.documents.fields import Field
+from ostiary.documents.selectors import read_selector
 from ostiary.ir.match import Kind
 from ostiary.model import wildcard
-from ostiary.model.fields import Field
 from ostiary.model.kinds import guess_plural
-from ostiary.model.selectors import Requirement, read_selector
+from ostiary.model.selectors import Requirement
 from ostiary.model.values import JsonObject
 from ostiary.tools.linting.schemas import KnownKind, Schemas
 from ostiary.tools.migrating import code

@@ -8,10 +8,10 @@ from ostiary.dialects.classic.checks import FORMS, only_form
 from ostiary.dialects.classic.conditions import read_conditions
 from ostiary.dialects.classic.judgements import Denial, read_judgement
 from ostiary.dialects.classic.validate import form_of, read_action
+from ostiary.documents.fields import Field
 from ostiary.lang.cel.tree import Select
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.templates import parse_text
-from ostiary.model.fields import Field
 from ostiary.model.request import OPERATIONS
 from ostiary.model.result import Action
 from ostiary.model.values import Json, JsonObject

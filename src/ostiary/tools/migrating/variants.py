@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ostiary.dialects.classic.conditions import Conditions, read_conditions
 from ostiary.dialects.classic.tenancy import tenant_of
-from ostiary.model.fields import Field
+from ostiary.documents.fields import Field
 from ostiary.model.values import Json, JsonObject
 from ostiary.tools.migrating.cel_syntax import looks_up, typed_as_bool, typed_as_string
 from ostiary.tools.migrating.code import FALSE, TRUE, Code, all_of

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 
 from ostiary.dialects.compiler import compile_documents
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 from ostiary.engine.evaluation import mutate, plan, sweep, validate
 from ostiary.engine.snapshot import Snapshot
 from ostiary.lang.scope import Context
-from ostiary.model.document import Document
-from ostiary.model.fields import Field
 from ostiary.model.lookups import Facts, GetObject, LookupFailed, NoSource, Question
 from ostiary.model.request import Request
 from ostiary.model.result import Action, Creation, Result, Status

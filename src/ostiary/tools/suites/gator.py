@@ -6,15 +6,15 @@ from msgspec.structs import replace
 
 from ostiary.dialects.compiler import compile_documents
 from ostiary.dialects.units import CONSTRAINTS_GROUP
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
+from ostiary.documents.files import read_documents, read_text
 from ostiary.engine.evaluation import validate
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.policy import Policy
 from ostiary.lang.regex import searcher
 from ostiary.lang.scope import Context
-from ostiary.model.document import Document
 from ostiary.model.errors import EvalError, InputError
-from ostiary.model.fields import Field
-from ostiary.model.files import read_documents, read_text
 from ostiary.model.result import Result, Status
 from ostiary.model.values import dig
 from ostiary.tools.suites.coverage import rule_key, unexercised

@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
 from ostiary.facts.files import FileFacts
-from ostiary.model.document import Document
-from ostiary.model.fields import Field
 from ostiary.model.kinds import resource_of
 from ostiary.model.lookups import GetObject, LookupFailed, Question
 from ostiary.model.request import Request, Route, request_for

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
+from ostiary.documents.files import read_documents
 from ostiary.facts.files import MockedCall
 from ostiary.facts.global_entries import search
-from ostiary.model.document import Document
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
-from ostiary.model.files import read_documents
 from ostiary.model.request import OPERATIONS
 from ostiary.model.result import Status
 from ostiary.model.values import Json

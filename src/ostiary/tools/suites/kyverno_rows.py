@@ -5,10 +5,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ostiary.documents.fields import suggest
 from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting
 from ostiary.ir.policy import Policy, Rule
 from ostiary.model.errors import InputError
-from ostiary.model.fields import suggest
 from ostiary.model.result import Result, Status
 from ostiary.model.values import Json, dig
 from ostiary.tools.evaluator import Answer, changes_of, generated_by

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from ostiary.dialects.units import Unit
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
+from ostiary.documents.files import read_documents
 from ostiary.facts.catalog import Catalog
 from ostiary.facts.files import Mocks
-from ostiary.model.document import Document
 from ostiary.model.errors import InputError
-from ostiary.model.fields import Field
-from ostiary.model.files import read_documents
 from ostiary.model.lookups import Facts
 from ostiary.model.values import JsonObject
 from ostiary.tools.evaluator import Answer, Evaluator

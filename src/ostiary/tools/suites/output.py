@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import orjson
 
+from ostiary.documents.yaml_writer import dump_yaml
 from ostiary.model.values import JsonObject
-from ostiary.model.yaml_writer import dump_yaml
 from ostiary.tools.suites.outcome import Check, Row, SuiteReport
 from ostiary.tools.terminal import indented, one_line, table
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ostiary.dialects.units import is_policy
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
+from ostiary.documents.files import read_documents
 from ostiary.model.errors import InputError, Origin
-from ostiary.model.files import read_documents
 from ostiary.tools.suites import gator
 from ostiary.tools.suites.coverage import unexercised
 from ostiary.tools.suites.kyverno_format import Entry, read_entry, read_test, refuse_unsupported

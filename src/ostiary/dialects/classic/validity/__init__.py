@@ -9,7 +9,7 @@ from ostiary.dialects.classic.mutate import runs_on_policy_change
 from ostiary.dialects.classic.validity import effects, generation, selection, variables
 from ostiary.dialects.classic.validity.scopes import Describe, Scopes
 from ostiary.dialects.units import Unit
-from ostiary.model.fields import Field
+from ostiary.documents.fields import Field
 
 _MAX_NAME_LENGTH = 63
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from ostiary.dialects.classic.tenancy import tenant_of
+from ostiary.documents.fields import Field
+from ostiary.documents.yaml_reader import parse_value
 from ostiary.lang.jmespath.templates import MARK, Marked, has_variables
 from ostiary.lang.pattern.tree import Anchor, split_anchor
 from ostiary.model import wildcard
 from ostiary.model.errors import InputError
-from ostiary.model.fields import Field
 from ostiary.model.request import OPERATIONS
 from ostiary.model.values import dig
-from ostiary.model.yaml_reader import parse_value
 
 _SUCCESSORS = {"in": "AllIn or AnyIn", "notin": "AllNotIn or AnyNotIn"}
 _IN_PATTERNS = tuple(anchor for anchor in Anchor if anchor is not Anchor.ADD)

@@ -3,7 +3,7 @@
 from ostiary.dialects.classic.generate import generated_objects, listed_kinds
 from ostiary.dialects.classic.tenancy import tenant_of
 from ostiary.dialects.classic.validity.scopes import Scopes
-from ostiary.model.fields import Field
+from ostiary.documents.fields import Field
 from ostiary.model.values import Json
 
 _MUTABLE = ("synchronize", "data", "foreach", "orphanDownstreamOnPolicyDelete", "generateExisting")

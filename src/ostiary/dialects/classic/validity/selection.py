@@ -5,7 +5,7 @@ from ostiary.dialects.classic.expressions import expressions_in
 from ostiary.dialects.classic.matching import USER_KEYS, filters_of, kind_fields, parse_kind, read_block
 from ostiary.dialects.classic.tenancy import tenant_of
 from ostiary.dialects.classic.validity.scopes import Scopes
-from ostiary.model.fields import Field
+from ostiary.documents.fields import Field
 
 # The kinds that exist only as the bodies of subresources.
 _OF_SUBRESOURCES = (

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Set
 
 from ostiary.dialects.classic.expressions import DATA_KEYS, expressions_in
+from ostiary.documents.fields import Field, suggest
 from ostiary.lang.jmespath import tree
-from ostiary.model.fields import Field, suggest
 
 _BUILT_IN = frozenset({"request", "images", "serviceAccountName", "serviceAccountNamespace"})
 _OF_LOOPS = re.compile(r"element(?:Index)?[0-9]*")

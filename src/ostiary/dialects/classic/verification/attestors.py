@@ -8,12 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ostiary.dialects.admission import signers
+from ostiary.documents.fields import Field
 from ostiary.lang.image_checks import Unverified
 from ostiary.lang.jmespath.compiler import compile_node
 from ostiary.lang.jmespath.templates import parse_text
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
 from ostiary.model.image_demand import HASHES, Identity, Proofs, Signer
 from ostiary.model.values import Json
 

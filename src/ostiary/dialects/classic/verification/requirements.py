@@ -11,11 +11,11 @@ from ostiary.dialects.classic.expressions import Message, read_text
 from ostiary.dialects.classic.judgements import Denial
 from ostiary.dialects.classic.validate import read_action
 from ostiary.dialects.classic.verification.attestors import AttestorSet, only, read_deprecated, read_sets
+from ostiary.documents.fields import Field
 from ostiary.lang.image_checks import Unverified, verify
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
 from ostiary.model.image_demand import Access, Demand, Proofs, Signer
 from ostiary.model.lookups import LookupFailed
 from ostiary.model.result import Action

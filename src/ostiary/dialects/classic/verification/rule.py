@@ -8,6 +8,7 @@ from ostiary.dialects.admission.pod_specs import pod_spec_of
 from ostiary.dialects.classic.images import Extractors, images_in, read_extractors
 from ostiary.dialects.classic.validate import read_overrides
 from ostiary.dialects.classic.verification.requirements import Requirement, read_requirement
+from ostiary.documents.fields import Field
 from ostiary.ir.effects import Check, Step, Validate, VerifyImages
 from ostiary.lang import image_checks
 from ostiary.lang.image_checks import Unverified
@@ -16,7 +17,6 @@ from ostiary.lang.jmespath.templates import has_variables
 from ostiary.lang.program import Clue, Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.fields import Field
 from ostiary.model.image_demand import Access
 from ostiary.model.patch import apply_patch, split_pointer
 from ostiary.model.result import Action, Finding, Status

@@ -40,7 +40,7 @@ def _parse_json(text: str) -> Json:
 
 
 def _parse_yaml(context: Context, text: str) -> Json:
-    from ostiary.model.yaml_reader import parse_value
+    from ostiary.documents.yaml_reader import parse_value
 
     context.charge(len(text) // 4)
     try:

@@ -106,13 +106,13 @@ def _from_json(text: str) -> Json:
 
 
 def _to_yaml(value: Json) -> str:
-    from ostiary.model.yaml_writer import dump_yaml
+    from ostiary.documents.yaml_writer import dump_yaml
 
     return dump_yaml(to_json(value)).removesuffix("...\n")
 
 
 def _from_yaml(text: str) -> Json:
-    from ostiary.model.yaml_reader import parse_value
+    from ostiary.documents.yaml_reader import parse_value
 
     try:
         return parse_value(text)

@@ -62,7 +62,7 @@ def with_doubles(budget: Budget, value: Json) -> Json:
 
 @LIBRARY.function("yaml.parse")
 def from_yaml(budget: Budget, text: str) -> Json:
-    from ostiary.model.yaml_reader import parse_value
+    from ostiary.documents.yaml_reader import parse_value
 
     budget.charge(len(text) // _YAML_CHARACTERS_PER_UNIT)
     try:

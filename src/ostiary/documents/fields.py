@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
 from ostiary.model.errors import InputError, Origin, SourceError
 from ostiary.model.values import Json, JsonObject, describe_type
 

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ostiary.documents.fields import Field
+from ostiary.documents.files import find_files, read_documents
+from ostiary.documents.yaml_reader import parse_documents, parse_value
+from ostiary.documents.yaml_writer import dump_yaml
 from ostiary.model.errors import InputError
-from ostiary.model.fields import Field
-from ostiary.model.files import find_files, read_documents
 from ostiary.model.values import equal
-from ostiary.model.yaml_reader import parse_documents, parse_value
-from ostiary.model.yaml_writer import dump_yaml
 
 POD = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: café\nspec:\n  containers:\n  - name: a\n    imagee: b\n"
 

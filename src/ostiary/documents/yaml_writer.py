@@ -4,8 +4,8 @@ from typing import Any
 
 import yaml
 
+from ostiary.documents.yaml_scalars import plain_value
 from ostiary.model.values import Json
-from ostiary.model.yaml_scalars import plain_value
 
 _Base: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _NEVER_FOLD = 2**30

@@ -2,8 +2,8 @@
 
 import pytest
 
+from ostiary.documents.files import read_documents
 from ostiary.model.errors import InputError
-from ostiary.model.files import read_documents
 
 BOM = "\ufeff"
 POD = "apiVersion: v1\nkind: Pod\n"

@@ -8,10 +8,10 @@ from typing import Any
 
 import yaml
 
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
+from ostiary.documents.yaml_scalars import number_as_key, plain_value
 from ostiary.model.errors import InputError, Origin
 from ostiary.model.values import Json, JsonObject, describe_type
-from ostiary.model.yaml_scalars import number_as_key, plain_value
 
 MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 100_000

@@ -85,7 +85,7 @@ def _by_rule(results: Sequence[Result], subject: Subject) -> str:
 
 @lru_cache(maxsize=256)
 def _yaml_entry(policy: str, rules: tuple[tuple[str, str], ...]) -> str:
-    from ostiary.model.yaml_writer import dump_yaml
+    from ostiary.documents.yaml_writer import dump_yaml
 
     return dump_yaml({policy: dict(sorted(rules))})
 

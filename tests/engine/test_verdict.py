@@ -1,7 +1,7 @@
 import pytest
 
+from ostiary.engine.verdict import Subject, Verdict, decide
 from ostiary.model.result import Action, PolicyRef, Result, Status, Wording
-from ostiary.model.verdict import Subject, Verdict, decide
 
 POD = Subject("Pod", "shop", "web")
 

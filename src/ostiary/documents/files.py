@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from ostiary.model.document import Document
+from ostiary.documents.document import Document
+from ostiary.documents.yaml_reader import Warn, parse_documents
 from ostiary.model.errors import InputError, Origin
 from ostiary.model.values import dig
-from ostiary.model.yaml_reader import Warn, parse_documents
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
 _SUFFIXES = (".yaml", ".yml", ".json")

@@ -1,0 +1,1 @@
+"""Files to documents, and documents to fields, with the line on which each was written."""
