@@ -2,7 +2,7 @@
 
 import sys
 
-from ostiary.controllers.serving.issuing import self_signed
+from ostiary.cluster.certificates.issuing import self_signed
 
 
 def make_certificate(host: str) -> tuple[bytes, bytes]:

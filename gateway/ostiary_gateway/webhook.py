@@ -11,7 +11,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from msgspec.structs import replace
 
-from ostiary.controllers.serving.proof_paths import split_proof
+from ostiary.cluster.webhooks.proof_paths import split_proof
 from ostiary.ir.selection import Conversion, is_converted
 from ostiary.model.duration import SECOND, parse_duration
 from ostiary_gateway import logs

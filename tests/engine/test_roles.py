@@ -1,7 +1,7 @@
 import pytest
 
-from ostiary.controllers.serving.exclusions import exclusions_of
-from ostiary.controllers.settings import Settings, Users
+from ostiary.cluster.exclusions import exclusions_of
+from ostiary.cluster.settings import Settings, Users
 from ostiary.engine.matching import matches
 from ostiary.facts.files import FileFacts
 from ostiary.ir.match import Roles

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ostiary.controllers.policy_watch import PolicyWatch
+from ostiary.cluster.policy_watch import PolicyWatch
 from ostiary.facts.http_calls import HttpCalls
 from ostiary.facts.limits import Limits
 from ostiary.facts.live import LiveFacts

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from ostiary.controllers.settings import read_settings
+from ostiary.cluster.settings import read_settings
 from ostiary.model.request import Route
 from tests.support.chart import CHART, helm, of_kind
 

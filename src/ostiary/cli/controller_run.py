@@ -12,6 +12,8 @@ from typing import TypeVar
 from ostiary.cli.cluster_flags import exception_namespaces, lookup_limits
 from ostiary.cli.controller_reports import read_report_files, reporting
 from ostiary.cli.image_flags import image_settings
+from ostiary.cluster.policy_watch import PolicyWatch
+from ostiary.cluster.settings import SettingsWatch
 from ostiary.controllers.cleanup.schedule import run_schedules
 from ostiary.controllers.cleanup.ttl import run_ttl
 from ostiary.controllers.compiled_policies import CompiledPolicies
@@ -19,9 +21,7 @@ from ostiary.controllers.generate.stamps import read_signer
 from ostiary.controllers.handover.rendezvous import ADDRESS, lease_name, publish_keys
 from ostiary.controllers.metrics import Metrics
 from ostiary.controllers.monitor import monitoring
-from ostiary.controllers.policy_watch import PolicyWatch
 from ostiary.controllers.runtime import LeaderTask, Runtime
-from ostiary.controllers.settings import SettingsWatch
 from ostiary.controllers.triggers.leader import run_triggers
 from ostiary.facts.http_calls import HttpCalls
 from ostiary.facts.images import ImageFacts

@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 async def _examine(arguments: argparse.Namespace) -> list[dict[str, str]]:
-    from ostiary.controllers.serving.installation import Installation
+    from ostiary.cluster.installation import Installation
     from ostiary.kube.client import Client
     from ostiary.tools.doctor.examination import examine
     from ostiary.tools.doctor.finding import Patient

@@ -10,15 +10,15 @@ from pathlib import Path
 from ostiary.cli.cluster_flags import exception_namespaces, lookup_limits
 from ostiary.cli.image_flags import image_settings
 from ostiary.cli.serve_files import PolicyFiles
+from ostiary.cluster.enforced import Loaded
+from ostiary.cluster.exclusions import Exclusions, keep_exclusions
+from ostiary.cluster.installation import CHECK_PATH, Installation
+from ostiary.cluster.policy_check.webhook import PolicyCheck
+from ostiary.cluster.policy_watch import PolicyWatch
+from ostiary.cluster.replica import Hooks, Replica
+from ostiary.cluster.replicas import revision_of
+from ostiary.cluster.settings import SettingsWatch
 from ostiary.controllers.permissions import missing_permissions
-from ostiary.controllers.policy_watch import PolicyWatch
-from ostiary.controllers.serving.enforced import Loaded
-from ostiary.controllers.serving.exclusions import Exclusions, keep_exclusions
-from ostiary.controllers.serving.installation import CHECK_PATH, Installation
-from ostiary.controllers.serving.policy_check import PolicyCheck
-from ostiary.controllers.serving.replica import Hooks, Replica
-from ostiary.controllers.serving.replicas import revision_of
-from ostiary.controllers.settings import SettingsWatch
 from ostiary.dialects.units import Sorted, Unit
 from ostiary.facts.http_calls import HttpCalls
 from ostiary.facts.images import ImageFacts

@@ -1,1 +1,1 @@
-"""Loops that keep a cluster in step with the policies."""
+"""What `ostiary controller` runs: generate, mutate existing objects, clean up and scan."""

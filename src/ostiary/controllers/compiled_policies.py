@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 
 from msgspec import Struct
 
-from ostiary.controllers.policy_watch import PolicyWatch
+from ostiary.cluster.policy_watch import PolicyWatch
 from ostiary.dialects.compiler import broken_policy, compile_unit
 from ostiary.dialects.units import Unit
 from ostiary.documents.document import Document

@@ -1,8 +1,8 @@
 """Tells an object that someone deleted from one that only went with its kind."""
 
-from ostiary.controllers.stored import address_of, created_at, is_leaving
 from ostiary.kube.client import Client, metadata_only, path_of
 from ostiary.kube.resources import CRDS
+from ostiary.kube.stored import address_of, created_at, is_leaving
 from ostiary.kube.transport import ApiError
 from ostiary.model.kinds import ApiResource
 from ostiary.model.values import JsonObject

@@ -10,8 +10,8 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from ostiary.controllers.recent import Recent
-from ostiary.controllers.stored import Address, address_of, fingerprint, uid_of, writes_to
 from ostiary.kube.client import FIELD_MANAGER, Client
+from ostiary.kube.stored import Address, address_of, fingerprint, uid_of, writes_to
 from ostiary.kube.transport import ApiError
 from ostiary.kube.watch import Happened, Selection, events
 from ostiary.model.errors import OstiaryError

@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from ostiary.controllers.feeds import OwnWrites
 from ostiary.controllers.runtime import Activity, Outcome, Runtime
-from ostiary.controllers.stored import Address, address_of
 from ostiary.controllers.triggers.duties import Cause, Duty
 from ostiary.controllers.triggers.occasion import evaluate, find_occasion
 from ostiary.controllers.work_queue import Retry
 from ostiary.facts.tenancy import check_target
+from ostiary.kube.stored import Address, address_of
 from ostiary.kube.transport import ApiError
 from ostiary.model.errors import EvalError, OstiaryError
 from ostiary.model.kinds import ApiResource

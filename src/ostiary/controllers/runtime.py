@@ -10,15 +10,15 @@ from typing import Generic, TypeAlias, TypeVar
 
 from msgspec import Struct
 
+from ostiary.cluster.settings import SettingsWatch
 from ostiary.controllers.compiled_policies import CompiledPolicies
 from ostiary.controllers.handover.messages import HandedReview
 from ostiary.controllers.metrics import Metrics
-from ostiary.controllers.settings import SettingsWatch
-from ostiary.controllers.stored import Address, address_of
 from ostiary.controllers.unfinished import Unfinished
 from ostiary.engine.evaluation import Evaluation
 from ostiary.kube.client import Client
 from ostiary.kube.resources import NAMESPACES
+from ostiary.kube.stored import Address, address_of
 from ostiary.kube.transport import ApiError
 from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource

@@ -4,13 +4,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from ostiary.cluster.status.conditions import Standing, is_ready, policy_status
 from ostiary.controllers.cleanup import schedule
 from ostiary.controllers.generate.labels import RuleKey, origin_labels
 from ostiary.controllers.generate.ledger import Ledger
 from ostiary.controllers.generate.stamps import FORMAT, Signer, Stamp
-from ostiary.controllers.serving.conditions import Standing, is_ready, policy_status
-from ostiary.controllers.stored import address_of, fingerprint
 from ostiary.documents.document import Document
+from ostiary.kube.stored import address_of, fingerprint
 from ostiary.model.kinds import resource_of
 from ostiary_proto.handover_link import _Receiver
 from ostiary_proto.handover_pb2 import Review, Reviews

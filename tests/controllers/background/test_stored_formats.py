@@ -5,8 +5,8 @@ import pytest
 
 from ostiary.controllers.generate.labels import RuleKey, label_value
 from ostiary.controllers.generate.stamps import STAMP, Signer, Stamp, claim_of
-from ostiary.controllers.stored import Address
 from ostiary.controllers.triggers.progress import Mark, Progress
+from ostiary.kube.stored import Address
 
 STAMP_1 = (
     '{"format":1,"object":["","Secret","shop","pull"],"trigger":["","Namespace","","shop"],'

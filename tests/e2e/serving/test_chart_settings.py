@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from ostiary.controllers.settings import read_settings
+from ostiary.cluster.settings import read_settings
 from tests.support.api_client import wait_for
 from tests.support.chart import CHART
 

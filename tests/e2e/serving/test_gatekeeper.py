@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ostiary.controllers.serving.constraint_crds import constraint_crd
+from ostiary.cluster.status.constraint_crds import constraint_crd
 from ostiary.documents.files import read_documents
 from tests.support.api_client import ApiError, wait_for
 from tests.support.cluster_cases import enforced, forbid_labels, pod, refusal, stored

@@ -1,7 +1,7 @@
 """Deletes an object only if it is still the one that was judged."""
 
-from ostiary.controllers.stored import address_of
 from ostiary.kube.client import Client, path_of
+from ostiary.kube.stored import address_of
 from ostiary.kube.transport import ApiError
 from ostiary.model.kinds import ApiResource
 from ostiary.model.values import JsonObject

@@ -12,7 +12,6 @@ from ostiary.controllers.cleanup.deletion import delete_as_read
 from ostiary.controllers.compiled_policies import Loaded
 from ostiary.controllers.matched import matched_resources
 from ostiary.controllers.runtime import Activity, Outcome, Runtime
-from ostiary.controllers.stored import address_of, created_at, is_leaving, uid_of
 from ostiary.controllers.work_queue import Pace, Retry, WorkQueue
 from ostiary.engine.evaluation import sweep
 from ostiary.engine.snapshot import Snapshot
@@ -21,6 +20,7 @@ from ostiary.ir.effects import Delete
 from ostiary.ir.match import AnyOf
 from ostiary.ir.policy import Policy
 from ostiary.ir.routing import confined
+from ostiary.kube.stored import address_of, created_at, is_leaving, uid_of
 from ostiary.kube.transport import ApiError
 from ostiary.lang.scope import Context
 from ostiary.model.cron import next_run

@@ -7,14 +7,14 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from ostiary.cluster.reconcile import reconcile
 from ostiary.controllers.cleanup.deletion import delete_as_read
 from ostiary.controllers.feeds import Event, Feeds, OwnWrites
 from ostiary.controllers.runtime import Activity, Outcome, Runtime
-from ostiary.controllers.serving.reconcile import reconcile
-from ostiary.controllers.stored import Address, created_at, is_leaving, labels_of
 from ostiary.controllers.work_queue import Pace, WorkQueue
 from ostiary.kube.discovery import Served
 from ostiary.kube.mirror import named
+from ostiary.kube.stored import Address, created_at, is_leaving, labels_of
 from ostiary.kube.transport import ApiError
 from ostiary.kube.watch import Selection
 from ostiary.model.duration import SECOND, parse_duration

@@ -12,10 +12,10 @@ from ostiary.controllers.generate.labels import Owner, labelled_rule
 from ostiary.controllers.generate.ledger import Ledger
 from ostiary.controllers.generate.origins import Origins
 from ostiary.controllers.generate.stamps import FORMAT, Signer, Stamp, claim_of, is_stamped
-from ostiary.controllers.stored import Address, address_of, content_of, is_leaving, uid_of
 from ostiary.controllers.work_queue import Retry
 from ostiary.facts.tenancy import check_target
 from ostiary.kube.client import Client
+from ostiary.kube.stored import Address, address_of, content_of, is_leaving, uid_of
 from ostiary.kube.transport import ApiError
 from ostiary.model.errors import EvalError
 from ostiary.model.kinds import ApiResource

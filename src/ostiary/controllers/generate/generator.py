@@ -17,11 +17,11 @@ from ostiary.controllers.generate.stamps import Signer
 from ostiary.controllers.handover.routes import fires_on_delete, matches_more_than_objects
 from ostiary.controllers.recent import Recent
 from ostiary.controllers.runtime import Activity, Outcome, Runtime
-from ostiary.controllers.stored import Address, address_of, created_at, is_leaving, uid_of
 from ostiary.controllers.triggers.duties import STANDING, Cause, Duty, Reason
 from ostiary.controllers.triggers.occasion import Occasion, evaluate, find_occasion
 from ostiary.controllers.work_queue import Retry
 from ostiary.ir.effects import Generate
+from ostiary.kube.stored import Address, address_of, created_at, is_leaving, uid_of
 from ostiary.kube.transport import ApiError
 from ostiary.kube.watch import Selection
 from ostiary.model.errors import EvalError, OstiaryError

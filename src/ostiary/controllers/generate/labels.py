@@ -5,7 +5,7 @@ from hashlib import sha256
 
 from msgspec import Struct
 
-from ostiary.controllers.stored import Address, address_of, labels_of, uid_of
+from ostiary.kube.stored import Address, address_of, labels_of, uid_of
 from ostiary.model.result import PolicyRef
 from ostiary.model.values import JsonObject
 

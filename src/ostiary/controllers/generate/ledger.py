@@ -7,7 +7,7 @@ from msgspec import Struct
 from ostiary.controllers.generate.labels import TRIGGER_UID, Owner, RuleKey, labelled_rule
 from ostiary.controllers.generate.stamps import Signer, claim_of, is_stamped
 from ostiary.controllers.recent import Recent
-from ostiary.controllers.stored import Address, address_of, created_at, labels_of, uid_of
+from ostiary.kube.stored import Address, address_of, created_at, labels_of, uid_of
 from ostiary.model.kinds import ApiResource
 from ostiary.model.values import JsonObject
 

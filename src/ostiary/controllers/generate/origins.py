@@ -5,9 +5,9 @@ from collections.abc import Callable
 from ostiary.controllers.generate.labels import Owner, RuleKey
 from ostiary.controllers.generate.stamps import Signer, claim_of
 from ostiary.controllers.runtime import Runtime
-from ostiary.controllers.stored import address_of
 from ostiary.controllers.triggers.duties import STANDING, Duty
 from ostiary.controllers.triggers.occasion import evaluate, find_occasion
+from ostiary.kube.stored import address_of
 from ostiary.model.errors import OstiaryError
 from ostiary.model.result import Creation
 from ostiary.model.values import JsonObject

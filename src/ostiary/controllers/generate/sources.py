@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from ostiary.controllers.generate.labels import Owner
-from ostiary.controllers.stored import Address
+from ostiary.kube.stored import Address
 from ostiary.model.kinds import ApiResource
 from ostiary.model.selectors import Selector
 from ostiary.model.values import JsonObject

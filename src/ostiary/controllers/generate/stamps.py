@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from ostiary.controllers.generate.labels import Owner, RuleKey, labelled_rule
 from ostiary.controllers.handover.rendezvous import add_to_secret, secret_name
-from ostiary.controllers.stored import Address, address_of, uid_of
 from ostiary.kube.client import Client
 from ostiary.kube.resources import SECRETS
+from ostiary.kube.stored import Address, address_of, uid_of
 from ostiary.kube.transport import ApiError
 from ostiary.model.values import JsonObject, dig
 

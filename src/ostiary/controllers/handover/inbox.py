@@ -8,11 +8,11 @@ from ostiary.controllers.handover.messages import HandedReview
 from ostiary.controllers.handover.routes import is_handed_over
 from ostiary.controllers.recent import Recent
 from ostiary.controllers.runtime import Runtime
-from ostiary.controllers.stored import Address, fingerprint, is_leaving, uid_of
 from ostiary.controllers.triggers.dispatcher import Dispatcher
 from ostiary.controllers.triggers.duties import Cause, Reason
 from ostiary.controllers.work_queue import Pace, Retry, WorkQueue
 from ostiary.kube.client import FIELD_MANAGER
+from ostiary.kube.stored import Address, fingerprint, is_leaving, uid_of
 from ostiary.kube.transport import ApiError
 from ostiary.model.kinds import ApiResource
 from ostiary.model.request import Request

@@ -50,7 +50,7 @@ async def add_to_secret(
 
 async def publish_keys(client: Client, namespace: str, installation: str) -> Keys:
     """Make and store the keys for a new term, and return the controller's."""
-    from ostiary.controllers.serving.issuing import self_signed
+    from ostiary.cluster.certificates.issuing import self_signed
 
     # Each is trusted only while the term lasts.
     own, theirs = (self_signed(name, [name], days=3650) for name in (SERVER_NAME, "ostiary-gateway"))

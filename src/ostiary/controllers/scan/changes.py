@@ -17,8 +17,8 @@ from ostiary.controllers.recent import Recent
 from ostiary.controllers.runtime import Activity, Outcome, Runtime
 from ostiary.controllers.scan.notices import Notices
 from ostiary.controllers.scan.plan import Plan, is_reported
-from ostiary.controllers.stored import Address, address_of, changed_at, uid_of
 from ostiary.controllers.work_queue import Pace, WorkQueue
+from ostiary.kube.stored import Address, address_of, changed_at, uid_of
 from ostiary.kube.watch import Selection
 from ostiary.model.kinds import ApiResource
 from ostiary.model.result import Result, Status

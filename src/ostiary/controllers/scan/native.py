@@ -5,12 +5,12 @@ import logging
 from collections.abc import Callable
 
 from ostiary.controllers.compiled_policies import Loaded
-from ostiary.controllers.stored import labels_of
 from ostiary.dialects.compiler import broken_policy, compile_unit
 from ostiary.dialects.units import DIALECTS, NATIVE_GROUP, Unit, sort_documents
 from ostiary.documents.document import Document
 from ostiary.kube.client import Client
 from ostiary.kube.mirror import Mirror
+from ostiary.kube.stored import labels_of
 from ostiary.kube.watch import Backoff, Selection
 from ostiary.model.errors import InputError, OstiaryError
 from ostiary.model.result import PolicyRef

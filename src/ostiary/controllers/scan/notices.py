@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 
 from msgspec.structs import replace
 
+from ostiary.cluster.settings import SettingsWatch
 from ostiary.controllers.compiled_policies import Loaded
 from ostiary.controllers.handover.messages import HandedReview
 from ostiary.controllers.runtime import Activity, Outcome
-from ostiary.controllers.settings import SettingsWatch
 from ostiary.model.result import Action, PolicyRef, Result, Status, Wording
 from ostiary.reporting.entries import SCAN, VIOLATIONS, Entry, author_of
 from ostiary.reporting.events import Notice

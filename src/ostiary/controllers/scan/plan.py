@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from ostiary.controllers.compiled_policies import Loaded
 from ostiary.controllers.matched import matched_resources
 from ostiary.controllers.runtime import Runtime
-from ostiary.controllers.stored import created_at
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.evaluation import mutate, validate
 from ostiary.engine.snapshot import Snapshot
@@ -17,6 +16,7 @@ from ostiary.ir.effects import Mutate
 from ostiary.ir.policy import Policy, PolicyException, Rule
 from ostiary.ir.summary import Phase, phases_of, validation_of
 from ostiary.kube.discovery import Served
+from ostiary.kube.stored import created_at
 from ostiary.lang.scope import Context
 from ostiary.model.kinds import ApiResource
 from ostiary.model.lookups import FactTable

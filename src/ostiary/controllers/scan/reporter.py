@@ -16,8 +16,8 @@ from ostiary.controllers.scan.constraints import run_audit_status
 from ostiary.controllers.scan.native import NativePolicies
 from ostiary.controllers.scan.notices import ADMISSION_COMPONENT, Notices
 from ostiary.controllers.scan.scanner import Scanner
-from ostiary.controllers.stored import Address
 from ostiary.kube.lease import new_identity
+from ostiary.kube.stored import Address
 from ostiary.kube.watch import Backoff, Happened, Selection, events
 from ostiary.model.errors import OstiaryError
 from ostiary.model.result import PolicyRef, Result

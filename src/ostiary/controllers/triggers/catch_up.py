@@ -10,10 +10,10 @@ from ostiary.controllers.feeds import version_number
 from ostiary.controllers.generate.generator import generated
 from ostiary.controllers.generate.labels import Owner
 from ostiary.controllers.runtime import Runtime
-from ostiary.controllers.stored import address_of, changed_at, is_leaving, uid_of
 from ostiary.controllers.triggers.dispatcher import Dispatcher
 from ostiary.controllers.triggers.duties import STANDING, Cause, Duty, Reason
 from ostiary.controllers.triggers.progress import Mark, Progress
+from ostiary.kube.stored import address_of, changed_at, is_leaving, uid_of
 from ostiary.kube.watch import Selection
 from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource

@@ -11,10 +11,10 @@ from ostiary.controllers.generate.stamps import Signer
 from ostiary.controllers.mutate_existing import Mutator
 from ostiary.controllers.recent import Recent
 from ostiary.controllers.runtime import Runtime
-from ostiary.controllers.stored import address_of, fingerprint, uid_of
 from ostiary.controllers.triggers.duties import Cause, Duty, Reason
 from ostiary.controllers.work_queue import Pace, WorkQueue
 from ostiary.ir.effects import Generate
+from ostiary.kube.stored import address_of, fingerprint, uid_of
 from ostiary.kube.watch import Selection
 from ostiary.model.kinds import ApiResource
 from ostiary.model.values import JsonObject

@@ -8,13 +8,13 @@ from ostiary.controllers.compiled_policies import CompiledPolicies, Loaded
 from ostiary.controllers.generate.labels import RuleKey, rule_key
 from ostiary.controllers.handover.routes import is_watched, names_its_kinds
 from ostiary.controllers.matched import matched_resources
-from ostiary.controllers.stored import Address, uid_of
 from ostiary.engine.matching import matches
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.effects import Generate, MutateExisting
 from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.summary import Phase, RuleSummary, summarize
 from ostiary.kube.discovery import Served
+from ostiary.kube.stored import Address, uid_of
 from ostiary.lang.scope import Context
 from ostiary.model.errors import EvalError
 from ostiary.model.kinds import ApiResource

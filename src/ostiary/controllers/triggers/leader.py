@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 
+from ostiary.cluster.reconcile import reconcile
 from ostiary.controllers.compiled_policies import Loaded
 from ostiary.controllers.definitions import crd_has_outlasted
 from ostiary.controllers.feeds import version_number
@@ -11,8 +12,6 @@ from ostiary.controllers.generate.labels import RuleKey
 from ostiary.controllers.generate.stamps import Signer
 from ostiary.controllers.handover.inbox import Inbox
 from ostiary.controllers.runtime import Runtime
-from ostiary.controllers.serving.reconcile import reconcile
-from ostiary.controllers.stored import objects_in
 from ostiary.controllers.triggers.catch_up import CatchUp, Round, resource_key
 from ostiary.controllers.triggers.dispatcher import Dispatcher
 from ostiary.controllers.triggers.duties import Cause, Duty, Reason, duties_of
@@ -20,6 +19,7 @@ from ostiary.controllers.triggers.progress import Mark, Progress, ProgressLease
 from ostiary.controllers.work_queue import Pace, WorkQueue
 from ostiary.ir.effects import Generate
 from ostiary.ir.policy import Policy
+from ostiary.kube.stored import objects_in
 from ostiary.kube.transport import ApiError
 from ostiary.kube.watch import Backoff, Selection
 from ostiary.model.kinds import ApiResource

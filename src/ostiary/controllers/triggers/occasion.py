@@ -5,10 +5,10 @@ from collections.abc import Callable, Coroutine
 from msgspec import Struct
 
 from ostiary.controllers.runtime import Runtime
-from ostiary.controllers.stored import Address, uid_of
 from ostiary.controllers.triggers.duties import Duty
 from ostiary.engine.evaluation import plan
 from ostiary.engine.redaction import Redaction
+from ostiary.kube.stored import Address, uid_of
 from ostiary.lang.scope import Context
 from ostiary.model.kinds import ApiResource
 from ostiary.model.lookups import FactTable, Question

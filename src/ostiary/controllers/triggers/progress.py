@@ -7,9 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from ostiary.controllers.feeds import version_number
-from ostiary.controllers.stored import changed_at, created_at
 from ostiary.kube.client import Client
 from ostiary.kube.resources import LEASES
+from ostiary.kube.stored import changed_at, created_at
 from ostiary.model.errors import OstiaryError
 from ostiary.model.values import JsonObject, dig
 

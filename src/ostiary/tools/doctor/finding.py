@@ -4,8 +4,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from ostiary.controllers.policy_watch import is_watched
-from ostiary.controllers.serving.installation import Installation
+from ostiary.cluster.installation import Installation
+from ostiary.cluster.policy_watch import is_watched
 from ostiary.kube.client import Client
 from ostiary.kube.resources import VALIDATING_WEBHOOKS
 from ostiary.model.kinds import ApiResource

@@ -4,10 +4,10 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from ostiary.controllers.policy_watch import is_left
-from ostiary.controllers.serving.conditions import current_conditions, is_ready
-from ostiary.controllers.serving.replicas import LEASE_SECONDS, read_replica, replica_selection
-from ostiary.controllers.settings import read_settings
+from ostiary.cluster.policy_watch import is_left
+from ostiary.cluster.replicas import LEASE_SECONDS, read_replica, replica_selection
+from ostiary.cluster.settings import read_settings
+from ostiary.cluster.status.conditions import current_conditions, is_ready
 from ostiary.dialects.units import Unit
 from ostiary.documents.document import Document
 from ostiary.kube.resources import CONFIG_MAPS, LEASES

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from cryptography import x509
 
-from ostiary.controllers.serving.replicas import read_replica, replica_selection
+from ostiary.cluster.replicas import read_replica, replica_selection
 from ostiary.kube.resources import LEASES
 from ostiary.model.values import dig
 from ostiary.tools.doctor.finding import Finding, Level, Patient

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from itertools import product
 
-from ostiary.controllers.serving.proof_paths import hiding_proofs, proof_of
+from ostiary.cluster.webhooks.proof_paths import hiding_proofs, proof_of
 from ostiary.kube.resources import SERVICES
 from ostiary.kube.transport import ApiError
 from ostiary.model.values import JsonObject, dig

@@ -1,0 +1,1 @@
+"""The check on a policy when it is applied."""

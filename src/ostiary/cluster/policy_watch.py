@@ -1,0 +1,239 @@
+"""Follows every policy and exception in a cluster, of whichever kinds have a CRD there."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import orjson
+
+from ostiary.cluster.settings import SettingsWatch
+from ostiary.dialects.exception_namespaces import counts_from
+from ostiary.dialects.units import CONSTRAINTS_GROUP, DIALECTS, NATIVE_GROUP, Unit, is_policy, sort_documents
+from ostiary.documents.document import Document
+from ostiary.kube.client import Client
+from ostiary.kube.mirror import Key, Mirror, key_of
+from ostiary.kube.resources import CRDS
+from ostiary.kube.watch import Backoff, Selection
+from ostiary.model import wildcard
+from ostiary.model.errors import OstiaryError
+from ostiary.model.kinds import ApiResource, guess_plural
+from ostiary.model.result import PolicyRef
+from ostiary.model.values import Json, JsonObject, dig
+
+log = logging.getLogger(__name__)
+
+# Native policies are left out: the API server enforces them.
+WATCHED_GROUPS = DIALECTS.keys() - {NATIVE_GROUP}
+ENTRIES_CRD = "globalcontextentries.kyverno.io"
+_KEPT_LEVELS = 128  # More than a spec may have, so one that was cut does not compile.
+
+
+def is_watched(crd_name: str) -> bool:
+    plural, _, group = crd_name.partition(".")
+    if group not in WATCHED_GROUPS:
+        return False
+    kinds = DIALECTS[group][1]
+    # Gatekeeper's mutators have no plural of their own.
+    plurals = (*map(guess_plural, kinds), *map(str.lower, kinds))
+    return crd_name == ENTRIES_CRD or group == CONSTRAINTS_GROUP or plural in plurals
+
+
+def is_left(ref: PolicyRef, excluded_policies: Iterable[str]) -> bool:
+    return any(wildcard.matches(pattern, f"{ref.kind}/{ref.key}") for pattern in excluded_policies)
+
+
+class _Kind:
+    """One CRD's objects. They outlive a watch that has to move to another version."""
+
+    def __init__(self) -> None:
+        self.resource: ApiResource | None = None
+        self.documents: dict[Key, Document] = {}
+        self.synced = False
+        self.task: asyncio.Task[None] | None = None
+
+
+class PolicyWatch:
+    """Run `run()` as a task. Events only set flags; whoever holds a flag reads the whole state.
+
+    GlobalContextEntries are among the documents, but not among the units.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        exception_namespaces: Iterable[str],
+        gatekeeper: bool = True,
+        settings: SettingsWatch | None = None,
+    ) -> None:
+        self.synced = asyncio.Event()  # set once every kind has been listed
+        self._client, self._gatekeeper = client, gatekeeper
+        self._exception_namespaces = tuple(exception_namespaces)
+        self._settings = settings
+        self._left: tuple[str, ...] = ()
+        self._kinds: dict[str, _Kind] = {}  # by CRD name
+        self._listeners: dict[Callable[[], None], str] = {}
+        self._definitions = Mirror(
+            client, Selection(CRDS, metadata=True), self._definition_changed, _outline, self._check_synced
+        )
+
+    def listen(self, callback: Callable[[], None], to: str = "policies") -> Callable[[], None]:
+        """Call back on changes to what "policies" mean, to their "status" too, or to any CRD ("kinds").
+
+        Returns the function that ends this.
+        """
+        self._listeners[callback] = to
+        return partial(self._listeners.__delitem__, callback)
+
+    def documents(self) -> list[Document]:
+        """All but the policies that are left to another engine."""
+        found = [document for kind in self._kinds.values() for document in kind.documents.values()]
+        return [each for each in found if not self.leaves(Unit(each).ref)] if self._left else found
+
+    def units(self) -> list[Unit]:
+        """The policies, and the exceptions that count."""
+        policies = sorted(filter(is_policy, self.documents()), key=lambda d: (d.kind, d.namespace, d.name))
+        return [unit for unit in sort_documents(policies).units if self.counts(unit)]
+
+    def counts(self, unit: Unit) -> bool:
+        """A constraint outlives its template for a moment, and must not then deny all that it matches."""
+        if unit.document.group == CONSTRAINTS_GROUP:
+            return bool(unit.companions)
+        return counts_from(unit, self._exception_namespaces)
+
+    def leaves(self, ref: PolicyRef) -> bool:
+        """Tell whether the settings leave this policy to another engine."""
+        return is_left(ref, self._left)
+
+    def has_crd(self, name: str) -> bool:
+        return name in self._kinds
+
+    def holds(self, document: Document) -> bool:
+        """Tell whether this very version of a document is what the cluster has now, status aside."""
+        key = document.namespace, document.name
+        found = (kind.documents[key] for kind in self._kinds.values() if key in kind.documents)
+        return any(is_same_version(each.body, document.body) for each in found)
+
+    def resources(self) -> list[ApiResource]:
+        """The watched kinds, each in the version that it is read in."""
+        return [kind.resource for kind in self._kinds.values() if kind.resource]
+
+    def resource_of(self, document: Document) -> ApiResource | None:
+        wanted = document.group, document.kind
+        return next((each for each in self.resources() if (each.group, each.kind) == wanted), None)
+
+    async def run(self) -> None:
+        if self._settings:
+            await self._settings.synced.wait()
+            self._settings.listen(partial(self._settings_changed, self._settings))
+            self._settings_changed(self._settings)
+        try:
+            async with asyncio.TaskGroup() as self._tasks:
+                await self._definitions.run()
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
+
+    def _settings_changed(self, settings: SettingsWatch) -> None:
+        if self._left != settings.current.excluded_policies:
+            self._left = settings.current.excluded_policies
+            self._tell("policies", "status")
+
+    def _definition_changed(self, old: JsonObject | None, new: JsonObject | None) -> None:
+        name = dig(new or old, "metadata", "name")
+        self._tell("kinds")
+        wanted = is_watched(name) and (self._gatekeeper or not name.endswith(".gatekeeper.sh"))
+        if not wanted or (old and new and _revision(old) == _revision(new)):
+            return
+        kind = self._kinds.setdefault(name, _Kind())
+        if kind.task:
+            kind.task.cancel()
+        if new is None:
+            del self._kinds[name]
+            self._tell("policies", "status", "kinds")
+            self._check_synced()
+        else:
+            kind.task = self._tasks.create_task(self._follow(name, kind))
+
+    async def _follow(self, crd_name: str, kind: _Kind) -> None:
+        plural, _, group = crd_name.partition(".")
+        backoff, complained = Backoff(0.05), False
+        while True:
+            try:
+                await self._client.discovery.refresh()
+                resource = await self._client.discovery.require(f"{group}/*", plural)
+                await self._mirror(resource, kind).run(until_gone=True)
+            except OstiaryError as error:
+                if not complained:
+                    log.info("waiting for %s to be served: %s", crd_name, error)
+                complained = True
+            await backoff.pause()
+
+    def _mirror(self, resource: ApiResource, kind: _Kind) -> Mirror:
+        def changed(old: JsonObject | None, new: JsonObject | None) -> None:
+            if new is not None:
+                kind.documents[key_of(new)] = Document(new)
+            elif old is not None:
+                kind.documents.pop(key_of(old), None)
+            self._tell("status")
+            if old is None or new is None or not is_same_version(old, new):
+                self._tell("policies")
+
+        def listed() -> None:
+            kind.resource, kind.synced = resource, True
+            # What went while the last watch of this kind was down is unknown to this one.
+            for key in [key for key in kind.documents if mirror.get(key[1], key[0]) is None]:
+                del kind.documents[key]
+                self._tell("policies")
+            self._tell("status", "kinds")
+            self._check_synced()
+
+        mirror = Mirror(self._client, Selection(resource), changed, _without_bulk, listed)
+        return mirror
+
+    def _check_synced(self) -> None:
+        if self._definitions.synced.is_set() and all(kind.synced for kind in self._kinds.values()):
+            self.synced.set()
+
+    def _tell(self, *topics: str) -> None:
+        for callback, topic in self._listeners.items():
+            if topic in topics:
+                callback()
+
+
+def _outline(definition: JsonObject) -> JsonObject:
+    keys = ("name", "uid", "generation", "resourceVersion")
+    return {"metadata": {key: definition["metadata"].get(key) for key in keys}}
+
+
+def _revision(body: JsonObject) -> tuple[str, int]:
+    return body["metadata"]["uid"], body["metadata"].get("generation")
+
+
+def is_same_version(one: JsonObject, other: JsonObject) -> bool:
+    """Tell whether two copies of an object mean the same; their status may differ."""
+    keys = ("uid", "generation", "labels", "annotations")
+    return all(one["metadata"].get(key) == other["metadata"].get(key) for key in keys)
+
+
+def _without_bulk(body: JsonObject) -> JsonObject:
+    metadata = {key: value for key, value in body["metadata"].items() if key != "managedFields"}
+    if annotations := metadata.get("annotations"):
+        metadata["annotations"] = {
+            key: value
+            for key, value in annotations.items()
+            if key != "kubectl.kubernetes.io/last-applied-configuration"
+        }
+    body = body | {"metadata": metadata}
+    try:
+        orjson.dumps(body)
+    except TypeError:  # Nested too deeply to store, which must not end the watch.
+        return {key: _shallow(value, _KEPT_LEVELS) for key, value in body.items()}
+    return body
+
+
+def _shallow(value: Json, levels: int) -> Json:
+    if isinstance(value, dict):
+        return {key: _shallow(item, levels - 1) for key, item in value.items()} if levels else None
+    if isinstance(value, list):
+        return [_shallow(item, levels - 1) for item in value] if levels else None
+    return value

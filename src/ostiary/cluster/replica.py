@@ -1,0 +1,184 @@
+"""One `serve` replica's part in a cluster, and what it does besides while it leads."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, suppress
+
+from msgspec import Struct
+
+from ostiary.cluster.certificates.renewal import Certificates, Issued
+from ostiary.cluster.enforced import Loaded
+from ostiary.cluster.installation import Installation
+from ostiary.cluster.policy_watch import PolicyWatch
+from ostiary.cluster.reconcile import reconcile
+from ostiary.cluster.replicas import Presence, Roster
+from ostiary.cluster.settings import SettingsWatch
+from ostiary.cluster.status.constraint_crds import ConstraintCrds
+from ostiary.cluster.status.entries import EntryStatus
+from ostiary.cluster.status.scan_rights import ScanRights
+from ostiary.cluster.status.writer import Permissions, StatusWriter
+from ostiary.cluster.webhooks.proofs import Registered, Rotation, fingerprint
+from ostiary.cluster.webhooks.registration import Registration, Wanted
+from ostiary.dialects.units import Unit
+from ostiary.kube.client import Client
+from ostiary.kube.lease import Election, new_identity
+from ostiary.kube.resources import NAMESPACES
+from ostiary.kube.transport import ApiError
+from ostiary.kube.watch import Backoff
+from ostiary.model.errors import OstiaryError
+from ostiary.model.lookups import FactSource
+
+log = logging.getLogger(__name__)
+
+_MOUNTED_CA_SECONDS = 2
+_UNREGISTERED = "the webhooks are not registered; the leader does that, and its log says what stops it"
+
+
+class Hooks(Struct, frozen=True):
+    """What a replica needs of the gateway that it runs in."""
+
+    load: Callable[[list[Unit]], Awaitable[list[Loaded]]]
+    set_certificate: Callable[[bytes, bytes], None]
+    trust: Callable[[frozenset[str]], None]
+    hold_back: Callable[[str], None]
+    permissions: Permissions
+    mounted_ca: Callable[[], str] | None  # when the certificate comes from files
+
+
+class Replica:
+    def __init__(
+        self,
+        client: Client,
+        installation: Installation,
+        policies: PolicyWatch,
+        settings: SettingsWatch,
+        facts: FactSource,
+        hooks: Hooks,
+        certificate_lifetime: float,
+    ) -> None:
+        self._client, self._installation, self._hooks = client, installation, hooks
+        self._policies, self._settings, self._facts = policies, settings, facts
+        self._identity = new_identity()
+        self._presence = Presence(client, installation, self._identity)
+        self._certificates = Certificates(
+            client, installation, certificate_lifetime, self._serve, lambda: self._wake_leader()
+        )
+        self._loaded: list[Loaded] = []
+        self._first_load = asyncio.Event()
+        self._stale = asyncio.Event()
+        self._wake_leader: Callable[[], None] = lambda: None
+        self._registered = Registered(client, installation, self._follow_registration)
+        self._follow_registration()
+        policies.listen(self._stale.set)
+
+    def reload(self) -> None:
+        self._stale.set()
+
+    async def run(self) -> None:
+        """Nothing is loaded, and so nothing is answered, before every policy and the settings are listed."""
+        await self._ensure_namespace()
+        async with asyncio.TaskGroup() as tasks:
+            if self._hooks.mounted_ca is None:
+                await self._get_certificate()
+                tasks.create_task(self._certificates.follow())
+            else:
+                tasks.create_task(self._follow_mounted_ca(self._hooks.mounted_ca))
+            # The Lease comes before the list, so no later revision is called ready without us.
+            tasks.create_task(self._presence.run())
+            await self._presence.announced.wait()
+            tasks.create_task(self._registered.run())
+            tasks.create_task(self._policies.run())
+            tasks.create_task(self._settings.run())
+            await self._policies.synced.wait()
+            await self._settings.synced.wait()
+            await self._registered.synced()
+            if not self._policies.resources():
+                log.warning("the cluster has no policy CRDs; install the chart's, or Kyverno's")
+            tasks.create_task(reconcile("loading the policies", self._stale, self._load))
+            await self._first_load.wait()
+            where = self._installation
+            await Election(self._client, where.namespace, where.leader_lease, self._identity).run(self._lead)
+
+    async def _load(self) -> float:
+        self._loaded = await self._hooks.load(self._policies.units())
+        self._presence.enforce(each.revision for each in self._loaded)
+        self._first_load.set()
+        self._wake_leader()
+        return 3600
+
+    def _follow_registration(self) -> None:
+        registered = self._registered
+        self._hooks.trust(registered.trusted)
+        self._hooks.hold_back("" if registered.exists else _UNREGISTERED)
+        if registered.proofs:
+            self._presence.expect_proof(fingerprint(registered.proofs.next))
+
+    async def _ensure_namespace(self) -> None:
+        """For a run without the chart. If this fails, what needs the namespace says so."""
+        name = self._installation.namespace
+        with suppress(ApiError):
+            if await self._client.get(NAMESPACES, name) is None:
+                await self._client.create(NAMESPACES, {"metadata": {"name": name}})
+
+    async def _get_certificate(self) -> None:
+        backoff, last_problem = Backoff(), ""
+        while True:
+            try:
+                return await self._certificates.ensure()
+            except OstiaryError as error:
+                if str(error) != last_problem and getattr(error, "status", 0) != 409:
+                    log.warning("not ready, for want of a certificate: %s", error)
+                last_problem = str(error)
+            await backoff.pause()
+
+    def _serve(self, serving: Issued) -> None:
+        self._hooks.set_certificate(serving.chain.encode(), serving.key.encode())
+        self._presence.serve_under(serving.ca)
+
+    async def _follow_mounted_ca(self, read: Callable[[], str]) -> None:
+        while True:
+            self._presence.serve_under(read())
+            await asyncio.sleep(_MOUNTED_CA_SECONDS)
+
+    async def _lead(self) -> None:
+        client, installation = self._client, self._installation
+
+        rotation = Rotation(self._registered.proofs)
+
+        def wanted() -> Wanted:
+            ours = {each.ca for each in self._certificates.issued}
+            authorities = ours | {each.ca for each in roster.replicas.values() if each.ca}
+            kinds, proofs = self._policies.resources(), rotation.choose(roster.replicas)
+            return Wanted(self._loaded, self._settings.current, kinds, frozenset(authorities), proofs)
+
+        def wake() -> None:
+            registration.wake()
+            crds.wake()
+            status.wake()
+
+        scan_rights = ScanRights(client, installation.controller_user)
+        status = StatusWriter(
+            client, self._policies, lambda: self._loaded, self._hooks.permissions, scan_rights
+        )
+        crds = ConstraintCrds(client, self._policies, lambda: self._loaded, status.wake)
+        entries = EntryStatus(client, self._policies, self._facts)
+        registration = Registration(client, installation, wanted, status.wake)
+        roster = Roster(client, installation, self._identity, wake)
+        self._wake_leader = wake
+        with ExitStack() as listeners:
+            listeners.callback(self._policies.listen(status.wake, "status"))
+            listeners.callback(self._policies.listen(entries.wake))
+            listeners.callback(self._policies.listen(registration.kinds_changed, "kinds"))
+            listeners.callback(self._policies.listen(crds.wake, "kinds"))
+            listeners.callback(self._settings.listen(registration.wake))
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(roster.run())
+                await roster.synced.wait()
+                tasks.create_task(registration.run())
+                if self._hooks.mounted_ca is None:
+                    tasks.create_task(self._certificates.renew(registration.registered_for))
+                if not installation.shadow:
+                    tasks.create_task(status.run(roster, registration, crds))
+                    tasks.create_task(crds.run())
+                    tasks.create_task(entries.run())

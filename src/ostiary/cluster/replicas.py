@@ -1,0 +1,150 @@
+"""Each replica's Lease says what it enforces and which CA it serves under; the leader reads them all."""
+
+import asyncio
+import base64
+import hashlib
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from msgspec import Struct
+
+from ostiary.cluster.installation import FORMAT, MANAGED, PREFIX, Installation
+from ostiary.cluster.reconcile import reconcile
+from ostiary.dialects.units import Unit
+from ostiary.kube.client import Client
+from ostiary.kube.lease import micro_time
+from ostiary.kube.mirror import Mirror
+from ostiary.kube.resources import LEASES
+from ostiary.kube.watch import Selection
+from ostiary.model.errors import OstiaryError
+from ostiary.model.values import JsonObject, dig
+
+LEASE_SECONDS = 15
+_RENEW_SECONDS = 4
+_ENFORCES, _CA = f"{PREFIX}enforces", f"{PREFIX}ca"
+_NEXT_PROOF = f"{PREFIX}next-proof"
+_TOKEN_LENGTH = 8
+
+
+def revision_of(unit: Unit, digest: str) -> str:
+    """A short name for this version of this policy. A Lease has room for 30,000 of them."""
+    identity = f"{dig(unit.document.body, 'metadata', 'uid')}/{digest}"
+    return base64.b64encode(hashlib.sha256(identity.encode()).digest()).decode()[:_TOKEN_LENGTH]
+
+
+class Replica(Struct, frozen=True):
+    name: str
+    enforces: frozenset[str] | None  # None until its first load, while it answers no review
+    ca: str
+    next_proof: str | None = None  # a fingerprint; None from a release that knows no proofs
+
+
+def read_replica(lease: JsonObject) -> Replica:
+    annotations = dig(lease, "metadata", "annotations") or {}
+    packed, enforces = annotations.get(_ENFORCES), None
+    if packed is not None:
+        enforces = frozenset(packed[at : at + _TOKEN_LENGTH] for at in range(0, len(packed), _TOKEN_LENGTH))
+    name = dig(lease, "spec", "holderIdentity") or ""
+    return Replica(name, enforces, annotations.get(_CA, ""), annotations.get(_NEXT_PROOF))
+
+
+def replica_selection(installation: Installation) -> Selection:
+    labels = ",".join(f"{key}={value}" for key, value in installation.replica_labels.items())
+    return Selection(LEASES, installation.namespace, labels)
+
+
+class Presence:
+    """This replica's Lease."""
+
+    def __init__(self, client: Client, installation: Installation, identity: str) -> None:
+        self._client, self._installation, self._identity = client, installation, identity
+        self._name = f"{installation.name}-replica-{identity}"
+        self._annotations = {FORMAT: "1", _NEXT_PROOF: ""}
+        self._wanted = asyncio.Event()
+        self.announced = asyncio.Event()
+
+    def enforce(self, revisions: Iterable[str]) -> None:
+        self._set(_ENFORCES, "".join(sorted(revisions)))
+
+    def serve_under(self, ca: str) -> None:
+        self._set(_CA, ca)
+
+    def expect_proof(self, fingerprint: str) -> None:
+        self._set(_NEXT_PROOF, fingerprint)
+
+    async def run(self) -> None:
+        try:
+            await reconcile("renewing this replica's Lease", self._wanted, self._renew)
+        finally:
+            with suppress(OstiaryError, TimeoutError):
+                await asyncio.wait_for(
+                    self._client.delete(LEASES, self._name, self._installation.namespace), 2
+                )
+
+    def _set(self, key: str, value: str) -> None:
+        if self._annotations.get(key) != value:
+            self._annotations[key] = value
+            self._wanted.set()
+
+    async def _renew(self) -> float:
+        metadata = {
+            "name": self._name,
+            "namespace": self._installation.namespace,
+            "labels": MANAGED | self._installation.replica_labels,
+            "annotations": self._annotations,
+        }
+        spec = {
+            "holderIdentity": self._identity,
+            "leaseDurationSeconds": LEASE_SECONDS,
+            "renewTime": micro_time(),
+        }
+        body = {"apiVersion": LEASES.api_version, "kind": LEASES.kind, "metadata": metadata, "spec": spec}
+        await self._client.apply(LEASES, body)
+        self.announced.set()
+        return _RENEW_SECONDS
+
+
+class Roster:
+    """The live replicas, as the leader sees them.
+
+    A replica is gone when it deletes its Lease, or leaves it unchanged for its duration while ours is seen
+    to be renewed. So an outage of the API server, or of this watch, counts against nobody.
+    """
+
+    def __init__(
+        self, client: Client, installation: Installation, identity: str, on_change: Callable[[], None]
+    ) -> None:
+        self.replicas: dict[str, Replica] = {}  # by Lease name
+        self._client, self._namespace, self._identity = client, installation.namespace, identity
+        self._on_change = on_change
+        self._seen_at: dict[str, float] = {}
+        self._own_seen_at = self._steady_since = float("-inf")
+        self._mirror = Mirror(client, replica_selection(installation), self._changed)
+        self._wanted = asyncio.Event()
+        self.synced = self._mirror.synced
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._mirror.run())
+            await reconcile("removing a lost replica's Lease", self._wanted, self._remove_lost)
+
+    def _changed(self, old: JsonObject | None, new: JsonObject | None) -> None:
+        name, now = dig(new or old, "metadata", "name"), time.monotonic()
+        before = self.replicas.pop(name, None)
+        self._seen_at.pop(name, None)
+        if new is not None:
+            self.replicas[name], self._seen_at[name] = read_replica(new), now
+            if self.replicas[name].name == self._identity:
+                if now - self._own_seen_at > 2 * _RENEW_SECONDS:
+                    self._steady_since = now
+                self._own_seen_at = now
+                self._wanted.set()
+        if self.replicas.get(name) != before:
+            self._on_change()
+
+    async def _remove_lost(self) -> float:
+        for name, seen_at in list(self._seen_at.items()):
+            if self._own_seen_at - max(seen_at, self._steady_since) > LEASE_SECONDS:
+                await self._client.delete(LEASES, name, self._namespace)
+        return LEASE_SECONDS

@@ -1,0 +1,88 @@
+"""Status conditions, in the shapes that Kyverno's APIs give them."""
+
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from ostiary.cluster.status.gatekeeper import as_conditions, gatekeeper_status
+from ostiary.documents.document import Document
+from ostiary.ir.summary import PolicySummary
+from ostiary.kube.stored import objects_in
+from ostiary.model.values import Json, JsonObject, dig
+
+_MAX_MESSAGE = 4096
+
+
+class Standing(Struct, frozen=True):
+    """What keeps a policy from being ready, and from being reported on. Each is empty when nothing does."""
+
+    enforcement: str = ""
+    permissions: str = ""
+    reporting: str = ""
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def condition(kind: str, problem: str, success: str, generation: int, stored: Json) -> JsonObject:
+    """Make a condition. It keeps the time of the one among `stored` that has its type and status."""
+    status = "False" if problem else "True"
+    before: JsonObject = next(
+        (each for each in objects_in(stored) if (each.get("type"), each.get("status")) == (kind, status)), {}
+    )
+    return {
+        "type": kind,
+        "status": status,
+        "reason": "Failed" if problem else "Succeeded",
+        "message": problem[:_MAX_MESSAGE] or success,
+        "observedGeneration": generation,
+        "lastTransitionTime": before.get("lastTransitionTime") or timestamp(),
+    }
+
+
+def current_conditions(document: Document) -> list[JsonObject]:
+    """The stored conditions that are about this generation."""
+    status, generation = document.body.get("status"), dig(document.body, "metadata", "generation")
+    if document.group.endswith("gatekeeper.sh"):
+        conditions = as_conditions(document)
+    else:
+        holder = dig(status, "conditionStatus") if document.group == "policies.kyverno.io" else status
+        conditions = objects_in(dig(holder, "conditions"))
+    return [each for each in conditions if each.get("observedGeneration") == generation]
+
+
+def is_ready(document: Document) -> bool:
+    conditions = current_conditions(document)
+    if document.group == "policies.kyverno.io":
+        return bool(conditions) and dig(document.body, "status", "conditionStatus", "ready") is True
+    return any((each.get("type"), each.get("status")) == ("Ready", "True") for each in conditions)
+
+
+def policy_status(document: Document, summary: PolicySummary | None, standing: Standing) -> JsonObject:
+    """The whole status. Fields that others write, such as a cleanup's last run, stay."""
+    if document.group.endswith("gatekeeper.sh"):
+        return gatekeeper_status(document, standing.enforcement[:_MAX_MESSAGE])
+    stored = document.body.get("status") or {}
+    generation = document.body["metadata"].get("generation", 0)
+    status: JsonObject = {key: value for key, value in stored.items() if key != "autogen"}
+    status |= summary.status if summary else {}
+    problem = "; ".join(filter(None, (standing.enforcement, standing.permissions)))
+    if document.group != "policies.kyverno.io":
+        return status | {
+            "conditions": [condition("Ready", problem, "Ready", generation, stored.get("conditions"))]
+        }
+    parts = [
+        (
+            "RBACPermissionsGranted",
+            standing.permissions or standing.reporting,
+            "Policy is ready for reporting.",
+        )
+    ]
+    if standing.enforcement or (summary and summary.triggers.admission):
+        parts.insert(0, ("WebhookConfigured", standing.enforcement, "Webhook configured."))
+    before = dig(stored, "conditionStatus", "conditions")
+    conditions = [condition(*part, generation, before) for part in parts]
+    return status | {
+        "conditionStatus": {"conditions": conditions, "ready": not problem, "message": problem[:_MAX_MESSAGE]}
+    }

@@ -1,0 +1,160 @@
+"""Writes each policy's status. Ready means that every live replica enforces that revision."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple, TypeAlias
+
+from ostiary.cluster.enforced import Loaded
+from ostiary.cluster.policy_watch import PolicyWatch, is_same_version
+from ostiary.cluster.reconcile import reconcile
+from ostiary.cluster.replicas import Roster
+from ostiary.cluster.status.conditions import Standing, is_ready, policy_status
+from ostiary.cluster.status.constraint_crds import TEMPLATE_KIND, ConstraintCrds
+from ostiary.cluster.status.scan_rights import ScanRights
+from ostiary.cluster.webhooks.registration import Registration
+from ostiary.documents.document import Document
+from ostiary.ir.summary import PolicySummary
+from ostiary.kube.client import Client
+from ostiary.kube.transport import ApiError
+from ostiary.model.url_credentials import without_url_credentials
+from ostiary.model.values import Json, JsonObject
+
+# The rights that the controller lacks for a policy, in words.
+Permissions: TypeAlias = Callable[[PolicySummary], Awaitable[list[str]]]
+
+# A revision is normally everywhere within this time, and is then written once, as Ready.
+_PATIENCE_SECONDS = 2
+_RECHECK_SECONDS = 15
+_RECHECK_MISSING_SECONDS = 5
+
+
+class _Written(NamedTuple):
+    standing: Standing
+    result: Json
+    at: float
+
+
+class StatusWriter:
+    """Only the leader runs it."""
+
+    def __init__(
+        self,
+        client: Client,
+        policies: PolicyWatch,
+        loaded: Callable[[], list[Loaded]],
+        permissions: Permissions,
+        scan_rights: ScanRights,
+    ) -> None:
+        self._client, self._policies, self._loaded = client, policies, loaded
+        self._permissions, self._scan_rights = permissions, scan_rights
+        self._flag = asyncio.Event()
+        # All by revision, and only for the revisions that are loaded.
+        self._waiting_since: dict[str, float] = {}
+        self._missing: dict[str, tuple[float, tuple[str, str]]] = {}  # until when the texts hold
+        self._settled: dict[str, tuple[Document | None, float]] = {}  # nothing to do for it until then
+        self._written: dict[str, _Written] = {}
+
+    def wake(self) -> None:
+        self._flag.set()
+
+    async def run(self, roster: Roster, registration: Registration, crds: ConstraintCrds) -> None:
+        self._roster, self._registration, self._crds = roster, registration, crds
+        await roster.synced.wait()
+        await reconcile("writing policy status", self._flag, self._step)
+
+    async def _step(self) -> float:
+        loaded = {each.unit.document.body["metadata"].get("uid"): each for each in self._loaded()}
+        revisions = {each.revision for each in loaded.values()}
+        for table in (self._waiting_since, self._missing, self._written, self._settled):
+            for revision in table.keys() - revisions:
+                del table[revision]
+        serving = (each.enforces for each in self._roster.replicas.values() if each.enforces is not None)
+        everywhere, now = self._registration.registered.intersection(*serving), time.monotonic()
+        failure = None
+        for document in self._policies.documents():
+            policy = loaded.get(document.body["metadata"]["uid"])
+            if policy is None or policy.summary is None:
+                continue
+            # Each change of one policy comes here several times, on the loop that answers reviews.
+            settled, until = self._settled.pop(policy.revision, (None, 0.0))
+            if settled is document and now < until and policy.revision in everywhere:
+                self._settled[policy.revision] = settled, until
+                continue
+            if not is_same_version(policy.unit.document.body, document.body):
+                continue
+            try:
+                standing = await self._standing(policy, document)
+                if standing is not None:
+                    await self._write(policy, document, standing)
+                if standing and not standing.enforcement:
+                    self._settled[policy.revision] = document, self._missing[policy.revision][0]
+            except ApiError as error:
+                if error.status != 404:
+                    failure = failure or ApiError(error.status, f"{policy.unit.ref}: {error}")
+        if failure:
+            raise failure
+        return _PATIENCE_SECONDS / 2 if self._waiting_since else _RECHECK_MISSING_SECONDS
+
+    async def _standing(self, policy: Loaded, document: Document) -> Standing | None:
+        """None while it is too early to say."""
+        roster, registration = self._roster, self._registration
+        if problem := policy.error or registration.refused.get(policy.unit.ref):
+            return Standing(without_url_credentials(problem))
+        # A starting replica answers nothing yet, so it takes nothing from a policy that was ready. It does
+        # hold back a new revision, which may have come after its list.
+        was_ready = is_ready(document)
+        behind = sorted(
+            replica.name
+            for replica in roster.replicas.values()
+            if (not was_ready if replica.enforces is None else policy.revision not in replica.enforces)
+        )
+        waiting = ""
+        if policy.revision not in registration.registered:
+            waiting = registration.problem or "waiting for the webhooks to be registered"
+        elif behind or not roster.replicas:
+            waiting = f"waiting for these replicas to enforce it: {', '.join(behind) or 'all'}"
+        elif document.kind == TEMPLATE_KIND:
+            waiting = self._crds.waiting_for(policy)
+        if not waiting:
+            self._waiting_since.pop(policy.revision, None)
+        elif (
+            time.monotonic() - self._waiting_since.setdefault(policy.revision, time.monotonic())
+            < _PATIENCE_SECONDS
+        ):
+            return None
+        return Standing(waiting, *await self._missing_rights(policy))
+
+    async def _missing_rights(self, policy: Loaded) -> tuple[str, str]:
+        """What the controller lacks to act on the policy, and to report on it."""
+        until, texts = self._missing.get(policy.revision, (0.0, ("", "")))
+        if policy.summary and time.monotonic() >= until:
+            texts = (
+                "; ".join(await self._permissions(policy.summary)),
+                await self._scan_rights.problem(policy.unit.document, policy.summary),
+            )
+            seconds = _RECHECK_MISSING_SECONDS if any(texts) else _RECHECK_SECONDS
+            self._missing[policy.revision] = time.monotonic() + seconds - 1, texts
+        return texts
+
+    async def _write(self, policy: Loaded, document: Document, standing: Standing) -> None:
+        stored, metadata = document.body.get("status"), document.body["metadata"]
+        # What is stored may differ from what we sent: a CRD's schema prunes it, our watch lags, or the engine
+        # that we replace writes too, and would answer each write of ours with one of its own.
+        last = self._written.get(policy.revision)
+        if (
+            last
+            and last.standing == standing
+            and (stored == last.result or time.monotonic() < last.at + _RECHECK_SECONDS)
+        ):
+            return
+        status = policy_status(document, policy.summary, standing)
+        resource = self._policies.resource_of(document)
+        if status == stored or resource is None:
+            return
+        patch: list[JsonObject] = [
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": metadata["resourceVersion"]},
+            {"op": "add", "path": "/status", "value": status},
+        ]
+        written = await self._client.patch(resource, document.name, document.namespace, patch, "status")
+        self._written[policy.revision] = _Written(standing, written.get("status"), time.monotonic())

@@ -1,0 +1,1 @@
+"""Which webhooks the policies need, and their registration with the API server."""
