@@ -10,7 +10,7 @@ from ostiary.dialects.compiler import compile_unit
 from ostiary.dialects.units import Unit
 from ostiary.documents.document import Document
 from ostiary.ir.summary import summarize
-from tests.controllers.serving.test_coverage import SERVED
+from tests.cluster.test_coverage import SERVED
 from tests.support.cluster_cases import forbid_labels
 
 PLAN = Plan(Installation(), Settings(), Needs(Coverage(SERVED)), "a" * 32)

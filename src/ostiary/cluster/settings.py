@@ -9,7 +9,7 @@ from functools import cached_property
 import orjson
 from msgspec import Struct
 
-from ostiary.controllers.matched import route_of
+from ostiary.cluster.matched import route_of
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
 from ostiary.documents.selectors import read_selector

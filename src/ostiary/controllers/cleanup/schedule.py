@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
+from ostiary.cluster.matched import matched_resources
 from ostiary.controllers.cleanup.deletion import delete_as_read
 from ostiary.controllers.compiled_policies import Loaded
-from ostiary.controllers.matched import matched_resources
 from ostiary.controllers.runtime import Activity, Outcome, Runtime
 from ostiary.controllers.work_queue import Pace, Retry, WorkQueue
 from ostiary.engine.evaluation import sweep

@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
+from ostiary.cluster.matched import matched_resources
 from ostiary.controllers.compiled_policies import Loaded
-from ostiary.controllers.matched import matched_resources
 from ostiary.controllers.runtime import Runtime
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.evaluation import mutate, validate

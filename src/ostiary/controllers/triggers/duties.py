@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from ostiary.cluster.matched import matched_resources
 from ostiary.controllers.compiled_policies import CompiledPolicies, Loaded
 from ostiary.controllers.generate.labels import RuleKey, rule_key
 from ostiary.controllers.handover.routes import is_watched, names_its_kinds
-from ostiary.controllers.matched import matched_resources
 from ostiary.engine.matching import matches
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.effects import Generate, MutateExisting
