@@ -2,12 +2,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ostiary.backends.python.compiled import CompiledCheck as Check
+from ostiary.backends.python.compiled import CompiledEdit as Step
 from ostiary.engine.evaluation import Options, mutate, sweep, validate
 from ostiary.engine.snapshot import Snapshot
-from ostiary.ir.effects import Check, Condition, Delete, Mutate, Override, Step, Validate
+from ostiary.ir.bindings import Condition
+from ostiary.ir.effects import Delete, Mutate, Override, Validate
 from ostiary.ir.match import EVERYTHING, Labels, Names, Namespaces
 from ostiary.ir.policy import Exempted, Policy, PolicyException, Rule, Triggers
-from ostiary.lang.program import Binding, Program, constant
+from ostiary.lang.program import CompiledBinding as Binding
+from ostiary.lang.program import Program, constant
 from ostiary.lang.scope import BUDGET, Context
 from ostiary.model.errors import EvalError
 from ostiary.model.lookups import ApiCall, FactTable, LookupFailed, Question

@@ -134,7 +134,8 @@ def test_a_change_fuses_only_the_groups_that_it_touches():
     *policies, newcomer = compiled(*(vpol(f"p{n:02}", f"size(object) > {n}") for n in range(35))).policies
     first, second, small = groups = [fuse_group(rules) for rules in plan(policies)[1]]
     assert plan(policies, groups) == (groups, [])
-    assert plan([*policies, newcomer], groups) == ([first, second], [[*small.rules, newcomer.rules[0]]])
+    kept, [planned] = plan([*policies, newcomer], groups)
+    assert (kept, [each.rule for each in planned]) == ([first, second], [*small.rules, newcomer.rules[0]])
     kept, planned = plan(policies[1:], groups)
     assert (kept, [len(rules) for rules in planned]) == ([second], [16])
 

@@ -11,9 +11,10 @@ from msgspec import Struct
 from ostiary.dialects.classic.webhook_conditions import guarded
 from ostiary.dialects.compiler import broken_policy, compile_unit, with_rights
 from ostiary.dialects.units import Unit
+from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.fused_groups import FusedGroup, fuse_group, plan_groups
 from ostiary.engine.snapshot import Snapshot
-from ostiary.ir.policy import Policy, PolicyException, Rule
+from ostiary.ir.policy import Policy, PolicyException
 from ostiary.ir.selection import selects
 from ostiary.ir.summary import is_only_audited
 from ostiary.model.errors import BudgetExceeded, InputError
@@ -165,7 +166,7 @@ class Store:
         raise InputError(refusal, unit.document.origin())
 
 
-async def _fuse(generation: Generation, planned: list[list[Rule]], pause: float) -> None:
+async def _fuse(generation: Generation, planned: list[list[ActiveRule]], pause: float) -> None:
     for rules in planned:
         await asyncio.sleep(pause)
         generation.add_groups([fuse_group(rules)])

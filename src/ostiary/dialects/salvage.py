@@ -4,16 +4,15 @@ Its valid rules run. A broken one is replaced by a stand-in that gives an error 
 """
 
 from collections.abc import Callable, Collection, Iterator
-from typing import NoReturn, TypeVar
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from ostiary.documents.fields import Field
-from ostiary.ir.effects import Check, Validate
+from ostiary.ir.checks import Unusable
+from ostiary.ir.effects import Validate
 from ostiary.ir.policy import Rule
-from ostiary.lang.program import Program
-from ostiary.lang.scope import Scope
-from ostiary.model.errors import EvalError, InputError
+from ostiary.model.errors import InputError
 from ostiary.model.values import Json, JsonObject
 
 _Read = TypeVar("_Read")
@@ -71,11 +70,7 @@ def texts_at(keys: Collection[str], value: JsonObject) -> list[str]:
 
 def reporting(error: InputError, rule: Rule) -> Rule:
     """End a validating rule with a check that always gives the error."""
-    problem, effect = str(error), rule.effect
+    effect = rule.effect
     assert isinstance(effect, Validate)
-
-    def refuse(_: Scope) -> NoReturn:
-        raise EvalError(f"the policy does not compile: {problem}")
-
-    checks = (*effect.checks, Check(Program(refuse), lambda _scope, _value: ()))
+    checks = (*effect.checks, Unusable(str(error)))
     return replace(rule, effect=replace(effect, checks=checks), broken=True)

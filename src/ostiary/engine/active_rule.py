@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ostiary.backends.python.compiled import CompiledException, CompiledRule
+from ostiary.backends.python.rules import compile_rule
 from ostiary.ir.effects import VerifyImages
 from ostiary.ir.match import Match
 from ostiary.ir.policy import Policy, PolicyException, Rule
 from ostiary.ir.routing import confined
-from ostiary.lang.scope import Layers, layer
 from ostiary.model import wildcard
 from ostiary.model.result import Status
 
@@ -47,14 +48,14 @@ _FIELDS = {
 
 class ActiveException(Struct, frozen=True):
     exception: PolicyException
-    layers: Layers
+    code: CompiledException
 
 
 class ActiveRule(Struct, frozen=True, eq=False):
     policy: Policy
     rule: Rule
     match: Match
-    layers: Layers
+    code: CompiledRule
     exceptions: tuple[ActiveException, ...]  # highest priority first
     tally: Tally
 
@@ -82,8 +83,6 @@ def activate(policy: Policy, exceptions: Sequence[ActiveException]) -> list[Acti
         return tuple(found.values())
 
     return [
-        ActiveRule(
-            policy, rule, confined(ref, rule.match), layer(rule.bindings), exceptions_of(rule), Tally()
-        )
+        ActiveRule(policy, rule, confined(ref, rule.match), compile_rule(rule), exceptions_of(rule), Tally())
         for rule in policy.rules
     ]

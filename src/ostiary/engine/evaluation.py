@@ -6,12 +6,13 @@ from time import perf_counter
 
 from msgspec import Struct
 
+from ostiary.backends.python.compiled import SKIPPED, UNMATCHED, Failed
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.rule_run import RuleRun
 from ostiary.engine.shortcut import no_shortcut
 from ostiary.engine.sieve import RoutedRule
 from ostiary.engine.snapshot import Snapshot
-from ostiary.ir.effects import SKIPPED, UNMATCHED, Failed, Mutate
+from ostiary.ir.effects import Mutate
 from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.summary import Phase
 from ostiary.lang.scope import BUDGET, Context, root_scope

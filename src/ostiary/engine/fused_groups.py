@@ -28,9 +28,9 @@ class FusedGroup(Struct, frozen=True, eq=False):
 
 def plan_groups(
     rules: Iterable[ActiveRule], earlier: Iterable[FusedGroup] = ()
-) -> tuple[list[FusedGroup], list[list[Rule]]]:
+) -> tuple[list[FusedGroup], list[list[ActiveRule]]]:
     """Return the earlier groups that are still of use, and the rules of those that are to be fused."""
-    kinds = {id(active.rule): (_kind(active), active.rule) for active in rules if _is_fusible(active)}
+    kinds = {id(active.rule): (_kind(active), active) for active in rules if _is_fusible(active)}
     whole = [group for group in earlier if all(id(rule) in kinds for rule in group.rules)]
     grouped = {id(rule) for group in whole for rule in group.rules}
     growing = {kind for key, (kind, _) in kinds.items() if key not in grouped}
@@ -41,20 +41,20 @@ def plan_groups(
         if len(group.rules) == _GROUP_SIZE or kinds[id(group.rules[0])][0] not in growing
     ]
     grouped = {id(rule) for group in kept for rule in group.rules}
-    alike: dict[Hashable, list[Rule]] = {}
-    for key, (kind, rule) in kinds.items():
+    alike: dict[Hashable, list[ActiveRule]] = {}
+    for key, (kind, active) in kinds.items():
         if key not in grouped:
-            alike.setdefault(kind, []).append(rule)
+            alike.setdefault(kind, []).append(active)
     chunks = (
         each[at : at + _GROUP_SIZE] for each in alike.values() for at in range(0, len(each), _GROUP_SIZE)
     )
     return kept, [chunk for chunk in chunks if len(chunk) > 1]
 
 
-def fuse_group(rules: Sequence[Rule]) -> FusedGroup:
+def fuse_group(rules: Sequence[ActiveRule]) -> FusedGroup:
     from ostiary.lang.cel.fusion import fuse
 
-    return FusedGroup(tuple(rules), *fuse([_claim(rule) for rule in rules]))
+    return FusedGroup(tuple(each.rule for each in rules), *fuse([_claim(each) for each in rules]))
 
 
 def _kind(active: ActiveRule) -> Hashable:
@@ -72,15 +72,14 @@ def _is_fusible(active: ActiveRule) -> bool:
         return False
     if len(active.policy.rules) > _MAX_POLICY_RULES:
         return False
-    if not all(check.test.form for check in rule.effect.checks):  # so that only CEL's users import it
+    if not all(check.test.form for check in active.code.checks):  # so that only CEL's users import it
         return False
     from ostiary.lang.cel.fusion import is_fusible
 
-    return is_fusible(_claim(rule))
+    return is_fusible(_claim(active))
 
 
-def _claim(rule: Rule) -> "Claim":
+def _claim(active: ActiveRule) -> "Claim":
     from ostiary.lang.cel.fusion import Claim
 
-    assert isinstance(rule.effect, Validate)
-    return Claim(rule.bindings, [check.test for check in rule.effect.checks])
+    return Claim(active.code.bindings, [check.test for check in active.code.checks])

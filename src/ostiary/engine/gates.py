@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from ostiary.backends.python.compiled import CompiledCondition
 from ostiary.engine.active_rule import ActiveException
 from ostiary.engine.matching import matches
-from ostiary.ir.effects import Condition
 from ostiary.ir.policy import PolicyException
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
@@ -14,7 +14,7 @@ from ostiary.model.result import Finding, Status
 from ostiary.model.values import Json, describe_type
 
 
-def unmet_condition(conditions: Sequence[Condition], scope: Scope) -> Condition | None:
+def unmet_condition(conditions: Sequence[CompiledCondition], scope: Scope) -> CompiledCondition | None:
     """Return the first false condition. An error is raised only if none is false."""
     held: EvalError | None = None
     for condition in conditions:
@@ -37,28 +37,28 @@ def unmet_condition(conditions: Sequence[Condition], scope: Scope) -> Condition 
 def matching_exceptions(exceptions: Sequence[ActiveException], scope: Scope) -> list[PolicyException]:
     """Return the exceptions in force for this request. One whose condition errs exempts nothing."""
     try:
-        selected = [active.exception for active in exceptions if _selects(active, scope)]
+        selected = [active for active in exceptions if _selects(active, scope)]
     except EvalError:
         return []
-    return [exception for exception in selected if failed_control(exception, scope) is None]
+    return [active.exception for active in selected if failed_control(active, scope) is None]
 
 
 def first_refusal(exceptions: Sequence[ActiveException], scope: Scope) -> Finding | None:
     """Say why an exception that is meant for this request was not granted."""
     guarded = (active for active in exceptions if active.exception.controls)
     for active in sorted(guarded, key=lambda each: (each.exception.ref.namespace, each.exception.ref.name)):
-        if _selects(active, scope) and (finding := failed_control(active.exception, scope)):
+        if _selects(active, scope) and (finding := failed_control(active, scope)):
             return replace(finding, properties={"exceptions": active.exception.ref.name})
     return None
 
 
-def failed_control(exception: PolicyException, scope: Scope) -> Finding | None:
-    for control in exception.controls:
+def failed_control(active: ActiveException, scope: Scope) -> Finding | None:
+    for control in active.code.controls:
         try:
             if (value := control.test.run(scope)) is not True:
                 return control.report(scope, value)[0]
         except EvalError as error:
-            return Finding(Status.ERROR, f"policy exception {exception.ref.key}: {error}")
+            return Finding(Status.ERROR, f"policy exception {active.exception.ref.key}: {error}")
     return None
 
 
@@ -68,7 +68,7 @@ def _selects(active: ActiveException, scope: Scope) -> bool:
         return False
     try:
         return matches(exception.match, scope.context) and not unmet_condition(
-            exception.conditions, scope.bind(active.layers)
+            active.code.conditions, scope.bind(active.code.layers)
         )
     except EvalError:
         if exception.error_voids_all:

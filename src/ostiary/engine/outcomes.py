@@ -5,9 +5,10 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from ostiary.backends.python.compiled import CompiledEdit, CompiledRule
 from ostiary.engine.gates import unmet_condition
-from ostiary.ir.effects import Generate, Mutate, MutateExisting, Step, Validate
-from ostiary.lang.scope import BUDGET, Context, Scope, layer
+from ostiary.ir.effects import Generate, Mutate, MutateExisting, Validate
+from ostiary.lang.scope import BUDGET, Context, Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.result import Change, Creation, Finding, Status
 from ostiary.model.values import Json, dig, equal
@@ -25,12 +26,12 @@ def outcome(status: Status, message: str, *plans: Creation | Change) -> Outcome:
     return Outcome(Finding(status, message), plans)
 
 
-def judge(effect: Validate, scope: Scope) -> list[Finding]:
+def judge(effect: Validate, code: CompiledRule, scope: Scope) -> list[Finding]:
     """Run the checks. A failure or an error hides any check that passed or was skipped."""
     faults: list[Finding] = []
     remarks: list[Finding] = []
-    passed = not effect.checks
-    for check in effect.checks:
+    passed = not code.checks
+    for check in code.checks:
         try:
             value = check.test.run(scope)
             findings = () if value is True else check.report(scope, value)
@@ -46,7 +47,7 @@ def judge(effect: Validate, scope: Scope) -> list[Finding]:
     return [Finding(Status.PASS, effect.pass_message)] if passed else remarks[:1]
 
 
-def edit(steps: Sequence[Step], scope: Scope, rescope: Rescope) -> Json:
+def edit(steps: Sequence[CompiledEdit], scope: Scope, rescope: Rescope) -> Json:
     """Apply steps to the request's object, each in a scope that shows the last one's output."""
     subject = scope.context.request.object
     for step in steps:
@@ -57,9 +58,9 @@ def edit(steps: Sequence[Step], scope: Scope, rescope: Rescope) -> Json:
     return subject
 
 
-def mutate_request(effect: Mutate, scope: Scope, rescope: Rescope) -> Outcome:
+def mutate_request(effect: Mutate, code: CompiledRule, scope: Scope, rescope: Rescope) -> Outcome:
     before = scope.context.request.object
-    after = edit(effect.steps, scope, rescope)
+    after = edit(code.edits, scope, rescope)
     if not equal(before, after):
         return outcome(Status.PASS, effect.pass_message or _mutated(after), Change(before, after))
     if effect.passes_unchanged:
@@ -67,10 +68,10 @@ def mutate_request(effect: Mutate, scope: Scope, rescope: Rescope) -> Outcome:
     return outcome(Status.SKIP, "no patches applied")
 
 
-def mutate_targets(effect: MutateExisting, scope: Scope) -> Iterator[Outcome]:
+def mutate_targets(effect: MutateExisting, code: CompiledRule, scope: Scope) -> Iterator[Outcome]:
     """Yield one outcome per target; one target's error leaves the others' plans standing."""
-    for target in effect.targets:
-        layers = layer(target.bindings)
+    for target in code.targets:
+        layers = target.layers
         for before in target.select.run(scope):
             scope.context.budget = BUDGET
             try:
@@ -79,7 +80,7 @@ def mutate_targets(effect: MutateExisting, scope: Scope) -> Iterator[Outcome]:
                     yield outcome(Status.SKIP, "preconditions not met")
                     continue
                 after = before
-                for step in effect.steps:
+                for step in code.edits:
                     after = _applied(step, inner, after)
                     inner = scope.child({target.bind_as: after}).bind(layers)
             except EvalError as error:
@@ -91,11 +92,12 @@ def mutate_targets(effect: MutateExisting, scope: Scope) -> Iterator[Outcome]:
                 yield outcome(Status.PASS, effect.pass_message or _mutated(after), Change(before, after))
 
 
-def generate(effect: Generate, scope: Scope) -> Outcome:
-    return outcome(Status.PASS, effect.pass_message, *effect.produce.run(scope))
+def generate(effect: Generate, code: CompiledRule, scope: Scope) -> Outcome:
+    assert code.produce is not None
+    return outcome(Status.PASS, effect.pass_message, *code.produce.run(scope))
 
 
-def _applied(step: Step, scope: Scope, subject: Json) -> Json:
+def _applied(step: CompiledEdit, scope: Scope, subject: Json) -> Json:
     edited = step.apply(scope, subject)
     if isinstance(subject, dict) and not isinstance(edited, dict):
         raise EvalError("the mutation replaced the whole object with something that is not an object")

@@ -6,17 +6,18 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from ostiary.backends.python.compiled import CompiledCondition
 from ostiary.engine import outcomes
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.gates import first_refusal, joined_grants, matching_exceptions, unmet_condition
 from ostiary.engine.matching import holds, matches
 from ostiary.engine.outcomes import Outcome, outcome
 from ostiary.engine.redaction import Redaction, may_leak
-from ostiary.ir.effects import Condition, Delete, Generate, Mutate, MutateExisting, Validate, VerifyImages
+from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting, Validate, VerifyImages
 from ostiary.ir.match import EVERYTHING, Match
 from ostiary.ir.policy import PolicyException
 from ostiary.ir.summary import Phase, validation_of
-from ostiary.lang.program import Binding
+from ostiary.lang.program import CompiledBinding
 from ostiary.lang.scope import BUDGET, Context, Scope, root_scope
 from ostiary.model.errors import BudgetExceeded, EvalError
 from ostiary.model.request import Request
@@ -68,7 +69,7 @@ class RuleRun:
     def scope(self, context: Context) -> Scope:
         """The scope that the rule's conditions and effect see."""
         scope = self._root if context is self._root.context else root_scope(context)
-        return (scope.child(self._values) if self._values else scope).bind(self._active.layers)
+        return (scope.child(self._values) if self._values else scope).bind(self._active.code.layers)
 
     def _apply_overrides(self, context: Context) -> None:
         validation = validation_of(self._active.rule.effect)
@@ -78,7 +79,7 @@ class RuleRun:
                 return
 
     def _for_each_item(self) -> list[Result]:
-        each = self._active.rule.for_each
+        each = self._active.code.for_each
         if each is None:
             return self._once()
         given = self._values
@@ -96,7 +97,7 @@ class RuleRun:
         return _most_telling(results, self._phase)
 
     def _once(self) -> list[Result]:
-        rule = self._active.rule
+        code = self._active.code
         scope = self.scope(self._root.context)
         exceptions = matching_exceptions(self._active.exceptions, scope) if self._active.exceptions else []
         whole = [exception for exception in exceptions if not exception.grants]
@@ -105,7 +106,7 @@ class RuleRun:
             scope = self.scope(self._root.context)
         try:
             # An exception is named only where it is the cause, so a false condition comes first.
-            if rule.conditions and (unmet := unmet_condition(rule.conditions, scope)):
+            if code.conditions and (unmet := unmet_condition(code.conditions, scope)):
                 return [self._unmet(unmet)]
         except EvalError:
             if not whole:
@@ -115,8 +116,8 @@ class RuleRun:
         found = self._take_effect(scope)
         if self._active.exceptions:
             found = self._with_refusal(found, scope)
-        annotations = _texts(rule.audit_annotations, scope, found, "audit annotation")
-        properties = _texts(rule.properties, scope, [], "property")
+        annotations = _texts(code.audit_annotations, scope, found, "audit annotation")
+        properties = _texts(code.properties, scope, [], "property")
         return [self._result(each, exceptions, annotations, properties) for each in found]
 
     def _with_refusal(self, found: list[Outcome], scope: Scope) -> list[Outcome]:
@@ -133,25 +134,25 @@ class RuleRun:
             case Validate():
                 return self._validate(effect, scope)
             case VerifyImages(pin=pin) if pin and self._phase is Phase.MUTATE:
-                return [outcomes.mutate_request(Mutate((pin,)), scope, self.scope)]
+                return [outcomes.mutate_request(Mutate((pin,)), self._active.code, scope, self.scope)]
             case VerifyImages():
                 return self._validate(effect.validate, scope)
             case Mutate():
-                found = outcomes.mutate_request(effect, scope, self.scope)
+                found = outcomes.mutate_request(effect, self._active.code, scope, self.scope)
                 if found.plans and self._active.rule.for_each:  # The next item edits this one's output.
                     context = self._root.context
                     after = found.plans[0].after  # type: ignore[union-attr]
                     self._root = root_scope(context.about(context.request.with_object(after)))
                 return [found]
             case MutateExisting():
-                return list(outcomes.mutate_targets(effect, scope))
+                return list(outcomes.mutate_targets(effect, self._active.code, scope))
             case Generate():
-                return [outcomes.generate(effect, scope)]
+                return [outcomes.generate(effect, self._active.code, scope)]
             case Delete():
                 return [outcome(Status.PASS, "the object is to be deleted")]
 
     def _validate(self, effect: Validate, scope: Scope) -> list[Outcome]:
-        findings = outcomes.judge(effect, scope)
+        findings = outcomes.judge(effect, self._active.code, scope)
         if (
             effect.allow_existing_violations
             and Action.DENY in self._actions
@@ -172,13 +173,13 @@ class RuleRun:
         try:
             return (
                 matches(self._active.match, earlier)
-                and not unmet_condition(self._active.rule.conditions, scope)
-                and _fails(outcomes.judge(effect, scope))
+                and not unmet_condition(self._active.code.conditions, scope)
+                and _fails(outcomes.judge(effect, self._active.code, scope))
             )
         except EvalError:
             return False
 
-    def _unmet(self, condition: Condition) -> Result:
+    def _unmet(self, condition: CompiledCondition) -> Result:
         status = Status.FAIL if self._phase is Phase.DELETE else Status.SKIP
         named = condition.name not in ("", "preconditions")
         return self._result(
@@ -235,7 +236,9 @@ def _fails(findings: Sequence[Finding]) -> bool:
     return bool(findings) and all(finding.status is Status.FAIL for finding in findings)
 
 
-def _texts(bindings: Sequence[Binding], scope: Scope, errors: list[Outcome], noun: str) -> dict[str, str]:
+def _texts(
+    bindings: Sequence[CompiledBinding], scope: Scope, errors: list[Outcome], noun: str
+) -> dict[str, str]:
     """Evaluate named strings. An error joins `errors`, where it replaces a pass but hides no failure."""
     texts = {}
     for binding in bindings:

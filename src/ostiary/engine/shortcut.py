@@ -6,9 +6,10 @@ Whatever else a shortcut returns or raises, the rule is run again in full.
 from collections.abc import Callable
 from typing import TypeAlias
 
+from ostiary.backends.python.compiled import SKIPPED, UNMATCHED
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.matching import holds
-from ostiary.ir.effects import SKIPPED, UNMATCHED, Validate
+from ostiary.ir.effects import Validate
 from ostiary.ir.match import EVERYTHING, NOTHING, Match
 from ostiary.ir.routing import narrow
 from ostiary.ir.summary import is_only_audited, validation_of
@@ -24,12 +25,12 @@ def shortcut_for(active: ActiveRule, residual: Match, route: Route) -> Shortcut:
     excepted = any(narrow(each.exception.match, route) != NOTHING for each in active.exceptions)
     if excepted or rule.for_each or rule.audit_annotations or active.policy.first_rule_only:
         shortcut: Shortcut = no_shortcut
-    elif (validation := validation_of(effect)) and not active.relies_on_others:
-        shortcut = _all_true(tuple(check.test.run for check in validation.checks))
-        for condition in reversed(rule.conditions):
+    elif validation_of(effect) and not active.relies_on_others:
+        shortcut = _all_true(tuple(check.test.run for check in active.code.checks))
+        for condition in reversed(active.code.conditions):
             shortcut = _when(condition.test.run, shortcut)
-        if active.layers:
-            shortcut = _bound(active.layers, shortcut)
+        if active.code.layers:
+            shortcut = _bound(active.code.layers, shortcut)
     else:
         shortcut = no_shortcut
     return shortcut if residual == EVERYTHING or shortcut is no_shortcut else _matching(residual, shortcut)

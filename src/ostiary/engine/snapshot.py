@@ -6,6 +6,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
+from ostiary.backends.python.rules import compile_exception
 from ostiary.engine.active_rule import ActiveException, ActiveRule, Tally, activate
 from ostiary.engine.fused_groups import FusedGroup, fuse_group, plan_groups
 from ostiary.engine.shortcut import only_audits, shortcut_for
@@ -15,7 +16,6 @@ from ostiary.ir.match import NOTHING, AllOf, Match, Not, Subjects
 from ostiary.ir.policy import Policy, PolicyException, Rule
 from ostiary.ir.routing import narrow
 from ostiary.ir.summary import Phase, phases_of
-from ostiary.lang.scope import layer
 from ostiary.model.request import Route
 from ostiary.model.result import PolicyRef, Wording
 
@@ -36,7 +36,7 @@ class Snapshot:
     ) -> None:
         self.policies = tuple(policies if keep_order else sorted(policies, key=_position))
         self.exceptions = tuple(sorted(exceptions, key=lambda each: (-each.priority, each.ref)))
-        active = [ActiveException(each, layer(each.bindings)) for each in self.exceptions]
+        active = [ActiveException(each, compile_exception(each)) for each in self.exceptions]
         self.rules = tuple(rule for policy in self.policies for rule in activate(policy, active))
         self.groups: tuple[FusedGroup, ...] = ()
         self._sieves: dict[tuple[Phase, Route], Sieve] = {}

@@ -1,44 +1,15 @@
 """What a rule does once it applies. Effects yield results and plans; only controllers write."""
 
-from collections.abc import Callable, Sequence
-from typing import Final, TypeAlias
+from typing import TypeAlias
 
 from msgspec import Struct
 
+from ostiary.ir.bindings import Binding, Condition, Expression
+from ostiary.ir.checks import Check
+from ostiary.ir.edits import Edit
 from ostiary.ir.match import Match
-from ostiary.lang.program import Binding, Program
-from ostiary.lang.scope import Scope
-from ostiary.model.errors import Origin
-from ostiary.model.result import Action, Finding
-from ostiary.model.values import Json
-
-# A rule's only Check may give these for a skip and for no result, which spares the fast path its `report`.
-SKIPPED: Final = object()
-UNMATCHED: Final = object()
-
-
-class Failed(Struct, frozen=True):
-    """What a Check may give in place of False, to tell its `report` more."""
-
-
-class Condition(Struct, frozen=True):
-    """A program that must give true for a rule to go on. One that gives false outweighs another's error."""
-
-    name: str
-    test: Program
-    origin: Origin = Origin()
-
-
-class Check(Struct, frozen=True):
-    """One validation. It holds when `test` gives True, and then nothing else runs.
-
-    Any other value goes to `report`, which words it. No findings means that there was nothing to check,
-    and the rule has no result. When there is an object, False and any Failed must be worded as a failure.
-    """
-
-    test: Program
-    report: Callable[[Scope, Json], Sequence[Finding]]
-    origin: Origin = Origin()
+from ostiary.ir.node import Node
+from ostiary.model.result import Action
 
 
 class Override(Struct, frozen=True):
@@ -48,7 +19,7 @@ class Override(Struct, frozen=True):
     actions: Action
 
 
-class Validate(Struct, frozen=True):
+class Validate(Node, frozen=True):
     """Judge the object."""
 
     checks: tuple[Check, ...]
@@ -59,18 +30,10 @@ class Validate(Struct, frozen=True):
     pass_message: str = ""
 
 
-class Step(Struct, frozen=True):
-    """One edit: returns the edited object, sharing what did not change with the one that it was given."""
+class Mutate(Node, frozen=True):
+    """Edit the request's object. Each edit sees the last one's output as `object` and `request.object`."""
 
-    apply: Callable[[Scope, Json], Json]
-    source: str = ""
-    origin: Origin = Origin()
-
-
-class Mutate(Struct, frozen=True):
-    """Edit the request's object. Each step sees the last one's output as `object` and `request.object`."""
-
-    steps: tuple[Step, ...]
+    edits: tuple[Edit, ...]
     reinvoke: bool = False  # run once more if a later rule changed the object
     passes_unchanged: bool = False  # changing nothing is a pass, not a skip
     pass_message: str = ""
@@ -91,26 +54,26 @@ class Access(Struct, frozen=True):
 class Target(Struct, frozen=True):
     """Stored objects to edit. `select` gives a list, and each is bound in turn to the name `bind_as`."""
 
-    select: Program
+    select: Expression
     bind_as: str = "target"
     bindings: tuple[Binding, ...] = ()
     conditions: tuple[Condition, ...] = ()
 
 
-class MutateExisting(Struct, frozen=True):
+class MutateExisting(Node, frozen=True):
     """Edit stored objects, with the request's object as the trigger. Yields Change plans."""
 
     targets: tuple[Target, ...]
-    steps: tuple[Step, ...]
+    edits: tuple[Edit, ...]
     on_policy_change: bool = False  # also run for the triggers that already exist
     writes: tuple[Access, ...] = ()
     pass_message: str = ""
 
 
-class Generate(Struct, frozen=True):
+class Generate(Node, frozen=True):
     """Make objects exist. `produce` gives a list of Creation plans."""
 
-    produce: Program
+    produce: Expression
     synchronize: bool = False
     for_existing: bool = False
     orphan_on_policy_delete: bool = False
@@ -120,15 +83,15 @@ class Generate(Struct, frozen=True):
     pass_message: str = ""
 
 
-class VerifyImages(Struct, frozen=True):
+class VerifyImages(Node, frozen=True):
     """Pin images to their digests after all mutations, and judge them when validating."""
 
     validate: Validate
-    pin: Step | None = None
+    pin: Edit | None = None
     relies_on_others: bool = False  # asks what other rules verified, so it is judged after them
 
 
-class Delete(Struct, frozen=True):
+class Delete(Node, frozen=True):
     """Delete the object: a pass means that it goes, and a false condition is a fail."""
 
     propagation: str = ""

@@ -2,10 +2,11 @@
 
 from msgspec import Struct
 
-from ostiary.ir.effects import Check, Condition, Effect
+from ostiary.ir.bindings import Binding, Condition
+from ostiary.ir.checks import Check
+from ostiary.ir.effects import Effect
 from ostiary.ir.match import EVERYTHING, Match
 from ostiary.ir.rights import Right
-from ostiary.lang.program import Binding
 from ostiary.model.errors import Origin
 from ostiary.model.result import PolicyRef, Status, Wording
 from ostiary.model.values import Json, JsonObject

@@ -35,7 +35,7 @@ class Program(Struct, frozen=True):
     form: object = None
 
 
-class Binding(Struct, frozen=True):
+class CompiledBinding(Struct, frozen=True):
     """A name whose value is computed when first read. It sees only the bindings before it."""
 
     name: str

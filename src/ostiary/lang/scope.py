@@ -5,7 +5,7 @@ import time
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TypeAlias
 
-from ostiary.lang.program import Binding, Program, failing
+from ostiary.lang.program import CompiledBinding, Program, failing
 from ostiary.model.errors import BudgetExceeded, EvalError
 from ostiary.model.lookups import Facts, GetObject, NoSource, Query, Question
 from ostiary.model.request import Request
@@ -151,7 +151,7 @@ def root_scope(context: Context) -> Scope:
     return scope
 
 
-def layer(bindings: Iterable[Binding]) -> Layers:
+def layer(bindings: Iterable[CompiledBinding]) -> Layers:
     """Group bindings into as few scopes as let each see only those before it."""
     layers: list[dict[str, Program]] = []
     read: set[str] | None = None  # by the last layer; None when it can take no more

@@ -7,7 +7,7 @@ from random import Random
 from ostiary.lang.cel.compiler import compile_cel
 from ostiary.lang.cel.environment import Environment
 from ostiary.lang.cel.fusion import Claim, fuse
-from ostiary.lang.program import Binding
+from ostiary.lang.program import CompiledBinding
 from ostiary.lang.scope import layer
 from tests.support.cel import outcome, scope_of
 from tests.support.cel_generator import DOCUMENT, expression
@@ -26,7 +26,7 @@ def random_claim(random):
     value, *tests = [expression(random, "any", 1)] + [
         expression(random, "bool", 2, ("variables.v",)) for _ in range(2)
     ]
-    bindings = [Binding("variables.v", compile_cel(about_object(value), ENVIRONMENT))]
+    bindings = [CompiledBinding("variables.v", compile_cel(about_object(value), ENVIRONMENT))]
     return Claim(bindings, [compile_cel(about_object(test), ENVIRONMENT) for test in tests])
 
 
@@ -54,7 +54,8 @@ def test_a_claim_is_said_to_hold_or_fail_only_if_it_does():
 def test_an_error_leaves_the_other_claims_and_an_unread_variable_standing():
     def claim(test, value="0"):
         return Claim(
-            [Binding("variables.v", compile_cel(value, ENVIRONMENT))], [compile_cel(test, ENVIRONMENT)]
+            [CompiledBinding("variables.v", compile_cel(value, ENVIRONMENT))],
+            [compile_cel(test, ENVIRONMENT)],
         )
 
     bits, judge = fuse(

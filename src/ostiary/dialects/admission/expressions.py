@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ostiary.documents.fields import Field
-from ostiary.ir.effects import Condition
+from ostiary.ir.bindings import Condition
 from ostiary.lang.cel.compiler import compile_cel
 from ostiary.lang.cel.environment import Environment
 from ostiary.lang.cel.values import type_name
-from ostiary.lang.program import Binding, Program
+from ostiary.lang.program import CompiledBinding as Binding
+from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.values import Json

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from ostiary.backends.python.compiled import CompiledEdit as Step
 from ostiary.dialects.admission.apply_configuration import apply_configuration
 from ostiary.dialects.admission.expressions import read_expression
 from ostiary.documents.fields import Field
-from ostiary.ir.effects import Step
 from ostiary.lang.cel import tree
 from ostiary.lang.cel.environment import Environment
 from ostiary.lang.cel.parser import parse

@@ -4,7 +4,8 @@ from msgspec import Struct
 
 from ostiary.documents.fields import Field
 from ostiary.documents.selectors import read_selector
-from ostiary.lang.program import Binding, Program, constant
+from ostiary.lang.program import CompiledBinding as Binding
+from ostiary.lang.program import Program, constant
 from ostiary.lang.scope import Context, Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.kinds import resource_of

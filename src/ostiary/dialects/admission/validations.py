@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from ostiary.backends.python.compiled import CompiledCheck as Check
 from ostiary.dialects.admission.expressions import quoting_errors, read_expression
 from ostiary.documents.fields import Field
-from ostiary.ir.effects import Check
 from ostiary.lang.cel.environment import Environment
 from ostiary.lang.cel.values import type_name
 from ostiary.lang.program import Program

@@ -7,7 +7,8 @@ from ostiary.dialects.classic.expressions import expressions_in
 from ostiary.dialects.classic.images import images_in, read_extractors
 from ostiary.documents.fields import Field
 from ostiary.lang.jmespath import tree
-from ostiary.lang.program import Binding, Program
+from ostiary.lang.program import CompiledBinding as Binding
+from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope, UnknownName
 from ostiary.model.values import Json, dig
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from ostiary.backends.python.compiled import CompiledCheck as Check
 from ostiary.dialects.admission.expressions import (
     REQUEST_NAMES,
     expression_fields,
@@ -15,13 +16,14 @@ from ostiary.dialects.admission.params import read_params
 from ostiary.dialects.admission.validations import read_validations
 from ostiary.dialects.classic.validate import validation
 from ostiary.documents.fields import Field
-from ostiary.ir.effects import Check, Condition
+from ostiary.ir.bindings import Condition
 from ostiary.ir.match import Match
 from ostiary.ir.policy import Rule
 from ostiary.lang.cel import tree
 from ostiary.lang.cel.environment import KUBERNETES, Environment
 from ostiary.lang.cel.parser import parse
-from ostiary.lang.program import Binding, Program
+from ostiary.lang.program import CompiledBinding as Binding
+from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.result import Finding, Status

@@ -6,6 +6,8 @@ The function gives True, or just enough to say what failed; wording that is left
 import ast
 from collections.abc import Sequence
 
+from ostiary.backends.python.compiled import SKIPPED, UNMATCHED, Failed
+from ostiary.backends.python.compiled import CompiledCheck as Check
 from ostiary.codegen.module import Module
 from ostiary.codegen.nodes import (
     Block,
@@ -28,7 +30,6 @@ from ostiary.dialects.classic.expressions import Message, expressions_in, read_q
 from ostiary.dialects.classic.judgements import Denial, Judgement, Patterns, read_judgement
 from ostiary.dialects.classic.loops import LOOP_KEYS, element_names
 from ostiary.documents.fields import Field
-from ostiary.ir.effects import SKIPPED, UNMATCHED, Check, Failed
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.emitter import Emitter
 from ostiary.lang.jmespath.values import Unresolved, brief

@@ -7,7 +7,8 @@ from ostiary.dialects.classic.matching import USER_KEYS, filters_of, read_match
 from ostiary.documents.fields import Field
 from ostiary.ir.effects import Delete
 from ostiary.ir.policy import Policy, Rule, Triggers
-from ostiary.lang.program import Binding, Program
+from ostiary.lang.program import CompiledBinding as Binding
+from ostiary.lang.program import Program
 from ostiary.model.cron import schedule_problem
 from ostiary.model.result import PolicyRef, Wording
 

@@ -32,7 +32,7 @@ from ostiary.dialects.classic.operators import (
 )
 from ostiary.dialects.classic.provenance import is_requested, requested_names, with_requested_parts_quoted
 from ostiary.documents.fields import Field
-from ostiary.ir import effects
+from ostiary.ir import bindings
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.emitter import Emitter
 from ostiary.lang.jmespath.interpreter import interpret
@@ -168,10 +168,10 @@ def read_v2_conditions(field: Field) -> Conditions:
     return Conditions(either, conditions.all, all_first=True)
 
 
-def read_gate(field: Field, name: str = "preconditions") -> tuple[effects.Condition, ...]:
+def read_gate(field: Field, name: str = "preconditions") -> tuple[bindings.Condition, ...]:
     """Read a rule's `preconditions`, or the `conditions` of a v2 kind, as the engine tests them."""
     conditions = read_conditions(field) if name == "preconditions" else read_v2_conditions(field)
-    return (effects.Condition(name, conditions.program(), field.origin),) if conditions else ()
+    return (bindings.Condition(name, conditions.program(), field.origin),) if conditions else ()
 
 
 def _read_condition(field: Field, granting: bool) -> Condition:

@@ -20,7 +20,8 @@ from ostiary.lang.jmespath.interpreter import interpret
 from ostiary.lang.jmespath.names import SUPPLIED, NoValue
 from ostiary.lang.jmespath.templates import has_variables
 from ostiary.lang.jmespath.values import Unresolved
-from ostiary.lang.program import Binding, Program
+from ostiary.lang.program import CompiledBinding as Binding
+from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope, UnknownName
 from ostiary.model.errors import EvalError
 from ostiary.model.lookups import ApiCall, GetObject, GlobalEntry, HttpCall, ImageData, LookupFailed, NoSource

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from ostiary.backends.python.compiled import CompiledEdit as Step
 from ostiary.dialects.classic.checks import only_form
 from ostiary.dialects.classic.expressions import read_template
 from ostiary.dialects.classic.json_patches import Edit, read_json_patch
@@ -10,7 +11,7 @@ from ostiary.dialects.classic.loops import LOOP_KEYS, read_loop
 from ostiary.dialects.classic.references import EDITED, resolve_current
 from ostiary.dialects.classic.targets import read_target, target_access
 from ostiary.documents.fields import Field
-from ostiary.ir.effects import Mutate, MutateExisting, Step
+from ostiary.ir.effects import Mutate, MutateExisting
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.compiler import compile_node
 from ostiary.lang.pattern.merge import merge, parse_patch

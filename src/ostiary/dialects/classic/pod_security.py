@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from ostiary.backends.python.compiled import CompiledCheck as Check
 from ostiary.documents.fields import Field
-from ostiary.ir.effects import Check
 from ostiary.lang.jmespath.names import read_name
 from ostiary.lang.jmespath.values import brief
 from ostiary.lang.podsecurity import wording

@@ -15,7 +15,8 @@ from ostiary.documents.fields import Field
 from ostiary.ir.effects import Effect
 from ostiary.ir.match import Match
 from ostiary.ir.policy import Rule
-from ostiary.lang.program import Binding, Program
+from ostiary.lang.program import CompiledBinding as Binding
+from ostiary.lang.program import Program
 
 EFFECTS = ("validate", "mutate", "generate", "verifyImages")
 

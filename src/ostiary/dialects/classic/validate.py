@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from ostiary.backends.python.compiled import CompiledCheck as Check
 from ostiary.dialects.classic.checks import FORMS, compile_check, only_form
 from ostiary.dialects.classic.matching import read_namespace_selector
 from ostiary.documents.fields import Field
-from ostiary.ir.effects import Check, Override, Validate
+from ostiary.ir.effects import Override, Validate
 from ostiary.ir.match import AllOf, Match, Namespaces
 from ostiary.model.result import Action
 

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from ostiary.dialects.admission.expressions import read_conditions
 from ostiary.documents.fields import Field
-from ostiary.ir.effects import Condition, Generate, Mutate, MutateExisting
+from ostiary.ir.bindings import Condition
+from ostiary.ir.effects import Generate, Mutate, MutateExisting
 from ostiary.ir.policy import Policy, Rule
 from ostiary.lang.cel.environment import KUBERNETES, Environment
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import TypeAlias
 
+from ostiary.backends.python.compiled import CompiledEdit as Step
 from ostiary.dialects.gatekeeper.locations import ABSENT, Editor, Item, Location, read_location
 from ostiary.dialects.gatekeeper.matching import (
     apply_to_warnings,
@@ -14,7 +15,7 @@ from ostiary.dialects.gatekeeper.matching import (
 from ostiary.dialects.gatekeeper.settings import not_excluded
 from ostiary.dialects.units import Unit
 from ostiary.documents.fields import Field
-from ostiary.ir.effects import Mutate, Step
+from ostiary.ir.effects import Mutate
 from ostiary.ir.match import AllOf, Kind, Match
 from ostiary.ir.policy import Policy, Rule, Triggers
 from ostiary.lang.scope import Scope

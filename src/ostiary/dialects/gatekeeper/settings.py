@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ostiary.dialects.gatekeeper_settings import CONFIG_GROUP, CONFIG_PLACE, SYNC_SET_GROUP
-from ostiary.ir.effects import Condition
+from ostiary.ir.bindings import Condition
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Context, Scope
 from ostiary.model import wildcard

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from ostiary.backends.python.compiled import CompiledCheck as Check
 from ostiary.dialects.admission.expressions import REQUEST_NAMES, read_conditions, read_variables
 from ostiary.dialects.admission.validations import fails_closed, read_validations
 from ostiary.dialects.gatekeeper.inventory import Inventory
@@ -11,11 +12,12 @@ from ostiary.dialects.gatekeeper.matching import read_operations
 from ostiary.dialects.units import Unit
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
-from ostiary.ir.effects import Check, Validate
+from ostiary.ir.effects import Validate
 from ostiary.ir.match import NOTHING
 from ostiary.ir.policy import Policy, Rule, Triggers
 from ostiary.lang.cel.environment import KUBERNETES, Environment
-from ostiary.lang.program import Binding, Program, constant
+from ostiary.lang.program import CompiledBinding as Binding
+from ostiary.lang.program import Program, constant
 from ostiary.lang.rego.compiler import CompiledRule, compile_rego
 from ostiary.lang.rego.values import UNDEFINED, show, sorted_keys, value_of
 from ostiary.lang.scope import Scope

@@ -6,14 +6,16 @@ from itertools import groupby
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ostiary.backends.python.compiled import CompiledEdit as Step
 from ostiary.dialects.admission.expressions import expression_fields
 from ostiary.dialects.admission.pod_controllers import JOB_TEMPLATE, POD_CONTROLLERS, TEMPLATE, PodController
 from ostiary.dialects.admission.template_rewrite import rewrite_expressions
 from ostiary.dialects.policies.settings import enabled
 from ostiary.documents.fields import Field, suggest
-from ostiary.ir.effects import Mutate, Step
+from ostiary.ir.effects import Mutate
 from ostiary.ir.policy import Rule
-from ostiary.lang.program import Binding, Program
+from ostiary.lang.program import CompiledBinding as Binding
+from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
 from ostiary.model.patch import apply_patch
 from ostiary.model.values import Json, JsonObject, dig
@@ -117,7 +119,7 @@ def _controller_rule(rule: Rule, derived: Derived) -> Rule:
     if any("template.metadata" in field.value for field in expression_fields(derived.spec)):
         bindings = (*_completed(template), *bindings)
     if isinstance(effect, Mutate):
-        effect = replace(effect, steps=tuple(_on_completed(step, template) for step in effect.steps))
+        effect = replace(effect, edits=tuple(_on_completed(step, template) for step in effect.edits))
     return replace(rule, name=_NAMES[template][1], generated_from="", bindings=bindings, effect=effect)
 
 

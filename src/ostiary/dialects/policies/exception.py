@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 
+from ostiary.backends.python.compiled import CompiledCheck as Check
 from ostiary.dialects.admission.expressions import REQUEST_NAMES, read_conditions
 from ostiary.dialects.admission.metadata import read_spec
 from ostiary.dialects.admission.validations import read_validations
@@ -10,7 +11,6 @@ from ostiary.dialects.policies.names import LIBRARIES
 from ostiary.dialects.policies.settings import is_payload_mode
 from ostiary.dialects.units import DIALECTS, Unit
 from ostiary.documents.fields import Field
-from ostiary.ir.effects import Check
 from ostiary.ir.policy import Exempted, PolicyException
 from ostiary.lang.cel.environment import Environment
 from ostiary.model.result import Status

@@ -6,6 +6,8 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ostiary.backends.python.compiled import CompiledCheck as Check
+from ostiary.backends.python.compiled import CompiledEdit as Step
 from ostiary.dialects.admission.expressions import read_audit_annotations, read_conditions
 from ostiary.dialects.admission.metadata import read_spec
 from ostiary.dialects.admission.pod_specs import pod_spec_of
@@ -22,10 +24,11 @@ from ostiary.dialects.policies.validating import read_match
 from ostiary.dialects.policies.webhook_conditions import webhook_conditions
 from ostiary.dialects.units import Unit
 from ostiary.documents.fields import Field
-from ostiary.ir.effects import Check, Step, Validate, VerifyImages
+from ostiary.ir.effects import Validate, VerifyImages
 from ostiary.ir.policy import Policy, Rule
 from ostiary.lang import image_checks
-from ostiary.lang.program import Binding, Program
+from ostiary.lang.program import CompiledBinding as Binding
+from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
 from ostiary.model.image_demand import Access
 from ostiary.model.result import Finding, Status, Wording

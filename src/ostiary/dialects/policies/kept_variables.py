@@ -3,8 +3,8 @@
 Policies rely on it: one mutation removes the volumes that a variable names, and the next their mounts.
 """
 
-from ostiary.ir.effects import Step
-from ostiary.lang.program import Binding
+from ostiary.backends.python.compiled import CompiledEdit as Step
+from ostiary.lang.program import CompiledBinding as Binding
 from ostiary.lang.scope import Scope, layer
 from ostiary.model.values import Json, JsonObject
 

@@ -96,7 +96,7 @@ def _existing_rules(spec: Field, rule: Rule, triggers: Triggers) -> tuple[Rule, 
     select = targets.read_targets(constraints, environment) if has_targets else targets.THE_TRIGGER
     writes = targets.written(constraints if has_targets else spec["matchConstraints"])
     effect = MutateExisting(
-        (Target(select, "object", bindings, conditions),), rule.effect.steps, True, writes, "success"
+        (Target(select, "object", bindings, conditions),), rule.effect.edits, True, writes, "success"
     )
     needs_admission = any(reads_admission(field.value) for field in expression_fields(spec))
     own = replace(rule, effect=effect, bindings=(TRIGGER, *bindings), needs_admission=needs_admission)

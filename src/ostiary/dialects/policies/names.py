@@ -3,7 +3,8 @@
 from ostiary.dialects.admission.expressions import REQUEST_NAMES, expression_fields, read_variables
 from ostiary.documents.fields import Field
 from ostiary.lang.cel.environment import KUBERNETES, KYVERNO, Environment
-from ostiary.lang.program import Binding, Program
+from ostiary.lang.program import CompiledBinding as Binding
+from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope, UnknownName
 from ostiary.model.values import Json
 

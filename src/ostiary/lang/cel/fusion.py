@@ -17,7 +17,7 @@ from ostiary.lang.cel import terms
 from ostiary.lang.cel.compiler import Exact, check
 from ostiary.lang.cel.emitter import Emitter, can_generate
 from ostiary.lang.cel.terms import Quantifier, Term
-from ostiary.lang.program import Binding, Program
+from ostiary.lang.program import CompiledBinding, Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import SourceError
 from ostiary.model.values import Json
@@ -30,7 +30,7 @@ _MAX_CHARACTERS = 6000  # in one claim; a larger one has little to gain, and tak
 class Claim(NamedTuple):
     """That every one of a rule's tests gives true."""
 
-    bindings: Sequence[Binding]
+    bindings: Sequence[CompiledBinding]
     tests: Sequence[Program]
 
 
@@ -66,7 +66,7 @@ def is_fusible(claim: Claim) -> bool:
     return _needed(claim) is not None
 
 
-def _needed(claim: Claim) -> list[Binding] | None:
+def _needed(claim: Claim) -> list[CompiledBinding] | None:
     """The bindings that the tests read, or None unless it is all brief CEL about the request alone."""
     if not all(isinstance(test.form, Exact) for test in claim.tests):
         return None

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
+from ostiary.backends.python.compiled import CompiledCheck, CompiledCondition
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.gates import failed_control, joined_grants, matching_exceptions
 from ostiary.engine.matching import matches
 from ostiary.engine.reasons import deciding_reasons
 from ostiary.engine.rule_run import RuleRun
-from ostiary.ir.effects import Condition, Delete, Generate, Validate, VerifyImages
+from ostiary.ir.effects import Delete, Generate, Validate, VerifyImages
 from ostiary.ir.routing import may_match
 from ostiary.ir.summary import Phase, validation_of
 from ostiary.lang.program import Clue, Program
@@ -101,7 +102,7 @@ def _causes(
         yield Cause("match", "; ".join(reasons) or "it matches everything", _place(rule.origin))
         if not matches(active.match, context):
             return
-        each = rule.for_each
+        each = active.code.for_each
         items = (
             [{each.name: item} for item in each.program.run(root_scope(context).child(given))]
             if each
@@ -128,7 +129,7 @@ def _past_the_match(
         return RuleRun(active, phase, root_scope(context), values).scope(context)
 
     scope = scope_with(given)
-    unmet = list(_unmet(active.rule.conditions, scope))
+    unmet = list(_unmet(active.code.conditions, scope))
     yield from unmet
     in_force = matching_exceptions(active.exceptions, scope)
     for candidate in active.exceptions:
@@ -136,15 +137,17 @@ def _past_the_match(
         if exception in in_force:
             text = f"{'lifts a part of' if exception.grants else 'lifts'} the rule"
             reasons = deciding_reasons(exception.match, context)
-            reasons += [f"{_named(condition)} is true" for condition in exception.conditions]
+            reasons += [f"{_named(condition)} is true" for condition in candidate.code.conditions]
         elif exception.expires is not None and exception.expires <= context.now:
             text, reasons = "does not apply", ["it has expired"]
         elif not matches(exception.match, context):
             text, reasons = "does not apply", deciding_reasons(exception.match, context)
         else:
             text = "does not apply"
-            reasons = [each.text for each in _unmet(exception.conditions, scope.bind(candidate.layers))]
-            if not reasons and (refusal := failed_control(exception, scope)):
+            reasons = [
+                each.text for each in _unmet(candidate.code.conditions, scope.bind(candidate.code.layers))
+            ]
+            if not reasons and (refusal := failed_control(candidate, scope)):
                 reasons = [refusal.message]
         yield Cause(
             "exception",
@@ -156,13 +159,15 @@ def _past_the_match(
     validation = validation_of(active.rule.effect)
     if validation and phase is Phase.VALIDATE:
         yield from _checks(
-            validation, scope_with({**given, "exceptions": joined_grants(in_force)}) if in_force else scope
+            validation,
+            active.code.checks,
+            scope_with({**given, "exceptions": joined_grants(in_force)}) if in_force else scope,
         )
     else:
         yield from (Cause("effect", text) for text in _effects(active, results))
 
 
-def _unmet(conditions: Sequence[Condition], scope: Scope) -> Iterator[Cause]:
+def _unmet(conditions: Sequence[CompiledCondition], scope: Scope) -> Iterator[Cause]:
     for condition in conditions:
         value = _run(condition.test, scope)
         if value is not True:
@@ -172,8 +177,8 @@ def _unmet(conditions: Sequence[Condition], scope: Scope) -> Iterator[Cause]:
             )
 
 
-def _checks(validation: Validate, scope: Scope) -> Iterator[Cause]:
-    for check in validation.checks:
+def _checks(validation: Validate, checks: Sequence[CompiledCheck], scope: Scope) -> Iterator[Cause]:
+    for check in checks:
         value = _run(check.test, scope)
         if value is True:
             yield Cause("check", "holds", _place(check.origin), check.test.source)
@@ -219,7 +224,7 @@ def _effects(active: ActiveRule, results: Sequence[Result]) -> Iterator[str]:
             yield f"changes nothing: {result.message}"
 
 
-def _named(condition: Condition) -> str:
+def _named(condition: CompiledCondition) -> str:
     return (
         "a precondition" if condition.name in ("", "preconditions") else f'the condition "{condition.name}"'
     )

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable
 
+from ostiary.backends.python.bindings import compile_expression
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
 from ostiary.facts.files import FileFacts
-from ostiary.ir.effects import Condition
+from ostiary.ir.bindings import Condition
 from ostiary.lang.cel import tree as cel
 from ostiary.lang.jmespath import tree as jmespath
 from ostiary.lang.scope import Context, root_scope
@@ -21,14 +22,15 @@ _STEP = re.compile(r"\[(\d+)\]|([^.\[]+)")
 
 def constant_value(condition: Condition, document: Document) -> Json:
     """What a condition gives for every request, or None if that may vary."""
-    if condition.test.reads != frozenset() or not condition.origin.path:
+    test = compile_expression(condition.test)
+    if test.reads != frozenset() or not condition.origin.path:
         return None
     field = _field_at(document, condition.origin.path)
     # A call may read the clock or the cluster, though it reads no name.
     if any(isinstance(node, cel.Call | jmespath.Call) for node in _nodes(field)):
         return None
     try:
-        return condition.test.run(root_scope(Context(request_for({}), FileFacts())))
+        return test.run(root_scope(Context(request_for({}), FileFacts())))
     except (EvalError, BudgetExceeded):
         return None
 

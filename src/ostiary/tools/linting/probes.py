@@ -9,7 +9,6 @@ from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.gates import unmet_condition
 from ostiary.engine.outcomes import edit
 from ostiary.engine.rule_run import RuleRun
-from ostiary.ir.effects import Mutate
 from ostiary.ir.summary import Phase
 from ostiary.lang.scope import Context, root_scope
 from ostiary.model.errors import BudgetExceeded, EvalError
@@ -113,19 +112,17 @@ def _items(values: Sequence[Json]) -> dict[tuple[Json, int], tuple[int, Json]]:
 def _apply(
     active: ActiveRule, probe: Probe, body: Json, facts: Facts, seconds: float
 ) -> tuple[Json, bool] | None:
-    effect = active.rule.effect
-    assert isinstance(effect, Mutate)
     context = Context(request_for(body, resource=probe.resource), facts, now=1.7e9 + seconds)
     context.policy = active.policy.ref
     each = active.rule.for_each
     run = RuleRun(active, Phase.MUTATE, root_scope(context), {each.name: None} if each else {})
     scope = run.scope(context)
     try:
-        let_through = unmet_condition(active.rule.conditions, scope) is None
+        let_through = unmet_condition(active.code.conditions, scope) is None
     except (EvalError, BudgetExceeded):
         let_through = False
     try:
-        return edit(effect.steps, scope, run.scope), let_through
+        return edit(active.code.edits, scope, run.scope), let_through
     except (EvalError, BudgetExceeded):
         return None
 

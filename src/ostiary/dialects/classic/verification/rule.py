@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from ostiary.backends.python.compiled import CompiledCheck as Check
+from ostiary.backends.python.compiled import CompiledEdit as Step
 from ostiary.dialects.admission.pod_specs import pod_spec_of
 from ostiary.dialects.classic.images import Extractors, images_in, read_extractors
 from ostiary.dialects.classic.validate import read_overrides
 from ostiary.dialects.classic.verification.requirements import Requirement, read_requirement
 from ostiary.documents.fields import Field
-from ostiary.ir.effects import Check, Step, Validate, VerifyImages
+from ostiary.ir.effects import Validate, VerifyImages
 from ostiary.lang import image_checks
 from ostiary.lang.image_checks import Unverified
 from ostiary.lang.jmespath.functions.strings import normalize_image

@@ -1,0 +1,1 @@
+"""Compiles the IR to the Python functions that the engine runs."""

@@ -1,0 +1,14 @@
+"""The ways to judge an object."""
+
+from typing import TypeAlias
+
+from ostiary.ir.node import Node
+
+
+class Unusable(Node, frozen=True):
+    """Stands in for what does not compile, and always gives an error."""
+
+    problem: str
+
+
+Check: TypeAlias = Unusable

@@ -1,0 +1,7 @@
+"""The ways to change an object."""
+
+from typing import TypeAlias
+
+from ostiary.ir.node import Node
+
+Edit: TypeAlias = Node
