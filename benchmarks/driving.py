@@ -10,11 +10,11 @@ from pathlib import Path
 import orjson
 
 from benchmarks.harness import Report
-from ostiary.cli.bench_cases import Oracle
 from ostiary.documents.files import read_documents
 from ostiary.model.values import JsonObject
 from ostiary_loadtest.answers import UID_LENGTH
 from ostiary_loadtest.job import Case
+from ostiary_loadtest.oracle import Oracle
 from ostiary_loadtest.report import Run
 from ostiary_loadtest.traffic.mix import Sample
 

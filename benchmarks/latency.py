@@ -11,13 +11,13 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.driving import report_errors, scratch, write_policies
 from benchmarks.harness import CORPUS, PSS_SET, Report
-from ostiary.cli.bench_cases import Oracle
 from ostiary.documents.document import Document
 from ostiary.documents.files import read_documents
 from ostiary.model.errors import OstiaryError
 from ostiary.model.values import JsonObject, dig
 from ostiary_loadtest import report as bench
 from ostiary_loadtest.local_gateway import local_gateway
+from ostiary_loadtest.oracle import Oracle
 from ostiary_loadtest.traffic.mix import cluster_samples
 
 _VALIDATING_KINDS = ("ClusterPolicy", "Policy", "ValidatingPolicy", "NamespacedValidatingPolicy")

@@ -2,7 +2,7 @@ import argparse
 
 import pytest
 
-from ostiary.cli.flags import UsageError, apply_environment
+from ostiary.cli.flags.values import UsageError, apply_environment
 from ostiary.cli.main import main
 
 

@@ -3,11 +3,11 @@ import json
 
 import pytest
 
-from ostiary.cli.bench_cases import Oracle
 from ostiary.documents.document import Document
 from ostiary.model.request import request_for
 from ostiary_loadtest.answers import Judge, case_of, digest_of
 from ostiary_loadtest.job import Outcome
+from ostiary_loadtest.oracle import Oracle
 from tests.support.cel_policies import checks, json_patch, pod, policy
 from tests.support.scripted_webhook import answer
 

@@ -8,9 +8,9 @@ import psutil
 import pytest
 
 from ostiary.cli import bench
-from ostiary.cli.bench_plan import make_plan
 from ostiary.cli.main import main
 from ostiary.starter import starter_folder
+from ostiary_loadtest.plan import make_plan
 from tests.support.cel_policies import checks, json_patch, policy
 from tests.support.control_plane import free_ports
 from tests.support.gateway import wait_for

@@ -4,11 +4,11 @@ from collections import Counter
 
 import pytest
 
-from ostiary.cli.bench_cases import Oracle
 from ostiary.documents.document import Document
 from ostiary.documents.files import read_documents
 from ostiary.model.errors import InputError
 from ostiary.starter import starter_documents
+from ostiary_loadtest.oracle import Oracle
 from ostiary_loadtest.traffic.files import requests_in
 from ostiary_loadtest.traffic.mix import cluster_samples, pod_samples
 from tests.support.needs import shared
@@ -52,7 +52,7 @@ def test_the_clean_mix_passes_the_starter_policies():
 
 
 def test_traffic_imports_neither_locust_nor_gevent():
-    script = "import sys, ostiary.cli.bench_run; print({'locust', 'gevent'} & set(sys.modules))"
+    script = "import sys, ostiary_loadtest.load_test; print({'locust', 'gevent'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 

@@ -5,10 +5,10 @@ import json
 import pytest
 import yaml
 
-from ostiary.cli.bench_cases import Oracle
 from ostiary.dialects.units import DIALECTS
 from ostiary.documents.document import Document
 from ostiary.model.request import request_for
+from ostiary_loadtest.oracle import Oracle
 from tests.support.chart import CHART, helm, of_kind, render
 from tests.support.control_plane import ControlPlane
 from tests.support.needs import shared

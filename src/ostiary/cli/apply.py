@@ -9,8 +9,8 @@ from pathlib import Path
 
 import orjson
 
-from ostiary.cli.evaluation_flags import Inputs, add_evaluation_flags, load_inputs
-from ostiary.cli.flags import UsageError, at_least, seconds
+from ostiary.cli.flags.evaluation import Inputs, add_evaluation_flags, load_inputs
+from ostiary.cli.flags.values import UsageError, at_least, seconds
 from ostiary.documents.files import read_documents
 from ostiary.model.errors import InputError
 from ostiary.model.values import JsonObject

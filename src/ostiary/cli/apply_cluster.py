@@ -9,8 +9,8 @@ from contextlib import AsyncExitStack, ExitStack
 
 from msgspec.structs import replace
 
-from ostiary.cli.evaluation_flags import Inputs, load_inputs
-from ostiary.cli.image_flags import image_settings
+from ostiary.cli.flags.evaluation import Inputs, load_inputs
+from ostiary.cli.flags.images import image_settings
 from ostiary.cli.outside import Blocking
 from ostiary.dialects.units import is_policy
 from ostiary.documents.document import Document

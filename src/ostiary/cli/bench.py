@@ -5,7 +5,7 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
-from ostiary.cli.flags import UsageError, at_least, seconds
+from ostiary.cli.flags.values import UsageError, at_least, seconds
 from ostiary.cli.worker import processes
 from ostiary.model.errors import OstiaryError
 from ostiary_loadtest import targets
@@ -103,7 +103,7 @@ def run(arguments: argparse.Namespace) -> int:
         from ostiary_loadtest.generator_process import join
 
         return 1 if join(*arguments.join) else 0
-    from ostiary.cli.bench_run import load_test
+    from ostiary_loadtest.load_test import load_test
 
     return load_test(arguments)
 

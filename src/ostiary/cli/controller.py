@@ -2,9 +2,9 @@
 
 import argparse
 
-from ostiary.cli.cluster_flags import add_cluster_flags, add_exception_flag, add_lookup_flags
-from ostiary.cli.flags import UsageError, seconds
-from ostiary.cli.image_flags import add_image_flags
+from ostiary.cli.flags.cluster import add_cluster_flags, add_exception_flag, add_lookup_flags
+from ostiary.cli.flags.images import add_image_flags
+from ostiary.cli.flags.values import UsageError, seconds
 from ostiary.cli.network_flags import host, port
 from ostiary.cli.report_flags import add_report_flags, check_report_flags
 from ostiary_gateway.logs import LEVELS
@@ -73,7 +73,7 @@ def run(arguments: argparse.Namespace) -> int:
     from ostiary_proto.channel import configure_grpc
 
     configure_grpc()
-    from ostiary.cli.controller_run import run_controller
+    from ostiary.servers.controller import run_controller
 
     try:
         uvloop.run(run_controller(arguments))

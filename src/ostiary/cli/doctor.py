@@ -5,7 +5,7 @@ import asyncio
 import json
 from collections import Counter
 
-from ostiary.cli.cluster_flags import add_cluster_flags
+from ostiary.cli.flags.cluster import add_cluster_flags
 
 _EXAMPLES = """It changes nothing. Exit 1 means that a check failed.
 

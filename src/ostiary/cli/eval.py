@@ -4,7 +4,7 @@ import argparse
 import json
 from collections.abc import Callable
 
-from ostiary.cli.flags import UsageError
+from ostiary.cli.flags.values import UsageError
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
 from ostiary.documents.files import read_documents

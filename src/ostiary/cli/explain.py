@@ -9,8 +9,8 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from ostiary.cli.evaluation_flags import Inputs, add_evaluation_flags, load_inputs
-from ostiary.cli.flags import UsageError
+from ostiary.cli.flags.evaluation import Inputs, add_evaluation_flags, load_inputs
+from ostiary.cli.flags.values import UsageError
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
 from ostiary.ir.summary import Phase

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from ostiary.cli.flags import UsageError, apply_environment
-from ostiary.cli.idle_flags import idle_flags
-from ostiary.cli.typed_flags import overridden, typed_flags
+from ostiary.cli.flags.idle import idle_flags
+from ostiary.cli.flags.typed import overridden, typed_flags
+from ostiary.cli.flags.values import UsageError, apply_environment
 from ostiary.model.errors import OstiaryError
 from ostiary.model.nesting import allow_deep_objects
 
@@ -79,7 +79,7 @@ def _parse(command: str, parser: argparse.ArgumentParser, words: list[str]) -> a
     if empty := [flag for flag in of_paths if not flag.value.strip(",")]:
         raise UsageError(f"{empty[0].spelling} is given an empty path")
     if followed := [flag for flag in of_paths if flag.followers]:
-        from ostiary.cli.path_lists import gather_paths
+        from ostiary.cli.flags.path_lists import gather_paths
 
         gather_paths(followed, arguments)
     repeated, idle = list(overridden(flags)), list(idle_flags(command, flags, arguments))

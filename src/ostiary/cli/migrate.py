@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from ostiary.cli.flags import UsageError
+from ostiary.cli.flags.values import UsageError
 from ostiary.cli.migrate_verify import Verifier
 from ostiary.dialects.units import sort_documents
 from ostiary.documents.yaml_writer import dump_yaml

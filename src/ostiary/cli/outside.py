@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from ostiary.cli.image_flags import image_settings
+from ostiary.cli.flags.images import image_settings
 from ostiary.model.lookups import Facts, FactSource, FactTable, LookupFailed, Question
 from ostiary.model.values import Json, JsonObject
 

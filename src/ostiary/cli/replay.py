@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from ostiary.cli.flags import at_least
+from ostiary.cli.flags.values import at_least
 from ostiary.dialects.classic.webhook_conditions import guarded
 from ostiary.engine.snapshot import Snapshot
 from ostiary.facts.files import FileFacts

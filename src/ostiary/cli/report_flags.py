@@ -2,7 +2,7 @@
 
 import argparse
 
-from ostiary.cli.flags import UsageError, seconds
+from ostiary.cli.flags.values import UsageError, seconds
 from ostiary.cli.network_flags import host, is_url, port_or_zero
 
 

@@ -5,12 +5,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ostiary.cli import serve_cluster, serve_record
-from ostiary.cli.cluster_flags import add_lookup_flags
-from ostiary.cli.flags import UsageError, seconds
-from ostiary.cli.image_flags import add_image_flags
+from ostiary.cli import serve_cluster
+from ostiary.cli.flags.cluster import add_lookup_flags
+from ostiary.cli.flags.images import add_image_flags
+from ostiary.cli.flags.values import UsageError, seconds
 from ostiary.cli.network_flags import host, is_url, port_or_zero
 from ostiary.cli.worker import add_worker_flags, count, processes, socket_folder
+from ostiary.servers import recorder as serve_record
 from ostiary_gateway.settings import Objective, Settings
 from ostiary_proto.channel import configure_grpc
 
@@ -115,7 +116,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     import uvloop
 
-    from ostiary.cli.serve_run import serve
+    from ostiary.servers.gateway import serve
 
     with tempfile.TemporaryDirectory(prefix="ostiary-") as folder:
         uvloop.run(serve(_settings(arguments, Path(folder)), arguments))

@@ -2,8 +2,8 @@
 
 import argparse
 
-from ostiary.cli.cluster_flags import add_cluster_flags, add_exception_flag
-from ostiary.cli.flags import UsageError, seconds
+from ostiary.cli.flags.cluster import add_cluster_flags, add_exception_flag
+from ostiary.cli.flags.values import UsageError, seconds
 from ostiary.cli.network_flags import is_url, port
 from ostiary.kube.config import in_pod
 from ostiary_gateway.interface import Gateway
@@ -67,7 +67,7 @@ def wanted(arguments: argparse.Namespace) -> bool:
 
 async def run(gateway: Gateway, arguments: argparse.Namespace) -> None:
     """Run until cancelled."""
-    from ostiary.cli.serve_replica import run_replica
+    from ostiary.servers.replica import run_replica
 
     await run_replica(gateway, arguments)
 

@@ -5,7 +5,7 @@ import sys
 from contextlib import ExitStack
 from typing import TextIO
 
-from ostiary.cli.image_flags import add_image_flags
+from ostiary.cli.flags.images import add_image_flags
 from ostiary.cli.outside import registry_facts
 from ostiary.model.errors import OstiaryError
 from ostiary.tools.inputs.remote import Git, local_path

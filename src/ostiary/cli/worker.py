@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from ostiary.cli.flags import UsageError
+from ostiary.cli.flags.values import UsageError
 from ostiary_gateway.logs import LEVELS, start_logging
 
 _EXAMPLES = """examples:

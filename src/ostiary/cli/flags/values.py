@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable, Mapping
 
-from ostiary.cli.typed_flags import FALSE, TRUE, typed_flags
+from ostiary.cli.flags.typed import FALSE, TRUE, typed_flags
 from ostiary.model.duration import SECOND, parse_duration
 
 

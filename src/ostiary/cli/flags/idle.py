@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
-from ostiary.cli.typed_flags import TypedFlag
+from ostiary.cli.flags.typed import TypedFlag
 
 # Flags, when they have an effect, and what to say otherwise.
 _Condition: TypeAlias = tuple[tuple[str, ...], object, str]

@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from ostiary.cli.flags import seconds
+from ostiary.cli.flags.values import seconds
 from ostiary.documents.files import read_text
 from ostiary.images.settings import ImageSettings
 from ostiary.model.errors import InputError, Origin

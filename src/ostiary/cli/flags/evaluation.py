@@ -11,8 +11,8 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ostiary.cli.flags import UsageError
-from ostiary.cli.image_flags import add_image_flags
+from ostiary.cli.flags.images import add_image_flags
+from ostiary.cli.flags.values import UsageError
 from ostiary.cli.outside import registry_facts
 from ostiary.dialects.units import configures_policies, is_policy
 from ostiary.documents.document import Document

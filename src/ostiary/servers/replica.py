@@ -7,9 +7,8 @@ import re
 from functools import partial
 from pathlib import Path
 
-from ostiary.cli.cluster_flags import exception_namespaces, lookup_limits
-from ostiary.cli.image_flags import image_settings
-from ostiary.cli.serve_files import PolicyFiles
+from ostiary.cli.flags.cluster import exception_namespaces, lookup_limits
+from ostiary.cli.flags.images import image_settings
 from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.exclusions import Exclusions, keep_exclusions
 from ostiary.cluster.installation import CHECK_PATH, Installation
@@ -26,6 +25,7 @@ from ostiary.facts.live import LiveFacts
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
 from ostiary.model.errors import InputError, Origin
+from ostiary.servers.policy_files import PolicyFiles
 from ostiary_gateway.envelope import Header
 from ostiary_gateway.handover import Handover
 from ostiary_gateway.interface import Gateway

@@ -9,9 +9,8 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import TypeVar
 
-from ostiary.cli.cluster_flags import exception_namespaces, lookup_limits
-from ostiary.cli.controller_reports import read_report_files, reporting
-from ostiary.cli.image_flags import image_settings
+from ostiary.cli.flags.cluster import exception_namespaces, lookup_limits
+from ostiary.cli.flags.images import image_settings
 from ostiary.cluster.policy_watch import PolicyWatch
 from ostiary.cluster.settings import SettingsWatch
 from ostiary.controllers.cleanup.schedule import run_schedules
@@ -30,6 +29,7 @@ from ostiary.kube.client import Client
 from ostiary.kube.lease import Election, new_identity
 from ostiary.kube.watch import Backoff
 from ostiary.model.errors import OstiaryError
+from ostiary.servers.reports import read_report_files, reporting
 from ostiary_gateway.logs import start_logging
 from ostiary_proto.handover_link import listening
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ostiary.cli.bench_plan import Plan, make_plan
 from ostiary.model.errors import OstiaryError
 from ostiary.tools.terminal import warn
 from ostiary_loadtest import usage
@@ -18,6 +17,7 @@ from ostiary_loadtest.generator_process import Generator
 from ostiary_loadtest.job import Job
 from ostiary_loadtest.local_gateway import costliest_policies, local_gateway
 from ostiary_loadtest.measurement import measure
+from ostiary_loadtest.plan import Plan, make_plan
 from ostiary_loadtest.report import Report, Run, to_json
 from ostiary_loadtest.search import find_max
 from ostiary_loadtest.text_report import LiveProgress, to_text

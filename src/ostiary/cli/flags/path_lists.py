@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ostiary.cli.flags import UsageError
-from ostiary.cli.typed_flags import TypedFlag
+from ostiary.cli.flags.typed import TypedFlag
+from ostiary.cli.flags.values import UsageError
 from ostiary.dialects.units import configures_policies
 from ostiary.documents.document import Document
 from ostiary.documents.files import find_files, read_documents

@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from msgspec import Struct
 
-from ostiary.cli.flags import UsageError
+from ostiary.cli.flags.values import UsageError
 from ostiary.controllers.runtime import LeaderTask, Runtime
 from ostiary.controllers.scan.reporter import Reporter, Reporting
 from ostiary.controllers.scan.showing import Showing

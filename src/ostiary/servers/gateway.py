@@ -6,14 +6,15 @@ import contextlib
 import resource
 from pathlib import Path
 
-from ostiary.cli import serve_cluster, serve_record
-from ostiary.cli.cluster_flags import exception_namespaces, lookup_limits
-from ostiary.cli.image_flags import image_settings
-from ostiary.cli.serve_demo import write_demo
-from ostiary.cli.serve_files import PolicyFiles
+from ostiary.cli import serve_cluster
+from ostiary.cli.flags.cluster import exception_namespaces, lookup_limits
+from ostiary.cli.flags.images import image_settings
 from ostiary.facts.http_calls import HttpCalls
 from ostiary.facts.images import ImageFacts
 from ostiary.model.errors import InputError, Origin, OstiaryError
+from ostiary.servers import recorder as serve_record
+from ostiary.servers.demo import write_demo
+from ostiary.servers.policy_files import PolicyFiles
 from ostiary.starter import starter_folder
 from ostiary_gateway import logs, tls
 from ostiary_gateway.file_changes import changes, stamp

@@ -10,8 +10,7 @@ from urllib.parse import SplitResult, quote, urlsplit
 
 from msgspec import Struct
 
-from ostiary.cli.bench_cases import Oracle, unchecked_cases
-from ostiary.cli.flags import UsageError
+from ostiary.cli.flags.values import UsageError
 from ostiary.documents.document import Document
 from ostiary.documents.files import read_documents, read_text
 from ostiary.model.errors import InputError, Origin
@@ -20,6 +19,7 @@ from ostiary.starter import starter_documents
 from ostiary.tools.recording.format import is_recording, read_entries, segments_of
 from ostiary.tools.terminal import warn
 from ostiary_loadtest.job import Case, Endpoint
+from ostiary_loadtest.oracle import Oracle, unchecked_cases
 from ostiary_loadtest.report import Report, read_report
 from ostiary_loadtest.schedule import Load, Profile
 from ostiary_loadtest.targets import KIND, SETTINGS, Targets, read_settings

@@ -1,0 +1,1 @@
+"""Builds and runs the long-lived processes, `serve`, `worker` and `controller`, from their settings."""
