@@ -96,7 +96,8 @@ spec:
     - {name: dashboard, port: 9092, targetPort: dashboard}
 {{- end }}
 ---
-# The controller fills it. It is made here so that the controller needs no right to create Secrets.
+# The controller fills it with the keys of the hand-over and of its stamps.
+# It is made here so that the controller needs no right to create Secrets.
 apiVersion: v1
 kind: Secret
 metadata:
