@@ -6,7 +6,7 @@ import urllib.request
 from benchmarks.driving import scratch, validation_cases, wrk
 from benchmarks.harness import PSS_SET, Report, interleave
 from benchmarks.noop_webhook import noop_webhook
-from ostiary_gateway.self_signed import make_certificate
+from ostiary_gateway.http.self_signed import make_certificate
 from ostiary_loadtest import usage
 from ostiary_loadtest.generator_process import Generator
 from ostiary_loadtest.job import Job

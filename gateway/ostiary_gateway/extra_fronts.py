@@ -9,13 +9,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from ostiary_gateway import logs
+from ostiary.process import logs
+from ostiary_gateway.dispatch.routing import Table
+from ostiary_gateway.http.tls import Credentials
 from ostiary_gateway.interface import Filter
 from ostiary_gateway.peer import Peer
-from ostiary_gateway.routing import Table
 from ostiary_gateway.settings import Settings
-from ostiary_gateway.tally import GAUGES, Counts, add_up, new_counts
-from ostiary_gateway.tls import Credentials
+from ostiary_gateway.telemetry.counts import GAUGES, Counts, add_up, new_counts
 from ostiary_proto.worker_pb2 import Results
 
 _ANSWER_SECONDS = 5.0

@@ -7,13 +7,13 @@ from functools import partial
 
 from ostiary.model.lookups import Question
 from ostiary.model.values import Json
-from ostiary_gateway import logs
+from ostiary.process import logs
+from ostiary_gateway.dispatch.routing import Table
 from ostiary_gateway.extra_fronts import Arrangement
 from ostiary_gateway.front import Front, bind
 from ostiary_gateway.interface import Finished
 from ostiary_gateway.memory import settle_memory
 from ostiary_gateway.peer import Peer
-from ostiary_gateway.routing import Table
 from ostiary_gateway.settings import Settings
 
 _MAX_UNSENT_BYTES = 64 * 1024 * 1024

@@ -7,13 +7,13 @@ from collections.abc import Callable
 
 from ostiary.model.errors import OstiaryError
 from ostiary.model.result import PolicyRef
-from ostiary_gateway import tls
-from ostiary_gateway.dispatcher import Dispatcher
-from ostiary_gateway.link import Link
+from ostiary_gateway.dispatch.dispatcher import Dispatcher
+from ostiary_gateway.dispatch.routing import Table
+from ostiary_gateway.http import tls
+from ostiary_gateway.http.webhook import Webhook
 from ostiary_gateway.memory import keep_trimmed
-from ostiary_gateway.routing import Table
+from ostiary_gateway.pool.stream import Link
 from ostiary_gateway.settings import Settings
-from ostiary_gateway.webhook import Webhook
 
 
 class Front:

@@ -3,14 +3,14 @@
 import asyncio
 import gc
 
-from ostiary_proto import heap
+from ostiary.process import allocator
 
 _TRIM_SECONDS = 5.0
 
 
 def settle_memory() -> None:
     """Keep what start-up made out of garbage collections, which would show in the tail latency."""
-    heap.reuse_batch_buffers()
+    allocator.reuse_batch_buffers()
     gc.collect()
     gc.freeze()
     gc.set_threshold(10_000, 20, 20)
@@ -20,4 +20,4 @@ async def keep_trimmed() -> None:
     """Each TLS connection has a 256 KiB buffer, and after a burst glibc would keep them all."""
     while True:
         await asyncio.sleep(_TRIM_SECONDS)
-        heap.trim()
+        allocator.trim()

@@ -11,16 +11,17 @@ from ostiary.dialects.units import Unit
 from ostiary.model.errors import InputError, OstiaryError
 from ostiary.model.lookups import FactSource, Question
 from ostiary.model.values import Json
-from ostiary_gateway import logs, tls
+from ostiary.process import logs
+from ostiary_gateway.dispatch.routing import Table
 from ostiary_gateway.extra_fronts import Arrangement, ExtraFronts
 from ostiary_gateway.front import Front, bind
+from ostiary_gateway.http import tls
+from ostiary_gateway.http.probes import serve_probes
 from ostiary_gateway.interface import Checked, Filter, Handler, Observer
-from ostiary_gateway.loader import Loader
-from ostiary_gateway.monitor import Monitor
-from ostiary_gateway.probes import serve_probes
-from ostiary_gateway.routing import Table
+from ostiary_gateway.pool.loader import Loader
+from ostiary_gateway.pool.supervisor import supervise
 from ostiary_gateway.settings import Settings
-from ostiary_gateway.supervisor import supervise
+from ostiary_gateway.telemetry.monitor import Monitor
 from ostiary_proto import worker_pb2 as wire
 
 

@@ -13,10 +13,10 @@ from ostiary.lang.scope import Context
 from ostiary.model.lookups import ApiCall, FactTable, GlobalEntry, HttpCall, LookupFailed, Question
 from ostiary.model.request import request_for
 from ostiary.model.secret_values import SecretValues
+from ostiary.process import logs
 from ostiary.tools.recording.entries import make_entry
 from ostiary.tools.recording.format import Lookup
 from ostiary.tools.replaying.recorded_facts import RecordedFacts
-from ostiary_gateway import logs
 from tests.dialects.gatekeeper.test_constraints import constraint, template
 from tests.support.cel_policies import checks, compiled, json_patch, matching, pod, policy, resource, run
 from tests.support.classic_policies import classic, condition, of_kinds

@@ -7,10 +7,10 @@ import pytest
 from ostiary.dialects.compiler import compile_documents
 from ostiary.documents.document import Document
 from ostiary.ir.summary import summarize
-from ostiary_gateway.backlog import Backlog
-from ostiary_gateway.review import Review
-from ostiary_gateway.routing import Lane
-from ostiary_gateway.shards import ALWAYS_HOT, place
+from ostiary_gateway.dispatch.backlog import Backlog
+from ostiary_gateway.dispatch.review import Review
+from ostiary_gateway.dispatch.routing import Lane
+from ostiary_gateway.pool.shards import ALWAYS_HOT, place
 from tests.support.gateway_cases import forbid
 
 

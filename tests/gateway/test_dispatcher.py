@@ -11,9 +11,9 @@ from ostiary.dialects.compiler import compile_documents
 from ostiary.documents.document import Document
 from ostiary.ir.summary import summarize
 from ostiary.model.lookups import HttpCall, Question
-from ostiary_gateway.dispatcher import Dispatcher
+from ostiary_gateway.dispatch.dispatcher import Dispatcher
+from ostiary_gateway.dispatch.routing import Table, Target
 from ostiary_gateway.envelope import decode_envelope
-from ostiary_gateway.routing import Table, Target
 from ostiary_gateway.settings import Settings
 from ostiary_proto import worker_pb2 as wire
 from tests.support.gateway import PATIENCE
@@ -64,7 +64,7 @@ async def test_a_review_that_is_recalled_leaves_no_answers_behind(dispatcher):
 
 
 async def test_audits_that_fall_behind_run_before_the_answer_again(dispatcher, monkeypatch):
-    monkeypatch.setattr("ostiary_gateway.backlog._AUDIT_PATIENCE_SECONDS", PATIENCE)
+    monkeypatch.setattr("ostiary_gateway.dispatch.backlog._AUDIT_PATIENCE_SECONDS", PATIENCE)
     switch(dispatcher, 2, *many_audits())
     dispatcher.router.lane(TARGET, decode_envelope(json.dumps(pod())).request).audits.cost = 0.3
     parts = []

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from ostiary.cli.main import main
-from ostiary_proto.slate import Slate
+from ostiary_proto.worker_status import WorkerStatus
 from tests.support.gateway import PATIENCE, Command, Gateway, serving, wait_for
 from tests.support.gateway_cases import Load, Outside, forbid, message, pod, policy, runaway, write
 
@@ -57,18 +57,20 @@ def test_a_review_that_crashes_workers_gets_two_and_no_more(tmp_path, sockets):
     pool = Command("worker", "--socket-dir", sockets)
     try:
         with serving(file, "--socket-dir", sockets) as gateway, ThreadPoolExecutor() as threads:
-            slates = {worker: Slate(sockets, worker) for worker in range(2)}
+            statuses = {worker: WorkerStatus(sockets, worker) for worker in range(2)}
             answer = threads.submit(gateway.admit, "/validate?timeout=30s", pod("spin", name="poison"))
 
             def spinning():
                 return [
-                    worker for worker, slate in slates.items() if slate.review and slate.policy(slate.review)
+                    worker
+                    for worker, status in statuses.items()
+                    if status.review and status.policy(status.review)
                 ]
 
-            while slates:
+            while statuses:
                 victim = wait_for(spinning)[0]
                 os.kill(pool.worker_pids()[victim], signal.SIGKILL)
-                del slates[victim]
+                del statuses[victim]
             assert answer.result()["status"]["code"] == 500
             assert "while evaluating ValidatingAdmissionPolicy spin" in message(answer.result())
 

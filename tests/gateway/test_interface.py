@@ -14,10 +14,10 @@ from ostiary.dialects.units import Unit
 from ostiary.documents.document import Document
 from ostiary.facts.files import FileFacts
 from ostiary.model.kinds import ApiResource
-from ostiary_gateway.self_signed import make_certificate
+from ostiary_gateway.http.self_signed import make_certificate
+from ostiary_gateway.http.tls import Credentials
 from ostiary_gateway.service import Service
 from ostiary_gateway.settings import Settings
-from ostiary_gateway.tls import Credentials
 from tests.support.gateway import PATIENCE, review_of
 from tests.support.gateway_cases import forbid, message, pod, policy
 

@@ -9,8 +9,8 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from ostiary_gateway.settings import Objective
-from ostiary_gateway.slo import SloHistory
-from ostiary_gateway.tally import add_up
+from ostiary_gateway.telemetry.counts import add_up
+from ostiary_gateway.telemetry.slo import SloHistory
 from tests.support import needs
 from tests.support.gateway import serving, wait_for
 from tests.support.gateway_cases import COSTLY, Load, forbid, pod, policy, write

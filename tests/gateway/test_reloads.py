@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from ostiary_gateway.file_changes import rewritten, stamp
+from ostiary_gateway.files.changes import rewritten, stamp
 from tests.support.gateway import Command, serving, wait_for
 from tests.support.gateway_cases import Load, forbid, message, pod, policy, write
 

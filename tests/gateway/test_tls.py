@@ -8,7 +8,7 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
-from ostiary_gateway.self_signed import make_certificate
+from ostiary_gateway.http.self_signed import make_certificate
 from tests.support.certificates import Authority
 from tests.support.gateway import Gateway, serving, wait_for
 from tests.support.gateway_cases import pod

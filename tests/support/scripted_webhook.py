@@ -6,7 +6,7 @@ import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from ostiary_gateway.self_signed import make_certificate
+from ostiary_gateway.http.self_signed import make_certificate
 from ostiary_loadtest.job import Endpoint
 
 

@@ -6,7 +6,7 @@ import msgspec
 from ostiary.dialects.units import sort_documents
 from ostiary.documents.document import Document
 from ostiary_proto import worker_pb2 as wire
-from ostiary_proto.slate import Slate
+from ostiary_proto.worker_status import WorkerStatus
 from ostiary_workers.facts import WatchedFacts
 from ostiary_workers.ledger import Ledger
 from ostiary_workers.session import Session
@@ -21,7 +21,7 @@ async def audit_three(tmp_path, monkeypatch, seconds):
     )  # A timed review takes no turns.
     monkeypatch.setattr("ostiary_workers.session._BATCH_SECONDS", 600)
     monkeypatch.setattr("ostiary_workers.session._TURNS_SECONDS", seconds)
-    watchdog, ledger = Watchdog(Slate(tmp_path, 0)), Ledger()
+    watchdog, ledger = Watchdog(WorkerStatus(tmp_path, 0)), Ledger()
     store = Store(watchdog, ledger)
     units = sort_documents(map(Document, many_audits())).units
     sources = [wire.Source(key=each.digest(), unit=msgspec.json.encode(each)) for each in units]

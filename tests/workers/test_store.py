@@ -5,7 +5,7 @@ import msgspec
 from ostiary.dialects.units import sort_documents
 from ostiary.documents.document import Document
 from ostiary_proto import worker_pb2 as wire
-from ostiary_proto.slate import Slate
+from ostiary_proto.worker_status import WorkerStatus
 from ostiary_workers.ledger import Ledger
 from ostiary_workers.store import Store
 from ostiary_workers.watchdog import Watchdog
@@ -19,7 +19,7 @@ def shard(number, *labels):
 
 
 async def test_a_first_set_is_fused_before_it_serves_and_a_changed_one_afterwards(tmp_path):
-    store = Store(Watchdog(Slate(tmp_path, 0)), Ledger())
+    store = Store(Watchdog(WorkerStatus(tmp_path, 0)), Ledger())
 
     def groups(number):
         return store.generations[number].view("/validate")[1].groups

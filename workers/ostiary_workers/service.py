@@ -13,10 +13,11 @@ import msgspec
 from ostiary.ir.policy import Policy
 from ostiary.ir.summary import summarize
 from ostiary.model.nesting import allow_deep_objects
-from ostiary_proto import channel, heap
+from ostiary.process import allocator
+from ostiary_proto import channel
 from ostiary_proto import worker_pb2 as wire
-from ostiary_proto.slate import Slate
 from ostiary_proto.worker_pb2_grpc import WorkerServicer, add_WorkerServicer_to_server
+from ostiary_proto.worker_status import WorkerStatus
 from ostiary_workers.facts import WatchedFacts
 from ostiary_workers.ledger import Ledger
 from ostiary_workers.session import Session
@@ -61,18 +62,18 @@ class Service(WorkerServicer):
 
     def _count_front(self, change: int) -> None:
         self._fronts += change
-        self._watchdog.slate.fronts = self._fronts
+        self._watchdog.status.fronts = self._fronts
 
 
 async def serve(folder: Path, index: int) -> None:
     """Serve until the supervisor's end of standard input closes."""
-    watchdog = Watchdog(Slate(folder, index))
+    watchdog = Watchdog(WorkerStatus(folder, index))
     server = grpc.aio.server(options=channel.OPTIONS)
     add_WorkerServicer_to_server(Service(watchdog), server)
     server.add_insecure_port(channel.address(folder, index))
     # Decoded JSON has no cycles, so frequent collections would only cost time.
     gc.set_threshold(20_000, 20, 20)
-    heap.reuse_batch_buffers()
+    allocator.reuse_batch_buffers()
     allow_deep_objects()
     watchdog.start()
     try:

@@ -76,7 +76,7 @@ class Session:
             done.unstarted.extend(review.id for review in work.reviews)
         else:
             self._start_all(work, generation, done)
-        self._watchdog.slate.begin(0)
+        self._watchdog.status.begin(0)
         if self._parked:
             self._purge()
         return done
@@ -85,7 +85,7 @@ class Session:
         watched = WatchedFacts() if work.want_lookups else self._watched
         want_results, by_kind = work.want_results, generation.count_by_kind
         keep_passes = by_kind or want_results == wire.ALL_RESULTS
-        begin = self._watchdog.slate.begin
+        begin = self._watchdog.status.begin
         now = monotonic()
         cutoff = now + _BATCH_SECONDS
         audits = []
@@ -143,7 +143,7 @@ class Session:
                     jobs = [job]
                     break
                 sched_yield()  # Whoever wants this core may be holding up an answer.
-                self._watchdog.slate.begin(job.id)
+                self._watchdog.status.begin(job.id)
                 self._advance(job, monotonic(), done)
             jobs = [job for job in jobs if job.head_start]
 
@@ -153,7 +153,7 @@ class Session:
             done.outcomes.add(id=answers.id, late=True)
             return
         now = monotonic()
-        self._watchdog.slate.begin(job.id)
+        self._watchdog.status.begin(job.id)
         waiting = job.evaluation.unfinished
         self._ledger.add_wait(waiting, answers.seconds)
         delays = job.delays = job.delays or {}

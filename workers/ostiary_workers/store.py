@@ -19,7 +19,7 @@ from ostiary.ir.selection import selects
 from ostiary.ir.summary import is_only_audited
 from ostiary.model.errors import BudgetExceeded, InputError
 from ostiary.model.result import Wording
-from ostiary_proto import heap
+from ostiary.process import allocator
 from ostiary_proto import worker_pb2 as wire
 from ostiary_workers.ledger import Ledger
 from ostiary_workers.watchdog import Watchdog
@@ -124,7 +124,7 @@ class Store:
             gc.unfreeze()
             gc.collect()
             gc.freeze()
-            heap.trim()
+            allocator.trim()
 
     def collect_tallies(self) -> None:
         for generation in self.generations.values():

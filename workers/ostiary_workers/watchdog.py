@@ -7,7 +7,7 @@ from types import FrameType
 from ostiary.engine.evaluation import Evaluation
 from ostiary.model.errors import BudgetExceeded
 from ostiary.model.result import PolicyRef
-from ostiary_proto.slate import BEAT_SECONDS, Slate
+from ostiary_proto.worker_status import BEAT_SECONDS, WorkerStatus
 
 # No other review is served meanwhile, so a policy gets no more than this even when the deadline is far.
 _MAX_POLICY_BEATS = round(2.0 / BEAT_SECONDS)
@@ -26,8 +26,8 @@ class Overtime(BaseException):
 class Watchdog:
     """Set `evaluation` and `deadline` while a review runs, and `compiling` while a policy compiles."""
 
-    def __init__(self, slate: Slate) -> None:
-        self.slate = slate
+    def __init__(self, status: WorkerStatus) -> None:
+        self.status = status
         self.evaluation: Evaluation | None = None
         self.deadline = 0.0
         self.compiling: object = None
@@ -36,8 +36,8 @@ class Watchdog:
         self._beats = self._late_beats = 0
 
     def start(self) -> None:
-        self.slate.clear()
-        self.slate.beat()
+        self.status.clear()
+        self.status.beat()
         signal.signal(signal.SIGALRM, self._beat)
         signal.setitimer(signal.ITIMER_REAL, BEAT_SECONDS, BEAT_SECONDS)
 
@@ -45,7 +45,7 @@ class Watchdog:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
     def _beat(self, _signal: int, _frame: FrameType | None) -> None:
-        self.slate.beat()
+        self.status.beat()
         work = self.evaluation or self.compiling
         policy = self.evaluation.running if self.evaluation else None
         same = work is self._seen
@@ -54,7 +54,7 @@ class Watchdog:
         self._late_beats = (self._late_beats if same else 0) + (time.monotonic() > self.deadline)
         self._seen, self._seen_policy = work, policy
         if policy and policy.name:
-            self.slate.name_policy(str(policy))
+            self.status.name_policy(str(policy))
             if self._beats >= _MAX_POLICY_BEATS or (self._beats and self._late_beats):
                 self.evaluation = None
                 raise Overtime(policy, self._beats * BEAT_SECONDS)

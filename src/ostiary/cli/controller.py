@@ -7,7 +7,7 @@ from ostiary.cli.flags.images import add_image_flags
 from ostiary.cli.flags.values import UsageError, seconds
 from ostiary.cli.network_flags import host, port
 from ostiary.cli.report_flags import add_report_flags, check_report_flags
-from ostiary_gateway.logs import LEVELS
+from ostiary.process.logs import LEVELS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -85,7 +85,7 @@ def _parse(command: str, parser: argparse.ArgumentParser, words: list[str]) -> a
     repeated, idle = list(overridden(flags)), list(idle_flags(command, flags, arguments))
     if command in _SERVERS and (repeated or idle):
         # The chart's extraArgs come after its own, and a gateway that refuses to start blocks a cluster.
-        from ostiary_gateway import logs
+        from ostiary.process import logs
 
         logs.start_logging(arguments.log_level)
         for problem in (*(f"{each}; the last counts" for each in repeated), *idle):

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from ostiary.cli.flags.values import UsageError
-from ostiary_gateway.logs import LEVELS, start_logging
+from ostiary.process.logs import LEVELS, start_logging
 
 _EXAMPLES = """examples:
   ostiary worker --socket-dir /run/ostiary --workers 4
@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     import asyncio
 
-    from ostiary_gateway.supervisor import supervise_until_signal
+    from ostiary_gateway.pool.supervisor import supervise_until_signal
 
     start_logging(arguments.log_level)
     asyncio.run(supervise_until_signal(socket_folder(arguments.socket_dir), arguments.workers))

@@ -29,8 +29,8 @@ from ostiary.kube.client import Client
 from ostiary.kube.lease import Election, new_identity
 from ostiary.kube.watch import Backoff
 from ostiary.model.errors import OstiaryError
+from ostiary.process.logs import start_logging
 from ostiary.servers.reports import read_report_files, reporting
-from ostiary_gateway.logs import start_logging
 from ostiary_proto.handover_link import listening
 
 log = logging.getLogger(__name__)

@@ -12,16 +12,17 @@ from ostiary.cli.flags.images import image_settings
 from ostiary.facts.http_calls import HttpCalls
 from ostiary.facts.images import ImageFacts
 from ostiary.model.errors import InputError, Origin, OstiaryError
+from ostiary.process import logs
+from ostiary.process.signals import on_ctrl_c, on_stop_signal
 from ostiary.servers import recorder as serve_record
 from ostiary.servers.demo import write_demo
 from ostiary.servers.policy_files import PolicyFiles
 from ostiary.starter import starter_folder
-from ostiary_gateway import logs, tls
-from ostiary_gateway.file_changes import changes, stamp
+from ostiary_gateway.files.changes import changes, stamp
+from ostiary_gateway.http import tls
 from ostiary_gateway.memory import settle_memory
 from ostiary_gateway.service import Service
 from ostiary_gateway.settings import Settings
-from ostiary_gateway.signals import on_ctrl_c, on_stop_signal
 
 
 async def serve(settings: Settings, arguments: argparse.Namespace) -> None:
@@ -102,7 +103,7 @@ def _read_credentials(arguments: argparse.Namespace, current: tls.Credentials | 
 
 def _trace(gateway: Service, settings: Settings, stack: contextlib.ExitStack) -> None:
     try:
-        from ostiary_gateway.tracing import Tracer
+        from ostiary_gateway.telemetry.tracing import Tracer
     except ModuleNotFoundError:
         raise OstiaryError("--otlp-endpoint needs OpenTelemetry; install `ostiary[traces]`") from None
     gateway.observe(

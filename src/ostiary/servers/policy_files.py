@@ -19,10 +19,10 @@ from ostiary.model.errors import InputError, Origin
 from ostiary.model.lookups import FactSource, HttpCall, ImageCheck, ImageData, Question
 from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json
-from ostiary_gateway import logs
-from ostiary_gateway.file_changes import Stamps, changes, is_empty, is_overwritten, rewritten, stamp
+from ostiary.process import logs
+from ostiary_gateway.files.changes import Stamps, changes, is_empty, is_overwritten, rewritten, stamp
+from ostiary_gateway.files.partial import is_open_for_writing, looks_cut
 from ostiary_gateway.interface import Gateway
-from ostiary_gateway.partial_files import is_open_for_writing, looks_cut
 from ostiary_gateway.service import Service
 
 _Use: TypeAlias = Callable[[Sorted], Awaitable[None]]

@@ -13,7 +13,7 @@ import msgspec
 import orjson
 
 from ostiary.model.errors import InputError, Origin
-from ostiary_gateway import logs
+from ostiary.process import logs
 from ostiary_gateway.interface import Finished, Gateway
 from ostiary_gateway.paths import split_path
 

@@ -27,8 +27,8 @@ from ostiary.kube.client import Client
 from ostiary.model.errors import InputError, Origin
 from ostiary.servers.policy_files import PolicyFiles
 from ostiary_gateway.envelope import Header
-from ostiary_gateway.handover import Handover
 from ostiary_gateway.interface import Gateway
+from ostiary_gateway.telemetry.handover import Handover
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ import pytest
 
 from ostiary.kube.client import Client
 from ostiary.model.errors import OstiaryError
-from ostiary_gateway import handover
+from ostiary_gateway.telemetry import handover
 from tests.support.api_client import wait_for
 
 pytestmark = pytest.mark.cluster

@@ -6,7 +6,7 @@ import urllib.request
 
 import pytest
 
-from ostiary_gateway.self_signed import make_certificate
+from ostiary_gateway.http.self_signed import make_certificate
 from tests.support.api_client import wait_for
 from tests.support.cluster_cases import CEL_API, cel_policy, enforced, forbid_labels, pod, refusal, stored
 from tests.support.gateway import review_of, serving

@@ -7,9 +7,9 @@ from msgspec import Struct
 
 from ostiary.model.lookups import Question
 from ostiary.model.values import Json
+from ostiary_gateway.dispatch.routing import Lane, Target
 from ostiary_gateway.envelope import Envelope
 from ostiary_gateway.interface import Finished
-from ostiary_gateway.routing import Lane, Target
 from ostiary_proto import worker_pb2 as wire
 
 # Shares of the API server's timeout. Rules and lookups are stopped at the first, so that each policy's

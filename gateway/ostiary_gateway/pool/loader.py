@@ -11,10 +11,11 @@ from ostiary.dialects.units import Unit
 from ostiary.ir.summary import PolicySummary
 from ostiary.model.errors import InputError
 from ostiary.model.result import PolicyRef
-from ostiary_gateway import logs, shards
+from ostiary.process import logs
+from ostiary_gateway.dispatch.routing import Table
 from ostiary_gateway.interface import Checked
-from ostiary_gateway.link import BROKEN, Link
-from ostiary_gateway.routing import Table
+from ostiary_gateway.pool import shards
+from ostiary_gateway.pool.stream import BROKEN, Link
 from ostiary_gateway.settings import Settings
 from ostiary_proto import worker_pb2 as wire
 

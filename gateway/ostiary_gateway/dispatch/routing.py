@@ -14,10 +14,10 @@ from ostiary.ir.summary import Phase, PolicySummary
 from ostiary.model.request import Route
 from ostiary.model.result import Action, PolicyRef
 from ostiary_gateway.envelope import Header
-from ostiary_gateway.tally import Histogram, Tally
+from ostiary_gateway.telemetry.counts import Histogram, Tally
 
 if TYPE_CHECKING:
-    from ostiary_gateway.review import Review
+    from ostiary_gateway.dispatch.review import Review
 
 _MAX_LANES = 4096
 _FIRST_GUESS_SECONDS = 0.0005

@@ -7,9 +7,9 @@ from prometheus_client.core import Metric
 
 from ostiary.ir.summary import PolicySummary, RuleSummary
 from ostiary.model.result import Action
-from ostiary_gateway.families import counter, events, gauge, histogram
-from ostiary_gateway.monitor import Reading
-from ostiary_gateway.tally import UNEVALUATED, select
+from ostiary_gateway.telemetry.counts import UNEVALUATED, select
+from ostiary_gateway.telemetry.families import counter, events, gauge, histogram
+from ostiary_gateway.telemetry.monitor import Reading
 from ostiary_proto import series
 
 _RESOURCE = ("resource_kind", "resource_request_operation")

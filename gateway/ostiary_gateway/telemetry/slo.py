@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from ostiary.model.values import JsonObject
 from ostiary_gateway.settings import Objective
-from ostiary_gateway.tally import UNEVALUATED, Counts, select
+from ostiary_gateway.telemetry.counts import UNEVALUATED, Counts, select
 from ostiary_proto import series
 
 WINDOWS = {"5m": 300, "30m": 1800, "1h": 3600, "6h": 21600}

@@ -3,8 +3,8 @@
 from collections import deque
 from collections.abc import Callable
 
-from ostiary_gateway.review import Review
-from ostiary_gateway.routing import Lane
+from ostiary_gateway.dispatch.review import Review
+from ostiary_gateway.dispatch.routing import Lane
 
 _BATCH_SECONDS = 0.005
 _BATCH_BYTES = 1024 * 1024

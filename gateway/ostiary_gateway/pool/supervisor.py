@@ -6,9 +6,9 @@ import sys
 import time
 from pathlib import Path
 
-from ostiary_gateway import logs
-from ostiary_gateway.signals import on_ctrl_c, on_stop_signal
-from ostiary_proto.slate import Slate
+from ostiary.process import logs
+from ostiary.process.signals import on_ctrl_c, on_stop_signal
+from ostiary_proto.worker_status import WorkerStatus
 
 _STUCK_SECONDS = 3.0
 _START_SECONDS = 60.0
@@ -28,20 +28,22 @@ async def supervise(folder: Path, workers: int) -> None:
 async def supervise_until_signal(folder: Path, workers: int) -> None:
     """A Pod's containers get SIGTERM together, so the workers stay until the fronts have drained."""
     signalled = on_stop_signal()
-    slates = [Slate(folder, index) for index in range(workers)]
+    statuses = [WorkerStatus(folder, index) for index in range(workers)]
     async with asyncio.TaskGroup() as group:
         pool = group.create_task(supervise(folder, workers))
         await signalled.wait()
         hurried = on_ctrl_c()
         logs.info("draining")
         give_up = time.monotonic() + _MAX_DRAIN_SECONDS
-        while any(slate.fronts for slate in slates) and time.monotonic() < give_up and not hurried.is_set():
+        while (
+            any(status.fronts for status in statuses) and time.monotonic() < give_up and not hurried.is_set()
+        ):
             await asyncio.sleep(_LOOK_SECONDS)
         pool.cancel()
 
 
 async def _keep_running(folder: Path, index: int) -> None:
-    slate = Slate(folder, index)
+    status = WorkerStatus(folder, index)
     pause = 0.0
     while True:
         started = time.monotonic()
@@ -54,7 +56,7 @@ async def _keep_running(folder: Path, index: int) -> None:
         )
         logs.info("worker started", worker=index, pid=process.pid)
         try:
-            await _watch(process, slate, index, started)
+            await _watch(process, status, index, started)
         finally:
             with contextlib.suppress(ProcessLookupError):
                 process.kill()
@@ -65,18 +67,22 @@ async def _keep_running(folder: Path, index: int) -> None:
         await asyncio.sleep(pause)
 
 
-async def _watch(process: asyncio.subprocess.Process, slate: Slate, index: int, started: float) -> None:
+async def _watch(
+    process: asyncio.subprocess.Process, status: WorkerStatus, index: int, started: float
+) -> None:
     """Return when the process has ended or is stuck."""
     ended = asyncio.ensure_future(process.wait())
     # Looks are counted, not seconds: when the whole machine pauses, the worker is not to blame.
     silent_looks = 0
     try:
         while not (await asyncio.wait([ended], timeout=_LOOK_SECONDS))[0]:
-            silence = slate.silence
+            silence = status.silence
             starting = silence is None or silence > time.monotonic() - started
             silent_looks = silent_looks + 1 if silence is None or silence > _LOOK_SECONDS else 0
             if silent_looks * _LOOK_SECONDS > (_START_SECONDS if starting else _STUCK_SECONDS):
-                logs.warning("worker stuck", worker=index, pid=process.pid, policy=slate.policy(slate.review))
+                logs.warning(
+                    "worker stuck", worker=index, pid=process.pid, policy=status.policy(status.review)
+                )
                 return
     finally:
         ended.cancel()

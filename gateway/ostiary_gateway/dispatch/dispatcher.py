@@ -7,18 +7,18 @@ from time import monotonic, monotonic_ns
 from msgspec.structs import replace
 
 from ostiary.model.result import PolicyRef
-from ostiary_gateway.backlog import Backlog
-from ostiary_gateway.closer import Closer
-from ostiary_gateway.confinement import Confinement
+from ostiary_gateway.dispatch.backlog import Backlog
+from ostiary_gateway.dispatch.lookups import Lookups
+from ostiary_gateway.dispatch.reservation import Confinement
+from ostiary_gateway.dispatch.responses import Closer
+from ostiary_gateway.dispatch.review import SMALL_BYTES, WORKER_SHARE, Review
+from ostiary_gateway.dispatch.routing import Lane, Router, Table, Target
 from ostiary_gateway.envelope import ALLOWED, Envelope
+from ostiary_gateway.http.replies import text_reply
 from ostiary_gateway.interface import Filter
-from ostiary_gateway.link import Link
-from ostiary_gateway.lookups import Lookups
-from ostiary_gateway.replies import text_reply
-from ostiary_gateway.review import SMALL_BYTES, WORKER_SHARE, Review
-from ostiary_gateway.routing import Lane, Router, Table, Target
+from ostiary_gateway.pool.stream import Link
 from ostiary_gateway.settings import Settings
-from ostiary_gateway.tally import Counts, Outcome, Tally
+from ostiary_gateway.telemetry.counts import Counts, Outcome, Tally
 from ostiary_proto import worker_pb2 as wire
 
 _MAX_OPEN_BYTES = 128 * 1024 * 1024
@@ -55,7 +55,7 @@ class Dispatcher:
         self._spread = spread
         self._connection_changed = connection_changed
         self._loop = asyncio.get_running_loop()
-        self._last_id = (front << 56) | (monotonic_ns() % (1 << 55))  # Fronts share the workers' slates.
+        self._last_id = (front << 56) | (monotonic_ns() % (1 << 55))  # Fronts share the workers' statuses.
         self._backlog = Backlog()
         self._confinement = Confinement()
         self._open: dict[int, Review] = {}
@@ -167,7 +167,7 @@ class Dispatcher:
 
     def connection_changed(self, link: Link) -> None:
         if not link.connected:
-            running = link.slate.review
+            running = link.status.review
             for review in reversed(list(link.held.values())):
                 review.losses += 1
                 self._retry(link, review, guilty=review.id == running)
@@ -258,7 +258,7 @@ class Dispatcher:
             self.tally.counts["bad_requests", "400"] += 1
             review.reply.set_result(text_reply(400, f"the body is not valid JSON: {outcome.malformed}"))
         elif outcome.late:
-            self.closer.give_up(review, Outcome.TIMEOUT, "timed out", link.slate.policy(review.id))
+            self.closer.give_up(review, Outcome.TIMEOUT, "timed out", link.status.policy(review.id))
         else:
             self.closer.give_up(review, Outcome.FAILED, f"had an internal error ({outcome.failure})")
 
@@ -286,7 +286,7 @@ class Dispatcher:
                 now = monotonic()
                 self._quarantined = {key: until for key, until in self._quarantined.items() if until > now}
                 self._quarantined[_identity(review)] = now + _QUARANTINE_SECONDS
-            self.closer.give_up(review, Outcome.FAILED, "lost its workers", link.slate.policy(review.id))
+            self.closer.give_up(review, Outcome.FAILED, "lost its workers", link.status.policy(review.id))
 
     def _requeue(self, review: Review, *, first: bool = True) -> None:
         if review.id in self._open:
@@ -303,7 +303,7 @@ class Dispatcher:
         now = monotonic()
         for link in self.links:
             if link.held and link.sent and now - link.sent > _RECALL_SECONDS:
-                if running := link.held.get(link.slate.review):
+                if running := link.held.get(link.status.review):
                     self._confinement.consider(running.lane, self._backlog.lanes, now)
                 self._recall(link)
         if self._confinement.relent() or any(lane.is_answered for lane in self._backlog.lanes):
@@ -312,7 +312,7 @@ class Dispatcher:
         for review in overdue:
             holder = next((link for link in self.links if link.held.pop(review.id, None)), None)
             if self._release(review):
-                culprit = holder.slate.policy(review.id) if holder else ""
+                culprit = holder.status.policy(review.id) if holder else ""
                 self.closer.give_up(review, Outcome.TIMEOUT, "timed out", culprit)
         if overdue:  # With no worker to take them, they would stay in their queues.
             for review in self._backlog.take_all():
@@ -320,8 +320,8 @@ class Dispatcher:
 
     def _recall(self, link: Link) -> None:
         """Give other workers the reviews that are stuck behind a slow one, or in a silent worker."""
-        running = link.slate.review
-        silent = (link.slate.silence or 0.0) > _SILENT_SECONDS
+        running = link.status.review
+        silent = (link.status.silence or 0.0) > _SILENT_SECONDS
         others = {other.worker for other in self.links if other is not link and other.connected}
         for review in reversed(list(link.held.values())):
             stuck = review.id != running and review.part != wire.AUDITS  # A batch's audits all run by turns.

@@ -8,9 +8,9 @@ import msgspec
 
 from ostiary.model.lookups import FactSource, LookupFailed, NoSource, Question
 from ostiary.model.values import Json
-from ostiary_gateway import logs
-from ostiary_gateway.review import Review
-from ostiary_gateway.tally import Counts
+from ostiary.process import logs
+from ostiary_gateway.dispatch.review import Review
+from ostiary_gateway.telemetry.counts import Counts
 from ostiary_proto import worker_pb2 as wire
 
 # Counted for each namespace's policies apart, so that a tenant cannot use up the cluster's share.

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from ostiary.model.lookups import Question
 from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json, JsonObject
-from ostiary_gateway import logs
+from ostiary.process import logs
+from ostiary_gateway.dispatch.review import Review
 from ostiary_gateway.envelope import ALLOWED, enclose
+from ostiary_gateway.http.replies import json_reply
 from ostiary_gateway.interface import Finished, Observer
-from ostiary_gateway.replies import json_reply
-from ostiary_gateway.review import Review
 from ostiary_gateway.settings import Settings
-from ostiary_gateway.tally import Counts, Outcome
+from ostiary_gateway.telemetry.counts import Counts, Outcome
 from ostiary_proto import worker_pb2 as wire
 from ostiary_proto.series import BUCKETS
 

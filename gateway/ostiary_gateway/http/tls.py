@@ -99,7 +99,7 @@ def expiry(chain: bytes, folder: Path) -> float:
 
 def self_signed(host: str) -> tuple[bytes, bytes]:
     """Make a certificate and its key, in a process of its own so that the library's memory is returned."""
-    command = [sys.executable, "-P", "-m", "ostiary_gateway.self_signed", host]
+    command = [sys.executable, "-P", "-m", "ostiary_gateway.http.self_signed", host]
     # In a session of its own, so that Ctrl-C reaches only the gateway.
     made = subprocess.run(command, check=True, stdout=subprocess.PIPE, start_new_session=True)
     chain, _, key = made.stdout.partition(b"\0")

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from ostiary_gateway import logs
-from ostiary_gateway.routing import Lane
+from ostiary.process import logs
+from ostiary_gateway.dispatch.routing import Lane
 
 _COSTLY_SECONDS = 0.1
 _STARVED_SECONDS = 0.25

@@ -14,14 +14,14 @@ from msgspec.structs import replace
 from ostiary.cluster.webhooks.proof_paths import split_proof
 from ostiary.ir.selection import Conversion, is_converted
 from ostiary.model.duration import SECOND, parse_duration
-from ostiary_gateway import logs
-from ostiary_gateway.dispatcher import Dispatcher
+from ostiary.process import logs
+from ostiary_gateway.dispatch.dispatcher import Dispatcher
+from ostiary_gateway.dispatch.review import SMALL_BYTES
+from ostiary_gateway.dispatch.routing import Target
 from ostiary_gateway.envelope import Envelope, asked_resource, decode_envelope, enclose
+from ostiary_gateway.http.replies import closing, json_reply, text_reply
 from ostiary_gateway.interface import Handler
 from ostiary_gateway.paths import split_path
-from ostiary_gateway.replies import closing, json_reply, text_reply
-from ostiary_gateway.review import SMALL_BYTES
-from ostiary_gateway.routing import Target
 from ostiary_gateway.settings import Settings
 
 MAX_BODY_BYTES = 8 * 1024 * 1024

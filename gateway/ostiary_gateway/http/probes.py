@@ -7,9 +7,9 @@ from collections.abc import Callable
 import msgspec
 from aiohttp import web
 
-from ostiary_gateway.monitor import Monitor, Reading
 from ostiary_gateway.settings import Settings
-from ostiary_gateway.slo import slowest_policies
+from ostiary_gateway.telemetry.monitor import Monitor, Reading
+from ostiary_gateway.telemetry.slo import slowest_policies
 
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -46,7 +46,7 @@ async def serve_probes(
 
 
 def _metrics(reading: Reading, settings: Settings) -> bytes:
-    from ostiary_gateway.metrics import exposition
+    from ostiary_gateway.telemetry.metrics import exposition
 
     return exposition(reading, settings)
 

@@ -18,7 +18,7 @@ from ostiary.kube.client import Client
 from ostiary.kube.watch import Backoff
 from ostiary.model.errors import OstiaryError
 from ostiary.model.request import Route
-from ostiary_gateway import logs
+from ostiary.process import logs
 from ostiary_gateway.interface import Checked, Finished
 from ostiary_gateway.paths import split_path
 from ostiary_proto.handover_link import connect

@@ -7,7 +7,7 @@ from ostiary.ir.match import AllOf, AnyOf, Kind, Match, NewOrOld, Resources
 from ostiary.ir.summary import Phase, PolicySummary
 from ostiary.model.kinds import guess_plural
 from ostiary.model.result import PolicyRef
-from ostiary_gateway.tally import Counts
+from ostiary_gateway.telemetry.counts import Counts
 
 ALWAYS_HOT = frozenset({"pods"})
 _REPLICAS = 2

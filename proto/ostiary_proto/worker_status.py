@@ -11,9 +11,9 @@ _BEAT, _REVIEW, _NAMED_FOR, _NAME_LENGTH, _FRONTS = range(5)
 _NAME = 40
 
 
-class Slate:
+class WorkerStatus:
     def __init__(self, folder: Path, worker: int) -> None:
-        descriptor = os.open(folder / f"worker-{worker}.slate", os.O_RDWR | os.O_CREAT, 0o660)
+        descriptor = os.open(folder / f"worker-{worker}.status", os.O_RDWR | os.O_CREAT, 0o660)
         try:
             os.ftruncate(descriptor, _SIZE)
             self._page = mmap.mmap(descriptor, _SIZE)

@@ -6,12 +6,12 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
-from ostiary_gateway.families import Rows, counter, events, gauge, histogram
-from ostiary_gateway.kyverno_metrics import kyverno_families
-from ostiary_gateway.monitor import Reading
 from ostiary_gateway.paths import WEBHOOKS
 from ostiary_gateway.settings import Settings
-from ostiary_gateway.tally import select
+from ostiary_gateway.telemetry.counts import select
+from ostiary_gateway.telemetry.families import Rows, counter, events, gauge, histogram
+from ostiary_gateway.telemetry.kyverno_metrics import kyverno_families
+from ostiary_gateway.telemetry.monitor import Reading
 from ostiary_proto import series
 
 _RULE = ("policy_kind", "policy", "rule")

@@ -7,11 +7,11 @@ from typing import Protocol
 
 import grpc
 
-from ostiary_gateway.review import Review
+from ostiary_gateway.dispatch.review import Review
 from ostiary_proto import channel
 from ostiary_proto import worker_pb2 as wire
-from ostiary_proto.slate import Slate
 from ostiary_proto.worker_pb2_grpc import WorkerStub
+from ostiary_proto.worker_status import WorkerStatus
 
 # What a call raises when its worker is gone.
 BROKEN = (grpc.RpcError, grpc.aio.BaseError, asyncio.InvalidStateError)
@@ -29,7 +29,7 @@ class Traffic(Protocol):
 class Link:
     def __init__(self, folder: Path, worker: int, traffic: Traffic) -> None:
         self.worker = worker
-        self.slate = Slate(folder, worker)
+        self.status = WorkerStatus(folder, worker)
         self.connected = False
         self.connections = 0
         self.generation = 0  # of the batch that is out

@@ -11,15 +11,15 @@ from msgspec import Struct
 
 from ostiary.ir.summary import PolicySummary
 from ostiary.model.result import PolicyRef
-from ostiary_gateway.dispatcher import Dispatcher
+from ostiary_gateway.dispatch.dispatcher import Dispatcher
 from ostiary_gateway.extra_fronts import ExtraFronts
 from ostiary_gateway.interface import Checked
-from ostiary_gateway.link import BROKEN, Link
-from ostiary_gateway.loader import Loader
+from ostiary_gateway.pool.loader import Loader
+from ostiary_gateway.pool.shards import Heat
+from ostiary_gateway.pool.stream import BROKEN, Link
 from ostiary_gateway.settings import Settings
-from ostiary_gateway.shards import Heat
-from ostiary_gateway.slo import SloHistory, Standing
-from ostiary_gateway.tally import Counts, add_up, new_counts
+from ostiary_gateway.telemetry.counts import Counts, add_up, new_counts
+from ostiary_gateway.telemetry.slo import SloHistory, Standing
 from ostiary_proto import worker_pb2 as wire
 
 _READ_SECONDS = 2.0

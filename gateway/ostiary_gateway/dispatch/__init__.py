@@ -1,0 +1,1 @@
+"""A review between its arrival and its answer: queues, deadlines and shedding."""

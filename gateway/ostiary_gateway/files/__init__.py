@@ -1,0 +1,1 @@
+"""Notices when policy and certificate files change, and when they are only partly written."""

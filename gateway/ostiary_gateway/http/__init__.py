@@ -1,0 +1,1 @@
+"""The two ports: TLS, routes and replies."""

@@ -1,0 +1,1 @@
+"""The workers: their processes, their streams, and which policies each one holds."""

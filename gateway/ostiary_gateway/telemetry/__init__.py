@@ -1,0 +1,1 @@
+"""What the gateway tells others: metrics, the SLO, traces and finished reviews."""

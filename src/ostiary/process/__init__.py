@@ -1,0 +1,1 @@
+"""What a long-running process sets up for itself: logs, signals and the allocator."""
