@@ -5,10 +5,10 @@ import os
 import pytest
 from msgspec.structs import replace
 
-from ostiary.dialects.admission.pod_controllers import POD_CONTROLLERS
 from ostiary.dialects.units import Unit
 from ostiary.documents.document import Document
 from ostiary.documents.files import read_documents
+from ostiary.model.pod_controllers import POD_CONTROLLERS
 from ostiary.model.request import request_for
 from ostiary.tools.linting.schemas import Schemas
 from ostiary.tools.migrating.converter import convert

@@ -2,7 +2,10 @@
 
 from msgspec import Struct
 
+from ostiary.model.errors import EvalError
+
 HASHES = ("sha224", "sha256", "sha384", "sha512")
+SECRET_URL = "k8s://"
 FULCIO = "1.3.6.1.4.1.57264.1."
 _EXTENSION_NAMES = """oidcIssuer githubWorkflowTrigger githubWorkflowSha githubWorkflowName
     githubWorkflowRepository githubWorkflowRef - - buildSignerURI buildSignerDigest runnerEnvironment
@@ -75,3 +78,11 @@ class Demand(_Part, frozen=True):
     signer: Signer | None = None
     predicate_type: str = ""
     cached: bool = True
+
+
+def key_or_secret(text: str) -> tuple[str, str]:
+    """Split a written or computed key into its PEM and its Secret. No key must never mean any certificate."""
+    text = text.strip()
+    if not text.removeprefix(SECRET_URL):
+        raise EvalError("the attestor's key is empty")
+    return ("", text.removeprefix(SECRET_URL)) if text.startswith(SECRET_URL) else (text, "")

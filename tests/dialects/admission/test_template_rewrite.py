@@ -1,7 +1,7 @@
 import pytest
 
-from ostiary.dialects.admission.pod_controllers import JOB_TEMPLATE, TEMPLATE
 from ostiary.dialects.admission.template_rewrite import rewrite_expression, rewrite_expressions
+from ostiary.model.pod_controllers import JOB_TEMPLATE, TEMPLATE
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 
-from ostiary.dialects.admission.pod_controllers import POD_CONTROLLERS
 from ostiary.documents.files import read_documents
+from ostiary.model.pod_controllers import POD_CONTROLLERS
 from tests.differential.comparison import Comparison
 from tests.differential.perturbing import as_controller, perturbed
 from tests.differential.programs import kyverno_apply, ostiary_apply

@@ -1,6 +1,6 @@
 """ValidatingPolicies and MutatingPolicies about Pods, on each kind of controller, with and without exceptions."""
 
-from ostiary.dialects.admission.pod_controllers import POD_CONTROLLERS
+from ostiary.model.pod_controllers import POD_CONTROLLERS
 from tests.differential.comparison import Comparison
 from tests.differential.perturbing import as_controller
 from tests.differential.programs import kyverno_apply, ostiary_apply

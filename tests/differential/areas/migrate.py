@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from msgspec.structs import replace
 
-from ostiary.dialects.admission.pod_controllers import POD_CONTROLLERS
 from ostiary.facts.files import FileFacts
+from ostiary.model.pod_controllers import POD_CONTROLLERS
 from ostiary.model.request import request_for
 from ostiary.tools.linting.schemas import Schemas
 from ostiary.tools.migrating import verification

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from ostiary.dialects.admission.pod_controllers import POD_CONTROLLERS
 from ostiary.ir.rights import Right
+from ostiary.model.pod_controllers import POD_CONTROLLERS
 
 _BUILT_IN = {(each.group, name) for each in POD_CONTROLLERS for name in (each.kind, each.resource)}
 

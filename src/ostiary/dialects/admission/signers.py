@@ -5,13 +5,12 @@ import re
 from ostiary.documents.fields import Field
 from ostiary.lang.regex import compile_regex
 from ostiary.model.errors import EvalError
-from ostiary.model.image_demand import EXTENSIONS, Access
+from ostiary.model.image_demand import EXTENSIONS, SECRET_URL, Access
 
 NOTARY = "Notary signatures are not supported; sign with cosign"
 KMS = "KMS keys are not supported; export the key with `cosign public-key` and give it in PEM"
 
 _PEM = re.compile(r"-----BEGIN ([A-Z ]+)-----.*?-----END \1-----", re.DOTALL)
-_SECRET_URL = "k8s://"
 
 
 def read_access(field: Field) -> Access:
@@ -49,19 +48,11 @@ def read_pem(field: Field, label: str) -> str:
 def read_key(field: Field) -> str:
     """A key in PEM, or the `k8s://namespace/name` of a Secret."""
     text = field.text().strip()
-    if text.startswith(_SECRET_URL):
+    if text.startswith(SECRET_URL):
         return text
     if re.match(r"[a-z0-9]+://", text):
         raise field.error(KMS)
     return read_pem(field, "PUBLIC KEY")
-
-
-def key_or_secret(text: str) -> tuple[str, str]:
-    """Split what `read_key` or an expression gave. No key must never come to mean any certificate."""
-    text = text.strip()
-    if not text.removeprefix(_SECRET_URL):
-        raise EvalError("the attestor's key is empty")
-    return ("", text.removeprefix(_SECRET_URL)) if text.startswith(_SECRET_URL) else (text, "")
 
 
 def split_keys(text: str) -> list[str]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from ostiary.dialects.admission.pod_controllers import POD_CONTROLLERS, PodController
 from ostiary.dialects.classic.expressions import CEL_KEYS, DATA_KEYS
 from ostiary.dialects.classic.matching import filters_of, kind_fields, parse_kind
 from ostiary.documents.fields import Field
 from ostiary.lang.jmespath.parser import tokens
 from ostiary.lang.jmespath.templates import MARK, Marked
+from ostiary.model.pod_controllers import POD_CONTROLLERS, PodController
 from ostiary.model.values import Json, JsonObject, dig
 
 ANNOTATION = "pod-policies.kyverno.io/autogen-controllers"

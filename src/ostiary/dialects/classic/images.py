@@ -6,7 +6,6 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from ostiary.dialects.admission.pod_controllers import POD_CONTROLLERS
 from ostiary.dialects.classic.expressions import read_query
 from ostiary.documents.fields import Field
 from ostiary.lang.jmespath.compiler import compile_search
@@ -15,6 +14,7 @@ from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.image_reference import parse_image
 from ostiary.model.patch import escape_token
+from ostiary.model.pod_controllers import POD_CONTROLLERS
 from ostiary.model.values import Json, JsonObject, dig
 
 

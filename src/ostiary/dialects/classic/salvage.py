@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ostiary.dialects.admission.metadata import is_scored
-from ostiary.dialects.admission.pod_controllers import PodController
 from ostiary.dialects.classic import autogen
 from ostiary.dialects.classic.expressions import expressions_in
 from ostiary.dialects.classic.matching import parse_kind, read_block
@@ -27,6 +26,7 @@ from ostiary.dialects.salvage import (
 from ostiary.documents.fields import Field
 from ostiary.ir.policy import Policy, Rule, Triggers
 from ostiary.model.errors import InputError
+from ostiary.model.pod_controllers import PodController
 from ostiary.model.result import PolicyRef, Wording
 from ostiary.model.values import Json, JsonObject, dig
 

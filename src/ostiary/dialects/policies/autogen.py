@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from ostiary.backends.python.compiled import CompiledEdit as Step
 from ostiary.dialects.admission.expressions import expression_fields
-from ostiary.dialects.admission.pod_controllers import JOB_TEMPLATE, POD_CONTROLLERS, TEMPLATE, PodController
 from ostiary.dialects.admission.template_rewrite import rewrite_expressions
 from ostiary.dialects.policies.settings import enabled
 from ostiary.documents.fields import Field, suggest
@@ -18,6 +17,7 @@ from ostiary.lang.program import CompiledBinding as Binding
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
 from ostiary.model.patch import apply_patch
+from ostiary.model.pod_controllers import JOB_TEMPLATE, POD_CONTROLLERS, TEMPLATE, PodController
 from ostiary.model.values import Json, JsonObject, dig
 
 _CONTROLLERS = {each.resource: each for each in POD_CONTROLLERS if each.group}

@@ -12,7 +12,7 @@ from ostiary.lang.cel.environment import Environment
 from ostiary.lang.cel.values import type_name
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.image_demand import HASHES, Identity, Proofs, Signer
+from ostiary.model.image_demand import HASHES, Identity, Proofs, Signer, key_or_secret
 
 _FORMS = ("key", "certificate", "keyless")
 _LOG_KEYS = ("url", "rekorPubKey", "ctLogPubKey", "tsaCertChain", "insecureIgnoreTlog", "insecureIgnoreSCT")
@@ -119,7 +119,7 @@ def _key(field: Field, environment: Environment) -> Callable[[Scope, Signer], Si
     hash_name = field["hashAlgorithm"].choice(HASHES, "sha256")
 
     def complete(scope: Scope, base: Signer) -> Signer:
-        key, secret = signers.key_or_secret(text(scope))
+        key, secret = key_or_secret(text(scope))
         return replace(base, key=key, key_secret=secret, hash=hash_name)
 
     return complete

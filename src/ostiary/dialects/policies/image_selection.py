@@ -7,7 +7,6 @@ from functools import lru_cache
 from msgspec import Struct
 
 from ostiary.dialects.admission.expressions import read_expression
-from ostiary.dialects.admission.pod_specs import POD_SPECS, pod_spec_of
 from ostiary.dialects.policies.image_attestors import named_items
 from ostiary.documents.fields import Field
 from ostiary.lang.cel.declarations import strings
@@ -20,6 +19,7 @@ from ostiary.lang.regex import searcher
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.image_reference import DEFAULT_REGISTRY, ImageReference, parse_image
+from ostiary.model.pod_controllers import POD_SPECS, pod_spec_of
 from ostiary.model.values import Json, dig
 
 _GROUPS = ("containers", "initContainers", "ephemeralContainers")

@@ -10,7 +10,6 @@ from ostiary.backends.python.compiled import CompiledCheck as Check
 from ostiary.backends.python.compiled import CompiledEdit as Step
 from ostiary.dialects.admission.expressions import read_audit_annotations, read_conditions
 from ostiary.dialects.admission.metadata import read_spec
-from ostiary.dialects.admission.pod_specs import pod_spec_of
 from ostiary.dialects.admission.signers import read_access
 from ostiary.dialects.admission.validations import fails_closed, read_actions, read_validations
 from ostiary.dialects.policies import image_functions
@@ -31,6 +30,7 @@ from ostiary.lang.program import CompiledBinding as Binding
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
 from ostiary.model.image_demand import Access
+from ostiary.model.pod_controllers import pod_spec_of
 from ostiary.model.result import Finding, Status, Wording
 from ostiary.model.values import Json
 

@@ -5,7 +5,6 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from ostiary.dialects.admission.pod_controllers import JOB_TEMPLATE, PodController
 from ostiary.dialects.classic import autogen
 from ostiary.dialects.classic.conditions import read_v2_conditions
 from ostiary.dialects.classic.references import resolve_references
@@ -16,6 +15,7 @@ from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
 from ostiary.model import wildcard
 from ostiary.model.errors import InputError
+from ostiary.model.pod_controllers import JOB_TEMPLATE, PodController
 from ostiary.model.request import OPERATIONS
 from ostiary.model.values import JsonObject
 from ostiary.tools.linting.schemas import Schemas

@@ -4,7 +4,7 @@ from functools import reduce
 
 from msgspec.structs import replace
 
-from ostiary.dialects.admission.pod_controllers import JOB_TEMPLATE, TEMPLATE
+from ostiary.model.pod_controllers import JOB_TEMPLATE, TEMPLATE
 from ostiary.tools.migrating.code import Unconvertible, literal
 from ostiary.tools.migrating.translator import Findings, Translator
 from ostiary.tools.migrating.values import Value

@@ -8,7 +8,7 @@ from typing import Final, TypeAlias
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ostiary.dialects.admission.pod_controllers import POD_CONTROLLERS
+from ostiary.model.pod_controllers import POD_CONTROLLERS
 from ostiary.model.values import Json
 from ostiary.model.wildcard import has_wildcard
 from ostiary.tools.migrating.code import (

@@ -14,7 +14,7 @@ from ostiary.lang.jmespath.compiler import compile_node
 from ostiary.lang.jmespath.templates import parse_text
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.image_demand import HASHES, Identity, Proofs, Signer
+from ostiary.model.image_demand import HASHES, Identity, Proofs, Signer, key_or_secret
 from ostiary.model.values import Json
 
 _FORMS = ("keys", "certificates", "keyless", "attestor")
@@ -194,5 +194,5 @@ def _filler(value: Json) -> Callable[[Scope], Json]:
 def _one_per_key(signer: Signer) -> tuple[Signer, ...]:
     if not signer.key:
         return (signer,)
-    key, secret = signers.key_or_secret(signer.key)
+    key, secret = key_or_secret(signer.key)
     return tuple(replace(signer, key=each, key_secret=secret) for each in signers.split_keys(key))

@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from ostiary.backends.python.compiled import CompiledCheck as Check
 from ostiary.backends.python.compiled import CompiledEdit as Step
-from ostiary.dialects.admission.pod_specs import pod_spec_of
 from ostiary.dialects.classic.images import Extractors, images_in, read_extractors
 from ostiary.dialects.classic.validate import read_overrides
 from ostiary.dialects.classic.verification.requirements import Requirement, read_requirement
@@ -21,6 +20,7 @@ from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.image_demand import Access
 from ostiary.model.patch import apply_patch, split_pointer
+from ostiary.model.pod_controllers import pod_spec_of
 from ostiary.model.result import Action, Finding, Status
 from ostiary.model.values import Json, JsonObject, dig
 from ostiary.model.wildcard import matches

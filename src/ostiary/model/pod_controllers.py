@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from ostiary.model.values import Json, dig
+
 TEMPLATE = ("spec", "template")
 JOB_TEMPLATE = ("spec", "jobTemplate", "spec", "template")
 
@@ -23,3 +25,9 @@ POD_CONTROLLERS = (
     PodController("batch", "v1", "jobs", "Job"),
     PodController("", "v1", "replicationcontrollers", "ReplicationController"),
 )
+POD_SPECS = {"Pod": ("spec",)} | {each.kind: (*each.template, "spec") for each in POD_CONTROLLERS}
+
+
+def pod_spec_of(subject: Json) -> Json:
+    path = POD_SPECS.get(str(dig(subject, "kind")))
+    return dig(subject, *path) if path else None
