@@ -2,12 +2,12 @@
 
 import pytest
 
+from ostiary.analysis.schemas import Schemas
 from ostiary.documents.yaml_writer import dump_yaml
 from ostiary.facts.files import FileFacts
 from ostiary.model.request import request_for
-from ostiary.tools.linting.schemas import Schemas
 from ostiary.tools.migrating.converter import convert
-from ostiary.tools.migrating.verification import Comparison, describe
+from ostiary.tools.migrating.verifying.comparison import SideBySide, describe
 from tests.support.classic_policies import classic, of_kinds
 from tests.support.command import ostiary, write
 from tests.support.control_plane import ControlPlane
@@ -44,7 +44,7 @@ def test_each_has_the_originals_effect_on_its_suites_resources(catalogue):
     tried, differing = 0, []
     for folder, conversion in catalogue:
         for suite in () if conversion.refusals else suites_of(folder):
-            comparison, facts = Comparison(conversion), FileFacts(cluster_of(suite), complete=True)
+            comparison, facts = SideBySide(conversion), FileFacts(cluster_of(suite), complete=True)
             for subject in suite.subjects:
                 for operation in ("CREATE", "UPDATE", "DELETE"):
                     request = request_for(subject.body, operation, user=suite.user.info or _USER)

@@ -5,15 +5,15 @@ import os
 import pytest
 from msgspec.structs import replace
 
+from ostiary.analysis.schemas import Schemas
 from ostiary.dialects.units import Unit
 from ostiary.documents.document import Document
 from ostiary.documents.files import read_documents
 from ostiary.model.pod_controllers import POD_CONTROLLERS
 from ostiary.model.request import request_for
-from ostiary.tools.linting.schemas import Schemas
 from ostiary.tools.migrating.converter import convert
-from ostiary.tools.migrating.kyverno_program import find_kyverno
-from ostiary.tools.migrating.kyverno_verification import check_in_kyverno
+from ostiary.tools.migrating.kyverno.program import find_kyverno
+from ostiary.tools.migrating.kyverno.trials import check_in_kyverno
 from tests.differential.areas.migrate import comparisons, in_controller
 from tests.support.cel_policies import resource
 from tests.support.classic_policies import classic, classic_exception, condition, of_kinds, yaml

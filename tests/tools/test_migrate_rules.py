@@ -2,15 +2,15 @@
 
 import pytest
 
+from ostiary.analysis.schemas import Schemas
+from ostiary.backends.cel.text.layout import lay_out
 from ostiary.dialects.units import Unit
 from ostiary.documents.document import Document
 from ostiary.facts.files import FileFacts
 from ostiary.model.request import request_for
-from ostiary.tools.linting.schemas import Schemas
 from ostiary.tools.migrating.converter import convert
-from ostiary.tools.migrating.layout import lay_out
-from ostiary.tools.migrating.samples import derived_requests
-from ostiary.tools.migrating.verification import Comparison
+from ostiary.tools.migrating.verifying.comparison import SideBySide
+from ostiary.tools.migrating.verifying.samples import derived_requests
 from tests.support.cel_policies import resource
 from tests.support.classic_policies import classic, classic_exception, condition, of_kinds, yaml
 
@@ -27,7 +27,7 @@ def converted(*bodies, **options):
 def differences(*bodies):
     policy, *exceptions = conversions = converted(*bodies)
     assert [str(refusal) for each in conversions for refusal in each.refusals] == []
-    comparison, facts = Comparison(policy, exceptions), FileFacts([SETTINGS], complete=True)
+    comparison, facts = SideBySide(policy, exceptions), FileFacts([SETTINGS], complete=True)
     rules, namespace = policy.rules, policy.unit.ref.namespace
     requests = [request for rule in rules for request in derived_requests(rule, 40, namespace)]
     return [
@@ -275,7 +275,7 @@ def assert_exact_on(rules, objects):
     body["metadata"]["annotations"] = {"pod-policies.kyverno.io/autogen-controllers": "none"}
     (conversion,) = converted(body)
     assert conversion.is_exact, conversion.notes
-    comparison, facts = Comparison(conversion), FileFacts([SETTINGS], complete=True)
+    comparison, facts = SideBySide(conversion), FileFacts([SETTINGS], complete=True)
     for body in objects:
         assert list(comparison.differences(request_for(body), facts)) == [], body
 
@@ -471,7 +471,7 @@ def test_an_exception_for_pods_does_not_excuse_their_ephemeral_containers():
     )
     debugged = annotated() | {"spec": {"containers": [], "ephemeralContainers": [{"name": "debug"}]}}
     request = request_for(debugged, "UPDATE", old_object=annotated(), subresource="ephemeralcontainers")
-    comparison, facts = Comparison(policy, [exception]), FileFacts([], complete=True)
+    comparison, facts = SideBySide(policy, [exception]), FileFacts([], complete=True)
     assert comparison.original_effect(request, facts).verdicts == {"r": "denied"}
     assert list(comparison.differences(request, facts)) == []
 

@@ -5,8 +5,8 @@ import os
 
 import pytest
 
+from ostiary.analysis.schemas import TABLE, type_of
 from ostiary.model.kinds import resource_of
-from ostiary.tools.linting.schemas import TABLE, type_of
 
 SCALAR_OR_FREE = ("Quantity", "IntOrString", "RawExtension", "FieldsV1", "JSON", "JSONSchemaProps")
 

@@ -3,18 +3,18 @@
 import argparse
 import sys
 
+from ostiary.analysis.schemas import ANY, KnownKind, Schemas
 from ostiary.cli.flags.values import UsageError
-from ostiary.cli.migrate_verify import Verifier
 from ostiary.dialects.units import sort_documents
 from ostiary.documents.yaml_writer import dump_yaml
 from ostiary.model.errors import InputError
 from ostiary.model.values import JsonObject
 from ostiary.tools.inputs.policy_files import read_policy_files
 from ostiary.tools.inputs.resources import read_objects
-from ostiary.tools.linting.schemas import ANY, KnownKind, Schemas
-from ostiary.tools.migrating.conversions import Conversion
 from ostiary.tools.migrating.converter import convert
-from ostiary.tools.migrating.kyverno_program import Kyverno, find_kyverno
+from ostiary.tools.migrating.kyverno.program import Kyverno, find_kyverno
+from ostiary.tools.migrating.verifier import Verifier
+from ostiary.tools.migrating.writing.conversions import Migration
 from ostiary.tools.terminal import one_line, warn
 
 _EXAMPLES = """examples:
@@ -88,7 +88,7 @@ def run(arguments: argparse.Namespace) -> int:
     return int(not all(each.is_exact for each in conversions) or differing > 0 or bool(faults))
 
 
-def _report(conversions: list[Conversion]) -> None:
+def _report(conversions: list[Migration]) -> None:
     harmless: dict[str, list[str]] = {}
     for conversion in conversions:
         for refusal in conversion.refusals:
@@ -103,7 +103,7 @@ def _report(conversions: list[Conversion]) -> None:
         print(one_line(f"Note: {first}{more}: {note}"), file=sys.stderr)
 
 
-def _as_yaml(conversion: Conversion) -> str:
+def _as_yaml(conversion: Migration) -> str:
     notes = "".join(f"# Note: {one_line(note)}\n" for note in conversion.notes)
     return notes + "---\n".join(map(dump_yaml, conversion.documents))
 

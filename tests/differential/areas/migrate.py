@@ -8,15 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 from msgspec.structs import replace
 
+from ostiary.analysis.schemas import Schemas
 from ostiary.facts.files import FileFacts
 from ostiary.model.pod_controllers import POD_CONTROLLERS
 from ostiary.model.request import request_for
-from ostiary.tools.linting.schemas import Schemas
-from ostiary.tools.migrating import verification
 from ostiary.tools.migrating.converter import convert
-from ostiary.tools.migrating.kyverno_program import find_kyverno
-from ostiary.tools.migrating.kyverno_verification import check_in_kyverno
-from ostiary.tools.migrating.samples import USER, derived_requests
+from ostiary.tools.migrating.kyverno.program import find_kyverno
+from ostiary.tools.migrating.kyverno.trials import check_in_kyverno
+from ostiary.tools.migrating.verifying.comparison import SideBySide
+from ostiary.tools.migrating.verifying.samples import USER, derived_requests
 from tests.differential.comparison import Comparison
 from tests.support.migrated_catalogue import catalogue_files, classic_units, cluster_of, suites_of
 from tests.support.needs import program
@@ -56,7 +56,7 @@ def requests_for(policy, suites, facts, rng):
     for rule in policy.rules:
         requests += derived_requests(rule, DERIVED_PER_RULE, namespace, ["CREATE"], rng.random())
     rng.shuffle(requests)
-    judge, kinds = verification.Comparison(policy), {each.kind for each in POD_CONTROLLERS}
+    judge, kinds = SideBySide(policy), {each.kind for each in POD_CONTROLLERS}
     return [
         *judge.telling((each for each in requests if each.route.kind in kinds), facts, 1),
         *judge.telling((each for each in requests if each.route.kind not in kinds), facts, 2),
@@ -77,7 +77,7 @@ def comparisons(name, policy, check):
     yield Comparison(name, "loads", check.refusal or check.not_run or "loads")
     if check.refusal:
         return
-    judge = verification.Comparison(policy)
+    judge = SideBySide(policy)
     for trial in check.trials:
         case = (name, trial.request.object, check.original_not_run, *trial.messages)
         differences = list(judge.between(trial.request, trial.before, trial.after))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TypeAlias
 
+from ostiary.analysis.schemas import ANY, Schemas
 from ostiary.documents.fields import Field, suggest
 from ostiary.ir.match import AnyOf, Match
 from ostiary.lang.cel.tree import (
@@ -21,7 +22,6 @@ from ostiary.lang.cel.tree import (
 from ostiary.tools.linting.expressions import MACROS, PAIR_MACROS, expressions_in
 from ostiary.tools.linting.problems import Problem
 from ostiary.tools.linting.reach import WHOLE, can_hold, is_unknown, known_kinds, named_routes
-from ostiary.tools.linting.schemas import ANY, Schemas
 
 Types: TypeAlias = frozenset[str]  # what a value may be; with ANY among them, nothing is known
 Names: TypeAlias = dict[str, Types]

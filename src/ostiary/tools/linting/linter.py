@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from ostiary.analysis.schemas import Schemas
 from ostiary.dialects.units import NATIVE_GROUP, Unit
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
@@ -20,7 +21,6 @@ from ostiary.tools.linting.match_checks import check_matches
 from ostiary.tools.linting.mutation_checks import check_mutations
 from ostiary.tools.linting.probes import Probe
 from ostiary.tools.linting.problems import Problem
-from ostiary.tools.linting.schemas import Schemas
 
 
 def lint(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ostiary.analysis.schemas import Schemas
 from ostiary.documents.document import Document
 from ostiary.documents.fields import suggest
 from ostiary.ir.effects import Mutate
@@ -14,7 +15,6 @@ from ostiary.model.wildcard import has_wildcard
 from ostiary.tools.linting.conditions import constant_value
 from ostiary.tools.linting.problems import Problem
 from ostiary.tools.linting.reach import can_hold, can_match, leaves, routes_to
-from ostiary.tools.linting.schemas import Schemas
 
 # Kinds that reach admission although no API server lists them, or that older ones served.
 _UNLISTED = ("podsecuritypolicies", "bindings")

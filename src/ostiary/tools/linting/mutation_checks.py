@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from ostiary.analysis.schemas import ANY, Schemas
 from ostiary.documents.fields import Field
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.snapshot import Snapshot
@@ -19,7 +20,6 @@ from ostiary.tools.linting.gitops import check_drift
 from ostiary.tools.linting.probes import Path, Probe, Trial, differences, probes_of, show_path, try_rule
 from ostiary.tools.linting.problems import Problem
 from ostiary.tools.linting.reach import can_hold, is_unknown, known_kinds, leaves, named_routes, routes_to
-from ostiary.tools.linting.schemas import ANY, Schemas
 
 _MAX_KINDS = 8  # of a rule that matches many, these say enough
 

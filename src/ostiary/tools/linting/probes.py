@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from ostiary.analysis.schemas import Schemas
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.gates import unmet_condition
 from ostiary.engine.outcomes import edit
@@ -16,7 +17,6 @@ from ostiary.model.kinds import ApiResource
 from ostiary.model.lookups import Facts
 from ostiary.model.request import request_for
 from ostiary.model.values import Json, JsonObject, equal
-from ostiary.tools.linting.schemas import Schemas
 
 # Keys, and for a list's item its index with its name, if it has one.
 Path: TypeAlias = tuple[str | tuple[int, str], ...]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import product
 
+from ostiary.analysis.schemas import KnownKind, Schemas
 from ostiary.ir.match import (
     NOTHING,
     AllOf,
@@ -22,7 +23,6 @@ from ostiary.model import wildcard
 from ostiary.model.kinds import ApiResource, guess_plural
 from ostiary.model.request import OPERATIONS, Route
 from ostiary.model.selectors import Selector
-from ostiary.tools.linting.schemas import KnownKind, Schemas
 
 _UNNAMED = "\0other"  # what a wildcard covers and nothing names
 # The reviews of these subresources carry the whole object.

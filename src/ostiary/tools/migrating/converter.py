@@ -5,6 +5,12 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from ostiary.analysis.schemas import Schemas
+from ostiary.backends.cel.checks.conditions import print_conditions
+from ostiary.backends.cel.expressions.context import request_printer, with_context
+from ostiary.backends.cel.expressions.printer import Findings
+from ostiary.backends.cel.expressions.values import ANY
+from ostiary.backends.cel.text.code import Unprintable
 from ostiary.dialects.classic import autogen
 from ostiary.dialects.classic.conditions import read_v2_conditions
 from ostiary.dialects.classic.references import resolve_references
@@ -18,28 +24,22 @@ from ostiary.model.errors import InputError
 from ostiary.model.pod_controllers import JOB_TEMPLATE, PodController
 from ostiary.model.request import OPERATIONS
 from ostiary.model.values import JsonObject
-from ostiary.tools.linting.schemas import Schemas
-from ostiary.tools.migrating.code import Unconvertible
-from ostiary.tools.migrating.conditions import translate_conditions
-from ostiary.tools.migrating.context import request_translator, with_context
-from ostiary.tools.migrating.conversions import Conversion, Converted
-from ostiary.tools.migrating.generating import convert_generate
-from ostiary.tools.migrating.mutating import convert_mutate
-from ostiary.tools.migrating.mutation_order import order_dependent
-from ostiary.tools.migrating.releases import OLDEST_KYVERNO, too_new
-from ostiary.tools.migrating.selection import Selection
-from ostiary.tools.migrating.translator import Findings
-from ostiary.tools.migrating.validating import convert_validate
-from ostiary.tools.migrating.values import ANY
-from ostiary.tools.migrating.variants import (
+from ostiary.tools.migrating.verifying.mutation_order import order_dependent
+from ostiary.tools.migrating.writing.conversions import MigratedRule, Migration
+from ostiary.tools.migrating.writing.generating import convert_generate
+from ostiary.tools.migrating.writing.mutating import convert_mutate
+from ostiary.tools.migrating.writing.releases import OLDEST_KYVERNO, too_new
+from ostiary.tools.migrating.writing.rules import (
     API_VERSION,
-    Draft,
-    Source,
+    PolicyDraft,
+    RuleSource,
     filled,
     named_conditions,
     object_name,
     variables_of,
 )
+from ostiary.tools.migrating.writing.selection import Coverage
+from ostiary.tools.migrating.writing.validating import convert_validate
 
 ORIGIN_ANNOTATION = "ostiary.io/migrated-from"
 
@@ -54,12 +54,12 @@ _LEFT_BEHIND = (
 
 def convert(
     units: Sequence[Unit], schemas: Schemas, *, keep_existing_violations: bool = True
-) -> list[Conversion]:
+) -> list[Migration]:
     """Convert classic policies, and then the exceptions to them."""
-    done: list[Conversion] = []
+    done: list[Migration] = []
     taken: set[tuple[str, str, str]] = set()
     for unit in sorted(units, key=lambda unit: unit.is_exception):
-        conversion = Conversion(unit, [], [])
+        conversion = Migration(unit, [], [])
         try:
             compile_unit(unit)
             if unit.is_exception:
@@ -75,7 +75,7 @@ def convert(
                 first.found.notes[note] = True
         except InputError as error:
             conversion.refusals.append(error)
-        except Unconvertible as error:
+        except Unprintable as error:
             conversion.refusals.append(InputError(str(error), unit.document.origin()))
         done.append(conversion)
     return done
@@ -85,15 +85,15 @@ def _check(document: JsonObject, taken: set[tuple[str, str, str]]) -> None:
     unit = Unit(Document(document))
     key = (unit.ref.kind, unit.ref.namespace, unit.ref.name)
     if key in taken:
-        raise Unconvertible(f"its new name, {unit.ref}, is another's too; rename the policy or its rule")
+        raise Unprintable(f"its new name, {unit.ref}, is another's too; rename the policy or its rule")
     taken.add(key)
     try:
         compile_unit(unit)
     except InputError as error:
-        raise Unconvertible(f"its CEL form does not compile: {error}") from None
+        raise Unprintable(f"its CEL form does not compile: {error}") from None
 
 
-def _convert_rules(conversion: Conversion, schemas: Schemas, keep_existing_violations: bool) -> None:
+def _convert_rules(conversion: Migration, schemas: Schemas, keep_existing_violations: bool) -> None:
     root = Field.root(conversion.unit.document)
     spec, controllers = root["spec"], autogen.controllers_for(root)
     rules = [resolve_references(rule) for rule in spec["rules"]]
@@ -112,9 +112,9 @@ def _convert_rules(conversion: Conversion, schemas: Schemas, keep_existing_viola
         name = [order, rule["name"].text()] if len(rules) > 1 else []
         try:
             for suffix, each in _with_autogen(rule, controllers):
-                source = Source(spec, each, Findings(schemas), keep_existing_violations)
+                source = RuleSource(spec, each, Findings(schemas), keep_existing_violations)
                 conversion.rules.append(_convert_rule(conversion.unit, source, [*name, suffix]))
-        except Unconvertible as error:
+        except Unprintable as error:
             conversion.refusals.append(rule.error(str(error)))
 
 
@@ -132,18 +132,18 @@ def _with_autogen(rule: Field, controllers: Sequence[PodController]) -> Iterator
             yield suffix, Field(rule.document, rule.path, derived)
 
 
-def _convert_rule(unit: Unit, source: Source, name: Sequence[str]) -> Converted:
+def _convert_rule(unit: Unit, source: RuleSource, name: Sequence[str]) -> MigratedRule:
     rule = source.rule
     if effect_key(rule) not in _CONVERTERS or rule["imageExtractors"].value:
-        raise Unconvertible(
+        raise Unprintable(
             "verifyImages and imageExtractors are not converted; write an ImageValidatingPolicy"
         )
     drafts = list(_CONVERTERS[effect_key(rule)](source))
     documents = [_document(unit, draft, source.found, *name, rule=rule["name"].text()) for draft in drafts]
-    return Converted(rule["name"].text(), documents, source.found, source.selection)
+    return MigratedRule(rule["name"].text(), documents, source.found, source.selection)
 
 
-def _document(unit: Unit, draft: Draft, found: Findings, *name: str, rule: str = "") -> JsonObject:
+def _document(unit: Unit, draft: PolicyDraft, found: Findings, *name: str, rule: str = "") -> JsonObject:
     for lacking in too_new(draft.kind, draft.spec):
         found.notes[f"Kyverno {OLDEST_KYVERNO} cannot load it, since its {draft.kind} has no {lacking}"] = (
             True
@@ -162,13 +162,13 @@ def _document(unit: Unit, draft: Draft, found: Findings, *name: str, rule: str =
     return {"apiVersion": API_VERSION, "kind": draft.kind, "metadata": filled(metadata), "spec": draft.spec}
 
 
-def _cleanup(unit: Unit, schemas: Schemas) -> Converted:
+def _cleanup(unit: Unit, schemas: Schemas) -> MigratedRule:
     spec, found = Field.root(unit.document)["spec"], Findings(schemas)
-    selection = Selection(spec, found, stored=True)
-    bare = request_translator(found, selection.type_name, ["CREATE"])
-    translator = with_context(bare.bind(target=bare.name("request.object")), spec["context"])
-    matched, unexcluded = selection.conditions(translator, ["CREATE"], ())
-    conditions = translate_conditions(translator, read_v2_conditions(spec["conditions"]))
+    selection = Coverage(spec, found, stored=True)
+    bare = request_printer(found, selection.type_name, ["CREATE"])
+    printer = with_context(bare.bind(target=bare.name("request.object")), spec["context"])
+    matched, unexcluded = selection.conditions(printer, ["CREATE"], ())
+    conditions = print_conditions(printer, read_v2_conditions(spec["conditions"]))
     tests = {"match": matched, "exclude": unexcluded} | {
         f"condition-{at}": test for at, test in enumerate(conditions, 1)
     }
@@ -176,20 +176,20 @@ def _cleanup(unit: Unit, schemas: Schemas) -> Converted:
         "schedule": spec["schedule"].value,
         "deletionPropagationPolicy": spec["deletionPropagationPolicy"].value,
         "matchConstraints": selection.constraints(()),
-        "variables": variables_of(translator),
+        "variables": variables_of(printer),
         "conditions": named_conditions(tests),
     }
-    draft = Draft("Namespaced" * bool(unit.ref.namespace) + "DeletingPolicy", filled(written))
-    return Converted("", [_document(unit, draft, found)], found, selection)
+    draft = PolicyDraft("Namespaced" * bool(unit.ref.namespace) + "DeletingPolicy", filled(written))
+    return MigratedRule("", [_document(unit, draft, found)], found, selection)
 
 
-def _exception(unit: Unit, policies: Sequence[Conversion], schemas: Schemas) -> Iterator[Converted]:
+def _exception(unit: Unit, policies: Sequence[Migration], schemas: Schemas) -> Iterator[MigratedRule]:
     spec, found = Field.root(unit.document)["spec"], Findings(schemas)
     if spec["podSecurity"].value:
         raise spec["podSecurity"].error("has no counterpart in a CEL exception")
-    translator = replace(request_translator(found, ANY, OPERATIONS), variables=None)
-    conditions = translate_conditions(translator, read_v2_conditions(spec["conditions"]))
-    tests = {"match": Selection(spec, found).test(spec["match"], translator, OPERATIONS, ())}
+    printer = replace(request_printer(found, ANY, OPERATIONS), variables=None)
+    conditions = print_conditions(printer, read_v2_conditions(spec["conditions"]))
+    tests = {"match": Coverage(spec, found).test(spec["match"], printer, OPERATIONS, ())}
     tests |= {f"condition-{at}": test for at, test in enumerate(conditions, 1)}
     references = [
         {"kind": document["kind"], "name": document["metadata"]["name"]}
@@ -198,13 +198,13 @@ def _exception(unit: Unit, policies: Sequence[Conversion], schemas: Schemas) -> 
         for document in rule.documents
     ]
     if references:
-        draft = Draft(
+        draft = PolicyDraft(
             "PolicyException", filled({"policyRefs": references, "matchConditions": named_conditions(tests)})
         )
-        yield Converted("", [_document(unit, draft, found)], found)
+        yield MigratedRule("", [_document(unit, draft, found)], found)
 
 
-def _exempted_rules(exempted: Field, policies: Sequence[Conversion]) -> list[Converted]:
+def _exempted_rules(exempted: Field, policies: Sequence[Migration]) -> list[MigratedRule]:
     name, patterns = exempted["policyName"], exempted["ruleNames"].texts()
     policy = next(
         (each for each in policies if each.unit.ref.key == name.text() and not each.unit.is_exception), None

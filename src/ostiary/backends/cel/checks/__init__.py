@@ -1,0 +1,1 @@
+"""Prints what is true or false: matches, comparisons, patterns and loops of them."""

@@ -1,0 +1,1 @@
+"""Prints edits as lists of JSONPatch operations."""

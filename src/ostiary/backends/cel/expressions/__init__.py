@@ -1,0 +1,1 @@
+"""Prints what gives a value: JMESPath, templates, and the names that they read."""

@@ -1,0 +1,1 @@
+"""CEL source text: building it, asking about it, and laying it out."""

@@ -1,0 +1,1 @@
+"""Runs old and new in the real `kyverno` program."""

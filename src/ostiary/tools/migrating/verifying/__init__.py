@@ -1,0 +1,1 @@
+"""Runs old and new in Ostiary, on given objects and made-up ones."""

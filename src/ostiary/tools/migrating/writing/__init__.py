@@ -1,0 +1,1 @@
+"""Writes the CEL policies that take the place of a compiled one."""
