@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from ostiary.documents.files import read_documents
 from ostiary.model.pod_controllers import POD_CONTROLLERS
+from ostiary.model.values import dig
 from tests.differential.comparison import Comparison
 from tests.differential.perturbing import as_controller, perturbed
 from tests.differential.programs import kyverno_apply, ostiary_apply
@@ -69,7 +70,12 @@ def _comparisons(policy, objects, theirs):
     for key in sorted(theirs.statuses.keys() | ours.statuses.keys()):
         body, said = by_name[key[2]], (theirs.messages.get(key, ""), ours.messages.get(key, ""))
         statuses = theirs.statuses.get(key), ours.statuses.get(key)
-        row = _autogen_row(policy, body, *statuses) or _foreach_row(*statuses, *said)
+        row = (
+            _autogen_row(policy, body, *statuses)
+            or _metadata_row(body, statuses[0], said[0])
+            or _foreach_row(*statuses, *said)
+            or _order_row(body, theirs.objects.get(key[2]), *statuses)
+        )
         rows[key[2]] = rows.get(key[2]) or row
         yield Comparison({"result": key, "object": body, "said": said}, *statuses, row)
     for name in sorted(theirs.objects.keys() & by_name.keys()):
@@ -92,6 +98,20 @@ def _autogen_row(policy, body, theirs, ours):
         return "autogen-variables"
     writes_metadata = any("Object.metadata" in json.dumps(each) for each in spec["mutations"])
     return "autogen-metadata" if writes_metadata and theirs == "error" else ""
+
+
+def _metadata_row(body, theirs, they_said):
+    templates = (dig(body, *each.template) for each in POD_CONTROLLERS if each.kind == body["kind"])
+    is_bare = any(isinstance(each, dict) and "metadata" not in each for each in templates)
+    return "autogen-no-metadata" if is_bare and theirs == "error" and "key: metadata" in they_said else ""
+
+
+def _order_row(body, after, theirs, ours):
+    """Moving an item is all that Kyverno did."""
+    if (theirs, ours) != ("pass", "skip") or after is None:
+        return ""
+    before, after = _as_stored(body), _as_stored(after)
+    return "merge-keeps-order" if before != after and _unordered(before) == _unordered(after) else ""
 
 
 def _foreach_row(theirs, ours, they_said, we_said):

@@ -1,5 +1,9 @@
 """Every operator of conditions against values of every type, from the policy and from the request."""
 
+import json
+
+from ostiary.model.duration import parse_duration
+from ostiary.model.quantity import parse_quantity
 from tests.differential.classic_cases import condition, holder, rule, statuses
 from tests.differential.comparison import Comparison
 
@@ -101,20 +105,54 @@ def ask(side, variable, written, given, operators):
 
 
 def row_of(case, requested, side, answers, opposite):
-    if answers == ("pass", "fail") and opposite[0] == "pass":
-        return "operands-not-compared"
-    key, value = case["key"], case["value"]
-    if answers == ("fail", "pass") and case["operator"] == "NotIn" and key == [value]:
+    """`answers` are Kyverno's and ours, where "fail" means true; `opposite` are those for the opposite operator."""
+    key, operator, value = case["key"], case["operator"], case["value"]
+    is_pattern = any(sign in str(requested) for sign in "*?") or (side == "value" and requested in RANGES)
+    if answers == ("pass", "fail") and opposite[0] == "pass" and are_unlike(key, operator, value):
+        # Of two opposites just one holds here, unless a requester's pattern counts against them in both.
+        return "operands-not-compared" if opposite[1] == "pass" or is_pattern else ""
+    if answers == ("fail", "pass") and operator == "NotIn" and key == [value]:
         return "notin-own-value"
-    if (case["operator"], type(key), value, answers) == ("AnyNotIn", list, "-5-5", ("fail", "pass")):
+    if (operator, type(key), value, answers) == ("AnyNotIn", list, "-5-5", ("fail", "pass")):
         return "negative-range"
-    if case["operator"] in ("AnyIn", "AllIn", "In", "AnyNotIn", "AllNotIn", "NotIn"):
+    if operator.endswith("In"):
         if any(each in (2000000, [2000000]) for each in (key, value)):
             return "number-as-float"
     elif isinstance(key, list) and key == value and any(type(item) is int for item in key):
         return "number-as-float"
     if "Inf" in (key, value) and any(each in FAMILIES[2] and each[-1] in "smh" for each in (key, value)):
         return "duration-overflow"
-    is_pattern = any(sign in str(requested) for sign in "*?") or (side == "value" and requested in RANGES)
-    stricter = answers == ("pass", "fail") and "Not" in case["operator"] and opposite == ("fail", "fail")
-    return "requester-pattern" if is_pattern and stricter else ""
+    stricter = answers == ("pass", "fail") and "Not" in operator and opposite == ("fail", "fail")
+    return "requester-pattern" if is_pattern and stricter and not is_listed(key, operator, value) else ""
+
+
+def are_unlike(key, operator, value):
+    """The operands that the row names, so that it excuses no other difference."""
+    if operator in ("In", "NotIn"):
+        return not (isinstance(value, list) and is_plain(value))
+    if operator.endswith("In"):
+        listed = decoded(value)
+        is_text = isinstance(listed, str | list) and is_plain(listed)
+        return value in RANGES or not (isinstance(value, list) or is_text)
+    if operator in ("Equals", "NotEquals"):
+        return isinstance(key, str) and isinstance(value, str) and measures(key) - measures(value)
+    return "Duration" not in operator and measures(key) != measures(value)
+
+
+def decoded(value):
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except ValueError:
+        return value
+
+
+def measures(value):
+    if not isinstance(value, str):
+        return set()
+    return {parse for parse in (parse_quantity, parse_duration) if parse(value) is not None}
+
+
+def is_listed(key, operator, value):
+    """Tell whether the key is among the values to the letter, which needs no pattern."""
+    keys, values = (side if isinstance(side, list) else [side] for side in (key, value))
+    return (any if operator == "AllNotIn" else all)(each in values for each in keys)
