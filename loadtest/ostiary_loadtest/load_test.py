@@ -1,11 +1,9 @@
-"""Carries out a load test's plan, and writes its reports."""
+"""Carries out a load test's plan, and judges the result."""
 
-import argparse
 import signal
 import sys
 from contextlib import ExitStack
 from datetime import UTC, datetime
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -17,31 +15,19 @@ from ostiary_loadtest.generator_process import Generator
 from ostiary_loadtest.job import Job
 from ostiary_loadtest.local_gateway import costliest_policies, local_gateway
 from ostiary_loadtest.measurement import measure
-from ostiary_loadtest.plan import Plan, make_plan
-from ostiary_loadtest.report import Report, Run, to_json
+from ostiary_loadtest.options import BenchOptions
+from ostiary_loadtest.plan import make_plan
+from ostiary_loadtest.report import Report, Run
 from ostiary_loadtest.search import find_max
-from ostiary_loadtest.text_report import LiveProgress, to_text
+from ostiary_loadtest.text_report import LiveProgress
 from ostiary_loadtest.tls import check_reachable
 
 
-def load_test(arguments: argparse.Namespace) -> int:
-    plan = make_plan(arguments)
-    report = _run(plan, arguments)
-    print(to_text(report), file=sys.stderr if arguments.json == "-" else sys.stdout)
-    if arguments.json == "-":
-        sys.stdout.buffer.write(to_json(report))
-    elif arguments.json:
-        Path(arguments.json).write_bytes(to_json(report))
-    if arguments.html:
-        from ostiary_loadtest.html_report import to_html
-
-        Path(arguments.html).write_text(to_html(report), encoding="utf-8")
-    return 0 if report.passed else 1
-
-
-def _run(plan: Plan, arguments: argparse.Namespace) -> Report:
+def load_test(options: BenchOptions) -> Report:
+    plan = make_plan(options)
     started = datetime.now(UTC).isoformat(timespec="seconds")
-    endpoint, pid, metrics_url = plan.endpoint, arguments.pid, arguments.metrics_url
+    endpoint = plan.endpoint
+    pid, metrics_url = (options.pid, options.metrics_url) if endpoint else (None, None)
     progress = LiveProgress(sys.stderr)
     with ExitStack() as stack:
         # As Ctrl-C does, SIGTERM stops the gateway and the generator too.
@@ -55,14 +41,12 @@ def _run(plan: Plan, arguments: argparse.Namespace) -> Report:
         if metrics_url:
             costliest_policies(metrics_url)
         generator = stack.enter_context(
-            Generator(arguments.processes, arguments.remote_processes, arguments.listen)
+            Generator(options.processes, options.remote_processes, options.listen)
         )
         if endpoint is None:
-            flags = [
-                f"--{name}={count}" for name in ("workers", "fronts") if (count := getattr(arguments, name))
-            ]
-            flags += [f"--allow-http={url}" for url in arguments.allow_http or ()]
-            gateway = stack.enter_context(local_gateway(arguments.paths, flags))
+            flags = [f"--workers={options.workers}"] if options.workers else []
+            flags += [f"--allow-http={url}" for url in options.allow_http or ()]
+            gateway = stack.enter_context(local_gateway(options.paths, flags))
             endpoint, pid, metrics_url = (
                 replace(gateway.endpoint, timeout=plan.timeout),
                 gateway.pid,
@@ -76,7 +60,7 @@ def _run(plan: Plan, arguments: argparse.Namespace) -> Report:
                 generator, replace(job, load=replace(job.load, per_second=per_second)), pid, progress
             ).run
 
-        if arguments.find_max:
+        if options.find_max:
             search, run = find_max(run_at, plan.load.per_second, plan.targets)
         else:
             search, run = None, run_at(plan.load.per_second)
@@ -87,9 +71,9 @@ def _run(plan: Plan, arguments: argparse.Namespace) -> Report:
             costliest = []
     checks = check_targets(run, plan.targets)
     if search:
-        checks += check_search(search, plan.baseline.search if plan.baseline else None, arguments.tolerance)
+        checks += check_search(search, plan.baseline.search if plan.baseline else None, options.tolerance)
     elif plan.baseline:
-        checks += check_baseline(run, plan.baseline.run, arguments.tolerance)
+        checks += check_baseline(run, plan.baseline.run, options.tolerance)
     return Report(
         passed=all(check.passed for check in checks),
         started=started,

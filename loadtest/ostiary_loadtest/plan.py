@@ -1,8 +1,6 @@
-"""Turns `ostiary bench`'s flags and files into a plan, so that bad input is refused before any load is sent."""
+"""Turns a load test's options and files into a plan, so that bad input is refused before any load is sent."""
 
-import argparse
 import math
-import os
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -10,19 +8,19 @@ from urllib.parse import SplitResult, quote, urlsplit
 
 from msgspec import Struct
 
-from ostiary.cli.flags.values import UsageError
 from ostiary.documents.document import Document
 from ostiary.documents.files import read_documents, read_text
-from ostiary.model.errors import InputError, Origin
+from ostiary.model.errors import InputError, Origin, UsageError
 from ostiary.model.values import JsonObject
 from ostiary.starter import starter_documents
 from ostiary.tools.recording.format import is_recording, read_entries, segments_of
 from ostiary.tools.terminal import warn
 from ostiary_loadtest.job import Case, Endpoint
+from ostiary_loadtest.options import BenchOptions
 from ostiary_loadtest.oracle import Oracle, unchecked_cases
 from ostiary_loadtest.report import Report, read_report
 from ostiary_loadtest.schedule import Load, Profile
-from ostiary_loadtest.targets import KIND, SETTINGS, Targets, read_settings
+from ostiary_loadtest.targets import KIND, Targets, read_settings
 from ostiary_loadtest.text_report import per_minute
 from ostiary_loadtest.traffic.files import requests_in
 from ostiary_loadtest.traffic.mix import cluster_samples, pod_samples
@@ -41,27 +39,24 @@ class Plan(Struct, frozen=True, kw_only=True):
     baseline: Report | None
 
 
-def make_plan(arguments: argparse.Namespace) -> Plan:
-    for path in (arguments.json, arguments.html):
-        if path and path != "-" and (Path(path).is_dir() or not os.access(Path(path).parent, os.W_OK)):
-            raise InputError("cannot be written; name a file in a folder that exists", Origin(path))
-    if "-" in arguments.paths:
+def make_plan(options: BenchOptions) -> Plan:
+    if "-" in options.paths:
         raise UsageError("the gateway reads the policies too, so they must be in files, not standard input")
-    url = _split_url(arguments.url) if arguments.url else None
-    documents = read_documents(arguments.paths) if arguments.paths or url else starter_documents()
-    settings = _settings(arguments, documents)
-    load = _load(arguments, settings)
-    oracle = _oracle(documents, arguments.paths) if arguments.paths or not url else None
-    paths = _webhook_paths(arguments.webhook, url, oracle is not None and oracle.mutates)
-    source, requests = _traffic(arguments)
+    url = _split_url(options.url) if options.url else None
+    documents = read_documents(options.paths) if options.paths or url else starter_documents()
+    settings = _settings(options, documents)
+    load = _load(options, settings)
+    oracle = _oracle(documents, options.paths) if options.paths or not url else None
+    paths = _webhook_paths(options.webhook, url, oracle is not None and oracle.mutates)
+    source, requests = _traffic(options)
     traffic = f"{source}, to {' and '.join(paths)}"
-    baseline = read_report(arguments.baseline) if arguments.baseline else None
+    baseline = read_report(options.baseline) if options.baseline else None
     if baseline:
-        _require_comparable(baseline, load, traffic, arguments)
+        _require_comparable(baseline, load, traffic, options)
     policies = oracle.policies if oracle else 0
-    timeout = math.ceil(arguments.timeout)
+    timeout = math.ceil(options.timeout)
     return Plan(
-        subject=arguments.url or f"Ostiary with {policies} {'policy' if policies == 1 else 'policies'}",
+        subject=options.url or f"Ostiary with {policies} {'policy' if policies == 1 else 'policies'}",
         traffic=traffic,
         load=load,
         targets=Targets(
@@ -72,32 +67,29 @@ def make_plan(arguments: argparse.Namespace) -> Plan:
             memory_mib=settings.get("memory"),
         ),
         cases=oracle.cases(requests, paths) if oracle else unchecked_cases(requests, paths),
-        endpoint=_endpoint(url, timeout, arguments) if url else None,
+        endpoint=_endpoint(url, timeout, options) if url else None,
         timeout=timeout,
         baseline=baseline,
     )
 
 
-def _settings(arguments: argparse.Namespace, documents: list[Document]) -> dict[str, Any]:
+def _settings(options: BenchOptions, documents: list[Document]) -> dict[str, Any]:
     """The targets file's settings, under the flags'."""
-    found = (
-        read_documents([arguments.targets]) if arguments.targets else [d for d in documents if d.kind == KIND]
-    )
+    found = read_documents([options.targets]) if options.targets else [d for d in documents if d.kind == KIND]
     if len(found) > 1:
         raise InputError(f"there is another in {found[0].file}; name one with --targets", found[1].origin())
-    if arguments.targets and not found:
-        raise InputError(f"holds no {KIND}", Origin(arguments.targets))
-    flags = {name: value for name in SETTINGS if (value := getattr(arguments, name)) is not None}
-    return (read_settings(found[0]) if found else {}) | flags
+    if options.targets and not found:
+        raise InputError(f"holds no {KIND}", Origin(options.targets))
+    return (read_settings(found[0]) if found else {}) | options.overrides
 
 
-def _load(arguments: argparse.Namespace, settings: dict[str, Any]) -> Load:
+def _load(options: BenchOptions, settings: dict[str, Any]) -> Load:
     profile = settings.get("profile", Profile.STEADY)
-    if arguments.find_max and profile in (Profile.RAMP, Profile.SOAK):
+    if options.find_max and profile in (Profile.RAMP, Profile.SOAK):
         raise UsageError(f"--find-max tries one rate at a time, so the profile cannot be {profile}")
-    usual = 10.0 if arguments.find_max else 600.0 if profile is Profile.SOAK else 60.0
+    usual = 10.0 if options.find_max else 600.0 if profile is Profile.SOAK else 60.0
     per_second = settings.get("rate", 20000 / 60)
-    connections = arguments.connections
+    connections = options.connections
     if connections is None:
         # Enough for a pause of 200 ms. Past it the generator dials, which costs it more than the gateway.
         connections = 25 if profile is Profile.BURST else min(max(25, math.ceil(per_second / 5)), 500)
@@ -105,8 +97,8 @@ def _load(arguments: argparse.Namespace, settings: dict[str, Any]) -> Load:
         profile=profile,
         per_second=per_second,
         seconds=settings.get("duration", usual),
-        warmup_seconds=arguments.warmup,
-        burst_size=arguments.burst_size,
+        warmup_seconds=options.warmup,
+        burst_size=options.burst_size,
         connections=connections,
     )
 
@@ -120,18 +112,18 @@ def _oracle(documents: list[Document], paths: list[str]) -> Oracle:
     return oracle
 
 
-def _traffic(arguments: argparse.Namespace) -> tuple[str, list[JsonObject]]:
+def _traffic(options: BenchOptions) -> tuple[str, list[JsonObject]]:
     """Describe the traffic, and return its AdmissionRequests."""
-    if arguments.traffic:
-        requests = [each for path in arguments.traffic for each in _requests_at(path, arguments.reviews)]
+    if options.traffic:
+        requests = [each for path in options.traffic for each in _requests_at(path, options.reviews)]
         if not requests:
-            raise InputError("holds no manifest or AdmissionReview", Origin(", ".join(arguments.traffic)))
+            raise InputError("holds no manifest or AdmissionReview", Origin(", ".join(options.traffic)))
         return "from files", requests
-    violating = 0.1 if arguments.violations is None else arguments.violations
+    violating = 0.1 if options.violations is None else options.violations
     name, make = (
-        ("Pod creations", pod_samples) if arguments.mix == "pods" else ("the cluster mix", cluster_samples)
+        ("Pod creations", pod_samples) if options.mix == "pods" else ("the cluster mix", cluster_samples)
     )
-    samples = make(arguments.reviews, seed=arguments.seed, violating=violating)
+    samples = make(options.reviews, seed=options.seed, violating=violating)
     return f"{name}, {violating * 100:g}% violating", [sample.review["request"] for sample in samples]
 
 
@@ -163,26 +155,26 @@ def _webhook_paths(wanted: str | None, url: SplitResult | None, mutates: bool) -
     return {name: f"/{name}{query}" for name in names}
 
 
-def _endpoint(url: SplitResult, timeout: int, arguments: argparse.Namespace) -> Endpoint:
+def _endpoint(url: SplitResult, timeout: int, options: BenchOptions) -> Endpoint:
     return Endpoint(
         url.hostname or "",
         url.port or 443,
-        read_text(arguments.ca) if arguments.ca else "",
-        arguments.server_name or "",
-        arguments.insecure,
-        arguments.client_cert or "",
-        arguments.client_key or "",
+        read_text(options.ca) if options.ca else "",
+        options.server_name or "",
+        options.insecure,
+        options.client_cert or "",
+        options.client_key or "",
         timeout,
     )
 
 
-def _require_comparable(baseline: Report, load: Load, traffic: str, arguments: argparse.Namespace) -> None:
+def _require_comparable(baseline: Report, load: Load, traffic: str, options: BenchOptions) -> None:
     def described(load: Load, traffic: str, searching: bool) -> str:
         return f"{load.profile} at {'the highest rate' if searching else per_minute(load.per_second)} ({traffic})"
 
     then = described(baseline.run.load, baseline.traffic, baseline.search is not None)
-    now = described(load, traffic, arguments.find_max)
+    now = described(load, traffic, options.find_max)
     if then != now:
         raise InputError(
-            f"was {then}, and this run is {now}; compare like with like", Origin(arguments.baseline)
+            f"was {then}, and this run is {now}; compare like with like", Origin(options.baseline or "")
         )

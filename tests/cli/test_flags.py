@@ -2,16 +2,20 @@ import argparse
 
 import pytest
 
-from ostiary.cli.flags.values import UsageError, apply_environment
-from ostiary.cli.main import main
+from ostiary.cli.flags.parser import FlagParser
+from ostiary.cli.main import COMMANDS, main, parse_flags
+from ostiary.model.errors import UsageError
+from tests.support.command import ostiary
 
 
 def parsed(words, **environment):
-    parser = argparse.ArgumentParser()
-    parser.add_argument("-p", "--port", type=int, default=1)
-    parser.add_argument("--audit-warn", action="store_true")
-    parser.add_argument("--host", action="append")
-    return vars(parser.parse_args(apply_environment(parser, words, environment)))
+    parser = FlagParser(argparse.ArgumentParser())
+    parser.add("-p", "--port", type=int, default=1)
+    parser.add("--audit-warn", action="store_true")
+    parser.group("network")("--host", action="append")
+    values = vars(parser.parse(words, environment)[0])
+    del values["typed"]
+    return values
 
 
 def test_flags_read_the_environment():
@@ -38,3 +42,46 @@ def test_a_switch_takes_only_true_or_false():
 def test_a_misspelt_command_gets_a_suggestion(capsys):
     assert main(["aply"]) == 2
     assert 'did you mean "apply"' in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("words", "field", "value"),
+    [
+        ("--shadow --shadow=false", "shadow", False),
+        ("--shadow=false --shadow", "shadow", True),
+        ("--gatekeeper=false", "gatekeeper", False),
+        ("--no-gatekeeper=false", "gatekeeper", True),
+        ("--no-gatekeeper --gatekeeper=true", "gatekeeper", True),
+    ],
+)
+def test_a_server_takes_the_last_value_of_a_switch(words, field, value, monkeypatch):
+    monkeypatch.setattr("ostiary.process.logs.start_logging", lambda level: None)
+    assert getattr(parse_flags("serve", ["--cluster", *words.split()]), field) is value
+
+
+def test_the_namespaces_of_exceptions_count_in_file_mode_too(capsys):
+    parse_flags("serve", ["policies", "--exception-namespace=shop"])
+    assert "flag not used" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("variable", "words"),
+    [
+        ("OSTIARY_KUBECONFIG", "migrate absent.yaml"),
+        ("OSTIARY_WORKERS", "bench absent.yaml --url=https://127.0.0.1"),
+        ("OSTIARY_CA", "bench absent.yaml"),
+    ],
+)
+def test_a_default_from_the_environment_is_not_refused_for_having_no_effect(variable, words, monkeypatch):
+    monkeypatch.setenv(variable, "2")
+    done = ostiary(*words.split())
+    assert done.code == 1
+    assert "absent.yaml" in done.err
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_help_with_examples(command):
+    done = ostiary(command, "--help")
+    assert done.code == 0
+    assert done.out.startswith(f"usage: ostiary {command} ")
+    assert "examples:" in done.out

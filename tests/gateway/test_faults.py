@@ -171,7 +171,6 @@ def test_ctrl_c_answers_through_the_drain_delay_and_a_second_one_ends_it(tmp_pat
         ("--host=a..b", "is not an address"),
         ("--port=65536", "is not a port"),
         ("--workers=0", "from 1 to 256"),
-        ("--fronts=257", "from 1 to 256"),
         ("--tls-cert=tls.crt", "both --tls-cert and --tls-key"),
         ("--slo-latency-target=0.99", "above 1 and below 100"),
     ],

@@ -1,4 +1,3 @@
-import argparse
 import contextlib
 import json
 import subprocess
@@ -8,7 +7,7 @@ import psutil
 import pytest
 
 from ostiary.cli import bench
-from ostiary.cli.main import main
+from ostiary.cli.main import main, parse_flags
 from ostiary.starter import starter_folder
 from ostiary_loadtest.plan import make_plan
 from tests.support.cel_policies import checks, json_patch, policy
@@ -20,6 +19,10 @@ from tests.support.scripted_webhook import scripted_webhook
 BENCH = (sys.executable, "-m", "ostiary", "bench")
 SHORT = ("--warmup=0s", "--connections=2", "--reviews=50")
 TARGETS = "apiVersion: bench.ostiary/v1\nkind: BenchTargets\nspec:\n"
+
+
+def plan_of(*words):
+    return make_plan(bench.bench_options(parse_flags("bench", words)))
 
 
 def run_bench(*words):
@@ -207,18 +210,14 @@ def test_a_recording_is_traffic(most, count):
     recorded = [
         json.loads(line)["request"] for line in next(recording.iterdir()).read_text().splitlines()[1:]
     ]
-    parser = argparse.ArgumentParser()
-    bench.configure(parser)
-    plan = make_plan(parser.parse_args([f"--traffic={recording}", f"--reviews={most}"]))
+    plan = plan_of(f"--traffic={recording}", f"--reviews={most}")
     sent = [json.loads(case.head + b"new" + case.tail)["request"] for case in plan.cases]
     assert sent == [request | {"uid": "new"} for request in recorded[:count]]
 
 
 @pytest.mark.parametrize(("end", "path"), [("?a=b c", "/validate?a=b%20c"), ("/hook?a=b", "/hook?a=b")])
 def test_a_urls_query_is_kept(end, path):
-    parser = argparse.ArgumentParser()
-    bench.configure(parser)
-    plan = make_plan(parser.parse_args([f"--url=https://127.0.0.1{end}", "--reviews=1"]))
+    plan = plan_of(f"--url=https://127.0.0.1{end}", "--reviews=1")
     assert [case.path for case in plan.cases] == [path]
 
 

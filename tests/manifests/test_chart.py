@@ -1,10 +1,9 @@
-import argparse
-import importlib
 import json
 
 import pytest
 import yaml
 
+from ostiary.cli.main import parse_flags
 from ostiary.dialects.units import DIALECTS
 from ostiary.documents.document import Document
 from ostiary.model.request import request_for
@@ -43,9 +42,7 @@ def test_every_containers_arguments_are_ones_that_its_command_takes(settings):
     for deployment in of_kind("Deployment", *settings).values():
         for container in deployment["spec"]["template"]["spec"]["containers"]:
             command, *words = (word.replace("$(POD_IP)", "127.0.0.1") for word in container["args"])
-            parser = argparse.ArgumentParser(allow_abbrev=False)
-            importlib.import_module(f"ostiary.cli.{command}").configure(parser)
-            assert parser.parse_known_args(words)[1] == []
+            assert parse_flags(command, words).typed  # It exits on a word that it does not know.
 
 
 @SETTINGS

@@ -79,9 +79,9 @@ def test_denying_existing_violations_is_a_difference_that_verify_shows(tmp_path)
     ("words", "problem"),
     [
         ([], "name the policies"),
-        (["{}", "-r", "{}"], "go with --verify"),
+        (["{}", "-r", "{}"], "-r has no effect without --verify"),
         (["{}"], "no classic"),
-        (["{}", "--context", "a"], "go with --cluster"),
+        (["{}", "--context", "a"], "--context has no effect without --cluster"),
         (["{}", "--verify", "--kyverno", "{}"], "not a program"),
     ],
 )

@@ -10,16 +10,17 @@ from pathlib import Path
 import orjson
 
 from ostiary.cli.flags.evaluation import Inputs, add_evaluation_flags, load_inputs
-from ostiary.cli.flags.values import UsageError, at_least, seconds
+from ostiary.cli.flags.parser import FlagParser
+from ostiary.cli.flags.values import at_least, seconds
 from ostiary.documents.files import read_documents
-from ostiary.model.errors import InputError
+from ostiary.model.errors import InputError, UsageError
 from ostiary.model.values import JsonObject
 from ostiary.tools.applying import objects
 from ostiary.tools.applying.verdicts import Verdict, as_table, as_text, count, summary, verdicts_of
 from ostiary.tools.inputs.policies import dialect_of
 from ostiary.tools.terminal import wants_colour, warn
 
-_EXAMPLES = """examples:
+EXAMPLES = """examples:
   ostiary apply policies/ -r pod.yaml
   ostiary apply policies/ -r manifests/*.yaml
   helm template chart/ | ostiary apply policies/ -r - --table
@@ -31,10 +32,9 @@ Exits with 1 on any fail, error or unusable input, and otherwise with 0 or --war
 _REFUSED = ("--http-payload", "--envoy-payload")
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EXAMPLES
+def configure(parser: FlagParser) -> None:
     add_evaluation_flags(parser)
-    add = parser.add_argument_group("cluster").add_argument
+    add = parser.group("cluster")
     add(
         "-c", "--cluster", action="store_true", help="evaluate a cluster's objects; -r then lists their names"
     )
@@ -50,7 +50,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="go on past a kind that cannot be listed, or an input that cannot be used",
     )
     add("--show-performance", action="store_true", help="say how long the listing took")
-    add = parser.add_argument_group("output").add_argument
+    parser.only_with(
+        "--cluster",
+        *("--kubeconfig", "--context", "--cluster-wide-resources"),
+        *("--concurrent", "--batch-size", "--show-performance"),
+    )
+    add = parser.group("output")
     add(
         "-o",
         "--output",
@@ -62,6 +67,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("-p", "--policy-report", action="store_true", help="print OpenReports documents")
     add("--generate-exceptions", action="store_true", help="print a PolicyException for each failure")
     add("--generated-exception-ttl", type=seconds, default="720h", metavar="DURATION", help="(default: 720h)")
+    parser.only_with("--generate-exceptions", "--generated-exception-ttl")
     add(
         "--output-format",
         choices=("yaml", "json"),
@@ -70,7 +76,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("-t", "--table", action="store_true", help="print a table of every result")
     add("--detailed-results", action="store_true", help="print the table, with messages")
-    add = parser.add_argument_group("outcome").add_argument
+    add = parser.group("outcome")
     add("--audit-warn", action="store_true", help="count a failure that would not be denied as a warning")
     add(
         "--warn-exit-code",
@@ -82,7 +88,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--warn-no-pass", action="store_true", help="also use it when nothing passed")
     add("--continue-on-fail", action="store_true", help="always so: no resource stops the others")
     for flag in _REFUSED:
-        parser.add_argument(flag, help=argparse.SUPPRESS)
+        parser.add(flag, help=argparse.SUPPRESS)
 
 
 def run(arguments: argparse.Namespace) -> int:

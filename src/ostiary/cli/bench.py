@@ -1,16 +1,20 @@
-"""`ostiary bench`: its flags. The run itself needs the `bench` extra, and is in `bench_run`."""
+"""`ostiary bench`: load-tests a policy set. The run itself needs the `bench` extra."""
 
 import argparse
+import os
+import sys
 from collections.abc import Callable
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
-from ostiary.cli.flags.values import UsageError, at_least, seconds
-from ostiary.cli.worker import processes
-from ostiary.model.errors import OstiaryError
+from ostiary.cli.flags.parser import FlagParser
+from ostiary.cli.flags.values import at_least, processes, seconds
+from ostiary.model.errors import InputError, Origin, OstiaryError, UsageError
 from ostiary_loadtest import targets
+from ostiary_loadtest.options import BenchOptions
 
-_EXAMPLES = """examples:
+EXAMPLES = """examples:
   ostiary bench policies/ --rate 20000/min --duration 60s --p99 18ms
   ostiary bench policies/ --traffic manifests/ --profile burst --html report.html
   ostiary bench policies/ --find-max
@@ -20,11 +24,10 @@ _EXAMPLES = """examples:
 Exits 1 if a target is missed, a verdict is wrong, or the generator was the bottleneck."""
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EXAMPLES
-    parser.add_argument("paths", nargs="*", metavar="PATH", help="policies (default: the starter policies)")
+def configure(parser: FlagParser) -> None:
+    parser.add("paths", nargs="*", metavar="PATH", help="policies (default: the starter policies)")
 
-    flag = parser.add_argument_group("load").add_argument
+    flag = parser.group("load")
     flag("--rate", type=_typed(targets.rate), help="arrival rate, like 300/s (default: 20000/min)")
     flag("--duration", type=_typed(targets.duration), help="default: 60s; soak, 10m; --find-max, 10s a rate")
     flag("--profile", type=_typed(targets.profile), help="steady (default), burst, ramp or soak")
@@ -39,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flag("--warmup", type=seconds, default=2.0, help="load before measuring starts (default: 2s)")
     flag("--find-max", action="store_true", help="find the highest rate that holds the targets")
 
-    flag = parser.add_argument_group("traffic").add_argument
+    flag = parser.group("traffic")
     flag(
         "--traffic",
         action="append",
@@ -58,7 +61,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flag("--seed", type=int, default=0, help="of the mix (default: 0)")
     flag("--webhook", choices=("validate", "mutate", "both"), help="default: both if a policy mutates")
 
-    flag = parser.add_argument_group("targets").add_argument
+    flag = parser.group("targets")
     flag("--p99", type=_typed(targets.milliseconds), metavar="TIME", help="default: 18ms")
     flag("--p50", type=_typed(targets.milliseconds), metavar="TIME", help="default: none")
     flag("--p999", type=_typed(targets.milliseconds), metavar="TIME", help="for p99.9 (default: none)")
@@ -68,9 +71,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flag("--baseline", metavar="FILE", help="fail on a regression from this --json report")
     flag("--tolerance", type=_typed(targets.share), default=0.2, metavar="PERCENT", help="default: 20%%")
 
-    flag = parser.add_argument_group("the webhook").add_argument
+    flag = parser.group("the webhook")
     flag("--workers", type=processes, metavar="N", help="of the gateway that is started")
-    flag("--fronts", type=processes, metavar="N", help="of the gateway that is started")
+    flag("--fronts", default="1", help=argparse.SUPPRESS)
     flag("--allow-http", action="append", metavar="URL", help="let its policies call this; repeatable")
     flag("--timeout", type=_typed(targets.duration), default=10.0, help="for each answer (default: 10s)")
     flag("--url", help="drive this admission webhook, and start no gateway")
@@ -82,15 +85,47 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flag("--pid", type=at_least(1), help="its process on this machine, for CPU and memory")
     flag("--metrics-url", metavar="URL", help="its metrics port, if it is Ostiary, for the policies' costs")
 
-    flag = parser.add_argument_group("load processes").add_argument
+    flag = parser.group("load processes")
     flag("--processes", type=at_least(0), default=1, metavar="N", help="on this machine (default: 1)")
     flag("--remote-processes", type=at_least(0), default=0, metavar="N", help="wait for N to --join")
     flag("--listen", type=_address, metavar="HOST:PORT", help="where they join")
     flag("--join", type=_address, metavar="HOST:PORT", help="be a load process of the run that listens there")
 
-    flag = parser.add_argument_group("reports").add_argument
+    flag = parser.group("reports")
     flag("--json", metavar="FILE", help="write the report as JSON; - for standard output")
     flag("--html", metavar="FILE", help="write the report as one page with plots")
+    _declare_idle_flags(parser)
+
+
+def _declare_idle_flags(parser: FlagParser) -> None:
+    parser.no_effect(
+        *(flag.name for flag in parser.flags if flag.name != "--join"),
+        reason="with --join, since the run that listens decides the load",
+        when=lambda given: given.join,
+    )
+    parser.no_effect(
+        *("--ca", "--server-name", "--insecure", "--client-cert", "--client-key", "--pid", "--metrics-url"),
+        reason="on the gateway that bench starts; for another webhook, name it with --url",
+        when=lambda given: not given.url,
+    )
+    parser.no_effect(
+        *("--workers", "--allow-http"),
+        reason="with --url: it is for the gateway that bench starts, and then it starts none",
+        when=lambda given: given.url,
+    )
+    parser.no_effect(
+        *("--mix", "--violations", "--seed"),
+        reason="with --traffic, which replaces the built-in mix",
+        when=lambda given: given.traffic,
+    )
+    parser.no_effect("--burst-size", reason="without --profile burst", when=_cannot_burst)
+    parser.only_with("--baseline", "--tolerance")
+
+
+def _cannot_burst(arguments: argparse.Namespace) -> bool:
+    if arguments.profile:
+        return bool(arguments.profile != "burst")
+    return not (arguments.paths or arguments.targets)  # A targets file may choose the profile.
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -104,22 +139,35 @@ def run(arguments: argparse.Namespace) -> int:
 
         return 1 if join(*arguments.join) else 0
     from ostiary_loadtest.load_test import load_test
+    from ostiary_loadtest.report import to_json
+    from ostiary_loadtest.text_report import to_text
 
-    return load_test(arguments)
+    for path in (arguments.json, arguments.html):
+        if path and path != "-" and (Path(path).is_dir() or not os.access(Path(path).parent, os.W_OK)):
+            raise InputError("cannot be written; name a file in a folder that exists", Origin(path))
+    report = load_test(bench_options(arguments))
+    print(to_text(report), file=sys.stderr if arguments.json == "-" else sys.stdout)
+    if arguments.json == "-":
+        sys.stdout.buffer.write(to_json(report))
+    elif arguments.json:
+        Path(arguments.json).write_bytes(to_json(report))
+    if arguments.html:
+        from ostiary_loadtest.html_report import to_html
+
+        Path(arguments.html).write_text(to_html(report), encoding="utf-8")
+    return 0 if report.passed else 1
+
+
+def bench_options(arguments: argparse.Namespace) -> BenchOptions:
+    given = vars(arguments)
+    overrides = {name: given[name] for name in targets.SETTINGS if given[name] is not None}
+    named_alike = {name: given[name] for name in BenchOptions.__struct_fields__ if name != "overrides"}
+    return BenchOptions(overrides=overrides, **named_alike)
 
 
 def _refuse_conflicts(arguments: argparse.Namespace) -> None:
-    def given(*names: str) -> list[str]:
-        values = {name: getattr(arguments, name.replace("-", "_")) for name in names}
-        return [f"--{name}" for name, value in values.items() if value is not None and value is not False]
-
-    about_url = given("ca", "server-name", "insecure", "client-cert", "client-key", "pid", "metrics-url")
-    if about_url and not arguments.url:
-        raise UsageError(f"{about_url[0]} is about another webhook; name it with --url")
-    if arguments.url and (flags := given("workers", "fronts", "allow-http")):
-        raise UsageError(f"{flags[0]} is for the gateway that bench starts, and with --url it starts none")
-    if arguments.traffic and (flags := given("mix", "violations")):
-        raise UsageError(f"{flags[0]} shapes the built-in traffic, which --traffic replaces")
+    if arguments.fronts != "1":
+        raise UsageError("--fronts was removed; a gateway has one front, and a cluster runs more replicas")
     if arguments.client_key and not arguments.client_cert:
         raise UsageError("--client-key needs --client-cert")
     if arguments.remote_processes and not (arguments.listen and arguments.url):

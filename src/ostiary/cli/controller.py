@@ -2,61 +2,128 @@
 
 import argparse
 
-from ostiary.cli.flags.cluster import add_cluster_flags, add_exception_flag, add_lookup_flags
+from ostiary.cli.flags.cluster import (
+    add_cluster_flags,
+    add_lookup_flags,
+    add_policy_source_flags,
+    exception_namespaces,
+    lookup_settings,
+)
 from ostiary.cli.flags.images import add_image_flags
-from ostiary.cli.flags.values import UsageError, seconds
-from ostiary.cli.network_flags import host, port
-from ostiary.cli.report_flags import add_report_flags, check_report_flags
+from ostiary.cli.flags.parser import FlagParser
+from ostiary.cli.flags.values import host, is_url, port, port_or_zero, seconds
+from ostiary.model.errors import UsageError
 from ostiary.process.logs import LEVELS
+from ostiary.servers.launch import run_controller
+from ostiary.servers.settings import ControllerSettings, DashboardSettings, ReportSettings
+
+EXAMPLES = """examples:
+  ostiary controller --kubeconfig ~/.kube/config         beside a gateway on this machine
+  ostiary controller --host 0.0.0.0 --advertise $POD_IP  in a Pod, as the chart runs it"""
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    add_cluster_flags(parser)
-    add_exception_flag(parser)
-    add_lookup_flags(parser)
+def configure(parser: FlagParser) -> None:
+    add = parser.add
+    add_cluster_flags(add)
+    add_policy_source_flags(add)
+    add_lookup_flags(add)
     add_image_flags(parser)
-    parser.add_argument(
+    add(
         "--cleanup-user",
         default="",
         metavar="USER",
         help="delete for cleanup policies and the TTL label as this user, by impersonation (default: as itself)",
     )
-    parser.add_argument(
-        "--host", type=host, default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)"
-    )
-    parser.add_argument("--port", type=port, default=9444, help="for the gateways' hand-over (default: 9444)")
-    parser.add_argument(
+    add("--host", type=host, default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
+    add("--port", type=port, default=9444, help="for the gateways' hand-over (default: 9444)")
+    add(
         "--advertise",
         type=host,
         metavar="HOST",
         help="where gateways reach this replica, such as its Pod IP (default: --host)",
     )
-    parser.add_argument(
+    add(
         "--metrics-port",
         type=port,
         default=9091,
         metavar="PORT",
         help="for /metrics, /healthz and /readyz (default: 9091)",
     )
-    parser.add_argument(
+    add(
         "--resync-interval",
         type=seconds,
         default="1h",
         metavar="TIME",
         help="how often rules for existing objects and synchronizing rules run again (default: 1h)",
     )
-    parser.add_argument(
+    add(
         "--lease-duration",
         type=seconds,
         default="15s",
         metavar="TIME",
         help="how long a standby waits for a silent leader (default: 15s)",
     )
-    parser.add_argument("--log-level", choices=LEVELS, default="info", help="(default: info)")
-    add_report_flags(parser)
-    parser.epilog = (
-        "examples:\n  ostiary controller --kubeconfig ~/.kube/config         beside a gateway on this machine\n"
-        "  ostiary controller --host 0.0.0.0 --advertise $POD_IP  in a Pod, as the chart runs it"
+    add("--log-level", choices=LEVELS, default="info", help="(default: info)")
+    _add_report_flags(parser)
+
+
+def _add_report_flags(parser: FlagParser) -> None:
+    add = parser.group("reports")
+    add(
+        "--report-api",
+        choices=("wgpolicyk8s.io", "openreports.io", "none"),
+        default="wgpolicyk8s.io",
+        help="the API group of reports; none turns off the scan and the sinks too (default: wgpolicyk8s.io)",
+    )
+    add(
+        "--scan-interval",
+        type=seconds,
+        default="1h",
+        metavar="TIME",
+        help="between scans of every object (default: 1h)",
+    )
+    add("--report-rate", type=int, default=50, metavar="N", help="reports written a second (default: 50)")
+    add(
+        "--event-rate",
+        type=int,
+        default=10,
+        metavar="N",
+        help="Events written a second; 0 for none (default: 10)",
+    )
+    add("--sinks", metavar="FILE", help="where to send new violations; see docs/sinks.md")
+    add = parser.group("dashboard")
+    add(
+        "--dashboard-host",
+        type=host,
+        default="127.0.0.1",
+        metavar="HOST",
+        help="any but loopback needs a token (default: 127.0.0.1)",
+    )
+    add(
+        "--dashboard-port",
+        type=port_or_zero,
+        default=9092,
+        metavar="PORT",
+        help="0 for no dashboard (default: 9092)",
+    )
+    add("--dashboard-token-file", metavar="FILE", help="holds the token that viewers must give")
+    add(
+        "--gateway-metrics",
+        action="append",
+        default=[],
+        metavar="URL",
+        help="a gateway's /metrics, for costs and the SLO; repeatable (default: those of the chart's Pods)",
+    )
+    parser.no_effect(
+        "--scan-interval",
+        "--report-rate",
+        reason="with --report-api none",
+        when=lambda given: given.report_api == "none",
+    )
+    parser.no_effect(
+        *("--dashboard-host", "--dashboard-token-file", "--gateway-metrics"),
+        reason="with --dashboard-port 0",
+        when=lambda given: not given.dashboard_port,
     )
 
 
@@ -67,19 +134,54 @@ def run(arguments: argparse.Namespace) -> int:
         )
     if min(arguments.resync_interval, arguments.lease_duration) < 1:
         raise UsageError("--resync-interval and --lease-duration must be 1s or longer")
-    check_report_flags(arguments)
-    import uvloop
-
-    from ostiary_proto.channel import configure_grpc
-
-    configure_grpc()
-    from ostiary.servers.controller import run_controller
-
-    try:
-        uvloop.run(run_controller(arguments))
-    except ExceptionGroup as group:
-        first: BaseException = group
-        while isinstance(first, ExceptionGroup):
-            first = first.exceptions[0]
-        raise first from None
+    _check_report_flags(arguments)
+    run_controller(_settings(arguments))
     return 0
+
+
+def _check_report_flags(arguments: argparse.Namespace) -> None:
+    if arguments.scan_interval < 1:
+        raise UsageError("--scan-interval must be 1s or longer")
+    if arguments.report_rate < 1:
+        raise UsageError("--report-rate must be 1 or more; for no reports, use --report-api none")
+    if arguments.event_rate < 0:
+        raise UsageError("--event-rate must be 0 or more")
+    if arguments.sinks and arguments.report_api == "none":
+        raise UsageError("--sinks hear of what reports hold; choose a --report-api")
+    for url in arguments.gateway_metrics:
+        if not is_url(url):
+            raise UsageError(
+                f'--gateway-metrics "{url}" is not a URL; write it like http://127.0.0.1:9090/metrics'
+            )
+
+
+def _settings(arguments: argparse.Namespace) -> ControllerSettings:
+    return ControllerSettings(
+        kubeconfig=arguments.kubeconfig,
+        namespace=arguments.namespace,
+        name=arguments.name,
+        exception_namespaces=exception_namespaces(arguments),
+        gatekeeper=arguments.gatekeeper,
+        cleanup_user=arguments.cleanup_user,
+        host=arguments.host,
+        port=arguments.port,
+        advertised_host=arguments.advertise or arguments.host,
+        metrics_port=arguments.metrics_port,
+        resync_seconds=arguments.resync_interval,
+        lease_seconds=arguments.lease_duration,
+        log_level=arguments.log_level,
+        lookups=lookup_settings(arguments),
+        reports=ReportSettings(
+            api=arguments.report_api,
+            scan_seconds=arguments.scan_interval,
+            reports_per_second=arguments.report_rate,
+            events_per_second=arguments.event_rate,
+            sinks_file=arguments.sinks or "",
+        ),
+        dashboard=DashboardSettings(
+            host=arguments.dashboard_host,
+            port=arguments.dashboard_port,
+            token_file=arguments.dashboard_token_file or "",
+            gateway_metrics=tuple(arguments.gateway_metrics),
+        ),
+    )

@@ -6,22 +6,20 @@ import json
 from collections import Counter
 
 from ostiary.cli.flags.cluster import add_cluster_flags
+from ostiary.cli.flags.parser import FlagParser
 
-_EXAMPLES = """It changes nothing. Exit 1 means that a check failed.
+EXAMPLES = """It changes nothing. Exit 1 means that a check failed.
 
 examples:
   ostiary doctor
   ostiary doctor --context production --namespace policy-system --output-format json"""
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EXAMPLES
-    add_cluster_flags(parser)
-    parser.add_argument("--context", help="of the kubeconfig (default: its current one)")
-    parser.add_argument(
-        "--user", default="", help="who the gateway runs as (default: its Deployment's account)"
-    )
-    parser.add_argument("--output-format", choices=("text", "json"), default="text", help="(default: text)")
+def configure(parser: FlagParser) -> None:
+    add_cluster_flags(parser.add)
+    parser.add("--context", help="of the kubeconfig (default: its current one)")
+    parser.add("--user", default="", help="who the gateway runs as (default: its Deployment's account)")
+    parser.add("--output-format", choices=("text", "json"), default="text", help="(default: text)")
 
 
 def run(arguments: argparse.Namespace) -> int:

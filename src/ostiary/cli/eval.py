@@ -4,19 +4,19 @@ import argparse
 import json
 from collections.abc import Callable
 
-from ostiary.cli.flags.values import UsageError
+from ostiary.cli.flags.parser import FlagParser
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
 from ostiary.documents.files import read_documents
 from ostiary.documents.yaml_writer import dump_yaml
 from ostiary.facts.files import FileFacts
 from ostiary.lang.scope import Context, root_scope
-from ostiary.model.errors import BudgetExceeded, EvalError, InputError, Origin
+from ostiary.model.errors import BudgetExceeded, EvalError, InputError, Origin, UsageError
 from ostiary.model.request import Request, request_for
 from ostiary.model.values import Json
 from ostiary.tools.inputs.resources import reviewed
 
-_EXAMPLES = """examples:
+EXAMPLES = """examples:
   ostiary eval 'object.spec.containers.map(c, c.image)' pod.yaml
   ostiary eval --jmespath 'spec.containers[].image' pod.yaml
   ostiary eval --jmespath 'request.userInfo.username' review.json
@@ -27,14 +27,18 @@ if it is an AdmissionReview, or else a CREATE. Lookups find the file's other doc
 """
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EXAMPLES
-    add = parser.add_argument
+def configure(parser: FlagParser) -> None:
+    add = parser.add
     add("expression", metavar="EXPRESSION")
     add("file", nargs="?", metavar="FILE", help="YAML or JSON, or - for standard input")
     add("-r", "--resource", metavar="FILE", help="the same, as `apply` spells it")
     add("-l", "--language", choices=("cel", "jmespath"), default="cel", help="(default: cel)")
     add("--jmespath", action="store_true", help="short for --language jmespath")
+    parser.no_effect(
+        "--language",
+        reason="with --jmespath",
+        when=lambda given: given.jmespath and given.language != "jmespath",
+    )
     add("-o", "--output-format", choices=("json", "yaml"), default="json", help="(default: json)")
 
 

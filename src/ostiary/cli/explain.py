@@ -10,18 +10,18 @@ import msgspec
 from msgspec.structs import replace
 
 from ostiary.cli.flags.evaluation import Inputs, add_evaluation_flags, load_inputs
-from ostiary.cli.flags.values import UsageError
+from ostiary.cli.flags.parser import FlagParser
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
 from ostiary.ir.summary import Phase
-from ostiary.model.errors import InputError
+from ostiary.model.errors import InputError, UsageError
 from ostiary.tools.evaluator import Answer
 from ostiary.tools.explaining.causes import explain
 from ostiary.tools.explaining.text import as_text
 from ostiary.tools.inputs.resources import reviewed
 from ostiary.tools.terminal import one_line, wants_colour, warn
 
-_EXAMPLES = """examples:
+EXAMPLES = """examples:
   ostiary explain policies/ -r pod.yaml
   ostiary explain policy.yaml -r pod.yaml -e exceptions/ -s request.operation=UPDATE
   ostiary explain policy.yaml -r review.json -o json
@@ -31,12 +31,11 @@ The output quotes the values that policies read, except a Secret's. The exit cod
 """
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EXAMPLES
+def configure(parser: FlagParser) -> None:
     add_evaluation_flags(parser)
-    parser.add_argument("--recording", metavar="FOLDER", help="what `ostiary serve --record` wrote")
-    parser.add_argument("--uid", help="the recorded review to explain")
-    parser.add_argument("-o", "--output-format", choices=("text", "json"), default="text")
+    parser.add("--recording", metavar="FOLDER", help="what `ostiary serve --record` wrote")
+    parser.add("--uid", help="the recorded review to explain")
+    parser.add("-o", "--output-format", choices=("text", "json"), default="text")
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -3,6 +3,7 @@
 import argparse
 import time
 
+from ostiary.cli.flags.parser import FlagParser
 from ostiary.model.errors import InputError
 from ostiary.tools.inputs.policy_files import read_policy_files
 from ostiary.tools.inputs.resources import read_objects
@@ -11,18 +12,17 @@ from ostiary.tools.linting.linter import lint
 from ostiary.tools.linting.problems import CHECKS, LEVELS, Problem
 from ostiary.tools.terminal import warn
 
-_EXAMPLES = """examples:
+EXAMPLES = """examples:
   ostiary lint policies/
   ostiary lint policies/ crds/ -r manifests/     with custom kinds, and real objects to try mutations on
   ostiary lint policies/ -o sarif > lint.sarif
 
 checks:
-"""
+""" + "\n".join(f"  {check:<23}{text}" for check, text in CHECKS.items())
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EXAMPLES + "\n".join(f"  {check:<23}{text}" for check, text in CHECKS.items())
-    add = parser.add_argument
+def configure(parser: FlagParser) -> None:
+    add = parser.add
     add("paths", nargs="+", metavar="PATH", help="policies, exceptions, bindings and CRDs; - for stdin")
     add("-r", "--resource", action="append", default=[], metavar="PATH", help="objects to try mutations on")
     add("-o", "--output-format", "--format", choices=("text", "json", "sarif"), default="text")

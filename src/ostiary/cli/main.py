@@ -4,16 +4,15 @@ import argparse
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import import_module
 
-from ostiary.cli.flags.idle import idle_flags
-from ostiary.cli.flags.typed import overridden, typed_flags
-from ostiary.cli.flags.values import UsageError, apply_environment
-from ostiary.model.errors import OstiaryError
+from ostiary.cli.flags.parser import FlagParser, overridden
+from ostiary.model.errors import OstiaryError, UsageError
 from ostiary.model.nesting import allow_deep_objects
 
-# Each has a module here with `configure(parser)` and `run(arguments) -> exit code`.
+# Each has a module here with `EXAMPLES`, `configure(parser)` and `run(arguments) -> exit code`.
 COMMANDS = {
     "serve": "answer admission reviews over TLS",
     "worker": "run the workers as a sidecar of `serve`",
@@ -27,6 +26,7 @@ COMMANDS = {
     "migrate": "convert classic Kyverno policies to CEL",
     "lint": "find policies that load but hurt",
     "doctor": "check an installation",
+    "completion": "print the script that makes a shell complete commands and flags",
 }
 _SERVERS = ("serve", "worker", "controller")
 
@@ -35,26 +35,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Exit 0 is success, 1 a failed check or unusable input, 2 a wrong call."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # Manifests are UTF-8, whatever the locale says.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if "_ARGCOMPLETE" in os.environ:  # The script of `ostiary completion` sets it.
+        _complete()
     words = list(sys.argv[1:] if argv is None else argv)
     if not words or words[0] not in COMMANDS:
         return _without_command(words)
     name = words[0]
-    module = import_module(f"ostiary.cli.{name}")
-    parser = argparse.ArgumentParser(
-        prog=f"ostiary {name}",
-        description=f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}.",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    module.configure(parser)
-    parser.usage = _short_usage(parser)
     try:
-        arguments = _parse(name, parser, words[1:])
+        arguments = parse_flags(name, words[1:])
         allow_deep_objects()
-        code: int = module.run(arguments)
+        code: int = import_module(f"ostiary.cli.{name}").run(arguments)
         sys.stdout.flush()
     except UsageError as error:
-        parser.error(str(error))
+        _parsers(name)[0].error(str(error))
     except OstiaryError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
@@ -70,19 +63,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     return code
 
 
-def _parse(command: str, parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
-    """Parse the words so that none of them is ignored."""
-    arguments = parser.parse_intermixed_args(apply_environment(parser, words, os.environ))
-    flags = typed_flags(parser, words)
-    arguments.typed = {flag.name for flag in flags}
-    of_paths = [flag for flag in flags if flag.is_repeatable and flag.action.metavar == "PATH"]
-    if empty := [flag for flag in of_paths if not flag.value.strip(",")]:
+def parse_flags(command: str, words: Sequence[str]) -> argparse.Namespace:
+    """Parse a command's words so that none of them is ignored."""
+    parser = _parsers(command)[1]
+    arguments, typed = parser.parse(words, os.environ)
+    of_paths = [each for each in typed if each.flag.is_repeatable and each.flag.action.metavar == "PATH"]
+    if empty := [each for each in of_paths if not str(each.value).strip(",")]:
         raise UsageError(f"{empty[0].spelling} is given an empty path")
-    if followed := [flag for flag in of_paths if flag.followers]:
+    if followed := [each for each in of_paths if each.followers]:
         from ostiary.cli.flags.path_lists import gather_paths
 
         gather_paths(followed, arguments)
-    repeated, idle = list(overridden(flags)), list(idle_flags(command, flags, arguments))
+    repeated, idle = list(overridden(typed)), list(parser.idle(typed, arguments))
     if command in _SERVERS and (repeated or idle):
         # The chart's extraArgs come after its own, and a gateway that refuses to start blocks a cluster.
         from ostiary.process import logs
@@ -100,15 +92,34 @@ def _parse(command: str, parser: argparse.ArgumentParser, words: list[str]) -> a
     return arguments
 
 
-def _short_usage(parser: argparse.ArgumentParser) -> str:
-    """argparse would list every flag above each error, and bury it."""
-    forms = {"*": "[{}...]", "+": "{}...", "?": "[{}]"}
-    operands = [
-        forms.get(str(action.nargs), "{}").format(action.metavar or action.dest.upper())
-        for action in parser._actions
-        if not action.option_strings
-    ]
-    return " ".join(("%(prog)s", *operands, "[FLAG...]"))
+def _parsers(
+    command: str, make: Callable[..., argparse.ArgumentParser] = argparse.ArgumentParser
+) -> tuple[argparse.ArgumentParser, FlagParser]:
+    module, job = import_module(f"ostiary.cli.{command}"), COMMANDS[command]
+    parser = make(
+        prog=f"ostiary {command}",
+        description=f"{job[0].upper()}{job[1:]}.",
+        epilog=module.EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    module.configure(flags := FlagParser(parser))
+    return parser, flags
+
+
+def _complete() -> None:
+    """Tell the shell how its line can go on, and exit."""
+    import argcomplete
+
+    parser = argparse.ArgumentParser(prog="ostiary")
+    commands = parser.add_subparsers()
+    for name, job in COMMANDS.items():
+        add_parser = partial(commands.add_parser, name, help=job)
+        if name in os.environ.get("COMP_LINE", "").split():
+            _parsers(name, add_parser)
+        else:
+            add_parser()
+    argcomplete.autocomplete(parser, always_complete_options=False)
 
 
 def _without_command(words: list[str]) -> int:

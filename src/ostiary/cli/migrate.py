@@ -4,10 +4,10 @@ import argparse
 import sys
 
 from ostiary.analysis.schemas import ANY, KnownKind, Schemas
-from ostiary.cli.flags.values import UsageError
+from ostiary.cli.flags.parser import FlagParser
 from ostiary.dialects.units import sort_documents
 from ostiary.documents.yaml_writer import dump_yaml
-from ostiary.model.errors import InputError
+from ostiary.model.errors import InputError, UsageError
 from ostiary.model.values import JsonObject
 from ostiary.tools.inputs.policy_files import read_policy_files
 from ostiary.tools.inputs.resources import read_objects
@@ -17,7 +17,7 @@ from ostiary.tools.migrating.verifier import Verifier
 from ostiary.tools.migrating.writing.conversions import Migration
 from ostiary.tools.terminal import one_line, warn
 
-_EXAMPLES = """examples:
+EXAMPLES = """examples:
   ostiary migrate policies/ > migrated.yaml
   ostiary migrate policies/ exceptions/ crds/ --verify -r manifests/
   ostiary migrate policy.yaml --verify --recording traffic/
@@ -28,18 +28,16 @@ not converted or not exactly, or if --verify found a difference.
 """
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EXAMPLES
-    add = parser.add_argument
+def configure(parser: FlagParser) -> None:
+    add = parser.add
     add("paths", nargs="*", metavar="POLICY", help="a file, a folder, or -; exceptions and CRDs go here too")
     add("--verify", action="store_true", help="run old and new on objects made from each policy's own fields")
     add("-r", "--resource", action="append", default=[], metavar="PATH", help="with --verify, on these too")
     add("--recording", metavar="FOLDER", help="with --verify, on what `ostiary serve --record` wrote too")
-    engines = parser.add_mutually_exclusive_group().add_argument
-    engines(
-        "--kyverno", metavar="PROGRAM", help="with --verify, in this program too (default: kyverno on PATH)"
-    )
-    engines("--no-kyverno", action="store_true", help="with --verify, in Ostiary alone")
+    add("--kyverno", metavar="PROGRAM", help="with --verify, in this program too (default: kyverno on PATH)")
+    add("--no-kyverno", action="store_true", help="with --verify, in Ostiary alone")
+    parser.no_effect("--kyverno", reason="with --no-kyverno", when=lambda given: given.no_kyverno)
+    parser.only_with("--verify", "--resource", "--recording", "--kyverno", "--no-kyverno")
     add(
         "-c",
         "--cluster",
@@ -48,6 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--kubeconfig", metavar="FILE", help="with --cluster (default: as kubectl finds it)")
     add("--context", help="with --cluster, the kubeconfig's context")
+    parser.only_with("--cluster", "--kubeconfig", "--context")
     add(
         "--deny-existing-violations",
         action="store_true",
@@ -58,11 +57,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not arguments.paths:
         raise UsageError("name the policies to convert")
-    of_verify = (arguments.resource, arguments.recording, arguments.kyverno, arguments.no_kyverno)
-    if any(of_verify) and not arguments.verify:
-        raise UsageError("-r, --recording, --kyverno and --no-kyverno go with --verify")
-    if (arguments.kubeconfig or arguments.context) and not arguments.cluster:
-        raise UsageError("--kubeconfig and --context go with --cluster")
     kyverno = find_kyverno(arguments.kyverno) if arguments.verify and not arguments.no_kyverno else None
     faults: list[InputError] = []
     found = sort_documents(read_policy_files(arguments.paths, warn, faults.append).documents)

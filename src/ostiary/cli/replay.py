@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from ostiary.cli.flags.parser import FlagParser
 from ostiary.cli.flags.values import at_least
 from ostiary.dialects.classic.webhook_conditions import guarded
 from ostiary.engine.snapshot import Snapshot
@@ -22,7 +23,7 @@ from ostiary.tools.replaying.replayer import Replayer, Shift, split_path
 from ostiary.tools.replaying.summary import Tallier, as_text
 from ostiary.tools.terminal import warn
 
-_EXAMPLES = """examples:
+EXAMPLES = """examples:
   ostiary serve policies/ --shadow --record recording/
   ostiary replay recording/ --policies new-policies/
   ostiary replay recording/ --policies new-policies/ -o json
@@ -31,9 +32,8 @@ The exit code is 1 if a review that was allowed would surely be denied.
 """
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EXAMPLES
-    add = parser.add_argument
+def configure(parser: FlagParser) -> None:
+    add = parser.add
     add("recordings", nargs="+", metavar="DIR", help="a folder that `serve --record` wrote")
     add(
         "-p",

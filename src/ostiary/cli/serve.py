@@ -1,84 +1,82 @@
-"""`ostiary serve`: its flags."""
+"""`ostiary serve`: answers admission reviews, with policies from files or from a cluster."""
 
 import argparse
-import sys
 import tempfile
 from pathlib import Path
 
-from ostiary.cli import serve_cluster
-from ostiary.cli.flags.cluster import add_lookup_flags
+from ostiary.cli.flags.cluster import (
+    add_cluster_flags,
+    add_lookup_flags,
+    add_policy_source_flags,
+    exception_namespaces,
+    lookup_settings,
+)
 from ostiary.cli.flags.images import add_image_flags
-from ostiary.cli.flags.values import UsageError, seconds
-from ostiary.cli.network_flags import host, is_url, port_or_zero
-from ostiary.cli.worker import add_worker_flags, count, processes, socket_folder
-from ostiary.servers import recorder as serve_record
+from ostiary.cli.flags.parser import AddFlag, FlagParser
+from ostiary.cli.flags.values import at_least, host, is_url, port, port_or_zero, seconds, size
+from ostiary.cli.flags.workers import add_worker_flags, socket_folder
+from ostiary.cluster.installation import Installation
+from ostiary.kube.config import in_pod
+from ostiary.model.errors import UsageError
+from ostiary.process import logs
+from ostiary.servers.launch import run_gateway
+from ostiary.servers.settings import RecordingSettings, ReplicaSettings, ServeSettings, TlsFiles
 from ostiary_gateway.settings import Objective, Settings
-from ostiary_proto.channel import configure_grpc
 
-_EXAMPLES = """examples:
+EXAMPLES = """examples:
   ostiary serve                                  the starter policies, with two curl lines to try
   ostiary serve policies/                        files and folders, reloaded when they change
   ostiary serve policies/ --host 0.0.0.0 --tls-cert tls.crt --tls-key tls.key
   ostiary serve --kubeconfig ~/.kube/config --webhook-url https://127.0.0.1:9443"""
+_SHORTEST_LIFETIME_SECONDS = 10
+_SMALLEST_RECORDING_BYTES = 64 * 1024
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EXAMPLES
-    parser.add_argument("paths", nargs="*", metavar="PATH", help="policy files and folders")
-    parser.add_argument(
-        "--shadow", action="store_true", help="evaluate and count, but never deny, patch or warn"
-    )
-    _add_network_flags(parser.add_argument_group("network"))
-    capacity = parser.add_argument_group("processes")
-    add_worker_flags(capacity, "use the workers that `ostiary worker` runs on this folder, and start none")
-    capacity.add_argument(
-        "--fronts", type=processes, default=1, metavar="N", help="processes that share the port (default: 1)"
-    )
-    capacity.add_argument(
+def configure(parser: FlagParser) -> None:
+    parser.add("paths", nargs="*", metavar="PATH", help="policy files and folders")
+    parser.add("--shadow", action="store_true", help="evaluate and count, but never deny, patch or warn")
+    _add_network_flags(parser.group("network"))
+    add = parser.group("processes")
+    add_worker_flags(add, "use the workers that `ostiary worker` runs on this folder, and start none")
+    add(
         "--max-queue",
-        type=count,
+        type=at_least(1, most=1_000_000),
         default=4096,
         metavar="N",
-        help="unanswered reviews per front (default: 4096)",
+        help="unanswered reviews (default: 4096)",
     )
-    _add_monitoring_flags(parser.add_argument_group("monitoring"))
-    add_lookup_flags(parser.add_argument_group("lookups"))
+    add("--fronts", default="1", help=argparse.SUPPRESS)
+    _add_monitoring_flags(parser)
+    add_lookup_flags(parser.group("lookups"))
     add_image_flags(parser)
-    serve_cluster.configure(parser)
-    serve_record.configure(parser)
+    _add_cluster_flags(parser)
+    _add_recording_flags(parser)
 
 
-def _add_network_flags(group: argparse._ActionsContainer) -> None:
-    group.add_argument(
-        "--host", type=host, default="127.0.0.1", help="the address of both ports (default: 127.0.0.1)"
-    )
-    group.add_argument(
-        "--port", type=port_or_zero, default=9443, help="for reviews; 0 picks one (default: 9443)"
-    )
-    group.add_argument(
+def _add_network_flags(add: AddFlag) -> None:
+    add("--host", type=host, default="127.0.0.1", help="the address of both ports (default: 127.0.0.1)")
+    add("--port", type=port_or_zero, default=9443, help="for reviews; 0 picks one (default: 9443)")
+    add(
         "--metrics-port",
         type=port_or_zero,
         default=9090,
         metavar="PORT",
         help="for metrics and probes (default: 9090)",
     )
-    group.add_argument(
-        "--tls-cert", metavar="FILE", help="a PEM certificate chain (default: a self-signed one)"
-    )
-    group.add_argument("--tls-key", metavar="FILE", help="its PEM key")
-    group.add_argument("--client-ca", metavar="FILE", help="require a client certificate that this CA signed")
+    add("--tls-cert", metavar="FILE", help="a PEM certificate chain (default: a self-signed one)")
+    add("--tls-key", metavar="FILE", help="its PEM key")
+    add("--client-ca", metavar="FILE", help="require a client certificate that this CA signed")
     for flag, kind, default, about in (
         ("--read-timeout", _positive_seconds, "10s", "how long a handshake or a body may take"),
         ("--idle-timeout", _positive_seconds, "120s", "how long a connection may go without a request"),
         ("--drain-delay", seconds, "0s", "how long to keep listening after SIGTERM"),
     ):
-        group.add_argument(
-            flag, type=kind, default=default, metavar="TIME", help=f"{about} (default: {default})"
-        )
+        add(flag, type=kind, default=default, metavar="TIME", help=f"{about} (default: {default})")
 
 
-def _add_monitoring_flags(group: argparse._ActionsContainer) -> None:
-    group.add_argument(
+def _add_monitoring_flags(parser: FlagParser) -> None:
+    add = parser.group("monitoring")
+    add(
         "--slo-latency",
         type=_positive_seconds,
         default="18ms",
@@ -89,20 +87,88 @@ def _add_monitoring_flags(group: argparse._ActionsContainer) -> None:
         ("--slo-latency-target", "99", "reviews that must be that quick"),
         ("--slo-availability-target", "99.9", "reviews that must get a verdict"),
     ):
-        group.add_argument(
-            flag, type=_target, default=default, metavar="PERCENT", help=f"{about} (default: {default})"
-        )
-    group.add_argument("--kyverno-metrics", action="store_true", help="also export Kyverno's metric names")
-    group.add_argument(
-        "--otlp-endpoint", default="", metavar="URL", help="send traces here, by OTLP over HTTP"
-    )
-    group.add_argument(
+        add(flag, type=_target, default=default, metavar="PERCENT", help=f"{about} (default: {default})")
+    add("--kyverno-metrics", action="store_true", help="also export Kyverno's metric names")
+    add("--otlp-endpoint", default="", metavar="URL", help="send traces here, by OTLP over HTTP")
+    add(
         "--trace-sample",
         type=_share,
         default="1",
         metavar="PERCENT",
         help="reviews to trace when the API server does not say (default: 1)",
     )
+    parser.only_with("--otlp-endpoint", "--trace-sample")
+
+
+def _add_cluster_flags(parser: FlagParser) -> None:
+    add = parser.group("cluster")
+    add(
+        "--cluster",
+        action=argparse.BooleanOptionalAction,
+        help="serve a cluster's policies (default: with --kubeconfig, or in a Pod with no PATH)",
+    )
+    add_cluster_flags(add)
+    add(
+        "--webhook-url",
+        type=_webhook_url,
+        metavar="URL",
+        help="where the API server reaches this gateway (default: the Service named by --name)",
+    )
+    add("--service-port", type=port, default=443, metavar="PORT", help="that Service's port (default: 443)")
+    add(
+        "--owner",
+        default="",
+        metavar="CLUSTERROLE",
+        help="deleting this ClusterRole deletes the webhook configurations",
+    )
+    add_policy_source_flags(add)
+    add(
+        "--controller-user",
+        default="",
+        metavar="USER",
+        help="the controller's user name; a policy that needs rights which it lacks is refused",
+    )
+    add(
+        "--cleanup-user",
+        default="",
+        metavar="USER",
+        help="the user that the controller deletes as (default: --controller-user)",
+    )
+    add(
+        "--certificate-lifetime",
+        type=_lifetime,
+        default="2160h",
+        metavar="TIME",
+        help="of the certificates kept in the Secret, which are renewed half-way (default: 2160h)",
+    )
+    parser.no_effect(
+        *("--kubeconfig", "--name", "--service-port", "--owner", "--gatekeeper"),
+        *("--controller-user", "--cleanup-user", "--certificate-lifetime"),
+        reason="without --cluster",
+        when=lambda given: not _wants_cluster(given),
+    )
+    parser.no_effect("--service-port", reason="with --webhook-url", when=lambda given: given.webhook_url)
+    parser.no_effect("--certificate-lifetime", reason="with --tls-cert", when=lambda given: given.tls_cert)
+
+
+def _add_recording_flags(parser: FlagParser) -> None:
+    add = parser.group("recording")
+    add("--record", metavar="DIR", help="keep reviews here, redacted, for `ostiary replay`")
+    add(
+        "--record-sample",
+        type=_share_above_zero,
+        default="100",
+        metavar="PERCENT",
+        help="reviews to keep (default: 100)",
+    )
+    add(
+        "--record-size",
+        type=_recording_size,
+        default="1Gi",
+        metavar="SIZE",
+        help="the oldest go past this (default: 1Gi)",
+    )
+    parser.only_with("--record", "--record-sample", "--record-size")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -110,22 +176,41 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("give both --tls-cert and --tls-key, or neither")
     if arguments.otlp_endpoint and not is_url(arguments.otlp_endpoint):
         raise UsageError("--otlp-endpoint is not a URL; write it like http://collector:4318")
-    configure_grpc()
-    # Reading policies and writing metrics happen in threads, which must not hold up reviews for long.
-    sys.setswitchinterval(0.001)
-
-    import uvloop
-
-    from ostiary.servers.gateway import serve
-
+    if arguments.webhook_url and not _wants_cluster(arguments):
+        raise UsageError("--webhook-url needs a cluster; add --kubeconfig or --cluster")
+    if arguments.fronts != "1":  # As a default from the environment too, since capacity hangs on it.
+        logs.start_logging(arguments.log_level)
+        logs.warning("flag not used", problem="--fronts was removed; run more replicas")
     with tempfile.TemporaryDirectory(prefix="ostiary-") as folder:
-        uvloop.run(serve(_settings(arguments, Path(folder)), arguments))
+        run_gateway(_settings(arguments, Path(folder)))
     return 0
 
 
-def _settings(arguments: argparse.Namespace, folder: Path) -> Settings:
+def _wants_cluster(arguments: argparse.Namespace) -> bool:
+    if arguments.cluster is None:
+        return bool(arguments.kubeconfig) or (in_pod() and not arguments.paths)
+    return bool(arguments.cluster)
+
+
+def _settings(arguments: argparse.Namespace, folder: Path) -> ServeSettings:
+    recording = None
+    if arguments.record:
+        recording = RecordingSettings(Path(arguments.record), arguments.record_size, arguments.record_sample)
+    return ServeSettings(
+        gateway=_gateway_settings(arguments, folder),
+        paths=tuple(arguments.paths),
+        namespace=arguments.namespace,
+        exception_namespaces=exception_namespaces(arguments),
+        tls=TlsFiles(arguments.tls_cert or "", arguments.tls_key or "", arguments.client_ca or ""),
+        lookups=lookup_settings(arguments),
+        replica=_replica_settings(arguments) if _wants_cluster(arguments) else None,
+        recording=recording,
+    )
+
+
+def _gateway_settings(arguments: argparse.Namespace, folder: Path) -> Settings:
     named_alike = (
-        *("host", "port", "metrics_port", "workers", "fronts", "max_queue", "read_timeout", "idle_timeout"),
+        *("host", "port", "metrics_port", "workers", "max_queue", "read_timeout", "idle_timeout"),
         *("drain_delay", "shadow", "kyverno_metrics", "otlp_endpoint", "log_level"),
     )
     return Settings(
@@ -137,6 +222,24 @@ def _settings(arguments: argparse.Namespace, folder: Path) -> Settings:
         ),
         trace_share=arguments.trace_sample,
         **{name: getattr(arguments, name) for name in named_alike},
+    )
+
+
+def _replica_settings(arguments: argparse.Namespace) -> ReplicaSettings:
+    return ReplicaSettings(
+        kubeconfig=arguments.kubeconfig,
+        installation=Installation(
+            namespace=arguments.namespace,
+            name=arguments.name,
+            url=arguments.webhook_url or "",
+            owner=arguments.owner,
+            shadow=arguments.shadow,
+            service_port=arguments.service_port,
+            controller_user=arguments.controller_user,
+        ),
+        gatekeeper=arguments.gatekeeper,
+        cleanup_user=arguments.cleanup_user,
+        certificate_seconds=arguments.certificate_lifetime,
     )
 
 
@@ -159,3 +262,29 @@ def _target(text: str) -> float:
     if not 0.01 < (share := _share(text)) < 1:
         raise argparse.ArgumentTypeError(f'"{text}" must be a percentage above 1 and below 100, like 99.9')
     return share
+
+
+def _share_above_zero(text: str) -> float:
+    if not (share := _share(text)):
+        raise argparse.ArgumentTypeError(f'"{text}" is not a percentage above 0; write it like 10')
+    return share
+
+
+def _recording_size(text: str) -> int:
+    if (amount := size(text)) < _SMALLEST_RECORDING_BYTES:
+        raise argparse.ArgumentTypeError(f'"{text}" is not a size of 64Ki or more; write it like 500Mi')
+    return amount
+
+
+def _webhook_url(text: str) -> str:
+    if not (is_url(text) and text.startswith("https://")) or set(text) & set("@?#"):
+        raise argparse.ArgumentTypeError(
+            f'"{text}" cannot be a webhook\'s URL; write it like https://host:9443'
+        )
+    return text
+
+
+def _lifetime(text: str) -> float:
+    if (lifetime := seconds(text)) < _SHORTEST_LIFETIME_SECONDS:
+        raise argparse.ArgumentTypeError(f"must be {_SHORTEST_LIFETIME_SECONDS}s or longer")
+    return lifetime

@@ -5,7 +5,9 @@ import sys
 from contextlib import ExitStack
 from typing import TextIO
 
+from ostiary.cli.flags.git import need_git_url
 from ostiary.cli.flags.images import add_image_flags
+from ostiary.cli.flags.parser import FlagParser
 from ostiary.cli.outside import registry_facts
 from ostiary.model.errors import OstiaryError
 from ostiary.tools.inputs.remote import Git, local_path
@@ -15,7 +17,7 @@ from ostiary.tools.suites.outcome import Check, RunOptions, Selection, SuiteRepo
 from ostiary.tools.suites.runner import FILE_NAMES, find_suite_files, run_file
 from ostiary.tools.terminal import wants_colour, warn
 
-_EXAMPLES = """examples:
+EXAMPLES = """examples:
   ostiary test .                                 every kyverno-test.yaml under this folder
   ostiary test policies/ --strict --coverage     no row may hold without checking something
   ostiary test . -t 'policy=require-*,resource=bad-*'
@@ -23,9 +25,8 @@ _EXAMPLES = """examples:
 """
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EXAMPLES
-    add = parser.add_argument
+def configure(parser: FlagParser) -> None:
+    add = parser.add
     add("paths", nargs="+", metavar="PATH", help="a folder to search, a suite file, or a git URL")
     add(
         "-f",
@@ -43,6 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("-o", "--output-format", choices=output.FORMATS, help="print one document; all else goes to stderr")
     add("-b", "--git-branch", default="", metavar="BRANCH", help="the branch of a git URL")
+    need_git_url(parser, "--git-branch")
     add("--strict", action="store_true", help="fail the rows that hold without checking anything")
     add("--coverage", action="store_true", help="list the rules that no test made both pass and fail")
     add("--registry", action="store_true", help="ask image registries")

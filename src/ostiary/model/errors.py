@@ -20,6 +20,10 @@ class OstiaryError(Exception):
     """A failure that the user can mend. The command line prints it with no traceback."""
 
 
+class UsageError(Exception):
+    """Flags or settings that do not fit together. The command line exits with 2."""
+
+
 class InputError(OstiaryError):
     """A file or a policy that cannot be used."""
 

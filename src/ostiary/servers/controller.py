@@ -1,16 +1,12 @@
 """The life of `ostiary controller`: follow the policies, stand for election, and lead."""
 
-import argparse
 import asyncio
 import logging
-import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import TypeVar
 
-from ostiary.cli.flags.cluster import exception_namespaces, lookup_limits
-from ostiary.cli.flags.images import image_settings
 from ostiary.cluster.policy_watch import PolicyWatch
 from ostiary.cluster.settings import SettingsWatch
 from ostiary.controllers.cleanup.schedule import run_schedules
@@ -29,8 +25,9 @@ from ostiary.kube.client import Client
 from ostiary.kube.lease import Election, new_identity
 from ostiary.kube.watch import Backoff
 from ostiary.model.errors import OstiaryError
-from ostiary.process.logs import start_logging
+from ostiary.process.signals import on_stop_signal
 from ostiary.servers.reports import read_report_files, reporting
+from ostiary.servers.settings import ControllerSettings
 from ostiary_proto.handover_link import listening
 
 log = logging.getLogger(__name__)
@@ -40,24 +37,21 @@ T = TypeVar("T")
 _FINISH_SECONDS = 20
 
 
-async def run_controller(arguments: argparse.Namespace) -> None:
-    report_files = read_report_files(arguments)
-    start_logging(arguments.log_level)
-    stopping = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+async def control(settings: ControllerSettings) -> None:
+    report_files = read_report_files(settings.reports, settings.dashboard)
+    stopping = on_stop_signal()
     async with (
-        _open_runtime(arguments) as runtime,
-        monitoring(arguments.host, arguments.metrics_port, runtime.metrics, runtime.policies.ready.is_set),
-        reporting(runtime, arguments, report_files) as run_reports,
+        _open_runtime(settings) as runtime,
+        monitoring(settings.host, settings.metrics_port, runtime.metrics, runtime.policies.ready.is_set),
+        reporting(runtime, settings.reports, settings.dashboard, report_files) as run_reports,
         asyncio.TaskGroup() as group,
     ):
-        term = _Term(runtime, _address(arguments.host, arguments.port), run_reports, stopping)
+        term = _Term(runtime, _address(settings.host, settings.port), run_reports, stopping)
         jobs = (
             runtime.policies.watch.run(),
             runtime.policies.run(),
             runtime.settings.run(),
-            _stand(runtime, arguments, term),
+            _stand(runtime, settings, term),
         )
         tasks = [group.create_task(job) for job in jobs]
         await stopping.wait()
@@ -70,33 +64,33 @@ async def run_controller(arguments: argparse.Namespace) -> None:
 
 
 @asynccontextmanager
-async def _open_runtime(arguments: argparse.Namespace) -> AsyncIterator[Runtime]:
-    limits, agent = lookup_limits(arguments), "ostiary-controller"
+async def _open_runtime(settings: ControllerSettings) -> AsyncIterator[Runtime]:
+    limits, agent = settings.lookups.limits, "ostiary-controller"
     async with (
-        Client(arguments.kubeconfig, user_agent=agent) as client,
-        Client(arguments.kubeconfig, user_agent=agent, impersonate=arguments.cleanup_user) as deleter,
-        HttpCalls(arguments.allow_http, limits) as http,
-        ImageFacts(image_settings(arguments), arguments.namespace) as images,
+        Client(settings.kubeconfig, user_agent=agent) as client,
+        Client(settings.kubeconfig, user_agent=agent, impersonate=settings.cleanup_user) as deleter,
+        HttpCalls(settings.lookups.allowed_http, limits) as http,
+        ImageFacts(settings.lookups.images, settings.namespace) as images,
         LiveFacts(client, http, images=images, limits=limits) as facts,
     ):
         images.read_secrets_from(facts)
-        settings = SettingsWatch(client, arguments.namespace, arguments.name)
+        config_map = SettingsWatch(client, settings.namespace, settings.name)
         yield Runtime(
             client,
             deleter,
             facts,
             CompiledPolicies(
-                PolicyWatch(client, exception_namespaces(arguments), arguments.gatekeeper, settings)
+                PolicyWatch(client, settings.exception_namespaces, settings.gatekeeper, config_map)
             ),
-            settings,
-            arguments.namespace,
-            arguments.name,
-            arguments.resync_interval,
+            config_map,
+            settings.namespace,
+            settings.name,
+            settings.resync_seconds,
             Metrics(),
         )
 
 
-async def _stand(runtime: Runtime, arguments: argparse.Namespace, term: "_Term") -> None:
+async def _stand(runtime: Runtime, settings: ControllerSettings, term: "_Term") -> None:
     await runtime.policies.ready.wait()
     await runtime.settings.synced.wait()
     election = Election(
@@ -104,8 +98,8 @@ async def _stand(runtime: Runtime, arguments: argparse.Namespace, term: "_Term")
         runtime.namespace,
         lease_name(runtime.name),
         new_identity(),
-        seconds=round(arguments.lease_duration),
-        annotations={ADDRESS: _address(arguments.advertise or arguments.host, arguments.port)},
+        seconds=round(settings.lease_seconds),
+        annotations={ADDRESS: _address(settings.advertised_host, settings.port)},
     )
     runtime.metrics.leading.set_function(lambda: election.leading)
     await election.run(term.lead)

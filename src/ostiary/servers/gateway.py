@@ -1,22 +1,21 @@
 """The life of `ostiary serve`: start, announce, follow changes, and drain on a signal."""
 
-import argparse
 import asyncio
 import contextlib
 import resource
 from pathlib import Path
 
-from ostiary.cli import serve_cluster
-from ostiary.cli.flags.cluster import exception_namespaces, lookup_limits
-from ostiary.cli.flags.images import image_settings
+from msgspec.structs import astuple
+
 from ostiary.facts.http_calls import HttpCalls
 from ostiary.facts.images import ImageFacts
 from ostiary.model.errors import InputError, Origin, OstiaryError
 from ostiary.process import logs
 from ostiary.process.signals import on_ctrl_c, on_stop_signal
-from ostiary.servers import recorder as serve_record
 from ostiary.servers.demo import write_demo
 from ostiary.servers.policy_files import PolicyFiles
+from ostiary.servers.recorder import start_recording
+from ostiary.servers.settings import ServeSettings, TlsFiles
 from ostiary.starter import starter_folder
 from ostiary_gateway.files.changes import changes, stamp
 from ostiary_gateway.http import tls
@@ -25,42 +24,36 @@ from ostiary_gateway.service import Service
 from ostiary_gateway.settings import Settings
 
 
-async def serve(settings: Settings, arguments: argparse.Namespace) -> None:
-    logs.start_logging(settings.log_level)
+async def serve(settings: ServeSettings) -> None:
     _allow_many_connections()
     stopping = on_stop_signal()
-    files = (
-        None
-        if serve_cluster.wanted(arguments)
-        else PolicyFiles(arguments.paths or [str(starter_folder())], exception_namespaces(arguments))
-    )
-    if files and not files.holds_policies:
-        raise InputError(
-            "holds no policy; name a YAML or JSON file that does", Origin(", ".join(arguments.paths))
-        )
-    tls_files = [path for path in (arguments.tls_cert, arguments.tls_key, arguments.client_ca) if path]
+    front, lookups = settings.gateway, settings.lookups
+    files = None if settings.replica else _read_policies(settings)
+    tls_files = [path for path in astuple(settings.tls) if path]
     tls_stamps = stamp(tls_files)
-    certificate = arguments.tls_cert or str(settings.folder / "tls.crt")
-    made = None if arguments.tls_cert else tls.Credentials(*tls.self_signed(settings.host))
+    certificate = settings.tls.certificate or str(front.folder / "tls.crt")
+    made = None if settings.tls.certificate else tls.Credentials(*tls.self_signed(front.host))
     if made:
         Path(certificate).write_bytes(made.chain)
-    gateway = Service(settings, _read_credentials(arguments, made))
+    gateway = Service(front, _read_credentials(settings.tls, made))
 
     async def follow_tls_files() -> None:
         async for _ in changes(tls_files, tls_stamps):
             try:
-                gateway.set_credentials(_read_credentials(arguments, gateway.credentials))
+                gateway.set_credentials(_read_credentials(settings.tls, gateway.credentials))
                 logs.info("certificate reloaded")
             except (InputError, OSError) as error:
                 logs.warning("certificate not reloaded; the last one keeps serving", error=str(error))
 
     async def follow_policies() -> None:
-        if files is None:
-            await serve_cluster.run(gateway, arguments)
-        else:
+        if settings.replica:
+            from ostiary.servers.replica import run_replica  # Serving files needs none of it.
+
+            await run_replica(gateway, settings, settings.replica)
+        elif files:
             async with (
-                HttpCalls(arguments.allow_http, lookup_limits(arguments)) as http,
-                ImageFacts(image_settings(arguments), arguments.namespace, gateway.facts_changed) as images,
+                HttpCalls(lookups.allowed_http, lookups.limits) as http,
+                ImageFacts(lookups.images, settings.namespace, gateway.facts_changed) as images,
             ):
                 await files.serve(gateway, http, images)
 
@@ -68,16 +61,18 @@ async def serve(settings: Settings, arguments: argparse.Namespace) -> None:
         while not gateway.whole:
             await asyncio.sleep(0.02)
         settle_memory()
-        served = certificate if files or arguments.tls_cert else f"the Secret {arguments.name}-tls"
+        served = certificate
+        if settings.replica and not settings.tls.certificate:
+            served = f"the Secret {settings.replica.installation.secret}"
         logs.info("serving", port=gateway.port, metrics_port=gateway.metrics_port, certificate=served)
-        if files and not arguments.paths:
-            print(write_demo(settings.folder, _url(settings.host, gateway.port), certificate), flush=True)
+        if files and not settings.paths:
+            print(write_demo(front.folder, _url(front.host, gateway.port), certificate), flush=True)
 
     with contextlib.ExitStack() as stack:
-        if settings.otlp_endpoint:
-            _trace(gateway, settings, stack)
-        if arguments.record:
-            serve_record.start(gateway, arguments, stack)
+        if front.otlp_endpoint:
+            _trace(gateway, front, stack)
+        if settings.recording:
+            start_recording(gateway, settings.recording, stack)
         async with gateway.running() as group:
             logs.info("listening", port=gateway.port, metrics_port=gateway.metrics_port)
             jobs = [follow_policies(), announce(), *([follow_tls_files()] if tls_files else [])]
@@ -92,13 +87,20 @@ async def serve(settings: Settings, arguments: argparse.Namespace) -> None:
             await asyncio.wait(tasks)
 
 
-def _read_credentials(arguments: argparse.Namespace, current: tls.Credentials | None) -> tls.Credentials:
-    client_ca = Path(arguments.client_ca).read_bytes() if arguments.client_ca else None
-    if current and not arguments.tls_cert:
+def _read_policies(settings: ServeSettings) -> PolicyFiles:
+    files = PolicyFiles(settings.paths or [str(starter_folder())], settings.exception_namespaces)
+    if not files.holds_policies:
+        raise InputError(
+            "holds no policy; name a YAML or JSON file that does", Origin(", ".join(settings.paths))
+        )
+    return files
+
+
+def _read_credentials(files: TlsFiles, current: tls.Credentials | None) -> tls.Credentials:
+    client_ca = Path(files.client_ca).read_bytes() if files.client_ca else None
+    if current and not files.certificate:
         return tls.Credentials(current.chain, current.key, client_ca)
-    return tls.Credentials(
-        Path(arguments.tls_cert).read_bytes(), Path(arguments.tls_key).read_bytes(), client_ca
-    )
+    return tls.Credentials(Path(files.certificate).read_bytes(), Path(files.key).read_bytes(), client_ca)
 
 
 def _trace(gateway: Service, settings: Settings, stack: contextlib.ExitStack) -> None:

@@ -1,6 +1,5 @@
 """`serve --record`: samples answered reviews, and redacts and writes them off the event loop."""
 
-import argparse
 import base64
 import queue
 import random
@@ -14,38 +13,19 @@ import orjson
 
 from ostiary.model.errors import InputError, Origin
 from ostiary.process import logs
+from ostiary.servers.settings import RecordingSettings
 from ostiary_gateway.interface import Finished, Gateway
 from ostiary_gateway.paths import split_path
 
 _MAX_WAITING_BYTES = 32 * 1024 * 1024
-_LEAST_BYTES = 64 * 1024
 _WARNING_SECONDS = 10
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("recording").add_argument
-    add("--record", metavar="DIR", help="keep reviews here, redacted, for `ostiary replay`")
-    add(
-        "--record-sample",
-        type=_percent,
-        default="100",
-        metavar="PERCENT",
-        help="reviews to keep (default: 100)",
-    )
-    add(
-        "--record-size",
-        type=_size,
-        default="1Gi",
-        metavar="SIZE",
-        help="the oldest go past this (default: 1Gi)",
-    )
-
-
-def start(gateway: Gateway, arguments: argparse.Namespace, stack: ExitStack) -> None:
+def start_recording(gateway: Gateway, settings: RecordingSettings, stack: ExitStack) -> None:
     try:
-        recorder = _Recorder(Path(arguments.record), arguments.record_size, arguments.record_sample / 100)
+        recorder = _Recorder(settings.folder, settings.max_bytes, settings.share)
     except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror}", Origin(arguments.record)) from None
+        raise InputError(f"cannot be written: {error.strerror}", Origin(str(settings.folder))) from None
     stack.callback(recorder.close)
     gateway.observe(recorder.offer, results=True, lookups=True)
 
@@ -107,21 +87,3 @@ def _line(arrived: float, finished: Finished) -> bytes:
         arrived, finished.path, request, finished.allowed, finished.results(), mutated, finished.lookups
     )
     return msgspec.json.encode(entry) + b"\n"
-
-
-def _percent(text: str) -> float:
-    try:
-        if 0 < (percent := float(text.removesuffix("%"))) <= 100:
-            return percent
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f'"{text}" is not a percentage above 0; write it like 10')
-
-
-def _size(text: str) -> int:
-    from ostiary.model.quantity import parse_quantity
-
-    quantity = parse_quantity(text)
-    if quantity is None or quantity.amount < _LEAST_BYTES:
-        raise argparse.ArgumentTypeError(f'"{text}" is not a size of 64Ki or more; write it like 500Mi')
-    return int(quantity.amount)

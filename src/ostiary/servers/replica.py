@@ -1,17 +1,14 @@
-"""Wires a running gateway to a cluster: policies, lookups, settings and the leader's duties."""
+"""Wires a running gateway to a cluster: policies, lookups, settings and what its leader maintains."""
 
-import argparse
 import asyncio
 import logging
 import re
 from functools import partial
 from pathlib import Path
 
-from ostiary.cli.flags.cluster import exception_namespaces, lookup_limits
-from ostiary.cli.flags.images import image_settings
 from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.exclusions import Exclusions, keep_exclusions
-from ostiary.cluster.installation import CHECK_PATH, Installation
+from ostiary.cluster.installation import CHECK_PATH
 from ostiary.cluster.policy_check.webhook import PolicyCheck
 from ostiary.cluster.policy_watch import PolicyWatch
 from ostiary.cluster.replica import Hooks, Replica
@@ -26,6 +23,7 @@ from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
 from ostiary.model.errors import InputError, Origin
 from ostiary.servers.policy_files import PolicyFiles
+from ostiary.servers.settings import ReplicaSettings, ServeSettings
 from ostiary_gateway.envelope import Header
 from ostiary_gateway.interface import Gateway
 from ostiary_gateway.telemetry.handover import Handover
@@ -37,34 +35,25 @@ _HOLD_SECONDS = 0.05
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----", re.DOTALL)
 
 
-async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
-    installation = Installation(
-        arguments.namespace,
-        arguments.name,
-        arguments.webhook_url or "",
-        arguments.owner,
-        arguments.shadow,
-        arguments.service_port,
-        arguments.controller_user,
-    )
-    files = PolicyFiles(arguments.paths, exception_namespaces(arguments))
+async def run_replica(gateway: Gateway, serve: ServeSettings, cluster: ReplicaSettings) -> None:
+    """Run until cancelled."""
+    installation, limits = cluster.installation, serve.lookups.limits
+    controller_user = installation.controller_user
+    files = PolicyFiles(serve.paths, serve.exception_namespaces)
     from_files: list[Unit] = []
-    mounted_ca = _MountedAuthority(Path(arguments.tls_cert)) if arguments.tls_cert else None
-    limits = lookup_limits(arguments)
+    mounted_ca = _MountedAuthority(Path(serve.tls.certificate)) if serve.tls.certificate else None
     async with (
-        Client(arguments.kubeconfig) as client,
-        HttpCalls(arguments.allow_http, limits) as http,
-        ImageFacts(image_settings(arguments), arguments.namespace, gateway.facts_changed) as images,
+        Client(cluster.kubeconfig) as client,
+        HttpCalls(serve.lookups.allowed_http, limits) as http,
+        ImageFacts(serve.lookups.images, serve.namespace, gateway.facts_changed) as images,
         LiveFacts(client, http, images=images, limits=limits, on_change=gateway.facts_changed) as facts,
     ):
         images.read_secrets_from(facts)
-        handover = Handover(client, installation.namespace, installation.name, arguments.controller_user)
+        handover = Handover(client, installation.namespace, installation.name, controller_user)
 
         async def load(units: list[Unit]) -> list[Loaded]:
             by_ref = {unit.ref: unit for unit in (*units, *from_files)}
-            checked = await gateway.load(
-                by_ref.values(), controller_user=arguments.controller_user, hold=_HOLD_SECONDS
-            )
+            checked = await gateway.load(by_ref.values(), controller_user=controller_user, hold=_HOLD_SECONDS)
             handover.follow(checked)
             return [
                 Loaded(by_ref[each.ref], revision_of(by_ref[each.ref], each.digest), each.summary, each.error)
@@ -76,20 +65,16 @@ async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
             return Loaded(unit, "", checked.summary, checked.error)
 
         async def permissions(summary: PolicySummary) -> list[str]:
-            if not arguments.controller_user:
+            if not controller_user:
                 return []
-            return await missing_permissions(
-                client, summary, arguments.controller_user, arguments.cleanup_user
-            )
+            return await missing_permissions(client, summary, controller_user, cluster.cleanup_user)
 
         settings = SettingsWatch(client, installation.namespace, installation.name)
-        policies = PolicyWatch(client, exception_namespaces(arguments), arguments.gatekeeper, settings)
+        policies = PolicyWatch(client, serve.exception_namespaces, cluster.gatekeeper, settings)
         hooks = Hooks(
             load, gateway.set_certificate, gateway.trust, gateway.hold_back, permissions, mounted_ca
         )
-        replica = Replica(
-            client, installation, policies, settings, facts, hooks, arguments.certificate_lifetime
-        )
+        replica = Replica(client, installation, policies, settings, facts, hooks, cluster.certificate_seconds)
         policies.listen(facts.kinds_changed, "kinds")
         gateway.set_facts(facts)
         gateway.add_route(CHECK_PATH, PolicyCheck(client, installation, policies, check, permissions).review)
@@ -102,12 +87,12 @@ async def run_replica(gateway: Gateway, arguments: argparse.Namespace) -> None:
             replica.reload()
 
         async with asyncio.TaskGroup() as tasks:
-            if arguments.paths:
+            if serve.paths:
                 await files.load(use_files)
                 tasks.create_task(files.follow(gateway, use_files))
             tasks.create_task(keep_exclusions(client, settings, exclude))
             tasks.create_task(replica.run())
-            if not arguments.shadow:
+            if not installation.shadow:
                 gateway.observe(handover.observe, faults=True)
                 tasks.create_task(handover.run())
 

@@ -1,6 +1,5 @@
-"""Sets up the controller's reporting from its flags."""
+"""Sets up the controller's reports, Events, sinks and dashboard."""
 
-import argparse
 import asyncio
 import logging
 import os
@@ -9,18 +8,18 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from msgspec import Struct
 
-from ostiary.cli.flags.values import UsageError
 from ostiary.controllers.runtime import LeaderTask, Runtime
 from ostiary.controllers.scan.reporter import Reporter, Reporting
 from ostiary.controllers.scan.showing import Showing
 from ostiary.documents.files import read_text
 from ostiary.documents.yaml_reader import parse_documents
-from ostiary.model.errors import OstiaryError
+from ostiary.model.errors import OstiaryError, UsageError
 from ostiary.reporting.dashboard.server import Dashboard, is_loopback
 from ostiary.reporting.documents import REPORT_APIS
 from ostiary.reporting.metrics import ReportMetrics
 from ostiary.reporting.sinks.config import Sink, read_sinks
 from ostiary.reporting.sinks.delivery import Outlet
+from ostiary.servers.settings import DashboardSettings, ReportSettings
 
 log = logging.getLogger(__name__)
 
@@ -32,20 +31,18 @@ class ReportFiles(Struct, frozen=True):
     token: str
 
 
-def read_report_files(arguments: argparse.Namespace) -> ReportFiles:
+def read_report_files(reports: ReportSettings, dashboard: DashboardSettings) -> ReportFiles:
     token, sinks = "", []
-    if path := arguments.dashboard_token_file:
+    if path := dashboard.token_file:
         token = read_text(path).strip()
         if len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
             raise OstiaryError(
                 f"{path}: a token is one line of {_SHORTEST_TOKEN} or more ASCII characters; "
                 "make one with `openssl rand -hex 24`"
             )
-    elif arguments.dashboard_port and not is_loopback(arguments.dashboard_host):
-        raise UsageError(
-            f'--dashboard-host "{arguments.dashboard_host}" is not loopback; add --dashboard-token-file'
-        )
-    if path := arguments.sinks:
+    elif dashboard.port and not is_loopback(dashboard.host):
+        raise UsageError(f'--dashboard-host "{dashboard.host}" is not loopback; add --dashboard-token-file')
+    if path := reports.sinks_file:
         documents = list(parse_documents(read_text(path), path))
         if len(documents) != 1:
             raise OstiaryError(
@@ -57,17 +54,17 @@ def read_report_files(arguments: argparse.Namespace) -> ReportFiles:
 
 @asynccontextmanager
 async def reporting(
-    runtime: Runtime, arguments: argparse.Namespace, files: ReportFiles
+    runtime: Runtime, reports: ReportSettings, dashboard: DashboardSettings, files: ReportFiles
 ) -> AsyncIterator[LeaderTask]:
     """Run what every replica runs, and give the leader's part."""
     metrics = ReportMetrics(runtime.metrics.registry)
     outlets = [Outlet(sink, metrics) for sink in files.sinks]
-    api = REPORT_APIS.get(arguments.report_api)
-    settings = Reporting(api, arguments.scan_interval, arguments.report_rate, arguments.event_rate)
+    api = REPORT_APIS.get(reports.api)
+    settings = Reporting(api, reports.scan_seconds, reports.reports_per_second, reports.events_per_second)
     reporter = Reporter(runtime, settings, metrics, outlets)
     async with AsyncExitStack() as stack, asyncio.TaskGroup() as group:
-        if port := arguments.dashboard_port:
-            showing, host = Showing(runtime, reporter, arguments.gateway_metrics), arguments.dashboard_host
+        if port := dashboard.port:
+            showing, host = Showing(runtime, reporter, dashboard.gateway_metrics), dashboard.host
             try:
                 await stack.enter_async_context(
                     Dashboard(showing.state, showing.gateways, files.token).serving(host, port)

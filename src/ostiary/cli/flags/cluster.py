@@ -3,17 +3,18 @@
 import argparse
 import re
 
+from ostiary.cli.flags.images import image_settings
+from ostiary.cli.flags.parser import AddFlag
+from ostiary.cli.flags.values import size
 from ostiary.facts.allow_list import Place, parse_allowed
 from ostiary.facts.limits import Limits
-from ostiary.model.quantity import parse_quantity
+from ostiary.servers.settings import LookupSettings
 
 
-def add_cluster_flags(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument("--kubeconfig", metavar="FILE", help="the cluster to use; a Pod needs none")
-    parser.add_argument(
-        "--namespace", type=_label, default="ostiary", help="where Ostiary is installed (default: ostiary)"
-    )
-    parser.add_argument(
+def add_cluster_flags(add: AddFlag) -> None:
+    add("--kubeconfig", metavar="FILE", help="the cluster to use; a Pod needs none")
+    add("--namespace", type=_label, default="ostiary", help="where Ostiary is installed (default: ostiary)")
+    add(
         "--name",
         type=_label,
         default="ostiary",
@@ -22,14 +23,14 @@ def add_cluster_flags(parser: argparse._ActionsContainer) -> None:
     )
 
 
-def add_exception_flag(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument(
+def add_policy_source_flags(add: AddFlag) -> None:
+    add(
         "--exception-namespace",
         action="append",
         metavar="PATTERN",
         help="where PolicyExceptions count; repeatable, and * is a wildcard (default: --namespace)",
     )
-    parser.add_argument(
+    add(
         "--gatekeeper",
         action=argparse.BooleanOptionalAction,
         default=True,
@@ -37,12 +38,12 @@ def add_exception_flag(parser: argparse._ActionsContainer) -> None:
     )
 
 
-def exception_namespaces(arguments: argparse.Namespace) -> list[str]:
-    return list(arguments.exception_namespace or [arguments.namespace])
+def exception_namespaces(arguments: argparse.Namespace) -> tuple[str, ...]:
+    return tuple(arguments.exception_namespace or [arguments.namespace])
 
 
-def add_lookup_flags(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument(
+def add_lookup_flags(add: AddFlag) -> None:
+    add(
         "--allow-http",
         action="append",
         type=_place,
@@ -51,17 +52,19 @@ def add_lookup_flags(parser: argparse._ActionsContainer) -> None:
         help="let policies call this URL and what is under it; repeatable, and the host and port may hold * "
         "(default: none)",
     )
-    parser.add_argument(
+    add(
         "--max-lookup-size",
-        type=_size,
+        type=size,
         default=Limits().max_bytes,
         metavar="SIZE",
         help="the largest reply to an API or HTTP call (default: 8Mi)",
     )
 
 
-def lookup_limits(arguments: argparse.Namespace) -> Limits:
-    return Limits(max_bytes=arguments.max_lookup_size)
+def lookup_settings(arguments: argparse.Namespace) -> LookupSettings:
+    return LookupSettings(
+        tuple(arguments.allow_http), Limits(max_bytes=arguments.max_lookup_size), image_settings(arguments)
+    )
 
 
 def _label(text: str) -> str:
@@ -75,10 +78,3 @@ def _place(text: str) -> Place:
         return parse_allowed(text)
     except ValueError as error:
         raise argparse.ArgumentTypeError(f'"{text}": {error}') from None
-
-
-def _size(text: str) -> int:
-    size = parse_quantity(text)
-    if size is None or size.amount < 1:
-        raise argparse.ArgumentTypeError(f'"{text}" is not a size; write it like 8Mi')
-    return int(size.amount)

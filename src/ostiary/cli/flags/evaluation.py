@@ -11,15 +11,16 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ostiary.cli.flags.git import need_git_url
 from ostiary.cli.flags.images import add_image_flags
-from ostiary.cli.flags.values import UsageError
+from ostiary.cli.flags.parser import FlagParser
 from ostiary.cli.outside import registry_facts
 from ostiary.dialects.units import configures_policies, is_policy
 from ostiary.documents.document import Document
 from ostiary.documents.files import find_files
 from ostiary.facts.catalog import Catalog
 from ostiary.facts.files import Mocks
-from ostiary.model.errors import InputError, Origin
+from ostiary.model.errors import InputError, Origin, UsageError
 from ostiary.model.request import OPERATIONS
 from ostiary.tools.evaluator import Evaluator
 from ostiary.tools.inputs.policies import Loaded, dialect_of, is_exception, load_policies
@@ -59,14 +60,14 @@ class Inputs(Struct, frozen=True):
         )
 
 
-def add_evaluation_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="*", metavar="POLICY", help="a file, a folder, a URL, or - for stdin")
-    group = parser.add_argument_group(
+def add_evaluation_flags(parser: FlagParser) -> None:
+    parser.add("paths", nargs="*", metavar="POLICY", help="a file, a folder, a URL, or - for stdin")
+    add = parser.group(
         "input", "A flag that takes paths may be repeated, or list them with commas or spaces."
     )
 
     def several(*names: str, help: str, metavar: str = "PATH") -> None:
-        group.add_argument(*names, action="extend", type=_split, default=[], metavar=metavar, help=help)
+        add(*names, action="extend", type=_split, default=[], metavar=metavar, help=help)
 
     several("-r", "--resource", "--resources", help="objects or AdmissionReviews: a file, a folder, or -")
     several("--json", help="a payload for policies in JSON mode")
@@ -75,7 +76,6 @@ def add_evaluation_flags(parser: argparse.ArgumentParser) -> None:
     several("--crd-paths", help="CustomResourceDefinitions, for plurals and scopes")
     several("-e", "--exception", "--exceptions", help="PolicyExceptions")
     several("-s", "--set", metavar="NAME=VALUE", help="a variable's value")
-    add = group.add_argument
     add("-f", "--values-file", metavar="FILE", help="a Values file")
     add("-u", "--userinfo", metavar="FILE", help="a UserInfo file")
     add("--context-file", metavar="FILE", help="a Context file: objects and images for lookups")
@@ -92,6 +92,7 @@ def add_evaluation_flags(parser: argparse.ArgumentParser) -> None:
     add("-b", "--git-branch", default="", metavar="BRANCH", help="the branch of a git URL")
     add("--username", default="", help="for a git URL")
     add("--password", default="", help="for a git URL; OSTIARY_PASSWORD keeps it out of the process list")
+    need_git_url(parser, "--git-branch", "--username", "--password")
     add("--remove-color", action="store_true", help="print no colour")
     add("-v", "--v", type=int, metavar="LEVEL", help="Kyverno's log level; has no effect")
 

@@ -3,7 +3,8 @@
 import argparse
 import os
 
-from ostiary.cli.flags.values import seconds
+from ostiary.cli.flags.parser import FlagParser
+from ostiary.cli.flags.values import at_least, seconds
 from ostiary.documents.files import read_text
 from ostiary.images.settings import ImageSettings
 from ostiary.model.errors import InputError, Origin
@@ -12,9 +13,9 @@ from ostiary.model.lookups import LookupFailed
 _DEFAULTS = ImageSettings()
 
 
-def add_image_flags(parser: argparse.ArgumentParser, *, lasting: bool = True) -> None:
-    """`lasting` adds those that matter only to a process that keeps running."""
-    add = parser.add_argument_group("images").add_argument
+def add_image_flags(parser: FlagParser, *, lasting: bool = True) -> None:
+    """`lasting` adds those for a process that keeps running. Any other command needs `--registry`."""
+    add = parser.group("images")
     add(
         "--insecure-registry",
         action="append",
@@ -46,6 +47,11 @@ def add_image_flags(parser: argparse.ArgumentParser, *, lasting: bool = True) ->
         help="for one check of an image (default: 20s)",
     )
     if not lasting:
+        parser.only_with(
+            "--registry",
+            *("--insecure-registry", "--registry-helper-host", "--registry-ca", "--registry-config"),
+            *("--trust-root", "--registry-timeout"),
+        )
         return
     add(
         "--image-pull-secret",
@@ -56,7 +62,7 @@ def add_image_flags(parser: argparse.ArgumentParser, *, lasting: bool = True) ->
     )
     add(
         "--image-cache-size",
-        type=_count,
+        type=at_least(0),
         default=_DEFAULTS.cache_size,
         metavar="N",
         help="how many answers about images are kept (default: 10000)",
@@ -135,9 +141,3 @@ def _host(text: str) -> str:
     if not text or "/" in text:
         raise argparse.ArgumentTypeError(f'"{text}" is not a registry; write it like registry.local:5000')
     return text.lower()
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f'"{text}" is not a count; give a whole number')
-    return int(text)

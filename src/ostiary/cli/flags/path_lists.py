@@ -8,12 +8,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ostiary.cli.flags.typed import TypedFlag
-from ostiary.cli.flags.values import UsageError
+from ostiary.cli.flags.parser import TypedFlag
 from ostiary.dialects.units import configures_policies
 from ostiary.documents.document import Document
 from ostiary.documents.files import find_files, read_documents
-from ostiary.model.errors import InputError
+from ostiary.model.errors import InputError, UsageError
 from ostiary.tools.inputs.remote import is_url
 from ostiary.tools.terminal import warn
 
@@ -21,47 +20,47 @@ from ostiary.tools.terminal import warn
 def gather_paths(flags: Sequence[TypedFlag], arguments: argparse.Namespace) -> None:
     """Move operands to the flags that they follow. Those flags are repeatable, and take a PATH."""
     if "recordings" in arguments:
-        for flag in flags:
-            _gather_beside_recordings(flag, arguments)
+        for typed in flags:
+            _gather_beside_recordings(typed, arguments)
         return
     if getattr(arguments, "cluster", False):  # -r lists names then.
-        flags = [flag for flag in flags if flag.name != "--resource"]
-    followers = [(flag, word) for flag in flags for word in flag.followers]
+        flags = [typed for typed in flags if typed.flag.name != "--resource"]
+    followers = [(typed, word) for typed in flags for word in typed.followers]
     others_named = len(arguments.paths) > len(followers)
-    for flag, word in followers:
+    for typed, word in followers:
         if is_url(word):
             continue
         if word == "-" or Path(word).is_fifo():  # It can be read only once.
             if others_named:
-                raise UsageError(f'"{word}" may be policies or more for {flag.spelling}; {_remedy(flag)}')
+                raise UsageError(f'"{word}" may be policies or more for {typed.spelling}; {_remedy(typed)}')
             continue
         documents = _readable_documents(word)
-        policies = [each for each in documents if _belongs_with_policies(each, flag, arguments)]
+        policies = [each for each in documents if _belongs_with_policies(each, typed, arguments)]
         if not policies:
-            _give(flag, word, arguments)
+            _give(typed, word, arguments)
             if not documents or any(each.kind != "CustomResourceDefinition" for each in documents):
                 _remove_last(arguments.paths, word)
         elif others_named:
             if any(each.kind for each in documents if not configures_policies(each)):
-                _give(flag, word, arguments)
-            warn(f"{word} holds policies, so they are run; {_remedy(flag)}")
+                _give(typed, word, arguments)
+            warn(f"{word} holds policies, so they are run; {_remedy(typed)}")
 
 
-def _belongs_with_policies(document: Document, flag: TypedFlag, arguments: argparse.Namespace) -> bool:
+def _belongs_with_policies(document: Document, typed: TypedFlag, arguments: argparse.Namespace) -> bool:
     if document.kind == "PolicyException" and "exception" in arguments:
-        return bool(arguments.exceptions_within_policies) and flag.name != "--exception"
+        return bool(arguments.exceptions_within_policies) and typed.flag.name != "--exception"
     return configures_policies(document) or document.kind == "BenchTargets"
 
 
-def _gather_beside_recordings(flag: TypedFlag, arguments: argparse.Namespace) -> None:
+def _gather_beside_recordings(typed: TypedFlag, arguments: argparse.Namespace) -> None:
     from ostiary.tools.recording.format import PATTERN
 
-    for word in flag.followers:
+    for word in typed.followers:
         if (
             not (Path(word).match(PATTERN) or any(Path(word).rglob(PATTERN)))
             and len(arguments.recordings) > 1
         ):
-            _give(flag, word, arguments)
+            _give(typed, word, arguments)
             _remove_last(arguments.recordings, word)
 
 
@@ -74,13 +73,13 @@ def _readable_documents(path: str) -> list[Document]:
     return []
 
 
-def _give(flag: TypedFlag, word: str, arguments: argparse.Namespace) -> None:
-    getattr(arguments, flag.action.dest).append(word)
+def _give(typed: TypedFlag, word: str, arguments: argparse.Namespace) -> None:
+    getattr(arguments, typed.flag.action.dest).append(word)
 
 
 def _remove_last(words: list[str], word: str) -> None:
     del words[len(words) - 1 - words[::-1].index(word)]
 
 
-def _remedy(flag: TypedFlag) -> str:
-    return f"name policies before {flag.spelling}, and anything else with a {flag.spelling} of its own"
+def _remedy(typed: TypedFlag) -> str:
+    return f"name policies before {typed.spelling}, and anything else with a {typed.spelling} of its own"

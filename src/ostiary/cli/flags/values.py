@@ -1,68 +1,62 @@
-"""What all commands' flags share: the environment, durations and counts."""
+"""Reads the kinds of value that several commands' flags take. Each is a `type` for argparse."""
 
-import argparse
-from collections.abc import Callable, Mapping
+from argparse import ArgumentTypeError
+from collections.abc import Callable
+from urllib.parse import urlsplit
 
-from ostiary.cli.flags.typed import FALSE, TRUE, typed_flags
 from ostiary.model.duration import SECOND, parse_duration
-
-
-class UsageError(Exception):
-    """A wrong call that argparse cannot see by itself. The command exits with 2."""
-
-
-def apply_environment(
-    parser: argparse.ArgumentParser, words: list[str], environment: Mapping[str, str]
-) -> list[str]:
-    """Add each flag that the words leave out and `OSTIARY_<FLAG>` sets. A repeatable one splits on commas.
-
-    A switch may also be written as Go programs take it: `--flag=true`, `--flag=false`.
-    """
-    given = {flag.spelling for flag in typed_flags(parser, words)}
-    added = []
-    for action in parser._actions:
-        flag = next((option for option in action.option_strings if option.startswith("--")), "--help")
-        variable = "OSTIARY_" + flag[2:].upper().replace("-", "_")
-        value = environment.get(variable)
-        if not value or flag == "--help" or given.intersection(action.option_strings):
-            continue
-        # Kubernetes sets OSTIARY_PORT=tcp://... in every Pod beside a Service named ostiary.
-        if value.startswith("tcp://"):
-            continue
-        if action.nargs == 0:
-            added += _switched(action, flag, value, variable)
-        else:
-            values = value.split(",") if isinstance(action, argparse._AppendAction) else [value]
-            added += [f"{flag}={item}" for item in values]
-    for word in words:
-        flag, equals, value = word.partition("=")
-        switch = parser._option_string_actions.get(flag)
-        added += _switched(switch, flag, value, flag) if equals and switch and switch.nargs == 0 else [word]
-    return added
-
-
-def _switched(action: argparse.Action, flag: str, value: str, source: str) -> list[str]:
-    if value.lower() in TRUE:
-        return [flag]
-    if value.lower() not in FALSE:
-        raise UsageError(f'{source} is "{value}"; use true or false')
-    return [f"--no-{flag[2:]}"] if isinstance(action, argparse.BooleanOptionalAction) else []
+from ostiary.model.quantity import parse_quantity
 
 
 def seconds(text: str) -> float:
-    """An argparse type for a duration such as `18ms` or `1m30s`."""
     nanoseconds = parse_duration(text)
     if nanoseconds is None or nanoseconds < 0:
-        raise argparse.ArgumentTypeError(f'"{text}" is not a duration; write it like 18ms, 60s or 5m')
+        raise ArgumentTypeError(f'"{text}" is not a duration; write it like 18ms, 60s or 5m')
     return nanoseconds / SECOND
 
 
-def at_least(least: int) -> Callable[[str], int]:
-    """An argparse type for a count."""
-
+def at_least(least: int, most: int | None = None) -> Callable[[str], int]:
     def convert(text: str) -> int:
-        if not text.isdecimal() or int(text) < least:
-            raise argparse.ArgumentTypeError(f'"{text}" is not a whole number of at least {least}')
+        if not text.isdecimal() or int(text) < least or (most is not None and int(text) > most):
+            bounds = f"of at least {least}" if most is None else f"from {least} to {most}"
+            raise ArgumentTypeError(f'"{text}" is not a whole number {bounds}')
         return int(text)
 
     return convert
+
+
+processes = at_least(1, most=256)
+
+
+def size(text: str) -> int:
+    quantity = parse_quantity(text)
+    if quantity is None or quantity.amount < 1:
+        raise ArgumentTypeError(f'"{text}" is not a size; write it like 8Mi')
+    return int(quantity.amount)
+
+
+def host(text: str) -> str:
+    try:
+        text.encode("idna")
+    except UnicodeError:
+        raise ArgumentTypeError(f'"{text}" is not an address; write it like 0.0.0.0 or ::') from None
+    return text.removeprefix("[").removesuffix("]")
+
+
+def port(text: str, lowest: int = 1) -> int:
+    if not text.isdecimal() or not lowest <= int(text) <= 65535:
+        raise ArgumentTypeError(f'"{text}" is not a port; give a number from {lowest} to 65535')
+    return int(text)
+
+
+def port_or_zero(text: str) -> int:
+    return port(text, 0)
+
+
+def is_url(text: str) -> bool:
+    """Tell whether it is HTTP or HTTPS, with a host and a possible port."""
+    try:
+        parts = urlsplit(text)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
