@@ -2,9 +2,7 @@
 
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
-
-CONFIG_GROUP, SYNC_SET_GROUP = "config.gatekeeper.sh", "syncset.gatekeeper.sh"
-CONFIG_PLACE = ("gatekeeper-system", "config")  # Gatekeeper reads only this one.
+from ostiary.ir.replication import CONFIG_GROUP, CONFIG_PLACE, SYNC_SET_GROUP
 
 _KINDS = {CONFIG_GROUP: "Config", SYNC_SET_GROUP: "SyncSet"}
 _PROCESSES = ("*", "audit", "webhook", "mutation-webhook", "sync")

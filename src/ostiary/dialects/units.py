@@ -6,9 +6,10 @@ from collections.abc import Iterable
 import msgspec
 from msgspec import Struct
 
-from ostiary.dialects.gatekeeper_settings import CONFIG_GROUP, SYNC_SET_GROUP, check_settings
+from ostiary.dialects.gatekeeper_settings import check_settings
 from ostiary.documents.document import Document
 from ostiary.documents.fields import suggest
+from ostiary.ir.replication import CONFIG_GROUP, SYNC_SET_GROUP
 from ostiary.model.errors import InputError
 from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json, dig

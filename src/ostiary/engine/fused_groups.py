@@ -1,18 +1,14 @@
 """Decides which CEL rules share a fused function. Fusing takes about a millisecond a rule."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from ostiary.backends.python.claims import claim_of
 from ostiary.engine.active_rule import ActiveRule
-from ostiary.ir.effects import Validate
 from ostiary.ir.policy import Rule
 from ostiary.ir.summary import is_only_audited
 from ostiary.lang.scope import Scope
-
-if TYPE_CHECKING:
-    from ostiary.lang.cel.fusion import Claim
 
 _GROUP_SIZE = 16  # A larger function is no faster, and takes longer to make again when one rule changes.
 _MAX_POLICY_RULES = 128  # A policy's bindings are compiled once, but would be fused one by one.
@@ -54,7 +50,8 @@ def plan_groups(
 def fuse_group(rules: Sequence[ActiveRule]) -> FusedGroup:
     from ostiary.lang.cel.fusion import fuse
 
-    return FusedGroup(tuple(each.rule for each in rules), *fuse([_claim(each) for each in rules]))
+    claims = [claim for each in rules if (claim := claim_of(each.rule))]
+    return FusedGroup(tuple(each.rule for each in rules), *fuse(claims))
 
 
 def _kind(active: ActiveRule) -> Hashable:
@@ -68,18 +65,4 @@ def _is_fusible(active: ActiveRule) -> bool:
     rule = active.rule
     if rule.conditions or rule.for_each or rule.audit_annotations or active.policy.first_rule_only:
         return False
-    if not (isinstance(rule.effect, Validate) and rule.effect.checks):
-        return False
-    if len(active.policy.rules) > _MAX_POLICY_RULES:
-        return False
-    if not all(check.test.form for check in active.code.checks):  # so that only CEL's users import it
-        return False
-    from ostiary.lang.cel.fusion import is_fusible
-
-    return is_fusible(_claim(active))
-
-
-def _claim(active: ActiveRule) -> "Claim":
-    from ostiary.lang.cel.fusion import Claim
-
-    return Claim(active.code.bindings, [check.test for check in active.code.checks])
+    return len(active.policy.rules) <= _MAX_POLICY_RULES and claim_of(rule) is not None

@@ -4,10 +4,26 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from ostiary.ir.creations import Creations
 from ostiary.ir.expressions import Cel, Constant, JmesPath
+from ostiary.ir.image_ledger import LedgerValue
+from ostiary.ir.inputs import Input
+from ostiary.ir.replication import Inventory, NotExcluded
+from ostiary.ir.targets import StoredObjects, StoredTrigger
 from ostiary.model.errors import Origin
 
-Expression: TypeAlias = Constant | Cel | JmesPath
+Expression: TypeAlias = (
+    Constant
+    | Cel
+    | JmesPath
+    | Input
+    | Inventory
+    | NotExcluded
+    | StoredObjects
+    | StoredTrigger
+    | Creations
+    | LedgerValue
+)
 
 
 class Binding(Struct, frozen=True):
@@ -24,3 +40,5 @@ class Condition(Struct, frozen=True):
     name: str
     test: Expression
     origin: Origin = Origin()
+    on_error: bool | None = None  # what an error counts as; with None it stays an error
+    webhook_only: bool = False  # is tested only on the API server's requests, and holds for any other

@@ -2,7 +2,9 @@
 
 from typing import TypeAlias
 
+from ostiary.ir.image_ledger import LedgerCheck
 from ostiary.ir.node import Node
+from ostiary.ir.validations import Holds, Violations
 
 
 class Unusable(Node, frozen=True):
@@ -11,4 +13,4 @@ class Unusable(Node, frozen=True):
     problem: str
 
 
-Check: TypeAlias = Unusable
+Check: TypeAlias = Unusable | Holds | Violations | LedgerCheck

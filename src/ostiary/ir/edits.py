@@ -2,6 +2,8 @@
 
 from typing import TypeAlias
 
-from ostiary.ir.node import Node
+from ostiary.ir.assignments import SetAt
+from ostiary.ir.image_ledger import PinCovered
+from ostiary.ir.patches import CelEdit
 
-Edit: TypeAlias = Node
+Edit: TypeAlias = CelEdit | SetAt | PinCovered

@@ -24,15 +24,12 @@ class Program(Struct, frozen=True):
 
     `reads` holds the scope names that it may read; None means that any name may be read.
     `trace` runs it again, slowly, to say what decided its value.
-    `form` is what its compiler needs to build it into a larger function. A wrapper that changes when it
-    gives true must drop it.
     """
 
     run: "Callable[[Scope], Json]"
     source: str = ""
     reads: frozenset[str] | None = None
     trace: "Callable[[Scope], Sequence[Clue]] | None" = None
-    form: object = None
 
 
 class CompiledBinding(Struct, frozen=True):

@@ -4,15 +4,21 @@ import re
 from collections import Counter
 from random import Random
 
-from ostiary.lang.cel.compiler import compile_cel
+from ostiary.backends.python.cel import cel_program
+from ostiary.dialects.admission.expressions import checked
 from ostiary.lang.cel.environment import Environment
 from ostiary.lang.cel.fusion import Claim, fuse
 from ostiary.lang.program import CompiledBinding
 from ostiary.lang.scope import layer
+from ostiary.model.errors import Origin
 from tests.support.cel import outcome, scope_of
 from tests.support.cel_generator import DOCUMENT, expression
 
 ENVIRONMENT = Environment(frozenset({"object", "variables.v"}), checked=False)
+
+
+def written(source):
+    return checked(source, ENVIRONMENT, Origin())
 
 
 def about_object(source):
@@ -22,17 +28,19 @@ def about_object(source):
 def random_claim(random):
     if random.random() < 0.5:
         loop = f"o.{random.choice(['maps', 'ints'])}.all(x, {expression(random, 'bool', 1, ('x',))})"
-        return Claim((), [compile_cel(about_object(loop), ENVIRONMENT)])
+        return Claim((), [written(about_object(loop))])
     value, *tests = [expression(random, "any", 1)] + [
         expression(random, "bool", 2, ("variables.v",)) for _ in range(2)
     ]
-    bindings = [CompiledBinding("variables.v", compile_cel(about_object(value), ENVIRONMENT))]
-    return Claim(bindings, [compile_cel(about_object(test), ENVIRONMENT) for test in tests])
+    bindings = [("variables.v", written(about_object(value)))]
+    return Claim(bindings, [written(about_object(test)) for test in tests])
 
 
 def outcomes(claim):
-    scope = scope_of({"object": DOCUMENT}).bind(layer(claim.bindings))
-    return [outcome(test.run, scope) for test in claim.tests]
+    scope = scope_of({"object": DOCUMENT}).bind(
+        layer(CompiledBinding(name, cel_program(each)) for name, each in claim.variables)
+    )
+    return [outcome(cel_program(test).run, scope) for test in claim.tests]
 
 
 def test_a_claim_is_said_to_hold_or_fail_only_if_it_does():
@@ -54,8 +62,8 @@ def test_a_claim_is_said_to_hold_or_fail_only_if_it_does():
 def test_an_error_leaves_the_other_claims_and_an_unread_variable_standing():
     def claim(test, value="0"):
         return Claim(
-            [CompiledBinding("variables.v", compile_cel(value, ENVIRONMENT))],
-            [compile_cel(test, ENVIRONMENT)],
+            [("variables.v", written(value))],
+            [written(test)],
         )
 
     bits, judge = fuse(
@@ -75,6 +83,6 @@ def test_an_error_leaves_the_other_claims_and_an_unread_variable_standing():
 def test_the_deepest_loops_that_are_generated_can_be_fused():
     for depth in range(14, 19):
         source = "".join(f"object.ints.all(v{n}, " for n in range(depth)) + "false" + ")" * depth
-        bits, judge = fuse([Claim((), [compile_cel(source, ENVIRONMENT)])])
+        bits, judge = fuse([Claim((), [written(source)])])
         assert bits == [None] or judge(scope_of({"object": {"ints": [1]}})) == bits[0][0]
         assert bits != [None] or depth > 16

@@ -2,10 +2,21 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from ostiary.backends.python.compiled import CompiledCondition
+from ostiary.backends.python.inputs import compile_input
+from ostiary.backends.python.replication import compile_replicated
 from ostiary.ir.bindings import Binding, Condition, Expression
+from ostiary.ir.creations import Creations
 from ostiary.ir.expressions import Cel, Constant, JmesPath
+from ostiary.ir.image_ledger import LedgerValue
+from ostiary.ir.replication import Inventory, NotExcluded
+from ostiary.ir.targets import StoredObjects, StoredTrigger
 from ostiary.lang.program import CompiledBinding, Program, constant
+from ostiary.lang.scope import Scope
+from ostiary.model.errors import EvalError
+from ostiary.model.values import Json
 
 
 def compile_expression(expression: Expression) -> Program:
@@ -16,14 +27,30 @@ def compile_expression(expression: Expression) -> Program:
         case Constant():
             return constant(expression.value)
         case Cel():
-            from ostiary.lang.cel.compiler import compile_cel
+            from ostiary.backends.python.cel import cel_program
 
-            return compile_cel(expression.source, expression.environment)
+            return cel_program(expression)
         case JmesPath():
             from ostiary.lang.jmespath.compiler import compile_node
             from ostiary.lang.jmespath.tree import names_read
 
             return Program(compile_node(expression.tree), reads=names_read(expression.tree))
+        case Inventory() | NotExcluded():
+            return compile_replicated(expression)
+        case StoredObjects() | StoredTrigger():
+            from ostiary.backends.python.targets import compile_targets
+
+            return compile_targets(expression)
+        case Creations():
+            from ostiary.backends.python.creations import compile_creations
+
+            return compile_creations(expression)
+        case _ if isinstance(expression, LedgerValue):
+            from ostiary.backends.python.image_ledger import compile_ledger_value
+
+            return compile_ledger_value(expression)
+        case _:
+            return compile_input(expression)
 
 
 def compile_binding(binding: Binding) -> CompiledBinding:
@@ -37,6 +64,26 @@ def compile_bindings(bindings: Iterable[Binding]) -> tuple[CompiledBinding, ...]
 
 
 def compile_conditions(conditions: Iterable[Condition]) -> tuple[CompiledCondition, ...]:
-    return tuple(
-        CompiledCondition(each.name, compile_expression(each.test), each.origin) for each in conditions
-    )
+    return tuple(CompiledCondition(each.name, _condition_test(each), each.origin) for each in conditions)
+
+
+def _condition_test(condition: Condition) -> Program:
+    program = compile_expression(condition.test)
+    if condition.on_error is not None:
+        program = _tolerating_errors(program, condition.on_error)
+    if not condition.webhook_only:
+        return program
+    run = program.run
+    return replace(program, run=lambda scope: not scope.context.request.is_from_api_server or run(scope))
+
+
+def _tolerating_errors(program: Program, instead: bool) -> Program:
+    run = program.run
+
+    def tolerant(scope: Scope) -> Json:
+        try:
+            return run(scope)
+        except EvalError:
+            return instead
+
+    return replace(program, run=tolerant)

@@ -2,6 +2,8 @@
 
 from ostiary.backends.python.compiled import CompiledCheck
 from ostiary.ir.checks import Check, Unusable
+from ostiary.ir.image_ledger import AllVerified, HaveDigests, OpenLedger, ShareVerified
+from ostiary.ir.validations import Holds, Violations
 from ostiary.lang.program import failing
 from ostiary.model.errors import EvalError
 
@@ -13,3 +15,15 @@ def compile_check(check: Check) -> CompiledCheck:
         case Unusable():
             error = EvalError(f"the policy does not compile: {check.problem}")
             return CompiledCheck(failing(error), lambda _scope, _value: ())
+        case Holds():
+            from ostiary.backends.python.cel import compile_holds
+
+            return compile_holds(check)
+        case Violations():
+            from ostiary.backends.python.rego import compile_violations
+
+            return compile_violations(check)
+        case OpenLedger() | HaveDigests() | ShareVerified() | AllVerified():
+            from ostiary.backends.python.image_ledger import compile_ledger_check
+
+            return compile_ledger_check(check)

@@ -63,6 +63,21 @@ def rewrite_expressions(spec: Json, template: tuple[str, ...]) -> Json:
     return rewrite(spec)
 
 
+def needs_template_metadata(source: str) -> bool:
+    """Tell whether a rewritten expression can tell a template's absent metadata from empty metadata."""
+    if "template" not in source or "metadata" not in source:
+        return False
+    nodes = list(tree.walk(parse(source)))
+    passed_through = {_access(node)[0] for node in nodes}
+    for node in nodes:
+        holder, field = _access(node)
+        if holder is not None and field == "metadata" and _access(holder)[1] == "template":
+            assert isinstance(node, tree.Select | tree.Index)
+            if not (node.optional and node in passed_through):  # `.?metadata.labels` is none either way.
+                return True
+    return False
+
+
 class _Rewriter:
     def __init__(self, source: str, template: tuple[str, ...]) -> None:
         self.source = source

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from ostiary.dialects.admission.expressions import read_conditions
 from ostiary.documents.fields import Field
-from ostiary.ir.bindings import Condition
 from ostiary.ir.effects import Generate, Mutate, MutateExisting
 from ostiary.ir.policy import Policy, Rule
 from ostiary.lang.cel.environment import KUBERNETES, Environment
@@ -22,14 +21,14 @@ def with_webhook_conditions(
     chained = sum(isinstance(rule.effect, Mutate) and rule.generated_from is None for rule in rules) > 1
     tested, warnings = [], []
     for item, condition in zip(field, conditions, strict=True):
-        source = condition.test.source
+        source = item["expression"].text()
         # Ostiary may lack the right to ask the first; the second would see the policy's own edits.
         if "authorizer" in source or (chained and "object" in source):
             warnings.append(
                 f"{item.path}: has effect only through the webhook that `serve --cluster` registers"
             )
         else:
-            tested.append(_at_admission(condition))
+            tested.append(replace(condition, webhook_only=True))
     return [
         rule
         if isinstance(rule.effect, Generate | MutateExisting)
@@ -44,14 +43,3 @@ def guarded(policy: Policy) -> Policy:
     if sources and all(sources <= {each.test.source for each in rule.conditions} for rule in policy.rules):
         return replace(policy, webhook=replace(policy.webhook, guarded=True))
     return policy
-
-
-def _at_admission(condition: Condition) -> Condition:
-    """A scan or a command does not go through the webhook."""
-    run = condition.test.run
-    test = replace(
-        condition.test,
-        run=lambda scope: not scope.context.request.is_from_api_server or run(scope),
-        form=None,
-    )
-    return replace(condition, test=test)

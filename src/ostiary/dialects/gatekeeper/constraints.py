@@ -3,10 +3,9 @@
 from msgspec.structs import replace
 
 from ostiary.dialects.compiler import Outline
-from ostiary.dialects.gatekeeper.matching import is_for_expansion, read_match
+from ostiary.dialects.gatekeeper.matching import CONSTRAINT_NOT_EXCLUDED, is_for_expansion, read_match
 from ostiary.dialects.gatekeeper.parameters import conform
-from ostiary.dialects.gatekeeper.settings import not_excluded
-from ostiary.dialects.gatekeeper.templates import Template
+from ostiary.dialects.gatekeeper.templates import ConstraintTemplate
 from ostiary.dialects.units import Unit
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
@@ -25,7 +24,7 @@ def compile_constraint(unit: Unit) -> Policy:
     spec = root["spec"].only("match", "parameters", "enforcementAction", "scopedEnforcementActions")
     if not unit.companions:
         raise root["kind"].error(f"no ConstraintTemplate defines {document.kind}; load the template too")
-    template = Template(unit.companions[0])
+    template = ConstraintTemplate(unit.companions[0])
     warnings: list[str] = []
     if is_for_expansion(spec["match"]):
         warnings.append("spec.match.source is Generated, and nothing is expanded, so it matches nothing")
@@ -36,7 +35,7 @@ def compile_constraint(unit: Unit) -> Policy:
         rule,
         match=NewOrOld(read_match(spec["match"], template.operations)),
         effect=replace(rule.effect, actions=actions or Action.AUDIT),
-        conditions=(not_excluded("webhook", "audit"), *rule.conditions),
+        conditions=(CONSTRAINT_NOT_EXCLUDED, *rule.conditions),
         origin=spec.origin,
     )
     return Policy(

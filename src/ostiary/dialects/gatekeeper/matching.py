@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ostiary.documents.fields import Field
 from ostiary.documents.selectors import read_selector
+from ostiary.ir.bindings import Condition
 from ostiary.ir.match import (
     NOTHING,
     AllOf,
@@ -18,6 +19,7 @@ from ostiary.ir.match import (
     Operations,
     Scoped,
 )
+from ostiary.ir.replication import NotExcluded
 from ostiary.model.request import OPERATIONS
 from ostiary.model.wildcard import has_wildcard
 
@@ -43,6 +45,11 @@ _CONNECTIONS = {
     "NodeProxyOptions": Kind("", "*", "Node", "proxy"),
 }
 _HAS_NO_NAMESPACE = AllOf((Scoped(False), Not(Kind("", "*", "Namespace"))))
+
+_EXCLUSION = "namespace-not-excluded-by-config"
+CONSTRAINT_NOT_EXCLUDED = Condition(_EXCLUSION, NotExcluded("webhook", "audit"))
+# No audit runs a mutator.
+MUTATOR_NOT_EXCLUDED = Condition(_EXCLUSION, NotExcluded("mutation-webhook", "mutation-webhook"))
 
 
 def read_match(field: Field, operations: tuple[str, ...] = WRITES) -> Match:

@@ -6,8 +6,12 @@ from msgspec.structs import replace
 
 from ostiary.dialects.compiler import Outline
 from ostiary.dialects.gatekeeper import constraints, mutators
-from ostiary.dialects.gatekeeper.matching import read_apply_to, read_match
-from ostiary.dialects.gatekeeper.settings import not_excluded
+from ostiary.dialects.gatekeeper.matching import (
+    CONSTRAINT_NOT_EXCLUDED,
+    MUTATOR_NOT_EXCLUDED,
+    read_apply_to,
+    read_match,
+)
 from ostiary.dialects.salvage import (
     as_list,
     as_object,
@@ -45,13 +49,13 @@ def salvage_policy(unit: Unit, error: InputError) -> Policy | None:
         scoped = spec.get("scopedEnforcementActions") if action == "scoped" else None
         actions = having({"enforcementAction": action, "scopedEnforcementActions": scoped})
         outline = attempt(lambda: constraints.outline(actions), None) or constraints.outline(having({}))
-        exemption = not_excluded("webhook", "audit")
+        exemption = CONSTRAINT_NOT_EXCLUDED
     else:
         anything = document.kind == "AssignMetadata"
         kinds = Kind("*", "*", "*") if anything else AnyOf(tuple(_applied_to(place, spec.get("applyTo"))))
         match = AllOf((kinds, read_match(holding(place, core["match"]))))
         outline = Outline(match, Action.DENY, True, Wording.CONSTRAINT)
-        exemption = not_excluded("mutation-webhook", "mutation-webhook")
+        exemption = MUTATOR_NOT_EXCLUDED
     rule = Rule("", outline.match, Validate((), outline.actions or Action.AUDIT), conditions=(exemption,))
     return Policy(
         unit.ref,

@@ -1,38 +1,35 @@
 """Reads a ConstraintTemplate, and makes its code into the rule of a constraint."""
 
-from collections.abc import Sequence
-
 from msgspec.structs import replace
 
-from ostiary.backends.python.compiled import CompiledCheck as Check
 from ostiary.dialects.admission.expressions import REQUEST_NAMES, read_conditions, read_variables
 from ostiary.dialects.admission.validations import fails_closed, read_validations
-from ostiary.dialects.gatekeeper.inventory import Inventory
 from ostiary.dialects.gatekeeper.matching import read_operations
 from ostiary.dialects.units import Unit
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
+from ostiary.ir.bindings import Binding
 from ostiary.ir.effects import Validate
+from ostiary.ir.expressions import Constant
+from ostiary.ir.inputs import RegoInput, RequestSubject
 from ostiary.ir.match import NOTHING
 from ostiary.ir.policy import Policy, Rule, Triggers
+from ostiary.ir.replication import Inventory
+from ostiary.ir.validations import Violations
 from ostiary.lang.cel.environment import KUBERNETES, Environment
-from ostiary.lang.program import CompiledBinding as Binding
-from ostiary.lang.program import Program, constant
-from ostiary.lang.rego.compiler import CompiledRule, compile_rego
-from ostiary.lang.rego.values import UNDEFINED, show, sorted_keys, value_of
-from ostiary.lang.scope import Scope
-from ostiary.model.errors import EvalError, SourceError
-from ostiary.model.result import Finding, Status, Wording
-from ostiary.model.values import Json, JsonObject, dig
+from ostiary.lang.precompiled import PRECOMPILED
+from ostiary.lang.rego.compiler import CompiledRego, compile_rego
+from ostiary.model.errors import SourceError
+from ostiary.model.result import Wording
+from ostiary.model.values import Json, JsonObject
 
 CEL, REGO = "K8sNativeValidation", "Rego"
 _TARGET = "admission.k8s.gatekeeper.sh"
 _DERIVED_NAMES = ("listKind", "plural", "singular")  # which many older templates spell out
 _NAMESPACE_KEYS = frozenset({"namespaceObject", "_unstable"})
-_ANY_OBJECT = Program(lambda scope: scope.context.request.subject, reads=frozenset())
 
 
-class Template:
+class ConstraintTemplate:
     """As in Gatekeeper, a template that has both forms runs its CEL."""
 
     def __init__(self, document: Document) -> None:
@@ -75,14 +72,15 @@ class Template:
             "validations", "variables", "matchConditions", "matchCondition", "failurePolicy", "generateVAP"
         )
         given = (
-            Binding("params", constant(constraint)),
-            Binding("variables.params", constant(parameters)),
-            Binding("variables.anyObject", _ANY_OBJECT),
+            Binding("params", Constant(constraint)),
+            Binding("variables.params", Constant(parameters)),
+            Binding("variables.anyObject", RequestSubject()),
         )
         environment = Environment(REQUEST_NAMES | {binding.name for binding in given}, KUBERNETES)
         variables, environment = read_variables(source["variables"], environment)
         conditions = source["matchConditions"] or source["matchCondition"]
-        checks = tuple(map(_without_reason, read_validations(source["validations"].required(), environment)))
+        validations = read_validations(source["validations"].required(), environment)
+        checks = tuple(replace(check, reason="") for check in validations)  # A denial is always Forbidden.
         return Rule(
             "",
             NOTHING,
@@ -108,18 +106,17 @@ class Template:
                     f"{name} is neither a rule nor under data.inventory; check the import and libs"
                 )
         with_namespace = _reads_the_namespace(compiled)
-        bindings = [Binding("input", _input({} if parameters is None else parameters, with_namespace))]
+        bindings = [Binding("input", RegoInput({} if parameters is None else parameters, with_namespace))]
         if compiled.data_paths:
-            bindings.append(Binding("data", Program(Inventory(compiled.data_paths).data, reads=frozenset())))
-        run = compiled.program.run
-        test = replace(compiled.program, run=lambda scope: _or_true(run(scope)))
-        check = Check(test, _report_violations, fields[0].origin)
+            bindings.append(Binding("data", Inventory(compiled.data_paths)))
+        check = Violations(texts, fields[0].origin)
+        PRECOMPILED[check] = compiled.program
         return Rule("", NOTHING, Validate((check,), stop_at_first_failure=False), tuple(bindings))
 
 
 def compile_template(unit: Unit) -> Policy:
     """A template enforces nothing itself, but its code must compile."""
-    template = Template(unit.document)
+    template = ConstraintTemplate(unit.document)
     template.rule({}, None)
     idle = Triggers(admission=False, background=False)
     return Policy(
@@ -132,15 +129,7 @@ def compile_template(unit: Unit) -> Policy:
     )
 
 
-def _without_reason(check: Check) -> Check:
-    """A constraint's denial is always Forbidden."""
-    report = check.report
-    return replace(
-        check, report=lambda scope, value: [replace(each, reason="") for each in report(scope, value)]
-    )
-
-
-def _reads_the_namespace(compiled: CompiledRule) -> bool:
+def _reads_the_namespace(compiled: CompiledRego) -> bool:
     """The Namespace costs a lookup, so only Rego that can reach it in the review is given it."""
     for path in compiled.input_paths:
         if path[:1] in ((), (None,), ("review",)):
@@ -150,34 +139,3 @@ def _reads_the_namespace(compiled: CompiledRule) -> bool:
             elif path[1] is None or path[1] in _NAMESPACE_KEYS:
                 return True
     return False
-
-
-def _input(parameters: Json, with_namespace: bool) -> Program:
-    def run(scope: Scope) -> JsonObject:
-        request = scope.context.request
-        review = request.raw if request.object is not None else request.raw | {"object": request.old_object}
-        # Gatekeeper leaves out an empty name, and the namespace of what is in none, even of a Namespace.
-        if not request.route.namespaced and "namespace" in review:
-            review = {key: value for key, value in review.items() if key != "namespace"}
-        if review.get("name") == "":
-            review = {key: value for key, value in review.items() if key != "name"}
-        if with_namespace and (namespace := scope.context.namespace_object()):
-            review = review | {"namespaceObject": namespace, "_unstable": {"namespace": namespace}}
-        return {"review": review, "parameters": parameters}
-
-    return Program(run, reads=frozenset())
-
-
-def _or_true(violations: Json) -> Json:
-    if violations is not UNDEFINED and not isinstance(violations, dict | list):
-        raise EvalError(f'violation must be a set of {{"msg": ...}}, not {show(violations)}')
-    return True if violations is UNDEFINED or not violations else violations
-
-
-def _report_violations(_: Scope, violations: Json) -> Sequence[Finding]:
-    findings = []
-    for violation in violations if isinstance(violations, list) else map(value_of, sorted_keys(violations)):
-        if not isinstance(dig(violation, "msg"), str):
-            raise EvalError(f'a violation needs a string under "msg": {show(violation)}')
-        findings.append(Finding(Status.FAIL, violation["msg"]))
-    return findings

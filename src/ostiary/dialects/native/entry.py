@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from ostiary.dialects.admission.expressions import (
     REQUEST_NAMES,
-    quoting_errors,
     read_audit_annotations,
     read_conditions,
     read_variables,
@@ -88,7 +87,9 @@ def _unbound_rule(spec: Field) -> Rule:
     names = REQUEST_NAMES | {"params"} if spec["paramKind"] else REQUEST_NAMES
     libraries = KUBERNETES if validating else KUBERNETES + PATCHES
     variables, environment = read_variables(spec["variables"], Environment(names, libraries))
-    conditions = read_conditions(spec["matchConditions"], environment, skip_on_error=not fails_closed(spec))
+    conditions = read_conditions(
+        spec["matchConditions"], environment, skip_on_error=not fails_closed(spec), quoted=True
+    )
     annotations = read_audit_annotations(spec["auditAnnotations"], environment)
     effect: Validate | Mutate
     if validating:
@@ -104,7 +105,7 @@ def _unbound_rule(spec: Field) -> Rule:
         _match(spec),
         effect,
         variables,
-        tuple(replace(condition, test=quoting_errors(condition.test)) for condition in conditions),
+        conditions,
         audit_annotations=annotations,
         origin=spec.origin,
     )

@@ -2,23 +2,23 @@
 
 from collections.abc import Callable, Iterator
 from itertools import groupby
+from typing import get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ostiary.backends.python.compiled import CompiledEdit as Step
 from ostiary.dialects.admission.expressions import expression_fields
-from ostiary.dialects.admission.template_rewrite import rewrite_expressions
+from ostiary.dialects.admission.template_rewrite import needs_template_metadata, rewrite_expressions
 from ostiary.dialects.policies.settings import enabled
 from ostiary.documents.fields import Field, suggest
+from ostiary.ir.bindings import Binding
+from ostiary.ir.edits import Edit
 from ostiary.ir.effects import Mutate
+from ostiary.ir.inputs import RequestPart, WithTemplateMetadata
+from ostiary.ir.patches import ApplyConfiguration, ComputedPatch, KeepingVariables, OnCompletedTemplate
 from ostiary.ir.policy import Rule
-from ostiary.lang.program import CompiledBinding as Binding
-from ostiary.lang.program import Program
-from ostiary.lang.scope import Scope
-from ostiary.model.patch import apply_patch
 from ostiary.model.pod_controllers import JOB_TEMPLATE, POD_CONTROLLERS, TEMPLATE, PodController
-from ostiary.model.values import Json, JsonObject, dig
+from ostiary.model.values import JsonObject
 
 _CONTROLLERS = {each.resource: each for each in POD_CONTROLLERS if each.group}
 # For each place of the template: its key in the status, and the name of its rule.
@@ -116,44 +116,14 @@ def _target(controller: PodController) -> JsonObject:
 def _controller_rule(rule: Rule, derived: Derived) -> Rule:
     """A manifest may leave out its template's metadata, which a Pod and a stored template always have."""
     template, bindings, effect = derived.template, rule.bindings, rule.effect
-    if any("template.metadata" in field.value for field in expression_fields(derived.spec)):
-        bindings = (*_completed(template), *bindings)
+    if any(needs_template_metadata(field.value) for field in expression_fields(derived.spec)):
+        parts = get_args(RequestPart)
+        bindings = (*(Binding(part, WithTemplateMetadata(part, template)) for part in parts), *bindings)
     if isinstance(effect, Mutate):
-        effect = replace(effect, edits=tuple(_on_completed(step, template) for step in effect.edits))
+        effect = replace(effect, edits=tuple(_on_completed(edit, template) for edit in effect.edits))
     return replace(rule, name=_NAMES[template][1], generated_from="", bindings=bindings, effect=effect)
 
 
-def _completed(template: tuple[str, ...]) -> Iterator[Binding]:
-    def new(scope: Scope) -> Json:
-        return _with_metadata(scope.context.request.object, template)
-
-    def old(scope: Scope) -> Json:
-        return _with_metadata(scope.context.request.old_object, template)
-
-    def request(scope: Scope) -> Json:
-        return scope.context.request.raw | {"object": new(scope), "oldObject": old(scope)}
-
-    for name, run in (("object", new), ("oldObject", old), ("request", request)):
-        yield Binding(name, Program(run, name, frozenset()))
-
-
-def _on_completed(step: Step, template: tuple[str, ...]) -> Step:
-    def apply(scope: Scope, subject: Json) -> Json:
-        completed = _with_metadata(subject, template)
-        edited = step.apply(scope, completed)
-        if completed is subject or dig(edited, *template, "metadata") != {}:
-            return edited
-        return apply_patch(edited, [{"op": "remove", "path": _metadata_pointer(template)}])
-
-    return replace(step, apply=apply)
-
-
-def _with_metadata(workload: Json, template: tuple[str, ...]) -> Json:
-    found = dig(workload, *template)
-    if not isinstance(found, dict) or found.get("metadata") is not None:
-        return workload
-    return apply_patch(workload, [{"op": "add", "path": _metadata_pointer(template), "value": {}}])
-
-
-def _metadata_pointer(template: tuple[str, ...]) -> str:
-    return "/".join(("", *template, "metadata"))
+def _on_completed(edit: Edit, template: tuple[str, ...]) -> Edit:
+    assert isinstance(edit, ComputedPatch | ApplyConfiguration | KeepingVariables)
+    return OnCompletedTemplate(edit, template)

@@ -3,25 +3,24 @@
 import re
 from datetime import datetime
 
-from ostiary.backends.python.compiled import CompiledCheck as Check
 from ostiary.dialects.admission.expressions import REQUEST_NAMES, read_conditions
 from ostiary.dialects.admission.metadata import read_spec
 from ostiary.dialects.admission.validations import read_validations
-from ostiary.dialects.policies.names import LIBRARIES
+from ostiary.dialects.policies.names import GRANTS
 from ostiary.dialects.policies.settings import is_payload_mode
 from ostiary.dialects.units import DIALECTS, Unit
 from ostiary.documents.fields import Field
 from ostiary.ir.policy import Exempted, PolicyException
-from ostiary.lang.cel.environment import Environment
+from ostiary.ir.validations import Holds
+from ostiary.lang.cel.environment import KYVERNO, Environment
 from ostiary.model.result import Status
 from ostiary.model.wildcard import has_wildcard
 
-_GRANTS = {"images": "allowedImages", "allowedValues": "allowedValues"}
 _FIELDS = (
     "policyRefs",
     "matchConditions",
     "validations",
-    *_GRANTS,
+    *GRANTS,
     "expiresAt",
     "reportResult",
     "properties",
@@ -34,14 +33,14 @@ def compile_exception(unit: Unit) -> PolicyException:
     spec = read_spec(unit.document, _FIELDS)
     # The policies that it names have the mode; both are evaluated here.
     is_payload_mode(spec["evaluationMode"])
-    environment = Environment(REQUEST_NAMES, LIBRARIES)
+    environment = Environment(REQUEST_NAMES, KYVERNO)
     conditions = read_conditions(spec["matchConditions"], environment, names_required=False)
     return PolicyException(
         unit.ref,
         tuple(_exempted(item) for item in spec["policyRefs"].required()),
         conditions=conditions,
         controls=_controls(spec["validations"], environment, unit.ref.key),
-        grants={name: list(spec[key].texts()) for key, name in _GRANTS.items() if spec[key].texts()},
+        grants={name: list(spec[key].texts()) for key, name in GRANTS.items() if spec[key].texts()},
         expires=_expiry(spec["expiresAt"]),
         reported_as=Status(spec["reportResult"].choice(("skip", "pass"), "skip")),
         priority=_priority(Field.root(unit.document)["metadata"]["labels"][_PRIORITY]),
@@ -50,7 +49,7 @@ def compile_exception(unit: Unit) -> PolicyException:
     )
 
 
-def _controls(field: Field, environment: Environment, key: str) -> tuple[Check, ...]:
+def _controls(field: Field, environment: Environment, key: str) -> tuple[Holds, ...]:
     worded = [
         item.mapping()
         | {

@@ -1,5 +1,7 @@
 """GeneratingPolicy."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from ostiary.dialects.admission.expressions import (
@@ -13,16 +15,15 @@ from ostiary.dialects.admission.metadata import read_spec
 from ostiary.dialects.policies import syntax
 from ostiary.dialects.policies.names import TRIGGER, read_names
 from ostiary.dialects.policies.settings import COMMON_FIELDS, assemble, enabled
-from ostiary.dialects.policies.template import Template, read_template
+from ostiary.dialects.policies.template import read_template, written_kind
 from ostiary.dialects.units import Unit
 from ostiary.documents.fields import Field
+from ostiary.ir.creations import Creations, ObjectTemplate
 from ostiary.ir.effects import Generate
+from ostiary.ir.expressions import Cel
 from ostiary.ir.policy import Policy, Rule, Triggers
 from ostiary.lang.cel.environment import GENERATOR, Environment
-from ostiary.lang.cel.libraries.kyverno.generator import collect_creations
-from ostiary.lang.program import Program
-from ostiary.lang.scope import Scope
-from ostiary.model.result import Creation, Wording
+from ostiary.model.result import Wording
 
 _FIELDS = (*COMMON_FIELDS, "generate", "useServerSideApply")
 _SETTINGS = (
@@ -40,15 +41,18 @@ def compile_generating(unit: Unit) -> Policy:
     bindings, environment = read_names(spec, GENERATOR)
     conditions = read_conditions(spec["matchConditions"], environment)
     properties = read_audit_annotations(spec["auditAnnotations"], environment)
-    entries = [_read_entry(item, environment, unit.ref.namespace) for item in spec["generate"].required()]
-    templates = [entry for entry in entries if isinstance(entry, Template)]
+    tenant = unit.ref.namespace
+    entries = tuple(
+        each for item in spec["generate"].required() for each in _read_item(item, environment, tenant)
+    )
+    templates = [entry for entry in entries if isinstance(entry, ObjectTemplate)]
     expressions = [field.text() for field in expression_fields(spec)]
-    expressions += [source for template in templates for source in template.expressions]
+    expressions += [each.source for template in templates for each in template.expressions]
     writes = [access for source in expressions for access in syntax.written_objects(source)]
-    writes += [access for template in templates for access in template.writes]
+    writes += filter(None, map(written_kind, templates))
     sources = [access for source in expressions for access in syntax.fetched_objects(source)]
     effect = Generate(
-        _producer(entries),
+        Creations(entries),
         enabled(evaluation["synchronize"], False),
         enabled(evaluation["generateExisting"], False),
         enabled(evaluation["orphanDownstreamOnPolicyDelete"], False),
@@ -72,28 +76,16 @@ def compile_generating(unit: Unit) -> Policy:
     return replace(policy, fail_closed=False)  # It never denies, so an outage must not either.
 
 
-def _read_entry(item: Field, environment: Environment, tenant: str) -> Program | Template:
+def _read_item(item: Field, environment: Environment, tenant: str) -> Sequence[Cel | ObjectTemplate]:
     item.only("expression", "template")
     if bool(item["expression"].text()) == bool(item["template"]):
         raise item.error("needs either an expression or a template; give exactly one")
     if item["template"]:
         return read_template(item["template"], environment, tenant)
-    program = read_expression(item["expression"], environment, "bool")
-    if tenant and (outside := syntax.generated_namespaces(program.source) - {tenant}):
+    expression = read_expression(item["expression"], environment, "bool")
+    if tenant and (outside := syntax.generated_namespaces(expression.source) - {tenant}):
         problem = (
             f'"{min(outside)}" is outside this policy\'s namespace; use "{tenant}", or a GeneratingPolicy'
         )
         raise item["expression"].error(problem)
-    return program
-
-
-def _producer(entries: list[Program | Template]) -> Program:
-    def produce(scope: Scope) -> list[Creation]:
-        creations: list[Creation] = []
-        for entry in entries:
-            creations += (
-                entry.render(scope) if isinstance(entry, Template) else collect_creations([entry], scope)
-            )
-        return creations
-
-    return Program(produce, "\n".join(entry.source for entry in entries))
+    return [expression]

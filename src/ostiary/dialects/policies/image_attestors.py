@@ -1,27 +1,22 @@
 """Reads an ImageValidatingPolicy's attestors and attestations."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeAlias
 
 from msgspec.structs import replace
 
 from ostiary.dialects.admission import signers
-from ostiary.dialects.admission.expressions import expression_fields, read_expression
+from ostiary.dialects.admission.expressions import read_expression
 from ostiary.documents.fields import Field
+from ostiary.ir.expressions import Cel
+from ostiary.ir.image_ledger import SignerTemplate
 from ostiary.lang.cel.environment import Environment
-from ostiary.lang.cel.values import type_name
-from ostiary.lang.scope import Scope
-from ostiary.model.errors import EvalError
-from ostiary.model.image_demand import HASHES, Identity, Proofs, Signer, key_or_secret
+from ostiary.model.image_demand import HASHES, Identity, Proofs, Signer
 
 _FORMS = ("key", "certificate", "keyless")
 _LOG_KEYS = ("url", "rekorPubKey", "ctLogPubKey", "tsaCertChain", "insecureIgnoreTlog", "insecureIgnoreSCT")
 
-Text: TypeAlias = Callable[[Scope], str]
-MakeSigner: TypeAlias = Callable[[Scope], Signer]
 
-
-def read_attestors(field: Field, environment: Environment) -> dict[str, MakeSigner]:
+def read_attestors(field: Field, environment: Environment) -> dict[str, SignerTemplate]:
     attestors = {}
     for name, item in named_items(field, "cosign", "notary"):
         if item["notary"]:
@@ -52,7 +47,7 @@ def named_items(field: Field, *keys: str) -> Iterator[tuple[str, Field]]:
         yield name, item
 
 
-def _read_cosign(cosign: Field, environment: Environment) -> MakeSigner:
+def _read_cosign(cosign: Field, environment: Environment) -> SignerTemplate:
     cosign.only(*_FORMS, "ctlog", "source", "annotations", "trustedRoot", "tuf")
     if any(cosign["tuf"].mapping().values()):
         raise cosign["tuf"].error("TUF is not supported; give the mirror's trusted_root.json as trustedRoot")
@@ -60,25 +55,8 @@ def _read_cosign(cosign: Field, environment: Environment) -> MakeSigner:
     if len(forms) != 1:
         raise cosign.error(f"needs exactly one of {', '.join(_FORMS)}")
     read = {"key": _key, "certificate": _certificate, "keyless": _keyless}[forms[0]]
-    complete = read(cosign[forms[0]], environment)
-    trust_root = _text_or_expression(cosign["trustedRoot"], environment, Field.text)
-    base = _base(cosign)
-
-    def make(scope: Scope) -> Signer:
-        return complete(scope, replace(base, proofs=replace(base.proofs, trust_root=trust_root(scope))))
-
-    if list(expression_fields(cosign)) or any(
-        each["subjectExpression"] for each in cosign["keyless"]["identities"]
-    ):
-        return make
-    made: list[Signer] = []
-
-    def make_once(scope: Scope) -> Signer:
-        if not made:
-            made.append(make(scope))
-        return made[0]
-
-    return make_once
+    template = read(cosign[forms[0]], environment, _base(cosign))
+    return replace(template, trust_root=_text_or_expression(cosign["trustedRoot"], environment, Field.text))
 
 
 def _base(cosign: Field) -> Signer:
@@ -107,7 +85,7 @@ def _tag_prefix(field: Field) -> str:
     return field.text()
 
 
-def _key(field: Field, environment: Environment) -> Callable[[Scope, Signer], Signer]:
+def _key(field: Field, environment: Environment, base: Signer) -> SignerTemplate:
     field.only("data", "expression", "kms", "hashAlgorithm")
     in_secret = field["kms"].text().startswith("k8s://")
     if field["kms"].text() and not in_secret:
@@ -117,66 +95,52 @@ def _key(field: Field, environment: Environment) -> Callable[[Scope, Signer], Si
     written = signers.read_key(field["kms" if in_secret else "data"])
     text = _either(written, field["expression"], environment)
     hash_name = field["hashAlgorithm"].choice(HASHES, "sha256")
-
-    def complete(scope: Scope, base: Signer) -> Signer:
-        key, secret = key_or_secret(text(scope))
-        return replace(base, key=key, key_secret=secret, hash=hash_name)
-
-    return complete
+    return SignerTemplate(replace(base, hash=hash_name), key=text)
 
 
-def _certificate(field: Field, environment: Environment) -> Callable[[Scope, Signer], Signer]:
+def _certificate(field: Field, environment: Environment, base: Signer) -> SignerTemplate:
     parts = [field.only("cert", "certChain")[name] for name in ("cert", "certChain")]
     certificate, chain = (_text_or_expression(part, environment, _pem_certificates) for part in parts)
     if not any(value for part in parts for value in part.mapping().values()):
         raise field.error("needs cert or certChain")
-    return lambda scope, base: replace(base, certificate=certificate(scope), roots=chain(scope))
+    return SignerTemplate(base, certificate=certificate, roots=chain)
 
 
-def _keyless(field: Field, environment: Environment) -> Callable[[Scope, Signer], Signer]:
+def _keyless(field: Field, environment: Environment, base: Signer) -> SignerTemplate:
     field.only("identities", "roots", "additionalExtensions")
     roots, extensions = (
         _pem_certificates(field["roots"]),
         signers.read_extensions(field["additionalExtensions"]),
     )
-    identities = [_identity(each, environment) for each in field["identities"].required()]
-    return lambda scope, base: replace(
-        base, roots=roots, extensions=extensions, identities=tuple(make(scope) for make in identities)
+    identities, patterns = zip(
+        *(_identity(each, environment) for each in field["identities"].required()), strict=True
     )
+    fixed = replace(base, extensions=extensions, identities=identities)
+    return SignerTemplate(fixed, roots=roots, subject_patterns=patterns)
 
 
-def _identity(field: Field, environment: Environment) -> Callable[[Scope], Identity]:
+def _identity(field: Field, environment: Environment) -> tuple[Identity, str | Cel]:
+    """Return the identity, and apart from it the pattern for its subject."""
     field.only("subject", "issuer", "subjectRegExp", "issuerRegExp", "subjectExpression")
     if not any(field.mapping().values()):
         raise field.error("needs a subject or an issuer; anyone can get a certificate")
     subject, issuer = field["subject"].text(), field["issuer"].text()
     issuer_pattern = signers.read_pattern(field["issuerRegExp"])
     pattern = _either(signers.read_pattern(field["subjectRegExp"]), field["subjectExpression"], environment)
-    return lambda scope: Identity(subject, issuer, pattern(scope), issuer_pattern)
+    return Identity(subject, issuer, issuer_pattern=issuer_pattern), pattern
 
 
 def _pem_certificates(field: Field) -> str:
     return signers.read_pem(field, "CERTIFICATE")
 
 
-def _text_or_expression(field: Field, environment: Environment, read: Callable[[Field], str]) -> Text:
+def _text_or_expression(field: Field, environment: Environment, read: Callable[[Field], str]) -> str | Cel:
     return _either(read(field.only("value", "expression")["value"]), field["expression"], environment)
 
 
-def _either(written: str, expression: Field, environment: Environment) -> Text:
+def _either(written: str, expression: Field, environment: Environment) -> str | Cel:
     if not expression.text():
-        return lambda _: written
+        return written
     if written:
         raise expression.error("cannot stand beside a written value; remove one")
-    program = read_expression(expression, environment, "string")
-
-    def text(scope: Scope) -> str:
-        value = program.run(scope)
-        # An empty subject, key or root would lift the restriction.
-        if not (isinstance(value, str) and value):
-            raise EvalError(
-                f"{expression.path} must give text, not {'nothing' if value == '' else type_name(value)}"
-            )
-        return value
-
-    return text
+    return read_expression(expression, environment, "string")

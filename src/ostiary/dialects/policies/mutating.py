@@ -8,7 +8,6 @@ from ostiary.dialects.admission.mutations import read_mutations, reinvokes
 from ostiary.dialects.admission.validations import fails_closed
 from ostiary.dialects.policies import targets
 from ostiary.dialects.policies.autogen import read_autogen
-from ostiary.dialects.policies.kept_variables import keeping_variables
 from ostiary.dialects.policies.names import TRIGGER, read_names
 from ostiary.dialects.policies.settings import COMMON_FIELDS, assemble, enabled, read_triggers
 from ostiary.dialects.policies.syntax import reads_admission
@@ -16,7 +15,9 @@ from ostiary.dialects.policies.validating import read_match
 from ostiary.dialects.units import Unit
 from ostiary.documents.fields import Field
 from ostiary.ir.effects import Mutate, MutateExisting, Target
+from ostiary.ir.patches import KeepingVariables
 from ostiary.ir.policy import Policy, Rule, Triggers
+from ostiary.ir.targets import StoredTrigger
 from ostiary.lang.cel.environment import PATCHES
 from ostiary.model.result import Wording
 
@@ -69,15 +70,16 @@ def _check_modes(spec: Field, triggers: Triggers, existing: bool) -> None:
 def _request_rule(spec: Field) -> Rule:
     evaluation = spec["evaluation"]
     bindings, environment = read_names(spec, PATCHES)
-    steps = read_mutations(
+    mutations = read_mutations(
         spec["mutations"], environment, replace_atomic=evaluation["useServerSideApply"].flag()
     )
+    variables = tuple(binding for binding in bindings if binding.name.startswith("variables."))
+    # Policies rely on it: one mutation removes the volumes that a variable names, and the next their mounts.
+    edits = (KeepingVariables(mutations, variables),) if variables and len(mutations) > 1 else mutations
     return Rule(
         "",
         read_match(spec),
-        Mutate(
-            keeping_variables(steps, bindings), reinvokes(spec), passes_unchanged=True, pass_message="success"
-        ),
+        Mutate(edits, reinvokes(spec), passes_unchanged=True, pass_message="success"),
         bindings,
         read_conditions(spec["matchConditions"], environment, skip_on_error=not fails_closed(spec)),
         properties=read_audit_annotations(spec["auditAnnotations"], environment),
@@ -93,7 +95,7 @@ def _existing_rules(spec: Field, rule: Rule, triggers: Triggers) -> tuple[Rule, 
     conditions = read_conditions(spec["targetMatchConditions"], environment)
     constraints = spec["targetMatchConstraints"]
     has_targets = bool(constraints.value)
-    select = targets.read_targets(constraints, environment) if has_targets else targets.THE_TRIGGER
+    select = targets.read_targets(constraints, environment) if has_targets else StoredTrigger()
     writes = targets.written(constraints if has_targets else spec["matchConstraints"])
     effect = MutateExisting(
         (Target(select, "object", bindings, conditions),), rule.effect.edits, True, writes, "success"

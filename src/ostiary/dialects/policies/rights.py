@@ -5,15 +5,14 @@ from typing import TypeAlias
 
 from ostiary.dialects.admission.derived_rights import beyond_pod_controllers
 from ostiary.dialects.admission.expressions import expression_fields
-from ostiary.dialects.policies.names import read_names
-from ostiary.dialects.policies.template import Template, read_template
+from ostiary.dialects.policies.template import written_kind
 from ostiary.dialects.salvage import as_list, as_object
 from ostiary.documents.fields import Field
-from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting, VerifyImages
+from ostiary.ir.creations import Creations, ObjectTemplate
+from ostiary.ir.effects import Access, Delete, Generate, Mutate, MutateExisting, VerifyImages
 from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.rights import Right, over_matched, right, to_generate, to_read_secret, to_review_access
 from ostiary.lang.cel import tree
-from ostiary.lang.cel.environment import GENERATOR
 from ostiary.lang.cel.parser import parse
 from ostiary.model.errors import SourceError
 from ostiary.model.values import dig
@@ -32,19 +31,21 @@ def rights_of(policy: Policy, root: Field) -> Iterator[Right]:
         needed = over_matched(rule.match, _verbs_on_matched(rule, spec), "spec.matchConstraints")
         yield from needed if rule.generated_from is None else beyond_pod_controllers(needed)
     generate = next((each for each in effects if isinstance(each, Generate)), None)
-    templates = dict(_templates(spec, policy.ref.namespace)) if generate else {}
-    sources += [(path, source) for path, template in templates.items() for source in template.expressions]
+    entries = generate.produce.entries if generate and isinstance(generate.produce, Creations) else ()
+    templates = [entry for entry in entries if isinstance(entry, ObjectTemplate)]
+    sources += [
+        (template.origin.path, each.source) for template in templates for each in template.expressions
+    ]
     expressions = _Expressions(spec, hidden=any(_hides_a_name(source) for _, source in sources))
     if generate:
         verbs = to_generate(generate.synchronize, generate.server_side_apply)
-        for path, template in templates.items():
-            kinds = [(each.api_version, each.resource) for each in template.writes]
-            kinds += _UNKNOWN if len(kinds) < len(template.documents) else ()
-            yield from (right(verbs, *kind, "", path) for kind in kinds)
+        for template in templates:
+            kind = written_kind(template) or Access("", "")
+            yield right(verbs, kind.api_version, kind.resource, "", template.origin.path)
         for path, source in sources:
             for call in _calls(source, "generator"):
                 yield from (
-                    right(verbs, *kind, "", path) for kind in sorted(expressions.kinds(call.arguments[-1]))
+                    right(verbs, *each, "", path) for each in sorted(expressions.kinds(call.arguments[-1]))
                 )
     if any(isinstance(each, MutateExisting) for each in effects):
         yield from _of_targets(spec["targetMatchConstraints"], expressions)
@@ -52,12 +53,6 @@ def rights_of(policy: Policy, root: Field) -> Iterator[Right]:
         yield from _of_secrets(spec)
     for path, source in sources:
         yield from _of_lookups(source, path, expressions)
-
-
-def _templates(spec: Field, tenant: str) -> Iterator[tuple[str, Template]]:
-    if fields := [item["template"] for item in spec["generate"] if item["template"]]:
-        environment = read_names(spec, GENERATOR)[1]
-        yield from ((field.path, read_template(field, environment, tenant)) for field in fields)
 
 
 def _hides_a_name(source: str) -> bool:

@@ -6,6 +6,7 @@ from ostiary.documents.fields import Field
 from ostiary.ir.effects import Access
 from ostiary.lang.cel import tree
 from ostiary.lang.cel.parser import parse
+from ostiary.model.errors import SourceError
 
 # The parts of a request that can be made up from the stored object.
 _STORED_PARTS = ("object", "name", "namespace", "kind", "resource", "requestKind", "requestResource")
@@ -14,6 +15,15 @@ _STORED_PARTS = ("object", "name", "namespace", "kind", "resource", "requestKind
 def refuse_http(field: Field, source: str) -> None:
     if "http" in source and any(_calls(source, "http")):
         raise field.error("http.* is not allowed in namespaced policies; use a cluster-wide policy")
+
+
+def may_read(source: str, name: str) -> bool:
+    """Tell whether a name is in an expression that is yet to be checked."""
+    try:
+        nodes = tree.walk(parse(source)) if name in source else ()
+    except SourceError:  # The checker reports it.
+        return False
+    return any(isinstance(node, tree.Name) and node.name == name for node in nodes)
 
 
 def reads_admission(source: str) -> bool:

@@ -29,7 +29,7 @@ def compile_cel(source: str, environment: Environment, *, gives: tuple[str, ...]
         raise SourceError(problem, source, term.node.start)
     exact = Exact(source, environment)
     reads = frozenset(each.name for each in terms.walk(term) if isinstance(each, terms.Variable))
-    return Program(_fastest(term, exact.run), source, reads, exact.trace, exact)
+    return Program(_fastest(term, exact.run), source, reads, exact.trace)
 
 
 def check(source: str, environment: Environment, constants: Mapping[str, Json] | None = None) -> terms.Term:

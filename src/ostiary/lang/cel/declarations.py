@@ -137,11 +137,11 @@ def _declarer(
 
 
 @cache
-def combined(modules: tuple[str, ...]) -> Library:
-    """Import these modules and join their libraries."""
+def combined(names: tuple[str, ...]) -> Library:
+    """Import the libraries of these names, and join them."""
     whole = Library()
-    for module in dict.fromkeys(modules):
-        part: Library = import_module(module).LIBRARY
+    for library in dict.fromkeys(names):
+        part: Library = import_module(f"ostiary.lang.cel.libraries.{library}").LIBRARY
         for table, more in ((whole.functions, part.functions), (whole.methods, part.methods)):
             for name, overloads in more.items():
                 table.setdefault(name, []).extend(overloads)

@@ -4,18 +4,28 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-
-def _libraries(package: str, modules: str) -> tuple[str, ...]:
-    return tuple(f"ostiary.lang.cel.libraries.{package}{module}" for module in modules.split())
-
-
-# A library is the import path of a module that has a `LIBRARY`; `declarations` says how to write one.
-OPERATORS = _libraries("", "operators")
-LANGUAGE = _libraries("", "conversions strings formatting regexes lists mathematics optionals times")
-KUBERNETES = _libraries("kubernetes.", "quantities urls networks semvers formats authorizer")
-PATCHES = _libraries("kubernetes.", "patches")  # Object{...}, JSONPatch{...} and jsonpatch.escapeKey
-KYVERNO = KUBERNETES + _libraries("kyverno.", "resources http images encodings computations")
-GENERATOR = _libraries("kyverno.", "generator")
+# A library is a module under `libraries` that has a `LIBRARY`; `declarations` says how to write one.
+OPERATORS = ("operators",)
+LANGUAGE = ("conversions", "strings", "formatting", "regexes", "lists", "mathematics", "optionals", "times")
+KUBERNETES: tuple[str, ...] = (
+    "kubernetes.quantities",
+    "kubernetes.urls",
+    "kubernetes.networks",
+    "kubernetes.semvers",
+    "kubernetes.formats",
+    "kubernetes.authorizer",
+)
+PATCHES = ("kubernetes.patches",)  # Object{...}, JSONPatch{...} and jsonpatch.escapeKey
+KYVERNO = (
+    *KUBERNETES,
+    "kyverno.resources",
+    "kyverno.http",
+    "kyverno.images",
+    "kyverno.encodings",
+    "kyverno.computations",
+)
+GENERATOR = ("kyverno.generator",)
+VERIFICATION = ("kyverno.verification",)
 
 
 class Environment(Struct, frozen=True):

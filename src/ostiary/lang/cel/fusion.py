@@ -8,30 +8,39 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from operator import or_
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
 from ostiary.codegen import nodes
 from ostiary.lang.cel import terms
-from ostiary.lang.cel.compiler import Exact, check
+from ostiary.lang.cel.compiler import check
 from ostiary.lang.cel.emitter import Emitter, can_generate
+from ostiary.lang.cel.environment import Environment
 from ostiary.lang.cel.terms import Quantifier, Term
-from ostiary.lang.program import CompiledBinding, Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import SourceError
 from ostiary.model.values import Json
 
 _ALL_UNKNOWN = -1
-_SHARED = frozenset(("object", "oldObject", "request"))  # the same for every rule
-_MAX_CHARACTERS = 6000  # in one claim; a larger one has little to gain, and takes long to compile
+SHARED_NAMES = frozenset(("object", "oldObject", "request"))  # the same for every rule
+
+
+class Written(Protocol):
+    """An expression that is known to compile."""
+
+    @property
+    def source(self) -> str: ...
+
+    @property
+    def environment(self) -> Environment: ...
 
 
 class Claim(NamedTuple):
-    """That every one of a rule's tests gives true."""
+    """That each of a rule's tests gives true. They read only the shared names and these variables, in order."""
 
-    bindings: Sequence[CompiledBinding]
-    tests: Sequence[Program]
+    variables: Sequence[tuple[str, Written]]
+    tests: Sequence[Written]
 
 
 class _Checked(NamedTuple):
@@ -61,52 +70,23 @@ def fuse(claims: Sequence[Claim]) -> Fused:
     return Fused([(each.failed, each.unknown) if each else None for each in checked], judge)
 
 
-def is_fusible(claim: Claim) -> bool:
-    """A quick test, which spares `fuse` most of the claims that it could do nothing for."""
-    return _needed(claim) is not None
-
-
-def _needed(claim: Claim) -> list[CompiledBinding] | None:
-    """The bindings that the tests read, or None unless it is all brief CEL about the request alone."""
-    if not all(isinstance(test.form, Exact) for test in claim.tests):
-        return None
-    wanted = {name for test in claim.tests for name in test.reads or ()}
-    needed = []
-    for binding in reversed(claim.bindings):
-        if binding.name in wanted:
-            if binding.name in _SHARED or not isinstance(binding.program.form, Exact):
-                return None
-            wanted = wanted - {binding.name} | set(binding.program.reads or ())
-            needed.append(binding)
-    size = sum(len(each.source) for each in (*claim.tests, *(binding.program for binding in needed)))
-    return needed[::-1] if wanted <= _SHARED and size <= _MAX_CHARACTERS else None
-
-
 def _checked(claim: Claim, bit: int) -> _Checked | None:
-    needed = _needed(claim)
-    if needed is None or len({binding.name for binding in needed}) < len(needed):
-        return None
     constants: dict[str, Json] = {}
     variables = []
     try:
-        for binding in needed:
-            term = _term(binding.program, constants)
+        for name, written in claim.variables:
+            term = check(written.source, written.environment, constants)
             if isinstance(term, terms.Constant):
-                constants[binding.name] = term.value
+                constants[name] = term.value
             else:
-                variables.append((binding.name, term))
-        tests = [_term(test, constants) for test in claim.tests]
+                variables.append((name, term))
+        tests = [check(test.source, test.environment, constants) for test in claim.tests]
     except SourceError:  # a constant has shown that some part must fail
         return None
     suitable = all(
         can_generate(term) and terms.is_pure(term) for term in (*tests, *(term for _, term in variables))
     )
     return _Checked(bit, bit << 1, variables, tests) if suitable else None
-
-
-def _term(program: Program, constants: dict[str, Json]) -> Term:
-    assert isinstance(program.form, Exact)
-    return check(program.form.source, program.form.environment, constants)
 
 
 class _Fuser(Emitter):
@@ -120,7 +100,7 @@ class _Fuser(Emitter):
         self.found = self._store(ast.Constant(0))
         loops: dict[Hashable, list[tuple[_Checked, Quantifier]]] = {}
         for claim in claims:
-            lasting = {*_SHARED}
+            lasting = {*SHARED_NAMES}
             for name, term in claim.variables:
                 with self._attempt(0):  # Its error counts only if the variable is read.
                     self._known[name] = self._store(self.value(term))
@@ -133,7 +113,7 @@ class _Fuser(Emitter):
                     with self._attempt(claim.unknown):
                         self._require(test, claim.failed)
                     self._forget_all_but(lasting)
-            self._forget_all_but({*_SHARED})
+            self._forget_all_but({*SHARED_NAMES})
         for members in loops.values():
             # One attempt for them all: within a loop, a local that was not set would hold the last turn's value.
             with self._attempt(reduce(or_, (claim.unknown for claim, _ in members))):
@@ -165,7 +145,7 @@ class _Fuser(Emitter):
         self.statements, self._known = [], known | {first.slots[0]: item}
         for claim, loop in members:
             self._require(loop.parts[1], claim.failed)
-            self._forget_all_but({*_SHARED, first.slots[0]})
+            self._forget_all_but({*SHARED_NAMES, first.slots[0]})
         whole = replace(first, cost=sum(loop.cost for _, loop in members))
         outer.append(nodes.loop(item, self._calls.turns(whole, items), self.statements))
         self.statements, self._known = outer, known
@@ -178,7 +158,12 @@ class _Fuser(Emitter):
 def _is_plain_all(loop: Quantifier) -> bool:
     """Whether it is an `all` over a field, which reads none of its rule's variables."""
     names = {term.name for term in terms.walk(loop) if isinstance(term, terms.Variable)}
-    return not loop.decisive and len(loop.slots) == 1 and loop.parts[0].path is not None and names <= _SHARED
+    return (
+        not loop.decisive
+        and len(loop.slots) == 1
+        and loop.parts[0].path is not None
+        and names <= SHARED_NAMES
+    )
 
 
 def _says_map(path: Hashable) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,6 +50,7 @@ def _tables() -> _Tables:
     )
 
 
+@lru_cache(maxsize=32)  # Several readers look at one policy's expressions in turn.
 def parse(source: str) -> Node:
     """Return the syntax tree, or raise SourceError."""
     if len(source) > MAX_LENGTH:

@@ -17,7 +17,7 @@ from ostiary.model.errors import SourceError
 from ostiary.model.values import Json
 
 
-class CompiledRule(Struct, frozen=True):
+class CompiledRego(Struct, frozen=True):
     """The program gives a Rego value, or UNDEFINED."""
 
     program: Program
@@ -27,7 +27,7 @@ class CompiledRule(Struct, frozen=True):
 
 
 @lru_cache(maxsize=256)
-def compile_rego(modules: tuple[str, ...], rule: str) -> CompiledRule:
+def compile_rego(modules: tuple[str, ...], rule: str) -> CompiledRego:
     """Compile a rule of the first module's package. Every rule is checked; a fault raises SourceError.
 
     The cache lets all of a template's constraints share one program.
@@ -40,7 +40,7 @@ def compile_rego(modules: tuple[str, ...], rule: str) -> CompiledRule:
     reads = frozenset({"input", "data"} if linker.data_paths else {"input"})
     program = Program(_linked(linker, entry), modules[0], reads, lambda scope: _trace(modules, rule, scope))
     strings = frozenset(strings_in(tuple(source.definitions for source in sources)))
-    return CompiledRule(program, frozenset(linker.data_paths), frozenset(linker.input_paths), strings)
+    return CompiledRego(program, frozenset(linker.data_paths), frozenset(linker.input_paths), strings)
 
 
 def _entry(root: Entry, source: Source, rule: str) -> Entry:

@@ -1,4 +1,4 @@
-"""The CEL functions of an ImageValidatingPolicy, and the values that they take."""
+"""The functions that verify images, and the values that they take."""
 
 from collections.abc import Callable
 
@@ -19,28 +19,28 @@ LIBRARY = Library()
 ACCESS = "image access"  # with a policy, the key in the context's memo of its credentials
 
 
-class Ledger:
-    """What one run of a policy has verified."""
+class Verified:
+    """The ledger of what one run of a policy has verified."""
 
-    __slots__ = ("access", "covers", "statements", "verified")
+    __slots__ = ("access", "covers", "images", "statements")
 
     def __init__(self, access: Access, covers: Callable[[str], bool]) -> None:
         self.access = access
         self.covers = covers
-        self.verified: set[str] = set()
+        self.images: set[str] = set()
         self.statements: dict[tuple[str, str], JsonObject] = {}
 
 
-class Attestor(Opaque, frozen=True):
+class AttestorValue(Opaque, frozen=True):
     cel_name = "imageverify.attestor"
     signer: Callable[[], Signer]  # Its expressions run only if it is used.
-    ledger: Ledger
+    ledger: Verified
 
 
-class Attestation(Opaque, frozen=True):
+class AttestationValue(Opaque, frozen=True):
     cel_name = "imageverify.attestation"
     predicate_type: str
-    ledger: Ledger
+    ledger: Verified
 
 
 @LIBRARY.function("verifyImageSignatures")
@@ -49,12 +49,14 @@ def verify_signatures(context: Context, image: str, attestors: list[Json]) -> in
 
 
 @LIBRARY.function("verifyAttestationSignatures")
-def verify_attestations(context: Context, image: str, attestation: Attestation, attestors: list[Json]) -> int:
+def verify_attestations(
+    context: Context, image: str, attestation: AttestationValue, attestors: list[Json]
+) -> int:
     return _count(context, image, attestation.predicate_type, attestors)
 
 
 @LIBRARY.function("extractPayload")
-def extract_payload(context: Context, image: str, attestation: Attestation) -> JsonObject:
+def extract_payload(context: Context, image: str, attestation: AttestationValue) -> JsonObject:
     """Give the statement, with its predicate's fields at the top level too: policies read it both ways."""
     statement = attestation.ledger.statements.get((image, attestation.predicate_type))
     if statement is None:
@@ -75,7 +77,7 @@ def image_data(context: Context, image: str) -> JsonObject:
 def _count(context: Context, image: str, predicate_type: str, attestors: list[Json]) -> int:
     count = 0
     for attestor in attestors:
-        if not isinstance(attestor, Attestor):
+        if not isinstance(attestor, AttestorValue):
             raise EvalError(f"no such overload: expected an attestor, got {type_name(attestor)}")
         context.charge(LOOKUP_COST)
         ledger = attestor.ledger
@@ -88,7 +90,7 @@ def _count(context: Context, image: str, predicate_type: str, attestors: list[Js
         except image_checks.Unverified:
             continue
         count += 1
-        ledger.verified.add(image)
+        ledger.images.add(image)
         if found:
             ledger.statements[image, predicate_type] = found[-1]
     return count

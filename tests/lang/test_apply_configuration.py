@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from ostiary.dialects.admission.apply_configuration import apply_configuration
+from ostiary.lang.apply_configuration import apply_configuration
 from ostiary.model.errors import EvalError
 from tests.support.cel_policies import pod, resource
 

@@ -1,0 +1,81 @@
+"""Compiles a CEL expression, and the check that one holds."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from ostiary.backends.python.compiled import CompiledCheck
+from ostiary.ir.expressions import Cel
+from ostiary.ir.validations import Holds
+from ostiary.lang.cel.compiler import compile_cel
+from ostiary.lang.cel.values import type_name
+from ostiary.lang.precompiled import PRECOMPILED
+from ostiary.lang.program import Program
+from ostiary.lang.scope import Scope
+from ostiary.model.errors import EvalError
+from ostiary.model.result import Finding, Status
+from ostiary.model.values import Json
+
+_MAX_MESSAGE_LENGTH = 5 * 1024
+
+
+def cel_program(expression: Cel) -> Program:
+    program = PRECOMPILED.get(expression)
+    if program is None:
+        program = PRECOMPILED[expression] = compile_cel(expression.source, expression.environment)
+    return _quoting_errors(program) if expression.quoted else program
+
+
+@lru_cache(maxsize=256)  # A policy's rules, one for each of its bindings, share their checks.
+def compile_holds(check: Holds) -> CompiledCheck:
+    test = cel_program(check.test)
+    wording = cel_program(check.computed_message) if check.computed_message else None
+
+    def report(scope: Scope, value: Json) -> Sequence[Finding]:
+        if isinstance(value, Finding):
+            return (value,)
+        if value is not False:
+            raise EvalError(f"a validation must give a bool, not {type_name(value)}")
+        worded = "" if wording is None else _word(wording, scope, check.one_line)
+        return (Finding(Status.FAIL, worded or check.message, reason=check.reason),)
+
+    return CompiledCheck(_failing_on_error(test) if check.error_fails else test, report, check.origin)
+
+
+def _quoting_errors(program: Program) -> Program:
+    run = program.run
+
+    def quoted(scope: Scope) -> Json:
+        try:
+            return run(scope)
+        except EvalError as error:
+            raise EvalError(f"expression '{program.source}' resulted in error: {error}") from None
+
+    return replace(program, run=quoted)
+
+
+def _failing_on_error(program: Program) -> Program:
+    run = program.run
+
+    def test(scope: Scope) -> Json:
+        try:
+            return run(scope)
+        except EvalError as error:
+            return Finding(Status.FAIL, str(error))
+
+    return replace(program, run=test)
+
+
+def _word(wording: Program, scope: Scope, one_line: bool) -> str:
+    """Compute a message. One that gives no usable text must not turn a failure into an error."""
+    try:
+        text = wording.run(scope)
+    except EvalError:
+        return ""
+    if not isinstance(text, str) or not text.strip():
+        return ""
+    if not one_line:
+        return text
+    text = text.strip()
+    return "" if "\n" in text or len(text) > _MAX_MESSAGE_LENGTH else text

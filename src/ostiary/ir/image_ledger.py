@@ -1,0 +1,92 @@
+"""The parts of a rule whose CEL verifies images. They share a ledger of what one run has verified."""
+
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from ostiary.ir.expressions import Cel
+from ostiary.ir.node import Node
+from ostiary.model.errors import Origin
+from ostiary.model.image_demand import Access, Signer
+
+LEDGER = "image ledger"  # the name that an ImageLedger is bound to, which no expression can spell
+IMAGES = "images"  # the name that CoveredImages is bound to
+
+
+class ImageLedger(Node, frozen=True):
+    """A new ledger, about the images that a pattern or a test covers; with neither, about all."""
+
+    access: Access
+    patterns: tuple[str, ...]  # in RE2
+    tests: tuple[Cel, ...]  # of `ref` and `image`
+
+
+class CoveredImages(Node, frozen=True):
+    """By group, the images that the ledger is about: the Pod's, and those that each expression lists."""
+
+    extractors: dict[str, Cel]
+
+
+class SignerTemplate(Struct, frozen=True):
+    """A signer, and those of its texts that are either written or computed."""
+
+    fixed: Signer
+    key: str | Cel | None = None  # in PEM, or the `k8s://` address of a Secret
+    certificate: str | Cel = ""
+    roots: str | Cel = ""
+    trust_root: str | Cel = ""
+    subject_patterns: tuple[str | Cel, ...] = ()  # one for each of the fixed identities
+
+    @property
+    def expressions(self) -> list[Cel]:
+        texts = (self.key, self.certificate, self.roots, self.trust_root, *self.subject_patterns)
+        return [text for text in texts if isinstance(text, Cel)]
+
+
+class Attestors(Node, frozen=True):
+    """By name, the signers that CEL's functions may demand."""
+
+    signers: dict[str, SignerTemplate]
+
+
+class Attestations(Node, frozen=True):
+    """By name, the predicate types that CEL's functions may demand."""
+
+    predicate_types: dict[str, str]
+
+
+class OpenLedger(Node, frozen=True):
+    """Always holds, and makes the ledger's credentials known to the checks after it."""
+
+    origin: Origin = Origin()
+
+
+class PinCovered(Node, frozen=True):
+    """Adds its digest to each covered image that the request brings in."""
+
+    images: CoveredImages
+    origin: Origin = Origin()
+
+
+class HaveDigests(Node, frozen=True):
+    """Each covered image has a digest. If a registry's fault kept `pin` from adding one, that is an error."""
+
+    pin: PinCovered | None
+    origin: Origin = Origin()
+
+
+class ShareVerified(Node, frozen=True):
+    """Always holds, and tells later rules which images this one has verified."""
+
+    origin: Origin = Origin()
+
+
+class AllVerified(Node, frozen=True):
+    """Each covered image was verified: by this rule, or with `by_others` by any rule before it."""
+
+    by_others: bool
+    origin: Origin = Origin()
+
+
+LedgerValue: TypeAlias = ImageLedger | CoveredImages | Attestors | Attestations
+LedgerCheck: TypeAlias = OpenLedger | HaveDigests | ShareVerified | AllVerified
