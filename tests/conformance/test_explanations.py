@@ -1,8 +1,10 @@
 """On every resource of every suite, `explain` gives each rule the engine's verdict and a cause that bears it out."""
 
 import pytest
+from msgspec.structs import replace
 
 from ostiary.tools.explaining.causes import NO_RESULT, UNMATCHED, explain
+from ostiary.tools.offline.loading import Inputs
 from tests.support.suites import case_suites, corpus_suites, loaded_suites
 
 SUITES = corpus_suites() + case_suites()
@@ -28,15 +30,21 @@ def bears_out(story, phase):
     return len(steps) > 1 and (story.verdict != "pass" or not faults)
 
 
+def answers_of(suite, operation):
+    values = suite.world.values
+    if operation:
+        values = replace(values, everywhere=values.everywhere | {"request.operation": operation})
+    admitter = Inputs(suite.loaded, [], replace(suite.world, values=values), []).admitter()
+    return [answer for subject in suite.subjects for answer in admitter.judge(subject).answers]
+
+
 @pytest.mark.parametrize("family", sorted({suite.family for suite in SUITES}))
 def test_every_verdict_has_its_cause(family):
     explained, wrong = 0, []
     for listed in (each for each in SUITES if each.family == family):
         for suite in loaded_suites(listed.file):
             for operation in {entry.operation for entry in suite.entries}:
-                for answer in (
-                    each for subject in suite.subjects for each in suite.answers(subject, operation)
-                ):
+                for answer in answers_of(suite, operation):
                     told = explain(answer)
                     verdicts = [
                         (each.rule, each.verdict)

@@ -38,7 +38,7 @@ def has(suite, effect):
 
 def needs_nothing(suite):
     world = suite.world
-    plain = suite.values == Values() and world.mocks == Mocks() and not (world.supplied or world.connected)
+    plain = world.values == Values() and world.mocks == Mocks() and not (world.supplied or world.connected)
     return plain and not any(subject.is_payload for subject in suite.subjects)
 
 
@@ -104,10 +104,10 @@ def differences_in(suite, connection, batch):
     for operation in {entry.operation for entry in suite.entries}:
         for subject in suite.subjects:
             answers, body = suite.answers(subject, operation), subject.body
-            mutations = [answer for answer in answers if answer.stage.phase is Phase.MUTATE]
+            mutations = [answer for answer in answers if answer.phase is Phase.MUTATE]
             if mutations:
                 response = post(
-                    connection, "/mutate", review_of(body, operation or "CREATE", user=suite.user.info)
+                    connection, "/mutate", review_of(body, operation or "CREATE", user=suite.world.user)
                 )
                 if not response["allowed"]:
                     erred = any(
@@ -118,7 +118,7 @@ def differences_in(suite, connection, batch):
                 body = jsonpatch.apply_patch(body, patch_of(response))
                 if not equal(body, mutations[-1].after):
                     yield subject.identity, body, mutations[-1].after
-            review = review_of(body, operation or "CREATE", user=suite.user.info)
+            review = review_of(body, operation or "CREATE", user=suite.world.user)
             response, request = post(connection, "/validate", review), Request(review["request"])
             results = validate(batch, Context(request, FileFacts())).finish()
             verdict = decide(results, Subject(request.route.kind, request.namespace, request.name))
@@ -126,7 +126,7 @@ def differences_in(suite, connection, batch):
                 (result.policy, result.message)
                 for answer in answers
                 for result in answer.results
-                if answer.stage.phase is Phase.VALIDATE and result.status is Status.FAIL
+                if answer.phase is Phase.VALIDATE and result.status is Status.FAIL
             }
             denying = {
                 (result.policy, result.message)

@@ -1,7 +1,6 @@
 """`ostiary apply`: evaluates policies against resources in files or in a cluster."""
 
 import argparse
-import os
 import sys
 import time
 from contextlib import ExitStack
@@ -9,15 +8,15 @@ from pathlib import Path
 
 import orjson
 
-from ostiary.cli.flags.evaluation import Inputs, add_evaluation_flags, load_inputs
+from ostiary.cli.flags.evaluation import add_evaluation_flags, input_paths, warn_of_unread_flags
 from ostiary.cli.flags.parser import FlagParser
 from ostiary.cli.flags.values import at_least, seconds
-from ostiary.documents.files import read_documents
-from ostiary.model.errors import InputError, UsageError
+from ostiary.model.errors import UsageError
 from ostiary.model.values import JsonObject
 from ostiary.tools.applying import objects
-from ostiary.tools.applying.verdicts import Verdict, as_table, as_text, count, summary, verdicts_of
-from ostiary.tools.inputs.policies import dialect_of
+from ostiary.tools.applying.run import account_for_no_objects, apply
+from ostiary.tools.applying.verdicts import Verdict, as_table, as_text, banner, count, summary, verdicts_of
+from ostiary.tools.offline.loading import Inputs, load_inputs
 from ostiary.tools.terminal import wants_colour, warn
 
 EXAMPLES = """examples:
@@ -101,14 +100,8 @@ def run(arguments: argparse.Namespace) -> int:
         warn(f'-o saves objects in the folder "{arguments.output}"; for results as data, use --policy-report')
     _settle_output(arguments)
     with ExitStack() as cleanup:
-        if arguments.cluster:
-            from ostiary.cli.apply_cluster import load_from_cluster
-
-            inputs = load_from_cluster(arguments, cleanup)
-        else:
-            inputs = load_inputs(arguments, cleanup)
-            if not (inputs.subjects or inputs.faults):
-                _account_for_no_objects(arguments.resource)
+        inputs = _load(arguments, cleanup)
+        warn_of_unread_flags(inputs, arguments)
         verdicts = _evaluate_and_print(inputs, arguments)
     inputs.require_whole()
     counts = count(verdicts)
@@ -134,37 +127,43 @@ def _settle_output(arguments: argparse.Namespace) -> None:
         arguments.policy_report = True
 
 
-def _account_for_no_objects(paths: list[str]) -> None:
-    """A chart may render nothing. Files that hold only other things are a mistake."""
-    problem = f"there is no object in {', '.join(paths)}"
-    if read_documents(filter(os.path.isdir, paths), locate=False, on_duplicate=lambda _: None):
-        raise InputError(problem)
-    warn(f"{problem}, so nothing was judged")
+def _load(arguments: argparse.Namespace, cleanup: ExitStack) -> Inputs:
+    if not arguments.cluster:
+        inputs = load_inputs(input_paths(arguments), cleanup)
+        if not (inputs.subjects or inputs.faults):
+            account_for_no_objects(arguments.resource)
+        return inputs
+    from ostiary.tools.applying.cluster import ClusterListing, load_from_cluster
+
+    listing = ClusterListing(
+        kubeconfig=arguments.kubeconfig,
+        context=arguments.context,
+        cluster_wide=arguments.cluster_wide_resources,
+        concurrent=arguments.concurrent,
+        page_size=arguments.batch_size,
+        show_time=arguments.show_performance,
+    )
+    return load_from_cluster(input_paths(arguments), listing, cleanup)
 
 
 def _evaluate_and_print(inputs: Inputs, arguments: argparse.Namespace) -> list[Verdict]:
     prints_results = arguments.policy_report or arguments.generate_exceptions
     prints_documents = prints_results or arguments.stdin
     if not prints_documents:
-        print(_banner(inputs))
-    evaluator = inputs.evaluator()
-    answers = [
-        answer for subject in inputs.subjects for answer in evaluator.evaluate(subject) if answer.results
-    ]
-    verdicts = verdicts_of(answers, arguments.audit_warn)
-    if inputs.subjects and inputs.loaded.policies and not verdicts:
-        warn("no rule applies to any of these resources; `ostiary explain` says why")
+        print(banner(inputs))
+    applied = apply(inputs)
+    verdicts = verdicts_of(applied.answers, arguments.audit_warn)
     if arguments.output:
-        objects.save(objects.final_objects(inputs.subjects, answers), arguments.output)
+        objects.save(objects.final_objects(applied), arguments.output)
     if prints_results:
         _print_documents(_documents(verdicts, arguments), arguments.output_format)
     elif arguments.stdin and inputs.faults:  # The next program in a pipe does not see the exit code.
         warn("no object is printed, since a policy that changes it or an object that it needs may be missing")
     elif arguments.stdin:
-        bodies = [body for _, body in objects.final_objects(inputs.subjects, answers)]
+        bodies = [body for _, body in objects.final_objects(applied)]
         _print_documents(bodies, arguments.output_format)
     elif not arguments.output:
-        for text in objects.narrated(answers):
+        for text in objects.narrated(applied.answers):
             print(text)
     rest = sys.stderr if prints_documents else sys.stdout
     if arguments.table or arguments.detailed_results:
@@ -182,16 +181,6 @@ def _print_documents(documents: list[JsonObject], output_format: str) -> None:
         print(objects.as_stream(documents), end="")
 
 
-def _banner(inputs: Inputs) -> str:
-    loaded = inputs.loaded
-    rules = sum(
-        len(policy.rules) if dialect_of(policy.ref) == "classic" else bool(policy.rules)
-        for policy in loaded.policies
-    )
-    exceptions = f" with {len(loaded.exceptions)} exception(s)" if loaded.exceptions else ""
-    return f"\nApplying {rules} policy rule(s) to {len(inputs.subjects)} resource(s){exceptions}..."
-
-
 def _documents(verdicts: list[Verdict], arguments: argparse.Namespace) -> list[JsonObject]:
     if arguments.policy_report:
         from ostiary.tools.applying.reports import reports_of
@@ -199,7 +188,4 @@ def _documents(verdicts: list[Verdict], arguments: argparse.Namespace) -> list[J
         return reports_of(verdicts, time.time())
     from ostiary.tools.applying.exceptions import exceptions_for
 
-    minutes, rest = divmod(int(arguments.generated_exception_ttl), 60)
-    return exceptions_for(
-        verdicts, f"{minutes // 60}h{minutes % 60}m{rest}s" if minutes or rest else "", warn
-    )
+    return exceptions_for(verdicts, arguments.generated_exception_ttl, warn)

@@ -3,23 +3,17 @@
 import argparse
 import sys
 from contextlib import ExitStack
-from datetime import UTC, datetime
-from functools import partial
 
 import msgspec
-from msgspec.structs import replace
 
-from ostiary.cli.flags.evaluation import Inputs, add_evaluation_flags, load_inputs
+from ostiary.cli.flags.evaluation import add_evaluation_flags, input_paths, warn_of_unread_flags
 from ostiary.cli.flags.parser import FlagParser
-from ostiary.documents.document import Document
-from ostiary.documents.fields import Field
-from ostiary.ir.summary import Phase
 from ostiary.model.errors import InputError, UsageError
-from ostiary.tools.evaluator import Answer
 from ostiary.tools.explaining.causes import explain
 from ostiary.tools.explaining.text import as_text
-from ostiary.tools.inputs.resources import reviewed
-from ostiary.tools.terminal import one_line, wants_colour, warn
+from ostiary.tools.offline.admitter import Judgement
+from ostiary.tools.offline.loading import Inputs, load_inputs
+from ostiary.tools.terminal import wants_colour, warn
 
 EXAMPLES = """examples:
   ostiary explain policies/ -r pod.yaml
@@ -46,11 +40,13 @@ def run(arguments: argparse.Namespace) -> int:
             "name policies, and resources with -r or --json, or a review with --recording and --uid"
         )
     with ExitStack() as cleanup:
-        inputs = load_inputs(arguments, cleanup)
-        answers = _of_recorded_review(inputs, arguments) if arguments.uid else []
-        if arguments.resource or arguments.json:
-            answers += _of_files(inputs, arguments)
-        stories = list(map(explain, answers))
+        inputs = load_inputs(input_paths(arguments), cleanup)
+        warn_of_unread_flags(inputs, arguments)
+        judgements = [_of_recorded_review(inputs, arguments)] if arguments.uid else []
+        if arguments.resource and not (inputs.subjects or inputs.faults):
+            raise InputError(f"there is no object in {', '.join(arguments.resource)}")
+        judgements += map(inputs.admitter().judge, inputs.subjects)
+        stories = [explain(answer) for judgement in judgements for answer in judgement.answers]
     if arguments.output_format == "json":
         print(msgspec.json.format(msgspec.json.encode(stories).decode()))
     else:
@@ -59,31 +55,10 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _of_files(inputs: Inputs, arguments: argparse.Namespace) -> list[Answer]:
-    if not (inputs.subjects or inputs.faults):
-        raise InputError(f"there is no object in {', '.join(arguments.resource)}")
-    evaluator = inputs.evaluator()
-    return [answer for subject in inputs.subjects for answer in evaluator.evaluate(subject)]
-
-
-def _of_recorded_review(inputs: Inputs, arguments: argparse.Namespace) -> list[Answer]:
-    """Evaluate the review at its own time, with its own lookups, and only for the path that it came to."""
+def _of_recorded_review(inputs: Inputs, arguments: argparse.Namespace) -> Judgement:
+    from ostiary.tools.explaining.recorded import judge_again, what_was_recorded
     from ostiary.tools.recording.format import find_entry
-    from ostiary.tools.replaying.recorded_facts import RecordedFacts
 
     entry = find_entry([arguments.recording], arguments.uid, warn)
-    when = datetime.fromtimestamp(entry.time, UTC).isoformat(timespec="seconds")
-    print(
-        f"Recorded at {when} on {entry.path}: {'allowed' if entry.allowed else 'denied'}.",
-        *(
-            one_line(f"- {each.kind} {each.policy} {each.rule}: {each.status}: {each.message}")
-            for each in entry.faults
-        ),
-        "Secrets were redacted, so a rule that reads them may answer otherwise now.\n",
-        sep="\n",
-        file=sys.stderr if arguments.output_format == "json" else sys.stdout,
-    )
-    world = replace(inputs.world, recorded=partial(RecordedFacts, entry), complete=False, now=entry.time)
-    subject = reviewed(Field.root(Document(entry.request, arguments.recording)))
-    phase = Phase.MUTATE if entry.path.startswith("/mutate") else Phase.VALIDATE
-    return replace(inputs, world=world).evaluator().evaluate(subject, only=phase)
+    print(*what_was_recorded(entry), sep="\n", file=sys.stderr if arguments.output_format == "json" else None)
+    return judge_again(entry, arguments.recording, inputs)

@@ -6,11 +6,11 @@ from contextlib import ExitStack
 from typing import TextIO
 
 from ostiary.cli.flags.git import need_git_url
-from ostiary.cli.flags.images import add_image_flags
+from ostiary.cli.flags.images import add_image_flags, image_settings
 from ostiary.cli.flags.parser import FlagParser
-from ostiary.cli.outside import registry_facts
 from ostiary.model.errors import OstiaryError
 from ostiary.tools.inputs.remote import Git, local_path
+from ostiary.tools.offline.outside import registry_facts
 from ostiary.tools.suites import output
 from ostiary.tools.suites.coverage import describe_coverage
 from ostiary.tools.suites.outcome import Check, RunOptions, Selection, SuiteReport
@@ -60,7 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
     text = sys.stderr if arguments.output_format else sys.stdout
     reports: list[SuiteReport] = []
     with ExitStack() as cleanup:
-        registry = registry_facts(arguments, cleanup) if arguments.registry else None
+        registry = registry_facts(image_settings(arguments), cleanup) if arguments.registry else None
         options = RunOptions(arguments.strict, arguments.test_case_selector, registry)
         paths = [local_path(source, Git(arguments.git_branch), cleanup) for source in arguments.paths]
         names = [arguments.file_name] if arguments.file_name else FILE_NAMES

@@ -1,1 +1,1 @@
-"""The forms in which `ostiary apply` gives its results."""
+"""Judges objects from files or a cluster for `ostiary apply`, and gives the results in its forms."""

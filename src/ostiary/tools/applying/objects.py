@@ -7,17 +7,18 @@ from pathlib import Path
 from ostiary.documents.yaml_writer import dump_yaml
 from ostiary.ir.summary import Phase
 from ostiary.model.values import Json
-from ostiary.tools.evaluator import Answer, changes_of, generated_by
-from ostiary.tools.inputs.resources import Subject, identify
+from ostiary.tools.applying.run import Applied
+from ostiary.tools.inputs.resources import identify
+from ostiary.tools.offline.answers import PolicyAnswer, changes_of, generated_by
 
 
-def narrated(answers: Sequence[Answer]) -> Iterator[str]:
+def narrated(answers: Sequence[PolicyAnswer]) -> Iterator[str]:
     """Each policy's output, as it left the object."""
     for answer in answers:
         heading = f"\npolicy {answer.policy.ref.name} applied to {answer.subject.path}:\n"
         if changes := changes_of(answer.results):
             yield f"{heading}{dump_yaml(answer.after)}\n---"
-            if answer.stage.phase is Phase.PLAN:
+            if answer.phase is Phase.PLAN:
                 yield "patched targets: "
                 yield from (f"\n{dump_yaml(change.after)}\n---" for change in changes)
             yield "\nMutation:\nMutation has been applied successfully."
@@ -25,19 +26,17 @@ def narrated(answers: Sequence[Answer]) -> Iterator[str]:
             yield f"{heading}{dump_yaml(body)}\n---\n\nGenerate:\nGeneration completed successfully."
 
 
-def final_objects(subjects: Sequence[Subject], answers: Sequence[Answer]) -> list[tuple[str, Json]]:
+def final_objects(applied: Applied) -> list[tuple[str, Json]]:
     """Every resource after all mutations, then patched targets and generated objects, each with a file name."""
-    last = {subject: subject.body for subject in subjects if not subject.is_payload}
-    others = []
-    for answer in answers:
-        if answer.stage.phase is Phase.MUTATE:
-            last[answer.subject] = answer.after
-        else:
-            others += [
-                (f"{identify(each.after).name}-mutated", each.after) for each in changes_of(answer.results)
+    objects = [(f"{subject.identity.name}-mutated", body) for subject, body in applied.objects.items()]
+    for answer in applied.answers:
+        if answer.phase is Phase.PLAN:
+            changed = (each.after for each in changes_of(answer.results))
+            objects += [(f"{identify(body).name}-mutated", body) for body in changed]
+            objects += [
+                (f"{answer.policy.ref.name}-generated", body) for body in generated_by(answer.results)
             ]
-            others += [(f"{answer.policy.ref.name}-generated", body) for body in generated_by(answer.results)]
-    return [*((f"{subject.identity.name}-mutated", body) for subject, body in last.items()), *others]
+    return objects
 
 
 def as_stream(bodies: Sequence[Json]) -> str:

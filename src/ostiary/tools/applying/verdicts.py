@@ -6,27 +6,29 @@ from itertools import groupby
 
 from msgspec import Struct
 
+from ostiary.dialects.command_line import conventions_of
 from ostiary.ir.summary import Phase
 from ostiary.model.result import Action, Result, Status
-from ostiary.tools.evaluator import Answer
+from ostiary.tools.offline.answers import PolicyAnswer
+from ostiary.tools.offline.loading import Inputs
 from ostiary.tools.terminal import table
 
 _COUNTED = (Status.PASS, Status.FAIL, Status.WARN, Status.ERROR, Status.SKIP)
 
 
 class Verdict(Struct, frozen=True):
-    answer: Answer
+    answer: PolicyAnswer
     result: Result
     status: Status
 
 
-def verdicts_of(answers: Sequence[Answer], audit_warn: bool) -> list[Verdict]:
+def verdicts_of(answers: Sequence[PolicyAnswer], audit_warn: bool) -> list[Verdict]:
     """With `audit_warn`, a failure that would not be denied is a warning."""
     verdicts = []
     for answer in answers:
         for result in answer.results:
             status = answer.status_of(result)
-            audited = answer.stage.phase is Phase.VALIDATE and Action.DENY not in result.actions
+            audited = answer.phase is Phase.VALIDATE and Action.DENY not in result.actions
             verdicts.append(
                 Verdict(
                     answer,
@@ -42,6 +44,16 @@ def count(verdicts: Sequence[Verdict]) -> dict[str, int]:
     return {str(status): counts[status] for status in _COUNTED}
 
 
+def banner(inputs: Inputs) -> str:
+    loaded = inputs.loaded
+    rules = sum(
+        len(policy.rules) if conventions_of(policy.ref).names_rules else bool(policy.rules)
+        for policy in loaded.policies
+    )
+    exceptions = f" with {len(loaded.exceptions)} exception(s)" if loaded.exceptions else ""
+    return f"\nApplying {rules} policy rule(s) to {len(inputs.subjects)} resource(s){exceptions}..."
+
+
 def summary(verdicts: Sequence[Verdict], unusable_inputs: int) -> str:
     counts = count(verdicts)
     counts[Status.ERROR] += unusable_inputs
@@ -52,7 +64,7 @@ def as_text(verdicts: Sequence[Verdict]) -> Iterator[str]:
     """Name each failure and each error, and each mutation that was skipped."""
     for answer, group in groupby(verdicts, key=lambda verdict: verdict.answer):
         where = f"policy {answer.policy.ref.name} -> resource {answer.subject.path}"
-        mutates = answer.stage.phase is Phase.MUTATE
+        mutates = answer.phase is Phase.MUTATE
         sections: dict[str, list[Result]] = {}
         for verdict in group:
             if verdict.status is Status.SKIP and mutates:

@@ -18,9 +18,10 @@ from ostiary.lang.scope import BUDGET, Context, Scope, root_scope
 from ostiary.model.errors import BudgetExceeded, EvalError, Origin
 from ostiary.model.result import Result, Status
 from ostiary.model.values import Json
-from ostiary.tools.evaluator import Answer, changes_of, generated_by
 from ostiary.tools.explaining.redaction import redacted
 from ostiary.tools.inputs.resources import identify
+from ostiary.tools.offline.admitter import RepeatableAnswer
+from ostiary.tools.offline.answers import changes_of, generated_by
 from ostiary.tools.terminal import object_diff
 
 UNMATCHED = "not matched"
@@ -51,13 +52,15 @@ class PolicyStory(Struct, frozen=True, omit_defaults=True):
     diffs: list[str] = []
 
 
-def explain(answer: Answer) -> PolicyStory:
+def explain(answer: RepeatableAnswer) -> PolicyStory:
     context, stories = answer.context, []
-    for active in answer.snapshot.rules:
+    for active in answer.rules:
         results = [result for result in answer.results if result.rule == active.rule.name]
-        causes = list(
-            _causes(active, answer.stage.phase, context, answer.given(active.rule, context.request), results)
-        )
+        given = answer.supplies.for_rule(active.policy, active.rule, context.request)
+        if answer.was_reached or not _matches(active, context):
+            causes = list(_causes(active, answer.phase, context, given, results))
+        else:
+            causes = [Cause("effect", "the request is denied, so this rule does not get its turn")]
         stories += [
             RuleStory(active.rule.name, str(answer.status_of(each)), causes, each.message) for each in results
         ]
@@ -67,17 +70,17 @@ def explain(answer: Answer) -> PolicyStory:
                 active.match, context.request.route
             )
             stories.append(RuleStory(active.rule.name, verdict, causes, aside=aside))
-        if answer.stage.phase is Phase.MUTATE and (changes := changes_of(results)):
+        if answer.phase is Phase.MUTATE and (changes := changes_of(results)):
             context = context.about(context.request.with_object(changes[-1].after))
     story = PolicyStory(
-        answer.subject.path, str(answer.policy.ref), str(answer.stage.phase), stories, _diffs(answer)
+        answer.subject.path, str(answer.policy.ref), str(answer.phase), stories, _diffs(answer)
     )
     return redacted(story, answer)
 
 
-def _diffs(answer: Answer) -> list[str]:
+def _diffs(answer: RepeatableAnswer) -> list[str]:
     changes = changes_of(answer.results)
-    if answer.stage.phase is Phase.MUTATE and changes:
+    if answer.phase is Phase.MUTATE and changes:
         return [object_diff(changes[0].before, changes[-1].after, "before", "after")]
     diffs = [object_diff(each.before, each.after, str(identify(each.before)), "after") for each in changes]
     return diffs + [

@@ -7,13 +7,14 @@ from msgspec.structs import replace
 from ostiary.engine.redaction import Redaction
 from ostiary.lang.program import Clue
 from ostiary.model.url_credentials import without_url_credentials
-from ostiary.tools.evaluator import Answer, changes_of, generated_by
+from ostiary.tools.offline.admitter import RepeatableAnswer
+from ostiary.tools.offline.answers import changes_of, generated_by
 
 if TYPE_CHECKING:
     from ostiary.tools.explaining.causes import Cause, PolicyStory
 
 
-def redacted(story: "PolicyStory", answer: Answer) -> "PolicyStory":
+def redacted(story: "PolicyStory", answer: RepeatableAnswer) -> "PolicyStory":
     made = [*generated_by(answer.results), *(each.after for each in changes_of(answer.results))]
     redaction = Redaction(answer.policy, answer.context.request, answer.context.answers, made)
 

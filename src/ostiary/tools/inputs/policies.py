@@ -62,8 +62,16 @@ def load_policies(
         loaded.units[compiled.origin] = unit
         if isinstance(compiled, PolicyException):
             loaded.exceptions.append(compiled)
-            continue
-        loaded.policies.append(compiled)
+        else:
+            loaded.policies.append(compiled)
         for warning in compiled.warnings:
             warn(f"{compiled.origin}: {warning}")
     return loaded
+
+
+def warn_of_namesakes(policies: Iterable[Policy], warn: Warn) -> None:
+    firsts: dict[PolicyRef, Policy] = {}
+    for policy in policies:
+        if (first := firsts.setdefault(policy.ref, policy)) is not policy:
+            place = Origin(first.origin.file, first.origin.line)
+            warn(f"{policy.origin}: is also defined at {place}; both run here, but a cluster holds only one")

@@ -1,18 +1,15 @@
 """Reads policies from folders as teams keep them: among tests, stubs, charts and kustomizations."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
 from msgspec import Struct
 
+from ostiary.dialects.stubs import is_stub, matches_nothing, may_name_a_policy
 from ostiary.dialects.units import (
-    CONSTRAINTS_GROUP,
-    DIALECTS,
     Unit,
-    configures_policies,
     is_policy,
     sort_documents,
 )
@@ -25,11 +22,6 @@ from ostiary.tools.inputs.resources import Warn
 OnFault: TypeAlias = Callable[[InputError], None]
 
 _NAMED_AT_MOST = 3
-_WHAT_MATCHES = ("spec.rules", "spec.matchConstraints", "spec.matchConstraints.resourceRules")
-_GROUPS = "|".join(map(re.escape, DIALECTS))
-_KINDS = "|".join(kind for _, kinds in DIALECTS.values() for kind in kinds)
-# Text that does not parse has no tree to ask.
-_SIGN_OF_A_POLICY = re.compile(rf"\bapiVersion\W+(?:{_GROUPS})/|\bkind\W+(?:{_KINDS})\b")
 
 
 class PolicyFiles(Struct, frozen=True):
@@ -74,23 +66,12 @@ def read_policy_files(
     return PolicyFiles(kept, passed_over)
 
 
-def is_stub(document: Document) -> bool:
-    """Tests name a policy, with the status that they await. Only a constraint means something without a spec."""
-    return (
-        configures_policies(document)
-        and document.group != CONSTRAINTS_GROUP
-        and not document.body.get("spec")
-        and document.body.keys() <= {"apiVersion", "kind", "metadata", "spec", "status"}
-    )
-
-
 def unless_matching_nothing(warn: Warn, on_fault: OnFault) -> Callable[[Unit, InputError], None]:
     """Pass over a policy whose fault is that it names nothing to match, and hand on any other fault."""
 
     def sort_out(unit: Unit, error: InputError) -> None:
-        path = error.origin.path
-        if path in _WHAT_MATCHES and dig(unit.document.body, *path.split(".")) in (None, [], {}):
-            field = path.rpartition(".")[2]
+        if matches_nothing(unit, error):
+            field = error.origin.path.rpartition(".")[2]
             warn(f"{unit.document.origin()}: has no {field}, so it matches nothing (passed over)")
         else:
             on_fault(error)
@@ -100,7 +81,7 @@ def unless_matching_nothing(warn: Warn, on_fault: OnFault) -> Callable[[Unit, In
 
 def _may_hold_a_policy(file: Path) -> bool:
     try:
-        return bool(_SIGN_OF_A_POLICY.search(read_text(file)))
+        return may_name_a_policy(read_text(file))
     except InputError:
         return True
 

@@ -38,6 +38,7 @@ class Subject(Struct, frozen=True, eq=False):
     body: Json
     identity: Identity
     request: JsonObject | None = None  # the AdmissionRequest, when the object came in a real one
+    is_stored: bool = False  # it was read from a cluster, and so exists whatever the policies say
 
     @property
     def is_payload(self) -> bool:
@@ -100,16 +101,20 @@ def as_stored(body: JsonObject, catalog: Catalog, namespace: str = "default") ->
     return filled
 
 
-def subjects_of(documents: Iterable[Document], catalog: Catalog, namespace: str = "default") -> list[Subject]:
+def subjects_of(documents: Iterable[Document], catalog: Catalog, namespace: str = "") -> list[Subject]:
     """An AdmissionReview stands for the object that it is about."""
     subjects = []
     for document in documents:
-        if (document.group, document.kind) == ("admission.k8s.io", "AdmissionReview"):
+        if is_review(document):
             subjects.append(reviewed(Field.root(document)["request"].required()))
         else:
-            body = as_stored(document.body, catalog, namespace)
+            body = as_stored(document.body, catalog, namespace or "default")
             subjects.append(Subject(body, identify(body)))
     return subjects
+
+
+def is_review(document: Document) -> bool:
+    return (document.group, document.kind) == ("admission.k8s.io", "AdmissionReview")
 
 
 def reviewed(request: Field) -> Subject:
@@ -127,31 +132,53 @@ def reviewed(request: Field) -> Subject:
     return Subject(body, Identity(own.api_version, kind, namespace, name or own.name), request.mapping())
 
 
+def check_object(document: Document) -> None:
+    """Raise InputError for what no API server would take, since it might seem to pass every policy."""
+    if fault := _missing_type(document) or _misspelt_kind(document):
+        raise fault
+    _check_parts(document)
+
+
 def _is_usable(document: Document, warn: Warn, tolerant: bool, in_folder: bool) -> bool:
-    try:
-        _require_type(document)
-    except InputError as error:
-        if not (tolerant or in_folder):
-            raise
-        warn(f"{error} (left out)")
+    fault = _missing_type(document)
+    if fault and (tolerant or (in_folder and not _is_meant_as_object(document.body))):
+        warn(f"{fault} (left out)")
         return False
+    if not tolerant:
+        check_object(document)
+        return True
     if fault := _misspelt_kind(document):
-        if not tolerant:
-            raise fault
         warn(str(fault))
-    Field.root(document)["metadata"].mapping()
+    _check_parts(document)
     return True
 
 
-def _require_type(document: Document) -> None:
+def _check_parts(document: Document) -> None:
+    Field.root(document)["metadata"].mapping()
+    if is_review(document):
+        reviewed(Field.root(document)["request"].required())
+
+
+def _is_meant_as_object(body: Json) -> bool:
+    """It lacks only the right spelling of a key. Chart.yaml and values lack more."""
+    return dig(body, "metadata", "name") is not None and all(
+        key in body or _misspelling_of(key, body) for key in ("apiVersion", "kind")
+    )
+
+
+def _misspelling_of(key: str, body: JsonObject) -> str:
+    return next((written for written in body if written != key and suggest(written, [key])), "")
+
+
+def _missing_type(document: Document) -> InputError | None:
     body = document.body
     if not isinstance(body, dict):
-        raise InputError(f"is {describe_type(body)}, not a Kubernetes object", document.origin())
+        return InputError(f"is {describe_type(body)}, not a Kubernetes object", document.origin())
     for key, value in (("apiVersion", document.api_version), ("kind", document.kind)):
         if not value:
-            misspelt = next((written for written in body if written != key and suggest(written, [key])), "")
-            remedy = f'rename "{misspelt}"' if misspelt else "add it"
-            raise InputError(f"has no {key}, so it is not a Kubernetes object; {remedy}", document.origin())
+            remedy = f'rename "{misspelt}"' if (misspelt := _misspelling_of(key, body)) else "add it"
+            return InputError(f"has no {key}, so it is not a Kubernetes object; {remedy}", document.origin())
+    return None
 
 
 def _misspelt_kind(document: Document) -> InputError | None:

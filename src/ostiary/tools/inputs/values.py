@@ -34,6 +34,9 @@ class Values(Struct, frozen=True):
     namespaces: tuple[JsonObject, ...] = ()
     subresources: dict[tuple[str, str], Subresource] = {}  # by apiVersion and kind
 
+    def policy_names(self) -> set[str]:
+        return {policy for policy, _ in (*self.by_resource, *self.by_rule)}
+
     def names_a_variable(self) -> bool:
         """Tell whether any value is for something other than the request."""
         groups = (self.everywhere, *self.by_resource.values(), *self.by_rule.values())

@@ -2,32 +2,21 @@
 
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from ostiary.dialects.compiler import compile_documents
-from ostiary.dialects.units import CONSTRAINTS_GROUP
+from ostiary.dialects.gator import TestedConstraint, compile_for_gator, is_fault_of_constraint
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
 from ostiary.documents.files import read_documents, read_text
 from ostiary.engine.evaluation import validate
 from ostiary.engine.snapshot import Snapshot
-from ostiary.ir.policy import Policy
 from ostiary.lang.regex import searcher
 from ostiary.lang.scope import Context
 from ostiary.model.errors import EvalError, InputError
 from ostiary.model.result import Result, Status
-from ostiary.model.values import dig
 from ostiary.tools.suites.coverage import rule_key, unexercised
 from ostiary.tools.suites.gator_review import CaseInventory, review_of
 from ostiary.tools.suites.outcome import Check, Row, RunOptions, SuiteReport
 
 GROUP = "test.gatekeeper.sh"
-_CONSTRAINT_FIELDS = (
-    "spec.parameters",
-    "spec.match",
-    "spec.enforcementAction",
-    "spec.scopedEnforcementActions",
-)
 
 
 def is_gator_suite(path: Path) -> bool:
@@ -52,10 +41,9 @@ def run_gator_suite(document: Document, options: RunOptions, report: SuiteReport
             continue
         cases = [case for case in test["cases"] if options.selection.takes_resource(case["name"].text())]
         try:
-            policy, constraint = _load(test)
+            constraint = _load(test)
         except InputError as error:
-            # Only a fault in the constraint's own fields makes it invalid.
-            if test["invalid"].flag() and error.origin.path.startswith(_CONSTRAINT_FIELDS):
+            if test["invalid"].flag() and is_fault_of_constraint(error):
                 report.checks.append(Check(Row(name, "", "*", "invalid"), "*", True, "Ok", str(error)))
             else:
                 report.checks += [_unrun(name, case["name"].text(), error) for case in cases or [test]]
@@ -63,36 +51,27 @@ def run_gator_suite(document: Document, options: RunOptions, report: SuiteReport
         if test["invalid"].flag():
             report.checks.append(Check(Row(name, "", "*", "invalid"), "*", False, "Want invalid, got valid"))
             continue
+        policy = constraint.policy
         report.warnings += [f"{policy.origin}: {warning}" for warning in policy.warnings]
         report.rules = unexercised([policy]) | report.rules
         for case in cases:
             if not case.only("name", "object", "inventory", "assertions", "skip")["skip"].flag():
-                report.checks.append(_run_case(name, case, policy, constraint, report))
+                report.checks.append(_run_case(name, case, constraint, report))
 
 
-def _load(test: Field) -> tuple[Policy, Document]:
+def _load(test: Field) -> TestedConstraint:
     if test["expansion"].text():
         raise test["expansion"].error("ExpansionTemplate is not supported; test the generated object itself")
-    template, constraint = _document(test["template"]), _document(test["constraint"])
-    if template.kind != "ConstraintTemplate":
-        raise test["template"].error(f"holds a {template.kind}, not a ConstraintTemplate")
-    if constraint.group != CONSTRAINTS_GROUP:
-        raise test["constraint"].error(f"holds a {constraint.kind}, not a constraint")
-    # gator reviews whatever it is given; only a webhook is limited to some operations.
-    targets = [{"operations": ["*"]} | target.mapping() for target in Field.root(template)["spec"]["targets"]]
-    body = template.body | {"spec": Field.root(template)["spec"].mapping() | {"targets": targets}}
-    return compile_documents([replace(template, body=body), constraint]).policies[1], constraint
+    return compile_for_gator(test, _document(test["template"]), _document(test["constraint"]))
 
 
-def _run_case(test: str, case: Field, policy: Policy, constraint: Document, report: SuiteReport) -> Check:
-    from ostiary.dialects.gatekeeper.constraints import GATOR, actions_at
-
-    name = case["name"].text(case.path)
+def _run_case(test: str, case: Field, constraint: TestedConstraint, report: SuiteReport) -> Check:
+    name, policy = case["name"].text(case.path), constraint.policy
     try:
         objects = [document for file in case["inventory"] for document in _documents(file)]
-        selects = dig(constraint.body, "spec", "match", "namespaceSelector") is not None
-        context = Context(review_of(_document(case["object"])), CaseInventory(objects, selects))
-        results = validate(Snapshot([policy]), context).finish() if actions_at(constraint, GATOR) else []
+        inventory = CaseInventory(objects, constraint.selects_namespaces)
+        context = Context(review_of(_document(case["object"])), inventory)
+        results = validate(Snapshot([policy]), context).finish() if constraint.is_enforced else []
         complaints = [text for each in case["assertions"].required() if (text := _complaint(each, results))]
     except InputError as error:
         return _unrun(test, name, error)

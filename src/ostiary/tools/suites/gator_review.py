@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from ostiary.dialects.gator import sync_set_for
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
 from ostiary.facts.files import FileFacts
@@ -69,17 +70,7 @@ class CaseInventory:
     """Everything listed is in `data.inventory`, as if a SyncSet asked for it."""
 
     def __init__(self, documents: list[Document], needs_namespace: bool) -> None:
-        kinds = [
-            {"group": each.group, "version": each.api_version.rpartition("/")[2], "kind": each.kind}
-            for each in documents
-        ]
-        sync_set = {
-            "apiVersion": "syncset.gatekeeper.sh/v1alpha1",
-            "kind": "SyncSet",
-            "metadata": {"name": "inventory"},
-            "spec": {"gvks": kinds},
-        }
-        self._files = FileFacts([sync_set, *(document.body for document in documents)])
+        self._files = FileFacts([sync_set_for(documents), *(document.body for document in documents)])
         self._needs_namespace = needs_namespace
 
     def answer(self, question: Question) -> Json:

@@ -5,18 +5,20 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ostiary.dialects.command_line import answers_unmatched, conventions_of
 from ostiary.documents.fields import suggest
-from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting
+from ostiary.ir.effects import Delete, Generate, MutateExisting
 from ostiary.ir.policy import Policy, Rule
 from ostiary.model.errors import InputError
 from ostiary.model.result import Result, Status
-from ostiary.model.values import Json, dig
-from ostiary.tools.evaluator import Answer, changes_of, generated_by
-from ostiary.tools.inputs.policies import dialect_of, refusal_of
+from ostiary.model.values import Json
+from ostiary.tools.inputs.policies import refusal_of
 from ostiary.tools.inputs.resources import Identity, Subject, identify
+from ostiary.tools.offline.answers import changes_of, generated_by
 from ostiary.tools.suites.comparison import difference
 from ostiary.tools.suites.coverage import rule_key
 from ostiary.tools.suites.kyverno_format import Entry
+from ostiary.tools.suites.kyverno_order import TurnAnswer
 from ostiary.tools.suites.kyverno_suite import Suite
 from ostiary.tools.suites.outcome import Check, Exercised, Row
 
@@ -94,13 +96,13 @@ class EntryJudge:
             checks = [replace(check, leniency="") if check.reason == _EXCLUDED else check for check in checks]
         return checks
 
-    def _patches_of(self, target: Subject) -> list[tuple[Answer, Result, Json]]:
+    def _patches_of(self, target: Subject) -> list[tuple[TurnAnswer, Result, Json]]:
         """Every patch of a target, whichever policy made it."""
         return [
             (answer, result, change.after)
             for subject in self._suite.subjects
             for answer in self._suite.answers(subject, self._entry.operation)
-            if MutateExisting in answer.stage.effects
+            if MutateExisting in answer.turn.effects
             for result in answer.results
             for change in changes_of([result])
             if identify(change.before) == target.identity
@@ -128,18 +130,18 @@ class EntryJudge:
 
     def _picks(self, policy: Policy, name: str) -> bool:
         rule = self._entry.rule
-        if not rule or dialect_of(policy.ref) != "classic":
+        if not rule or not conventions_of(policy.ref).names_rules:
             return True
         return name == rule or any(each.name == name and each.generated_from == rule for each in policy.rules)
 
     def _check_result(
-        self, answer: Answer, result: Result, answers: list[Answer], compare: bool
+        self, answer: TurnAnswer, result: Result, answers: list[TurnAnswer], compare: bool
     ) -> Iterator[Check]:
         shown = str(answer.subject.identity)
-        if Generate in answer.stage.effects:
+        if Generate in answer.turn.effects:
             yield from self._check_generated(answer, result, shown)
         elif (
-            MutateExisting in answer.stage.effects
+            MutateExisting in answer.turn.effects
             and (changes := changes_of([result]))
             and not self._expects(answer.after)
         ):
@@ -147,15 +149,14 @@ class EntryJudge:
         elif not compare:
             yield self._compare_status(answer, result, shown)
         else:
-            chained = answer.stage.dialect == "policies" and Mutate in answer.stage.effects
             after = (
-                [each for each in answers if each.stage is answer.stage][-1].after
-                if chained
+                [each for each in answers if each.turn is answer.turn][-1].after
+                if answer.turn.compared_as_one
                 else answer.after
             )
             yield self._compare(answer, result, after, shown)
 
-    def _check_generated(self, answer: Answer, result: Result, shown: str) -> Iterator[Check]:
+    def _check_generated(self, answer: TurnAnswer, result: Result, shown: str) -> Iterator[Check]:
         files = self._entry.generated
         produced = generated_by([result])
         if not produced:
@@ -198,7 +199,7 @@ class EntryJudge:
 
     def _compare(
         self,
-        answer: Answer,
+        answer: TurnAnswer,
         result: Result,
         actual: Json,
         shown: str,
@@ -228,7 +229,7 @@ class EntryJudge:
             return Check(self._row, shown, False, "Resource diff", message, diff)
         return self._compare_status(answer, result, shown)
 
-    def _compare_status(self, answer: Answer, result: Result, shown: str) -> Check:
+    def _compare_status(self, answer: TurnAnswer, result: Result, shown: str) -> Check:
         expected, actual = self._entry.expected, answer.status_of(result)
         if actual is not expected:
             return Check(self._row, shown, False, f"Want {expected}, got {actual}", result.message)
@@ -268,17 +269,7 @@ class EntryJudge:
         """Tell whether Kyverno lets any row hold for a resource that this policy does not match."""
         if all(isinstance(rule.effect, Generate | Delete) for rule in policy.rules):
             return False
-        kind = policy.ref.kind.removeprefix("Namespaced")
-        if kind not in ("ValidatingPolicy", "MutatingPolicy"):
-            return kind != "MutatingAdmissionPolicy"
-        constraints = dig(self._suite.loaded.units[policy.origin].document.body, "spec", "matchConstraints")
-        rules = dig(constraints, "resourceRules") or [{}]
-        narrowing = ("namespaceSelector", "objectSelector", "excludeResourceRules")
-        return (
-            len(rules) > 1
-            or bool(rules[0].get("resourceNames"))
-            or any(dig(constraints, key) for key in narrowing)
-        )
+        return answers_unmatched(self._suite.loaded.units[policy.origin])
 
     def _vacuous(self, shown: str, reason: str, leniency: str, counted: bool = True) -> Check:
         return Check(self._row, shown, True, reason, leniency=leniency, counted=counted)

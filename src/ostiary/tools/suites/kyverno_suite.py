@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from ostiary.dialects.command_line import conventions_of
+from ostiary.dialects.stubs import is_stub
 from ostiary.dialects.units import Unit
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
@@ -11,10 +13,8 @@ from ostiary.facts.files import Mocks
 from ostiary.model.errors import InputError
 from ostiary.model.lookups import Facts
 from ostiary.model.values import JsonObject
-from ostiary.tools.evaluator import Answer, Evaluator
 from ostiary.tools.inputs import side_files
-from ostiary.tools.inputs.policies import Loaded, dialect_of, is_exception, load_policies
-from ostiary.tools.inputs.policy_files import is_stub
+from ostiary.tools.inputs.policies import Loaded, is_exception, load_policies
 from ostiary.tools.inputs.resources import (
     Identity,
     Subject,
@@ -24,8 +24,9 @@ from ostiary.tools.inputs.resources import (
     subjects_of,
 )
 from ostiary.tools.inputs.values import Values, read_inline_values, read_values_file
-from ostiary.tools.stand_ins import World
+from ostiary.tools.offline.stand_ins import World
 from ostiary.tools.suites.kyverno_format import Entry, read_mocked_call, read_mocked_entry
+from ostiary.tools.suites.kyverno_order import KyvernoOrder, TurnAnswer
 
 
 class Suite:
@@ -38,15 +39,15 @@ class Suite:
         self._folder = Path(test.document.file).parent
         self._warn = warn
         self._files: dict[Path, list[Subject]] = {}
-        self._answers: dict[tuple[Subject, str], list[Answer]] = {}
+        self._answers: dict[tuple[Subject, str], list[TurnAnswer]] = {}
         self.loaded = self._load_policies()
-        self.values = self._read_values()
+        values = self._read_values()
         context = side_files.Surroundings()
         if test["context"].text():
             context = side_files.read_context(self._folder / test["context"].text())
-        self.user = side_files.User()
+        user = side_files.User()
         if test["userinfo"].text():
-            self.user = side_files.read_user(self._folder / test["userinfo"].text())
+            user = side_files.read_user(self._folder / test["userinfo"].text())
         supplied = [*context.objects, *(document.body for document in self.loaded.objects if document.kind)]
         for path in self._paths("clusterResources"):
             supplied += side_files.read_cluster_resources(path, self._folder)
@@ -61,10 +62,11 @@ class Suite:
             tuple(map(read_mocked_call, test["apiCallResponses"])),
             dict(read_mocked_entry(item, self._folder) for item in test["globalContextEntries"]),
             context.images,
-            self.user.roles,
+            user.roles,
         )
         self.world = World(
-            self.values.namespaces,
+            values,
+            user.info,
             self._clone_sources(),
             supplied,
             _bodies(self.targets),
@@ -73,14 +75,11 @@ class Suite:
             connected=bool(test["clusterResources"].texts()),
             outside=registry,
         )
-        loaded = self.loaded
-        self._evaluator = Evaluator(
-            loaded.policies, loaded.exceptions, self.world, self.values, self.user.info
-        )
+        self._order = KyvernoOrder(self.loaded.policies, self.loaded.exceptions, self.world)
 
-    def answers(self, subject: Subject, operation: str = "") -> list[Answer]:
+    def answers(self, subject: Subject, operation: str = "") -> list[TurnAnswer]:
         if (subject, operation) not in self._answers:
-            self._answers[subject, operation] = self._evaluator.evaluate(subject, operation)
+            self._answers[subject, operation] = self._order.evaluate(subject, operation)
         return self._answers[subject, operation]
 
     def objects_in(self, path: Path) -> list[Subject]:
@@ -112,7 +111,7 @@ class Suite:
             raise error
         if error.problem.startswith("must be ") or " is not one of " in error.problem:  # against the schema
             self._warn(f"{error} (left out)")
-        elif dialect_of(unit.ref) == "classic":
+        elif conventions_of(unit.ref).holds_if_invalid:
             self.invalid[unit.ref.name] = str(error)
         else:
             raise error

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ostiary.dialects.command_line import Conventions, conventions_of
 from ostiary.facts.catalog import Catalog
 from ostiary.facts.files import FileFacts, MockedCall, Mocks
 from ostiary.ir.policy import Policy
@@ -20,13 +21,14 @@ from ostiary.model.lookups import (
     UserRoles,
 )
 from ostiary.model.values import Json, JsonObject
-from ostiary.tools.inputs.policies import dialect_of
+from ostiary.tools.inputs.values import Values
 
 
 class World(Struct, frozen=True):
     """Everything that stands in for a cluster. Of two objects with one name, the earlier field's counts."""
 
-    namespaces: Sequence[JsonObject] = ()
+    values: Values = Values()  # with its Namespaces
+    user: JsonObject = {}
     clone_sources: dict[str, list[JsonObject]] = {}  # by policy name
     supplied: Sequence[JsonObject] = ()  # only for lookups: context, parameters, cluster resources
     targets: Sequence[JsonObject] = ()
@@ -38,6 +40,7 @@ class World(Struct, frozen=True):
     served: Sequence[ApiResource] = ()  # the real cluster's kinds
     recorded: Callable[[Facts], Facts] | None = None  # puts a recorded review's answers before the files'
     now: float | None = None  # that review's time
+    calls_webhooks: bool = False  # requests count as an API server's, which a webhook's own conditions filter
 
     def catalog(self) -> Catalog:
         return Catalog((*self.supplied, *self.targets, *self.resources), self.served)
@@ -48,11 +51,11 @@ class StandIns:
 
     def __init__(self, world: World) -> None:
         self._world = world
-        self._made: dict[tuple[str, str], Facts] = {}
+        self._made: dict[tuple[Conventions, str], Facts] = {}
 
     def facts_for(self, policy: Policy) -> Facts:
         name = policy.ref.name if policy.ref.name in self._world.clone_sources else ""
-        key = (dialect_of(policy.ref), name)
+        key = (conventions_of(policy.ref), name)
         if key not in self._made:
             facts = self._from_files(*key)
             outside = self._world.outside
@@ -61,21 +64,21 @@ class StandIns:
             self._made[key] = self._world.recorded(facts) if self._world.recorded else facts
         return self._made[key]
 
-    def _from_files(self, dialect: str, policy_name: str) -> Facts:
+    def _from_files(self, conventions: Conventions, policy_name: str) -> Facts:
         world = self._world
-        supplied = [*world.namespaces, *world.clone_sources.get(policy_name, ()), *world.supplied]
+        supplied = [*world.values.namespaces, *world.clone_sources.get(policy_name, ()), *world.supplied]
         objects = [*supplied, *world.targets]
         if world.connected:
             objects += world.resources
-        elif dialect != "policies":
+        elif conventions.finds_resources:
             objects += (body for body in world.resources if body["kind"] != "Namespace")
         mocks = world.mocks
-        if dialect == "policies":
+        if conventions.wraps_replies:
             mocks = replace(mocks, calls=tuple(map(_also_under_body, mocks.calls)))
         facts = FileFacts(objects, mocks, complete=world.complete)
-        if dialect == "native" and world.complete:
-            return _ForNativePolicies(facts, FileFacts(world.supplied, complete=True))
-        if world.connected or dialect != "classic":
+        if conventions.assumes_objects and world.complete:
+            return _AssumingObjects(facts, FileFacts(world.supplied, complete=True))
+        if world.connected or not conventions.reads_values:
             return facts
         return _ContextFromValues(facts, FileFacts(supplied, world.mocks))
 
@@ -86,7 +89,7 @@ def _also_under_body(call: MockedCall) -> MockedCall:
     return replace(call, body={"body": call.body} | call.body) if wrap else call
 
 
-class _ForNativePolicies:
+class _AssumingObjects:
     """As in Kyverno's command line, every Namespace exists, and a parameter is found by its name alone."""
 
     def __init__(self, facts: Facts, parameters: Facts) -> None:

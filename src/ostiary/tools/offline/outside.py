@@ -1,11 +1,10 @@
 """The real cluster or registry that an offline command asks, when a flag says so."""
 
-import argparse
 from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from ostiary.cli.flags.images import image_settings
+from ostiary.images.settings import ImageSettings
 from ostiary.model.lookups import Facts, FactSource, FactTable, LookupFailed, Question
 from ostiary.model.values import Json, JsonObject
 
@@ -30,9 +29,7 @@ class Blocking:
         return self._known.answer(question)
 
 
-def registry_facts(
-    arguments: argparse.Namespace, cleanup: ExitStack, objects: Iterable[JsonObject] = ()
-) -> Facts:
+def registry_facts(settings: ImageSettings, cleanup: ExitStack, objects: Iterable[JsonObject] = ()) -> Facts:
     """Answers ImageData and ImageCheck from registries, and raises NoSource for anything else.
 
     Secrets are looked for among `objects`.
@@ -43,7 +40,7 @@ def registry_facts(
     from ostiary.facts.images import ImageFacts
 
     runner = cleanup.enter_context(asyncio.Runner())
-    images = ImageFacts(image_settings(arguments), "default")
+    images = ImageFacts(settings, "default")
     images.read_secrets_from(FileFacts(objects))
     cleanup.callback(lambda: runner.run(images.__aexit__()))
     return Blocking(images, runner)

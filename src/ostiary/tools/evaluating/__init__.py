@@ -1,0 +1,1 @@
+"""Evaluates one expression for `ostiary eval`."""

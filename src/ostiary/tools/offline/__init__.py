@@ -1,0 +1,1 @@
+"""Admits objects with no cluster: files and values stand in for one, and the engine decides."""

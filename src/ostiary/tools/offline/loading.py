@@ -1,0 +1,181 @@
+"""Loads the files that `apply` and `explain` name. What cannot be used is named, and the rest is loaded."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ostiary.dialects.stubs import is_stub
+from ostiary.dialects.units import configures_policies, is_policy
+from ostiary.documents.document import Document
+from ostiary.documents.files import find_files
+from ostiary.facts.catalog import Catalog
+from ostiary.facts.files import Mocks
+from ostiary.images.settings import ImageSettings
+from ostiary.model.errors import InputError, Origin
+from ostiary.tools.inputs.policies import Loaded, is_exception, load_policies, warn_of_namesakes
+from ostiary.tools.inputs.policy_files import PolicyFiles, read_policy_files, unless_matching_nothing
+from ostiary.tools.inputs.remote import Git, local_path
+from ostiary.tools.inputs.resources import Subject, read_objects, read_payload, subjects_of
+from ostiary.tools.inputs.side_files import Surroundings, User, read_context, read_user
+from ostiary.tools.inputs.values import Values, read_values_file
+from ostiary.tools.offline import rulebook
+from ostiary.tools.offline.admitter import Admitter
+from ostiary.tools.offline.outside import registry_facts
+from ostiary.tools.offline.stand_ins import World
+from ostiary.tools.terminal import warn
+
+_DEFINITION = "CustomResourceDefinition"
+
+
+class InputPaths(Struct, frozen=True, kw_only=True):
+    """Each is a file, a folder, a URL, or `-` for standard input."""
+
+    policies: Sequence[str]
+    resources: Sequence[str]
+    payloads: Sequence[str]
+    exceptions: Sequence[str]
+    targets: Sequence[str]
+    parameters: Sequence[str]
+    definitions: Sequence[str]
+    values_file: str | None
+    user_file: str | None
+    context_file: str | None
+    settings: dict[str, str]  # variables that beat those of the values file
+    exceptions_within_resources: bool
+    exceptions_within_policies: bool
+    namespace: str  # for objects that name none
+    git: Git
+    registries: ImageSettings | None  # None when registries are not to be asked
+    stop_at_a_fault: bool
+
+
+class Inputs(Struct, frozen=True):
+    loaded: Loaded
+    subjects: list[Subject]
+    world: World
+    faults: list[InputError]  # of the policies and objects that could not be used; each was shown
+
+    def require_whole(self) -> None:
+        """Fail the run, after the rest was judged."""
+        if self.faults:
+            sys.stdout.flush()
+            first, others = self.faults[0], len(self.faults) - 1
+            place = Origin(first.origin.file, first.origin.line)
+            more = f", and {others} more above" if others else ""
+            raise InputError(
+                f"not all was judged, because of {place} ({first.problem.splitlines()[0]}){more}"
+            )
+
+    def admitter(self) -> Admitter:
+        policies, exceptions = self.loaded.policies, self.loaded.exceptions
+        return Admitter(
+            self.world,
+            rulebook.for_objects(policies, exceptions, has_targets=bool(self.world.targets)),
+            rulebook.for_payloads(policies, exceptions),
+        )
+
+
+def load_inputs(paths: InputPaths, cleanup: ExitStack, more_policies: Sequence[Document] = ()) -> Inputs:
+    faults: list[InputError] = []
+
+    def on_fault(error: InputError) -> None:
+        if paths.stop_at_a_fault:
+            raise error
+        print(f"Error: {error}", file=sys.stderr)
+        faults.append(error)
+
+    def objects(sources: Sequence[str]) -> list[Document]:
+        return read_objects(
+            (local_path(each, paths.git, cleanup) for each in sources), warn, on_fault=on_fault
+        )
+
+    values = read_values_file(paths.values_file) if paths.values_file else Values()
+    sources = {source: local_path(source, paths.git, cleanup) for source in paths.policies}
+    files = read_policy_files(list(sources.values()), warn, on_fault)
+    policies = [*files.documents, *more_policies]
+    resources = objects(paths.resources)
+    exceptions = _exceptions_among(policies, objects(paths.exceptions), paths)
+    if paths.exceptions_within_resources:
+        exceptions += filter(is_exception, resources)
+        resources = [document for document in resources if not is_exception(document)]
+    loaded = load_policies(
+        [*(each for each in policies if not is_exception(each)), *exceptions],
+        warn,
+        unless_matching_nothing(warn, on_fault),
+    )
+    warn_of_namesakes(loaded.policies, warn)
+    _account_for_sources(sources, files, bool(faults or any(map(is_policy, more_policies))))
+    for name in sorted(values.policy_names() - {policy.ref.name for policy in loaded.policies}):
+        warn(f'{paths.values_file}: there is no policy "{name}", so its values have no effect')
+    values = _with_settings(values, paths.settings)
+    context = read_context(paths.context_file) if paths.context_file else Surroundings()
+    user = read_user(paths.user_file) if paths.user_file else User()
+    supplied = [*objects(paths.definitions), *objects(paths.parameters), *loaded.objects]
+    bodies = [*context.objects, *(document.body for document in supplied if document.kind)]
+    catalog = Catalog((*bodies, *(document.body for document in resources)))
+    subjects = subjects_of(resources, catalog, paths.namespace)
+    world = World(
+        values=values,
+        user=user.info,
+        supplied=bodies,
+        targets=[target.body for target in subjects_of(objects(paths.targets), catalog, paths.namespace)],
+        resources=[subject.body for subject in subjects if subject.request is None],
+        mocks=Mocks(images=context.images, roles=user.roles),
+        connected=not values.names_a_variable(),
+        outside=registry_facts(paths.registries, cleanup, bodies) if paths.registries else None,
+        calls_webhooks=bool(user.info),
+    )
+    payloads = [read_payload(path, path) for path in paths.payloads]
+    if payloads and not any(policy.triggers.payload for policy in loaded.policies):
+        warn("no policy has spec.evaluation.mode: JSON, so none applies to a --json payload")
+    return Inputs(loaded, subjects + payloads, world, faults)
+
+
+def _with_settings(values: Values, settings: dict[str, str]) -> Values:
+    return replace(
+        values,
+        everywhere=values.everywhere | settings,
+        by_resource={key: each | settings for key, each in values.by_resource.items()},
+    )
+
+
+def _exceptions_among(policies: list[Document], given: list[Document], paths: InputPaths) -> list[Document]:
+    exceptions = [each for each in given if is_exception(each) and not is_stub(each)]
+    if paths.exceptions and not exceptions:
+        warn(f"there is no PolicyException in {', '.join(paths.exceptions)}")
+    for document in given if exceptions else ():
+        if not is_exception(document) or is_stub(document):
+            warn(f"{document.origin()}: is no PolicyException with a spec (passed over)")
+    used = {(each.file, each.line) for each in exceptions}
+    for document in (each for each in policies if is_exception(each) and (each.file, each.line) not in used):
+        if paths.exceptions_within_policies:
+            exceptions.append(document)
+        else:
+            warn(f"{document.origin()}: is not used; add --exceptions-within-policies")
+    return exceptions
+
+
+def _account_for_sources(sources: dict[str, Path], files: PolicyFiles, has_other_news: bool) -> None:
+    """Sources with no policy are a mistake, unless they are what a chart gives when it renders nothing."""
+    judging = [each for each in files.documents if is_policy(each) and not is_exception(each)]
+    if not (judging or files.passed_over or has_other_news):
+        problem = f"there is no policy in {', '.join(sources) or 'the cluster'}"
+        if files.documents or not sources or any(map(_is_no_charts_output, sources.values())):
+            raise InputError(problem)
+        warn(f"{problem}, so nothing was judged")
+    by_file: dict[str, list[Document]] = {}
+    for document in files.documents:
+        by_file.setdefault(document.file, []).append(document)
+    for source, path in sources.items():
+        held = [each for file in find_files([path]) for each in by_file.get(str(file), ()) if each.kind]
+        if held and not any(configures_policies(each) or each.kind == _DEFINITION for each in held):
+            warn(f"{source} holds no policy, so its objects only answer lookups; to judge them, use -r")
+
+
+def _is_no_charts_output(path: Path) -> bool:
+    """Helm prints a line break at least, whereas an export that failed leaves no byte."""
+    return path.is_dir() or (path.is_file() and not path.stat().st_size)
