@@ -1,14 +1,14 @@
 import aiohttp
 
-from ostiary.controllers.metrics import Metrics
-from ostiary.controllers.monitor import monitoring
+from ostiary.controllers.manager.metrics import ControllerMetrics
+from ostiary.controllers.manager.monitor import monitoring
 from tests.support.control_plane import free_ports
 
 
 async def test_metrics_declare_the_format_that_they_are_in():
     (port,) = free_ports(1)
     async with (
-        monitoring("127.0.0.1", port, Metrics(), lambda: True),
+        monitoring("127.0.0.1", port, ControllerMetrics(), lambda: True),
         aiohttp.request("GET", f"http://127.0.0.1:{port}/metrics") as reply,
     ):
         assert reply.headers["Content-Type"] == "text/plain; version=0.0.4; charset=utf-8"

@@ -11,12 +11,12 @@ from ostiary.cluster.policy_watch import PolicyWatch
 from ostiary.cluster.settings import SettingsWatch
 from ostiary.controllers.cleanup.schedule import run_schedules
 from ostiary.controllers.cleanup.ttl import run_ttl
-from ostiary.controllers.compiled_policies import CompiledPolicies
 from ostiary.controllers.generate.stamps import read_signer
 from ostiary.controllers.handover.rendezvous import ADDRESS, lease_name, publish_keys
-from ostiary.controllers.metrics import Metrics
-from ostiary.controllers.monitor import monitoring
-from ostiary.controllers.runtime import LeaderTask, Runtime
+from ostiary.controllers.manager.metrics import ControllerMetrics
+from ostiary.controllers.manager.monitor import monitoring
+from ostiary.controllers.manager.policies import CompiledPolicies
+from ostiary.controllers.manager.runtime import LeaderTask, Runtime
 from ostiary.controllers.triggers.leader import run_triggers
 from ostiary.facts.http_calls import HttpCalls
 from ostiary.facts.images import ImageFacts
@@ -51,11 +51,11 @@ async def control(settings: ControllerSettings) -> None:
             runtime.policies.watch.run(),
             runtime.policies.run(),
             runtime.settings.run(),
-            _stand(runtime, settings, term),
+            _run_election(runtime, settings, term),
         )
         tasks = [group.create_task(job) for job in jobs]
         await stopping.wait()
-        await term.deaf.wait()
+        await term.not_listening.wait()
         left = await runtime.unfinished.finish(_FINISH_SECONDS)
         for task in tasks:
             task.cancel()
@@ -86,11 +86,11 @@ async def _open_runtime(settings: ControllerSettings) -> AsyncIterator[Runtime]:
             settings.namespace,
             settings.name,
             settings.resync_seconds,
-            Metrics(),
+            ControllerMetrics(),
         )
 
 
-async def _stand(runtime: Runtime, settings: ControllerSettings, term: "_Term") -> None:
+async def _run_election(runtime: Runtime, settings: ControllerSettings, term: "_Term") -> None:
     await runtime.policies.ready.wait()
     await runtime.settings.synced.wait()
     election = Election(
@@ -106,13 +106,13 @@ async def _stand(runtime: Runtime, settings: ControllerSettings, term: "_Term") 
 
 
 class _Term:
-    """A leader that is stopping takes no more reviews, which gateways then keep for the next one."""
+    """A term as leader. Once it is stopping it takes no more reviews, and gateways keep them."""
 
     def __init__(
         self, runtime: Runtime, address: str, run_reports: LeaderTask, stopping: asyncio.Event
     ) -> None:
-        self.deaf = asyncio.Event()  # set while gateways are not listened to
-        self.deaf.set()
+        self.not_listening = asyncio.Event()  # to gateways
+        self.not_listening.set()
         self._runtime, self._address = runtime, address
         self._run_reports, self._stopping = run_reports, stopping
 
@@ -122,20 +122,20 @@ class _Term:
         async with asyncio.TaskGroup() as group:
             for task in (self._run_reports, run_schedules, run_ttl):
                 group.create_task(task(runtime))
-            signer = await _insist("generated objects cannot be stamped yet", partial(read_signer, *place))
+            signer = await _retry("generated objects cannot be stamped yet", partial(read_signer, *place))
             group.create_task(run_triggers(runtime, signer))
-            keys = await _insist("gateways cannot hand requests over yet", partial(publish_keys, *place))
+            keys = await _retry("gateways cannot hand requests over yet", partial(publish_keys, *place))
             if not self._stopping.is_set():
-                self.deaf.clear()
+                self.not_listening.clear()
                 try:
-                    async with listening(self._address, keys, runtime.reviews.tell_when_ready):
+                    async with listening(self._address, keys, runtime.reviews.publish_when_ready):
                         await self._stopping.wait()
                 finally:
-                    self.deaf.set()
+                    self.not_listening.set()
             await asyncio.Event().wait()
 
 
-async def _insist(complaint: str, attempt: Callable[[], Awaitable[T]]) -> T:
+async def _retry(complaint: str, attempt: Callable[[], Awaitable[T]]) -> T:
     backoff = Backoff(0.2, 30)
     while True:
         try:

@@ -14,7 +14,7 @@ from ostiary.cluster.policy_watch import PolicyWatch
 from ostiary.cluster.replica import Hooks, Replica
 from ostiary.cluster.replicas import revision_of
 from ostiary.cluster.settings import SettingsWatch
-from ostiary.controllers.permissions import missing_permissions
+from ostiary.controllers.rules.permissions import missing_permissions
 from ostiary.dialects.units import Sorted, Unit
 from ostiary.facts.http_calls import HttpCalls
 from ostiary.facts.images import ImageFacts

@@ -8,9 +8,9 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from msgspec import Struct
 
-from ostiary.controllers.runtime import LeaderTask, Runtime
-from ostiary.controllers.scan.reporter import Reporter, Reporting
-from ostiary.controllers.scan.showing import Showing
+from ostiary.controllers.manager.runtime import LeaderTask, Runtime
+from ostiary.controllers.scan.dashboard_source import DashboardSource
+from ostiary.controllers.scan.reporter import Reporter, ReporterSettings
 from ostiary.documents.files import read_text
 from ostiary.documents.yaml_reader import parse_documents
 from ostiary.model.errors import OstiaryError, UsageError
@@ -60,14 +60,16 @@ async def reporting(
     metrics = ReportMetrics(runtime.metrics.registry)
     outlets = [Outlet(sink, metrics) for sink in files.sinks]
     api = REPORT_APIS.get(reports.api)
-    settings = Reporting(api, reports.scan_seconds, reports.reports_per_second, reports.events_per_second)
+    settings = ReporterSettings(
+        api, reports.scan_seconds, reports.reports_per_second, reports.events_per_second
+    )
     reporter = Reporter(runtime, settings, metrics, outlets)
     async with AsyncExitStack() as stack, asyncio.TaskGroup() as group:
         if port := dashboard.port:
-            showing, host = Showing(runtime, reporter, dashboard.gateway_metrics), dashboard.host
+            source, host = DashboardSource(runtime, reporter, dashboard.gateway_metrics), dashboard.host
             try:
                 await stack.enter_async_context(
-                    Dashboard(showing.state, showing.gateways, files.token).serving(host, port)
+                    Dashboard(source.state, source.gateways, files.token).serving(host, port)
                 )
             except OSError as error:  # Not worth stopping the rest for.
                 log.error("no dashboard: %s; choose another --dashboard-port", error.strerror)

@@ -1,10 +1,10 @@
 import asyncio
 from types import SimpleNamespace
 
-from ostiary.controllers.handover.inbox import Inbox
 from ostiary.controllers.handover.messages import HandedReview
-from ostiary.controllers.metrics import Metrics
-from ostiary.controllers.runtime import Topic
+from ostiary.controllers.manager.metrics import ControllerMetrics
+from ostiary.controllers.manager.topic import Topic
+from ostiary.controllers.triggers.inbox import Inbox
 
 POD = {
     "operation": "CREATE",
@@ -14,14 +14,16 @@ POD = {
 
 
 async def test_a_backlog_longer_than_the_queue_is_slowed_and_not_dropped():
-    metrics, reviews = Metrics(), Topic()
-    dispatcher = SimpleNamespace(has_duties=asyncio.Event(), digests={"d"}, duties={})
+    metrics, reviews = ControllerMetrics(), Topic()
+    dispatcher = SimpleNamespace(has_rules=asyncio.Event(), digests={"d"}, rules={})
     inbox = Inbox(SimpleNamespace(metrics=metrics), dispatcher)
     working = asyncio.create_task(inbox.queue.run())
-    asyncio.get_running_loop().call_soon(dispatcher.has_duties.set)
-    with reviews.heard_by(inbox.receive), reviews.slowed_by(inbox.make_room):
+    asyncio.get_running_loop().call_soon(dispatcher.has_rules.set)
+    with reviews.subscribed(inbox.receive), reviews.held_back_by(inbox.make_room):
         for number in range(2500):
-            await reviews.tell_when_ready(HandedReview(POD | {"uid": str(number)}, True, ("d",), False, []))
+            await reviews.publish_when_ready(
+                HandedReview(POD | {"uid": str(number)}, True, ("d",), False, [])
+            )
     while inbox.queue:
         await asyncio.sleep(0)
     working.cancel()

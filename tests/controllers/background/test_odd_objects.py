@@ -6,9 +6,10 @@ import pytest
 
 from ostiary.cluster.status.conditions import Standing, is_ready, policy_status
 from ostiary.controllers.cleanup import schedule
-from ostiary.controllers.generate.labels import RuleKey, origin_labels
-from ostiary.controllers.generate.ledger import Ledger
-from ostiary.controllers.generate.stamps import FORMAT, Signer, Stamp
+from ostiary.controllers.generate.inventory import Inventory
+from ostiary.controllers.generate.labels import origin_labels
+from ostiary.controllers.generate.stamps import FORMAT, Stamp, StampSigner
+from ostiary.controllers.rules.keys import RuleKey
 from ostiary.documents.document import Document
 from ostiary.kube.stored import address_of, fingerprint
 from ostiary.model.kinds import resource_of
@@ -64,12 +65,12 @@ def test_any_last_execution_time_gives_a_usable_start(monkeypatch, written, last
 @pytest.mark.parametrize(("policy_namespace", "owned"), [("", True), ("shop", True), ("other", False)])
 def test_labels_give_a_namespaced_policy_nothing_outside_its_namespace(policy_namespace, owned):
     trigger = config_map(policy_namespace or "shop", name="trigger")
-    rule, signer = RuleKey(policy_namespace, "p", "r"), Signer(b"key")
+    rule, signer = RuleKey(policy_namespace, "p", "r"), StampSigner(b"key")
     body = config_map(labels=origin_labels(rule, trigger, None), creationTimestamp="2026-01-01T00:00:00Z")
-    ledger = Ledger(signer)
+    inventory = Inventory(signer)
     stamp = Stamp(FORMAT, address_of(body), address_of(trigger), rule=rule, uid="1")
-    ledger.note(resource_of("v1", "ConfigMap"), signer.stamped(body, stamp))
-    assert bool(ledger.owners()) is owned
+    inventory.note(resource_of("v1", "ConfigMap"), signer.stamped(body, stamp))
+    assert bool(inventory.owners()) is owned
 
 
 @pytest.mark.parametrize("odd", [1, "text", {"a": 1}, [1, None], [{"id": "ostiary", "errors": [1]}]], ids=str)

@@ -3,9 +3,9 @@
 import msgspec
 import pytest
 
-from ostiary.controllers.generate.labels import RuleKey, label_value
-from ostiary.controllers.generate.stamps import STAMP, Signer, Stamp, claim_of
-from ostiary.controllers.triggers.progress import Mark, Progress
+from ostiary.controllers.generate.stamps import STAMP, Stamp, StampSigner, claim_of
+from ostiary.controllers.rules.keys import RuleKey, label_value
+from ostiary.controllers.triggers.progress import Checkpoint, Progress
 from ostiary.kube.stored import Address
 
 STAMP_1 = (
@@ -17,7 +17,7 @@ STAMP_2 = (
     '"source":["","Secret","default","pull"],"found":true,"rule":["","pull","r"],"uid":"u1",'
     '"signature":"30169f9ad5880269f1b5270c08944ceb9f83ca41772fc54a319c762bd1d018eb"}'
 )
-SIGNER = Signer(b"k" * 32)
+SIGNER = StampSigner(b"k" * 32)
 PROGRESS_1 = '{"format":1,"began":100,"resources":{"namespaces.":[200,7]},"rules":{"uid/quota":[150,5]}}'
 
 
@@ -46,7 +46,7 @@ def test_a_stamp_of_format_2_is_read_and_written():
 
 
 def test_under_another_key_a_stamp_is_only_a_claim():
-    assert Signer(b"x" * 32).signed(secret(STAMP_2)) is None
+    assert StampSigner(b"x" * 32).signed(secret(STAMP_2)) is None
     assert claim_of(secret(STAMP_2)).found
 
 
@@ -83,7 +83,7 @@ def test_a_stamp_that_cannot_be_read_claims_nothing(body):
 
 
 def test_progress_of_format_1_is_read():
-    expected = Progress(1, 100, {"namespaces.": Mark(200, 7)}, {"uid/quota": Mark(150, 5)})
+    expected = Progress(1, 100, {"namespaces.": Checkpoint(200, 7)}, {"uid/quota": Checkpoint(150, 5)})
     assert msgspec.json.decode(PROGRESS_1, type=Progress) == expected
 
 

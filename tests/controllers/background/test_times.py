@@ -1,8 +1,8 @@
 import pytest
 
 from ostiary.controllers.cleanup.ttl import LABEL, expiry_of
-from ostiary.controllers.feeds import OwnWrites
-from ostiary.controllers.triggers.progress import Mark
+from ostiary.controllers.triggers.progress import Checkpoint
+from ostiary.controllers.watching.own_writes import OwnWrites
 
 DAY = 86400
 
@@ -44,7 +44,7 @@ def test_ttl_labels(label, expiry):
 )
 def test_what_happened_to_an_object_after_a_mark(created, write, version, missed):
     metadata = {"creationTimestamp": at(created), "resourceVersion": str(version), "managedFields": [write]}
-    assert Mark(10, 100).missed({"metadata": metadata}, OwnWrites().may_include) == missed
+    assert Checkpoint(10, 100).missed({"metadata": metadata}, OwnWrites().may_include) == missed
 
 
 async def test_our_field_managers_name_counts_only_while_some_leader_was_writing():

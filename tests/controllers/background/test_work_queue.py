@@ -1,7 +1,7 @@
 import asyncio
 
-from ostiary.controllers.metrics import Metrics
-from ostiary.controllers.work_queue import Pace, Retry, WorkQueue
+from ostiary.controllers.manager.metrics import ControllerMetrics
+from ostiary.controllers.manager.work_queue import QueueLimits, Retry, WorkQueue
 from tests.support.async_waits import running, until
 
 
@@ -19,7 +19,7 @@ async def test_a_key_has_its_items_run_in_order_one_at_a_time_and_without_repeat
         await asyncio.sleep(0)
         steps.append(("end", item))
 
-    queue = WorkQueue("q", handle, Metrics(), Pace())
+    queue = WorkQueue("q", handle, ControllerMetrics(), QueueLimits())
     for item in (1, 2, 1):
         await queue.put("key", item)
     async with running(queue.run()):
@@ -35,7 +35,7 @@ async def test_an_item_that_comes_while_its_like_runs_is_run_again():
         if len(runs) == 1:
             queue.offer(key, item)
 
-    queue = WorkQueue("q", handle, Metrics(), Pace())
+    queue = WorkQueue("q", handle, ControllerMetrics(), QueueLimits())
     queue.offer("key", 1)
     async with running(queue.run()):
         await until(lambda: not queue)
@@ -43,12 +43,12 @@ async def test_an_item_that_comes_while_its_like_runs_is_run_again():
 
 
 async def test_pauses_double_to_a_limit_and_work_is_dropped_in_the_end(monkeypatch):
-    loop, pauses, metrics = asyncio.get_running_loop(), [], Metrics()
+    loop, pauses, metrics = asyncio.get_running_loop(), [], ControllerMetrics()
 
     async def fail(key, item):
         raise Retry("not yet")
 
-    queue = WorkQueue("q", fail, metrics, Pace(attempts=5, first_pause=100, longest_pause=500))
+    queue = WorkQueue("q", fail, metrics, QueueLimits(attempts=5, first_pause=100, longest_pause=500))
     call_later = loop.call_later
 
     def hurried(delay, *rest, **options):
@@ -72,8 +72,8 @@ async def test_new_work_does_not_wait_behind_a_failing_item_and_progress_does():
             raise ZeroDivisionError
         done.append(item)
 
-    metrics = Metrics()
-    queue = WorkQueue("q", handle, metrics, Pace(first_pause=1000))
+    metrics = ControllerMetrics()
+    queue = WorkQueue("q", handle, metrics, QueueLimits(first_pause=1000))
     async with running(queue.run()):
         queue.offer("key", "bad")
         await until(lambda: counted(metrics, "retried"))
@@ -84,12 +84,12 @@ async def test_new_work_does_not_wait_behind_a_failing_item_and_progress_does():
 
 
 async def test_a_full_queue_holds_back_put_and_counts_what_offer_drops():
-    done, metrics = [], Metrics()
+    done, metrics = [], ControllerMetrics()
 
     async def handle(key, item):
         done.append(key)
 
-    queue = WorkQueue("q", handle, metrics, Pace(limit=2))
+    queue = WorkQueue("q", handle, metrics, QueueLimits(limit=2))
     for key in "abc":
         queue.offer(key, None)
     waiting = asyncio.create_task(queue.put("d", None))

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from ostiary.cluster.matched import matched_resources
 from ostiary.controllers.cleanup.deletion import delete_as_read
-from ostiary.controllers.compiled_policies import Loaded
-from ostiary.controllers.runtime import Activity, Outcome, Runtime
-from ostiary.controllers.work_queue import Pace, Retry, WorkQueue
+from ostiary.controllers.manager.policies import CompiledDocument
+from ostiary.controllers.manager.runtime import Activity, BackgroundOutcome, Runtime
+from ostiary.controllers.manager.work_queue import QueueLimits, Retry, WorkQueue
 from ostiary.engine.evaluation import sweep
 from ostiary.engine.snapshot import Snapshot
 from ostiary.facts.tenancy import check_target
@@ -34,11 +34,11 @@ from ostiary.model.values import JsonObject, dig
 log = logging.getLogger(__name__)
 
 # What still fails after half a minute waits for the next run.
-_PACE = Pace(workers=2, attempts=5, first_pause=2)
+_LIMITS = QueueLimits(workers=2, attempts=5, first_pause=2)
 
 
 async def run_schedules(runtime: Runtime) -> None:
-    queue: WorkQueue[PolicyRef, float] = WorkQueue("cleanup", _Sweeper(runtime).run, runtime.metrics, _PACE)
+    queue: WorkQueue[PolicyRef, float] = WorkQueue("cleanup", _Sweeper(runtime).run, runtime.metrics, _LIMITS)
     due: dict[tuple[str, str], float] = {}  # by policy UID and schedule
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(queue.run())
@@ -56,7 +56,7 @@ async def run_schedules(runtime: Runtime) -> None:
             await asyncio.sleep(1 - time.time() % 1)
 
 
-def _last_run(runtime: Runtime, loaded: Loaded) -> float:
+def _last_run(runtime: Runtime, loaded: CompiledDocument) -> float:
     """A run that fell due with no leader is made up for, once."""
     uid = uid_of(loaded.document.body)
     for document in runtime.policies.watch.documents():
@@ -118,7 +118,7 @@ class _Sweeper:
                     if await delete_as_read(runtime.deleter, resource, body, effect.propagation):
                         log.info("%s deleted %s", ref, address_of(body))
                         runtime.report(
-                            Outcome(Activity.CLEANUP, replace(result, plans=()), body, written=True)
+                            BackgroundOutcome(Activity.CLEANUP, replace(result, plans=()), body, written=True)
                         )
                     break
             except (OstiaryError, EvalError) as error:
@@ -127,7 +127,7 @@ class _Sweeper:
                 return isinstance(error, EvalError)
         return True
 
-    async def _record(self, loaded: Loaded, began: float) -> None:
+    async def _record(self, loaded: CompiledDocument, began: float) -> None:
         document, client = loaded.document, self._runtime.client
         resource = await client.discovery.require(document.api_version, document.kind)
         status = {"lastExecutionTime": datetime.fromtimestamp(began, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")}

@@ -9,9 +9,10 @@ from datetime import UTC, datetime
 
 from ostiary.cluster.reconcile import reconcile
 from ostiary.controllers.cleanup.deletion import delete_as_read
-from ostiary.controllers.feeds import Event, Feeds, OwnWrites
-from ostiary.controllers.runtime import Activity, Outcome, Runtime
-from ostiary.controllers.work_queue import Pace, WorkQueue
+from ostiary.controllers.manager.runtime import Activity, BackgroundOutcome, Runtime
+from ostiary.controllers.manager.work_queue import QueueLimits, WorkQueue
+from ostiary.controllers.watching.informers import Informers, ObjectEvent
+from ostiary.controllers.watching.own_writes import OwnWrites
 from ostiary.kube.discovery import Served
 from ostiary.kube.mirror import named
 from ostiary.kube.stored import Address, created_at, is_leaving, labels_of
@@ -59,10 +60,12 @@ async def run_ttl(runtime: Runtime) -> None:
 
 class _Expirer:
     def __init__(self, runtime: Runtime, tasks: asyncio.TaskGroup) -> None:
-        self.queue: WorkQueue[Address, ApiResource] = WorkQueue("ttl", self._expire, runtime.metrics, Pace())
+        self.queue: WorkQueue[Address, ApiResource] = WorkQueue(
+            "ttl", self._expire, runtime.metrics, QueueLimits()
+        )
         self.timers: dict[Address, asyncio.TimerHandle] = {}
         self._runtime = runtime
-        self._feeds = Feeds(runtime.deleter, tasks, OwnWrites(), self._hear)
+        self._informers = Informers(runtime.deleter, tasks, OwnWrites(), self._on_event)
 
     async def follow_rights(self) -> float:
         """Watch each resource that RBAC lets the deleter list and delete."""
@@ -78,12 +81,12 @@ class _Expirer:
             for served in await runtime.client.discovery.served()
             if served.preferred and all(_allows(rules, verb, served) for verb in ("list", "delete"))
         }
-        self._feeds.keep_only(wanted)
+        self._informers.keep_only(wanted)
         for selection in wanted:
-            self._feeds.of(selection)
+            self._informers.of(selection)
         return _RIGHTS_SECONDS
 
-    async def _hear(self, selection: Selection, event: Event) -> None:
+    async def _on_event(self, selection: Selection, event: ObjectEvent) -> None:
         address = event.address
         if timer := self.timers.pop(address, None):
             timer.cancel()
@@ -129,7 +132,9 @@ class _Expirer:
             if deleted:
                 log.info("%s deleted %s", LABEL, address)
                 runtime.report(
-                    Outcome(Activity.TTL, Result(_NO_POLICY, LABEL, Status.PASS), body, written=True)
+                    BackgroundOutcome(
+                        Activity.TTL, Result(_NO_POLICY, LABEL, Status.PASS), body, written=True
+                    )
                 )
 
 

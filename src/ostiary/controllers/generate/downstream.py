@@ -1,4 +1,4 @@
-"""Makes one planned object exist, and brings it back in step."""
+"""Creates one generated object, or updates it to what its rule plans."""
 
 from functools import partial
 
@@ -6,13 +6,14 @@ import orjson
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ostiary.controllers.feeds import OwnWrites
 from ostiary.controllers.generate import labels
-from ostiary.controllers.generate.labels import Owner, labelled_rule
-from ostiary.controllers.generate.ledger import Ledger
+from ostiary.controllers.generate.inventory import Inventory
+from ostiary.controllers.generate.labels import labelled_rule
 from ostiary.controllers.generate.origins import Origins
-from ostiary.controllers.generate.stamps import FORMAT, Signer, Stamp, claim_of, is_stamped
-from ostiary.controllers.work_queue import Retry
+from ostiary.controllers.generate.stamps import FORMAT, Stamp, StampSigner, claim_of, is_stamped
+from ostiary.controllers.manager.work_queue import Retry
+from ostiary.controllers.rules.keys import Owner
+from ostiary.controllers.watching.own_writes import OwnWrites
 from ostiary.facts.tenancy import check_target
 from ostiary.kube.client import Client
 from ostiary.kube.stored import Address, address_of, content_of, is_leaving, uid_of
@@ -26,7 +27,7 @@ _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _CONFLICTS = 5
 
 
-class Wanted(Struct, frozen=True):
+class DesiredObject(Struct, frozen=True):
     resource: ApiResource
     body: JsonObject
     stamp: Stamp
@@ -40,14 +41,14 @@ class Wanted(Struct, frozen=True):
         return self.stamp.object
 
 
-class Manner(Struct, frozen=True):
+class WriteOptions(Struct, frozen=True):
     overwrite: bool
     server_side: bool
-    yields: bool  # to another rule or trigger that has the object now
+    yields: bool  # leave the object alone if another rule or trigger owns it
     synchronizes: bool  # so the object may have to be deleted one day
 
 
-async def wanted_for(client: Client, plan: Creation, owner: Owner, trigger: JsonObject) -> Wanted:
+async def desired_object(client: Client, plan: Creation, owner: Owner, trigger: JsonObject) -> DesiredObject:
     """Label a plan's object, and check that the policy may write it."""
     body, given = plan.object, plan.object.get("metadata") or {}
     resource = await client.discovery.require(body["apiVersion"], body["kind"])
@@ -70,7 +71,9 @@ async def wanted_for(client: Client, plan: Creation, owner: Owner, trigger: Json
     body = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata} | content_of(
         body
     )
-    return Wanted(resource, body, Stamp(FORMAT, address_of(body), owner.trigger, source, rule=owner.rule))
+    return DesiredObject(
+        resource, body, Stamp(FORMAT, address_of(body), owner.trigger, source, rule=owner.rule)
+    )
 
 
 def _texts(metadata: JsonObject, section: str) -> dict[str, str]:
@@ -85,119 +88,125 @@ def _texts(metadata: JsonObject, section: str) -> dict[str, str]:
     }
 
 
-class Writer:
+class DownstreamWriter:
     def __init__(
-        self, client: Client, writes: OwnWrites, signer: Signer, ledger: Ledger, origins: Origins
+        self, client: Client, writes: OwnWrites, signer: StampSigner, inventory: Inventory, origins: Origins
     ) -> None:
         self._client, self._writes = client, writes
-        self._signer, self._ledger, self._origins = signer, ledger, origins
+        self._signer, self._inventory, self._origins = signer, inventory, origins
 
-    async def ensure(self, wanted: Wanted, manner: Manner) -> tuple[JsonObject | None, bool]:
-        """Return the object as stored, and whether it changed. A namespace that is going gets none."""
-        address = wanted.address
-        stored = await self._client.get(wanted.resource, address.name, address.namespace)
+    async def ensure(self, desired: DesiredObject, options: WriteOptions) -> tuple[JsonObject | None, bool]:
+        """Return the object as stored, and whether it changed. None in a terminating namespace."""
+        address = desired.address
+        stored = await self._client.get(desired.resource, address.name, address.namespace)
         if stored is None:
-            return await self._create(wanted, manner)
+            return await self._create(desired, options)
         if is_leaving(stored):
             raise Retry(f"{address} is being deleted")
-        if manner.overwrite:
-            after = await self._overwrite(wanted, stored, manner)
+        if options.overwrite:
+            after = await self._overwrite(desired, stored, options)
         else:
-            after = await self._adopt(wanted, stored, manner)
+            after = await self._adopt(desired, stored, options)
         return after, after["metadata"]["resourceVersion"] != stored["metadata"]["resourceVersion"]
 
-    async def adopt(self, wanted: Wanted, manner: Manner) -> JsonObject | None:
+    async def adopt(self, desired: DesiredObject, options: WriteOptions) -> JsonObject | None:
         """Renew the stamp of an object whose content cannot be worked out again. Create nothing."""
-        stored = await self._client.get(wanted.resource, wanted.address.name, wanted.address.namespace)
-        return stored and await self._adopt(wanted, stored, manner)
+        stored = await self._client.get(desired.resource, desired.address.name, desired.address.namespace)
+        return stored and await self._adopt(desired, stored, options)
 
-    async def _create(self, wanted: Wanted, manner: Manner) -> tuple[JsonObject | None, bool]:
-        send = self._client.apply if manner.server_side else self._client.create
-        body = self._signer.stamped(wanted.body, wanted.stamp)
+    async def _create(self, desired: DesiredObject, options: WriteOptions) -> tuple[JsonObject | None, bool]:
+        send = self._client.apply if options.server_side else self._client.create
+        body = self._signer.stamped(desired.body, desired.stamp)
         try:
-            created = await self._writes.make(wanted.address, partial(send, wanted.resource, body))
+            created = await self._writes.make(desired.address, partial(send, desired.resource, body))
         except ApiError as error:
             if error.status == 403 and "because it is being terminated" in str(error):
                 return None, False
             raise
-        return (await self._sign_for_uid(wanted, created) if manner.synchronizes else created), True
+        return (await self._sign_for_uid(desired, created) if options.synchronizes else created), True
 
-    async def _sign_for_uid(self, wanted: Wanted, created: JsonObject) -> JsonObject:
+    async def _sign_for_uid(self, desired: DesiredObject, created: JsonObject) -> JsonObject:
         """The server picks the UID, so this takes a second write. Other controllers may get in between."""
-        address, stamp = wanted.address, replace(wanted.stamp, uid=uid_of(created))
+        address, stamp = desired.address, replace(desired.stamp, uid=uid_of(created))
         stored: JsonObject | None = created
         for _ in range(_CONFLICTS):
             if stored is None or uid_of(stored) != stamp.uid:
                 return created
             try:
-                return await self._replace(wanted, self._signer.stamped(stored, stamp))
+                return await self._replace(desired, self._signer.stamped(stored, stamp))
             except ApiError as error:
                 if error.status not in (404, 409):
                     raise
-            stored = await self._client.get(wanted.resource, address.name, address.namespace)
+            stored = await self._client.get(desired.resource, address.name, address.namespace)
         raise Retry(f"{address} keeps changing")
 
-    async def _adopt(self, wanted: Wanted, stored: JsonObject, manner: Manner) -> JsonObject:
-        """Stamp what Kyverno or an earlier key left of this rule's, and change nothing else."""
+    async def _adopt(self, desired: DesiredObject, stored: JsonObject, options: WriteOptions) -> JsonObject:
+        """Stamp an object that this rule generated under Kyverno or an earlier key. Change nothing else."""
         signed = self._signer.signed(stored)
-        if signed and (signed.uid or not manner.synchronizes):
+        if signed and (signed.uid or not options.synchronizes):
             return stored
-        if labelled_rule(stored) != wanted.owner.rule or (is_stamped(stored) and not claim_of(stored)):
+        if labelled_rule(stored) != desired.owner.rule or (is_stamped(stored) and not claim_of(stored)):
             return stored
-        if await self._origins.owner_of(stored) not in (None, wanted.owner):
+        if await self._origins.owner_of(stored) not in (None, desired.owner):
             return stored
         try:
-            return await self._replace(wanted, self._signer.stamped(stored, self._stamp_for(wanted, stored)))
+            return await self._replace(
+                desired, self._signer.stamped(stored, self._stamp_for(desired, stored))
+            )
         except ApiError as error:
             # A rule that does not synchronize needs no right to update, and has no use for a stamp.
-            if manner.synchronizes or error.status not in (400, 403):
+            if options.synchronizes or error.status not in (400, 403):
                 raise
             return stored
 
-    async def _overwrite(self, wanted: Wanted, stored: JsonObject, manner: Manner) -> JsonObject:
-        if manner.yields or wanted.owner.rule.namespace:
-            holder = await self._other_holder(wanted, stored)
-            if holder and not holder.rule.namespace and wanted.owner.rule.namespace:
-                raise EvalError(f'{wanted.address} belongs to the cluster-wide policy "{holder.rule.policy}"')
-            if holder and manner.yields:
+    async def _overwrite(
+        self, desired: DesiredObject, stored: JsonObject, options: WriteOptions
+    ) -> JsonObject:
+        if options.yields or desired.owner.rule.namespace:
+            holder = await self._other_holder(desired, stored)
+            if holder and not holder.rule.namespace and desired.owner.rule.namespace:
+                raise EvalError(
+                    f'{desired.address} belongs to the cluster-wide policy "{holder.rule.policy}"'
+                )
+            if holder and options.yields:
                 return stored
-        stamped = self._signer.stamped(wanted.body, self._stamp_for(wanted, stored))
+        stamped = self._signer.stamped(desired.body, self._stamp_for(desired, stored))
         metadata = _revised_metadata(stamped, stored)
         try:
-            if manner.server_side:
-                send = partial(self._client.apply, wanted.resource, stamped)
-                return await self._writes.make(wanted.address, send)
+            if options.server_side:
+                send = partial(self._client.apply, desired.resource, stamped)
+                return await self._writes.make(desired.address, send)
             if equal(content_of(stored), content_of(stamped)) and equal(metadata, stored["metadata"]):
                 return stored
-            return await self._replace(wanted, stamped | {"metadata": metadata})
+            return await self._replace(desired, stamped | {"metadata": metadata})
         except ApiError as error:
             # The server has filled in a field that cannot be cleared, such as a claim's volume.
-            if error.status != 422 or not _holds_all(stored, content_of(wanted.body)):
+            if error.status != 422 or not _holds_all(stored, content_of(desired.body)):
                 raise
-            return await self._replace(wanted, stored | {"metadata": metadata})
+            return await self._replace(desired, stored | {"metadata": metadata})
 
-    async def _other_holder(self, wanted: Wanted, stored: JsonObject) -> Owner | None:
+    async def _other_holder(self, desired: DesiredObject, stored: JsonObject) -> Owner | None:
         claim = claim_of(stored)
-        return await self._origins.owner_of(stored) if claim and claim.owner != wanted.owner else None
+        return await self._origins.owner_of(stored) if claim and claim.owner != desired.owner else None
 
-    async def _replace(self, wanted: Wanted, body: JsonObject) -> JsonObject:
-        return await self._writes.make(wanted.address, partial(self._client.replace, wanted.resource, body))
+    async def _replace(self, desired: DesiredObject, body: JsonObject) -> JsonObject:
+        return await self._writes.make(desired.address, partial(self._client.replace, desired.resource, body))
 
-    def _stamp_for(self, wanted: Wanted, stored: JsonObject) -> Stamp:
-        """The rule plans this very object, so with no better knowledge its claim to be the rule's counts."""
+    def _stamp_for(self, desired: DesiredObject, stored: JsonObject) -> Stamp:
+        """Decide whether the rule created an object that it plans. With no signed stamp, its labels decide."""
         signed = self._signer.signed(stored)
-        if known := (signed if signed and signed.uid else self._ledger.last_proven(stored) or signed):
+        if known := (signed if signed and signed.uid else self._inventory.last_proven(stored) or signed):
             found = known.found
         elif claim := claim_of(stored):
-            found = claim.found or claim.rule != wanted.owner.rule
+            found = claim.found or claim.rule != desired.owner.rule
         else:
-            found = is_stamped(stored) or labelled_rule(stored) != wanted.owner.rule
-        return replace(wanted.stamp, found=found, uid=uid_of(stored))
+            found = is_stamped(stored) or labelled_rule(stored) != desired.owner.rule
+        return replace(desired.stamp, found=found, uid=uid_of(stored))
 
 
-def _revised_metadata(wanted: JsonObject, stored: JsonObject) -> JsonObject:
-    """Kubernetes' own controllers would put their labels and annotations back, without end."""
-    metadata = dict(wanted["metadata"])
+def _revised_metadata(desired: JsonObject, stored: JsonObject) -> JsonObject:
+    """Keep Kubernetes' own labels and annotations, since its controllers would only put them back."""
+    metadata = dict(desired["metadata"])
     for section in ("labels", "annotations"):
         kept = {
             key: text
@@ -209,11 +218,11 @@ def _revised_metadata(wanted: JsonObject, stored: JsonObject) -> JsonObject:
     return revised
 
 
-def _holds_all(stored: Json, wanted: Json) -> bool:
-    if isinstance(wanted, dict):
-        return isinstance(stored, dict) and all(_holds_all(stored.get(key), wanted[key]) for key in wanted)
-    if isinstance(wanted, list):
+def _holds_all(stored: Json, desired: Json) -> bool:
+    if isinstance(desired, dict):
+        return isinstance(stored, dict) and all(_holds_all(stored.get(key), desired[key]) for key in desired)
+    if isinstance(desired, list):
         return (
-            isinstance(stored, list) and len(stored) == len(wanted) and all(map(_holds_all, stored, wanted))
+            isinstance(stored, list) and len(stored) == len(desired) and all(map(_holds_all, stored, desired))
         )
-    return equal(stored, wanted)
+    return equal(stored, desired)

@@ -2,14 +2,14 @@
 
 from msgspec import Struct
 
-from ostiary.controllers.generate.labels import Owner
+from ostiary.controllers.rules.keys import Owner
 from ostiary.kube.stored import Address
 from ostiary.model.kinds import ApiResource
 from ostiary.model.selectors import Selector
 from ostiary.model.values import JsonObject
 
 
-class Source(Struct, frozen=True):
+class SourceRef(Struct, frozen=True):
     """One object, or with no name those that a list selected. No namespace means all of them."""
 
     resource: ApiResource
@@ -24,7 +24,7 @@ class Source(Struct, frozen=True):
 
 class Sources:
     def __init__(self) -> None:
-        self._read: dict[Owner, set[Source]] = {}
+        self._read: dict[Owner, set[SourceRef]] = {}
         self._readers: dict[Address, set[tuple[Owner, Selector]]] = {}
 
     def __contains__(self, owner: Owner) -> bool:
@@ -36,11 +36,11 @@ class Sources:
     def resources(self) -> set[ApiResource]:
         return {source.resource for sources in self._read.values() for source in sources}
 
-    def add(self, owner: Owner, source: Source) -> None:
+    def add(self, owner: Owner, source: SourceRef) -> None:
         self._read.setdefault(owner, set()).add(source)
         self._readers.setdefault(source.address, set()).add((owner, source.selector))
 
-    def replace(self, owner: Owner, sources: set[Source]) -> None:
+    def replace(self, owner: Owner, sources: set[SourceRef]) -> None:
         for source in self._read.pop(owner, ()):
             readers = self._readers.get(source.address, set())
             readers.discard((owner, source.selector))
@@ -50,7 +50,7 @@ class Sources:
             self.add(owner, source)
 
     def readers_of(self, address: Address, body: JsonObject) -> set[Owner]:
-        """An object that has left a list is found by name: each one that was cloned is a source too."""
+        """Who read this object. Each cloned object is also a source by name, in case it leaves its list."""
         places = {(address.namespace, address.name), (address.namespace, ""), ("", "")}
         return {
             owner

@@ -9,8 +9,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ostiary.controllers.generate.labels import Owner, RuleKey, labelled_rule
+from ostiary.controllers.generate.labels import labelled_rule
 from ostiary.controllers.handover.rendezvous import add_to_secret, secret_name
+from ostiary.controllers.rules.keys import Owner, RuleKey
 from ostiary.kube.client import Client
 from ostiary.kube.resources import SECRETS
 from ostiary.kube.stored import Address, address_of, uid_of
@@ -26,7 +27,7 @@ _KEY_BYTES = 32
 
 
 class Stamp(Struct, frozen=True, omit_defaults=True):
-    """Whoever can edit an object can write one, so it is only a claim until `Signer` confirms it.
+    """Whoever can edit an object can write one, so it is only a claim until `StampSigner` confirms it.
 
     Format 1 has no `rule`, `uid` or `signature`.
     """
@@ -46,7 +47,7 @@ class Stamp(Struct, frozen=True, omit_defaults=True):
         return Owner(self.rule, self.trigger)
 
 
-class Signer:
+class StampSigner:
     def __init__(self, key: bytes) -> None:
         self._key = key
 
@@ -56,7 +57,7 @@ class Signer:
         return body | {"metadata": body["metadata"] | {"annotations": annotations}}
 
     def signed(self, body: JsonObject) -> Stamp | None:
-        """The object's stamp, if we wrote it. Only one with a `uid` cannot be from an earlier namesake."""
+        """The object's stamp, if we signed it. With no `uid`, it may be copied from an earlier object."""
         stamp = claim_of(body)
         if stamp is None or stamp.format != FORMAT or stamp.uid not in ("", uid_of(body)):
             return None
@@ -73,7 +74,7 @@ def is_stamped(body: JsonObject) -> bool:
 
 
 def claim_of(body: JsonObject) -> Stamp | None:
-    """What the object says of itself. A stamp that is damaged, another's or of a later format says nothing."""
+    """The object's stamp, unverified. None if it is damaged, of a later format, or for another object."""
     try:
         stamp = msgspec.json.decode(dig(body, "metadata", "annotations", STAMP) or "", type=Stamp)
     except (msgspec.DecodeError, RecursionError):
@@ -84,17 +85,17 @@ def claim_of(body: JsonObject) -> Stamp | None:
     return replace(stamp, rule=rule)
 
 
-async def read_signer(client: Client, namespace: str, installation: str) -> Signer:
-    """The first leader makes the key. Under any other key, older stamps are claims and delete nothing."""
+async def read_signer(client: Client, namespace: str, installation: str) -> StampSigner:
+    """Read the key, or make it. Stamps signed with a lost key get nothing deleted."""
     name, key = secret_name(installation), secrets.token_bytes(_KEY_BYTES)
     try:
         secret = await client.get(SECRETS, name, namespace)
         if len(stored := b64decode(dig(secret, "data", KEY_ENTRY) or "")) >= _KEY_BYTES:
-            return Signer(stored)
+            return StampSigner(stored)
         await add_to_secret(client, namespace, installation, secret, {KEY_ENTRY: b64encode(key).decode()})
         log.info("made a key for the stamps of generated objects, in the Secret %s", name)
     except ApiError as error:
         if error.status != 403:
             raise
         log.warning("the next leader will delete only generated objects that it has planned too: %s", error)
-    return Signer(key)
+    return StampSigner(key)

@@ -1,4 +1,4 @@
-"""One admission review, as the controller hears of it."""
+"""One admission review, as the gateway hands it to the controller."""
 
 from msgspec import Struct
 

@@ -1,4 +1,4 @@
-"""Which requests a watch cannot stand in for, so that the gateway has to hand them over."""
+"""Decides which requests the gateway must hand to the controller, because no watch shows them."""
 
 from collections.abc import Iterator
 
@@ -34,7 +34,7 @@ def fires_on_delete(match: Match) -> bool:
 
 
 def matches_more_than_objects(match: Match) -> bool:
-    """Tell whether it names requests that a stored object does not bear witness to."""
+    """Tell whether it matches deletions or subresources, which leave no trace in a stored object."""
     return fires_on_delete(match) or any(
         (isinstance(part, Kind) and part.subresource != "")
         or (isinstance(part, Resources) and any("/" in resource for resource in part.resources))
@@ -43,7 +43,7 @@ def matches_more_than_objects(match: Match) -> bool:
 
 
 def _wanted(match: Match) -> Iterator[Match]:
-    """The parts of a match that let requests in, and not those that keep them out."""
+    """The parts of a match that include requests, without those that exclude them."""
     if isinstance(match, AllOf | AnyOf):
         for part in match.parts:
             yield from _wanted(part)

@@ -11,13 +11,13 @@ from typing import NamedTuple, TypeAlias
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from ostiary.controllers.feeds import Event, News, version_number
 from ostiary.controllers.handover.messages import HandedReview
-from ostiary.controllers.recent import Recent
-from ostiary.controllers.runtime import Activity, Outcome, Runtime
-from ostiary.controllers.scan.notices import Notices
-from ostiary.controllers.scan.plan import Plan, is_reported
-from ostiary.controllers.work_queue import Pace, WorkQueue
+from ostiary.controllers.manager.recent import Recent
+from ostiary.controllers.manager.runtime import Activity, BackgroundOutcome, Runtime
+from ostiary.controllers.manager.work_queue import QueueLimits, WorkQueue
+from ostiary.controllers.scan.events import EventRecorder
+from ostiary.controllers.scan.plan import ScanPlan, is_reported
+from ostiary.controllers.watching.informers import EventType, ObjectEvent, version_number
 from ostiary.kube.stored import Address, address_of, changed_at, uid_of
 from ostiary.kube.watch import Selection
 from ostiary.model.kinds import ApiResource
@@ -35,13 +35,13 @@ _REVIEWS_PER_OBJECT = 8
 _ATTEMPTS = 8
 
 
-class Why(Enum):
+class RefreshReason(Enum):
     WRITTEN = auto()
     REVIEWED = auto()
     REPORT_DELETED = auto()
 
 
-class _Ran(Struct, frozen=True):
+class _RuleRan(Struct, frozen=True):
     """A generate or mutate-existing rule ran for the object with this UID."""
 
     uid: str
@@ -50,39 +50,39 @@ class _Ran(Struct, frozen=True):
 
 
 class _Write(NamedTuple):
-    """An object's last change of substance, and the one before, by resourceVersion."""
+    """The resourceVersions of an object's last two changes, not counting those to its status."""
 
     previous: int
     version: int
     created: bool = False
 
 
-class _Review(NamedTuple):
+class _HeardReview(NamedTuple):
     uid: str  # empty when a creation is mutated
     old_version: int  # 0 for a creation
     generation: int  # that the write would give the object; 0 for a kind that has none
     results: list[Result]
 
 
-_Causes: TypeAlias = tuple[Why | _Ran, ...]
+_Causes: TypeAlias = tuple[RefreshReason | _RuleRan, ...]
 _GONE = _Write(-1, sys.maxsize)
 
 
-class Changes:
-    """It listens while the reports are still being read; then call `report_to`, and run `run()` as a task."""
+class ReportUpdater:
+    """It can take events at once. When the reports have been read, call `report_to` and start `run()`."""
 
-    def __init__(self, runtime: Runtime, notices: Notices) -> None:
-        self._runtime, self._notices = runtime, notices
+    def __init__(self, runtime: Runtime, recorder: EventRecorder) -> None:
+        self._runtime, self._recorder = runtime, recorder
         self._queue: WorkQueue[Address, _Causes] = WorkQueue(
-            "reports", self._refresh, runtime.metrics, Pace(attempts=_ATTEMPTS)
+            "reports", self._refresh, runtime.metrics, QueueLimits(attempts=_ATTEMPTS)
         )
-        self._fresh: dict[Address, list[Why | _Ran]] = {}
-        self._settled: dict[Address, list[Why | _Ran]] = {}
-        self._stirred = asyncio.Event()
+        self._fresh: dict[Address, list[RefreshReason | _RuleRan]] = {}
+        self._settled: dict[Address, list[RefreshReason | _RuleRan]] = {}
+        self._has_fresh = asyncio.Event()
         self._writes: Recent[Address, _Write] = Recent(_REMEMBERED)
-        self._reviews: Recent[Address, deque[_Review]] = Recent(_REMEMBERED)
+        self._reviews: Recent[Address, deque[_HeardReview]] = Recent(_REMEMBERED)
 
-    def report_to(self, writer: ReportWriter, plan: Callable[[], Plan]) -> None:
+    def report_to(self, writer: ReportWriter, plan: Callable[[], ScanPlan]) -> None:
         self._writer, self._plan = writer, plan
 
     async def run(self) -> None:
@@ -90,8 +90,8 @@ class Changes:
             tasks.create_task(self._queue.run())
             while True:
                 if not self._settled:
-                    await self._stirred.wait()
-                self._stirred.clear()
+                    await self._has_fresh.wait()
+                self._has_fresh.clear()
                 await asyncio.sleep(_SETTLE_SECONDS)
                 for address, causes in self._settled.items():
                     await self._queue.put(address, (*causes, *self._fresh.pop(address, ())))
@@ -106,25 +106,25 @@ class Changes:
         write = self._writes.get(address_of(body))
         return write is not None and write.version > version_number(body["metadata"]["resourceVersion"])
 
-    def note(self, address: Address, cause: Why | _Ran) -> None:
+    def note(self, address: Address, cause: RefreshReason | _RuleRan) -> None:
         if address not in self._fresh and len(self._fresh) >= _REMEMBERED * 5:
             self._runtime.metrics.work.labels("reports", "dropped").inc()
         elif cause not in (causes := self._fresh.setdefault(address, [])):
             causes.append(cause)
-            self._stirred.set()
+            self._has_fresh.set()
 
-    async def watched(self, _: Selection, event: Event) -> None:
+    async def watched(self, _: Selection, event: ObjectEvent) -> None:
         address, before = event.address, self._writes.pop(event.address, None)
-        if event.news is News.GONE:
+        if event.change is EventType.GONE:
             self._writes[address] = _GONE
             self._reviews.pop(address, None)
             self._writer.store.forget(astuple(address))
-        elif event.news is not News.FOUND or self._was_just_admitted(event):
-            created = event.news is not News.UPDATED
+        elif event.change is not EventType.FOUND or self._was_just_admitted(event):
+            created = event.change is not EventType.UPDATED
             previous = -1 if created else before.version if before else 1
             version = version_number(event.body["metadata"]["resourceVersion"])
             self._writes[address] = _Write(previous, version, created)
-            self.note(address, Why.WRITTEN)
+            self.note(address, RefreshReason.WRITTEN)
 
     def reviewed(self, review: HandedReview) -> None:
         request, body = review.request, review.request.get("object")
@@ -136,11 +136,11 @@ class Changes:
             old_version = version_number(dig(request, "oldObject", "metadata", "resourceVersion") or "")
             reviews = self._reviews.get(address) or deque(maxlen=_REVIEWS_PER_OBJECT)
             generation = dig(body, "metadata", "generation") or 0
-            reviews.append(_Review(uid_of(request["object"]), old_version, generation, review.results))
+            reviews.append(_HeardReview(uid_of(request["object"]), old_version, generation, review.results))
             self._reviews[address] = reviews
-            self.note(address, Why.REVIEWED)
+            self.note(address, RefreshReason.REVIEWED)
 
-    def concluded(self, outcome: Outcome) -> None:
+    def concluded(self, outcome: BackgroundOutcome) -> None:
         result = outcome.result
         uneventful = result.status is Status.SKIP and not result.exceptions
         if uneventful or outcome.activity not in (Activity.GENERATE, Activity.MUTATE):
@@ -156,9 +156,9 @@ class Changes:
         for body in bodies:
             address = address_of(body)
             if uid_of(body) and is_reported(address.group, address.kind):
-                self.note(address, _Ran(uid_of(body), result, process))
+                self.note(address, _RuleRan(uid_of(body), result, process))
 
-    def _was_just_admitted(self, event: Event) -> bool:
+    def _was_just_admitted(self, event: ObjectEvent) -> bool:
         """Gateways may enforce a new policy before the watch of its kinds has begun."""
         address, plan = event.address, self._plan()
         if address in self._reviews:
@@ -166,7 +166,7 @@ class Changes:
         since = plan.admitted_since.get((address.group, address.kind))
         return (
             since is not None
-            and not any(map(plan.is_heard, self._writer.store.entries_of(subject_of(event.body))))
+            and not any(map(plan.outlives_scans, self._writer.store.entries_of(subject_of(event.body))))
             and "creationTimestamp" in event.body["metadata"]
             and changed_at(event.body) >= max(since, time.time() - _WATCH_LAG_SECONDS)
         )
@@ -181,28 +181,28 @@ class Changes:
             return
         write, subject = self._writes.get(address), subject_of(body)
         results = await plan.scan(self._runtime, resource, body) if resource in plan.inputs else []
-        admitted = Why.WRITTEN in causes or Why.REVIEWED in causes
+        admitted = RefreshReason.WRITTEN in causes or RefreshReason.REVIEWED in causes
         replayed = await self._replay(plan, resource, body, write) if admitted else []
         if plan is not self._plan():
             return await self._refresh(address, causes)
         if self._writes.get(address) is _GONE and write is not _GONE:
             return
-        heard = list(filter(plan.is_heard, store.entries_of(subject)))
+        kept = list(filter(plan.outlives_scans, store.entries_of(subject)))
         if admitted:
             reviews = [each for each in self._reviews.get(address, ()) if each.uid in ("", subject.uid)]
-            heard = _after_admission(plan, heard, reviews, replayed, write, body)
+            kept = _after_admission(plan, kept, reviews, replayed, write, body)
         for ran in causes:
-            if isinstance(ran, _Ran) and ran.uid == subject.uid:
-                heard = _overlaid(heard, plan.entries([ran.result], ran.process))
-        if Why.REPORT_DELETED in causes and (record := store.records.get(subject.place)):
+            if isinstance(ran, _RuleRan) and ran.uid == subject.uid:
+                kept = _overlaid(kept, plan.entries([ran.result], ran.process))
+        if RefreshReason.REPORT_DELETED in causes and (record := store.records.get(subject.place)):
             record.in_doubt = True
-        entries = plan.merge(plan.entries(results), heard)
-        if Why.WRITTEN in causes:
-            self._notices.admitted(subject, entries)
+        entries = plan.merge(plan.entries(results), kept)
+        if RefreshReason.WRITTEN in causes:
+            self._recorder.admitted(subject, entries)
         self._writer.put(subject, entries, urgent=True, irreplaceable=_is_irreplaceable(causes))
 
     async def _replay(
-        self, plan: Plan, resource: ApiResource, body: JsonObject, write: _Write | None
+        self, plan: ScanPlan, resource: ApiResource, body: JsonObject, write: _Write | None
     ) -> list[Entry]:
         if write is None or self._runtime.is_filtered(resource, address_of(body)):
             return []
@@ -210,19 +210,21 @@ class Changes:
         return await plan.replay(self._runtime, resource, body, "CREATE" if created else "UPDATE")
 
 
-def _is_irreplaceable(causes: Iterable[Why | _Ran]) -> bool:
-    return any(cause is not Why.WRITTEN and cause is not Why.REPORT_DELETED for cause in causes)
+def _is_irreplaceable(causes: Iterable[RefreshReason | _RuleRan]) -> bool:
+    return any(
+        cause is not RefreshReason.WRITTEN and cause is not RefreshReason.REPORT_DELETED for cause in causes
+    )
 
 
 def _after_admission(
-    plan: Plan,
-    heard: list[Entry],
-    reviews: list[_Review],
+    plan: ScanPlan,
+    kept: list[Entry],
+    reviews: list[_HeardReview],
     replayed: list[Entry],
     write: _Write | None,
     body: JsonObject,
 ) -> list[Entry]:
-    """Gateways tell only of faults, so passes come from a replay, and so does the news that a fault is mended.
+    """Update an object's admission results. Gateways send only failures, so passes come from a replay.
 
     A review counts once its write is stored. If that was before our watch began, the object has to show it.
     """
@@ -230,22 +232,22 @@ def _after_admission(
     generation = sys.maxsize if write else dig(body, "metadata", "generation") or 0
     stored = [each for each in reviews if each.old_version < version and each.generation <= generation]
     for review in stored:
-        heard = _overlaid(heard, plan.entries(review.results, ADMISSION))
+        kept = _overlaid(kept, plan.entries(review.results, ADMISSION))
     if write is None:
-        return heard
-    # Having no user, a replay's fault proves nothing new; it only confirms one that was heard.
+        return kept
+    # A replay has no user, so its failure can only confirm one that a gateway sent.
     failing = {entry.author for entry in replayed if entry.result in VIOLATIONS}
-    heard = [
+    kept = [
         entry
-        for entry in heard
+        for entry in kept
         if entry.author in plan.planning
         or (entry.author in failing if entry.result in VIOLATIONS else entry.author not in plan.validating)
     ]
-    heard = _overlaid(heard, [entry for entry in replayed if entry.author not in failing])
+    kept = _overlaid(kept, [entry for entry in replayed if entry.author not in failing])
     for review in stored:
         if review.old_version >= write.previous:  # It is of the object as it is now.
-            heard = _overlaid(heard, plan.entries(review.results, ADMISSION))
-    return heard
+            kept = _overlaid(kept, plan.entries(review.results, ADMISSION))
+    return kept
 
 
 def _overlaid(entries: list[Entry], newer: list[Entry]) -> list[Entry]:

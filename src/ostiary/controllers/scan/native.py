@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 
-from ostiary.controllers.compiled_policies import Loaded
+from ostiary.controllers.manager.policies import CompiledDocument
 from ostiary.dialects.compiler import broken_policy, compile_unit
 from ostiary.dialects.units import DIALECTS, NATIVE_GROUP, Unit, sort_documents
 from ostiary.documents.document import Document
@@ -22,7 +22,7 @@ class NativePolicies:
     """Run `run()` as a task, and read `loaded` once `ready` is set."""
 
     def __init__(self, client: Client) -> None:
-        self.loaded: dict[PolicyRef, Loaded] = {}
+        self.loaded: dict[PolicyRef, CompiledDocument] = {}
         self.ready = asyncio.Event()
         self.on_change: Callable[[], None] = lambda: None
         self._client = client
@@ -59,13 +59,13 @@ class NativePolicies:
             except OstiaryError:
                 await backoff.pause()
 
-    async def _load(self, unit: Unit) -> Loaded:
+    async def _load(self, unit: Unit) -> CompiledDocument:
         digest, known = unit.digest(), self.loaded.get(unit.ref)
         if known and known.digest == digest:
-            return Loaded(unit.document, digest, known.compiled)
+            return CompiledDocument(unit.document, digest, known.compiled)
         await asyncio.sleep(0)
         try:
-            return Loaded(unit.document, digest, compile_unit(unit))
+            return CompiledDocument(unit.document, digest, compile_unit(unit))
         except InputError as error:
             log.warning("%s cannot be scanned: %s", unit.ref, error)
-            return Loaded(unit.document, digest, broken_policy(unit, error))
+            return CompiledDocument(unit.document, digest, broken_policy(unit, error))

@@ -7,8 +7,8 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from ostiary.cluster.matched import matched_resources
-from ostiary.controllers.compiled_policies import Loaded
-from ostiary.controllers.runtime import Runtime
+from ostiary.controllers.manager.policies import CompiledDocument
+from ostiary.controllers.manager.runtime import Runtime
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.evaluation import mutate, validate
 from ostiary.engine.snapshot import Snapshot
@@ -37,13 +37,16 @@ def is_reported(group: str, kind: str) -> bool:
     return group not in _UNREPORTED_GROUPS and (group, kind) != ("", "Event")
 
 
-class Plan:
+class ScanPlan:
     def __init__(
-        self, loaded: Mapping[PolicyRef, Loaded], served: list[Served], before: "Plan | None" = None
+        self,
+        loaded: Mapping[PolicyRef, CompiledDocument],
+        served: list[Served],
+        before: "ScanPlan | None" = None,
     ) -> None:
         self.loaded = loaded
         self._served = served
-        # What cannot be watched, such as metrics, is made up as it is asked for, and can own no report.
+        # Kinds that cannot be watched, such as metrics, are not stored, and so can own no report.
         self._candidates = [
             each
             for each in served
@@ -100,15 +103,15 @@ class Plan:
         self._matched[key] = found
         return [self.watched.setdefault((each.group, each.kind), each) for each in found]
 
-    def is_heard(self, entry: Entry) -> bool:
-        """Tell whether a result is of a rule in force, and one that no scan would bring back."""
+    def outlives_scans(self, entry: Entry) -> bool:
+        """Tell whether a result must be kept: its rule is in force, and a scan cannot reproduce it."""
         author = entry.author
         return author in self.planning or (entry.get("process") == ADMISSION and author in self._authors)
 
     def merge(self, scanned: list[Entry], others: Iterable[Entry]) -> list[Entry]:
-        """What a rule says of the stored object outweighs what it said of a request."""
+        """Combine results. A rule's result for the stored object replaces its result for a request."""
         spoken = {entry.author for entry in scanned}
-        return scanned + [each for each in others if each.author not in spoken and self.is_heard(each)]
+        return scanned + [each for each in others if each.author not in spoken and self.outlives_scans(each)]
 
     async def scan(self, runtime: Runtime, resource: ApiResource, body: JsonObject) -> list[Result]:
         context = Context(request_for(body, resource=resource), FactTable())

@@ -1,4 +1,4 @@
-"""The leader's reporting: wires the scan, admission's results and the controller's own to their outlets."""
+"""Sends the results of scans, admission and background rules to reports, Events and sinks."""
 
 import asyncio
 import logging
@@ -8,14 +8,15 @@ from contextlib import ExitStack, aclosing
 
 from msgspec import Struct
 
-from ostiary.controllers.compiled_policies import Loaded
-from ostiary.controllers.feeds import Feeds, OwnWrites
-from ostiary.controllers.runtime import Runtime
-from ostiary.controllers.scan.changes import Changes, Why
+from ostiary.controllers.manager.policies import CompiledDocument
+from ostiary.controllers.manager.runtime import Runtime
+from ostiary.controllers.scan.changes import RefreshReason, ReportUpdater
 from ostiary.controllers.scan.constraints import run_audit_status
+from ostiary.controllers.scan.events import ADMISSION_COMPONENT, EventRecorder
 from ostiary.controllers.scan.native import NativePolicies
-from ostiary.controllers.scan.notices import ADMISSION_COMPONENT, Notices
 from ostiary.controllers.scan.scanner import Scanner
+from ostiary.controllers.watching.informers import Informers
+from ostiary.controllers.watching.own_writes import OwnWrites
 from ostiary.kube.lease import new_identity
 from ostiary.kube.stored import Address
 from ostiary.kube.watch import Backoff, Happened, Selection, events
@@ -32,7 +33,7 @@ from ostiary.reporting.writer import ReportWriter
 log = logging.getLogger(__name__)
 
 
-class Reporting(Struct, frozen=True):
+class ReporterSettings(Struct, frozen=True):
     api: ReportApi | None  # None for no scan and no reports
     scan_seconds: float
     writes_per_second: float
@@ -43,16 +44,16 @@ class Reporter:
     """Run `native.run()` on every replica, and `lead` for each term."""
 
     def __init__(
-        self, runtime: Runtime, settings: Reporting, metrics: ReportMetrics, outlets: Sequence[Outlet]
+        self, runtime: Runtime, settings: ReporterSettings, metrics: ReportMetrics, outlets: Sequence[Outlet]
     ) -> None:
         self.native = NativePolicies(runtime.client)
         self.scanner: Scanner | None = None  # while it leads
         self.last_uses: dict[PolicyRef, float] = {}  # of exceptions
         self.settings, self.metrics = settings, metrics
         self._runtime, self._outlets = runtime, outlets
-        self._merged: tuple[object, object, dict[PolicyRef, Loaded]] = (None, None, {})
+        self._merged: tuple[object, object, dict[PolicyRef, CompiledDocument]] = (None, None, {})
 
-    def loaded(self) -> dict[PolicyRef, Loaded]:
+    def loaded(self) -> dict[PolicyRef, CompiledDocument]:
         """Every policy and exception in the cluster."""
         own, native = self._runtime.policies.loaded, self.native.loaded
         if self._merged[0] is not own or self._merged[1] is not native:
@@ -64,12 +65,14 @@ class Reporter:
         rate = self.settings.events_per_second
         runtime.unfinished.budgets = [budget := Budget(rate or 1)]
         event_writer = EventWriter(runtime.client, budget, self.metrics, new_identity())
-        notices = Notices(event_writer.tell if rate else lambda _: None, self.loaded, runtime.settings)
+        recorder = EventRecorder(event_writer.tell if rate else lambda _: None, self.loaded, runtime.settings)
         with ExitStack() as listening:
-            listening.enter_context(runtime.reviews.heard_by(notices.reviewed))
-            listening.enter_context(runtime.reviews.heard_by(lambda review: self._note_uses(review.results)))
-            listening.enter_context(runtime.outcomes.heard_by(notices.concluded))
-            listening.enter_context(runtime.outcomes.heard_by(lambda each: self._note_uses([each.result])))
+            listening.enter_context(runtime.reviews.subscribed(recorder.reviewed))
+            listening.enter_context(
+                runtime.reviews.subscribed(lambda review: self._note_uses(review.results))
+            )
+            listening.enter_context(runtime.outcomes.subscribed(recorder.concluded))
+            listening.enter_context(runtime.outcomes.subscribed(lambda each: self._note_uses([each.result])))
             listening.enter_context(
                 runtime.unfinished.counting(lambda: event_writer.waiting_for(ADMISSION_COMPONENT))
             )
@@ -77,44 +80,44 @@ class Reporter:
                 async with asyncio.TaskGroup() as tasks:
                     tasks.create_task(event_writer.run())
                     if self.settings.api:
-                        await self._report(self.settings.api, notices, tasks, listening)
+                        await self._report(self.settings.api, recorder, tasks, listening)
             finally:
                 self.scanner = self.metrics.store = None
                 self.metrics.unscanned.set_function(lambda: 0)
 
     async def _report(
-        self, api: ReportApi, notices: Notices, tasks: asyncio.TaskGroup, listening: ExitStack
+        self, api: ReportApi, recorder: EventRecorder, tasks: asyncio.TaskGroup, listening: ExitStack
     ) -> None:
         runtime, client = self._runtime, self._runtime.client
-        changes = Changes(runtime, notices)
-        listening.enter_context(runtime.reviews.heard_by(changes.reviewed))
-        listening.enter_context(runtime.outcomes.heard_by(changes.concluded))
-        listening.enter_context(runtime.unfinished.counting(changes.unfinished))
+        updater = ReportUpdater(runtime, recorder)
+        listening.enter_context(runtime.reviews.subscribed(updater.reviewed))
+        listening.enter_context(runtime.outcomes.subscribed(updater.concluded))
+        listening.enter_context(runtime.unfinished.counting(updater.unfinished))
         store = await self._read(api)
         await self.native.ready.wait()
 
         def announce(violation: Violation) -> None:
-            notices.found(violation)
+            recorder.found(violation)
             for outlet in self._outlets:
                 outlet.offer(violation)
 
         runtime.unfinished.budgets.append(budget := Budget(self.settings.writes_per_second))
         writer = ReportWriter(client, api, store, budget, self.metrics, announce)
         listening.enter_context(runtime.unfinished.counting(writer.unfinished))
-        feeds = Feeds(client, tasks, OwnWrites(), changes.watched)
-        scanner = Scanner(runtime, self.loaded, feeds, changes, writer, self.metrics, self._note_uses)
+        informers = Informers(client, tasks, OwnWrites(), updater.watched)
+        scanner = Scanner(runtime, self.loaded, informers, updater, writer, self.metrics, self._note_uses)
         self.scanner, self.metrics.store, self.native.on_change = scanner, store, scanner.changed.set
         listening.callback(runtime.policies.watch.listen(scanner.changed.set, "kinds"))
-        changes.report_to(writer, lambda: scanner.plan)
+        updater.report_to(writer, lambda: scanner.plan)
         tasks.create_task(scanner.follow())
         await scanner.planned.wait()
         tasks.create_task(writer.run())
-        tasks.create_task(changes.run())
+        tasks.create_task(updater.run())
         tasks.create_task(scanner.run(self.settings.scan_seconds))
         tasks.create_task(run_audit_status(client, scanner, store))
         for namespaced in (False, True):
             selection = Selection(api.resource(namespaced), labels=SELECTOR, metadata=True)
-            tasks.create_task(self._notice_deletions(selection, store, changes))
+            tasks.create_task(self._notice_deletions(selection, store, updater))
         async for _ in runtime.policies.snapshots():
             scanner.changed.set()
 
@@ -129,8 +132,8 @@ class Reporter:
                 last_problem = str(error)
             await backoff.pause()
 
-    async def _notice_deletions(self, selection: Selection, store: Store, changes: Changes) -> None:
-        """Either the object has gone and its results go too, or the report is put back."""
+    async def _notice_deletions(self, selection: Selection, store: Store, updater: ReportUpdater) -> None:
+        """When a report is deleted, write it again, or forget its results if its object is gone too."""
         async with aclosing(events(self._runtime.client, selection)) as stream:
             async for happened, report in stream:
                 if happened is not Happened.DELETED:
@@ -139,7 +142,7 @@ class Reporter:
                 for owner in metadata.get("ownerReferences") or ():
                     subject = referred_to(owner | {"namespace": metadata.get("namespace")})
                     if store.entries_of(subject):
-                        changes.note(Address(*subject.place), Why.REPORT_DELETED)
+                        updater.note(Address(*subject.place), RefreshReason.REPORT_DELETED)
 
     def _note_uses(self, results: Iterable[Result]) -> None:
         for result in results:

@@ -1,4 +1,4 @@
-"""Scans each kind by paged lists: when what judges it changes, and at an interval."""
+"""Scans each kind by paged lists: when its policies or exceptions change, and at an interval."""
 
 import asyncio
 import logging
@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
-from ostiary.controllers.compiled_policies import Loaded
-from ostiary.controllers.feeds import Feeds
-from ostiary.controllers.runtime import Runtime
-from ostiary.controllers.scan.changes import Changes
-from ostiary.controllers.scan.plan import Plan
+from ostiary.controllers.manager.policies import CompiledDocument
+from ostiary.controllers.manager.runtime import Runtime
+from ostiary.controllers.scan.changes import ReportUpdater
+from ostiary.controllers.scan.plan import ScanPlan
+from ostiary.controllers.watching.informers import Informers
 from ostiary.kube.watch import Selection
 from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource
@@ -33,19 +33,19 @@ class Scanner:
     def __init__(
         self,
         runtime: Runtime,
-        loaded: Callable[[], Mapping[PolicyRef, Loaded]],
-        feeds: Feeds,
-        changes: Changes,
+        loaded: Callable[[], Mapping[PolicyRef, CompiledDocument]],
+        informers: Informers,
+        updater: ReportUpdater,
         writer: ReportWriter,
         metrics: ReportMetrics,
         judged: Callable[[Iterable[Result]], None],
     ) -> None:
-        self.plan = Plan({}, [])
+        self.plan = ScanPlan({}, [])
         self.planned = asyncio.Event()
         self.changed = asyncio.Event()
         self.finished_at = 0.0
         self.unreadable: dict[ApiResource, str] = {}
-        self._runtime, self._loaded, self._feeds, self._changes = runtime, loaded, feeds, changes
+        self._runtime, self._loaded, self._informers, self._updater = runtime, loaded, informers, updater
         self._writer, self._metrics, self._judged = writer, metrics, judged
         self._due: dict[ApiResource, None] = {}
         self._wanted = asyncio.Event()
@@ -60,7 +60,9 @@ class Scanner:
             self.changed.clear()
             try:
                 await self._runtime.client.discovery.refresh()
-                self._adopt(Plan(self._loaded(), await self._runtime.client.discovery.served(), self.plan))
+                self._adopt(
+                    ScanPlan(self._loaded(), await self._runtime.client.discovery.served(), self.plan)
+                )
                 patience = min(self.plan.next_expiry - time.time(), 86400)
             except OstiaryError as error:
                 log.debug("cannot plan the scan: %s", error)
@@ -91,12 +93,12 @@ class Scanner:
                 self._metrics.scan_seconds.set(time.monotonic() - began)
                 self._metrics.scans.inc()
 
-    def _adopt(self, plan: Plan) -> None:
+    def _adopt(self, plan: ScanPlan) -> None:
         before, self.plan = self.plan, plan
         wanted = [Selection(resource) for resource in plan.watched.values()]
-        self._feeds.keep_only(wanted)
+        self._informers.keep_only(wanted)
         for selection in wanted:
-            self._feeds.of(selection)
+            self._informers.of(selection)
         self.unreadable = {each: cause for each, cause in self.unreadable.items() if each in plan.inputs}
         self._due |= {each: None for each, inputs in plan.inputs.items() if before.inputs.get(each) != inputs}
         scanned = {(resource.group, resource.kind) for resource in plan.inputs}
@@ -105,10 +107,14 @@ class Scanner:
             resource = plan.watched.get(place[:2])
             if place[:2] not in scanned or resource in self.unreadable:
                 keep = plan.scanned if place[:2] in scanned else ()
-                kept = [each for each in record.entries if each.author in keep or plan.is_heard(each)]
+                kept = [each for each in record.entries if each.author in keep or plan.outlives_scans(each)]
                 self._writer.put(record.subject, kept)
             elif resource not in self._due:
-                kept = [each for each in record.entries if each.author in plan.scanned or plan.is_heard(each)]
+                kept = [
+                    each
+                    for each in record.entries
+                    if each.author in plan.scanned or plan.outlives_scans(each)
+                ]
                 if len(kept) < len(record.entries):
                     self._writer.put(record.subject, kept)
         self.planned.set()
@@ -132,10 +138,10 @@ class Scanner:
         return True
 
     async def _settled(self, resource: ApiResource) -> OstiaryError | None:
-        while feed := self._feeds.running.get(Selection(resource)):
-            with suppress(TimeoutError):  # A feed that is stopped never settles.
+        while informer := self._informers.running.get(Selection(resource)):
+            with suppress(TimeoutError):  # An informer that is stopped never settles.
                 async with asyncio.timeout(1):
-                    return await feed.settled()
+                    return await informer.settled()
         return None
 
     async def _scan(self, resource: ApiResource) -> None:
@@ -159,7 +165,7 @@ class Scanner:
         results = await plan.scan(self._runtime, resource, body)
         self._metrics.scanned.inc()
         self._judged(results)
-        if resource in self.plan.inputs and not self._changes.is_outdated(body):
+        if resource in self.plan.inputs and not self._updater.is_outdated(body):
             self._writer.put(
                 subject, self.plan.merge(plan.entries(results), self._writer.store.entries_of(subject))
             )

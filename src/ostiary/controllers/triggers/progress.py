@@ -6,7 +6,7 @@ from collections.abc import Callable
 import msgspec
 from msgspec import Struct
 
-from ostiary.controllers.feeds import version_number
+from ostiary.controllers.watching.informers import version_number
 from ostiary.kube.client import Client
 from ostiary.kube.resources import LEASES
 from ostiary.kube.stored import changed_at, created_at
@@ -19,7 +19,7 @@ FORMAT = 1
 _INSTALL_SECONDS = 300
 
 
-class Mark(Struct, frozen=True, array_like=True):
+class Checkpoint(Struct, frozen=True, array_like=True):
     """A moment in the cluster's history. Timestamps are whole seconds; the resourceVersion is finer."""
 
     seconds: float
@@ -39,8 +39,8 @@ class Mark(Struct, frozen=True, array_like=True):
 class Progress(Struct):
     format: int
     began: float  # nothing before this is anyone's to catch up with
-    resources: dict[str, Mark] = {}  # how far each watched resource has been handled
-    rules: dict[str, Mark] = {}  # since when each rule has been in force
+    resources: dict[str, Checkpoint] = {}  # how far each watched resource has been handled
+    rules: dict[str, Checkpoint] = {}  # since when each rule has been in force
     wrote: float | None = None  # no leader had written an object after this, as of this record
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from ostiary.cluster.matched import matched_resources
-from ostiary.controllers.compiled_policies import CompiledPolicies, Loaded
-from ostiary.controllers.generate.labels import RuleKey, rule_key
 from ostiary.controllers.handover.routes import is_watched, names_its_kinds
+from ostiary.controllers.manager.policies import CompiledDocument, CompiledPolicies
+from ostiary.controllers.rules.keys import RuleKey, rule_key
 from ostiary.engine.matching import matches
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.effects import Generate, MutateExisting
@@ -22,7 +22,7 @@ from ostiary.model.lookups import FactNeeded, FactTable
 from ostiary.model.request import request_for
 from ostiary.model.values import JsonObject
 
-STANDING = ("CREATE", "UPDATE")  # the requests that an object which simply exists may pass for
+OF_EXISTING = ("CREATE", "UPDATE")  # the operations that are tried for an object with no request
 
 
 class Reason(Enum):
@@ -34,31 +34,35 @@ class Reason(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Cause:
+class RunCause:
+    """Why a rule is queued for a trigger."""
+
     reason: Reason
-    operations: tuple[str, ...] = STANDING  # the first that the rule matches is used
+    operations: tuple[str, ...] = OF_EXISTING  # the first that the rule matches is used
     request: JsonObject | None = field(default=None, repr=False)  # from the gateway
     routine: bool = False  # nothing is known to have changed
     mutated: set[Address] = field(default_factory=set, compare=False)  # by earlier attempts
 
 
 @dataclass(frozen=True, eq=False)
-class Duty:
+class BackgroundRule:
+    """A generate or mutate-existing rule, with the resources that can trigger it."""
+
     key: RuleKey
-    loaded: Loaded
+    loaded: CompiledDocument
     policy: Policy
-    rule: Rule
+    spec: Rule
     summary: RuleSummary
     snapshot: Snapshot  # evaluates this rule
-    resources: dict[tuple[str, str], ApiResource] = field(repr=False)  # its triggers', by group and kind
+    resources: dict[tuple[str, str], ApiResource] = field(repr=False)  # of its triggers, by group and kind
 
     @property
     def synchronizes(self) -> bool:
-        return isinstance(self.rule.effect, Generate) and self.rule.effect.synchronize
+        return isinstance(self.spec.effect, Generate) and self.spec.effect.synchronize
 
     @property
     def covers_existing(self) -> bool:
-        effect = self.rule.effect
+        effect = self.spec.effect
         return (isinstance(effect, Generate) and effect.for_existing) or (
             isinstance(effect, MutateExisting) and effect.on_policy_change
         )
@@ -73,7 +77,7 @@ class Duty:
         return f"{uid_of(self.loaded.document.body)}/{self.key.rule}"
 
     def watched_resources(self) -> list[ApiResource]:
-        """A synchronizing rule has to see its triggers go, however it hears of them."""
+        """A synchronizing rule watches for its triggers' deletion, even if the gateway hands them over."""
         wanted = self.is_watched or (self.synchronizes and names_its_kinds(self.summary.match))
         return list(self.resources.values()) if wanted else []
 
@@ -81,7 +85,7 @@ class Duty:
         return self.resources.get((address.group, address.kind))
 
     def may_match(self, body: JsonObject, resource: ApiResource, operations: tuple[str, ...]) -> bool:
-        """Rule out, with no lookup, most objects that are no trigger."""
+        """A quick test, with no lookup. If it is false, the object is certainly no trigger."""
         try:
             return any(
                 matches(self.summary.match, Context(request_for(body, each, resource=resource), FactTable()))
@@ -91,7 +95,7 @@ class Duty:
             return True
 
 
-def duties_of(policies: CompiledPolicies, served: list[Served]) -> Iterator[Duty]:
+def background_rules(policies: CompiledPolicies, served: list[Served]) -> Iterator[BackgroundRule]:
     for policy in policies.snapshot.policies:
         for index, (rule, summary) in enumerate(zip(policy.rules, summarize(policy).rules, strict=True)):
             if Phase.PLAN not in summary.phases:
@@ -101,7 +105,7 @@ def duties_of(policies: CompiledPolicies, served: list[Served]) -> Iterator[Duty
             key = rule_key(ref, rule.name) if generates else RuleKey(ref.namespace, str(ref), str(index))
             resources = {(each.group, each.kind): each for each in matched_resources(summary.match, served)}
             view = _view(policies.snapshot, policy, rule)
-            yield Duty(key, policies.loaded[ref], policy, rule, summary, view, resources)
+            yield BackgroundRule(key, policies.loaded[ref], policy, rule, summary, view, resources)
 
 
 def _view(snapshot: Snapshot, policy: Policy, rule: Rule) -> Snapshot:

@@ -1,4 +1,4 @@
-"""Tells an object that someone deleted from one that only went with its kind."""
+"""Tells whether an object was deleted by someone, or disappeared because its CRD was deleted."""
 
 from ostiary.kube.client import Client, metadata_only, path_of
 from ostiary.kube.resources import CRDS
@@ -9,14 +9,14 @@ from ostiary.model.values import JsonObject
 
 
 async def crd_has_outlasted(client: Client, body: JsonObject) -> bool:
-    """Tell whether the CRD that a custom object was stored under is still there, and staying."""
+    """Tell whether the CRD that a custom object was stored under still exists, and is not being deleted."""
     resource = await client.discovery.find(f"{address_of(body).group}/*", body["kind"])
     definition = await _definition_of(client, resource) if resource else None
     return definition is not None and _has_stood(definition, created_at(body))
 
 
 async def kind_has_lasted(client: Client, api_version: str, kind: str, since: float) -> bool:
-    """Tell whether a kind is still served in this version, with no CRD of it deleted since then."""
+    """Tell whether a kind is still served in this version, and its CRD was not deleted after `since`."""
     group = api_version.rpartition("/")[0]
     if "." not in group:  # Built in: a CRD's group has a dot.
         return True
@@ -39,7 +39,7 @@ async def kind_has_lasted(client: Client, api_version: str, kind: str, since: fl
 
 
 def _has_stood(definition: JsonObject, since: float) -> bool:
-    """A CRD is marked as leaving before the API server deletes its objects."""
+    """A CRD gets its deletionTimestamp before the API server deletes its objects."""
     return not is_leaving(definition) and created_at(definition) <= since
 
 

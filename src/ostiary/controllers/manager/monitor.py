@@ -6,13 +6,13 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from prometheus_client import generate_latest
 
-from ostiary.controllers.metrics import Metrics
+from ostiary.controllers.manager.metrics import ControllerMetrics
 from ostiary.model.errors import OstiaryError
 
 
 @asynccontextmanager
 async def monitoring(
-    host: str, port: int, metrics: Metrics, is_ready: Callable[[], bool]
+    host: str, port: int, metrics: ControllerMetrics, is_ready: Callable[[], bool]
 ) -> AsyncIterator[None]:
     """A standby is ready too, or a rolling update would wait for it to lead."""
 

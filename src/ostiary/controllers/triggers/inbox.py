@@ -3,14 +3,14 @@
 import time
 from dataclasses import dataclass
 
-from ostiary.controllers.generate.labels import Owner
 from ostiary.controllers.handover.messages import HandedReview
 from ostiary.controllers.handover.routes import is_handed_over
-from ostiary.controllers.recent import Recent
-from ostiary.controllers.runtime import Runtime
-from ostiary.controllers.triggers.dispatcher import Dispatcher
-from ostiary.controllers.triggers.duties import Cause, Reason
-from ostiary.controllers.work_queue import Pace, Retry, WorkQueue
+from ostiary.controllers.manager.recent import Recent
+from ostiary.controllers.manager.runtime import Runtime
+from ostiary.controllers.manager.work_queue import QueueLimits, Retry, WorkQueue
+from ostiary.controllers.rules.background import Reason, RunCause
+from ostiary.controllers.rules.keys import Owner
+from ostiary.controllers.triggers.dispatcher import TriggerDispatcher
 from ostiary.kube.client import FIELD_MANAGER
 from ostiary.kube.stored import Address, fingerprint, is_leaving, uid_of
 from ostiary.kube.transport import ApiError
@@ -20,7 +20,7 @@ from ostiary.model.values import JsonObject, dig, equal
 
 _WHO_AM_I = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 # About 35 s of tries: the API server gives a write 34 s, and other webhooks may use them.
-_PACE = Pace(limit=2000, attempts=15, first_pause=0.02, longest_pause=5, attempts_when_full=7)
+_LIMITS = QueueLimits(limit=2000, attempts=15, first_pause=0.02, longest_pause=5, attempts_when_full=7)
 # The gateway may know of a policy before we do, or of one that has been edited again since.
 _POLICY_SECONDS = 5
 # A leader that is stopping gives each about 5 s to be stored, and as long for its rules to succeed.
@@ -36,8 +36,8 @@ class _Arrival:
 class Inbox:
     """`queue.run()` is for the caller to start."""
 
-    def __init__(self, runtime: Runtime, dispatcher: Dispatcher) -> None:
-        self.queue: WorkQueue[str, _Arrival] = WorkQueue("requests", self._confirm, runtime.metrics, _PACE)
+    def __init__(self, runtime: Runtime, dispatcher: TriggerDispatcher) -> None:
+        self.queue: WorkQueue[str, _Arrival] = WorkQueue("requests", self._confirm, runtime.metrics, _LIMITS)
         self._runtime, self._dispatcher = runtime, dispatcher
         self._done: Recent[tuple[Owner, object], None] = Recent(10_000)
         self._username: str | None = None
@@ -47,7 +47,7 @@ class Inbox:
             self.queue.offer(review.request["uid"], _Arrival(review, time.monotonic()))
 
     async def make_room(self, review: HandedReview) -> None:
-        """Meanwhile the gateway keeps the review, and those behind it."""
+        """Wait until the queue has room. Meanwhile the gateway keeps this review and the later ones."""
         if _may_trigger(review):
             await self.queue.wait_for_room()
 
@@ -57,23 +57,23 @@ class Inbox:
 
     async def _confirm(self, _: str, arrival: _Arrival) -> None:
         review, dispatcher = arrival.review, self._dispatcher
-        await dispatcher.has_duties.wait()
+        await dispatcher.has_rules.wait()
         is_known = dispatcher.digests.issuperset(review.digests)
         if not is_known and time.monotonic() - arrival.at < _POLICY_SECONDS:
             raise Retry("its policies have not arrived")
         request = Request(review.request)
         route = request.route
         by_controller = review.by_controller or await self._is_own_write(review.request)
-        duties = [
-            duty
-            for duty in dispatcher.duties.values()
-            if duty.policy.triggers.admission
-            and (duty.loaded.digest in review.digests or not is_known)
-            and is_handed_over(duty.summary, route)
-            and not (by_controller and duty.rule.skip_background_requests)
+        rules = [
+            rule
+            for rule in dispatcher.rules.values()
+            if rule.policy.triggers.admission
+            and (rule.loaded.digest in review.digests or not is_known)
+            and is_handed_over(rule.summary, route)
+            and not (by_controller and rule.spec.skip_background_requests)
         ]
         # A Pod's deletion is asked for twice: by the user, and by the kubelet once it has stopped.
-        if not duties or (route.operation == "DELETE" and is_leaving(request.old_object)):
+        if not rules or (route.operation == "DELETE" and is_leaving(request.old_object)):
             return
         resource = await self._runtime.client.discovery.require(
             f"{route.group}/{route.version}", route.resource
@@ -83,14 +83,14 @@ class Inbox:
         )
         if not await self._took_effect(request, resource, address):
             raise Retry("it has not been stored")
-        for duty in duties:
-            owner = Owner(duty.key, address)
+        for rule in rules:
+            owner = Owner(rule.key, address)
             if (owner, _write_of(request)) not in self._done:
                 self._done[owner, _write_of(request)] = None
-                await dispatcher.queue.put(owner, Cause(Reason.TRIGGERED, request=review.request))
+                await dispatcher.queue.put(owner, RunCause(Reason.TRIGGERED, request=review.request))
 
     async def _is_own_write(self, request: JsonObject) -> bool:
-        """For a gateway with no `--controller-user`. The user alone is no sign: a person may share it."""
+        """Recognise our writes when the gateway has no `--controller-user`. A person may share our user."""
         if dig(request, "options", "fieldManager") != FIELD_MANAGER:
             return False
         if self._username is None:
@@ -136,7 +136,7 @@ def _may_trigger(review: HandedReview) -> bool:
 
 
 def _write_of(request: Request) -> object:
-    """The same for each review of one write: the API server may ask twice, and two webhooks may hear of it."""
+    """Identify a write. The API server may review it twice, or send it to two webhooks."""
     route = request.route
     if route.subresource:
         return request.raw["uid"]

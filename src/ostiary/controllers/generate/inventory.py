@@ -4,15 +4,16 @@ from collections import Counter
 
 from msgspec import Struct
 
-from ostiary.controllers.generate.labels import TRIGGER_UID, Owner, RuleKey, labelled_rule
-from ostiary.controllers.generate.stamps import Signer, claim_of, is_stamped
-from ostiary.controllers.recent import Recent
+from ostiary.controllers.generate.labels import TRIGGER_UID, labelled_rule
+from ostiary.controllers.generate.stamps import StampSigner, claim_of, is_stamped
+from ostiary.controllers.manager.recent import Recent
+from ostiary.controllers.rules.keys import Owner, RuleKey
 from ostiary.kube.stored import Address, address_of, created_at, labels_of, uid_of
 from ostiary.model.kinds import ApiResource
 from ostiary.model.values import JsonObject
 
 
-class Record(Struct, frozen=True, gc=False):
+class InventoryEntry(Struct, frozen=True, gc=False):
     address: Address
     resource: ApiResource
     uid: str
@@ -27,13 +28,13 @@ class Record(Struct, frozen=True, gc=False):
         return self.proven and not self.found
 
 
-class Ledger:
-    """What Kyverno generated has no stamp, and names its trigger only by UID, until it is adopted."""
+class Inventory:
+    """Objects from Kyverno are kept apart until they are adopted: they name their trigger only by UID."""
 
-    def __init__(self, signer: Signer) -> None:
+    def __init__(self, signer: StampSigner) -> None:
         self._signer = signer
-        self._once_proven: Recent[str, Record] = Recent(10_000)  # by UID
-        self._records: dict[Address, Record] = {}
+        self._once_proven: Recent[str, InventoryEntry] = Recent(10_000)  # by UID
+        self._records: dict[Address, InventoryEntry] = {}
         self._by_owner: dict[Owner, set[Address]] = {}
         self._unadopted: dict[Address, tuple[RuleKey, str]] = {}
         self._unadopted_triggers: Counter[tuple[RuleKey, str]] = Counter()
@@ -42,7 +43,7 @@ class Ledger:
         address, rule = address_of(body), labelled_rule(body)
         signed, known = self._signer.signed(body), self._records.get(address)
         if signed and not signed.uid and known and known.proven and known.uid == uid_of(body):
-            return  # Late news of its creation.
+            return  # The event of its creation came after we had signed it.
         self.forget(address)
         stamp = signed or claim_of(body)
         # A namespaced policy deletes nothing outside its namespace.
@@ -51,13 +52,15 @@ class Ledger:
         if stamp:
             proven, uid, created = bool(signed and signed.uid), uid_of(body), created_at(body)
             self.restore(
-                Record(address, resource, uid, stamp.owner, stamp.source, stamp.found, proven, created)
+                InventoryEntry(
+                    address, resource, uid, stamp.owner, stamp.source, stamp.found, proven, created
+                )
             )
         elif not is_stamped(body):
             self._unadopted[address] = key = rule, labels_of(body).get(TRIGGER_UID, "")
             self._unadopted_triggers[key] += 1
 
-    def restore(self, record: Record) -> None:
+    def restore(self, record: InventoryEntry) -> None:
         self.forget(record.address)
         self._records[record.address] = record
         self._by_owner.setdefault(record.owner, set()).add(record.address)
@@ -79,8 +82,8 @@ class Ledger:
             if (address.group, address.kind) == (resource.group, resource.kind):
                 self.forget(address)
 
-    def last_proven(self, body: JsonObject) -> Record | None:
-        """What this leader has known of an object, whatever someone has done to its stamp since."""
+    def last_proven(self, body: JsonObject) -> InventoryEntry | None:
+        """The last verified entry for an object, even if someone has changed its stamp since."""
         record = self._records.get(address_of(body))
         is_current = record and record.proven and record.uid == uid_of(body)
         return record if is_current else self._once_proven.get(uid_of(body))
@@ -89,7 +92,7 @@ class Ledger:
         record = self._records.get(address)
         return record.owner if record else None
 
-    def records(self, owner: Owner) -> list[Record]:
+    def records(self, owner: Owner) -> list[InventoryEntry]:
         return [self._records[address] for address in self._by_owner.get(owner, ())]
 
     def owners(self) -> list[Owner]:

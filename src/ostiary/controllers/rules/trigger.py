@@ -1,11 +1,11 @@
-"""Finds a trigger as it is now, and asks a rule what it plans for it."""
+"""Reads a trigger as it is now, and evaluates a rule for it."""
 
 from collections.abc import Callable, Coroutine
 
 from msgspec import Struct
 
-from ostiary.controllers.runtime import Runtime
-from ostiary.controllers.triggers.duties import Duty
+from ostiary.controllers.manager.runtime import Runtime
+from ostiary.controllers.rules.background import BackgroundRule
 from ostiary.engine.evaluation import plan
 from ostiary.engine.redaction import Redaction
 from ostiary.kube.stored import Address, uid_of
@@ -17,23 +17,29 @@ from ostiary.model.result import Result
 from ostiary.model.values import Json, JsonObject
 
 
-class Occasion(Struct, frozen=True):
-    trigger: JsonObject
+class Trigger(Struct, frozen=True):
+    """The object that sets a rule off, and the requests that the rule is shown for it."""
+
+    object: JsonObject
     requests: list[Request]  # the first that the rule matches counts
     answers: dict[Question, Json] = {}  # what the rule looked up
 
-    def told(self, duty: Duty, error: Exception) -> str:
-        """The API server quotes a value that it refuses, and the rule may have taken it from a Secret."""
-        return Redaction(duty.policy, self.requests[0], self.answers).error(str(error))
+    def redacted(self, rule: BackgroundRule, error: Exception) -> str:
+        """The error's text without Secrets. The API server quotes the values that it refuses."""
+        return Redaction(rule.policy, self.requests[0], self.answers).error(str(error))
 
 
-async def find_occasion(
-    runtime: Runtime, duty: Duty, address: Address, operations: tuple[str, ...], handed: JsonObject | None
-) -> Occasion | None:
-    """None when the trigger is gone, unless its going is what triggers the rule."""
+async def find_trigger(
+    runtime: Runtime,
+    rule: BackgroundRule,
+    address: Address,
+    operations: tuple[str, ...],
+    handed: JsonObject | None,
+) -> Trigger | None:
+    """Return None if the object is gone, unless its deletion is what triggers the rule."""
     if handed and handed["operation"] == "DELETE":
-        return Occasion(handed["oldObject"], [Request(handed)])
-    resource = await _resource(runtime, duty, address, handed)
+        return Trigger(handed["oldObject"], [Request(handed)])
+    resource = await _resource(runtime, rule, address, handed)
     if resource is None:
         return None
     stored = await runtime.client.get(resource, address.name, address.namespace)
@@ -41,17 +47,17 @@ async def find_occasion(
         # An evicted Pod is gone, and only the request is left to name it.
         metadata = {"name": address.name, "namespace": address.namespace}
         named = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata}
-        return Occasion(stored or named, [Request(handed)])
+        return Trigger(stored or named, [Request(handed)])
     if stored is None:
         return None
     if handed and uid_of(handed["object"]) == uid_of(stored):
-        return Occasion(stored, [Request(handed).with_object(stored)])
-    return Occasion(stored, [request_for(stored, each, resource=resource) for each in operations])
+        return Trigger(stored, [Request(handed).with_object(stored)])
+    return Trigger(stored, [request_for(stored, each, resource=resource) for each in operations])
 
 
 async def evaluate(
     runtime: Runtime,
-    duty: Duty,
+    rule: BackgroundRule,
     requests: list[Request],
     asking: Callable[[Question], Coroutine[None, None, None]] | None = None,
     now: float | None = None,
@@ -62,17 +68,17 @@ async def evaluate(
         context = Context(request, FactTable(), now)
         if answers is not None:
             context.answers = answers
-        results = await runtime.finish(plan(duty.snapshot, context), asking)
-        if own := [result for result in results if result.rule == duty.rule.name]:
+        results = await runtime.finish(plan(rule.snapshot, context), asking)
+        if own := [result for result in results if result.rule == rule.spec.name]:
             return own
     return []
 
 
 async def _resource(
-    runtime: Runtime, duty: Duty, address: Address, handed: JsonObject | None
+    runtime: Runtime, rule: BackgroundRule, address: Address, handed: JsonObject | None
 ) -> ApiResource | None:
     """None when the trigger's kind is gone."""
     discovery = runtime.client.discovery
     if handed:
         return await discovery.require(f"{address.group}/{handed['resource']['version']}", address.kind)
-    return duty.resource_at(address) or await discovery.find(f"{address.group}/*", address.kind)
+    return rule.resource_at(address) or await discovery.find(f"{address.group}/*", address.kind)

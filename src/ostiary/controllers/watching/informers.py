@@ -1,17 +1,16 @@
-"""Watches that remember only a fingerprint of each object, and tell of real changes."""
+"""Informers that keep only a fingerprint of each object, and ignore changes to its status."""
 
 import asyncio
-import math
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import aclosing
 from enum import Enum, auto
 
 from msgspec import Struct
 
-from ostiary.controllers.recent import Recent
-from ostiary.kube.client import FIELD_MANAGER, Client
-from ostiary.kube.stored import Address, address_of, fingerprint, uid_of, writes_to
+from ostiary.controllers.watching.own_writes import OwnWrites
+from ostiary.kube.client import Client
+from ostiary.kube.stored import Address, address_of, fingerprint, uid_of
 from ostiary.kube.transport import ApiError
 from ostiary.kube.watch import Happened, Selection, events
 from ostiary.model.errors import OstiaryError
@@ -21,85 +20,39 @@ _POLL_SECONDS = 1
 _RETRY_WATCH_SECONDS = 60
 
 
-class News(Enum):
-    FOUND = auto()  # it was there when the feed began
+class EventType(Enum):
+    FOUND = auto()  # it was there when the informer started
     CREATED = auto()
     UPDATED = auto()
     GONE = auto()
 
 
-class Event(Struct, frozen=True):
-    news: News
+class ObjectEvent(Struct, frozen=True):
+    change: EventType
     address: Address
     body: JsonObject  # empty when it is gone
     ours: bool = False  # the controller made this change
-
-
-class OwnWrites:
-    """Recognises the controller's writes, whose events may arrive before their replies."""
-
-    def __init__(self) -> None:
-        self.last_at = 0.0  # by the API server's clock
-        self._idle_from = self._idle_until = math.inf
-        self._in_flight: dict[Address, asyncio.Event] = {}
-        self._made: Recent[bytes, None] = Recent(20_000)
-
-    async def make(self, address: Address, write: Callable[[], Awaitable[JsonObject]]) -> JsonObject:
-        async with self._turn(address):
-            stored = await write()
-            self._made[_revision(stored)] = None
-            at = max((at for manager, at in writes_to(stored) if manager == FIELD_MANAGER), default=0)
-            self.last_at = max(self.last_at, at)
-            if self._idle_from < at < self._idle_until:
-                self._idle_until = at
-            return stored
-
-    def idle_since(self, at: float) -> None:
-        """No earlier leader wrote after this time."""
-        self._idle_from = at
-
-    def may_include(self, manager: str, at: float) -> bool:
-        """For earlier leaders' writes too. Anyone can use our field manager's name, so the time has to fit."""
-        return manager == FIELD_MANAGER and not self._idle_from < at < self._idle_until
-
-    async def answered(self, address: Address) -> None:
-        if flight := self._in_flight.get(address):
-            await flight.wait()
-
-    async def includes(self, body: JsonObject) -> bool:
-        await self.answered(address_of(body))
-        return _revision(body) in self._made
-
-    @asynccontextmanager
-    async def _turn(self, address: Address) -> AsyncIterator[None]:
-        while flight := self._in_flight.get(address):
-            await flight.wait()
-        self._in_flight[address] = asyncio.Event()
-        try:
-            yield
-        finally:
-            self._in_flight.pop(address).set()
 
 
 class _MayNotWatch(Exception):
     pass
 
 
-class Feed:
-    """A slow listener holds the watch back. Where RBAC allows a list and no watch, it polls."""
+class Informer:
+    """Lists and watches one resource, at its handler's pace. If RBAC allows no watch, it polls."""
 
     def __init__(
         self,
         client: Client,
         selection: Selection,
         writes: OwnWrites,
-        tell: Callable[[Event], Awaitable[None]],
+        handle: Callable[[ObjectEvent], Awaitable[None]],
     ) -> None:
         self.synced = False
-        self.version = ""  # everything up to this resourceVersion has been told
+        self.version = ""  # everything up to this resourceVersion has been handled
         self._error: OstiaryError | None = None
         self._settled = asyncio.Event()
-        self._client, self._selection, self._writes, self._tell = client, selection, writes, tell
+        self._client, self._selection, self._writes, self._handle = client, selection, writes, handle
         self._known: dict[Address, tuple[str, bytes]] = {}  # the UID and the fingerprint
         self._unlisted: set[Address] = set()
         self._listed_version = 0
@@ -110,7 +63,7 @@ class Feed:
         return None if self.synced else self._error
 
     def expect(self, stored: JsonObject) -> None:
-        """Know of an object just written, so that even a poll that never sees it tells when it is gone."""
+        """Remember an object that we just wrote, so that its deletion is noticed even between two polls."""
         self._known.setdefault(address_of(stored), (uid_of(stored), fingerprint(stored)))
 
     async def run(self) -> None:
@@ -171,33 +124,35 @@ class Feed:
             return
         self._known[address] = now
         same_object = before is not None and before[0] == now[0]
-        news = News.UPDATED if same_object else News.CREATED if self.synced else News.FOUND
-        await self._tell(Event(news, address, body, await self._writes.includes(body)))
+        change = EventType.UPDATED if same_object else EventType.CREATED if self.synced else EventType.FOUND
+        await self._handle(ObjectEvent(change, address, body, await self._writes.includes(body)))
 
     async def _lost(self, address: Address) -> None:
         if self._known.pop(address, None):
-            await self._tell(Event(News.GONE, address, {}))
+            await self._handle(ObjectEvent(EventType.GONE, address, {}))
 
 
-class Feeds:
-    """Feeds that start when first asked for, as tasks of the given group, and share a listener."""
+class Informers:
+    """Informers that share a handler. Each starts when first asked for, as a task of the given group."""
 
     def __init__(
         self,
         client: Client,
         tasks: asyncio.TaskGroup,
         writes: OwnWrites,
-        tell: Callable[[Selection, Event], Awaitable[None]],
+        handle: Callable[[Selection, ObjectEvent], Awaitable[None]],
     ) -> None:
-        self.running: dict[Selection, Feed] = {}
-        self._client, self._tasks, self._writes, self._tell = client, tasks, writes, tell
-        self._handles: dict[Selection, asyncio.Task[None]] = {}
+        self.running: dict[Selection, Informer] = {}
+        self._client, self._tasks, self._writes, self._handle = client, tasks, writes, handle
+        self._running_tasks: dict[Selection, asyncio.Task[None]] = {}
 
-    def of(self, selection: Selection) -> Feed:
+    def of(self, selection: Selection) -> Informer:
         if selection not in self.running:
-            feed = Feed(self._client, selection, self._writes, lambda event: self._tell(selection, event))
-            self.running[selection] = feed
-            self._handles[selection] = self._tasks.create_task(feed.run())
+            informer = Informer(
+                self._client, selection, self._writes, lambda event: self._handle(selection, event)
+            )
+            self.running[selection] = informer
+            self._running_tasks[selection] = self._tasks.create_task(informer.run())
         return self.running[selection]
 
     def keep_only(self, wanted: Collection[Selection]) -> list[Selection]:
@@ -205,14 +160,10 @@ class Feeds:
         stopped = [selection for selection in self.running if selection not in wanted]
         for selection in stopped:
             del self.running[selection]
-            self._handles.pop(selection).cancel()
+            self._running_tasks.pop(selection).cancel()
         return stopped
 
 
 def version_number(version: str) -> int:
     """A resourceVersion for ordering, or 0 from a server whose versions are not numbers."""
     return int(version) if version.isdecimal() else 0
-
-
-def _revision(body: JsonObject) -> bytes:
-    return f"{uid_of(body)}/{body['metadata'].get('resourceVersion')}".encode()

@@ -9,10 +9,10 @@ from ostiary.reporting.budget import Budget
 
 
 class Unfinished:
-    """What watches and scans bring up is not counted: the next leader finds that again."""
+    """Work from watches and scans is not counted, since the next leader finds it again."""
 
     def __init__(self) -> None:
-        self.budgets: list[Budget] = []  # this term's, which are lifted at the end
+        self.budgets: list[Budget] = []  # this term's rate limits, which are lifted when it stops
         self._counters: list[Callable[[], int]] = []
 
     @contextmanager

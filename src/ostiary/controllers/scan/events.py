@@ -1,13 +1,13 @@
-"""Words what happened as Kubernetes Events, with Kyverno's components, reasons and actions."""
+"""Turns results into Kubernetes Events, with Kyverno's components, reasons and actions."""
 
 from collections.abc import Callable, Iterable, Mapping
 
 from msgspec.structs import replace
 
 from ostiary.cluster.settings import SettingsWatch
-from ostiary.controllers.compiled_policies import Loaded
 from ostiary.controllers.handover.messages import HandedReview
-from ostiary.controllers.runtime import Activity, Outcome
+from ostiary.controllers.manager.policies import CompiledDocument
+from ostiary.controllers.manager.runtime import Activity, BackgroundOutcome
 from ostiary.model.result import Action, PolicyRef, Result, Status, Wording
 from ostiary.reporting.entries import SCAN, VIOLATIONS, Entry, author_of
 from ostiary.reporting.events import Notice
@@ -26,11 +26,11 @@ _DONE = {
 }
 
 
-class Notices:
+class EventRecorder:
     def __init__(
         self,
         tell: Callable[[Notice], None],
-        loaded: Callable[[], Mapping[PolicyRef, Loaded]],
+        loaded: Callable[[], Mapping[PolicyRef, CompiledDocument]],
         settings: SettingsWatch,
     ) -> None:
         self._tell, self._loaded, self._settings = tell, loaded, settings
@@ -62,7 +62,7 @@ class Notices:
             self._violated(_SCAN, result, violation.subject, blocked=False, stays=True)
 
     def admitted(self, subject: Subject, entries: Iterable[Entry]) -> None:
-        """Tell of the policies that a newly written object passes."""
+        """Record an Event for each of the policies that a newly written object passes."""
         if not self._wants_successes:
             return
         passes: dict[PolicyRef | None, bool] = {}
@@ -76,7 +76,7 @@ class Notices:
                     ref, ADMISSION_COMPONENT, "PolicyApplied", _PASSED, f"{subject}: pass", subject
                 )
 
-    def concluded(self, outcome: Outcome) -> None:
+    def concluded(self, outcome: BackgroundOutcome) -> None:
         if outcome.activity not in _DONE:
             return
         component, action, done = _DONE[outcome.activity]

@@ -1,20 +1,20 @@
-"""What the controller's tasks share, and how they tell each other what happened."""
+"""The clients, policies and settings that the controller's tasks share."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Generic, TypeAlias, TypeVar
+from typing import TypeAlias
 
 from msgspec import Struct
 
 from ostiary.cluster.settings import SettingsWatch
-from ostiary.controllers.compiled_policies import CompiledPolicies
 from ostiary.controllers.handover.messages import HandedReview
-from ostiary.controllers.metrics import Metrics
-from ostiary.controllers.unfinished import Unfinished
+from ostiary.controllers.manager.metrics import ControllerMetrics
+from ostiary.controllers.manager.policies import CompiledPolicies
+from ostiary.controllers.manager.topic import Topic
+from ostiary.controllers.manager.unfinished import Unfinished
 from ostiary.engine.evaluation import Evaluation
 from ostiary.kube.client import Client
 from ostiary.kube.resources import NAMESPACES
@@ -28,7 +28,6 @@ from ostiary.model.values import Json, JsonObject
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 _MAX_LOOKUPS = 2000
 _SYSTEM_NAMESPACES = ("kube-system", "kube-public", "kube-node-lease")
 
@@ -40,50 +39,14 @@ class Activity(StrEnum):
     TTL = "ttl"
 
 
-class Outcome(Struct, frozen=True):
-    """What came of a rule for one trigger, or for one object to delete."""
+class BackgroundOutcome(Struct, frozen=True):
+    """The result of running a rule for one trigger, or for one object to delete."""
 
     activity: Activity
     result: Result  # with no plans; for the TTL label, its policy has no name
     subject: JsonObject  # the trigger, the deleted object, or the policy whose list failed
     objects: tuple[JsonObject, ...] = ()  # those generated or mutated, as stored
     written: bool = False  # something changed in the cluster
-
-
-class Topic(Generic[T]):
-    """Calls its listeners, which must not block."""
-
-    def __init__(self) -> None:
-        self._listeners: list[Callable[[T], None]] = []
-        self._brakes: list[Callable[[T], Awaitable[None]]] = []
-
-    @contextmanager
-    def slowed_by(self, brake: Callable[[T], Awaitable[None]]) -> Iterator[None]:
-        self._brakes.append(brake)
-        try:
-            yield
-        finally:
-            self._brakes.remove(brake)
-
-    async def tell_when_ready(self, news: T) -> None:
-        for brake in list(self._brakes):
-            await brake(news)
-        self.tell(news)
-
-    @contextmanager
-    def heard_by(self, listener: Callable[[T], None]) -> Iterator[None]:
-        self._listeners.append(listener)
-        try:
-            yield
-        finally:
-            self._listeners.remove(listener)
-
-    def tell(self, news: T) -> None:
-        for listener in self._listeners:
-            try:
-                listener(news)
-            except Exception:
-                log.exception("a listener failed")
 
 
 @dataclass(frozen=True)
@@ -96,30 +59,30 @@ class Runtime:
     namespace: str
     name: str
     resync_seconds: float
-    metrics: Metrics
+    metrics: ControllerMetrics
     reviews: Topic[HandedReview] = field(default_factory=Topic)
-    outcomes: Topic[Outcome] = field(default_factory=Topic)
+    outcomes: Topic[BackgroundOutcome] = field(default_factory=Topic)
     unfinished: Unfinished = field(default_factory=Unfinished)
 
     def is_filtered(self, resource: ApiResource, address: Address) -> bool:
-        """Tell whether admission leaves an object alone, so that it is no trigger either."""
+        """Tell whether admission skips an object. Such an object triggers no rule either."""
         home = address.name if resource == NAMESPACES else address.namespace
         return home in (self.namespace, "kube-system") or self.settings.current.filters.skips_object(
             resource, address.namespace, address.name
         )
 
     def spares(self, resource: ApiResource, address: Address) -> bool:
-        """Tell whether the settings keep the work on existing objects away from this one."""
+        """Tell whether `resourceFilters` protect an existing object from background work."""
         home, filters = address.name if resource == NAMESPACES else address.namespace, self.settings.spared
         if home in _SYSTEM_NAMESPACES and not (
             filters.entries or "resourceFilters" in self.settings.current.data
         ):
-            return True  # Nobody has chosen to reach them.
+            return True  # With no filters configured, the system namespaces are protected.
         return home == self.namespace or filters.skips_object(resource, address.namespace, address.name)
 
-    def report(self, outcome: Outcome) -> None:
+    def report(self, outcome: BackgroundOutcome) -> None:
         self.metrics.outcomes.labels(outcome.activity, outcome.result.status).inc()
-        self.outcomes.tell(outcome)
+        self.outcomes.publish(outcome)
 
     def report_failure(
         self,
@@ -128,20 +91,20 @@ class Runtime:
         rule: str,
         subject: JsonObject,
         error: Exception,
-        told: str = "",
+        redacted: str = "",
     ) -> None:
-        """`told` is the error's text, redacted."""
-        told = told or str(error)
+        """Log and report a failure. `redacted` replaces the error's text if that may quote a Secret."""
+        redacted = redacted or str(error)
         # Other errors may quote an object, and logs hold none; the outcome has them in full.
         plain = isinstance(error, ApiError) and error.status not in (400, 422)
-        cause = told if plain else "see the policy's Events, or use --log-level debug"
+        cause = redacted if plain else "see the policy's Events, or use --log-level debug"
         log.warning("%s failed: %s %s, for %s: %s", activity, policy, rule, address_of(subject), cause)
-        self.report(Outcome(activity, Result(policy, rule, Status.ERROR, told), subject))
+        self.report(BackgroundOutcome(activity, Result(policy, rule, Status.ERROR, redacted), subject))
 
     async def finish(
         self, evaluation: Evaluation, asking: Callable[[Question], Coroutine[None, None, None]] | None = None
     ) -> list[Result]:
-        """Run an evaluation whose facts are a FactTable. `asking` hears of each question before it is put."""
+        """Run an evaluation to its end, making its lookups. `asking` is called before each lookup."""
         table = evaluation.context.facts
         assert isinstance(table, FactTable)
         while questions := evaluation.advance():

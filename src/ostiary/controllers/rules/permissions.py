@@ -15,11 +15,11 @@ from ostiary.model.kinds import ApiResource
 from ostiary.model.wildcard import has_wildcard
 
 _LABEL = "rbac.kyverno.io/aggregate-to-{}-controller"
-# A policy for `*` deletes what it may; rights to everything are not asked of it.
+# A policy that matches more kinds, such as `*`, deletes what it may and is not checked.
 _MOST_KINDS = 10
 
 
-class _Need(Struct, frozen=True):
+class _Permission(Struct, frozen=True):
     verbs: tuple[str, ...]
     resource: ApiResource
     subresource: str = ""
@@ -35,7 +35,7 @@ class _Need(Struct, frozen=True):
 async def missing_permissions(
     client: Client, policy: PolicySummary, controller_user: str, cleanup_user: str = ""
 ) -> list[str]:
-    """Say what is lacking, and how to grant it. What a rule works out as it runs cannot be checked."""
+    """Say which rights are missing, and how to grant them. Kinds computed at run time are not checked."""
     problems = []
     for rule in policy.rules:
         deletes = Phase.DELETE in rule.phases
@@ -52,17 +52,17 @@ async def missing_permissions(
     return list(dict.fromkeys(problems))
 
 
-async def _needs(client: Client, rule: RuleSummary, tenant: str) -> AsyncIterator[_Need]:
+async def _needs(client: Client, rule: RuleSummary, tenant: str) -> AsyncIterator[_Permission]:
     if Phase.DELETE in rule.phases:
         resources = matched_resources(rule.match, await client.discovery.served())
         for resource in resources if len(resources) <= _MOST_KINDS else ():
-            yield _Need(("list", "delete"), resource, namespace=tenant)
+            yield _Permission(("list", "delete"), resource, namespace=tenant)
         return
     if Phase.PLAN not in rule.phases:
         return
     if is_watched(rule):
         for resource in matched_resources(rule.match, await client.discovery.served()):
-            yield _Need(("get", "list"), resource)
+            yield _Permission(("get", "list"), resource)
     if rule.effect == "Generate":
         verbs = ("get", "create", "update", "delete") if rule.synchronizes else ("get", "create")
     else:
@@ -72,7 +72,7 @@ async def _needs(client: Client, rule: RuleSummary, tenant: str) -> AsyncIterato
             yield need
 
 
-async def _need(client: Client, access: Access, tenant: str, verbs: tuple[str, ...]) -> _Need | None:
+async def _need(client: Client, access: Access, tenant: str, verbs: tuple[str, ...]) -> _Permission | None:
     name, _, subresource = access.resource.partition("/")
     resource = await client.discovery.find(access.api_version, name) if name and access.api_version else None
     if resource is None:  # Its CRD may come later.
@@ -81,12 +81,12 @@ async def _need(client: Client, access: Access, tenant: str, verbs: tuple[str, .
     if subresource:
         # An object is created whole, and a subresource is read through its object.
         verbs, subresource = (verbs, "") if "create" in verbs else (("update",), subresource)
-    return _Need(
+    return _Permission(
         verbs, resource, subresource, (tenant or namespace) if resource.namespaced else "", object_name
     )
 
 
-async def _may(client: Client, user: str, verb: str, need: _Need) -> bool:
+async def _may(client: Client, user: str, verb: str, need: _Permission) -> bool:
     return await may(
         client,
         user,

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from yarl import URL
 
-from ostiary.controllers.compiled_policies import Loaded
-from ostiary.controllers.runtime import Runtime
+from ostiary.controllers.manager.policies import CompiledDocument
+from ostiary.controllers.manager.runtime import Runtime
 from ostiary.controllers.scan.reporter import Reporter
 from ostiary.ir.policy import Policy, PolicyException
 from ostiary.ir.summary import summarize
@@ -30,7 +30,7 @@ _EFFECTS = {
 }
 
 
-class Showing:
+class DashboardSource:
     def __init__(self, runtime: Runtime, reporter: Reporter, gateway_urls: Sequence[str]) -> None:
         self._runtime, self._reporter, self._gateway_urls = runtime, reporter, gateway_urls
         self._read: Store | None = None
@@ -94,7 +94,7 @@ def policy_row(policy: Policy) -> PolicyRow:
     return PolicyRow(ref.kind, ref.key, source_of(ref), tuple(dict.fromkeys(modes)), *facts)
 
 
-def _exception_row(ref: PolicyRef, loaded: Loaded, last_use: float | None) -> ExceptionRow:
+def _exception_row(ref: PolicyRef, loaded: CompiledDocument, last_use: float | None) -> ExceptionRow:
     exception = loaded.compiled
     if not isinstance(exception, PolicyException):
         return ExceptionRow(ref.key, (), problem="It does not compile, so it exempts nothing.")

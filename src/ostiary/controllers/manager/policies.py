@@ -18,7 +18,7 @@ from ostiary.model.result import PolicyRef
 log = logging.getLogger(__name__)
 
 
-class Loaded(Struct, frozen=True):
+class CompiledDocument(Struct, frozen=True):
     """A policy or an exception. `document` is as it was when this revision was first seen."""
 
     document: Document
@@ -32,7 +32,7 @@ class CompiledPolicies:
     def __init__(self, watch: PolicyWatch) -> None:
         self.watch = watch
         self.snapshot = Snapshot(())
-        self.loaded: dict[PolicyRef, Loaded] = {}
+        self.loaded: dict[PolicyRef, CompiledDocument] = {}
         self.ready = asyncio.Event()
         self._replaced = asyncio.Event()
 
@@ -61,16 +61,18 @@ class CompiledPolicies:
             self._replaced = asyncio.Event()
             await changed.wait()
 
-    async def _load(self, unit: Unit) -> Loaded:
+    async def _load(self, unit: Unit) -> CompiledDocument:
         digest, known = unit.digest(), self.loaded.get(unit.ref)
         if known and known.digest == digest and _uid(known.document) == _uid(unit.document):
             return known
         await asyncio.sleep(0)  # Compiling blocks, and the Lease must be renewed meanwhile.
         try:
-            return Loaded(unit.document, digest, compile_unit(unit))
+            return CompiledDocument(unit.document, digest, compile_unit(unit))
         except InputError as error:
             log.warning("%s does not compile: %s", unit.ref, error)
-            return Loaded(unit.document, digest, None if unit.is_exception else broken_policy(unit, error))
+            return CompiledDocument(
+                unit.document, digest, None if unit.is_exception else broken_policy(unit, error)
+            )
 
 
 def _uid(document: Document) -> object:

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from ostiary.controllers.metrics import Metrics
+from ostiary.controllers.manager.metrics import ControllerMetrics
 from ostiary.model.errors import OstiaryError
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ class Retry(OstiaryError):
     """The work could not be finished this time."""
 
 
-class Pace(Struct, frozen=True):
+class QueueLimits(Struct, frozen=True):
     """By default the pauses double from 0.1 s, and work is dropped after about 20 minutes."""
 
     limit: int = 10_000
@@ -35,7 +35,7 @@ class Pace(Struct, frozen=True):
 
 
 @dataclass(slots=True)
-class _Entry(Generic[T]):
+class _QueuedItem(Generic[T]):
     item: T
     number: int
     failures: int = 0
@@ -46,11 +46,15 @@ class WorkQueue(Generic[K, T]):
     """Run `run()` as a task. An item that equals one still waiting for the same key is not added again."""
 
     def __init__(
-        self, name: str, handle: Callable[[K, T], Awaitable[None]], metrics: Metrics, pace: Pace
+        self,
+        name: str,
+        handle: Callable[[K, T], Awaitable[None]],
+        metrics: ControllerMetrics,
+        limits: QueueLimits,
     ) -> None:
         self.added = 0  # items so far; see `finished_through`
-        self._name, self._handle, self._metrics, self._pace = name, handle, metrics, pace
-        self._entries: dict[K, deque[_Entry[T]]] = {}
+        self._name, self._handle, self._metrics, self._limits = name, handle, metrics, limits
+        self._entries: dict[K, deque[_QueuedItem[T]]] = {}
         self._ready: asyncio.Queue[K] = asyncio.Queue()
         self._pauses: dict[K, asyncio.TimerHandle] = {}
         self._size = 0
@@ -64,7 +68,7 @@ class WorkQueue(Generic[K, T]):
 
     @property
     def has_room(self) -> bool:
-        return self._size < self._pace.limit
+        return self._size < self._limits.limit
 
     @property
     def is_working(self) -> bool:
@@ -75,7 +79,7 @@ class WorkQueue(Generic[K, T]):
         return list(self._entries)
 
     def count(self, wanted: Callable[[T], object], patience: int) -> int:
-        """How many such items are left, but for those that have failed `patience` times."""
+        """Count the wanted items that are left, except those that have failed `patience` times."""
         entries = (entry for entries in self._entries.values() for entry in entries)
         return sum(entry.failures < patience and bool(wanted(entry.item)) for entry in entries)
 
@@ -84,7 +88,7 @@ class WorkQueue(Generic[K, T]):
         return all(entry.number > count for entries in self._entries.values() for entry in entries)
 
     async def put(self, key: K, item: T) -> None:
-        """Wait for room, which slows the producer to the workers' pace. Not for the workers themselves."""
+        """Add the item once there is room. A worker must not call this, or it may wait for itself."""
         await self.wait_for_room()
         self._add(key, item)
 
@@ -104,7 +108,7 @@ class WorkQueue(Generic[K, T]):
         self._metrics.depth.labels(self._name).set_function(self.__len__)
         try:
             async with asyncio.TaskGroup() as workers:
-                for _ in range(self._pace.workers):
+                for _ in range(self._limits.workers):
                     workers.create_task(self._work())
         finally:
             self._metrics.depth.remove(self._name)
@@ -121,7 +125,7 @@ class WorkQueue(Generic[K, T]):
         if not any(entry.item == item and not entry.running for entry in entries):
             self.added += 1
             self._size += 1
-            entries.append(_Entry(item, self.added))
+            entries.append(_QueuedItem(item, self.added))
 
     def _resume(self, key: K) -> None:
         self._pauses.pop(key).cancel()
@@ -134,8 +138,8 @@ class WorkQueue(Generic[K, T]):
             entry = entries[0]
             done = await self._attempt(key, entry)
             entries.popleft()
-            # Work that keeps failing gives way when it would keep new work out.
-            attempts = self._pace.attempts if self.has_room else self._pace.attempts_when_full
+            # In a full queue, failing work is dropped sooner, to make room for new work.
+            attempts = self._limits.attempts if self.has_room else self._limits.attempts_when_full
             if done or entry.failures >= attempts:
                 self._count("done" if done else "dropped")
                 self._size -= 1
@@ -146,7 +150,7 @@ class WorkQueue(Generic[K, T]):
             self._schedule(key, entries)
             await asyncio.sleep(0)
 
-    async def _attempt(self, key: K, entry: _Entry[T]) -> bool:
+    async def _attempt(self, key: K, entry: _QueuedItem[T]) -> bool:
         entry.running = True
         try:
             await self._handle(key, entry.item)
@@ -161,11 +165,11 @@ class WorkQueue(Generic[K, T]):
         entry.failures += 1
         return False
 
-    def _schedule(self, key: K, entries: deque[_Entry[T]]) -> None:
+    def _schedule(self, key: K, entries: deque[_QueuedItem[T]]) -> None:
         if not entries:
             del self._entries[key]
         elif failures := min(entry.failures for entry in entries):
-            pause = min(self._pace.first_pause * 2 ** min(failures - 1, 30), self._pace.longest_pause)
+            pause = min(self._limits.first_pause * 2 ** min(failures - 1, 30), self._limits.longest_pause)
             loop = asyncio.get_running_loop()
             self._pauses[key] = loop.call_later(pause * random.uniform(0.8, 1), self._resume, key)
         else:

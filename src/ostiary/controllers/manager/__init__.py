@@ -1,0 +1,1 @@
+"""What every task of the controller is given: clients, policies, work queues and metrics."""

@@ -1,0 +1,1 @@
+"""Changes the stored objects that mutate-existing rules name."""

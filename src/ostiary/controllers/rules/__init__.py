@@ -1,0 +1,1 @@
+"""Generate and mutate-existing rules: their names, their triggers, and the rights that they need."""

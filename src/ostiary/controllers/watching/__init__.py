@@ -1,0 +1,1 @@
+"""Tells how objects in the cluster change, and who or what changed them."""
