@@ -5,7 +5,7 @@ BIN := .venv/bin
 # With no byte code on disk, every process that a test or a benchmark starts compiles its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help run test lint bench scenarios differential local-cluster dashboard fuzz tools pins
+.PHONY: help run test lint bench scenarios differential local-cluster dashboard fuzz tools pins cel-tables
 
 help: ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/  make \1\t\2/p' Makefile | expand -t 24
@@ -46,6 +46,9 @@ tools: ## install the real programs that tests and benchmarks use
 pins: .venv/.development ## resolve requirements-dev.txt anew
 	$(BIN)/uv pip compile -q --upgrade --all-extras --group dev --no-header --no-annotate \
 		--python $(BIN)/python -o requirements-dev.txt pyproject.toml
+
+cel-tables: .venv/.development ## rebuild the CEL parser's tables from the grammar
+	$(BIN)/python -m tests.support.cel_grammar
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

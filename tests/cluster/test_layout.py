@@ -35,7 +35,7 @@ from ostiary.ir.summary import Phase, PolicySummary, RuleSummary
 from ostiary.kube.discovery import Served
 from ostiary.model.kinds import ApiResource, resource_of
 from ostiary.model.request import Route, request_for
-from ostiary.model.result import Action, PolicyRef, Wording
+from ostiary.model.result import Action, PolicyRef
 from ostiary.model.selectors import Requirement, Selector
 
 KINDS = [("v1", "Pod"), ("apps/v1", "Deployment"), ("v1", "Node"), ("v1", "Namespace")]
@@ -54,16 +54,12 @@ NAME = "kubernetes.io/metadata.name"
 PODS = Kind("", "v1", "Pod")
 
 
-def policy(name, match, namespace="", phase=Phase.VALIDATE, wording=Wording.POLICY, **webhook):
-    ref = PolicyRef(
-        group="kyverno.io" if wording is Wording.RULES else "policies.kyverno.io",
-        kind="Policy",
-        namespace=namespace,
-        name=name,
-    )
+def policy(name, match, namespace="", phase=Phase.VALIDATE, classic=False, **webhook):
+    ref = PolicyRef("Policy", name, namespace, "kyverno.io" if classic else "policies.kyverno.io")
+    webhook |= {"early": classic, "optional": not classic}
     match = confined(ref, AllOf((match, Operations(("CREATE",)))))
     rules = (RuleSummary("", "", (phase,), match, Action.DENY),)
-    return PolicySummary(ref, rules, wording, True, Triggers(), Webhook(**webhook), {}, (), "")
+    return PolicySummary(ref, rules, True, Triggers(), Webhook(**webhook), {}, (), "")
 
 
 def selection_of(entry):
@@ -237,7 +233,7 @@ def test_events_are_converted_between_their_groups(asked):
 def test_mutations_are_parted_only_around_one_that_runs_once():
     either = AnyOf((PODS, Kind("apps", "v1", "Deployment")))
     policies = [
-        policy("classic", either, phase=Phase.MUTATE, wording=Wording.RULES),
+        policy("classic", either, phase=Phase.MUTATE, classic=True),
         policy("once", PODS, phase=Phase.MUTATE, once=True),
         policy("again", either, phase=Phase.MUTATE),
     ]
@@ -272,9 +268,7 @@ def conditions(number):
     [
         pytest.param(lambda at: policy(f"p{at}", PODS, match_conditions=conditions(at)), id="conditions"),
         pytest.param(
-            lambda at: policy(
-                f"p{at}", PODS, wording=Wording.RULES, match_conditions=conditions(at), guarded=True
-            ),
+            lambda at: policy(f"p{at}", PODS, classic=True, match_conditions=conditions(at), guarded=True),
             id="classic conditions",
         ),
         pytest.param(lambda at: policy("p", PODS, f"tenant-{at}"), id="tenants"),
@@ -299,10 +293,9 @@ def test_thousands_of_policies_fit_in_a_few_webhooks(make):
 
 def test_policies_that_only_the_api_server_can_select_leave_room_for_the_others():
     greedy = [
-        policy("p", PODS, f"t{at}", wording=Wording.RULES, match_conditions=conditions(at))
-        for at in range(2000)
+        policy("p", PODS, f"t{at}", classic=True, match_conditions=conditions(at)) for at in range(2000)
     ]
-    admins = policy("z", PODS, wording=Wording.RULES, match_conditions=conditions(0))
+    admins = policy("z", PODS, classic=True, match_conditions=conditions(0))
     entries, own, left_out = resource_webhooks(PLAN, "validate", [*greedy, admins, policy("plain", PODS)])
     assert admins in own
     assert len(own) + len(left_out) == 2001

@@ -5,7 +5,7 @@ import copy
 import pytest
 
 from ostiary.cluster.enforced import Loaded
-from ostiary.cluster.policy_check.relaxing import only_relaxes
+from ostiary.cluster.policy_check.webhook import only_relaxes
 from ostiary.dialects.compiler import broken_policy, compile_unit
 from ostiary.dialects.units import sort_documents
 from ostiary.documents.document import Document

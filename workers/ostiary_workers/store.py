@@ -8,7 +8,6 @@ from collections.abc import Iterable
 import msgspec
 from msgspec import Struct
 
-from ostiary.dialects.classic.webhook_conditions import guarded
 from ostiary.dialects.compiler import broken_policy, compile_unit, with_rights
 from ostiary.dialects.units import Unit
 from ostiary.engine.active_rule import ActiveRule
@@ -154,7 +153,7 @@ class Store:
             self._watchdog.compiling = unit
             if not refusal:
                 compiled = compile_unit(unit)
-                return with_rights(unit, guarded(compiled)) if isinstance(compiled, Policy) else compiled
+                return with_rights(unit, compiled) if isinstance(compiled, Policy) else compiled
         except InputError:
             raise
         except BudgetExceeded as error:

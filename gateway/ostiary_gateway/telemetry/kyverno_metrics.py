@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from prometheus_client.core import Metric
 
+from ostiary.dialects.traits import METRIC_FAMILIES, metric_family_of
 from ostiary.ir.summary import PolicySummary, RuleSummary
 from ostiary.model.result import Action
 from ostiary_gateway.telemetry.counts import UNEVALUATED, select
@@ -21,11 +22,6 @@ _RULE_TYPES = {
     "MutateExisting": "mutate",
     "Generate": "generate",
     "VerifyImages": "imageVerify",
-}
-_CEL_FAMILIES = {
-    "ValidatingPolicy": "validating",
-    "MutatingPolicy": "mutating",
-    "ImageValidatingPolicy": "image_validating",
 }
 _CAUSE = "admission_request"
 
@@ -71,7 +67,7 @@ def _results(reading: Reading) -> Iterator[Metric]:
         if policy is None or rule is None:
             continue
         about = (kind, operation.lower())
-        if family := _CEL_FAMILIES.get(policy_kind.removeprefix("Namespaced")):
+        if family := metric_family_of(policy.ref):
             values = tuple(_policy_labels(policy, family).values())
             rows[family].append(((*values, *about, _CAUSE, result, at), count))
         else:
@@ -79,7 +75,7 @@ def _results(reading: Reading) -> Iterator[Metric]:
     names = (*_CLASSIC, *_RESOURCE, "rule_name", "rule_type", "rule_result", "rule_execution_cause")
     yield counter("kyverno_policy_results", "Results of rules.", names, events(rows[""]))
     yield histogram("kyverno_policy_execution_duration_seconds", "Latency of rules.", names, rows[""])
-    for family in _CEL_FAMILIES.values():
+    for family in METRIC_FAMILIES.values():
         own, found = (*_policy_names(family), *_RESOURCE, "execution_cause", "result"), rows[family]
         yield counter(f"kyverno_{family}_policy_results", "Results of policies.", own, events(found))
         yield histogram(

@@ -10,7 +10,6 @@ import msgspec
 
 from ostiary.cli.flags.parser import FlagParser
 from ostiary.cli.flags.values import at_least
-from ostiary.dialects.classic.webhook_conditions import guarded
 from ostiary.engine.snapshot import Snapshot
 from ostiary.facts.files import FileFacts
 from ostiary.ir.selection import selects
@@ -60,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
     loaded = load_policies(files.documents, warn, unless_matching_nothing(warn, _stop))
     if not loaded.policies:
         raise InputError("holds no policy", Origin(", ".join(arguments.policies)))
-    snapshot = Snapshot(map(guarded, loaded.policies), loaded.exceptions).for_admission()
+    snapshot = Snapshot(loaded.policies, loaded.exceptions).for_admission()
     paths: dict[tuple[str, Route], set[str]] = {}
     for entry in _with_progress(segments, "Reading"):
         webhook, selection = split_path(entry.path)

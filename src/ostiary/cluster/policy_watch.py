@@ -9,7 +9,8 @@ import orjson
 
 from ostiary.cluster.settings import SettingsWatch
 from ostiary.dialects.exception_namespaces import counts_from
-from ostiary.dialects.units import CONSTRAINTS_GROUP, DIALECTS, NATIVE_GROUP, Unit, is_policy, sort_documents
+from ostiary.dialects.traits import is_enforced_crd
+from ostiary.dialects.units import Unit, is_policy, sort_documents
 from ostiary.documents.document import Document
 from ostiary.kube.client import Client
 from ostiary.kube.mirror import Key, Mirror, key_of
@@ -17,26 +18,18 @@ from ostiary.kube.resources import CRDS
 from ostiary.kube.watch import Backoff, Selection
 from ostiary.model import wildcard
 from ostiary.model.errors import OstiaryError
-from ostiary.model.kinds import ApiResource, guess_plural
+from ostiary.model.kinds import ApiResource
 from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json, JsonObject, dig
 
 log = logging.getLogger(__name__)
 
-# Native policies are left out: the API server enforces them.
-WATCHED_GROUPS = DIALECTS.keys() - {NATIVE_GROUP}
 ENTRIES_CRD = "globalcontextentries.kyverno.io"
 _KEPT_LEVELS = 128  # More than a spec may have, so one that was cut does not compile.
 
 
-def is_watched(crd_name: str) -> bool:
-    plural, _, group = crd_name.partition(".")
-    if group not in WATCHED_GROUPS:
-        return False
-    kinds = DIALECTS[group][1]
-    # Gatekeeper's mutators have no plural of their own.
-    plurals = (*map(guess_plural, kinds), *map(str.lower, kinds))
-    return crd_name == ENTRIES_CRD or group == CONSTRAINTS_GROUP or plural in plurals
+def is_watched(crd_name: str, gatekeeper: bool = True) -> bool:
+    return crd_name == ENTRIES_CRD or is_enforced_crd(crd_name, gatekeeper=gatekeeper)
 
 
 def is_left(ref: PolicyRef, excluded_policies: Iterable[str]) -> bool:
@@ -97,9 +90,7 @@ class PolicyWatch:
 
     def counts(self, unit: Unit) -> bool:
         """A constraint outlives its template for a moment, and must not then deny all that it matches."""
-        if unit.document.group == CONSTRAINTS_GROUP:
-            return bool(unit.companions)
-        return counts_from(unit, self._exception_namespaces)
+        return not unit.lacks_template and counts_from(unit, self._exception_namespaces)
 
     def leaves(self, ref: PolicyRef) -> bool:
         """Tell whether the settings leave this policy to another engine."""
@@ -141,8 +132,7 @@ class PolicyWatch:
     def _definition_changed(self, old: JsonObject | None, new: JsonObject | None) -> None:
         name = dig(new or old, "metadata", "name")
         self._tell("kinds")
-        wanted = is_watched(name) and (self._gatekeeper or not name.endswith(".gatekeeper.sh"))
-        if not wanted or (old and new and _revision(old) == _revision(new)):
+        if not is_watched(name, self._gatekeeper) or (old and new and _revision(old) == _revision(new)):
             return
         kind = self._kinds.setdefault(name, _Kind())
         if kind.task:

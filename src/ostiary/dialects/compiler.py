@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ostiary.dialects.units import DIALECTS, Unit, sort_documents
+from ostiary.dialects.traits import traits_of
+from ostiary.dialects.units import Unit, dialect_of, sort_documents
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
 from ostiary.documents.yaml_reader import MAX_DEPTH, is_too_deep
@@ -16,7 +17,7 @@ from ostiary.ir.match import EVERYTHING, AllOf, AnyOf, Kind, Match, Names, NewOr
 from ostiary.ir.policy import Policy, PolicyException, Rule
 from ostiary.ir.rights import ANY, Right
 from ostiary.model.errors import InputError
-from ostiary.model.result import Action, Wording
+from ostiary.model.result import Wording
 from ostiary.model.secret_values import text_of
 from ostiary.model.values import dig
 
@@ -24,15 +25,6 @@ MAX_RULES = 1000
 MAX_MATCHED_RESOURCES = 50_000
 MAX_POLICY_BYTES = 2 * 1024 * 1024  # above what etcd stores by default
 _RULE_LISTS = ("rules", "validations", "mutations", "variables", "generate", "conditions")
-
-
-class Outline(Struct, frozen=True):
-    """What a policy is about and how strict it is, read without compiling its expressions."""
-
-    match: Match
-    actions: Action
-    fail_closed: bool
-    wording: Wording
 
 
 class Dialect(Protocol):
@@ -63,7 +55,7 @@ def compile_unit(unit: Unit) -> Policy | PolicyException:
                 f"lists over {MAX_MATCHED_RESOURCES:,} combinations of group, version and resource; use *"
             )
             raise InputError(problem, unit.document.origin("spec"))
-        return replace(compiled, text=_text_of(unit))
+        return _placed(replace(compiled, text=_text_of(unit)))
     return compiled
 
 
@@ -93,14 +85,16 @@ def broken_policy(unit: Unit, error: InputError, *, compiles: bool = True) -> Po
     )
     rules = () if _is_too_broad(rules) else rules
     origin, text = unit.document.origin(), _text_of(unit) if compiles else ""
-    return replace(policy, ref=unit.ref, rules=rules, load_error=str(error), origin=origin, text=text)
+    return _placed(
+        replace(policy, ref=unit.ref, rules=rules, load_error=str(error), origin=origin, text=text)
+    )
 
 
 def with_rights(unit: Unit, policy: Policy) -> Policy:
     """Note on a namespaced policy all that it has Ostiary do or read."""
     if not unit.ref.namespace:
         return policy
-    dialect = import_module(f"ostiary.dialects.{DIALECTS[unit.document.group][0]}.rights")
+    dialect = import_module(f"ostiary.dialects.{dialect_of(unit.ref)}.rights")
     try:
         rights = tuple(dict.fromkeys(dialect.rights_of(policy, Field.root(unit.document))))
     except (InputError, RecursionError):  # What cannot be read may be anything.
@@ -116,6 +110,12 @@ def compile_documents(documents: Iterable[Document]) -> PolicySet:
     exceptions = [item for item in compiled if isinstance(item, PolicyException)]
     warnings = [f"{each.origin}: {warning}" for each in compiled for warning in each.warnings]
     return PolicySet(policies, exceptions, found.objects, found.warnings + warnings)
+
+
+def _placed(policy: Policy) -> Policy:
+    """Give a policy its dialect's place among the others."""
+    traits = traits_of(policy.ref)
+    return replace(policy, rank=traits.rank, webhook=replace(policy.webhook, early=traits.edits_early))
 
 
 def _text_of(unit: Unit) -> str:
@@ -167,4 +167,4 @@ def _breadth(match: Match) -> int:
 
 
 def _dialect(unit: Unit) -> Dialect:
-    return cast(Dialect, import_module(f"ostiary.dialects.{DIALECTS[unit.document.group][0]}.entry"))
+    return cast(Dialect, import_module(f"ostiary.dialects.{dialect_of(unit.ref)}.entry"))

@@ -16,6 +16,8 @@ from ostiary.model.values import Json, dig
 
 NATIVE_GROUP = "admissionregistration.k8s.io"
 CONSTRAINTS_GROUP = "constraints.gatekeeper.sh"
+TEMPLATES_GROUP, TEMPLATE_KIND = "templates.gatekeeper.sh", "ConstraintTemplate"
+EXCEPTION_KIND = "PolicyException"
 _CEL_KINDS = (
     "ValidatingPolicy",
     "MutatingPolicy",
@@ -28,20 +30,20 @@ _CEL_KINDS = (
 DIALECTS: dict[str, tuple[str, tuple[str, ...]]] = {
     "kyverno.io": (
         "classic",
-        ("ClusterPolicy", "Policy", "ClusterCleanupPolicy", "CleanupPolicy", "PolicyException"),
+        ("ClusterPolicy", "Policy", "ClusterCleanupPolicy", "CleanupPolicy", EXCEPTION_KIND),
     ),
     "policies.kyverno.io": (
         "policies",
-        (*_CEL_KINDS, *(f"Namespaced{kind}" for kind in _CEL_KINDS), "PolicyException"),
+        (*_CEL_KINDS, *(f"Namespaced{kind}" for kind in _CEL_KINDS), EXCEPTION_KIND),
     ),
     NATIVE_GROUP: ("native", ("ValidatingAdmissionPolicy", "MutatingAdmissionPolicy")),
-    "templates.gatekeeper.sh": ("gatekeeper", ("ConstraintTemplate",)),
+    TEMPLATES_GROUP: ("gatekeeper", (TEMPLATE_KIND,)),
     CONSTRAINTS_GROUP: ("gatekeeper", ()),  # Each template defines a kind.
     "mutations.gatekeeper.sh": ("gatekeeper", ("Assign", "AssignMetadata", "ModifySet", "AssignImage")),
     "expansion.gatekeeper.sh": ("gatekeeper", ("ExpansionTemplate",)),
     "externaldata.gatekeeper.sh": ("gatekeeper", ("Provider",)),
 }
-_BINDINGS = ("ValidatingAdmissionPolicyBinding", "MutatingAdmissionPolicyBinding")
+BINDINGS = ("ValidatingAdmissionPolicyBinding", "MutatingAdmissionPolicyBinding")
 # How the other kinds of those groups end. Some suites put their files in Kyverno's group.
 _NOT_POLICIES = ("WebhookConfiguration", "ContextEntry", "Request", "Report", "Test", "Values", "UserInfo")
 
@@ -54,14 +56,18 @@ class Unit(Struct, frozen=True):
 
     @property
     def is_exception(self) -> bool:
-        return self.document.kind == "PolicyException"
+        return self.document.kind == EXCEPTION_KIND
+
+    @property
+    def lacks_template(self) -> bool:
+        return self.document.group == CONSTRAINTS_GROUP and not self.companions
 
     @property
     def ref(self) -> PolicyRef:
         document = self.document
         kind = document.kind
         namespaced = document.group.endswith("kyverno.io") and (
-            kind in ("Policy", "CleanupPolicy", "PolicyException") or kind.startswith("Namespaced")
+            kind in ("Policy", "CleanupPolicy", EXCEPTION_KIND) or kind.startswith("Namespaced")
         )
         namespace = (document.namespace or "default") if namespaced else ""
         return PolicyRef(kind, document.name, namespace, document.group)
@@ -85,7 +91,7 @@ def sort_documents(documents: Iterable[Document]) -> Sorted:
     objects = []
     warnings: list[str] = []
     for document in documents:
-        if document.group == NATIVE_GROUP and document.kind in _BINDINGS:
+        if document.group == NATIVE_GROUP and document.kind in BINDINGS:
             policy_name = str(dig(document.body, "spec", "policyName"))
             bindings.setdefault((document.kind.removesuffix("Binding"), policy_name), []).append(document)
         elif is_policy(document):
@@ -97,7 +103,7 @@ def sort_documents(documents: Iterable[Document]) -> Sorted:
     templates = {
         str(dig(document.body, "spec", "crd", "spec", "names", "kind")): document
         for document in primaries
-        if document.kind == "ConstraintTemplate"
+        if document.kind == TEMPLATE_KIND
     }
     units = []
     for document in primaries:
@@ -116,22 +122,31 @@ def sort_documents(documents: Iterable[Document]) -> Sorted:
     return Sorted(units, objects, warnings)
 
 
+def dialect_of(ref: PolicyRef) -> str:
+    return DIALECTS[ref.group][0]
+
+
 def is_policy(document: Document) -> bool:
     """Tell whether a dialect compiles this document."""
     return document.group == CONSTRAINTS_GROUP or document.kind in DIALECTS.get(document.group, ("", ()))[1]
 
 
+def is_setting(document: Document) -> bool:
+    """Tell whether this document steers policies and compiles to nothing. `sort_documents` checks it."""
+    return document.group in (CONFIG_GROUP, SYNC_SET_GROUP)
+
+
 def configures_policies(document: Document) -> bool:
-    """Tell whether this is a policy or an exception, a binding, or one of Gatekeeper's settings."""
-    is_binding = document.group == NATIVE_GROUP and document.kind in _BINDINGS
-    return is_policy(document) or is_binding or document.group in (CONFIG_GROUP, SYNC_SET_GROUP)
+    """Tell whether this is a policy or an exception, a binding, or a setting."""
+    is_binding = document.group == NATIVE_GROUP and document.kind in BINDINGS
+    return is_policy(document) or is_binding or is_setting(document)
 
 
 def _refuse_near_miss(document: Document) -> None:
     """A policy with a misspelt kind or apiVersion must not pass for an ordinary object."""
     group, kind = document.group, document.kind
     if group in DIALECTS and not kind.endswith(_NOT_POLICIES):
-        hint = suggest(kind, (*DIALECTS[group][1], *_BINDINGS))
+        hint = suggest(kind, (*DIALECTS[group][1], *BINDINGS))
         raise InputError(f'{group} has no kind "{kind}"{hint}', document.origin("kind"))
     for home, (_, kinds) in DIALECTS.items():
         if kind in kinds and (not group or suggest(group, [home])) and dig(document.body, "spec") is not None:

@@ -17,15 +17,13 @@ from ostiary.ir.policy import Policy, PolicyException, Rule
 from ostiary.ir.routing import narrow
 from ostiary.ir.summary import Phase, phases_of
 from ostiary.model.request import Route
-from ostiary.model.result import PolicyRef, Wording
+from ostiary.model.result import PolicyRef
 
 _MAX_ROUTES = 4096
-# The order in which Kyverno runs the policy families, which matters for mutations.
-_FAMILY_ORDER = (Wording.RULES, Wording.BINDING, Wording.POLICY, Wording.MUTATION, Wording.CONSTRAINT)
 
 
 class Snapshot:
-    """Policies run by family, cluster-wide ones first, then by kind and name; or as given, with `keep_order`."""
+    """Policies run by rank, cluster-wide ones first, then by kind and name; or as given, with `keep_order`."""
 
     def __init__(
         self,
@@ -119,4 +117,4 @@ class Snapshot:
 
 
 def _position(policy: Policy) -> tuple[int, str, str, str]:
-    return _FAMILY_ORDER.index(policy.wording), policy.ref.namespace, policy.ref.kind, policy.ref.name
+    return policy.rank, policy.ref.namespace, policy.ref.kind, policy.ref.name

@@ -44,7 +44,9 @@ class Webhook(Struct, frozen=True):
 
     timeout_seconds: int | None = None
     match_conditions: tuple[tuple[str, str], ...] = ()  # name and CEL, for the API server to evaluate
-    guarded: bool = False  # a classic policy whose rules test those conditions too
+    guarded: bool = False  # its rules test those conditions too
+    optional: bool = False  # and they only ever spare calls, so the policy may share any webhook
+    early: bool = False  # its edits come before those that run only once
     once: bool = False  # its mutations must not run again when the API server reinvokes webhooks
 
 
@@ -64,6 +66,7 @@ class Policy(Struct, frozen=True):
     origin: Origin = Origin()
     text: str = ""  # every key and string that its author wrote, which redaction leaves alone
     rights: tuple[Right, ...] = ()  # set where a namespaced policy is compiled for serving
+    rank: int = 0  # policies of a lower rank run first
 
 
 class Exempted(Struct, frozen=True):

@@ -21,7 +21,7 @@ from ostiary.ir.policy import Policy
 from ostiary.ir.routing import may_match
 from ostiary.ir.summary import Phase, PolicySummary, phases_of
 from ostiary.model.request import Route
-from ostiary.model.result import PolicyRef, Wording
+from ostiary.model.result import PolicyRef
 
 AnyPolicy: TypeAlias = Policy | PolicySummary
 
@@ -36,7 +36,7 @@ class Folding(StrEnum):
     """Which policies with webhook match conditions a shared path runs, besides those with none."""
 
     NONE = ""
-    CEL = "all"  # those of policies.kyverno.io
+    OPTIONAL = "all"  # those whose conditions only spare calls
     EVERY = "every"  # all whose conditions the engine tests
 
 
@@ -116,7 +116,7 @@ def selects(selection: str, policy: AnyPolicy) -> bool:
 def is_folded(policy: AnyPolicy, folding: Folding) -> bool:
     if not policy.webhook.match_conditions:
         return True
-    if policy.ref.group == "policies.kyverno.io":
+    if policy.webhook.optional:
         return folding is not Folding.NONE
     return folding is Folding.EVERY and policy.webhook.guarded
 
@@ -128,8 +128,8 @@ def is_in_stage(policy: AnyPolicy, stage: Stage) -> bool:
         return policy.webhook.once and stage is Stage.ONCE
     if stage is Stage.AGAIN:
         return True
-    # As in the engine, classic edits come first, and images are pinned last.
-    edits = policy.wording is Wording.RULES and any(phases == (Phase.MUTATE,) for phases, _ in _rules(policy))
+    # As in the engine, early edits come first, and images are pinned last.
+    edits = policy.webhook.early and any(phases == (Phase.MUTATE,) for phases, _ in _rules(policy))
     return edits == (stage is Stage.BEFORE)
 
 

@@ -18,7 +18,8 @@ from ostiary.ir.match import Match
 from ostiary.ir.policy import Policy, Rule, Triggers, Webhook
 from ostiary.ir.rights import Right
 from ostiary.ir.routing import confined
-from ostiary.model.result import Action, PolicyRef, Wording
+from ostiary.model.phrases import PHRASES
+from ostiary.model.result import Action, PolicyRef
 from ostiary.model.values import JsonObject
 
 
@@ -48,7 +49,6 @@ class RuleSummary(Struct, frozen=True):
 class PolicySummary(Struct, frozen=True):
     ref: PolicyRef
     rules: tuple[RuleSummary, ...]
-    wording: Wording
     fail_closed: bool
     triggers: Triggers
     webhook: Webhook
@@ -62,7 +62,6 @@ def summarize(policy: Policy) -> PolicySummary:
     return PolicySummary(
         policy.ref,
         tuple(_summarize_rule(policy, rule) for rule in policy.rules),
-        policy.wording,
         policy.fail_closed,
         policy.triggers,
         policy.webhook,
@@ -99,7 +98,7 @@ def is_only_audited(policy: Policy, rule: Rule) -> bool:
         isinstance(effect, Validate)
         and effect.actions is Action.AUDIT
         and not (effect.overrides or rule.audit_annotations or policy.first_rule_only)
-        and policy.wording is not Wording.BINDING  # whose failures go to the API server's audit log
+        and not PHRASES[policy.wording].logs_audits
     )
 
 

@@ -7,7 +7,7 @@ from hashlib import blake2b
 from msgspec import Struct
 
 from ostiary.model.nesting import dump_json
-from ostiary.model.values import Json, JsonObject, dig
+from ostiary.model.values import JsonObject, dig
 
 _MEANINGFUL = ("uid", "labels", "annotations", "finalizers", "ownerReferences")
 
@@ -35,11 +35,6 @@ def uid_of(body: JsonObject) -> str:
 
 def labels_of(body: JsonObject) -> dict[str, str]:
     return dig(body, "metadata", "labels") or {}
-
-
-def objects_in(listed: Json) -> list[JsonObject]:
-    """What should be a list of objects. Nothing checks a status, so it may be anything."""
-    return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
 
 
 def is_leaving(body: JsonObject) -> bool:

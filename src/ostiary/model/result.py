@@ -25,13 +25,13 @@ class Action(IntFlag):
 
 
 class Wording(StrEnum):
-    """The form of denial and warning text that a policy's users expect."""
+    """The form of denial and warning text that a policy's users expect; `phrases` has each one's words."""
 
-    RULES = "rules"  # resource Pod/a/b was blocked due to the following policies
-    POLICY = "policy"  # Policy <name> failed: <message>
-    MUTATION = "mutation"  # Resource: <namespace>/<name>, Kind: <Kind>, Errors: [...]
-    BINDING = "binding"  # <Kind> '<policy>' with binding '<binding>' denied request: <message>
-    CONSTRAINT = "constraint"  # [<name>] <message>
+    RULES = "rules"
+    POLICY = "policy"
+    MUTATION = "mutation"
+    BINDING = "binding"
+    CONSTRAINT = "constraint"
 
 
 class PolicyRef(Struct, frozen=True, array_like=True, order=True):

@@ -15,6 +15,11 @@ def dig(value: Json, *keys: str) -> Json:
     return value
 
 
+def objects_in(listed: Json) -> list[JsonObject]:
+    """What should be a list of objects. Nothing checks a status, so it may be anything."""
+    return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+
+
 def equal(left: Json, right: Json) -> bool:
     """Compare as JSON does; to Python, `True == 1`."""
     if left is right:

@@ -1,17 +1,15 @@
 """A result as a policy report shows it, in Kyverno's shape."""
 
 from collections.abc import Iterable
-from typing import TypeAlias
 
 from msgspec import Struct
 
-from ostiary.dialects.units import DIALECTS
+from ostiary.dialects.reports import Author, reported_author, reported_rule, source_of
 from ostiary.ir.policy import Policy
-from ostiary.model.result import PolicyRef, Result, Status
+from ostiary.model.result import Result, Status
 from ostiary.model.values import JsonObject
 
 SCAN, ADMISSION = "background scan", "admission review"
-CLASSIC, GATEKEEPER = "kyverno", "gatekeeper"
 RESULTS = ("pass", "fail", "warn", "error", "skip")
 VIOLATIONS = ("fail", "warn", "error")
 SEVERITIES = ("info", "low", "medium", "high", "critical")
@@ -19,9 +17,6 @@ SEVERITIES = ("info", "low", "medium", "high", "critical")
 _ANNOTATIONS = "policies.kyverno.io/"
 _LONGEST_MESSAGE = 4096
 _TEXTS = ("policy", "rule", "source", "result", "message", "category", "severity")
-
-# Whose result it is: the source, the policy and, where reports name rules, the rule.
-Author: TypeAlias = tuple[str, str, str]
 
 
 class Entry(Struct, frozen=True, order=True, weakref=True, cache_hash=True):
@@ -39,7 +34,7 @@ class Entry(Struct, frozen=True, order=True, weakref=True, cache_hash=True):
 
     @property
     def author(self) -> Author:
-        return self.source, self.policy, self.rule if self.source in (CLASSIC, GATEKEEPER) else ""
+        return reported_author(self.source, self.policy, self.rule)
 
     def get(self, name: str) -> str:
         return next((text for key, text in self.properties if key == name), "")
@@ -50,17 +45,6 @@ class Entry(Struct, frozen=True, order=True, weakref=True, cache_hash=True):
             "properties": dict(self.properties),
             "timestamp": {"seconds": int(now), "nanos": 0},
         }
-
-
-def source_of(ref: PolicyRef) -> str:
-    dialect, kind = DIALECTS[ref.group][0], ref.kind.removeprefix("Namespaced")
-    return {"classic": CLASSIC, "policies": f"Kyverno{kind}", "native": kind}.get(dialect, dialect)
-
-
-def author_of(ref: PolicyRef, rule: str) -> Author:
-    """Constraints of different kinds may share a name, so the kind stands for their rule."""
-    source = source_of(ref)
-    return source, ref.key, rule if source == CLASSIC else ref.kind if source == GATEKEEPER else ""
 
 
 def severity_of(policy: Policy) -> str:
@@ -74,20 +58,14 @@ def category_of(policy: Policy) -> str:
 
 
 def entry_of(policy: Policy, result: Result, process: str) -> Entry:
-    source, key, rule = author_of(policy.ref, result.rule)
-    properties = {"process": process, "exceptions": ",".join(ref.name for ref in result.exceptions)}
-    if source.endswith("AdmissionPolicy"):
-        properties["binding" if source.startswith("Validating") else "mapBinding"] = result.rule
-    elif source == "KyvernoGeneratingPolicy":
-        rule = policy.ref.name
-    elif result.exceptions and not rule:
-        rule = "exception"
+    rule, properties = reported_rule(policy.ref, result)
+    properties |= {"process": process, "exceptions": ",".join(ref.name for ref in result.exceptions)}
     status = Status.WARN if result.status is Status.FAIL and not policy.scored else result.status
     message = result.message
     return Entry(
-        key,
+        policy.ref.key,
         rule,
-        source,
+        source_of(policy.ref),
         status.value,
         message if len(message) <= _LONGEST_MESSAGE else message[: _LONGEST_MESSAGE - 1] + "…",
         category_of(policy),

@@ -4,12 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from ostiary.cluster.status.conditions import Standing, is_ready, policy_status
 from ostiary.controllers.cleanup import schedule
 from ostiary.controllers.generate.inventory import Inventory
 from ostiary.controllers.generate.labels import origin_labels
 from ostiary.controllers.generate.stamps import FORMAT, Stamp, StampSigner
 from ostiary.controllers.rules.keys import RuleKey
+from ostiary.dialects.status import Standing, is_ready, policy_status
 from ostiary.documents.document import Document
 from ostiary.kube.stored import address_of, fingerprint
 from ostiary.model.kinds import resource_of

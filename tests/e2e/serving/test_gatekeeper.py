@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ostiary.cluster.status.constraint_crds import constraint_crd
+from ostiary.dialects.defined_kinds import defined_crd
 from ostiary.documents.files import read_documents
 from tests.support.api_client import ApiError, wait_for
 from tests.support.cluster_cases import enforced, forbid_labels, pod, refusal, stored
@@ -123,4 +123,4 @@ def test_a_mutator_changes_a_pod(api, apply):
 def test_the_api_server_takes_the_crd_of_every_template_in_the_library(api):
     templates = read_documents(shared("corpus/gatekeeper-library").rglob("template.yaml"))
     assert len(templates) == 35
-    assert {each.name: text for each in templates if (text := refusal(api, constraint_crd(each)))} == {}
+    assert {each.name: text for each in templates if (text := refusal(api, defined_crd(each, {})))} == {}

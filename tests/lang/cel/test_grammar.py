@@ -3,18 +3,18 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from ostiary.lang.cel import grammar, tree
-from ostiary.lang.cel.parser import parse
+from ostiary.lang.cel import tree
+from ostiary.lang.cel.parser import TABLES, parse
+from tests.support.cel_grammar import build_tables
 
 
 def test_the_checked_in_tables_are_what_the_grammar_gives():
-    stored = json.loads(Path(grammar.__file__).with_name("tables.json").read_text(encoding="utf-8"))
-    built = grammar.build_tables()
-    assert stored == built, "run: python -m ostiary.lang.cel.grammar"
+    stored = json.loads(TABLES.read_text(encoding="utf-8"))
+    built = build_tables()
+    assert stored == built, "run: make cel-tables"
     assert list(stored["terminals"]) == list(built["terminals"])
 
 

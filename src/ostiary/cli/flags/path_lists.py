@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ostiary.cli.flags.parser import TypedFlag
-from ostiary.dialects.units import configures_policies
+from ostiary.dialects.units import EXCEPTION_KIND, configures_policies
 from ostiary.documents.document import Document
 from ostiary.documents.files import find_files, read_documents
 from ostiary.model.errors import InputError, UsageError
@@ -47,7 +47,7 @@ def gather_paths(flags: Sequence[TypedFlag], arguments: argparse.Namespace) -> N
 
 
 def _belongs_with_policies(document: Document, typed: TypedFlag, arguments: argparse.Namespace) -> bool:
-    if document.kind == "PolicyException" and "exception" in arguments:
+    if document.kind == EXCEPTION_KIND and "exception" in arguments:
         return bool(arguments.exceptions_within_policies) and typed.flag.name != "--exception"
     return configures_policies(document) or document.kind == "BenchTargets"
 

@@ -3,6 +3,7 @@
 import asyncio
 from typing import NamedTuple
 
+from ostiary.dialects.traits import TENANT_GROUPS
 from ostiary.ir.rights import ANY, Right
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
@@ -100,6 +101,6 @@ def _to_pass_rights_on(group: str, plural: str) -> list[_Question]:
         questions.append(_Question("escalate", _RBAC, "roles"))
     if group in (_RBAC, ANY) and plural in ("rolebindings", ANY):
         questions += [_Question("bind", _RBAC, "roles"), _Question("bind", _RBAC, "clusterroles")]
-    if group in ("kyverno.io", "policies.kyverno.io", ANY) and plural.endswith(("policies", ANY)):
+    if group in (*TENANT_GROUPS, ANY) and plural.endswith(("policies", ANY)):
         questions.append(_Question(ANY, ANY, ANY))
     return questions

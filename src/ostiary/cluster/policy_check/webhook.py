@@ -7,17 +7,20 @@ from typing import TypeAlias
 from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.installation import Installation
 from ostiary.cluster.policy_check.author_rights import author_problems
-from ostiary.cluster.policy_check.relaxing import only_relaxes
 from ostiary.cluster.policy_watch import PolicyWatch
-from ostiary.cluster.status.constraint_crds import TEMPLATE_KIND, apply_crd
+from ostiary.cluster.status.constraint_crds import apply_crd
 from ostiary.cluster.status.entries import ENTRY_KIND, entry_problems
 from ostiary.cluster.status.writer import Permissions
 from ostiary.cluster.webhooks.configuration import conditions_of
 from ostiary.cluster.webhooks.registration import refused_conditions
+from ostiary.dialects.defined_kinds import is_template, template_of
 from ostiary.dialects.exception_namespaces import idle_exception
-from ostiary.dialects.gatekeeper_settings import CONFIG_GROUP, SYNC_SET_GROUP, check_settings
-from ostiary.dialects.units import CONSTRAINTS_GROUP, Unit
+from ostiary.dialects.relaxing import adds_nothing
+from ostiary.dialects.traits import traits_of
+from ostiary.dialects.units import Unit, is_setting, sort_documents
+from ostiary.dialects.validity import check_validity, has_validity_rules
 from ostiary.documents.document import Document
+from ostiary.ir.relaxing import is_no_stricter
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
 from ostiary.kube.discovery import matching
@@ -67,8 +70,8 @@ class PolicyCheck:
     async def _judge(self, document: Document, old: JsonObject | None, author: JsonObject) -> _Findings:
         if document.kind == ENTRY_KIND:
             return entry_problems(document), []
-        if document.group in (CONFIG_GROUP, SYNC_SET_GROUP):
-            return [], check_settings(document)
+        if is_setting(document):
+            return [], sort_documents([document]).warnings
         unit = await self._unit_of(document)
         if any(self._policies.leaves(Unit(each).ref) for each in (document, *unit.companions)):
             return [], [f"Ostiary leaves {unit.ref} to another engine; see the setting excludePolicies"]
@@ -88,10 +91,10 @@ class PolicyCheck:
         unit, document = compiled.unit, compiled.unit.document
         if compiled.error:
             return [compiled.error], []
-        if document.kind == TEMPLATE_KIND:
+        if is_template(document):
             return await self._template_problems(document, old), []
         try:
-            warnings = await self._check_validity(unit, old) if document.group == "kyverno.io" else []
+            warnings = await self._check_validity(unit, old) if has_validity_rules(unit) else []
         except InputError as error:
             return [str(error)], []
         if not self._policies.counts(unit):
@@ -103,10 +106,11 @@ class PolicyCheck:
 
     async def _unit_of(self, document: Document) -> Unit:
         """A constraint's template is read afresh: it may have been applied a moment ago."""
-        if document.group != CONSTRAINTS_GROUP:
+        place = template_of(document)
+        if place is None:
             return Unit(document)
-        templates = await self._client.discovery.require("templates.gatekeeper.sh/*", TEMPLATE_KIND)
-        template = await self._client.get(templates, document.kind.lower())
+        group, kind, name = place
+        template = await self._client.get(await self._client.discovery.require(f"{group}/*", kind), name)
         return Unit(document, (Document(template),) if template else ())
 
     async def _template_problems(self, template: Document, old: JsonObject | None) -> list[str]:
@@ -114,15 +118,13 @@ class PolicyCheck:
             return [f"{template.origin('spec.crd')}: {refusal}"]
         # A constraint that no longer compiled would deny all that it matches.
         for each in self._policies.documents() if old else ():
-            if each.group == CONSTRAINTS_GROUP and each.kind.lower() == template.name:
+            if template_of(each) == (template.group, template.kind, template.name):
                 error = (await self._compile(Unit(each, (template,)))).error
                 if error and not (await self._compile(Unit(each, (Document(old),)))).error:
                     return [f"{template.origin()} would break a constraint; change that first: {error}"]
         return []
 
     async def _check_validity(self, unit: Unit, old: JsonObject | None) -> list[str]:
-        from ostiary.dialects.classic import validity
-
         await self._client.discovery.refresh()
         served = await self._client.discovery.served()
 
@@ -131,21 +133,26 @@ class PolicyCheck:
             found = matching(served, group if api_version else "*", version or "*", kind)
             return found[0].resource if found else None
 
-        return validity.check(unit, describe, Unit(Document(old)) if old else None)
+        return check_validity(unit, describe, Unit(Document(old)) if old else None)
 
     async def _cluster_problems(self, summary: PolicySummary, document: Document) -> list[str]:
         if conditions := conditions_of(summary):
             refusal = await refused_conditions(self._client, self._installation, conditions)
             if refusal:
                 return [f"{document.origin()}: {refusal}"]
-        # As in Kyverno, the other API's policies are accepted, and their status tells what is missing.
-        if document.group != "kyverno.io":
+        if not traits_of(summary.ref).needs_rights_first:  # Its status tells what is missing.
             return []
         for pause in _PERMISSION_PAUSES:
             if not await self._permissions(summary):
                 return []
             await asyncio.sleep(pause)
         return await self._permissions(summary)
+
+
+def only_relaxes(new: Loaded, old: Loaded) -> bool:
+    if new.summary is None or old.summary is None:
+        return False
+    return adds_nothing(new.unit, old.unit) and is_no_stricter(new.summary, old.summary)
 
 
 def _changes_nothing(new: JsonObject, old: JsonObject | None) -> bool:

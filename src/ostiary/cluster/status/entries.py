@@ -5,7 +5,7 @@ import time
 
 from ostiary.cluster.policy_watch import PolicyWatch
 from ostiary.cluster.reconcile import reconcile
-from ostiary.cluster.status.conditions import condition, timestamp
+from ostiary.dialects.status import condition, timestamp
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
 from ostiary.facts.global_entries import entry_query, project

@@ -1,13 +1,12 @@
-"""Checks that the controller may read the objects that a CEL policy would report on."""
+"""Checks that the controller may read the objects that a policy would report on."""
 
 import time
-from itertools import product
 
+from ostiary.dialects.status import resources_to_report_on
 from ostiary.documents.document import Document
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.access import may
 from ostiary.kube.client import Client
-from ostiary.model.values import dig
 
 _VERBS = ("get", "list", "watch")
 # Many policies match the same resources, and are rechecked together.
@@ -22,15 +21,11 @@ class ScanRights:
 
     async def problem(self, document: Document, summary: PolicySummary) -> str:
         """What is missing, in Kyverno's words. Wildcards and subresources ask for nothing."""
-        if not (self._user and document.kind.endswith("ValidatingPolicy") and summary.triggers.background):
+        if not (self._user and summary.triggers.background):
             return ""
         missing = [
             f"{verb} {group}/{version}, Resource={resource}: "
-            for rule in dig(document.body, "spec", "matchConstraints", "resourceRules") or ()
-            for group, version, resource in product(
-                *(rule.get(key) or () for key in ("apiGroups", "apiVersions", "resources"))
-            )
-            if "*" not in (group, resource) and "/" not in resource
+            for group, version, resource in resources_to_report_on(document)
             for verb in _VERBS
             if not await self._may(verb, group, resource, summary.ref.namespace)
         ]

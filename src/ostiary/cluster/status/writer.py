@@ -9,10 +9,11 @@ from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.policy_watch import PolicyWatch, is_same_version
 from ostiary.cluster.reconcile import reconcile
 from ostiary.cluster.replicas import Roster
-from ostiary.cluster.status.conditions import Standing, is_ready, policy_status
-from ostiary.cluster.status.constraint_crds import TEMPLATE_KIND, ConstraintCrds
+from ostiary.cluster.status.constraint_crds import ConstraintCrds
 from ostiary.cluster.status.scan_rights import ScanRights
 from ostiary.cluster.webhooks.registration import Registration
+from ostiary.dialects.defined_kinds import is_template
+from ostiary.dialects.status import Standing, is_ready, policy_status
 from ostiary.documents.document import Document
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
@@ -114,7 +115,7 @@ class StatusWriter:
             waiting = registration.problem or "waiting for the webhooks to be registered"
         elif behind or not roster.replicas:
             waiting = f"waiting for these replicas to enforce it: {', '.join(behind) or 'all'}"
-        elif document.kind == TEMPLATE_KIND:
+        elif is_template(document):
             waiting = self._crds.waiting_for(policy)
         if not waiting:
             self._waiting_since.pop(policy.revision, None)

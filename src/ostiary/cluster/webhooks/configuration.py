@@ -17,8 +17,7 @@ from ostiary.cluster.webhooks.label_sets import expressions
 from ostiary.cluster.webhooks.layout import Hook, lay_out
 from ostiary.cluster.webhooks.needs import Needs
 from ostiary.cluster.webhooks.proof_paths import with_proof
-from ostiary.dialects.gatekeeper_settings import CONFIG_GROUP, SYNC_SET_GROUP
-from ostiary.dialects.units import CONSTRAINTS_GROUP
+from ostiary.dialects.traits import checked_resources
 from ostiary.ir.routing import NAME_LABEL
 from ostiary.ir.selection import Stage, own_selection
 from ostiary.ir.summary import PolicySummary
@@ -70,13 +69,9 @@ def resource_webhooks(
 
 def policy_webhook(installation: Installation, kinds: Iterable[ApiResource], proof: str = "") -> JsonObject:
     """The webhook that refuses invalid policies. No cluster needs one written to start."""
-    # A constraint can follow its CRD sooner than we could register that.
-    resources = {(kind.group, kind.plural) for kind in kinds if kind.group != CONSTRAINTS_GROUP}
-    if any(group == "templates.gatekeeper.sh" for group, _ in resources):
-        resources |= {(group, "*") for group in (CONSTRAINTS_GROUP, CONFIG_GROUP, SYNC_SET_GROUP)}
     cells = [
         Cell(group, "*", plural, operation, frozenset((True, False)))
-        for group, plural in resources
+        for group, plural in checked_resources(kinds)
         for operation in ("CREATE", "UPDATE")
     ]
     return {

@@ -54,7 +54,7 @@ def lay_out(
     parted = [_fold_where_sent(coverage, alike) for alike in classes]
     own = [need for _, _, rest in parted for need in rest]
     if len(own) > _MOST_OWN or _fitting(coverage, own, size_of, _SHARE_BYTES, basic)[1]:
-        parted = [_fold_all(alike, Folding.CEL if basic else Folding.EVERY) for alike in classes]
+        parted = [_fold_all(alike, Folding.OPTIONAL if basic else Folding.EVERY) for alike in classes]
         kept = {need.policy.ref for _, _, rest in parted for need in rest}
         own = [need for need in conditional if need.policy.ref in kept]
     for detail in _DETAILS:
@@ -79,18 +79,20 @@ def _fold_where_sent(coverage: Coverage, needs: list[Need]) -> tuple[Folding, li
     """
     plain = [need for need in needs if is_folded(need.policy, Folding.NONE)]
     conditional = [need for need in needs if not is_folded(need.policy, Folding.NONE)]
-    foldable = {cell for need in conditional if is_folded(need.policy, Folding.CEL) for cell in need.cells}
+    foldable = {
+        cell for need in conditional if is_folded(need.policy, Folding.OPTIONAL) for cell in need.cells
+    }
     covered = coverage.covered(foldable, {cell for need in plain for cell in need.cells}) or set()
     shared, own = plain, []
     for need in conditional:
-        if not is_folded(need.policy, Folding.CEL):
+        if not is_folded(need.policy, Folding.OPTIONAL):
             own.append(need)
             continue
         if joining := [want for want in need.wants if want.destination or want.cell in covered]:
             shared.append(Need(need.policy, joining))
         if left := [want for want in need.wants if not (want.destination or want.cell in covered)]:
             own.append(Need(need.policy, left))
-    return Folding.CEL if covered else Folding.NONE, shared, own
+    return Folding.OPTIONAL if covered else Folding.NONE, shared, own
 
 
 def _fold_all(needs: list[Need], folding: Folding) -> tuple[Folding, list[Need], list[Need]]:
@@ -105,7 +107,7 @@ def _fitting(
     hooks, left_out = [], []
     for policy, wants in needs:
         # A policy that a shared path can run gets its converted requests there.
-        converts = basic or not is_folded(policy, Folding.CEL)
+        converts = basic or not is_folded(policy, Folding.OPTIONAL)
         plain = [want._replace(reach=want.reach._replace(patterns=None)) for want in wants]
         demand = _demands([Need(policy, plain)]).get(None, {})
         own = [Hook(None, [policy], *each, converts=converts) for each in divide(coverage, demand, 1)]
@@ -131,7 +133,7 @@ def _shared_hooks(
             if destination and basic:
                 continue
             if destination:
-                folded = Folding.CEL if folding is Folding.NONE else folding
+                folded = Folding.OPTIONAL if folding is Folding.NONE else folding
                 shared = shared._replace(folding=folded, converted=destination.preferred)
             for each in divide(coverage, demands[destination], detail.selectors or 1):
                 yield Hook(shared, policies, *each, destination, basic or destination is not None)

@@ -9,6 +9,7 @@ from ostiary.controllers.manager.work_queue import Retry
 from ostiary.controllers.rules.background import BackgroundRule, RunCause
 from ostiary.controllers.rules.trigger import evaluate, find_trigger
 from ostiary.controllers.watching.own_writes import OwnWrites
+from ostiary.dialects.traits import traits_of
 from ostiary.facts.tenancy import check_target
 from ostiary.kube.stored import Address, address_of
 from ostiary.kube.transport import ApiError
@@ -48,9 +49,9 @@ class Mutator:
             raise Retry(problem)
 
     async def _is_spared(self, rule: BackgroundRule, plan: object) -> bool:
-        """As in Kyverno, a classic rule reaches whatever targets it names, such as Nodes."""
+        """Some rules reach whatever targets they name, such as Nodes."""
         assert isinstance(plan, Change)
-        if rule.policy.ref.group == "kyverno.io":
+        if not traits_of(rule.policy.ref).spares_targets:
             return False
         resource, _ = await self._endpoint(rule, plan.before)
         return self._runtime.spares(resource, address_of(plan.before))

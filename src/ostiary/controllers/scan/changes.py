@@ -18,12 +18,13 @@ from ostiary.controllers.manager.work_queue import QueueLimits, WorkQueue
 from ostiary.controllers.scan.events import EventRecorder
 from ostiary.controllers.scan.plan import ScanPlan, is_reported
 from ostiary.controllers.watching.informers import EventType, ObjectEvent, version_number
+from ostiary.dialects.traits import traits_of
 from ostiary.kube.stored import Address, address_of, changed_at, uid_of
 from ostiary.kube.watch import Selection
 from ostiary.model.kinds import ApiResource
 from ostiary.model.result import Result, Status
 from ostiary.model.values import JsonObject, dig
-from ostiary.reporting.entries import ADMISSION, CLASSIC, SCAN, VIOLATIONS, Entry, source_of
+from ostiary.reporting.entries import ADMISSION, SCAN, VIOLATIONS, Entry
 from ostiary.reporting.store import subject_of
 from ostiary.reporting.writer import ReportWriter
 
@@ -147,7 +148,7 @@ class ReportUpdater:
             return
         bodies: tuple[JsonObject, ...] = (outcome.subject,)
         process = ADMISSION
-        if outcome.activity is Activity.MUTATE and source_of(result.policy) != CLASSIC:
+        if outcome.activity is Activity.MUTATE and traits_of(result.policy).scans_mutations:
             bodies, process = outcome.objects or bodies, SCAN
         elif outcome.objects:
             key = "generated-resources" if outcome.activity is Activity.GENERATE else "patched-target"

@@ -8,6 +8,8 @@ from yarl import URL
 from ostiary.controllers.manager.policies import CompiledDocument
 from ostiary.controllers.manager.runtime import Runtime
 from ostiary.controllers.scan.reporter import Reporter
+from ostiary.dialects.reports import source_of
+from ostiary.dialects.units import EXCEPTION_KIND
 from ostiary.ir.policy import Policy, PolicyException
 from ostiary.ir.summary import summarize
 from ostiary.model.kinds import resource_of
@@ -16,7 +18,7 @@ from ostiary.model.values import JsonObject, dig
 from ostiary.reporting.dashboard.gateways import read_gateways
 from ostiary.reporting.dashboard.views import ExceptionRow, PolicyRow, State
 from ostiary.reporting.documents import read_reports
-from ostiary.reporting.entries import category_of, severity_of, source_of
+from ostiary.reporting.entries import category_of, severity_of
 from ostiary.reporting.store import Store
 
 _PODS = resource_of("v1", "Pod")
@@ -45,7 +47,7 @@ class DashboardSource:
         exceptions = [
             _exception_row(ref, each, reporter.last_uses.get(ref))
             for ref, each in loaded.items()
-            if ref.kind == "PolicyException"
+            if ref.kind == EXCEPTION_KIND
         ]
         scanner, store = reporter.scanner, reporter.metrics.store
         if scanner is None or store is None:

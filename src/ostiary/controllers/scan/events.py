@@ -8,8 +8,13 @@ from ostiary.cluster.settings import SettingsWatch
 from ostiary.controllers.handover.messages import HandedReview
 from ostiary.controllers.manager.policies import CompiledDocument
 from ostiary.controllers.manager.runtime import Activity, BackgroundOutcome
-from ostiary.model.result import Action, PolicyRef, Result, Status, Wording
-from ostiary.reporting.entries import SCAN, VIOLATIONS, Entry, author_of
+from ostiary.dialects.reports import author_of
+from ostiary.dialects.traits import traits_of
+from ostiary.dialects.units import EXCEPTION_KIND
+from ostiary.ir.effects import Mutate
+from ostiary.ir.policy import Policy
+from ostiary.model.result import Action, PolicyRef, Result, Status
+from ostiary.reporting.entries import SCAN, VIOLATIONS, Entry
 from ostiary.reporting.events import Notice
 from ostiary.reporting.store import Subject, Violation, subject_of
 
@@ -49,7 +54,7 @@ class EventRecorder:
                 blocked = not review.allowed and Action.DENY in result.actions
                 stays = review.allowed and request["operation"] != "DELETE" and bool(subject.uid)
                 self._violated(ADMISSION_COMPONENT, result, subject, blocked=blocked, stays=stays)
-            elif _is_mutation(result) and self._wants_successes:
+            elif self._wants_successes and self._is_mutation(result):
                 message = f"{subject} is successfully mutated"
                 self._on_policy(
                     result.policy, ADMISSION_COMPONENT, "PolicyApplied", "Resource Mutated", message, subject
@@ -129,20 +134,23 @@ class EventRecorder:
     ) -> None:
         if loaded := self._loaded().get(ref):
             about = subject_of(loaded.document.body)
-            if ref.group == "policies.kyverno.io":  # The version that Kyverno's Events name.
-                about = replace(about, api_version=f"{ref.group}/v1beta1")
+            if version := traits_of(ref).event_version:
+                about = replace(about, api_version=f"{ref.group}/{version}")
             self._tell(Notice(component, reason, action, about, message, related))
 
+    def _is_mutation(self, result: Result) -> bool:
+        """A rule that verifies images tells of a pinned digest only in its message."""
+        if result.status is not Status.PASS:
+            return False
+        loaded = self._loaded().get(result.policy)
+        rules = loaded.compiled.rules if loaded and isinstance(loaded.compiled, Policy) else ()
+        edits = any(rule.name == result.rule and isinstance(rule.effect, Mutate) for rule in rules)
+        return edits or result.message.startswith("mutated ")
+
     def _writer_of(self, entry: Entry) -> PolicyRef | None:
-        named = (ref for ref in self._loaded() if ref.key == entry.policy and ref.kind != "PolicyException")
+        named = (ref for ref in self._loaded() if ref.key == entry.policy and ref.kind != EXCEPTION_KIND)
         return next((ref for ref in named if author_of(ref, entry.rule) == entry.author), None)
 
 
 def _rule_name(result: Result) -> str:
     return f"{result.policy.name}/{result.rule}" if result.rule else result.policy.name
-
-
-def _is_mutation(result: Result) -> bool:
-    return result.status is Status.PASS and (
-        result.wording is Wording.MUTATION or result.message.startswith("mutated ")
-    )

@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 from ostiary.controllers.manager.policies import CompiledDocument
 from ostiary.dialects.compiler import broken_policy, compile_unit
-from ostiary.dialects.units import DIALECTS, NATIVE_GROUP, Unit, sort_documents
+from ostiary.dialects.traits import SERVER_ENFORCED
+from ostiary.dialects.units import Unit, sort_documents
 from ostiary.documents.document import Document
 from ostiary.kube.client import Client
 from ostiary.kube.mirror import Mirror
@@ -50,11 +51,10 @@ class NativePolicies:
                 await changed.wait()
 
     async def _selections(self) -> list[Selection]:
-        kinds = [kind + part for kind in DIALECTS[NATIVE_GROUP][1] for part in ("", "Binding")]
         backoff, find = Backoff(0.2, 10), self._client.discovery.find
         while True:
             try:
-                found = [await find(f"{NATIVE_GROUP}/*", kind, refresh=False) for kind in kinds]
+                found = [await find(f"{group}/*", kind, refresh=False) for group, kind in SERVER_ENFORCED]
                 return [Selection(resource) for resource in found if resource]
             except OstiaryError:
                 await backoff.pause()

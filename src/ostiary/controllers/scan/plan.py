@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from ostiary.cluster.matched import matched_resources
 from ostiary.controllers.manager.policies import CompiledDocument
 from ostiary.controllers.manager.runtime import Runtime
+from ostiary.dialects.reports import Author, author_of
+from ostiary.dialects.traits import traits_of
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.evaluation import mutate, validate
 from ostiary.engine.snapshot import Snapshot
@@ -24,7 +26,7 @@ from ostiary.model.request import request_for
 from ostiary.model.result import PolicyRef, Result, Status
 from ostiary.model.values import JsonObject
 from ostiary.reporting.documents import REPORT_APIS
-from ostiary.reporting.entries import ADMISSION, CLASSIC, SCAN, Author, Entry, author_of, entry_of, source_of
+from ostiary.reporting.entries import ADMISSION, SCAN, Entry, entry_of
 
 # Reporting on these would report on its own work, without end.
 _UNREPORTED_GROUPS = (*REPORT_APIS, "reports.kyverno.io", "events.k8s.io")
@@ -137,8 +139,7 @@ def _validates(_: Policy, rule: Rule) -> bool:
 
 
 def _should_hold_already(policy: Policy, rule: Rule) -> bool:
-    """As in Kyverno, CEL mutations are scanned and classic ones are not."""
-    return isinstance(rule.effect, Mutate) and source_of(policy.ref) != CLASSIC
+    return isinstance(rule.effect, Mutate) and traits_of(policy.ref).scans_mutations
 
 
 def _as_drift(result: Result) -> Result:

@@ -4,6 +4,7 @@ from ostiary.dialects.classic.blanks import root_without_blanks
 from ostiary.dialects.classic.cleanup import read_cleanup_policy
 from ostiary.dialects.classic.exception import read_exception
 from ostiary.dialects.classic.policy import read_policy
+from ostiary.dialects.classic.webhook_conditions import guarded
 from ostiary.dialects.units import Unit
 from ostiary.ir.policy import Policy, PolicyException
 from ostiary.model.errors import InputError
@@ -15,8 +16,9 @@ def compile_unit(unit: Unit) -> Policy | PolicyException:
     is_policy = unit.document.kind in ("ClusterPolicy", "Policy")
     versions = ("v1", "v2beta1") if is_policy else ("v2", "v2beta1", "v2alpha1")
     root["apiVersion"].choice([f"kyverno.io/{version}" for version in versions])
-    read = read_policy if is_policy else read_exception if unit.is_exception else read_cleanup_policy
-    return read(unit.ref, root)
+    if is_policy:
+        return guarded(read_policy(unit.ref, root))
+    return (read_exception if unit.is_exception else read_cleanup_policy)(unit.ref, root)
 
 
 def salvage(unit: Unit, error: InputError, compiles: bool) -> Policy | None:

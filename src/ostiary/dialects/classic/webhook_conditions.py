@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from ostiary.dialects.admission.expressions import read_conditions
 from ostiary.documents.fields import Field
 from ostiary.ir.effects import Generate, Mutate, MutateExisting
+from ostiary.ir.expressions import Cel
 from ostiary.ir.policy import Policy, Rule
 from ostiary.lang.cel.environment import KUBERNETES, Environment
 
@@ -40,6 +41,10 @@ def with_webhook_conditions(
 def guarded(policy: Policy) -> Policy:
     """Mark a policy whose every rule tests all its conditions, and which so needs no webhook of its own."""
     sources = {source for _, source in policy.webhook.match_conditions}
-    if sources and all(sources <= {each.test.source for each in rule.conditions} for rule in policy.rules):
+    if sources and all(sources <= _tested(rule) for rule in policy.rules):
         return replace(policy, webhook=replace(policy.webhook, guarded=True))
     return policy
+
+
+def _tested(rule: Rule) -> set[str]:
+    return {each.test.source for each in rule.conditions if isinstance(each.test, Cel)}

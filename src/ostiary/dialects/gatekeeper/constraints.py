@@ -2,14 +2,13 @@
 
 from msgspec.structs import replace
 
-from ostiary.dialects.compiler import Outline
 from ostiary.dialects.gatekeeper.matching import CONSTRAINT_NOT_EXCLUDED, is_for_expansion, read_match
 from ostiary.dialects.gatekeeper.parameters import conform
 from ostiary.dialects.gatekeeper.templates import ConstraintTemplate
 from ostiary.dialects.units import Unit
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
-from ostiary.ir.match import NewOrOld
+from ostiary.ir.match import Match, NewOrOld
 from ostiary.ir.policy import Policy, Triggers
 from ostiary.model.result import Action, Wording
 
@@ -50,9 +49,10 @@ def compile_constraint(unit: Unit) -> Policy:
     )
 
 
-def outline(unit: Unit) -> Outline:
+def outline(unit: Unit) -> tuple[Match, Action]:
+    """What a constraint is about and how strict it is, read without compiling its template."""
     match = read_match(Field.root(unit.document)["spec"]["match"])
-    return Outline(NewOrOld(match), _admission_actions(unit.document), True, Wording.CONSTRAINT)
+    return NewOrOld(match), _admission_actions(unit.document)
 
 
 def actions_at(constraint: Document, point: str) -> list[str]:

@@ -1,7 +1,7 @@
 """Compiles Gatekeeper's kinds."""
 
 from ostiary.dialects.gatekeeper import constraints, mutators, templates
-from ostiary.dialects.units import CONSTRAINTS_GROUP, Unit
+from ostiary.dialects.units import CONSTRAINTS_GROUP, TEMPLATE_KIND, Unit
 from ostiary.ir.policy import Policy
 from ostiary.model.errors import InputError
 
@@ -17,7 +17,7 @@ def compile_unit(unit: Unit) -> Policy:
         return constraints.compile_constraint(unit)
     if document.kind in _REFUSED:
         raise InputError(_REFUSED[document.kind], document.origin("kind"))
-    if document.kind == "ConstraintTemplate":
+    if document.kind == TEMPLATE_KIND:
         return templates.compile_template(unit)
     return mutators.compile_mutator(unit)
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from ostiary.dialects.compiler import Outline
 from ostiary.dialects.gatekeeper import constraints, mutators
 from ostiary.dialects.gatekeeper.matching import (
     CONSTRAINT_NOT_EXCLUDED,
@@ -47,22 +46,22 @@ def salvage_policy(unit: Unit, error: InputError) -> Policy | None:
     if is_constraint:
         action = spec.get("enforcementAction")
         scoped = spec.get("scopedEnforcementActions") if action == "scoped" else None
-        actions = having({"enforcementAction": action, "scopedEnforcementActions": scoped})
-        outline = attempt(lambda: constraints.outline(actions), None) or constraints.outline(having({}))
+        acting = having({"enforcementAction": action, "scopedEnforcementActions": scoped})
+        match, actions = attempt(lambda: constraints.outline(acting), None) or constraints.outline(having({}))
         exemption = CONSTRAINT_NOT_EXCLUDED
     else:
         anything = document.kind == "AssignMetadata"
         kinds = Kind("*", "*", "*") if anything else AnyOf(tuple(_applied_to(place, spec.get("applyTo"))))
         match = AllOf((kinds, read_match(holding(place, core["match"]))))
-        outline = Outline(match, Action.DENY, True, Wording.CONSTRAINT)
+        actions = Action.DENY
         exemption = MUTATOR_NOT_EXCLUDED
-    rule = Rule("", outline.match, Validate((), outline.actions or Action.AUDIT), conditions=(exemption,))
+    rule = Rule("", match, Validate((), actions or Action.AUDIT), conditions=(exemption,))
     return Policy(
         unit.ref,
         (reporting(error, rule),),
-        outline.wording,
+        Wording.CONSTRAINT,
         not any(map(_ignores_errors, (each.body for each in unit.companions))),
-        Triggers(admission=bool(outline.actions), background=is_constraint),
+        Triggers(admission=bool(actions), background=is_constraint),
     )
 
 

@@ -8,7 +8,7 @@ from ostiary.dialects.admission.metadata import read_spec
 from ostiary.dialects.admission.validations import read_validations
 from ostiary.dialects.policies.names import GRANTS
 from ostiary.dialects.policies.settings import is_payload_mode
-from ostiary.dialects.units import DIALECTS, Unit
+from ostiary.dialects.units import DIALECTS, EXCEPTION_KIND, Unit
 from ostiary.documents.fields import Field
 from ostiary.ir.policy import Exempted, PolicyException
 from ostiary.ir.validations import Holds
@@ -63,7 +63,7 @@ def _controls(field: Field, environment: Environment, key: str) -> tuple[Holds, 
 
 def _exempted(item: Field) -> Exempted:
     item.only("kind", "name")
-    kinds = [kind for kind in DIALECTS[item.document.group][1] if kind != "PolicyException"]
+    kinds = [kind for kind in DIALECTS[item.document.group][1] if kind != EXCEPTION_KIND]
     kind, name = item["kind"].required().choice(kinds), item["name"].required().text()
     if has_wildcard(name):
         raise item["name"].error("cannot hold a wildcard; list each policy by its name")

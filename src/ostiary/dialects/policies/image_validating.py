@@ -14,7 +14,7 @@ from ostiary.dialects.policies.image_attestors import named_items, read_attestat
 from ostiary.dialects.policies.names import read_names
 from ostiary.dialects.policies.settings import COMMON_FIELDS, assemble, is_payload_mode, read_triggers
 from ostiary.dialects.policies.validating import read_match
-from ostiary.dialects.policies.webhook_conditions import webhook_conditions
+from ostiary.dialects.policies.webhook_conditions import with_conditions
 from ostiary.dialects.units import Unit
 from ostiary.documents.fields import Field
 from ostiary.ir.bindings import Binding, Expression
@@ -55,7 +55,7 @@ def compile_image_validating(unit: Unit) -> Policy:
     rule = _rule(spec)
     autogen = read_autogen(spec, applies=not triggers.payload)
     policy = assemble(unit, spec, (rule, *autogen.rules(_rule)), triggers, Wording.POLICY)
-    webhook = replace(policy.webhook, match_conditions=webhook_conditions(spec, autogen))
+    webhook = with_conditions(policy.webhook, spec, autogen)
     return replace(
         policy, webhook=webhook, status={"autogen": autogen.status()["autogen"]}, warnings=autogen.warnings
     )

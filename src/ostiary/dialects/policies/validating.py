@@ -9,7 +9,7 @@ from ostiary.dialects.admission.validations import fails_closed, read_actions, r
 from ostiary.dialects.policies.autogen import read_autogen
 from ostiary.dialects.policies.names import read_names
 from ostiary.dialects.policies.settings import COMMON_FIELDS, assemble, is_payload_mode, read_triggers
-from ostiary.dialects.policies.webhook_conditions import webhook_conditions
+from ostiary.dialects.policies.webhook_conditions import with_conditions
 from ostiary.dialects.units import Unit
 from ostiary.documents.fields import Field
 from ostiary.ir.effects import Validate
@@ -29,7 +29,7 @@ def compile_validating(unit: Unit) -> Policy:
     warnings = autogen.warnings
     if triggers.payload and spec["matchConstraints"].value:
         warnings += ("spec.matchConstraints: has no effect in JSON mode; pick payloads with matchConditions",)
-    webhook = replace(policy.webhook, match_conditions=webhook_conditions(spec, autogen))
+    webhook = with_conditions(policy.webhook, spec, autogen)
     return replace(policy, webhook=webhook, status=autogen.status(), warnings=warnings)
 
 

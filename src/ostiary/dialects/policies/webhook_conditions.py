@@ -6,8 +6,11 @@ plainly safe ones are picked. The engine evaluates all of them again.
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from ostiary.dialects.policies.autogen import Autogen
 from ostiary.documents.fields import Field
+from ostiary.ir.policy import Webhook
 from ostiary.lang.cel import tree
 from ostiary.lang.cel.parser import parse
 
@@ -17,8 +20,8 @@ _COMPARISONS = {"==", "!=", "<", "<=", ">", ">=", "in", "&&", "||", "!"}
 _REQUEST_PARTS = {"name", "namespace", "operation", "userInfo.username", "userInfo.groups"}
 
 
-def webhook_conditions(spec: Field, autogen: Autogen) -> tuple[tuple[str, str], ...]:
-    """Return a name and an expression for each; with autogen, one that suits every kind."""
+def with_conditions(webhook: Webhook, spec: Field, autogen: Autogen) -> Webhook:
+    """With autogen, each condition is one expression that suits every kind."""
     picked = []
     for index, condition in enumerate(spec["matchConditions"]):
         source = condition["expression"].text()
@@ -30,7 +33,7 @@ def webhook_conditions(spec: Field, autogen: Autogen) -> tuple[tuple[str, str], 
                 resources = _listing(each.resource for each in derived.controllers)
                 source = f"request.resource.resource in {resources} ? ({rewritten}\n) : ({source}\n)"
         picked.append((f"condition-{index}", source))
-    return tuple(picked)
+    return replace(webhook, match_conditions=tuple(picked), guarded=True, optional=True)
 
 
 def _listing(words: Iterable[str]) -> str:

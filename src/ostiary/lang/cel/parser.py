@@ -1,4 +1,4 @@
-"""Parses an expression with the LALR tables that `grammar` builds."""
+"""Parses an expression with the LALR tables that `make cel-tables` builds."""
 
 import re
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from ostiary.model.errors import SourceError
 from ostiary.model.values import Json
 
 MAX_LENGTH = 100_000
+TABLES = Path(__file__).with_name("tables.json")
 
 _WORDS = {"true": "BOOL_LIT", "false": "BOOL_LIT", "null": "NULL_LIT", "in": "IN"}
 _OPERAND_ENDS = ("IDENT", "QUOTED_FIELD", "RPAR", "RSQB", "RBRACE", "_LIT")
@@ -40,7 +41,7 @@ class _Tables(NamedTuple):
 
 @cache
 def _tables() -> _Tables:
-    stored = msgspec.json.decode(Path(__file__).with_name("tables.json").read_bytes())
+    stored = msgspec.json.decode(TABLES.read_bytes())
     terminals = {**stored["terminals"], "UNKNOWN": r"[\s\S]"}
     return _Tables(
         re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in terminals.items())),

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from ostiary.cluster.policy_watch import is_left
 from ostiary.cluster.replicas import LEASE_SECONDS, read_replica, replica_selection
 from ostiary.cluster.settings import read_settings
-from ostiary.cluster.status.conditions import current_conditions, is_ready
+from ostiary.dialects.status import current_conditions, is_ready
 from ostiary.dialects.units import Unit
 from ostiary.documents.document import Document
 from ostiary.kube.resources import CONFIG_MAPS, LEASES

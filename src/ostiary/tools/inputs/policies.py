@@ -22,25 +22,8 @@ class Loaded(Struct, frozen=True):
     objects: list[Document]  # what the same files hold besides, such as parameters and CRDs
 
 
-def dialect_of(policy: PolicyRef) -> str:
-    return DIALECTS[policy.group][0]
-
-
 def is_exception(document: Document) -> bool:
     return document.kind == "PolicyException" and document.group in DIALECTS
-
-
-def refusal_of(unit: Unit) -> InputError | None:
-    """Why a cluster would refuse a classic policy or exception, although it compiles."""
-    if dialect_of(unit.ref) != "classic":
-        return None
-    from ostiary.dialects.classic.validity import check
-
-    try:
-        check(unit)
-    except InputError as error:
-        return error
-    return None
 
 
 def load_policies(

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from ostiary.dialects.units import dialect_of
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
 from ostiary.ir.policy import Policy, PolicyException
-from ostiary.tools.inputs.policies import dialect_of
 from ostiary.tools.linting.cel_differences import in_cel_policy
 from ostiary.tools.linting.classic_differences import in_classic_exception, in_classic_policy
 from ostiary.tools.linting.problems import Problem

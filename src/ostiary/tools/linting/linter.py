@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ostiary.analysis.schemas import Schemas
-from ostiary.dialects.units import NATIVE_GROUP, Unit
+from ostiary.dialects.units import NATIVE_GROUP, Unit, dialect_of
+from ostiary.dialects.validity import refusal_of
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
 from ostiary.facts.files import FileFacts
@@ -11,7 +12,7 @@ from ostiary.ir.effects import MutateExisting
 from ostiary.ir.policy import Policy, PolicyException
 from ostiary.model.errors import InputError
 from ostiary.model.result import PolicyRef
-from ostiary.tools.inputs.policies import dialect_of, load_policies, refusal_of
+from ostiary.tools.inputs.policies import load_policies
 from ostiary.tools.inputs.resources import subjects_of
 from ostiary.tools.linting.cost_checks import check_costs
 from ostiary.tools.linting.difference_checks import check_differences

@@ -6,13 +6,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ostiary.dialects.command_line import answers_unmatched, conventions_of
+from ostiary.dialects.validity import refusal_of
 from ostiary.documents.fields import suggest
 from ostiary.ir.effects import Delete, Generate, MutateExisting
 from ostiary.ir.policy import Policy, Rule
 from ostiary.model.errors import InputError
 from ostiary.model.result import Result, Status
 from ostiary.model.values import Json
-from ostiary.tools.inputs.policies import refusal_of
 from ostiary.tools.inputs.resources import Identity, Subject, identify
 from ostiary.tools.offline.answers import changes_of, generated_by
 from ostiary.tools.suites.comparison import difference

@@ -1,7 +1,6 @@
 """Recognises an update that only relaxes a policy, which is accepted even though the policy stays invalid."""
 
-from ostiary.cluster.enforced import Loaded
-from ostiary.ir.relaxing import is_no_stricter
+from ostiary.dialects.units import Unit
 from ostiary.model.values import Json, dig
 
 # What these do shows in a policy's summary, where the two versions are compared.
@@ -19,11 +18,9 @@ _REMOVABLE = ("rules", "validations", "verifyImages", "mutations")
 _CONDITIONS = ("matchConditions", "celPreconditions", "preconditions")
 
 
-def only_relaxes(new: Loaded, old: Loaded) -> bool:
-    if new.summary is None or old.summary is None:
-        return False
-    after, before = (dig(each.unit.document.body, "spec") for each in (new, old))
-    return _adds_nothing(after, before) and is_no_stricter(new.summary, old.summary)
+def adds_nothing(new: Unit, old: Unit) -> bool:
+    """Compare all that a summary does not show; `ir.relaxing` compares the summaries."""
+    return _adds_nothing(dig(new.document.body, "spec"), dig(old.document.body, "spec"))
 
 
 def _adds_nothing(new: Json, old: Json) -> bool:

@@ -1,16 +1,22 @@
-"""Status conditions, in the shapes that Kyverno's APIs give them."""
+"""A policy's status, in the shape that its API gives it."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from itertools import islice, product
 
 from msgspec import Struct
 
-from ostiary.cluster.status.gatekeeper import as_conditions, gatekeeper_status
+from ostiary.dialects.gatekeeper.status import as_conditions, audited_actions, gatekeeper_status
+from ostiary.dialects.units import CONSTRAINTS_GROUP
 from ostiary.documents.document import Document
 from ostiary.ir.summary import PolicySummary
-from ostiary.kube.stored import objects_in
-from ostiary.model.values import Json, JsonObject, dig
+from ostiary.model.result import PolicyRef
+from ostiary.model.values import Json, JsonObject, dig, objects_in
 
 _MAX_MESSAGE = 4096
+# Gatekeeper's own limits.
+_LISTED_VIOLATIONS = 20
+_MAX_LISTED_MESSAGE = 256
 
 
 class Standing(Struct, frozen=True):
@@ -19,6 +25,16 @@ class Standing(Struct, frozen=True):
     enforcement: str = ""
     permissions: str = ""
     reporting: str = ""
+
+
+class ListedViolation(Struct, frozen=True):
+    """An object that the scan found at fault, and why."""
+
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+    message: str
 
 
 def timestamp() -> str:
@@ -86,3 +102,48 @@ def policy_status(document: Document, summary: PolicySummary | None, standing: S
     return status | {
         "conditionStatus": {"conditions": conditions, "ready": not problem, "message": problem[:_MAX_MESSAGE]}
     }
+
+
+def resources_to_report_on(document: Document) -> list[tuple[str, str, str]]:
+    """Each group, version and resource that the status says the controller may read, or may not."""
+    if not document.kind.endswith("ValidatingPolicy"):
+        return []
+    return [
+        (group, version, resource)
+        for rule in dig(document.body, "spec", "matchConstraints", "resourceRules") or ()
+        for group, version, resource in product(
+            *(rule.get(key) or () for key in ("apiGroups", "apiVersions", "resources"))
+        )
+        if "*" not in (group, resource) and "/" not in resource
+    ]
+
+
+def lists_violations(ref: PolicyRef) -> bool:
+    return ref.group == CONSTRAINTS_GROUP
+
+
+def audit_status(
+    document: Document, violations: Iterable[ListedViolation], total: int, at: datetime
+) -> JsonObject:
+    """The fields that a scan fills, for a policy that lists its violations."""
+    actions = audited_actions(document)
+    listed = [actions | _listed(each) for each in islice(violations, _LISTED_VIOLATIONS)]
+    return {
+        "totalViolations": total,
+        "violations": listed or None,
+        "auditTimestamp": f"{at:%Y-%m-%dT%H:%M:%SZ}",
+    }
+
+
+def _listed(violation: ListedViolation) -> JsonObject:
+    group, _, version = violation.api_version.rpartition("/")
+    message = violation.message
+    return {
+        "group": group,
+        "version": version,
+        "kind": violation.kind,
+        "name": violation.name,
+        "message": message
+        if len(message) <= _MAX_LISTED_MESSAGE
+        else message[: _MAX_LISTED_MESSAGE - 3] + "...",
+    } | ({"namespace": violation.namespace} if violation.namespace else {})

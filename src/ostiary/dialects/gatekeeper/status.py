@@ -1,10 +1,8 @@
 """Status in Gatekeeper's shape. One entry of `byPod` stands for all the replicas."""
 
-from ostiary.cluster.status.constraint_crds import TEMPLATE_KIND
-from ostiary.dialects.units import CONSTRAINTS_GROUP
+from ostiary.dialects.units import CONSTRAINTS_GROUP, TEMPLATE_KIND
 from ostiary.documents.document import Document
-from ostiary.kube.stored import objects_in
-from ostiary.model.values import JsonObject, dig
+from ostiary.model.values import JsonObject, dig, objects_in
 
 _ID = "ostiary"
 
@@ -37,3 +35,12 @@ def as_conditions(document: Document) -> list[JsonObject]:
         for entry in objects_in(dig(document.body, "status", "byPod"))
         if entry.get("id") == _ID
     ]
+
+
+def audited_actions(constraint: Document) -> JsonObject:
+    """What each listed violation says of the constraint's actions."""
+    from ostiary.dialects.gatekeeper.constraints import AUDIT, actions_at
+
+    action = dig(constraint.body, "spec", "enforcementAction") or "deny"
+    scoped = {"enforcementActions": actions_at(constraint, AUDIT)} if action == "scoped" else {}
+    return {"enforcementAction": action} | scoped

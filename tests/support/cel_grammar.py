@@ -1,7 +1,7 @@
-"""Builds the parser's tables from cel-python's grammar. To rewrite them, run this module.
+"""Builds the CEL parser's tables from cel-python's grammar. `make cel-tables` rewrites them.
 
 Importing Lark and analysing the grammar take longer than all the rest of a short command, so the tables
-are checked in and nothing imports this module at run time.
+are checked in.
 """
 
 import json
@@ -11,6 +11,7 @@ from pathlib import Path
 from lark import Lark
 from lark.parsers.lalr_analysis import Shift
 
+from ostiary.lang.cel.parser import TABLES
 from ostiary.model.values import Json, JsonObject
 
 # Optional selections and entries, trailing commas and quoted fields. The stock string terminals
@@ -80,4 +81,4 @@ def build_tables() -> JsonObject:
 
 if __name__ == "__main__":
     _text = json.dumps(build_tables(), separators=(",", ":")).replace("},{", "},\n{")
-    Path(__file__).with_name("tables.json").write_text(_text + "\n", encoding="utf-8")
+    TABLES.write_text(_text + "\n", encoding="utf-8")
