@@ -6,15 +6,14 @@ from functools import partial
 import jmespath
 
 from benchmarks.harness import CORPUS, Report, interleave, microseconds_each
+from benchmarks.reviewing import reviewer
 from ostiary.dialects.compiler import compile_documents
 from ostiary.documents.yaml_reader import parse_documents
-from ostiary.engine.evaluation import Options, validate
-from ostiary.engine.snapshot import Snapshot
 from ostiary.lang.jmespath.compiler import compile_jmespath
 from ostiary.lang.scope import BUDGET, Context, Scope, root_scope
 from ostiary.model.lookups import FactTable
 from ostiary.model.request import Request
-from ostiary.model.result import Status
+from ostiary.model.result import Result, Status
 from ostiary.model.values import Json
 from ostiary_loadtest.traffic.mix import pod_samples
 
@@ -75,7 +74,7 @@ def _pod_security(report: Report, requests: list[Json]) -> None:
         policies = compile_documents(
             document for text in texts for document in parse_documents(text)
         ).policies
-        reviews[form] = partial(_review_all, Snapshot(policies).fused(), requests)
+        reviews[form] = partial(_review_all, reviewer(policies), requests)
     # The catalogue's CEL form of this one lets a Pod have no profile, and its classic form does not.
     verdicts = [[failed - {"restrict-seccomp-strict"} for failed in review()] for review in reviews.values()]
     report.check("the same policies fail each Pod", verdicts[0] == verdicts[1] and any(verdicts[0]))
@@ -87,10 +86,8 @@ def _pod_security(report: Report, requests: list[Json]) -> None:
     report.figure("classic over CEL", times["pod-security"] / times["pod-security-cel"], "x", at_most=1.5)
 
 
-def _review_all(snapshot: Snapshot, requests: list[Json]) -> list[set[str]]:
-    options, facts, failed = Options(keep_passes=False), FactTable(), []
-    for request in requests:
-        evaluation = validate(snapshot, Context(Request(request), facts), options)
-        evaluation.advance()
-        failed.append({each.policy.name for each in evaluation.results if each.status is not Status.SKIP})
-    return failed
+def _review_all(review: Callable[[Json], list[Result]], requests: list[Json]) -> list[set[str]]:
+    return [
+        {each.policy.name for each in review(request) if each.status not in (Status.PASS, Status.SKIP)}
+        for request in requests
+    ]

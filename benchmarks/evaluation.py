@@ -11,13 +11,9 @@ from collections.abc import Callable, Sequence
 import orjson
 
 from benchmarks.harness import PSS_SET, Report, interleave, microseconds_each
+from benchmarks.reviewing import reviewer
 from ostiary.dialects.compiler import compile_documents
 from ostiary.documents.files import read_documents
-from ostiary.engine.evaluation import Options, validate
-from ostiary.engine.snapshot import Snapshot
-from ostiary.lang.scope import Context
-from ostiary.model.lookups import FactTable
-from ostiary.model.request import Request
 from ostiary.model.values import JsonObject
 from ostiary_loadtest.traffic.mix import pod_samples
 
@@ -30,14 +26,8 @@ _SECONDS_A_ROUND = 0.2
 
 
 def ostiary() -> Judge:
-    snapshot = Snapshot(compile_documents(read_documents([PSS_SET])).policies).for_admission().fused()
-    options = Options(keep_passes=False)
-
-    def judge(request: JsonObject) -> list[str]:
-        results = validate(snapshot, Context(Request(request), FactTable()), options).finish()
-        return [result.policy.name for result in results]
-
-    return judge
+    review = reviewer(compile_documents(read_documents([PSS_SET])).policies)
+    return lambda request: [result.policy.name for result in review(request)]
 
 
 def cel_expr_python() -> Judge:

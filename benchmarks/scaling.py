@@ -6,18 +6,12 @@ from collections.abc import Callable, Iterable
 import orjson
 
 from benchmarks.harness import PSS_SET, Report, interleave, microseconds_each
+from benchmarks.reviewing import reviewer
 from ostiary.dialects.compiler import compile_documents
 from ostiary.documents.document import Document
 from ostiary.documents.files import read_documents
-from ostiary.engine.evaluation import Options, validate
-from ostiary.engine.snapshot import Snapshot
-from ostiary.lang.scope import Context
-from ostiary.model.lookups import FactTable
-from ostiary.model.request import Request
 from ostiary.model.values import JsonObject
 from ostiary_loadtest.traffic.mix import pod_samples
-
-_QUICK = Options(keep_passes=False)
 
 
 def run(report: Report) -> None:
@@ -49,12 +43,9 @@ def run(report: Report) -> None:
 
 
 def _reviewing(policies: Iterable[JsonObject], requests: Iterable[JsonObject]) -> Callable[[], list[int]]:
-    snapshot = Snapshot(compile_documents(map(Document, policies)).policies).for_admission().fused()
+    review = reviewer(compile_documents(map(Document, policies)).policies)
     bodies = list(map(orjson.dumps, requests))
-    return lambda: [
-        len(validate(snapshot, Context(Request(orjson.loads(body)), FactTable()), _QUICK).finish())
-        for body in bodies
-    ]
+    return lambda: [len(review(orjson.loads(body))) for body in bodies]
 
 
 def _renamed(policy: JsonObject, number: int, resource: str) -> JsonObject:

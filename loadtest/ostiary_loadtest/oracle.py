@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from ostiary.dialects.compiler import compile_documents
 from ostiary.documents.document import Document
-from ostiary.engine.evaluation import Options, mutate, validate
+from ostiary.engine.evaluation import mutate, validate
 from ostiary.engine.snapshot import Snapshot
 from ostiary.engine.verdict import Subject, decide
 from ostiary.facts.files import FileFacts
@@ -17,7 +17,6 @@ from ostiary.model.values import Json, JsonObject
 from ostiary_loadtest.answers import case_of, digest_of
 from ostiary_loadtest.job import Case
 
-_QUICK = Options(keep_passes=False)
 _A_DAY_AND_A_BIT = 90_061
 
 
@@ -41,7 +40,7 @@ class Oracle:
         compiled = compile_documents(documents)
         self.warnings = compiled.warnings
         self.policies = len(compiled.policies)
-        self._snapshot = Snapshot(compiled.policies, compiled.exceptions).for_admission()
+        self._snapshot = Snapshot(compiled.policies, compiled.exceptions).for_admission().fast(groups=())
         self._facts = FileFacts(document.body for document in compiled.objects)
 
     @property
@@ -69,9 +68,7 @@ class Oracle:
         subject = Subject(request.route.kind, request.namespace, request.name)
         verdicts, objects = set(), []
         for moment in (now, now + _A_DAY_AND_A_BIT):
-            evaluation = (mutate if mutating else validate)(
-                self._snapshot, Context(request, facts, moment), _QUICK
-            )
+            evaluation = (mutate if mutating else validate)(self._snapshot, Context(request, facts, moment))
             verdicts.add(decide(evaluation.finish(), subject).allowed)
             objects.append(evaluation.object)
         if facts.unknown or len(verdicts) > 1:

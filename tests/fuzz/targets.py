@@ -10,7 +10,7 @@ from ostiary.dialects.compiler import compile_documents
 from ostiary.documents.document import Document
 from ostiary.documents.files import read_documents, unwrap_list
 from ostiary.documents.yaml_reader import parse_documents
-from ostiary.engine.evaluation import Options, mutate, plan, sweep, validate
+from ostiary.engine.evaluation import mutate, plan, sweep, validate
 from ostiary.engine.snapshot import Snapshot
 from ostiary.engine.verdict import Subject, decide
 from ostiary.facts.files import FileFacts
@@ -111,9 +111,7 @@ def _evaluate(snapshot, request):
     untouched = copy.deepcopy(request.raw)
     for start in (validate, mutate, plan, sweep):
         results = start(snapshot, Context(request, FileFacts(), now=1e9, seed=b"1" * 32)).finish()
-        quick = start(
-            snapshot, Context(request, FileFacts(), 1e9, b"1" * 32), Options(keep_passes=False)
-        ).finish()
+        quick = start(snapshot.fast(groups=()), Context(request, FileFacts(), 1e9, b"1" * 32)).finish()
         if faults := [each.message for each in results if "internal error" in each.message]:
             raise AssertionError(faults[0])
         assert decide(results, Subject("", "", "")) == decide(quick, Subject("", "", ""))

@@ -1,36 +1,56 @@
 import asyncio
+import json
 
-import msgspec
+import pytest
 
-from ostiary.dialects.units import sort_documents
-from ostiary.documents.document import Document
-from ostiary_proto import worker_pb2 as wire
-from ostiary_proto.worker_status import WorkerStatus
-from ostiary_workers.ledger import Ledger
-from ostiary_workers.store import Store
-from ostiary_workers.watchdog import Watchdog
-from tests.support.gateway_cases import forbid
+from ostiary.backends.python import rules
+from tests.support.gateway_cases import forbid, pod
+from tests.support.workers import Worker, shard
 
 
-def shard(number, *labels):
-    units = sort_documents([Document(forbid(label)) for label in labels]).units
-    sources = [wire.Source(key=each.digest(), unit=msgspec.json.encode(each)) for each in units]
-    return wire.Shard(generation=number, serving=number - 1, sources=sources)
+def forbidding(number, *labels):
+    return shard(number, map(forbid, labels))
+
+
+@pytest.fixture
+def compiled_checks(monkeypatch):
+    seen, compile_check = [], rules.compile_check
+    monkeypatch.setattr(rules, "compile_check", lambda check: seen.append(check) or compile_check(check))
+    return seen
 
 
 async def test_a_first_set_is_fused_before_it_serves_and_a_changed_one_afterwards(tmp_path):
-    store = Store(Watchdog(WorkerStatus(tmp_path, 0)), Ledger())
+    store = Worker(tmp_path).store
 
     def groups(number):
-        return store.generations[number].view("/validate")[1].groups
+        return store.generations[number].view("/validate").snapshot.groups
 
-    await store.load(shard(1, "a", "b"))
+    await store.load(forbidding(1, "a", "b"))
     assert groups(1)
-    await store.load(shard(2, "a", "b"))
+    await store.load(forbidding(2, "a", "b"))
     assert groups(2) == groups(1)
-    await store.load(shard(3, "a", "c", "d"))
+    await store.load(forbidding(3, "a", "c", "d"))
     assert not groups(3)
     async with asyncio.timeout(30):
         while len(groups(3)) < len(groups(2)):
             await asyncio.sleep(0.01)
     assert {len(group.rules) for group in groups(3)} == {3}
+
+
+async def test_a_policy_is_compiled_once_and_before_it_serves(tmp_path, compiled_checks):
+    worker = Worker(tmp_path)
+    await worker.store.load(forbidding(1, "a"))
+    assert len(compiled_checks) == 1
+    await worker.store.load(shard(2, [forbid("a"), forbid("b", resources=["secrets"])]))
+    assert len(compiled_checks) == 2
+    assert worker.run([pod("a")]).outcomes[0].denied
+    assert len(compiled_checks) == 2
+
+
+async def test_a_fault_in_the_backend_is_a_load_error_and_denies(tmp_path, monkeypatch):
+    monkeypatch.setattr(rules, "compile_check", lambda _: 1 / 0)
+    worker, loaded = Worker(tmp_path), forbidding(1, "a")
+    assert "a fault in Ostiary: ZeroDivisionError" in (await worker.store.compile(loaded.sources[0])).error
+    await worker.store.load(loaded)
+    response = json.loads(b"{" + worker.run([pod()]).outcomes[0].response)
+    assert "a fault in Ostiary" in response["status"]["message"]

@@ -1,26 +1,30 @@
 """The results of a policy that was stopped for running too long."""
 
+from typing import NamedTuple
+
+from ostiary.engine.active_rule import RoutedRule
 from ostiary.engine.matching import matches
-from ostiary.engine.rule_run import RuleRun
-from ostiary.engine.sieve import RoutedRule
-from ostiary.engine.snapshot import Snapshot
-from ostiary.ir.summary import Phase
-from ostiary.lang.scope import Context, root_scope
-from ostiary.model.errors import BudgetExceeded, EvalError
+from ostiary.engine.results import gave_up
+from ostiary.engine.route_rules import RouteRules
+from ostiary.lang.scope import Context
+from ostiary.model.errors import EvalError
 from ostiary.model.lookups import FactNeeded
-from ostiary.model.result import PolicyRef, Result, Status
+from ostiary.model.result import Action, PolicyRef, Result
 
 
-def errors_of(policy: PolicyRef, snapshot: Snapshot, phase: Phase, context: Context) -> list[Result]:
+class StoppedPolicy(NamedTuple):
+    policy: PolicyRef
+    seconds: float  # that it had run
+    errors: list[Result]
+
+
+def errors_of(policy: PolicyRef, rules: RouteRules, context: Context) -> list[Result]:
     """One error for each thing that the policy's matching rules do: deny, warn or audit."""
-    cause = BudgetExceeded(f"timed out: {policy} ran too long")
-    scope, errors = root_scope(context), {}
-    for routed in snapshot.routed(phase, context.request.route):
+    errors: dict[Action, Result] = {}
+    for routed in rules.all:
         if routed.policy == policy and _may_match(routed, context):
-            error = RuleRun(routed.active, phase, scope, {}).gave_up(cause)
-            if error.actions not in errors:
-                errors[error.actions] = error
-                routed.tally.count(Status.ERROR)
+            error = gave_up(routed.active, context, f"timed out: {policy} ran too long")
+            errors.setdefault(error.actions, error)
     return list(errors.values())
 
 

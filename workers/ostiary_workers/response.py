@@ -1,33 +1,53 @@
-"""Words a finished evaluation as an AdmissionResponse."""
+"""Tells the front how a review ended: its AdmissionResponse, and what observers want besides."""
 
 from base64 import b64encode
 
+import msgspec
 import orjson
+from msgspec.structs import replace
 
-from ostiary.engine.evaluation import Evaluation
-from ostiary.engine.verdict import Subject, decide
+from ostiary.engine.admission import Decision
+from ostiary.engine.results import is_notable
 from ostiary.model.nesting import MAX_LEVELS, dump_json
 from ostiary.model.patch import diff
 from ostiary.model.request import Request
 from ostiary.model.values import JsonObject
 from ostiary_proto import worker_pb2 as wire
+from ostiary_workers.review_run import ReviewRun
 
 
-def respond(evaluation: Evaluation, request: Request, outcome: wire.Outcome) -> None:
-    """Fill in the outcome. `request` is as it arrived, before any mutation."""
-    verdict = decide(evaluation.results, Subject(request.route.kind, request.namespace, request.name))
-    fields: JsonObject = {"allowed": verdict.allowed}
-    if not verdict.allowed:
+def answer(run: ReviewRun, done: wire.Done) -> None:
+    """Most reviews are simply allowed, and need no Decision and no outcome of their own."""
+    results, is_slow = run.admission.results, run.seconds >= run.generation.slow_seconds
+    notable = results and list(filter(is_notable, results))
+    if not (notable or is_slow or run.waits or run.stopped or run.admission.is_mutated):
+        done.allowed.append(run.id)
+        done.seconds.append(run.seconds)
+        return
+    outcome = wire.Outcome(id=run.id, seconds=run.seconds)
+    _respond(run.admission.decision(), run.admission.request, outcome)
+    if run.want_results and notable:
+        outcome.results = msgspec.json.encode(
+            [replace(each, plans=()) if each.plans else each for each in notable]
+        )
+    if is_slow or run.waits or run.stopped:
+        outcome.seconds_by_policy.update(run.seconds_by_policy(running_too=is_slow))
+    done.outcomes.append(outcome)
+
+
+def _respond(decision: Decision, request: Request, outcome: wire.Outcome) -> None:
+    fields: JsonObject = {"allowed": decision.allowed}
+    if not decision.allowed:
         outcome.denied = True
-        status = {"message": verdict.message, "reason": verdict.reason, "code": verdict.code}
+        status = {"message": decision.message, "reason": decision.reason, "code": decision.code}
         fields["status"] = {"status": "Failure"} | {key: value for key, value in status.items() if value}
-    elif evaluation.object is not request.object and (patch := diff(request.object, evaluation.object)):
+    elif decision.object is not request.object and (patch := diff(request.object, decision.object)):
         outcome.patched = True
         fields |= {"patchType": "JSONPatch", "patch": b64encode(dump_json(patch)).decode()}
-    if verdict.warnings:
-        fields["warnings"] = verdict.warnings
-    if verdict.audit_annotations:
-        fields["auditAnnotations"] = verdict.audit_annotations
+    if decision.warnings:
+        fields["warnings"] = decision.warnings
+    if decision.audit_annotations:
+        fields["auditAnnotations"] = decision.audit_annotations
     outcome.response = orjson.dumps(fields)[1:]
 
 

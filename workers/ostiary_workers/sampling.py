@@ -1,4 +1,4 @@
-"""Picks the reviews whose rules are timed one by one, which costs several times as much as running them."""
+"""Picks the reviews whose rules are timed, which for fused rules costs several times as much as judging them."""
 
 import random
 

@@ -18,20 +18,20 @@ from ostiary_proto import channel
 from ostiary_proto import worker_pb2 as wire
 from ostiary_proto.worker_pb2_grpc import WorkerServicer, add_WorkerServicer_to_server
 from ostiary_proto.worker_status import WorkerStatus
+from ostiary_workers.counts import WorkerCounts
 from ostiary_workers.facts import WatchedFacts
-from ostiary_workers.ledger import Ledger
 from ostiary_workers.session import Session
-from ostiary_workers.store import Store
+from ostiary_workers.store import PolicyStore
 from ostiary_workers.watchdog import Watchdog
 
 _Call: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
 
 
-class Service(WorkerServicer):
+class WorkerService(WorkerServicer):
     def __init__(self, watchdog: Watchdog) -> None:
         self._watchdog = watchdog
-        self._ledger = Ledger()
-        self._store = Store(watchdog, self._ledger)
+        self._counts = WorkerCounts()
+        self._store = PolicyStore(watchdog, self._counts)
         self._watched = WatchedFacts()
         self._fronts = 0
 
@@ -48,7 +48,7 @@ class Service(WorkerServicer):
         return wire.Nothing()
 
     async def Evaluate(self, request_iterator: object, context: _Call) -> None:  # type: ignore[override]
-        session = Session(self._store, self._watchdog, self._ledger, self._watched)
+        session = Session(self._store, self._watchdog, self._counts, self._watched)
         self._count_front(1)
         try:
             while isinstance(work := await context.read(), wire.Work):
@@ -57,8 +57,7 @@ class Service(WorkerServicer):
             self._count_front(-1)
 
     async def Drain(self, request: wire.Nothing, context: _Call) -> wire.Counts:
-        self._store.collect_tallies()
-        return self._ledger.drain()
+        return self._counts.drain()
 
     def _count_front(self, change: int) -> None:
         self._fronts += change
@@ -69,7 +68,7 @@ async def serve(folder: Path, index: int) -> None:
     """Serve until the supervisor's end of standard input closes."""
     watchdog = Watchdog(WorkerStatus(folder, index))
     server = grpc.aio.server(options=channel.OPTIONS)
-    add_WorkerServicer_to_server(Service(watchdog), server)
+    add_WorkerServicer_to_server(WorkerService(watchdog), server)
     server.add_insecure_port(channel.address(folder, index))
     # Decoded JSON has no cycles, so frequent collections would only cost time.
     gc.set_threshold(20_000, 20, 20)

@@ -2,9 +2,11 @@
 
 import signal
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType
 
-from ostiary.engine.evaluation import Evaluation
+from ostiary.engine.admission import Admission
 from ostiary.model.errors import BudgetExceeded
 from ostiary.model.result import PolicyRef
 from ostiary_proto.worker_status import BEAT_SECONDS, WorkerStatus
@@ -24,13 +26,13 @@ class Overtime(BaseException):
 
 
 class Watchdog:
-    """Set `evaluation` and `deadline` while a review runs, and `compiling` while a policy compiles."""
+    """Set `admission` and `deadline` while a review runs."""
 
     def __init__(self, status: WorkerStatus) -> None:
         self.status = status
-        self.evaluation: Evaluation | None = None
+        self.admission: Admission | None = None
         self.deadline = 0.0
-        self.compiling: object = None
+        self._compiling: object = None
         self._seen: object = None
         self._seen_policy: PolicyRef | None = None
         self._beats = self._late_beats = 0
@@ -44,10 +46,19 @@ class Watchdog:
     def stop(self) -> None:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
+    @contextmanager
+    def compiling(self, unit: object) -> Iterator[None]:
+        """Raises BudgetExceeded in the body if that takes too long."""
+        self._compiling = unit
+        try:
+            yield
+        finally:
+            self._compiling = None
+
     def _beat(self, _signal: int, _frame: FrameType | None) -> None:
         self.status.beat()
-        work = self.evaluation or self.compiling
-        policy = self.evaluation.running if self.evaluation else None
+        work = self.admission or self._compiling
+        policy = self.admission.running if self.admission else None
         same = work is self._seen
         # Only what ran through two beats in a row is blamed: a quick rule may be met by chance.
         self._beats = self._beats + 1 if same and policy == self._seen_policy else 0
@@ -56,11 +67,11 @@ class Watchdog:
         if policy and policy.name:
             self.status.name_policy(str(policy))
             if self._beats >= _MAX_POLICY_BEATS or (self._beats and self._late_beats):
-                self.evaluation = None
+                self.admission = None
                 raise Overtime(policy, self._beats * BEAT_SECONDS)
             if self._late_beats >= _MAX_LATE_BEATS:
-                self.evaluation = None
+                self.admission = None
                 raise Overtime(None)
-        elif self.compiling and self._beats >= _MAX_COMPILE_BEATS:
-            self.compiling = None
+        elif self._compiling and self._beats >= _MAX_COMPILE_BEATS:
+            self._compiling = None
             raise BudgetExceeded("takes too long to compile; simplify it")

@@ -1,67 +1,49 @@
-"""A rule as a snapshot holds it: with its policy, its exceptions and its running totals."""
+"""A rule as a snapshot holds it, with its policy and its exceptions, and as one route sees it."""
 
 from collections.abc import Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
+from ostiary.backends.python.cache import exception_code, rule_code
 from ostiary.backends.python.compiled import CompiledException, CompiledRule
-from ostiary.backends.python.rules import compile_rule
 from ostiary.ir.effects import VerifyImages
 from ostiary.ir.match import Match
 from ostiary.ir.policy import Policy, PolicyException, Rule
 from ostiary.ir.routing import confined
 from ostiary.model import wildcard
-from ostiary.model.result import Status
-
-
-class Tally(Struct, gc=False):
-    """A rule's results so far, and the time that its `timed` evaluations took."""
-
-    passed: int = 0
-    failed: int = 0
-    warned: int = 0
-    skipped: int = 0
-    errors: int = 0
-    timed: int = 0
-    seconds: float = 0.0
-
-    def count(self, status: Status) -> None:
-        field = _FIELDS[status]
-        setattr(self, field, getattr(self, field) + 1)
-
-    def drain(self) -> "Tally":
-        """Return a copy, and start again."""
-        drained = replace(self)
-        self.passed = self.failed = self.warned = self.skipped = self.errors = self.timed = self.seconds = 0
-        return drained
-
-
-_FIELDS = {
-    Status.PASS: "passed",
-    Status.FAIL: "failed",
-    Status.WARN: "warned",
-    Status.SKIP: "skipped",
-    Status.ERROR: "errors",
-}
+from ostiary.model.result import PolicyRef
 
 
 class ActiveException(Struct, frozen=True):
     exception: PolicyException
-    code: CompiledException
+
+    @property
+    def code(self) -> CompiledException:
+        return exception_code(self.exception)
 
 
 class ActiveRule(Struct, frozen=True, eq=False):
     policy: Policy
     rule: Rule
     match: Match
-    code: CompiledRule
     exceptions: tuple[ActiveException, ...]  # highest priority first
-    tally: Tally
+
+    @property
+    def code(self) -> CompiledRule:
+        return rule_code(self.rule)
 
     @property
     def relies_on_others(self) -> bool:
         return isinstance(self.rule.effect, VerifyImages) and self.rule.effect.relies_on_others
+
+
+class RoutedRule(Struct, frozen=True, eq=False):
+    """A rule on one route."""
+
+    active: ActiveRule
+    policy: PolicyRef
+    residual: Match  # what the route leaves of its match
+    place: int  # in the order in which the route's rules run
 
 
 def activate(policy: Policy, exceptions: Sequence[ActiveException]) -> list[ActiveRule]:
@@ -82,7 +64,4 @@ def activate(policy: Policy, exceptions: Sequence[ActiveException]) -> list[Acti
         }
         return tuple(found.values())
 
-    return [
-        ActiveRule(policy, rule, confined(ref, rule.match), compile_rule(rule), exceptions_of(rule), Tally())
-        for rule in policy.rules
-    ]
+    return [ActiveRule(policy, rule, confined(ref, rule.match), exceptions_of(rule)) for rule in policy.rules]

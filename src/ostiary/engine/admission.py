@@ -1,14 +1,16 @@
-"""Decides a request as an API server does with Ostiary's two webhooks: mutate, then validate what came of it."""
+"""Decides a request in the API server's order: mutations first, then validations of what they made.
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TypeAlias
+The mutating and the validating webhook each run one half of this.
+"""
+
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import astuple
 
-from ostiary.engine.evaluation import Evaluation, Options, mutate, validate
+from ostiary.engine.evaluation import Evaluation, Given, Mutation
 from ostiary.engine.snapshot import Snapshot
+from ostiary.engine.stopwatch import Stopwatch
 from ostiary.engine.verdict import Subject, Verdict, decide
-from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.summary import Phase
 from ostiary.lang.scope import Context
 from ostiary.model.lookups import FactNeeded, Facts, Question
@@ -16,11 +18,11 @@ from ostiary.model.request import Request
 from ostiary.model.result import Action, PolicyRef, Result, Status
 from ostiary.model.values import Json
 
-Given: TypeAlias = Callable[[Policy, Rule, Request], Mapping[str, Json]]
-
 MUTATING = (Phase.MUTATE,)
 VALIDATING = (Phase.VALIDATE,)
 BOTH = MUTATING + VALIDATING
+
+_EVALUATIONS = {Phase.MUTATE: Mutation, Phase.VALIDATE: Evaluation}
 
 
 class Decision(Verdict, frozen=True, kw_only=True):
@@ -36,53 +38,111 @@ class Decision(Verdict, frozen=True, kw_only=True):
 
 
 class Admission:
-    """One request on its way to a Decision. Each webhook runs one half."""
+    """One request on its way to a Decision.
+
+    The snapshot alone settles how it is judged. `stopwatch` times its rules. Without `word_audits`, a fault
+    that is only audited, and that the fast path has settled, gets a status and no result.
+    """
+
+    __slots__ = (
+        "_current",
+        "_given",
+        "_halves",
+        "_snapshot",
+        "_stopwatch",
+        "_word_audits",
+        "evaluations",
+        "request",
+    )
 
     def __init__(
-        self, snapshot: Snapshot, context: Context, halves: Sequence[Phase] = BOTH, given: Given | None = None
+        self,
+        snapshot: Snapshot,
+        context: Context,
+        halves: Sequence[Phase] = BOTH,
+        given: Given | None = None,
+        stopwatch: Stopwatch | None = None,
+        word_audits: bool = True,
     ) -> None:
-        self._snapshot, self._request, self._later = snapshot, context.request, list(halves)
-        self._options = Options(
-            given=given and (lambda policy, rule: given(policy, rule, self.context.request))
-        )
-        self._results: dict[Phase, list[Result]] = {Phase.MUTATE: [], Phase.VALIDATE: []}
-        self._current = self._start(context)
+        self.request = context.request  # as it came
+        self._snapshot = snapshot
+        self._halves = halves
+        self._given = given
+        self._stopwatch = stopwatch
+        self._word_audits = word_audits
+        self._current = self._start(halves[0], context)
+        self.evaluations = [self._current]  # one for each half that has begun
 
     @property
     def context(self) -> Context:
+        """Its request has the mutations so far."""
         return self._current.context
 
     @property
+    def is_mutated(self) -> bool:
+        return self._current.context.request is not self.request
+
+    @property
     def running(self) -> PolicyRef:
+        """The policy whose rule is running, or ran last."""
         return self._current.running
 
+    @property
+    def unfinished(self) -> list[PolicyRef]:
+        """The policies that wait for facts."""
+        return self._current.unfinished
+
+    @property
+    def results(self) -> list[Result]:
+        """The Decision's results, without the cost of its message."""
+        first, last = self.evaluations[0], self.evaluations[-1]
+        latest = last.results
+        if self._current is not last:  # It worded the audits.
+            latest = sorted(latest + self._current.results, key=last.rules.place_of)
+        return latest if first is last else first.results + latest
+
+    def step(self) -> bool:
+        """Try a few rules ahead of `advance`, and tell whether there were any."""
+        return self._current.step()
+
     def advance(self) -> list[Question]:
-        while not (questions := self._current.advance()):
-            if not self._later or any(Action.DENY in each.actions for each in self._current.results):
-                break
-            self._current = self._start(self.context)
+        """Run what can run. Answer the returned questions in the context's facts, then call again."""
+        while not (questions := self._current.advance()) and (following := self._following()):
+            self._current = following
         return questions
 
     def finish(self) -> Decision:
+        """Run to the end, with facts that answer at once."""
         if questions := self.advance():
             raise FactNeeded(questions[0])
-        request = self._request
-        mutations, validations = self._results.values()
-        verdict = decide(
-            mutations + validations, Subject(request.route.kind, request.namespace, request.name)
-        )
+        return self.decision()
+
+    def decision(self) -> Decision:
+        request, first, results = self.request, self.evaluations[0], self.results
+        verdict = decide(results, Subject(request.route.kind, request.namespace, request.name))
+        mutations = first.results if first.rules.phase is Phase.MUTATE else []
+        validations = results[len(mutations) :]
         return Decision(
             *astuple(verdict), object=self._current.object, mutations=mutations, validations=validations
         )
 
     def statuses(self) -> Iterator[tuple[PolicyRef, str, Status]]:
-        return ((each.policy, each.rule, each.status) for half in self._results.values() for each in half)
+        """Each rule's name and status, whether or not it has a result."""
+        for evaluation in self.evaluations:
+            yield from evaluation.statuses()
 
-    def _start(self, context: Context) -> Evaluation:
-        phase = self._later.pop(0)
-        evaluation = (mutate if phase is Phase.MUTATE else validate)(self._snapshot, context, self._options)
-        self._results[phase] = evaluation.results
-        return evaluation
+    def _start(self, half: Phase, context: Context) -> Evaluation:
+        rules = self._snapshot.on_route(half, context.request.route)
+        return _EVALUATIONS[half](rules, context, self._given, self._stopwatch)
+
+    def _following(self) -> Evaluation | None:
+        done = self._current
+        if len(self.evaluations) < len(self._halves):
+            if any(Action.DENY in result.actions for result in done.results):
+                return None
+            self.evaluations.append(self._start(self._halves[-1], done.context))
+            return self.evaluations[-1]
+        return done.wording() if done.notes.settled and self._word_audits else None
 
 
 def admit(
@@ -94,5 +154,5 @@ def admit(
     seed: bytes = b"",
     given: Given | None = None,
 ) -> Decision:
-    """Decide with facts that answer at once."""
+    """Decide with facts that answer at once. A mutation's denial ends the request."""
     return Admission(snapshot, Context(request, facts, now, seed), BOTH, given).finish()

@@ -1,66 +1,69 @@
-"""Evaluates a snapshot's rules against a request, pausing for the facts that they need."""
+"""Runs one phase's rules against a request, pausing for the facts that they need."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import attrgetter
-from time import perf_counter
+from typing import TypeAlias
 
-from msgspec import Struct
-
-from ostiary.backends.python.compiled import SKIPPED, UNMATCHED, Failed
-from ostiary.engine.active_rule import ActiveRule
+from ostiary.engine.active_rule import RoutedRule
+from ostiary.engine.fast_path import Notes
+from ostiary.engine.results import gave_up
+from ostiary.engine.route_rules import RouteRules
 from ostiary.engine.rule_run import RuleRun
-from ostiary.engine.shortcut import no_shortcut
-from ostiary.engine.sieve import RoutedRule
 from ostiary.engine.snapshot import Snapshot
+from ostiary.engine.stopwatch import Stopwatch
 from ostiary.ir.effects import Mutate
 from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.summary import Phase
-from ostiary.lang.scope import BUDGET, Context, root_scope
-from ostiary.model.errors import BudgetExceeded, EvalError
+from ostiary.lang.scope import Context, root_scope
 from ostiary.model.lookups import FactNeeded, Question
+from ostiary.model.request import Request
 from ostiary.model.result import Change, PolicyRef, Result, Status
 from ostiary.model.values import Json
 
-_QUIET = (Status.PASS, Status.SKIP)
+# Gives the names beneath a rule's bindings, just before it runs on the request as mutated so far.
+Given: TypeAlias = Callable[[Policy, Rule, Request], Mapping[str, Json]]
+
+_FAULTS = (Status.FAIL, Status.ERROR)
 _place = attrgetter("place")
 
 
-class Options(Struct, frozen=True):
-    """Without `keep_passes`, passes and skips are only counted, unless they carry something more."""
-
-    keep_passes: bool = True
-    timed: bool = False  # add each rule's time to its tally and to `timings`
-    given: Callable[[Policy, Rule], Mapping[str, Json]] | None = None  # names beneath a rule's bindings
-    keep_audits: bool = True  # if not, nor `keep_passes`, a fault that is only audited may just be counted
-
-
-_DEFAULTS = Options()
-
-
 class Evaluation:
-    """Rules that do not depend on each other, so that their facts can be fetched together."""
+    """Rules that do not depend on each other, so that their facts can be fetched together.
+
+    `results` are those of the rules that ran in full, and `notes` tell of the others.
+    """
 
     __slots__ = (
         "_decided",
-        "_options",
-        "_phase",
+        "_given",
         "_scope",
-        "_sieve",
+        "_steps",
+        "_stopwatch",
         "_waiting",
         "context",
+        "notes",
         "results",
-        "timings",
+        "rules",
     )
 
-    def __init__(self, snapshot: Snapshot, phase: Phase, context: Context, options: Options) -> None:
+    def __init__(
+        self,
+        rules: RouteRules,
+        context: Context,
+        given: Given | None = None,
+        stopwatch: Stopwatch | None = None,
+    ) -> None:
+        if given and rules.steps:
+            raise ValueError("values can be given only to the rules of a plain snapshot")
+        self.rules = rules
         self.context = context
         self.results: list[Result] = []
-        self.timings: list[tuple[PolicyRef, str, float]] = []
-        self._phase = phase
-        self._options = options
+        self.notes = Notes()
+        self._given = given
+        self._stopwatch = stopwatch
         self._scope = root_scope(context)
-        self._sieve = snapshot.sieve(phase, context.request.route)
-        self._waiting: Sequence[RoutedRule] = self._sieve.rules
+        self._steps = iter(rules.steps)
+        self._waiting: Sequence[RoutedRule] | None = None  # for a full run; known after the last step
         self._decided: tuple[PolicyRef, ...] = ()  # policies that stop at their first rule, and have
 
     @property
@@ -76,33 +79,47 @@ class Evaluation:
     @property
     def unfinished(self) -> list[PolicyRef]:
         """The policies that wait for facts."""
-        return list(dict.fromkeys(routed.policy for routed in self._waiting))
+        return list(dict.fromkeys(routed.policy for routed in self._waiting or ()))
 
-    def head_start(self) -> Iterator[bool]:
-        """Try the fast paths a few rules at a time, ahead of `advance`.
-
-        Evaluations that take turns at this find the rules' code still in the processor's caches.
-        """
-        options, left = self._options, []
-        if not (options.keep_passes or options.given or options.timed):
-            for sieve in self._sieve.slices:
-                left += self._try_shortcuts(sieve.sift(self._scope))
-                yield True
-            self._waiting = [routed._replace(shortcut=no_shortcut) for routed in sorted(left, key=_place)]
+    def step(self) -> bool:
+        """Take the fast path's next step ahead of `advance`, and tell whether there was one."""
+        step = next(self._steps, None)
+        if step is not None:
+            step.run(self._scope, self.notes, self._stopwatch)
+        return step is not None
 
     def advance(self) -> list[Question]:
         """Run what can run. Answer the returned questions in the context's facts, then call again."""
-        rules, options = self._waiting, self._options
-        if not (options.keep_passes or options.given):
-            if options.timed:
-                rules = self._try_timed(rules)
-            else:
-                if rules is self._sieve.rules:
-                    rules = self._sieve.sift(self._scope)
-                rules = rules and sorted(self._try_shortcuts(rules), key=_place)
-        self._waiting = ()
-        if not rules:
-            return []
+        if self._waiting is None:
+            for step in self._steps:
+                step.run(self._scope, self.notes, self._stopwatch)
+            plain, unsettled = self.rules.plain, self.notes.unsettled
+            self._waiting = sorted((*plain, *unsettled), key=_place) if unsettled else plain
+        return self._run_in_full(self._waiting) if self._waiting else []
+
+    def finish(self) -> list[Result]:
+        """Run to the end, with facts that answer at once."""
+        if questions := self.advance():
+            raise FactNeeded(questions[0])
+        return self.results
+
+    def statuses(self) -> Iterator[tuple[PolicyRef, str, Status]]:
+        """Each rule's name and status once it has finished, whether or not it has a result."""
+        settled, unsettled = dict(self.notes.settled), self.notes.unsettled
+        for routed in self.rules.fast:
+            if routed not in unsettled and (status := settled.get(routed, Status.PASS)):
+                yield routed.policy, routed.active.rule.name, status
+        for result in self.results:
+            yield result.policy, result.rule, result.status
+
+    def wording(self) -> "Evaluation | None":
+        """An evaluation that gives the results of the audited faults which the fast path only noted."""
+        faults = [routed for routed, status in self.notes.settled if status in _FAULTS]
+        if not faults:
+            return None
+        return Evaluation(RouteRules(self.rules.phase, faults), self.context, None, self._stopwatch)
+
+    def _run_in_full(self, rules: Sequence[RoutedRule]) -> list[Question]:
         out_of_turn = bool(self.results)
         questions: list[Question] = []
         waiting: list[RoutedRule] = []
@@ -121,95 +138,28 @@ class Evaluation:
                     questions.append(need.question)
         self._waiting = waiting
         if out_of_turn and not waiting:
-            self._restore_order()
+            self.results.sort(key=self.rules.place_of)
         return questions
-
-    def finish(self) -> list[Result]:
-        """Run to the end, with facts that answer at once."""
-        if questions := self.advance():
-            raise FactNeeded(questions[0])
-        return self.results
-
-    def _try_shortcuts(self, rules: Sequence[RoutedRule]) -> list[RoutedRule]:
-        """Return the rules that need a full run."""
-        context, scope = self.context, self._scope
-        counts_audits = not self._options.keep_audits and context.request.object is not None
-        left = []
-        for routed in rules:
-            context.budget = BUDGET
-            context.policy = routed[1]
-            try:
-                verdict = routed[0](scope)
-            except EvalError:
-                # With two conditions, the second might yet be false.
-                if counts_audits and routed.only_audits and len(routed.active.rule.conditions) < 2:
-                    routed.tally.errors += 1
-                    continue
-                verdict = None
-            except (Exception, FactNeeded):
-                verdict = None
-            except BudgetExceeded as error:  # Too costly to run twice.
-                run = RuleRun(routed.active, self._phase, scope, {})
-                try:
-                    self._keep(routed, [run.gave_up(error)])
-                    continue
-                except FactNeeded:
-                    verdict = None
-            if verdict is True:
-                routed[2].passed += 1
-            elif verdict is SKIPPED:
-                routed[2].skipped += 1
-            elif counts_audits and routed.only_audits and (verdict is False or isinstance(verdict, Failed)):
-                routed[2].failed += 1
-            elif verdict is not UNMATCHED:
-                left.append(routed)
-        return left
-
-    def _try_timed(self, rules: Sequence[RoutedRule]) -> list[RoutedRule]:
-        left: list[RoutedRule] = []
-        for routed in rules:
-            started = perf_counter()
-            unsettled = self._try_shortcuts((routed,))
-            self._clock(routed, started, finished=not unsettled)
-            left += unsettled
-        return left
 
     def _run(self, routed: RoutedRule) -> list[Result]:
         if routed.policy in self._decided:
             return []
-        active, options = routed.active, self._options
-        given = options.given(active.policy, active.rule) if options.given else {}
-        run = RuleRun(active, self._phase, self._scope, given)
-        if not options.timed:
-            return run.results(routed.residual)
-        started, finished = perf_counter(), False
+        active = routed.active
+        given = self._given(active.policy, active.rule, self.context.request) if self._given else {}
         try:
-            results = run.results(routed.residual)
-            finished = True
+            if spent := self.notes.unsettled.get(routed):
+                return [gave_up(active, self.context, spent)]
+            return RuleRun(active, self.rules.phase, self._scope, given).results(routed.residual)
         finally:
-            self._clock(routed, started, finished)
-        return results
-
-    def _clock(self, routed: RoutedRule, started: float, finished: bool) -> None:
-        seconds = perf_counter() - started
-        routed.tally.seconds += seconds
-        routed.tally.timed += finished
-        self.timings.append((routed.policy, routed.active.rule.name, seconds))
+            if self._stopwatch:
+                self._stopwatch.lap(routed)
 
     def _keep(self, routed: RoutedRule, results: list[Result]) -> None:
-        for result in results:
-            routed.tally.count(result.status)
-            if routed.active.policy.first_rule_only and result.status in (Status.PASS, Status.FAIL):
-                self._decided += (routed.policy,)
-            notable = (
-                result.status not in _QUIET or result.exceptions or result.audit_annotations or result.plans
-            )
-            if notable or self._options.keep_passes:
-                self.results.append(result)
-
-    def _restore_order(self) -> None:
-        position = {(routed.policy, routed.active.rule.name): routed.place for routed in self._sieve.rules}
-        self.results.sort(key=lambda result: position[result.policy, result.rule])
+        self.results += results
+        if routed.active.policy.first_rule_only and any(
+            result.status in (Status.PASS, Status.FAIL) for result in results
+        ):
+            self._decided += (routed.policy,)
 
 
 class Mutation(Evaluation):
@@ -219,33 +169,39 @@ class Mutation(Evaluation):
     has changed since it ran.
     """
 
-    __slots__ = ("_changes", "_changes_seen", "_position")
+    __slots__ = ("_chain", "_changes", "_changes_seen", "_position")
 
-    def __init__(self, snapshot: Snapshot, context: Context, options: Options) -> None:
-        super().__init__(snapshot, Phase.MUTATE, context, options)
-        rules = self._sieve.rules if context.request.object is not None else ()
-        edits = [routed for routed in rules if isinstance(routed.active.rule.effect, Mutate)]
+    def __init__(
+        self,
+        rules: RouteRules,
+        context: Context,
+        given: Given | None = None,
+        stopwatch: Stopwatch | None = None,
+    ) -> None:
+        super().__init__(rules, context, given, stopwatch)
+        matched = rules.all if context.request.object is not None else ()
+        edits = [routed for routed in matched if isinstance(routed.active.rule.effect, Mutate)]
         again = [routed for routed in edits if getattr(routed.active.rule.effect, "reinvoke", False)]
-        self._waiting = [*edits, *again, *rules[len(edits) :]]
+        self._chain = [*edits, *again, *matched[len(edits) :]]
         self._position = 0
         self._changes = 0
-        self._changes_seen: dict[ActiveRule, int] = {}
+        self._changes_seen: dict[RoutedRule, int] = {}
 
     @property
     def unfinished(self) -> list[PolicyRef]:
-        return list(dict.fromkeys(routed.policy for routed in self._waiting[self._position :]))
+        return list(dict.fromkeys(routed.policy for routed in self._chain[self._position :]))
 
     def advance(self) -> list[Question]:
-        while self._position < len(self._waiting):
-            routed = self._waiting[self._position]
-            seen = self._changes_seen.get(routed.active)
+        while self._position < len(self._chain):
+            routed = self._chain[self._position]
+            seen = self._changes_seen.get(routed)
             if seen != self._changes:
                 try:
                     results = self._run(routed)
                 except FactNeeded as need:
                     return [need.question]
                 self._commit(results)
-                self._changes_seen[routed.active] = self._changes
+                self._changes_seen[routed] = self._changes
                 # Pinning an image reports nothing: the same rule gives its result when it validates.
                 if isinstance(routed.active.rule.effect, Mutate):
                     self._keep(
@@ -262,20 +218,20 @@ class Mutation(Evaluation):
             self._changes += 1
 
 
-def validate(snapshot: Snapshot, context: Context, options: Options = _DEFAULTS) -> Evaluation:
-    return Evaluation(snapshot, Phase.VALIDATE, context, options)
+def validate(snapshot: Snapshot, context: Context, given: Given | None = None) -> Evaluation:
+    return Evaluation(snapshot.on_route(Phase.VALIDATE, context.request.route), context, given)
 
 
-def mutate(snapshot: Snapshot, context: Context, options: Options = _DEFAULTS) -> Evaluation:
+def mutate(snapshot: Snapshot, context: Context, given: Given | None = None) -> Evaluation:
     """Each rule that changed the object gives a pass with a Change; `object` has them all."""
-    return Mutation(snapshot, context, options)
+    return Mutation(snapshot.on_route(Phase.MUTATE, context.request.route), context, given)
 
 
-def plan(snapshot: Snapshot, context: Context, options: Options = _DEFAULTS) -> Evaluation:
+def plan(snapshot: Snapshot, context: Context, given: Given | None = None) -> Evaluation:
     """Work out what the request's object triggers: objects to generate, and others to change."""
-    return Evaluation(snapshot, Phase.PLAN, context, options)
+    return Evaluation(snapshot.on_route(Phase.PLAN, context.request.route), context, given)
 
 
-def sweep(snapshot: Snapshot, context: Context, options: Options = _DEFAULTS) -> Evaluation:
+def sweep(snapshot: Snapshot, context: Context, given: Given | None = None) -> Evaluation:
     """Run the deleting rules: a pass means that the request's object is to go."""
-    return Evaluation(snapshot, Phase.DELETE, context, options)
+    return Evaluation(snapshot.on_route(Phase.DELETE, context.request.route), context, given)

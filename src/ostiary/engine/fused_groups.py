@@ -51,7 +51,11 @@ def fuse_group(rules: Sequence[ActiveRule]) -> FusedGroup:
     from ostiary.lang.cel.fusion import fuse
 
     claims = [claim for each in rules if (claim := claim_of(each.rule))]
-    return FusedGroup(tuple(each.rule for each in rules), *fuse(claims))
+    members = tuple(each.rule for each in rules)
+    try:
+        return FusedGroup(members, *fuse(claims))
+    except Exception:  # A fault of ours: each rule is still judged, by its own code.
+        return FusedGroup(members, [None] * len(members), lambda _: 0)
 
 
 def _kind(active: ActiveRule) -> Hashable:

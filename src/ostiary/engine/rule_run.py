@@ -2,7 +2,6 @@
 
 import traceback
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -12,11 +11,11 @@ from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.gates import first_refusal, joined_grants, matching_exceptions, unmet_condition
 from ostiary.engine.matching import holds, matches
 from ostiary.engine.outcomes import Outcome, outcome
-from ostiary.engine.redaction import Redaction, may_leak
+from ostiary.engine.results import ResultMaker
 from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting, Validate, VerifyImages
 from ostiary.ir.match import EVERYTHING, Match
 from ostiary.ir.policy import PolicyException
-from ostiary.ir.summary import Phase, validation_of
+from ostiary.ir.summary import Phase
 from ostiary.lang.program import CompiledBinding
 from ostiary.lang.scope import BUDGET, Context, Scope, root_scope
 from ostiary.model.errors import BudgetExceeded, EvalError
@@ -30,17 +29,15 @@ _MAX_ANNOTATION_LENGTH = 10 * 1024
 class RuleRun:
     """One attempt at one rule. FactNeeded passes through, and the caller makes another attempt."""
 
-    __slots__ = ("_actions", "_active", "_phase", "_redaction", "_root", "_values")
+    __slots__ = ("_active", "_code", "_maker", "_phase", "_root", "_values")
 
     def __init__(self, active: ActiveRule, phase: Phase, root: Scope, given: Mapping[str, Json]) -> None:
         self._active = active
+        self._code = active.code
         self._phase = phase
         self._root = root
         self._values = given  # the names beneath the rule's own bindings
-        self._redaction: tuple[tuple[Request, int], Redaction] | None = None
-        validation = validation_of(active.rule.effect)
-        denies = isinstance(active.rule.effect, Mutate)
-        self._actions = validation.actions if validation else Action.DENY if denies else Action.NONE
+        self._maker = ResultMaker(active)
 
     def results(self, residual: Match) -> list[Result]:
         """Return nothing when the rule does not match. A fault of ours becomes an error result."""
@@ -49,7 +46,7 @@ class RuleRun:
         try:
             if residual != EVERYTHING and not holds(residual, context):
                 return []
-            self._apply_overrides(context)
+            self._maker.apply_overrides(context)
             return self._for_each_item()
         except (EvalError, BudgetExceeded) as error:
             return [self._error(str(error))]
@@ -57,35 +54,24 @@ class RuleRun:
             # The exception's text could quote the object, which may be a Secret.
             return [self._error(f"internal error: {_whereabouts(error)}")]
 
-    def gave_up(self, error: BudgetExceeded) -> Result:
-        """The result of an attempt made elsewhere that ran out of budget."""
-        with suppress(EvalError):
-            self._apply_overrides(self._root.context)
-        return self._error(str(error))
-
     def _error(self, message: str) -> Result:
-        return self._result(outcome(Status.ERROR, message))
+        return self._maker.result(outcome(Status.ERROR, message), self._root.context)
 
     def scope(self, context: Context) -> Scope:
         """The scope that the rule's conditions and effect see."""
         scope = self._root if context is self._root.context else root_scope(context)
-        return (scope.child(self._values) if self._values else scope).bind(self._active.code.layers)
-
-    def _apply_overrides(self, context: Context) -> None:
-        validation = validation_of(self._active.rule.effect)
-        for override in validation.overrides if validation else ():
-            if matches(override.match, context):
-                self._actions = override.actions
-                return
+        return (scope.child(self._values) if self._values else scope).bind(self._code.layers)
 
     def _for_each_item(self) -> list[Result]:
-        each = self._active.code.for_each
+        each = self._code.for_each
         if each is None:
             return self._once()
         given = self._values
         items = each.program.run(self._root.child(given))
         if not items:
-            return [self._result(outcome(Status.SKIP, f"no {each.name} were found"))]
+            return [
+                self._maker.result(outcome(Status.SKIP, f"no {each.name} were found"), self._root.context)
+            ]
         results: list[Result] = []
         for item in items:
             self._values = {**given, each.name: item}
@@ -97,7 +83,7 @@ class RuleRun:
         return _most_telling(results, self._phase)
 
     def _once(self) -> list[Result]:
-        code = self._active.code
+        code = self._code
         scope = self.scope(self._root.context)
         exceptions = matching_exceptions(self._active.exceptions, scope) if self._active.exceptions else []
         whole = [exception for exception in exceptions if not exception.grants]
@@ -118,7 +104,8 @@ class RuleRun:
             found = self._with_refusal(found, scope)
         annotations = _texts(code.audit_annotations, scope, found, "audit annotation")
         properties = _texts(code.properties, scope, [], "property")
-        return [self._result(each, exceptions, annotations, properties) for each in found]
+        context = self._root.context
+        return [self._maker.result(each, context, exceptions, annotations, properties) for each in found]
 
     def _with_refusal(self, found: list[Outcome], scope: Scope) -> list[Outcome]:
         """A failure says what an exception would have needed. It stays a failure if that is an error."""
@@ -134,28 +121,28 @@ class RuleRun:
             case Validate():
                 return self._validate(effect, scope)
             case VerifyImages(pin=pin) if pin and self._phase is Phase.MUTATE:
-                return [outcomes.mutate_request(Mutate((pin,)), self._active.code, scope, self.scope)]
+                return [outcomes.mutate_request(Mutate((pin,)), self._code, scope, self.scope)]
             case VerifyImages():
                 return self._validate(effect.validate, scope)
             case Mutate():
-                found = outcomes.mutate_request(effect, self._active.code, scope, self.scope)
+                found = outcomes.mutate_request(effect, self._code, scope, self.scope)
                 if found.plans and self._active.rule.for_each:  # The next item edits this one's output.
                     context = self._root.context
                     after = found.plans[0].after  # type: ignore[union-attr]
                     self._root = root_scope(context.about(context.request.with_object(after)))
                 return [found]
             case MutateExisting():
-                return list(outcomes.mutate_targets(effect, self._active.code, scope))
+                return list(outcomes.mutate_targets(effect, self._code, scope))
             case Generate():
-                return [outcomes.generate(effect, self._active.code, scope)]
+                return [outcomes.generate(effect, self._code, scope)]
             case Delete():
                 return [outcome(Status.PASS, "the object is to be deleted")]
 
     def _validate(self, effect: Validate, scope: Scope) -> list[Outcome]:
-        findings = outcomes.judge(effect, self._active.code, scope)
+        findings = outcomes.judge(effect, self._code, scope)
         if (
             effect.allow_existing_violations
-            and Action.DENY in self._actions
+            and Action.DENY in self._maker.actions
             and _fails(findings)
             and self._old_object_fails(effect)
         ):
@@ -173,8 +160,8 @@ class RuleRun:
         try:
             return (
                 matches(self._active.match, earlier)
-                and not unmet_condition(self._active.code.conditions, scope)
-                and _fails(outcomes.judge(effect, self._active.code, scope))
+                and not unmet_condition(self._code.conditions, scope)
+                and _fails(outcomes.judge(effect, self._code, scope))
             )
         except EvalError:
             return False
@@ -182,9 +169,8 @@ class RuleRun:
     def _unmet(self, condition: CompiledCondition) -> Result:
         status = Status.FAIL if self._phase is Phase.DELETE else Status.SKIP
         named = condition.name not in ("", "preconditions")
-        return self._result(
-            outcome(status, f"condition {condition.name} not met" if named else "preconditions not met")
-        )
+        message = f"condition {condition.name} not met" if named else "preconditions not met"
+        return self._maker.result(outcome(status, message), self._root.context)
 
     def _excepted(self, exceptions: Sequence[PolicyException]) -> Result:
         names = ", ".join(exception.ref.key for exception in exceptions)
@@ -192,44 +178,7 @@ class RuleRun:
         verb = "skipped" if status is Status.SKIP else "passed"
         properties = {key: text for each in reversed(exceptions) for key, text in each.properties.items()}
         found = outcome(status, f"rule is {verb} due to policy exception: {names}")
-        return self._result(found, exceptions, None, properties)
-
-    def _result(
-        self,
-        found: Outcome,
-        exceptions: Sequence[PolicyException] = (),
-        annotations: dict[str, str] | None = None,
-        properties: dict[str, str] | None = None,
-    ) -> Result:
-        policy, finding = self._active.policy, found.finding
-        harmless = finding.status in (Status.PASS, Status.SKIP)
-        actions = Action.NONE if harmless else self._actions
-        if finding.status is Status.WARN:
-            actions = Action.WARN
-        elif finding.status is Status.ERROR and not policy.fail_closed:
-            actions = Action.AUDIT
-        result = Result(
-            policy.ref,
-            self._active.rule.name,
-            finding.status,
-            finding.message,
-            policy.wording,
-            actions,
-            finding.path,
-            finding.reason,
-            (properties or {}) | finding.properties,
-            tuple(exception.ref for exception in exceptions) if harmless else (),
-            annotations or {},
-            found.plans,
-        )
-        context = self._root.context
-        if not may_leak(result, context.request, context.answers):
-            return result
-        # Each one may decode every Secret in sight, and a rule may have a result for each of many objects.
-        if self._redaction is None or self._redaction[0] != (context.request, len(context.answers)):
-            redaction = Redaction(policy, context.request, context.answers)
-            self._redaction = (context.request, len(context.answers)), redaction
-        return self._redaction[1].result(result)
+        return self._maker.result(found, self._root.context, exceptions, None, properties)
 
 
 def _fails(findings: Sequence[Finding]) -> bool:

@@ -1,67 +1,55 @@
 """A fixed set of policies and exceptions, indexed by route. A change makes a new one."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from copy import copy
-from itertools import count
 
 from msgspec.structs import replace
 
-from ostiary.backends.python.rules import compile_exception
-from ostiary.engine.active_rule import ActiveException, ActiveRule, Tally, activate
+from ostiary.engine.active_rule import ActiveException, ActiveRule, activate
 from ostiary.engine.fused_groups import FusedGroup, fuse_group, plan_groups
-from ostiary.engine.shortcut import only_audits, shortcut_for
-from ostiary.engine.sieve import RoutedRule, Sieve, make_sieve
-from ostiary.ir.effects import VerifyImages
-from ostiary.ir.match import NOTHING, AllOf, Match, Not, Subjects
+from ostiary.engine.route_rules import RouteRules, route_rules
+from ostiary.ir.match import AllOf, Not, Subjects
 from ostiary.ir.policy import Policy, PolicyException, Rule
-from ostiary.ir.routing import narrow
-from ostiary.ir.summary import Phase, phases_of
+from ostiary.ir.summary import Phase
 from ostiary.model.request import Route
-from ostiary.model.result import PolicyRef
 
 _MAX_ROUTES = 4096
 
 
 class Snapshot:
-    """Policies run by rank, cluster-wide ones first, then by kind and name; or as given, with `keep_order`."""
+    """Policies run by rank, cluster-wide ones first, then by kind and name.
 
-    def __init__(
-        self,
-        policies: Iterable[Policy],
-        exceptions: Iterable[PolicyException] = (),
-        *,
-        keep_order: bool = False,
-    ) -> None:
-        self.policies = tuple(policies if keep_order else sorted(policies, key=_position))
+    It takes the plain path, on which every rule runs in full and gives its result, unless it is made `fast`.
+    """
+
+    def __init__(self, policies: Iterable[Policy], exceptions: Iterable[PolicyException] = ()) -> None:
+        self.policies = tuple(sorted(policies, key=_position))
         self.exceptions = tuple(sorted(exceptions, key=lambda each: (-each.priority, each.ref)))
-        active = [ActiveException(each, compile_exception(each)) for each in self.exceptions]
+        active = list(map(ActiveException, self.exceptions))
         self.rules = tuple(rule for policy in self.policies for rule in activate(policy, active))
-        self.groups: tuple[FusedGroup, ...] = ()
-        self._sieves: dict[tuple[Phase, Route], Sieve] = {}
+        self.groups: tuple[FusedGroup, ...] | None = None  # None on the plain path
+        self._routes: dict[tuple[Phase, Route], RouteRules] = {}
 
-    def routed(self, phase: Phase, route: Route) -> tuple[RoutedRule, ...]:
-        """The rules that may apply to requests on a route, in the order in which they run."""
-        return self.sieve(phase, route).rules
+    def on_route(self, phase: Phase, route: Route) -> RouteRules:
+        """The rules that may apply to requests on a route."""
+        found = self._routes.get((phase, route))
+        if found is None:
+            if len(self._routes) >= _MAX_ROUTES:
+                self._routes.clear()
+            found = self._routes[phase, route] = route_rules(self.rules, phase, route, self.groups)
+        return found
 
-    def sieve(self, phase: Phase, route: Route) -> Sieve:
-        sieve = self._sieves.get((phase, route))
-        if sieve is None:
-            if len(self._sieves) >= _MAX_ROUTES:
-                self._sieves.clear()
-            sieve = self._sieves[phase, route] = make_sieve(tuple(self._route(phase, route)), self.groups)
-        return sieve
+    def fast(self, groups: Iterable[FusedGroup] | None = None) -> "Snapshot":
+        """A view on the fast path, which decides the same, but makes no result for a plain pass or skip.
 
-    def fused(self) -> "Snapshot":
-        """A view that takes a while to make, and is worth it for thousands of reviews."""
-        return self.with_groups(map(fuse_group, plan_groups(self.rules)[1]))
-
-    def with_groups(self, groups: Iterable[FusedGroup]) -> "Snapshot":
+        Unless the groups are given it fuses them now, which is worth it only for thousands of reviews.
+        """
         view = self._view(self.rules)
-        view.groups = tuple(groups)
+        view.groups = tuple(map(fuse_group, plan_groups(self.rules)[1]) if groups is None else groups)
         return view
 
     def where(self, wanted: Callable[[Policy, Rule], bool]) -> "Snapshot":
-        """A view of some of the rules. It shares their tallies; keep it, since it has its own index."""
+        """A view of some of the rules. Keep it, since it has its own index."""
         return self._view(active for active in self.rules if wanted(active.policy, active.rule))
 
     def for_admission(self, controller_user: str = "") -> "Snapshot":
@@ -83,37 +71,10 @@ class Snapshot:
             if active.policy.triggers.background and not active.policy.triggers.payload
         )
 
-    def drain_tallies(self) -> list[tuple[PolicyRef, str, Tally]]:
-        """Return what each rule counted since the last call."""
-        nothing = Tally()
-        return [
-            (each.policy.ref, each.rule.name, each.tally.drain())
-            for each in self.rules
-            if each.tally != nothing
-        ]
-
     def _view(self, rules: Iterable[ActiveRule]) -> "Snapshot":
         view = copy(self)
-        view.rules, view._sieves = tuple(rules), {}
+        view.rules, view._routes = tuple(rules), {}
         return view
-
-    def _route(self, phase: Phase, route: Route) -> Iterator[RoutedRule]:
-        rules = [active for active in self.rules if phase in phases_of(active.rule.effect)]
-        if phase is Phase.MUTATE:  # Images are pinned once nothing can rewrite them.
-            rules.sort(key=lambda active: isinstance(active.rule.effect, VerifyImages))
-        else:
-            rules.sort(key=lambda active: active.relies_on_others)
-        residuals: dict[Match, Match] = {}  # Many rules have one match, and a review is waiting.
-        places = count()
-        for active in rules:
-            residual = residuals.get(active.match)
-            if residual is None:
-                residual = residuals[active.match] = narrow(active.match, route)
-            if residual != NOTHING:
-                shortcut, ref = shortcut_for(active, residual, route), active.policy.ref
-                yield RoutedRule(
-                    shortcut, ref, active.tally, active, residual, only_audits(active), next(places)
-                )
 
 
 def _position(policy: Policy) -> tuple[int, str, str, str]:

@@ -12,7 +12,7 @@ from ostiary.model.result import PolicyRef, Status, Wording
 from ostiary.model.values import Json, JsonObject
 
 
-class Rule(Struct, frozen=True):
+class Rule(Struct, frozen=True, weakref=True):
     """In order: match, bind, test the conditions, honour exceptions, take effect."""
 
     name: str  # empty for a policy's only rule; a native policy's rules are named for its bindings
@@ -77,7 +77,7 @@ class Exempted(Struct, frozen=True):
     rules: tuple[str, ...] = ("*",)
 
 
-class PolicyException(Struct, frozen=True):
+class PolicyException(Struct, frozen=True, weakref=True):
     """Lets matching requests past some rules.
 
     With `grants` the rule still runs, and finds the grants of all matching exceptions, joined by key,

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ostiary.engine.evaluation import Options, validate
+from ostiary.engine.evaluation import validate
 from ostiary.engine.snapshot import Snapshot
 from ostiary.lang.scope import Context, root_scope
 from ostiary.model.lookups import FactTable
@@ -273,6 +273,6 @@ def test_a_trace_shows_what_decided(rule, clues):
 )
 def test_the_fast_path_builds_no_result_for_a_rule_that_does_not_apply(rule, skips):
     snapshot = Snapshot(compiled(classic(rule)).policies, [])
-    running = validate(snapshot, Context(request_for(TWO), FactTable()), Options(keep_passes=False))
+    running = validate(snapshot.fast(), Context(request_for(TWO), FactTable()))
     assert running.finish() == []
-    assert sum(tally.skipped for *_, tally in snapshot.drain_tallies()) == skips
+    assert [status for *_, status in running.statuses()] == ["skip"] * skips

@@ -66,9 +66,11 @@ class CompiledRule(Struct, frozen=True):
     edits: tuple[CompiledEdit, ...] = ()
     targets: tuple[CompiledTarget, ...] = ()
     produce: Program | None = None
+    fault: str = ""  # why it could not be compiled; its one condition then gives that error
 
 
 class CompiledException(Struct, frozen=True):
     layers: Layers
     conditions: tuple[CompiledCondition, ...]
     controls: tuple[CompiledCheck, ...]
+    fault: str = ""

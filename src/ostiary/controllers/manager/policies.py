@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 
 from msgspec import Struct
 
+from ostiary.backends.python.cache import precompile
 from ostiary.cluster.policy_watch import PolicyWatch
 from ostiary.dialects.compiler import broken_policy, compile_unit
 from ostiary.dialects.units import Unit
@@ -66,13 +67,15 @@ class CompiledPolicies:
         if known and known.digest == digest and _uid(known.document) == _uid(unit.document):
             return known
         await asyncio.sleep(0)  # Compiling blocks, and the Lease must be renewed meanwhile.
+        compiled: Policy | PolicyException | None
         try:
-            return CompiledDocument(unit.document, digest, compile_unit(unit))
+            compiled = compile_unit(unit)
         except InputError as error:
             log.warning("%s does not compile: %s", unit.ref, error)
-            return CompiledDocument(
-                unit.document, digest, None if unit.is_exception else broken_policy(unit, error)
-            )
+            compiled = None if unit.is_exception else broken_policy(unit, error)
+        if compiled and (fault := precompile(compiled)):
+            log.warning("%s %s", unit.ref, fault)
+        return CompiledDocument(unit.document, digest, compiled)
 
 
 def _uid(document: Document) -> object:

@@ -15,6 +15,7 @@ from ostiary.controllers.manager.metrics import ControllerMetrics
 from ostiary.controllers.manager.policies import CompiledPolicies
 from ostiary.controllers.manager.topic import Topic
 from ostiary.controllers.manager.unfinished import Unfinished
+from ostiary.engine.admission import Admission
 from ostiary.engine.evaluation import Evaluation
 from ostiary.kube.client import Client
 from ostiary.kube.resources import NAMESPACES
@@ -102,7 +103,9 @@ class Runtime:
         self.report(BackgroundOutcome(activity, Result(policy, rule, Status.ERROR, redacted), subject))
 
     async def finish(
-        self, evaluation: Evaluation, asking: Callable[[Question], Coroutine[None, None, None]] | None = None
+        self,
+        evaluation: Admission | Evaluation,
+        asking: Callable[[Question], Coroutine[None, None, None]] | None = None,
     ) -> list[Result]:
         """Run an evaluation to its end, making its lookups. `asking` is called before each lookup."""
         table = evaluation.context.facts

@@ -12,7 +12,7 @@ from ostiary.controllers.manager.runtime import Runtime
 from ostiary.dialects.reports import Author, author_of
 from ostiary.dialects.traits import traits_of
 from ostiary.engine.active_rule import ActiveRule
-from ostiary.engine.evaluation import mutate, validate
+from ostiary.engine.admission import MUTATING, VALIDATING, Admission
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.effects import Mutate
 from ostiary.ir.policy import Policy, PolicyException, Rule
@@ -116,10 +116,11 @@ class ScanPlan:
         return scanned + [each for each in others if each.author not in spoken and self.outlives_scans(each)]
 
     async def scan(self, runtime: Runtime, resource: ApiResource, body: JsonObject) -> list[Result]:
+        """Both halves of admission judge the object as it is stored, so neither follows the other."""
         context = Context(request_for(body, resource=resource), FactTable())
-        results = await runtime.finish(validate(self._validating, context))
+        results = await runtime.finish(Admission(self._validating, context, VALIDATING))
         if self._mutating.rules:
-            results += map(_as_drift, await runtime.finish(mutate(self._mutating, context)))
+            results += map(_as_drift, await runtime.finish(Admission(self._mutating, context, MUTATING)))
         return results
 
     async def replay(
@@ -127,7 +128,7 @@ class ScanPlan:
     ) -> list[Entry]:
         """Run the rules that are not scanned, as admission did, though with no user."""
         context = Context(request_for(body, operation, resource=resource), FactTable())
-        return self.entries(await runtime.finish(validate(self._admitted, context)), ADMISSION)
+        return self.entries(await runtime.finish(Admission(self._admitted, context, VALIDATING)), ADMISSION)
 
     def entries(self, results: Iterable[Result], process: str = SCAN) -> list[Entry]:
         known = self.policies

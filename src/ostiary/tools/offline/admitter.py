@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.admission import BOTH, VALIDATING, Admission, Decision
-from ostiary.engine.evaluation import Options, plan, sweep
+from ostiary.engine.evaluation import plan, sweep
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.summary import Phase
@@ -131,18 +131,12 @@ class Admitter:
             passage.note(
                 Phase.PLAN,
                 trigger,
-                plan(
-                    snapshot,
-                    trigger,
-                    Options(given=lambda policy, rule: given(policy, rule, trigger.request)),
-                ).finish(),
+                plan(snapshot, trigger, given).finish(),
             )
             passage.note(
                 Phase.DELETE,
                 stored,
-                sweep(
-                    snapshot, stored, Options(given=lambda policy, rule: given(policy, rule, stored.request))
-                ).finish(),
+                sweep(snapshot, stored, given).finish(),
             )
         return passage
 

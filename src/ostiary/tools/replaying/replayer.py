@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterable
 from enum import StrEnum
-from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ostiary.engine.evaluation import Evaluation, Options, mutate, validate
+from ostiary.engine.evaluation import Evaluation, mutate, validate
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.selection import is_converted
@@ -26,7 +25,6 @@ from ostiary.tools.recording.redaction import Redactor
 from ostiary.tools.replaying.recorded_facts import RecordedFacts
 from ostiary.tools.replaying.tripwires import WiredContext, holds_redacted, wired
 
-_QUICK = Options(keep_passes=False)
 _SEEDS = b"1" * 32, b"2" * 32
 # A review's time is recorded only roughly, so a patch that holds the time must not count as changed.
 _CLOCK_SLACK_SECONDS = 5.001
@@ -36,7 +34,7 @@ _UNSTABLE = "it gives another result each time"
 
 # Whether the webhook path `/validate<selection>` runs a policy.
 Selects = Callable[[str, Policy], bool]
-_Start = Callable[[Snapshot, Context, Options], Evaluation]
+_Start = Callable[[Snapshot, Context], Evaluation]
 
 
 class Shift(StrEnum):
@@ -57,13 +55,7 @@ class Replayed(Struct, frozen=True):
     differences: list[Difference]
     faults: list[Fault]
     doubts: dict[str, str]  # by policy
-
-
-class _Views(NamedTuple):
-    """The same rules twice, so that a second look is not tallied. Fused rules would hide whose read tripped."""
-
-    tallied: Snapshot
-    spare: Snapshot
+    judged_by: list[str]  # a policy's name for each of its rules that did not skip
 
 
 class Replayer:
@@ -72,13 +64,13 @@ class Replayer:
     def __init__(
         self, snapshot: Snapshot, files: Facts, paths: dict[tuple[str, Route], set[str]], selects: Selects
     ) -> None:
-        self._whole = _Views(snapshot, Snapshot(snapshot.policies, snapshot.exceptions).for_admission())
+        self._whole = snapshot
         validations = ((each.policy.ref, validation_of(each.rule.effect)) for each in snapshot.rules)
         self._denying = {name_of(ref) for ref, each in validations if each and Action.DENY in each.actions}
         self._files = files
         self._paths = paths
         self._selects = selects
-        self._views: dict[tuple[str, frozenset[str]], _Views] = {}
+        self._views: dict[tuple[str, frozenset[str]], Snapshot] = {}
 
     def replay(self, entry: Entry) -> Replayed:
         route = Request(entry.request).route
@@ -90,10 +82,15 @@ class Replayer:
         # With no mutating policy for a route, the API server sent nothing to /mutate.
         if ("mutate", route) not in self._paths and selection == _first(recorded):
             more = self._judge(replace(entry, allowed=True, faults=()), mutate, self._whole)
-            return Replayed(found.differences + more.differences, found.faults + more.faults, found.doubts)
+            return Replayed(
+                found.differences + more.differences,
+                found.faults + more.faults,
+                found.doubts,
+                found.judged_by,
+            )
         return found
 
-    def _narrow(self, selection: str, recorded: Collection[str]) -> _Views:
+    def _narrow(self, selection: str, recorded: Collection[str]) -> Snapshot:
         """A path's own policies; the first path also takes those whose path the recording lacks."""
 
         def belongs(policy: Policy, _: Rule) -> bool:
@@ -102,23 +99,23 @@ class Replayer:
 
         key = selection, frozenset(recorded)
         if key not in self._views:
-            self._views[key] = _Views(*(snapshot.where(belongs) for snapshot in self._whole))
+            self._views[key] = self._whole.where(belongs)
         return self._views[key]
 
-    def _judge(self, entry: Entry, start: _Start, views: _Views) -> Replayed:
+    def _judge(self, entry: Entry, start: _Start, view: Snapshot) -> Replayed:
         doubts: dict[str, str] = {}
         facts = RecordedFacts(entry, self._files, lambda: _doubt(doubts, evaluation.running, _UNRECORDED))
         context = WiredContext(Request(entry.request), facts, entry.time, _SEEDS[0])
         context.trip = lambda: _doubt(doubts, evaluation.running, _UNSTABLE)
-        evaluation = start(views.tallied, context, Options(keep_passes=start is mutate))
+        evaluation = start(view, context)
         faults = faults_of(evaluation.finish(), Redactor())
         differences = _verdict_differences(entry, faults)
         if start is mutate and entry.allowed and not differences:
             differences = _patch_differences(entry, evaluation)
         if start is mutate and differences:
-            doubts = self._doubted_mutations(entry, views.spare, evaluation.object) | doubts
+            doubts = self._doubted_mutations(entry, view, evaluation.object) | doubts
         elif start is validate and holds_redacted(entry):
-            doubts = self._doubted_validations(entry, views.spare, evaluation.results) | doubts
+            doubts = self._doubted_validations(entry, view, evaluation.results) | doubts
         # Mutations form a chain, so a doubt about one is a doubt about the patch.
         # Likewise a review is surely allowed only if no policy might deny it.
         might_deny = {name: why for name, why in doubts.items() if name in self._denying}
@@ -129,24 +126,23 @@ class Replayer:
             differences = [
                 Difference(Shift.UNCHANGED, name, "allowed", why) for name, why in might_deny.items()
             ]
-        return Replayed(differences, faults, doubts)
+        judged_by = [name_of(ref) for ref, _, status in evaluation.statuses() if status is not Status.SKIP]
+        return Replayed(differences, faults, doubts, judged_by)
 
     def _doubted_validations(self, entry: Entry, view: Snapshot, first: list[Result]) -> dict[str, str]:
         """Tripwires are not quite plain containers, so a verdict that they change is in doubt too."""
-        evaluation, doubts = self._second_look(entry, validate, view, _QUICK)
+        evaluation, doubts = self._second_look(entry, validate, view)
         changed = _faulted(first) ^ _faulted(evaluation.results)
         return {name: _REDACTED for name, _, _ in sorted(changed)} | doubts
 
     def _doubted_mutations(self, entry: Entry, view: Snapshot, first_object: Json) -> dict[str, str]:
         later = replace(entry, time=entry.time + _CLOCK_SLACK_SECONDS)
-        evaluation, doubts = self._second_look(later, mutate, view, Options())
+        evaluation, doubts = self._second_look(later, mutate, view)
         if equal(evaluation.object, first_object):
             return doubts
         return {name_of(result.policy): _UNSTABLE for result in evaluation.results if result.plans} | doubts
 
-    def _second_look(
-        self, entry: Entry, start: _Start, view: Snapshot, options: Options
-    ) -> tuple[Evaluation, dict[str, str]]:
+    def _second_look(self, entry: Entry, start: _Start, view: Snapshot) -> tuple[Evaluation, dict[str, str]]:
         """Evaluate again with other randomness, and name the policies that read a redacted value."""
         tripped: dict[str, str] = {}
 
@@ -156,7 +152,7 @@ class Replayer:
         lookups = tuple(replace(each, answer=wired(each.answer, trip)) for each in entry.lookups)
         facts = RecordedFacts(replace(entry, lookups=lookups), self._files)
         context = Context(Request(wired(entry.request, trip)), facts, entry.time, _SEEDS[1])
-        evaluation = start(view, context, options)
+        evaluation = start(view, context)
         evaluation.finish()
         return evaluation, dict(tripped)  # A copy, since whoever reads the results trips wires too.
 

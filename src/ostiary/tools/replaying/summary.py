@@ -65,7 +65,6 @@ class Summary(Struct):
 
 class Tallier:
     def __init__(self, snapshot: Snapshot, examples: int) -> None:
-        self._snapshot = snapshot
         self._examples = examples
         validations = ((each.policy.ref, validation_of(each.rule.effect)) for each in snapshot.rules)
         audited = {
@@ -84,15 +83,15 @@ class Tallier:
             self._count(
                 (summary.changes if is_sure else summary.unsure)[shift], sure if is_sure else own, entry
             )
+        for name in replayed.judged_by:
+            if name in summary.audit:
+                summary.audit[name].evaluations += 1
         failing = {name_of(fault) for fault in replayed.faults if "deny" not in fault.actions}
         for name in summary.audit.keys() & (failing | replayed.doubts.keys()):
             summary.audit[name].unsure += name in replayed.doubts
             summary.audit[name].violations += name not in replayed.doubts
 
     def finish(self) -> Summary:
-        for ref, _, tally in self._snapshot.drain_tallies():
-            if audited := self._summary.audit.get(name_of(ref)):
-                audited.evaluations += tally.passed + tally.failed + tally.warned + tally.errors
         for each in self._summary.audit.values():
             each.safe_to_enforce = each.evaluations > 0 and not each.violations and not each.unsure
         return self._summary

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec import Struct
 
 from ostiary.dialects.command_line import conventions_of
-from ostiary.engine.evaluation import Options, mutate, plan, sweep, validate
+from ostiary.engine.evaluation import mutate, plan, sweep, validate
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting, Validate, VerifyImages
 from ostiary.ir.policy import Policy, PolicyException
@@ -121,9 +121,7 @@ class KyvernoOrder:
         request = self._requests.about(subject, body, matched_as, variables)
         context = Context(request, self._stand_ins.facts_for(policy))
         given = partial(self._requests.names, subject)
-        evaluation = _START[turn.phase](
-            view, context, Options(given=lambda policy, rule: given(policy, rule, evaluation.context.request))
-        )
+        evaluation = _START[turn.phase](view, context, given)
         results = as_shown(evaluation.finish(), turn.phase, self._catalog)
         after = evaluation.object if turn.phase is Phase.MUTATE and evaluation.object is not None else body
         return TurnAnswer(policy, turn.phase, subject, results, after, turn)

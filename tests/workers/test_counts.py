@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ostiary.model.result import PolicyRef
-from ostiary_workers.ledger import Ledger
+from ostiary_workers.counts import WorkerCounts
 
 
 @pytest.mark.parametrize(
@@ -15,7 +15,7 @@ from ostiary_workers.ledger import Ledger
     ],
 )
 def test_time_off_the_core_is_no_rules_cost(measured, cpu_seconds, counted):
-    ledger, policy = Ledger(), PolicyRef("ValidatingPolicy", "it", "", "policies.kyverno.io")
-    ledger.add_timings([(policy, *each) for each in zip("abc", measured, strict=True)], 64, cpu_seconds)
-    seconds = {key[-1]: value / 64 for key, value in json.loads(ledger.drain().rows)}
+    counts, policy = WorkerCounts(), PolicyRef("ValidatingPolicy", "it", "", "policies.kyverno.io")
+    counts.add_timings([(policy, *each) for each in zip("abc", measured, strict=True)], 64, cpu_seconds)
+    seconds = {key[-1]: value / 64 for key, value in json.loads(counts.drain().rows)}
     assert seconds == dict(zip("abc", counted, strict=True))

@@ -1,0 +1,166 @@
+"""Settles most of a route's validating rules without making a result for them.
+
+CEL rules share fused functions, and each other rule has a shortcut. What these cannot settle runs in full.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from msgspec import Struct
+
+from ostiary.backends.python.compiled import SKIPPED, UNMATCHED, Failed
+from ostiary.engine.active_rule import ActiveRule, RoutedRule
+from ostiary.engine.fused_groups import FusedGroup
+from ostiary.engine.matching import holds
+from ostiary.engine.shortcut import Shortcut, shortcut_for
+from ostiary.engine.stopwatch import Stopwatch
+from ostiary.ir.effects import Validate
+from ostiary.ir.match import EVERYTHING, Match
+from ostiary.ir.summary import is_only_audited
+from ostiary.lang.scope import BUDGET, Scope
+from ostiary.model.errors import BudgetExceeded, EvalError
+from ostiary.model.lookups import FactNeeded
+from ostiary.model.request import Route
+from ostiary.model.result import PolicyRef, Status
+
+_SHORTCUTS_IN_A_STEP = 12
+_ALL_UNKNOWN = -1
+
+
+class Notes(Struct):
+    """What the fast path found for one request. A rule that it tried and did not note has passed."""
+
+    # Skips, faults that are only audited, and with None the rules that do not match.
+    settled: list[tuple[RoutedRule, Status | None]] = []
+    # These need a full run. One that spent its budget has that error's text, and is too costly to run again.
+    unsettled: dict[RoutedRule, str] = {}
+
+
+class QuickRule(NamedTuple):
+    shortcut: Shortcut
+    policy: PolicyRef
+    routed: RoutedRule
+    only_audits: bool
+
+
+class Shortcuts(Struct, frozen=True):
+    """A few rules, each tried by itself."""
+
+    rules: Sequence[QuickRule]
+
+    def run(self, scope: Scope, notes: Notes, stopwatch: Stopwatch | None) -> None:
+        context = scope.context
+        for shortcut, policy, routed, only_audits in self.rules:
+            context.budget, context.policy = BUDGET, policy
+            try:
+                value = shortcut(scope)
+            except EvalError:
+                # With two conditions, the second might yet be false.
+                is_sure = len(routed.active.rule.conditions) < 2
+                _note_fault(routed, Status.ERROR, only_audits and is_sure, scope, notes)
+            except (Exception, FactNeeded):
+                notes.unsettled[routed] = ""
+            except BudgetExceeded as error:
+                notes.unsettled[routed] = str(error)
+            else:
+                if value is True:
+                    pass
+                elif value is SKIPPED:
+                    notes.settled.append((routed, Status.SKIP))
+                elif value is UNMATCHED:
+                    notes.settled.append((routed, None))
+                elif value is False or isinstance(value, Failed):
+                    _note_fault(routed, Status.FAIL, only_audits, scope, notes)
+                else:
+                    notes.unsettled[routed] = ""
+            if stopwatch:
+                stopwatch.lap(routed)
+
+
+class FusedChecks(Struct, frozen=True):
+    """Rules that one function judges. For each, `bits` has those of its result that mean failed and unknown."""
+
+    rules: Sequence[QuickRule]
+    bits: Sequence[tuple[int, int]]
+    judge: Callable[[Scope], int]
+    match: Match | None
+    policy: PolicyRef
+
+    def run(self, scope: Scope, notes: Notes, stopwatch: Stopwatch | None) -> None:
+        context = scope.context
+        context.budget, context.policy = BUDGET, self.policy
+        try:
+            if self.match is not None and not holds(self.match, context):
+                notes.settled += [(quick.routed, None) for quick in self.rules]
+                return
+            found = self.judge(scope)
+        except (Exception, BudgetExceeded, FactNeeded):
+            found = _ALL_UNKNOWN
+        if stopwatch:
+            self._time_each_alone(scope, found, stopwatch)
+        if found:
+            doubtful = []
+            for quick, (failed, unknown) in zip(self.rules, self.bits, strict=True):
+                if found & unknown:
+                    doubtful.append(quick)
+                elif found & failed:
+                    _note_fault(quick.routed, Status.FAIL, quick.only_audits, scope, notes)
+            Shortcuts(doubtful).run(scope, notes, stopwatch)
+
+    def _time_each_alone(self, scope: Scope, found: int, stopwatch: Stopwatch) -> None:
+        """One function's time says nothing of each rule's. These runs only measure: their notes are dropped."""
+        judged = [quick for quick, bits in zip(self.rules, self.bits, strict=True) if not found & bits[1]]
+        stopwatch.restart()
+        Shortcuts(judged).run(scope, Notes(), stopwatch)
+
+
+FastStep: TypeAlias = FusedChecks | Shortcuts
+
+
+def fast_path(rules: Sequence[RoutedRule], route: Route, groups: Iterable[FusedGroup]) -> list[FastStep]:
+    """The steps that between them try every rule that has a shortcut."""
+    on_route = {id(routed.active.rule) for routed in rules}
+    left = {
+        id(routed.active.rule): QuickRule(shortcut, routed.policy, routed, _only_audits(routed.active))
+        for routed in rules
+        if (shortcut := shortcut_for(routed, route))
+    }
+    steps: list[FastStep] = []
+    for group in groups:
+        # Only whole groups: a view that leaves a policy out must not run it.
+        if all(id(rule) in on_route for rule in group.rules):
+            members = [
+                (left.pop(id(rule)), bits)
+                for rule, bits in zip(group.rules, group.bits, strict=True)
+                if bits and id(rule) in left  # One with an exception has no shortcut.
+            ]
+            if members:
+                steps.append(_fused_checks(group, members))
+    alone = list(left.values())
+    starts = range(0, len(alone), _SHORTCUTS_IN_A_STEP)
+    return steps + [Shortcuts(alone[at : at + _SHORTCUTS_IN_A_STEP]) for at in starts]
+
+
+def _fused_checks(group: FusedGroup, members: Sequence[tuple[QuickRule, tuple[int, int]]]) -> FusedChecks:
+    rules, bits = zip(*members, strict=True)
+    first = rules[0].routed
+    match = None if first.residual == EVERYTHING else first.residual
+    return FusedChecks(rules, bits, group.judge, match, first.policy)
+
+
+def _note_fault(routed: RoutedRule, status: Status, only_audits: bool, scope: Scope, notes: Notes) -> None:
+    """With no object, as on DELETE, only a full run can tell whether it is a fault."""
+    if only_audits and scope.context.request.object is not None:
+        notes.settled.append((routed, status))
+    else:
+        notes.unsettled[routed] = ""
+
+
+def _only_audits(active: ActiveRule) -> bool:
+    """Tell whether a fault is one result that changes nothing in the response."""
+    effect = active.rule.effect
+    return (
+        isinstance(effect, Validate)
+        and effect.stop_at_first_failure
+        and is_only_audited(active.policy, active.rule)
+    )

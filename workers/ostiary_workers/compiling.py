@@ -1,0 +1,67 @@
+"""Compiles one policy or exception, all the way to code, under the watchdog."""
+
+import msgspec
+from msgspec import Struct
+
+from ostiary.backends.python.cache import describe_fault, precompile
+from ostiary.dialects.compiler import broken_policy, compile_unit, with_rights
+from ostiary.dialects.units import Unit
+from ostiary.ir.policy import Policy, PolicyException
+from ostiary.model.errors import BudgetExceeded, InputError
+from ostiary.model.result import Wording
+from ostiary_proto import worker_pb2 as wire
+from ostiary_workers.watchdog import Watchdog
+
+
+class _TooCostly(InputError):
+    """Compiling a policy took too long."""
+
+
+class CompiledUnit(Struct, frozen=True):
+    """An exception that does not compile has no product, and so exempts nothing."""
+
+    product: Policy | PolicyException | None
+    error: str = ""
+
+
+def compile_source(source: wire.Source, watchdog: Watchdog) -> CompiledUnit:
+    unit = msgspec.json.decode(source.unit, type=Unit)
+    try:
+        if source.refusal:
+            raise InputError(source.refusal, unit.document.origin())
+        return CompiledUnit(_compile(unit, watchdog))
+    except InputError as error:
+        harmful = bool(source.refusal) or isinstance(error, _TooCostly)
+        stand_in = None if unit.is_exception else _stand_in(unit, error, harmful, watchdog)
+        return CompiledUnit(stand_in, str(error))
+
+
+def _compile(unit: Unit, watchdog: Watchdog) -> Policy | PolicyException:
+    try:
+        with watchdog.compiling(unit):
+            product = compile_unit(unit)
+            if isinstance(product, Policy):
+                product = with_rights(unit, product)
+            fault = precompile(product)
+    except InputError:
+        raise
+    except BudgetExceeded as error:
+        raise _TooCostly(str(error), unit.document.origin()) from None
+    except Exception as error:
+        fault = describe_fault(error)
+    if fault:
+        raise InputError(fault, unit.document.origin())
+    return product
+
+
+def _stand_in(unit: Unit, error: InputError, harmful: bool, watchdog: Watchdog) -> Policy:
+    """What broke the compiler may break this too, so less is tried each time."""
+    for compiles in (False,) if harmful else (True, False):
+        try:
+            with watchdog.compiling(unit):
+                policy = with_rights(unit, broken_policy(unit, error, compiles=compiles))
+                precompile(policy)
+                return policy
+        except (Exception, BudgetExceeded):
+            continue
+    return Policy(unit.ref, (), Wording.POLICY, load_error=str(error))

@@ -1,0 +1,54 @@
+"""One numbered set of policies, as each webhook path sees it."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ostiary.engine.admission import MUTATING, VALIDATING
+from ostiary.engine.fused_groups import FusedGroup
+from ostiary.engine.snapshot import Snapshot
+from ostiary.ir.policy import Policy, PolicyException
+from ostiary.ir.selection import selects
+from ostiary.ir.summary import Phase
+from ostiary_proto import worker_pb2 as wire
+from ostiary_workers.compiling import CompiledUnit
+from ostiary_workers.late_audits import part_of
+
+_MAX_VIEWS = 1024
+
+
+class PathView(NamedTuple):
+    """The rules that a path runs, and in which half of admission."""
+
+    snapshot: Snapshot
+    halves: Sequence[Phase]
+
+
+class Generation:
+    def __init__(self, shard: wire.Shard, units: Iterable[CompiledUnit]) -> None:
+        self.keys = {source.key for source in shard.sources}
+        self.count_by_kind = shard.count_by_kind
+        self.slow_seconds = shard.slow_seconds
+        products = [unit.product for unit in units]
+        whole = Snapshot(
+            (each for each in products if isinstance(each, Policy)),
+            (each for each in products if isinstance(each, PolicyException)),
+        )
+        self.groups: list[FusedGroup] = []
+        self.snapshot = whole.for_admission(shard.controller_user)
+        self._views: dict[tuple[str, int], PathView] = {}
+
+    def add_groups(self, groups: Iterable[FusedGroup]) -> None:
+        self.groups += groups
+        self._views = {}
+
+    def view(self, path: str, part: wire.Part.ValueType = wire.WHOLE) -> PathView:
+        view = self._views.get((path, part))
+        if view is None:
+            if len(self._views) >= _MAX_VIEWS:
+                self._views.clear()
+            webhook, slash, rest = path[1:].partition("/")
+            selected = {each.ref for each in self.snapshot.policies if selects(slash + rest, each)}
+            chosen = part_of(self.snapshot.where(lambda policy, _: policy.ref in selected), part)
+            halves = MUTATING if webhook == "mutate" else VALIDATING
+            view = self._views[path, part] = PathView(chosen.fast(self.groups), halves)
+        return view
