@@ -35,7 +35,7 @@ class Dialect(Protocol):
     def salvage(self, unit: Unit, error: InputError, compiles: bool) -> Policy | None: ...
 
 
-class PolicySet(Struct, frozen=True):
+class CompiledDocuments(Struct, frozen=True):
     policies: list[Policy]
     exceptions: list[PolicyException]
     objects: list[Document]  # the documents that are neither
@@ -102,14 +102,14 @@ def with_rights(unit: Unit, policy: Policy) -> Policy:
     return replace(policy, rights=rights)
 
 
-def compile_documents(documents: Iterable[Document]) -> PolicySet:
+def compile_documents(documents: Iterable[Document]) -> CompiledDocuments:
     """Compile every policy and exception among the documents; the first fault raises InputError."""
     found = sort_documents(documents)
     compiled = [compile_unit(unit) for unit in found.units]
     policies = [item for item in compiled if isinstance(item, Policy)]
     exceptions = [item for item in compiled if isinstance(item, PolicyException)]
     warnings = [f"{each.origin}: {warning}" for each in compiled for warning in each.warnings]
-    return PolicySet(policies, exceptions, found.objects, found.warnings + warnings)
+    return CompiledDocuments(policies, exceptions, found.objects, found.warnings + warnings)
 
 
 def _placed(policy: Policy) -> Policy:

@@ -17,6 +17,7 @@ from ostiary.documents.document import Document
 from ostiary.documents.files import find_files, read_documents, read_text
 from ostiary.model.errors import InputError
 from ostiary.model.values import dig
+from ostiary.tools.inputs.policies import Loaded, load_policies
 from ostiary.tools.inputs.resources import Warn
 
 OnFault: TypeAlias = Callable[[InputError], None]
@@ -64,6 +65,16 @@ def read_policy_files(
     if strangers := [document.file for document in kept if not document.kind]:
         warn(f"passed over what is no Kubernetes object in {_some_of(strangers)}")
     return PolicyFiles(kept, passed_over)
+
+
+def load_whole_set(paths: Sequence[str | Path], warn: Warn, more: Sequence[Document] = ()) -> Loaded:
+    """Raise the first fault: without one of its policies, a set would seem to allow what that one denies."""
+
+    def stop(error: InputError) -> None:
+        raise error
+
+    documents = [*read_policy_files(paths, warn, stop).documents, *more]
+    return load_policies(documents, warn, unless_matching_nothing(warn, stop))
 
 
 def unless_matching_nothing(warn: Warn, on_fault: OnFault) -> Callable[[Unit, InputError], None]:

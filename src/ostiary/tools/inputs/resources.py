@@ -38,6 +38,7 @@ class Subject(Struct, frozen=True, eq=False):
     body: Json
     identity: Identity
     request: JsonObject | None = None  # the AdmissionRequest, when the object came in a real one
+    old: JsonObject | None = None  # what an UPDATE replaces; with none, the object itself
     is_stored: bool = False  # it was read from a cluster, and so exists whatever the policies say
 
     @property

@@ -91,6 +91,7 @@ class Requests:
         request = request_for(
             body,
             operation if operation in OPERATIONS else "CREATE",
+            old_object=subject.old,
             user=self._user,
             resource=subresource.parent if subresource else resource,
             subresource=subresource.name if subresource else "",

@@ -43,6 +43,12 @@ def for_objects(
     return Rulebook(Snapshot(policies, exceptions).where(runs), policies)
 
 
+def for_webhooks(policies: Sequence[Policy], exceptions: Sequence[PolicyException]) -> Rulebook:
+    """Only what a cluster would run."""
+    enforced = Snapshot(policies, exceptions).for_admission()
+    return Rulebook(enforced.where(lambda policy, rule: not repeats_a_mutation(policy, rule)), policies)
+
+
 def for_payloads(policies: Sequence[Policy], exceptions: Sequence[PolicyException]) -> Rulebook:
     narrowed = [each for each in map(with_payload_rules, policies) if each.rules]
     return Rulebook(Snapshot(narrowed, exceptions), narrowed)
