@@ -19,7 +19,7 @@ _LISTED_VIOLATIONS = 20
 _MAX_LISTED_MESSAGE = 256
 
 
-class Standing(Struct, frozen=True):
+class Readiness(Struct, frozen=True):
     """What keeps a policy from being ready, and from being reported on. Each is empty when nothing does."""
 
     enforcement: str = ""
@@ -75,7 +75,7 @@ def is_ready(document: Document) -> bool:
     return any((each.get("type"), each.get("status")) == ("Ready", "True") for each in conditions)
 
 
-def policy_status(document: Document, summary: PolicySummary | None, standing: Standing) -> JsonObject:
+def policy_status(document: Document, summary: PolicySummary | None, standing: Readiness) -> JsonObject:
     """The whole status. Fields that others write, such as a cleanup's last run, stay."""
     if document.group.endswith("gatekeeper.sh"):
         return gatekeeper_status(document, standing.enforcement[:_MAX_MESSAGE])

@@ -8,7 +8,7 @@ from ostiary.ir.creations import Creations
 from ostiary.ir.expressions import Cel, Constant, JmesPath
 from ostiary.ir.image_ledger import LedgerValue
 from ostiary.ir.inputs import Input
-from ostiary.ir.replication import Inventory, NotExcluded
+from ostiary.ir.replication import NotExcluded, SyncedObjects
 from ostiary.ir.targets import StoredObjects, StoredTrigger
 from ostiary.model.errors import Origin
 
@@ -17,7 +17,7 @@ Expression: TypeAlias = (
     | Cel
     | JmesPath
     | Input
-    | Inventory
+    | SyncedObjects
     | NotExcluded
     | StoredObjects
     | StoredTrigger

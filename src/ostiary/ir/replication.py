@@ -6,7 +6,7 @@ CONFIG_GROUP, SYNC_SET_GROUP = "config.gatekeeper.sh", "syncset.gatekeeper.sh"
 CONFIG_PLACE = ("gatekeeper-system", "config")  # No other Config counts.
 
 
-class Inventory(Node, frozen=True):
+class SyncedObjects(Node, frozen=True):
     """Rego's `data`, with the replicated objects that these paths can reach. In a path, None is any key."""
 
     paths: frozenset[tuple[str | None, ...]]

@@ -9,7 +9,7 @@ from ostiary.controllers.generate.inventory import Inventory
 from ostiary.controllers.generate.labels import origin_labels
 from ostiary.controllers.generate.stamps import FORMAT, Stamp, StampSigner
 from ostiary.controllers.rules.keys import RuleKey
-from ostiary.dialects.status import Standing, is_ready, policy_status
+from ostiary.dialects.status import Readiness, is_ready, policy_status
 from ostiary.documents.document import Document
 from ostiary.kube.stored import address_of, fingerprint
 from ostiary.model.kinds import resource_of
@@ -79,4 +79,4 @@ def test_a_status_of_any_shape_is_not_ready_and_is_overwritten(group, odd):
     status = {"conditions": odd, "conditionStatus": {"conditions": odd}, "byPod": odd}
     body = config_map(generation=1) | {"apiVersion": f"{group}/v1", "kind": "Policy", "status": status}
     assert not is_ready(Document(body))
-    assert is_ready(Document(body | {"status": policy_status(Document(body), None, Standing())}))
+    assert is_ready(Document(body | {"status": policy_status(Document(body), None, Readiness())}))

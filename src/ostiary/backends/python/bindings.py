@@ -11,7 +11,7 @@ from ostiary.ir.bindings import Binding, Condition, Expression
 from ostiary.ir.creations import Creations
 from ostiary.ir.expressions import Cel, Constant, JmesPath
 from ostiary.ir.image_ledger import LedgerValue
-from ostiary.ir.replication import Inventory, NotExcluded
+from ostiary.ir.replication import NotExcluded, SyncedObjects
 from ostiary.ir.targets import StoredObjects, StoredTrigger
 from ostiary.lang.program import CompiledBinding, Program, constant
 from ostiary.lang.scope import Scope
@@ -35,7 +35,7 @@ def compile_expression(expression: Expression) -> Program:
             from ostiary.lang.jmespath.tree import names_read
 
             return Program(compile_node(expression.tree), reads=names_read(expression.tree))
-        case Inventory() | NotExcluded():
+        case SyncedObjects() | NotExcluded():
             return compile_replicated(expression)
         case StoredObjects() | StoredTrigger():
             from ostiary.backends.python.targets import compile_targets

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Collection, Iterator
 
-from ostiary.ir.replication import CONFIG_GROUP, CONFIG_PLACE, SYNC_SET_GROUP, Inventory, NotExcluded
+from ostiary.ir.replication import CONFIG_GROUP, CONFIG_PLACE, SYNC_SET_GROUP, NotExcluded, SyncedObjects
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Context, Scope
 from ostiary.model import wildcard
@@ -14,8 +14,8 @@ _CONFIGS = ListObjects(f"{CONFIG_GROUP}/v1alpha1", "Config", watched=True, optio
 _SYNC_SETS = ListObjects(f"{SYNC_SET_GROUP}/v1alpha1", "SyncSet", watched=True, optional=True)
 
 
-def compile_replicated(node: Inventory | NotExcluded) -> Program:
-    if isinstance(node, Inventory):
+def compile_replicated(node: SyncedObjects | NotExcluded) -> Program:
+    if isinstance(node, SyncedObjects):
         return Program(_InventoryBuilder(node.paths).data, reads=frozenset())
     return Program(_exclusion_test(node), "Config.spec.match", frozenset())
 

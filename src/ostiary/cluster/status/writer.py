@@ -13,7 +13,7 @@ from ostiary.cluster.status.constraint_crds import ConstraintCrds
 from ostiary.cluster.status.scan_rights import ScanRights
 from ostiary.cluster.webhooks.registration import Registration
 from ostiary.dialects.defined_kinds import is_template
-from ostiary.dialects.status import Standing, is_ready, policy_status
+from ostiary.dialects.status import Readiness, is_ready, policy_status
 from ostiary.documents.document import Document
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
@@ -31,7 +31,7 @@ _RECHECK_MISSING_SECONDS = 5
 
 
 class _Written(NamedTuple):
-    standing: Standing
+    standing: Readiness
     result: Json
     at: float
 
@@ -97,11 +97,11 @@ class StatusWriter:
             raise failure
         return _PATIENCE_SECONDS / 2 if self._waiting_since else _RECHECK_MISSING_SECONDS
 
-    async def _standing(self, policy: Loaded, document: Document) -> Standing | None:
+    async def _standing(self, policy: Loaded, document: Document) -> Readiness | None:
         """None while it is too early to say."""
         roster, registration = self._roster, self._registration
         if problem := policy.error or registration.refused.get(policy.unit.ref):
-            return Standing(without_url_credentials(problem))
+            return Readiness(without_url_credentials(problem))
         # A starting replica answers nothing yet, so it takes nothing from a policy that was ready. It does
         # hold back a new revision, which may have come after its list.
         was_ready = is_ready(document)
@@ -124,7 +124,7 @@ class StatusWriter:
             < _PATIENCE_SECONDS
         ):
             return None
-        return Standing(waiting, *await self._missing_rights(policy))
+        return Readiness(waiting, *await self._missing_rights(policy))
 
     async def _missing_rights(self, policy: Loaded) -> tuple[str, str]:
         """What the controller lacks to act on the policy, and to report on it."""
@@ -138,7 +138,7 @@ class StatusWriter:
             self._missing[policy.revision] = time.monotonic() + seconds - 1, texts
         return texts
 
-    async def _write(self, policy: Loaded, document: Document, standing: Standing) -> None:
+    async def _write(self, policy: Loaded, document: Document, standing: Readiness) -> None:
         stored, metadata = document.body.get("status"), document.body["metadata"]
         # What is stored may differ from what we sent: a CRD's schema prunes it, our watch lags, or the engine
         # that we replace writes too, and would answer each write of ours with one of its own.

@@ -14,7 +14,7 @@ from ostiary.ir.expressions import Constant
 from ostiary.ir.inputs import RegoInput, RequestSubject
 from ostiary.ir.match import NOTHING
 from ostiary.ir.policy import Policy, Rule, Triggers
-from ostiary.ir.replication import Inventory
+from ostiary.ir.replication import SyncedObjects
 from ostiary.ir.validations import Violations
 from ostiary.lang.cel.environment import KUBERNETES, Environment
 from ostiary.lang.precompiled import PRECOMPILED
@@ -108,7 +108,7 @@ class ConstraintTemplate:
         with_namespace = _reads_the_namespace(compiled)
         bindings = [Binding("input", RegoInput({} if parameters is None else parameters, with_namespace))]
         if compiled.data_paths:
-            bindings.append(Binding("data", Inventory(compiled.data_paths)))
+            bindings.append(Binding("data", SyncedObjects(compiled.data_paths)))
         check = Violations(texts, fields[0].origin)
         PRECOMPILED[check] = compiled.program
         return Rule("", NOTHING, Validate((check,), stop_at_first_failure=False), tuple(bindings))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ostiary.lang.cel import tree
 from ostiary.lang.cel.access import build_map
 from ostiary.lang.cel.builder import Builder, constant
-from ostiary.lang.cel.terms import Constant, Term
+from ostiary.lang.cel.terms import KnownValue, Term
 from ostiary.lang.cel.values import ABSENT, Optional, type_name
 from ostiary.model.errors import EvalError
 from ostiary.model.values import Json
@@ -19,7 +19,7 @@ def list_term(build: Builder, node: tree.ListLiteral, items: Sequence[Term]) -> 
 
 def map_term(build: Builder, node: tree.MapLiteral | tree.ObjectLiteral, parts: Sequence[Term]) -> Term:
     """`parts` are keys and values in turn."""
-    names = {key.value for key in parts[::2] if isinstance(key, Constant) and key.kind is str}
+    names = {key.value for key in parts[::2] if isinstance(key, KnownValue) and key.kind is str}
     if len(names) == len(node.entries) and not any(entry.optional for entry in node.entries):
         return build.helper(node, record_of, *parts)
     return build.helper(node, _sparse_map, _marks(build, node, parts[1::2]), *parts)

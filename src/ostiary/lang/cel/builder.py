@@ -9,7 +9,7 @@ from ostiary.lang.cel.access import EscapedField, unescape
 from ostiary.lang.cel.declarations import Library, Overload, combined, overload
 from ostiary.lang.cel.environment import LANGUAGE, OPERATORS, Environment
 from ostiary.lang.cel.reductions import Misplaced
-from ostiary.lang.cel.terms import Constant, Term
+from ostiary.lang.cel.terms import KnownValue, Term
 from ostiary.lang.cel.tree import Node
 from ostiary.lang.cel.values import NUMBERS, Optional, kind_name
 from ostiary.lang.scope import Context, Scope
@@ -23,8 +23,8 @@ _RELATIONS = frozenset(("==", "!=", "<", "<=", ">", ">="))
 _overload_of = cache(overload)
 
 
-def constant(node: Node, value: Json) -> Constant:
-    return Constant(node, type(value), (), value)
+def constant(node: Node, value: Json) -> KnownValue:
+    return KnownValue(node, type(value), (), value)
 
 
 def _fail(problem: str) -> Json:
@@ -72,7 +72,7 @@ class Builder:
         if not fitting:
             return self._mismatch(node, name, parts)
         for each in fitting:
-            if each.literal is not None and isinstance(literal := parts[each.literal[0]], Constant):
+            if each.literal is not None and isinstance(literal := parts[each.literal[0]], KnownValue):
                 try:
                     if literal.kind is str:
                         each.literal[1](literal.value)
@@ -98,15 +98,15 @@ class Builder:
         kind = (
             bool if mode == "has" else Optional if mode == "optional" or container.kind is Optional else None
         )
-        term = terms.Access(node, kind, (container, key), mode, self.environment.strict_presence)
-        if kind is None and container.path is not None and isinstance(key, Constant) and key.kind is str:
+        term = terms.MemberAccess(node, kind, (container, key), mode, self.environment.strict_presence)
+        if kind is None and container.path is not None and isinstance(key, KnownValue) and key.kind is str:
             term.path = (container.path, key.value)
         return self.fold(term)
 
     def fold(self, term: Term) -> Term:
         """Replace a term whose parts are constant by its value. One that fails is left to fail when run."""
         for part in term.parts:
-            if type(part) is not Constant:
+            if type(part) is not KnownValue:
                 return term
         if self._folding is None:
             scope = Scope()
@@ -114,7 +114,7 @@ class Builder:
             scope.context.budget = _FOLDING_BUDGET
             self._folding = terms.Frame(scope)
         try:
-            return Constant(term.node, term.kind, (), term.evaluate(self._folding))
+            return KnownValue(term.node, term.kind, (), term.evaluate(self._folding))
         except (EvalError, BudgetExceeded):
             return term
 

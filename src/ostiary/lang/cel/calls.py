@@ -9,7 +9,7 @@ from ostiary.codegen.module import Module
 from ostiary.lang.cel import access, aggregates
 from ostiary.lang.cel.comparison import equal
 from ostiary.lang.cel.declarations import Kinds, Overload, dispatch
-from ostiary.lang.cel.terms import Access, Apply, Constant, Loop, Term
+from ostiary.lang.cel.terms import Apply, Iteration, KnownValue, MemberAccess, Term
 from ostiary.lang.cel.values import ABSENT
 from ostiary.model.values import Json
 
@@ -58,17 +58,17 @@ class Calls:
         general = partial(self._module.call, partial(dispatch, name, term.overloads), self._context())
         return self._by_type(term.parts, operands, options, general)
 
-    def index(self, term: Access, operands: list[ast.expr]) -> ast.expr:
+    def index(self, term: MemberAccess, operands: list[ast.expr]) -> ast.expr:
         key = term.parts[1]
         options: list[_Option] = [((None, _STR), nodes.subscript)]
-        if isinstance(key, Constant) and type(key.value) is int and key.value >= 0:
+        if isinstance(key, KnownValue) and type(key.value) is int and key.value >= 0:
             options = [((_LIST, None), nodes.subscript)]
         strict = ast.Constant(term.strict)
         return self._by_type(
             term.parts, operands, options, lambda *codes: self._module.call(access.select, *codes, strict)
         )
 
-    def turns(self, term: Loop, container: str) -> ast.expr:
+    def turns(self, term: Iteration, container: str) -> ast.expr:
         """Give what a loop runs over. A short list needs neither converting nor paying for."""
         items, free = nodes.load(container), ast.Constant(term.free)
         prepare = access.loop_items if len(term.slots) == 1 else access.loop_pairs
@@ -99,10 +99,10 @@ class Calls:
         if parts[0].kind is str or parts[1].kind is str or parts[0].kind is parts[1].kind is int:
             return nodes.compare(left, ast.Eq, right)
         if any(part.kind in (bool, type(None)) for part in parts) and not any(
-            isinstance(part, Constant) and type(part.value) not in (bool, type(None)) for part in parts
+            isinstance(part, KnownValue) and type(part.value) not in (bool, type(None)) for part in parts
         ):
             return nodes.compare(left, ast.Is, right)
-        number = parts[1].value if isinstance(parts[1], Constant) else None
+        number = parts[1].value if isinstance(parts[1], KnownValue) else None
         if type(number) is int and abs(number) < _EXACT_IN_A_DOUBLE:
             if number not in (0, 1):
                 return nodes.compare(left, ast.Eq, right)
@@ -116,10 +116,10 @@ class Calls:
 
     def _membership(self, parts: Sequence[Term], operands: list[ast.expr]) -> ast.expr | None:
         item, container = parts
-        if isinstance(container, Constant) and type(container.value) in (list, dict):
+        if isinstance(container, KnownValue) and type(container.value) in (list, dict):
             if all(type(each) is str for each in container.value):
                 return nodes.compare(operands[0], ast.In, self._module.value(frozenset(container.value)))
-        elif isinstance(item, Constant) and type(item.value) is str:
+        elif isinstance(item, KnownValue) and type(item.value) is str:
             first, again = self.reusable(operands[1])
             checked = ast.IfExp(self._has_type(first, _STR), self._module.call(_give_up), again)
             return nodes.compare(operands[0], ast.In, checked)
@@ -133,7 +133,7 @@ class Calls:
         otherwise: Callable[..., ast.expr],
     ) -> ast.expr:
         """Use the first option whose types the operands have, testing only those that are not evident."""
-        kinds = [type(part.value) if isinstance(part, Constant) else part.kind for part in parts]
+        kinds = [type(part.value) if isinstance(part, KnownValue) else part.kind for part in parts]
         live = []
         for allowed, build in options:
             limits = [(place, each) for place, each in enumerate(allowed[: len(parts)]) if each is not None]

@@ -80,7 +80,7 @@ class Checker:
 
     def _variable(self, node: Node, name: str) -> Term:
         if name in self._constants:
-            return terms.Constant(node, None, (), self._constants[name])
+            return terms.KnownValue(node, None, (), self._constants[name])
         return terms.Variable(node, None, (), name, path=name)
 
     def _member(self, node: Node, operand: Node, field: str, mode: str) -> Term | None:

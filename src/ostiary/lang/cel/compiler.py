@@ -64,7 +64,7 @@ class Exact:
 
 
 def _fastest(term: terms.Term, exact: Callable[[Scope], Json]) -> Callable[[Scope], Json]:
-    if isinstance(term, terms.Constant):
+    if isinstance(term, terms.KnownValue):
         value = term.value
         return lambda _: value
     if not can_generate(term):

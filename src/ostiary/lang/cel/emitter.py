@@ -15,7 +15,7 @@ from ostiary.codegen.module import Module
 from ostiary.lang.cel import access, terms
 from ostiary.lang.cel.calls import Calls
 from ostiary.lang.cel.libraries.optionals import has_value
-from ostiary.lang.cel.terms import Access, Constant, Term
+from ostiary.lang.cel.terms import KnownValue, MemberAccess, Term
 from ostiary.lang.cel.values import ABSENT, Optional
 from ostiary.lang.scope import Scope
 from ostiary.model.values import Json
@@ -35,7 +35,7 @@ class _Test(NamedTuple):
 
 
 def generate(term: Term, exact: Callable[[Scope], Json]) -> Callable[[Scope], Json]:
-    emitter = Emitter([term])
+    emitter = CelEmitter([term])
     return emitter.link(emitter.value(term), exact)
 
 
@@ -50,7 +50,7 @@ def _may_be_optimistic(term: Term) -> bool:
     return not isinstance(term, terms.Bind) or terms.is_pure(term.parts[0])
 
 
-class Emitter:
+class CelEmitter:
     """Each method gives an expression, after adding to `statements` whatever must run before it.
 
     Code is emitted in the order in which it runs, so that `_known` is true of the point reached.
@@ -78,13 +78,13 @@ class Emitter:
         if term.path in self._known:
             return nodes.load(self._known[term.path])
         match term:
-            case Constant():
+            case KnownValue():
                 return self._module.value(term.value)
             case terms.Variable():
                 return self._keep(
                     term.path, nodes.subscript(nodes.load(self._scope), ast.Constant(term.name))
                 )
-            case Access() if term.mode != "has":
+            case MemberAccess() if term.mode != "has":
                 return self._access(term)
             case terms.Apply() if term.name != "!" and not _asks_for_value(term):
                 return self._calls.apply(term, self._operands(term.parts))
@@ -92,7 +92,7 @@ class Emitter:
                 return self._choose(self._test(term.parts[0]), term.parts[1], term.parts[2])
             case terms.OrElse():
                 return self._or_else(term)
-            case terms.Loop():
+            case terms.Iteration():
                 return self._loop(term)
             case terms.Bind():
                 self._known[term.slot] = self._store(self.value(term.parts[0]))
@@ -105,7 +105,7 @@ class Emitter:
         """Give code for a bool, with what is known on either outcome."""
         if isinstance(term, terms.Logic):
             return self._logic(term)
-        if isinstance(term, Access) and term.mode == "has":
+        if isinstance(term, MemberAccess) and term.mode == "has":
             return self._has(term)
         if isinstance(term, terms.Apply) and term.name == "!":
             code, if_true, if_false = self._test(term.parts[0])
@@ -154,7 +154,7 @@ class Emitter:
         outer.append(nodes.when(test.code, *([*before, nodes.assign(result, code)] for before, code in arms)))
         return nodes.load(result)
 
-    def _has(self, term: Access) -> _Test:
+    def _has(self, term: MemberAccess) -> _Test:
         container, field, path = term.parts[0], _field(term), _path_touched(term)
         if field is None:
             code = self._is_present(self._generic(access.find, term))
@@ -173,7 +173,7 @@ class Emitter:
             code = self._is_present(self._get(container, field, ABSENT))
         return _Test(code, self._known, dict(self._known))
 
-    def _access(self, term: Access) -> ast.expr:
+    def _access(self, term: MemberAccess) -> ast.expr:
         if term.kind is Optional:
             return self._module.call(access.optional, self._maybe(term, ABSENT))
         field = _field(term)
@@ -185,7 +185,7 @@ class Emitter:
 
     def _maybe(self, term: Term, default: Json) -> ast.expr:
         """Give an optional's value or the default, without making the optional where that can be helped."""
-        if not isinstance(term, Access) or term.kind is not Optional:
+        if not isinstance(term, MemberAccess) or term.kind is not Optional:
             return self._module.call(access.unwrap, self.value(term), self._module.value(default))
         field = _field(term)
         if field is not None:
@@ -206,7 +206,7 @@ class Emitter:
 
     def _or_else(self, term: terms.OrElse) -> ast.expr:
         source, default = term.parts
-        if term.unwraps and isinstance(default, Constant):
+        if term.unwraps and isinstance(default, KnownValue):
             return self._maybe(source, default.value)
         first, again = self._calls.reusable(
             self._maybe(source, ABSENT) if term.unwraps else self.value(source)
@@ -215,7 +215,7 @@ class Emitter:
             first = self._module.call(access.unwrap, first, self._module.value(ABSENT))
         return self._choose(_Test(self._is_present(first), self._known, self._known), again, default)
 
-    def _loop(self, term: terms.Loop) -> ast.expr:
+    def _loop(self, term: terms.Iteration) -> ast.expr:
         module = self._module
         items, result = self._store(self.value(term.parts[0])), module.fresh()
         names = [module.fresh("v") for _ in term.slots]
@@ -245,12 +245,12 @@ class Emitter:
         operands = []
         for place, part in enumerate(parts):
             code = self.value(part)
-            if place < last_with_statements and not isinstance(part, Constant):
+            if place < last_with_statements and not isinstance(part, KnownValue):
                 code = nodes.load(self._store(code))
             operands.append(code)
         return operands
 
-    def _generic(self, function: Callable[..., Json], term: Access) -> ast.expr:
+    def _generic(self, function: Callable[..., Json], term: MemberAccess) -> ast.expr:
         return self._module.call(function, *self._operands(term.parts), ast.Constant(term.strict))
 
     def _is_present(self, code: ast.expr) -> ast.expr:
@@ -273,14 +273,14 @@ class Emitter:
             self._known[container.path, dict] = self._known[container.path]
 
 
-def _field(term: Access) -> str | None:
+def _field(term: MemberAccess) -> str | None:
     key = term.parts[1]
-    return key.value if isinstance(key, Constant) and type(key.value) is str else None
+    return key.value if isinstance(key, KnownValue) and type(key.value) is str else None
 
 
 def _path_touched(term: Term) -> Hashable:
     """The path that a term reads, or tests for."""
-    if isinstance(term, Access) and term.mode == "has" and term.parts[0].path is not None:
+    if isinstance(term, MemberAccess) and term.mode == "has" and term.parts[0].path is not None:
         return None if term.parts[0].kind is Optional else (term.parts[0].path, _field(term))
     return term.path
 

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from ostiary.codegen import nodes
 from ostiary.lang.cel import terms
 from ostiary.lang.cel.compiler import check
-from ostiary.lang.cel.emitter import Emitter, can_generate
+from ostiary.lang.cel.emitter import CelEmitter, can_generate
 from ostiary.lang.cel.environment import Environment
 from ostiary.lang.cel.terms import Quantifier, Term
 from ostiary.lang.scope import Scope
@@ -76,7 +76,7 @@ def _checked(claim: Claim, bit: int) -> _Checked | None:
     try:
         for name, written in claim.variables:
             term = check(written.source, written.environment, constants)
-            if isinstance(term, terms.Constant):
+            if isinstance(term, terms.KnownValue):
                 constants[name] = term.value
             else:
                 variables.append((name, term))
@@ -89,7 +89,7 @@ def _checked(claim: Claim, bit: int) -> _Checked | None:
     return _Checked(bit, bit << 1, variables, tests) if suitable else None
 
 
-class _Fuser(Emitter):
+class _Fuser(CelEmitter):
     """An error in one claim leaves the others standing.
 
     A local that the error kept from being set stays unbound, so a later claim that relies on it errs too.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from ostiary.lang.cel.reductions import REDUCTIONS, Misplaced, Token
+from ostiary.lang.cel.reductions import REDUCTIONS, CelToken, Misplaced
 from ostiary.lang.cel.tree import Node
 from ostiary.model.errors import SourceError
 from ostiary.model.values import Json
@@ -65,8 +65,8 @@ def parse(source: str) -> Node:
         raise SourceError(error.problem, source, error.offset) from None
 
 
-def _scan(source: str) -> list[Token]:
-    tokens: list[Token] = []
+def _scan(source: str) -> list[CelToken]:
+    tokens: list[CelToken] = []
     for found in _tables().scanner.finditer(source):
         terminal, text, start = found.lastgroup or "", found[0], found.start()
         if terminal == "IDENT":
@@ -75,21 +75,21 @@ def _scan(source: str) -> list[Token]:
             continue
         elif terminal in ("INT_LIT", "FLOAT_LIT") and _ends_in_sign(tokens):
             text, start = "-" + text, tokens.pop().start
-        tokens.append(Token(terminal, text, start, found.end()))
+        tokens.append(CelToken(terminal, text, start, found.end()))
         if terminal == "UNKNOWN":
             break
-    tokens.append(Token("$END", "", len(source), len(source)))
+    tokens.append(CelToken("$END", "", len(source), len(source)))
     return tokens
 
 
-def _ends_in_sign(tokens: list[Token]) -> bool:
+def _ends_in_sign(tokens: list[CelToken]) -> bool:
     """A sign belongs to its number: the least integer has no positive twin to negate."""
     if not tokens or tokens[-1].terminal != "MINUS":
         return False
     return len(tokens) == 1 or not tokens[-2].terminal.endswith(_OPERAND_ENDS)
 
 
-def _reduce(tokens: list[Token]) -> Node:
+def _reduce(tokens: list[CelToken]) -> Node:
     _, rules, states, accept = _tables()
     path = [0]
     values: list[Json] = []
@@ -116,7 +116,7 @@ def _reduce(tokens: list[Token]) -> Node:
     return tree
 
 
-def _complaint(token: Token, values: list[Json]) -> str:
+def _complaint(token: CelToken, values: list[Json]) -> str:
     if token.terminal != "$END":
         remedy = _SLIPS.get(token.text)
         return f"syntax error: unexpected {token.text[:40]!r}" + (f"; {remedy}" if remedy else "")
@@ -124,8 +124,8 @@ def _complaint(token: Token, values: list[Json]) -> str:
         return "the expression is empty"
     missing = []
     for value in values:
-        if isinstance(value, Token) and value.terminal in _CLOSERS:
+        if isinstance(value, CelToken) and value.terminal in _CLOSERS:
             missing.append(_CLOSERS[value.terminal])
-        elif isinstance(value, Token) and value.text in _CLOSERS.values():
+        elif isinstance(value, CelToken) and value.text in _CLOSERS.values():
             missing.pop()
     return "syntax error: the expression ends early" + (f"; a {missing[-1]!r} is missing" if missing else "")

@@ -21,7 +21,7 @@ _RESERVED = frozenset(
 _LONGEST_CHAIN = 256  # of operands under one `&&` or `||`; a longer one nests, so that parsing stays linear
 
 
-class Token(Struct, frozen=True, gc=False):
+class CelToken(Struct, frozen=True, gc=False):
     terminal: str
     text: str
     start: int
@@ -64,7 +64,7 @@ def _unary(start: int, end: int, first: Json, operand: Node | None = None) -> Js
     return first if operand is None else tree.Operation(start, end, first.text, (operand,), start)
 
 
-def _select(start: int, end: int, operand: Node, *rest: Token) -> Node:
+def _select(start: int, end: int, operand: Node, *rest: CelToken) -> Node:
     return tree.Select(start, end, operand, rest[-1].text.strip("`"), len(rest) == 3, rest[-1].start)
 
 
@@ -72,21 +72,21 @@ def _index(start: int, end: int, operand: Node, *rest: Json) -> Node:
     return tree.Index(start, end, operand, rest[-2], len(rest) == 4)
 
 
-def _method(start: int, end: int, target: Node, _dot: Token, name: Token, *rest: Json) -> Node:
+def _method(start: int, end: int, target: Node, _dot: CelToken, name: CelToken, *rest: Json) -> Node:
     return tree.Call(start, end, target, name.text, _enclosed(rest), name.start)
 
 
-def _function(start: int, end: int, name: Token, *rest: Json) -> Node:
+def _function(start: int, end: int, name: CelToken, *rest: Json) -> Node:
     return tree.Call(start, end, None, _identifier(name), _enclosed(rest), name.start)
 
 
-def _identifier(token: Token) -> str:
+def _identifier(token: CelToken) -> str:
     if token.text in _RESERVED:
         raise Misplaced(f"{token.text!r} is a reserved word; use another name", token.start)
     return token.text
 
 
-def _literal(start: int, end: int, token: Token) -> Node:
+def _literal(start: int, end: int, token: CelToken) -> Node:
     try:
         return tree.Literal(start, end, read_literal(token.terminal, token.text))
     except ValueError as error:

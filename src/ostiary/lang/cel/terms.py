@@ -41,7 +41,7 @@ class Term(_Measured):
             self.size += part.size
             if part.blocks > self.blocks:
                 self.blocks = part.blocks
-        if isinstance(self, Loop | Bind):
+        if isinstance(self, Iteration | Bind):
             self.blocks += 1
 
     def evaluate(self, frame: Frame) -> Json:
@@ -54,7 +54,7 @@ class Term(_Measured):
         return value
 
 
-class Constant(Term):
+class KnownValue(Term):
     value: Json
 
     def evaluate(self, frame: Frame) -> Json:
@@ -94,7 +94,7 @@ class Bind(Term):
         return self.parts[1].evaluate(frame)
 
 
-class Access(Term):
+class MemberAccess(Term):
     """Parts: a container and a key."""
 
     mode: Literal["get", "optional", "has"]
@@ -145,7 +145,7 @@ class OrElse(Term):
         return access.unwrap(first, None) if self.unwraps else first
 
 
-class Loop(Term):
+class Iteration(Term):
     """Its first part is a list or a map. With two slots, it binds each index or key and its value."""
 
     slots: tuple[int, ...]
@@ -165,7 +165,7 @@ class Loop(Term):
                 yield self.parts[-1]
 
 
-class Quantifier(Loop):
+class Quantifier(Iteration):
     """`exists` when `decisive` is true, `all` when false."""
 
     decisive: bool
@@ -174,7 +174,7 @@ class Quantifier(Loop):
         return _decide(self.decisive, self.turns(frame), frame)
 
 
-class Collect(Loop):
+class Collect(Iteration):
     """Parts: the range, a test, and the value to list for each item that passes it."""
 
     def evaluate(self, frame: Frame) -> Json:

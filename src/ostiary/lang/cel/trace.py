@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ostiary.lang.cel import terms
-from ostiary.lang.cel.terms import Constant, Term
+from ostiary.lang.cel.terms import KnownValue, Term
 from ostiary.lang.cel.values import ABSENT, Optional, map_keys, to_json, type_name
 from ostiary.lang.program import Clue
 from ostiary.lang.scope import Scope
@@ -74,7 +74,7 @@ class _Tracer:
         """What a comparison or a call was given."""
         if isinstance(term, terms.Apply):
             for part in term.parts:
-                if not isinstance(part, Constant) and part.node is not term.node:
+                if not isinstance(part, KnownValue) and part.node is not term.node:
                     yield Clue(self._text(part), _show(self._outcome(part)))
 
     def _outcome(self, term: Term) -> Json:

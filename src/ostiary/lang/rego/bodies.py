@@ -8,7 +8,7 @@ from ostiary.codegen import nodes
 from ostiary.lang.rego import runtime, tree
 from ostiary.lang.rego.builtins.registry import builtins
 from ostiary.lang.rego.names import ROOTS
-from ostiary.lang.rego.steps import MAX_LOOPS, Loop, for_each_solution, loops_in
+from ostiary.lang.rego.steps import MAX_LOOPS, LoopStep, for_each_solution, loops_in
 from ostiary.lang.rego.terms import TermLowering, Unsafe
 from ostiary.lang.rego.tree import Body, Literal, Term, Var
 from ostiary.lang.rego.values import RegoSet
@@ -122,7 +122,7 @@ class BodyLowering(TermLowering):
         outer, self.steps = self.steps, []
         try:
             self._test(expression)
-            tests = [step for step in self.steps if not isinstance(step, Loop)]
+            tests = [step for step in self.steps if not isinstance(step, LoopStep)]
             if len(tests) != len(self.steps):
                 raise self.error("walk cannot be negated; put it in a rule, and negate that", expression.at)
         finally:

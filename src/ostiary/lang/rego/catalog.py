@@ -9,12 +9,12 @@ from ostiary.model.errors import SourceError
 
 
 @dataclass(eq=False)
-class Entry:
+class CatalogEntry:
     """A package or a rule. A rule with variables in its head may have rules beneath it too."""
 
     path: tuple[str, ...]
     definitions: list[tuple[Definition, Source]] = field(default_factory=list)
-    children: "dict[str, Entry]" = field(default_factory=dict)
+    children: "dict[str, CatalogEntry]" = field(default_factory=dict)
 
     @property
     def arity(self) -> int | None:
@@ -26,37 +26,37 @@ class Entry:
     def name(self) -> str:
         return ".".join(self.path)
 
-    def descend(self, names: Sequence[str]) -> "tuple[Entry, int]":
+    def descend(self, names: Sequence[str]) -> "tuple[CatalogEntry, int]":
         """Follow names until a rule, or until they leave the tree. Returns how many were followed."""
         entry, used = self, 0
         while used < len(names) and not entry.definitions and names[used] in entry.children:
             entry, used = entry.children[names[used]], used + 1
         return entry, used
 
-    def rules(self) -> "Iterator[Entry]":
+    def rules(self) -> "Iterator[CatalogEntry]":
         if self.definitions:
             yield self
         for child in self.children.values():
             yield from child.rules()
 
 
-def build_catalog(sources: Sequence[Source]) -> Entry:
+def build_catalog(sources: Sequence[Source]) -> CatalogEntry:
     names: dict[tuple[str, ...], set[str]] = {}
     for source in sources:
         names.setdefault(source.package, set()).update(each.path[0] for each in source.definitions)
-    root = Entry(("data",))
+    root = CatalogEntry(("data",))
     for source in sources:
         for definition in source.definitions:
             entry = root
             for name in source.package + definition.path:
-                entry = entry.children.setdefault(name, Entry((*entry.path, name)))
+                entry = entry.children.setdefault(name, CatalogEntry((*entry.path, name)))
             entry.definitions.append((resolve(definition, source, names[source.package]), source))
     for entry in root.rules():
         _check_agreement(entry)
     return root
 
 
-def _check_agreement(entry: Entry) -> None:
+def _check_agreement(entry: CatalogEntry) -> None:
     first = entry.definitions[0][0]
     defaults = 0
     for definition, source in entry.definitions:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from ostiary.lang.program import Clue, Program
-from ostiary.lang.rego.catalog import Entry, build_catalog
+from ostiary.lang.rego.catalog import CatalogEntry, build_catalog
 from ostiary.lang.rego.parser import parse
 from ostiary.lang.rego.rules import RuleLinker
 from ostiary.lang.rego.runtime import Query
@@ -43,7 +43,7 @@ def compile_rego(modules: tuple[str, ...], rule: str) -> CompiledRego:
     return CompiledRego(program, frozenset(linker.data_paths), frozenset(linker.input_paths), strings)
 
 
-def _entry(root: Entry, source: Source, rule: str) -> Entry:
+def _entry(root: CatalogEntry, source: Source, rule: str) -> CatalogEntry:
     path = (*source.package, rule)
     entry, used = root.descend(path)
     if used < len(path) or entry.arity:
@@ -53,7 +53,7 @@ def _entry(root: Entry, source: Source, rule: str) -> Entry:
     return entry
 
 
-def _linked(linker: RuleLinker, entry: Entry) -> Callable[[Scope], Json]:
+def _linked(linker: RuleLinker, entry: CatalogEntry) -> Callable[[Scope], Json]:
     compute = linker.module.link(linker.function_of(entry))
     return lambda scope: compute(Query(scope, {}))
 

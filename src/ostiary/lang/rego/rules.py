@@ -7,7 +7,7 @@ from ostiary.codegen import nodes
 from ostiary.codegen.module import Module
 from ostiary.lang.rego import runtime, tree
 from ostiary.lang.rego.bodies import QUERY, BodyLowering
-from ostiary.lang.rego.catalog import Entry
+from ostiary.lang.rego.catalog import CatalogEntry
 from ostiary.lang.rego.names import written_name
 from ostiary.lang.rego.terms import Unsafe
 from ostiary.lang.rego.tree import Branch, Definition, Source
@@ -19,7 +19,7 @@ _Action = Callable[[list[ast.expr], ast.expr], ast.stmt]
 
 
 class RuleLinker:
-    def __init__(self, root: Entry) -> None:
+    def __init__(self, root: CatalogEntry) -> None:
         self.module = Module("rego")
         self.root = root
         self.data_paths: set[tuple[str | None, ...]] = set()
@@ -30,10 +30,10 @@ class RuleLinker:
             for definition, _ in entry.definitions
             for path in _replaced(definition)
         }
-        self._names: dict[Entry, str] = {}
-        self._open: list[Entry] = []
+        self._names: dict[CatalogEntry, str] = {}
+        self._open: list[CatalogEntry] = []
 
-    def function_of(self, entry: Entry) -> str:
+    def function_of(self, entry: CatalogEntry) -> str:
         """Generate a rule's function, or a package's, if need be, and return its name."""
         if entry in self._open:
             cycle = " -> ".join(each.name for each in (*self._open[self._open.index(entry) :], entry))
@@ -49,7 +49,7 @@ class RuleLinker:
             self._names[self._open.pop()] = name
         return self._names[entry]
 
-    def _charge(self, entry: Entry) -> list[ast.stmt]:
+    def _charge(self, entry: CatalogEntry) -> list[ast.stmt]:
         lines = sum(
             len(branch.body) + 1 for definition, _ in entry.definitions for branch in definition.branches
         )
@@ -62,13 +62,13 @@ class RuleLinker:
             nodes.when(spent, [ast.Raise(self.module.value(BudgetExceeded))]),
         ]
 
-    def _statements(self, entry: Entry, parameters: list[str]) -> list[ast.stmt]:
+    def _statements(self, entry: CatalogEntry, parameters: list[str]) -> list[ast.stmt]:
         first = entry.definitions[0][0] if entry.definitions else None
         if first is None or first.keys:
             return self._object(entry)
         return self._set(entry) if first.is_set else self._single_value(entry, parameters)
 
-    def _set(self, entry: Entry) -> list[ast.stmt]:
+    def _set(self, entry: CatalogEntry) -> list[ast.stmt]:
         name = self.module.fresh()
         statements = [nodes.assign(name, self.module.call(RegoSet))]
         for definition, source in entry.definitions:
@@ -80,12 +80,12 @@ class RuleLinker:
             )
         return [*statements, ast.Return(nodes.load(name))]
 
-    def _object(self, entry: Entry) -> list[ast.stmt]:
+    def _object(self, entry: CatalogEntry) -> list[ast.stmt]:
         """A package, or a rule with variables in its head: all the rules from here down contribute."""
         name, module = self.module.fresh(), self.module
         statements = [nodes.assign(name, module.call(runtime.Draft))]
 
-        def contributing(rule: Entry, is_set: bool) -> _Action:
+        def contributing(rule: CatalogEntry, is_set: bool) -> _Action:
             prefix = [module.value(part) for part in rule.path[len(entry.path) :]]
             return lambda keys, value: ast.Expr(
                 module.call(
@@ -123,7 +123,7 @@ class RuleLinker:
                 statements.append(nodes.when(defined, [contributing(rule, False)([], nodes.load(value))]))
         return [*statements, ast.Return(module.call(runtime.finished, nodes.load(name)))]
 
-    def _single_value(self, entry: Entry, parameters: list[str]) -> list[ast.stmt]:
+    def _single_value(self, entry: CatalogEntry, parameters: list[str]) -> list[ast.stmt]:
         """A function or a complete rule: every solution must agree on the value."""
         undefined, result = self.module.value(UNDEFINED), self.module.fresh()
         ordinary = [

@@ -10,16 +10,16 @@ from ostiary.codegen import nodes
 MAX_LOOPS = 18
 
 
-class Loop(NamedTuple):
+class LoopStep(NamedTuple):
     names: tuple[str, ...]
     iterable: ast.expr
 
 
-Step: TypeAlias = ast.expr | Loop  # A test assigns what it computes, with `:=`.
+Step: TypeAlias = ast.expr | LoopStep  # A test assigns what it computes, with `:=`.
 
 
 def loops_in(steps: Sequence[Step]) -> int:
-    return sum(isinstance(step, Loop) for step in steps)
+    return sum(isinstance(step, LoopStep) for step in steps)
 
 
 def for_each_solution(steps: Sequence[Step], action: Sequence[ast.stmt]) -> list[ast.stmt]:
@@ -27,7 +27,7 @@ def for_each_solution(steps: Sequence[Step], action: Sequence[ast.stmt]) -> list
     statements = list(action)
     tests: list[ast.expr] = []
     for step in reversed(steps):
-        if not isinstance(step, Loop):
+        if not isinstance(step, LoopStep):
             tests.append(step)
             continue
         targets: list[ast.expr] = [nodes.store(name) for name in step.names]

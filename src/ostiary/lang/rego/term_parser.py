@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ostiary.lang.rego import tree
-from ostiary.lang.rego.tokens import Token, tokenize
+from ostiary.lang.rego.tokens import RegoToken, tokenize
 from ostiary.lang.rego.tree import Body, Literal, Term
 from ostiary.model.errors import SourceError
 
@@ -35,7 +35,7 @@ class TermParser:
         self._not_comprehensions: set[int] = set()  # remembered, or nested retries would be exponential
 
     @property
-    def token(self) -> Token:
+    def token(self) -> RegoToken:
         return self._tokens[self.position]
 
     def sees(self, *words: str) -> bool:
@@ -157,7 +157,7 @@ class TermParser:
             parts.append(tree.Comprehension(piece.at, "set", (value,), (line,)))
             self.expect("}")
 
-    def _peek(self) -> Token:
+    def _peek(self) -> RegoToken:
         return self._tokens[min(self.position + 1, len(self._tokens) - 1)]
 
     def _statement(self) -> Term | tree.Unify:

@@ -10,9 +10,9 @@ from ostiary.codegen.module import Module
 from ostiary.documents.fields import suggest
 from ostiary.lang.rego import runtime, tree
 from ostiary.lang.rego.builtins.registry import Builtin, builtins
-from ostiary.lang.rego.catalog import Entry
+from ostiary.lang.rego.catalog import CatalogEntry
 from ostiary.lang.rego.names import ROOTS, pattern_variables
-from ostiary.lang.rego.steps import Loop, Step
+from ostiary.lang.rego.steps import LoopStep, Step
 from ostiary.lang.rego.tree import Term, Var
 from ostiary.lang.rego.values import UNDEFINED, make_set, same
 from ostiary.model.errors import SourceError
@@ -39,12 +39,12 @@ class Linker(Protocol):
     """What lowering needs of the compiler."""
 
     module: Module
-    root: Entry
+    root: CatalogEntry
     replaced_functions: set[tuple[str, ...]]
     data_paths: set[tuple[str | None, ...]]
     input_paths: set[tuple[str | None, ...]]
 
-    def function_of(self, entry: Entry) -> str: ...
+    def function_of(self, entry: CatalogEntry) -> str: ...
 
 
 class TermLowering(ABC):
@@ -129,9 +129,11 @@ class TermLowering(ABC):
         """Loop over a collection, matching each key against a pattern. Returns the item."""
         name, item = self.module.fresh(), self.module.fresh()
         if key is None or (isinstance(key, Var) and key.name.startswith("_#")):
-            self.steps.append(Loop((item,), self.module.call(runtime.items, self.query, collection)))
+            self.steps.append(LoopStep((item,), self.module.call(runtime.items, self.query, collection)))
         else:
-            self.steps.append(Loop((name, item), self.module.call(runtime.entries, self.query, collection)))
+            self.steps.append(
+                LoopStep((name, item), self.module.call(runtime.entries, self.query, collection))
+            )
             self.match(key, nodes.load(name))
         return nodes.load(item)
 
@@ -168,7 +170,7 @@ class TermLowering(ABC):
             )
         if call.name == ("walk",):
             name = self.module.fresh()
-            self.steps.append(Loop((name,), self.module.call(runtime.walk, self.query, *arguments)))
+            self.steps.append(LoopStep((name,), self.module.call(runtime.walk, self.query, *arguments)))
             return nodes.load(name)
         if call.name not in self.linker.replaced_functions:
             return self.keep(self.invocation(call, arguments))
@@ -180,7 +182,7 @@ class TermLowering(ABC):
 
     def invocation(self, call: tree.Call, arguments: list[ast.expr]) -> ast.expr:
         callee = self._callee(call)
-        if isinstance(callee, Entry):
+        if isinstance(callee, CatalogEntry):
             return nodes.call(nodes.load(self.linker.function_of(callee)), self.query, *arguments)
         function: Callable[..., Json] = callee.function
         guards = [
@@ -220,7 +222,7 @@ class TermLowering(ABC):
                 return nodes.method(fields, "get", key, default)
         return None
 
-    def _callee(self, call: tree.Call) -> Entry | Builtin:
+    def _callee(self, call: tree.Call) -> CatalogEntry | Builtin:
         name = ".".join(call.name)
         if call.name[0] == "data":
             entry, used = self.linker.root.descend(call.name[1:])

@@ -30,7 +30,7 @@ _TEMPLATE_TEXT = {
 }
 
 
-class Token(NamedTuple):
+class RegoToken(NamedTuple):
     kind: str  # name, number, string, mark, end; template, then its text between expressions
     text: str
     at: int
@@ -39,10 +39,10 @@ class Token(NamedTuple):
     value: Json = None
 
 
-def tokenize(text: str) -> list[Token]:
+def tokenize(text: str) -> list[RegoToken]:
     if len(text) > MAX_MODULE_LENGTH:
         raise SourceError(f"the module is longer than {MAX_MODULE_LENGTH:,} characters; split it into libs")
-    tokens: list[Token] = []
+    tokens: list[RegoToken] = []
     braces: list[str] = []  # for each open one, the quote of the template that it interrupts, if any
     position = 0
     while found := _TOKEN.match(text, position):
@@ -52,7 +52,9 @@ def tokenize(text: str) -> list[Token]:
             problem = "this string has no end" if word in '"`' else f'unexpected "{word}"'
             raise SourceError(problem, text, at)
         try:
-            tokens.append(Token(kind, word, at, found["gap"] != "", "\n" in found["gap"], _value(kind, word)))
+            tokens.append(
+                RegoToken(kind, word, at, found["gap"] != "", "\n" in found["gap"], _value(kind, word))
+            )
             if word == "{":
                 braces.append("")
             elif quote := word[1] if kind == "template" else braces.pop() if word == "}" and braces else "":
@@ -68,7 +70,7 @@ def tokenize(text: str) -> list[Token]:
     return tokens
 
 
-def _template_text(text: str, at: int, quote: str) -> Token:
+def _template_text(text: str, at: int, quote: str) -> RegoToken:
     """Its text starts with the quote, so that it is never taken for a mark."""
     found = _TEMPLATE_TEXT[quote].match(text, at)
     if found is None:
@@ -76,7 +78,7 @@ def _template_text(text: str, at: int, quote: str) -> Token:
     plain = re.sub(
         r"\\(\{)" if quote == "`" else r"\\(\{)|(\\.)", lambda each: each[each.lastindex or 0], found[1]
     )
-    return Token("text", quote + found[0], at, False, False, _value("string", quote + plain + quote))
+    return RegoToken("text", quote + found[0], at, False, False, _value("string", quote + plain + quote))
 
 
 def _value(kind: str, word: str) -> Json:

@@ -41,7 +41,7 @@ class ResourceCheck(Opaque, frozen=True):
     of_request: bool = False  # the request's own resource supplies the attributes that are not given
 
 
-class Decision(Opaque, frozen=True):
+class AuthorizerDecision(Opaque, frozen=True):
     cel_name = "kubernetes.authorization.Decision"
     allowed: bool
     reason: str
@@ -90,7 +90,7 @@ for _name in ("subresource", "namespace", "name", "fieldSelector", "labelSelecto
 
 
 @LIBRARY.method("check")
-def check_resource(context: Context, check: ResourceCheck, verb: str) -> Decision:
+def check_resource(context: Context, check: ResourceCheck, verb: str) -> AuthorizerDecision:
     attributes = {"version": "*", "verb": verb}
     if check.of_request:
         request, route = context.request, context.request.route
@@ -101,11 +101,11 @@ def check_resource(context: Context, check: ResourceCheck, verb: str) -> Decisio
 
 
 @LIBRARY.method("check")
-def check_path(context: Context, check: PathCheck, verb: str) -> Decision:
+def check_path(context: Context, check: PathCheck, verb: str) -> AuthorizerDecision:
     return _decide(context, check.who, {"nonResourceAttributes": {"path": check.path, "verb": verb}})
 
 
-def _decide(context: Context, who: Authorizer, spec: JsonObject) -> Decision:
+def _decide(context: Context, who: Authorizer, spec: JsonObject) -> AuthorizerDecision:
     context.charge(_CHECK_COST)
     if who.name:
         groups = ["system:serviceaccounts", f"system:serviceaccounts:{who.namespace}"]
@@ -116,26 +116,26 @@ def _decide(context: Context, who: Authorizer, spec: JsonObject) -> Decision:
         spec["user"] = user.get("username", "")
     # A review that could not be made is an error, not a "no": a policy may deny what is allowed.
     status = context.lookup(AccessReview(json.encode(spec, order="sorted").decode()))
-    return Decision(
+    return AuthorizerDecision(
         status.get("allowed") is True, status.get("reason", ""), status.get("evaluationError", "")
     )
 
 
 @LIBRARY.method("allowed")
-def allowed(decision: Decision) -> bool:
+def allowed(decision: AuthorizerDecision) -> bool:
     return decision.allowed
 
 
 @LIBRARY.method("reason")
-def reason(decision: Decision) -> str:
+def reason(decision: AuthorizerDecision) -> str:
     return decision.reason
 
 
 @LIBRARY.method("errored")
-def errored(decision: Decision) -> bool:
+def errored(decision: AuthorizerDecision) -> bool:
     return decision.error != ""
 
 
 @LIBRARY.method("error")
-def error_of(decision: Decision) -> str:
+def error_of(decision: AuthorizerDecision) -> str:
     return decision.error

@@ -16,7 +16,7 @@ _SUFFIXES = "KMGTPE"
 _FRACTIONS = {"n": -9, "u": -6, "m": -3, "": 0}
 
 
-class Quantity(Opaque, frozen=True):
+class QuantityValue(Opaque, frozen=True):
     """`whole` is whether Kubernetes holds it as an integer, which depends on its spelling: `1000m` is not."""
 
     cel_name = "kubernetes.Quantity"
@@ -24,20 +24,20 @@ class Quantity(Opaque, frozen=True):
     whole: bool
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Quantity) and self.amount == other.amount
+        return isinstance(other, QuantityValue) and self.amount == other.amount
 
     def __ne__(self, other: object) -> bool:
         return not self == other
 
 
 @LIBRARY.function("quantity")
-def to_quantity(text: str) -> Quantity:
+def to_quantity(text: str) -> QuantityValue:
     parsed = parse_quantity(_with_digits(text))
     if parsed is None:
         raise EvalError(
             "quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'"
         )
-    return Quantity(parsed.amount, _is_spelt_whole(text))
+    return QuantityValue(parsed.amount, _is_spelt_whole(text))
 
 
 def _with_digits(text: str) -> str:
@@ -65,24 +65,24 @@ def is_quantity(text: str) -> bool:
 
 @LIBRARY.function("sign")
 @LIBRARY.method("sign")
-def sign(quantity: Quantity) -> int:
+def sign(quantity: QuantityValue) -> int:
     return (quantity.amount > 0) - (quantity.amount < 0)
 
 
 @LIBRARY.method("isInteger")
-def is_integer(quantity: Quantity) -> bool:
+def is_integer(quantity: QuantityValue) -> bool:
     return quantity.whole and INT_MIN <= quantity.amount <= INT_MAX
 
 
 @LIBRARY.method("asInteger")
-def as_integer(quantity: Quantity) -> int:
+def as_integer(quantity: QuantityValue) -> int:
     if not is_integer(quantity):
         raise EvalError("cannot convert value to integer")
     return int(quantity.amount)
 
 
 @LIBRARY.method("asApproximateFloat")
-def as_float(quantity: Quantity) -> float:
+def as_float(quantity: QuantityValue) -> float:
     try:
         return float(quantity.amount)
     except OverflowError:
@@ -90,32 +90,32 @@ def as_float(quantity: Quantity) -> float:
 
 
 @LIBRARY.method("add")
-def add(left: Quantity, right: Quantity | int) -> Quantity:
+def add(left: QuantityValue, right: QuantityValue | int) -> QuantityValue:
     other = _as_quantity(right)
     whole = all(each.whole or not each.amount for each in (left, other))
-    return Quantity(left.amount + other.amount, whole)
+    return QuantityValue(left.amount + other.amount, whole)
 
 
 @LIBRARY.method("sub")
-def subtract(left: Quantity, right: Quantity | int) -> Quantity:
+def subtract(left: QuantityValue, right: QuantityValue | int) -> QuantityValue:
     other = _as_quantity(right)
-    return add(left, Quantity(-other.amount, other.whole))
+    return add(left, QuantityValue(-other.amount, other.whole))
 
 
-def _as_quantity(value: Quantity | int) -> Quantity:
-    return Quantity(Fraction(value), True) if isinstance(value, int) else value
+def _as_quantity(value: QuantityValue | int) -> QuantityValue:
+    return QuantityValue(Fraction(value), True) if isinstance(value, int) else value
 
 
 @LIBRARY.method("isGreaterThan")
-def is_greater(left: Quantity, right: Quantity) -> bool:
+def is_greater(left: QuantityValue, right: QuantityValue) -> bool:
     return left.amount > right.amount
 
 
 @LIBRARY.method("isLessThan")
-def is_less(left: Quantity, right: Quantity) -> bool:
+def is_less(left: QuantityValue, right: QuantityValue) -> bool:
     return left.amount < right.amount
 
 
 @LIBRARY.method("compareTo")
-def compare_to(left: Quantity, right: Quantity) -> int:
+def compare_to(left: QuantityValue, right: QuantityValue) -> int:
     return is_greater(left, right) - is_less(left, right)

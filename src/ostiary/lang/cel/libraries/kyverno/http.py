@@ -13,40 +13,40 @@ LIBRARY = Library()
 _NO_HEADERS: JsonObject = {}
 
 
-class Client(Opaque, frozen=True):
+class HttpClientValue(Opaque, frozen=True):
     cel_name = "http.Context"
     ca_bundle: str = ""
 
 
-LIBRARY.constants["http"] = Client()
+LIBRARY.constants["http"] = HttpClientValue()
 
 
 @LIBRARY.method("Client", "client")
-def trusting(client: Client, ca_bundle: str) -> Client:
-    return Client(ca_bundle or client.ca_bundle)
+def trusting(client: HttpClientValue, ca_bundle: str) -> HttpClientValue:
+    return HttpClientValue(ca_bundle or client.ca_bundle)
 
 
 @LIBRARY.method("Get", "get")
-def get(context: Context, client: Client, url: str, headers: JsonObject = _NO_HEADERS) -> JsonObject:
+def get(context: Context, client: HttpClientValue, url: str, headers: JsonObject = _NO_HEADERS) -> JsonObject:
     return _call(context, client, "GET", url, "", headers)
 
 
 @LIBRARY.method("Post", "post")
 def post(
-    context: Context, client: Client, url: str, body: Json, headers: JsonObject = _NO_HEADERS
+    context: Context, client: HttpClientValue, url: str, body: Json, headers: JsonObject = _NO_HEADERS
 ) -> JsonObject:
     return _call(context, client, "POST", url, json_text(context, body), headers)
 
 
 @LIBRARY.method("Put", "put")
 def put(
-    context: Context, client: Client, url: str, body: Json, headers: JsonObject = _NO_HEADERS
+    context: Context, client: HttpClientValue, url: str, body: Json, headers: JsonObject = _NO_HEADERS
 ) -> JsonObject:
     return _call(context, client, "PUT", url, json_text(context, body), headers)
 
 
 def _call(
-    context: Context, client: Client, method: str, url: str, body: str, headers: JsonObject
+    context: Context, client: HttpClientValue, method: str, url: str, body: str, headers: JsonObject
 ) -> JsonObject:
     """Give `statusCode` and `body`. The fields of a reply that is an object are at the top level too."""
     context.charge(LOOKUP_COST)
