@@ -32,7 +32,6 @@ config:
 gateway:
   replicas: 3
   workers: 2
-  fronts: 1
   hostNetwork: false  # for an API server that cannot reach Pod addresses; both ports must be free on the node
   port: 9443
   metricsPort: 9090

@@ -29,7 +29,9 @@ spec:
             - --owner={{ .Release.Name }}:gateway
             - --socket-dir=/run/ostiary
             - --workers={{ $gateway.workers }}
-            - --fronts={{ $gateway.fronts }}
+            {{- if gt (int $gateway.fronts) 1 }}
+            {{- fail "gateway.fronts was removed; delete it, and multiply gateway.replicas by it" }}
+            {{- end }}
             # The API server keeps sending until it hears that the Pod has left the Service.
             - --drain-delay=5s
             - --slo-latency={{ .Values.slo.latency }}
