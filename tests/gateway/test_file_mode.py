@@ -3,7 +3,9 @@
 import json
 
 import pytest
+import yaml
 
+from ostiary_gateway.files.partial import looks_cut
 from tests.support.gateway import serving, wait_for
 from tests.support.gateway_cases import forbid, pod, write
 
@@ -79,6 +81,35 @@ def test_a_file_that_was_cut_where_it_still_parses_is_not_served(scene, text):
     scene.file.write_text(text)
     assert "looks cut short" in scene.fault()
     assert scene.denied() == ["bad", "worse"]
+
+
+def test_an_edited_file_that_was_cut_at_the_end_of_a_line_is_not_served(scene):
+    bad, worse, ugly = (f"---\n{yaml.safe_dump(forbid(label))}" for label in ("bad", "worse", "ugly"))
+    scene.rename(bad + worse + ugly)
+    assert scene.fault() == ""
+    edited = bad.replace("refused", "not here")
+    scene.file.write_text(edited + worse)
+    assert "looks cut short" in scene.fault()
+    assert scene.denied() == ["bad", "worse", "ugly"]
+    scene.file.write_text(f"{edited}{worse}# whole\n")
+    assert (scene.fault(), scene.denied()) == ("", ["bad", "worse"])
+
+
+@pytest.mark.parametrize(
+    ("after", "cut"),
+    [
+        pytest.param("A b c d", True, id="edited, and stops early"),
+        pytest.param("x y c", False, id="another text with one line in common"),
+        pytest.param("a c d e f", False, id="a line less in the middle"),
+        pytest.param("a b c d e F", False, id="the last line edited"),
+        pytest.param("a b c d e f a b", False, id="old lines added at the end"),
+    ],
+)
+def test_which_overwrites_look_cut(after, cut):
+    before, after = (
+        "".join(f"{line}\n" for line in text.split()).encode() for text in ("a b c d e f", after)
+    )
+    assert looks_cut(before, after) is cut
 
 
 def test_a_shorter_file_is_served_when_it_is_plainly_meant(scene):

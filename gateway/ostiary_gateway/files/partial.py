@@ -4,6 +4,7 @@ import fcntl
 import os
 import signal
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 
@@ -28,11 +29,18 @@ def is_open_for_writing(file: Path) -> bool:
 
 
 def looks_cut(before: bytes, after: bytes) -> bool:
-    """Tell whether what has overwritten a file is only its start, or ends in the middle of a line."""
-    if before.startswith(after):
+    """Tell whether the text that has overwritten a file stops before its end."""
+    if before.startswith(after) or _stops_where_it_went_on(before, after):
         return True
     # JSON that was cut does not parse.
     return before.endswith(b"\n") and not after.endswith((b"\n", b"}", b"]"))
+
+
+def _stops_where_it_went_on(before: bytes, after: bytes) -> bool:
+    """An edited text that is cut at a line's end is shorter, and ends with two lines from the old one's middle."""
+    old, new = before.rstrip().splitlines(), after.rstrip().splitlines()
+    ending = tuple(new[-2:])
+    return len(new) < len(old) and ending != tuple(old[-2:]) and ending in pairwise(old)
 
 
 def _leases_work(file: Path) -> bool:
