@@ -1,1 +1,1 @@
-"""The front: TLS, routing, worker supervision and metrics."""
+"""The front. A review goes from `http` through `dispatch` to a worker of the `pool`, and ends in `telemetry`."""

@@ -10,34 +10,34 @@ from ostiary.model.request import Route
 ALLOWED = b'"allowed":true}'
 
 
-class Kind(Struct, gc=False):
+class GroupVersionKind(Struct, gc=False):
     kind: str
     group: str = ""
     version: str = ""
 
 
-class Resource(Struct, frozen=True, gc=False):
+class GroupVersionResource(Struct, frozen=True, gc=False):
     version: str
     resource: str
     group: str = ""
 
 
-class User(Struct, gc=False):
+class UserInfo(Struct, gc=False):
     username: str = ""
     groups: tuple[str, ...] | None = None
 
 
-class Header(Struct, rename="camel", gc=False):
+class RequestHeader(Struct, rename="camel", gc=False):
     """The small fields of an AdmissionRequest."""
 
     uid: str
-    kind: Kind
-    resource: Resource
+    kind: GroupVersionKind
+    resource: GroupVersionResource
     operation: Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
     sub_resource: str | None = None
     namespace: str | None = None
     name: str | None = None
-    user_info: User | None = None
+    user_info: UserInfo | None = None
     dry_run: bool | None = None
 
     @property
@@ -56,26 +56,26 @@ class Header(Struct, rename="camel", gc=False):
         )
 
 
-class Envelope(Struct, rename="camel", gc=False):
+class ReviewEnvelope(Struct, rename="camel", gc=False):
     api_version: Literal["admission.k8s.io/v1", "admission.k8s.io/v1beta1"]
     kind: Literal["AdmissionReview"]
-    request: Header
+    request: RequestHeader
 
 
 class _Asked(Struct, rename="camel"):
-    request_resource: Resource | None = None
+    request_resource: GroupVersionResource | None = None
 
 
 class _AskedReview(Struct):
     request: _Asked
 
 
-def asked_resource(body: bytes) -> Resource | None:
-    """The resource that the client named. Few reviews need it, so the Header leaves it out."""
+def asked_resource(body: bytes) -> GroupVersionResource | None:
+    """The resource that the client named. Few reviews need it, so the RequestHeader leaves it out."""
     return msgspec.json.decode(body, type=_AskedReview).request.request_resource
 
 
-decode_envelope = msgspec.json.Decoder(Envelope).decode
+decode_envelope = msgspec.json.Decoder(ReviewEnvelope).decode
 _quote = msgspec.json.Encoder().encode
 _OPENINGS = {
     version: b'{"apiVersion":"%s","kind":"AdmissionReview","response":{"uid":' % version.encode()
@@ -83,6 +83,6 @@ _OPENINGS = {
 }
 
 
-def enclose(envelope: Envelope, fields: bytes) -> bytes:
+def enclose(envelope: ReviewEnvelope, fields: bytes) -> bytes:
     """Make the answering review. `fields` is the response's JSON object without its opening brace."""
     return b"%b%b,%b}" % (_OPENINGS[envelope.api_version], _quote(envelope.request.uid), fields)

@@ -1,8 +1,21 @@
 """The webhook paths. `ostiary.ir.selection` says which policies each one runs."""
 
+from msgspec import Struct
+
 from ostiary.ir.selection import PHASES, read_shared
 
 WEBHOOKS = tuple(PHASES)
+
+
+class WebhookTarget(Struct, frozen=True):
+    """What a request's URL says. The proof is no part of `path`, which logs and recordings show."""
+
+    path: str
+    webhook: str  # empty for a route that is not answered by policies
+    selection: str
+    timeout: float
+    proven: bool = True  # to come from the API server; observers hear of no other review
+    converted: bool = False  # its selection depends on the version that the client asked in
 
 
 def split_path(path: str) -> tuple[str, str] | None:

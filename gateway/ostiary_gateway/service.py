@@ -1,63 +1,52 @@
-"""The gateway as a whole: the first front, and all that only it does."""
+"""The gateway as a whole: joins its rooms, and is all that the rest of Ostiary calls."""
 
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Iterable
-from time import monotonic_ns, time
+from time import monotonic, monotonic_ns, time
 
 from msgspec.structs import replace
 
 from ostiary.dialects.units import Unit
 from ostiary.model.errors import InputError, OstiaryError
-from ostiary.model.lookups import FactSource, Question
-from ostiary.model.values import Json
+from ostiary.model.lookups import FactSource
 from ostiary.process import logs
-from ostiary_gateway.dispatch.routing import Table
-from ostiary_gateway.extra_fronts import Arrangement, ExtraFronts
-from ostiary_gateway.front import Front, bind
-from ostiary_gateway.http import tls
+from ostiary_gateway.dispatch.dispatcher import Dispatcher, RequestFilter
+from ostiary_gateway.http.certificates import expiry
 from ostiary_gateway.http.probes import serve_probes
-from ostiary_gateway.interface import Checked, Filter, Handler, Observer
-from ostiary_gateway.pool.loader import Loader
+from ostiary_gateway.http.routes import MAX_TIMEOUT, RouteHandler
+from ostiary_gateway.http.sockets import bind
+from ostiary_gateway.http.tls import ServingContext, TlsCredentials
+from ostiary_gateway.http.webhook import WebhookServer
+from ostiary_gateway.memory import keep_trimmed
+from ostiary_gateway.policies import CheckedUnit, Placement
+from ostiary_gateway.pool.loader import ShardLoader
 from ostiary_gateway.pool.supervisor import supervise
-from ostiary_gateway.settings import Settings
-from ostiary_gateway.telemetry.monitor import Monitor
-from ostiary_proto import worker_pb2 as wire
+from ostiary_gateway.settings import GatewaySettings
+from ostiary_gateway.telemetry.monitor import MetricsReading, Monitor
+from ostiary_gateway.telemetry.observers import Observer, Observers
+
+_SAMPLE_SECONDS = 2.0
 
 
-class Service:
-    """The Gateway of `interface`, which documents its methods."""
+class Gateway:
+    """Until the first `load` returns, it is not ready and answers every review with a 503."""
 
-    def __init__(self, settings: Settings, credentials: tls.Credentials) -> None:
+    def __init__(self, settings: GatewaySettings, credentials: TlsCredentials) -> None:
         self._settings = settings
-        self._front = Front(
-            settings,
-            0,
-            credentials,
-            spread=lambda policies: self._loader.spread(policies),
-            connection_changed=lambda link: self._loader.connection_changed(link),
+        self._monitor = Monitor(settings)
+        self._observers = Observers()
+        self._loader = ShardLoader(settings, self._switch)
+        self._dispatcher = Dispatcher(
+            settings, self._loader.pool.streams, self._loader.spread, self._monitor.front, self._observers
         )
-        self._dispatcher = self._front.dispatcher
-        self._loader: Loader = Loader(settings, self._dispatcher.links, self._switch)
-        self._routes: dict[str, Handler] = {}
+        self._webhook = WebhookServer(settings, self._dispatcher, self._monitor.front.counts)
         self._held_back = ""
-        self._extra = ExtraFronts(
-            settings,
-            {
-                "fetch": self._fetch,
-                "observe": self._dispatcher.closer.notify,
-                "route": lambda path, request: self._routes[path](request),
-                "spread": self._loader.spread,
-            },
-        )
-        self._monitor = Monitor(settings, self._dispatcher, self._extra, self._loader)
-        self._note_expiry()
         self._warned: set[str] = set()
+        self._tls = ServingContext()
+        self.set_credentials(credentials)
         self._socket = bind(settings.host, settings.port, "--port")
         self.port: int = self._socket.getsockname()[1]
-        if settings.fronts > 1:  # Bound alone first, or another gateway's port would be joined in silence.
-            self._socket.close()
-            self._socket = bind(settings.host, self.port, "--port", shared=True)
         self._probe_socket = bind(settings.host, settings.metrics_port, "--metrics-port")
         self.metrics_port: int = self._probe_socket.getsockname()[1]
 
@@ -68,15 +57,15 @@ class Service:
         try:
             async with asyncio.TaskGroup() as group:
                 jobs = [
-                    self._front.run(),
+                    self._dispatcher.run(),
                     self._loader.run(),
-                    self._monitor.run(),
-                    self._extra.run(self.port, self._arrangement),
-                    serve_probes(self._probe_socket, settings, self._monitor, self._unready),
+                    self._keep_sampling(),
+                    keep_trimmed(),
+                    serve_probes(self._probe_socket, settings, self._read_metrics, self._unready),
                     supervise(settings.socket_folder, settings.workers if settings.own_workers else 0),
                 ]
                 tasks = [group.create_task(job) for job in jobs]
-                await self._front.listen(self._socket)
+                await self._webhook.listen(self._socket, self._tls)
                 yield group
                 for task in tasks:
                     task.cancel()
@@ -84,20 +73,21 @@ class Service:
             raise _first(errors) from None
 
     async def drain(self) -> None:
-        await asyncio.gather(self._front.webhook.drain(), self._extra.drain())
+        """Go on for the drain delay, sending clients elsewhere; then finish what is open."""
+        self._webhook.draining = True
+        await asyncio.sleep(self._settings.drain_delay)
+        deadline = monotonic() + MAX_TIMEOUT
+        await self._webhook.close(deadline)
+        await self._dispatcher.audits.finish(deadline)
 
     @property
-    def ready(self) -> bool:
-        return not self._unready()
+    def serving(self) -> bool:
+        """Whether every policy has a worker. It may still be held back from being ready."""
+        return self._loader.covered and not self._webhook.draining
 
     @property
-    def credentials(self) -> tls.Credentials:
-        return self._front.credentials
-
-    @property
-    def whole(self) -> bool:
-        """Whether it answers on all of its fronts, even if it is held back."""
-        return self._unready() == self._held_back and self._extra.listening == self._settings.fronts - 1
+    def credentials(self) -> TlsCredentials:
+        return self._tls.credentials
 
     async def load(
         self,
@@ -107,16 +97,88 @@ class Service:
         controller_user: str = "",
         hold: float = 0.0,
         facts: FactSource | None = None,
-    ) -> list[Checked]:
-        """`facts` take over together with the policies."""
+    ) -> list[CheckedUnit]:
+        """Replace all policies and exceptions, and return once every new review is judged by them.
+
+        A policy that does not compile follows its failurePolicy. With `strict` it raises InputError,
+        and the last set keeps serving. Writes by `controller_user` do not trigger rules that skip
+        background requests. For up to `hold` seconds new reviews wait for the switch, so that one which
+        follows a change at once is judged by it. `facts` take over together with the policies.
+        """
         if hold:
-            self._front.webhook.hold(hold)
-            self._extra.tell("hold", hold)
+            self._webhook.hold(hold)
         checked = await self._loader.load(
             units, strict, controller_user, lambda: self.set_facts(facts) if facts else None
         )
         self._monitor.loaded(checked)
         logs.info("policies loaded", policies=sum(each.summary is not None for each in checked))
+        self._log_new_warnings(checked)
+        return checked
+
+    def load_failed(self, error: InputError) -> None:
+        """Report policies that could not be loaded while an earlier set serves on."""
+        self._monitor.load_failed()
+        logs.warning("policies not reloaded; the last good set keeps serving", error=str(error))
+
+    async def check(self, unit: Unit) -> CheckedUnit:
+        """Compile one unit without serving it."""
+        return await self._loader.check(unit)
+
+    def set_facts(self, source: FactSource) -> None:
+        """Say who answers lookups."""
+        self._dispatcher.lookups.source = source
+        self.facts_changed()
+
+    def facts_changed(self) -> None:
+        """Make workers forget the `watched` answers that they hold. Cheap enough to call on every event."""
+        self._dispatcher.lookups.epoch = monotonic_ns()
+
+    def set_certificate(self, chain: bytes, key: bytes) -> None:
+        self.set_credentials(replace(self.credentials, chain=chain, key=key))
+
+    def set_credentials(self, credentials: TlsCredentials) -> None:
+        """Use these from now on, or raise InputError and keep the last."""
+        self._tls.use(credentials, self._settings.folder)
+        self._monitor.front.counts["expiry",] = ends = expiry(credentials.chain)
+        if ends < time():
+            logs.warning("the certificate has expired, so the API server will refuse it; renew it")
+
+    def set_filter(self, skip: RequestFilter | None) -> None:
+        """Allow, unevaluated, the requests for which `skip` is true."""
+        self._dispatcher.skip = skip
+
+    def trust(self, proofs: frozenset[str]) -> None:
+        """Give observers and added routes only the reviews whose path holds one of these; "" is no proof."""
+        self._webhook.routes.trust(proofs)
+
+    def hold_back(self, reason: str) -> None:
+        """Report not ready for this reason, until it is empty. Reviews are still answered."""
+        self._held_back = reason
+
+    def add_route(self, path: str, handler: RouteHandler) -> None:
+        """Answer the AdmissionReviews that are posted to a path of the caller's own."""
+        self._webhook.routes.add(path, handler)
+
+    def observe(self, observer: Observer, *, results: bool = False, lookups: bool = False) -> None:
+        """Call `observer`, which must not block, with every answered review.
+
+        `results` asks for the results other than plain passes and skips, and `lookups` for every answer,
+        even one that the worker remembers. Neither changes how a review is judged.
+        """
+        self._observers.add(observer, results=results, lookups=lookups)
+
+    def _switch(self, placement: Placement) -> None:
+        self._dispatcher.switch(placement)
+        self._webhook.release()
+
+    def _unready(self) -> str:
+        if self._webhook.draining:
+            return "draining"
+        if not self._dispatcher.loaded:
+            return "the policies are not loaded yet"
+        return self._held_back if self._loader.covered else "some policies have no worker"
+
+    def _log_new_warnings(self, checked: list[CheckedUnit]) -> None:
         warnings = {
             f"{each.ref}: {text}" for each in checked if each.summary for text in each.summary.warnings
         }
@@ -124,89 +186,20 @@ class Service:
         for warning in sorted(warnings - self._warned):
             logs.warning("policy warning", warning=warning)
         self._warned = warnings
-        return checked
 
-    def load_failed(self, error: InputError) -> None:
-        self._monitor.load_failed()
-        logs.warning("policies not reloaded; the last good set keeps serving", error=str(error))
+    async def _keep_sampling(self) -> None:
+        """Collect the workers' counts often, so that little is lost with one that dies."""
+        while True:
+            await asyncio.sleep(_SAMPLE_SECONDS)
+            await self._loader.pool.collect_counts(self._monitor.policies)
+            counts = self._monitor.front.read()
+            self._monitor.history.record(counts, monotonic())
+            self._loader.follow_traffic(counts)
 
-    async def check(self, unit: Unit) -> Checked:
-        return await self._loader.check(unit)
-
-    def set_facts(self, source: FactSource) -> None:
-        self._dispatcher.lookups.source = source
-        self.facts_changed()
-
-    def facts_changed(self) -> None:
-        self._dispatcher.lookups.epoch = epoch = monotonic_ns()
-        self._extra.tell("facts_changed", epoch)
-
-    def set_certificate(self, chain: bytes, key: bytes) -> None:
-        self.set_credentials(replace(self._front.credentials, chain=chain, key=key))
-
-    def set_credentials(self, credentials: tls.Credentials) -> None:
-        self._front.set_credentials(credentials)
-        self._note_expiry()
-        self._rearrange()
-
-    def set_filter(self, skip: Filter | None) -> None:
-        self._dispatcher.skip = skip
-        self._rearrange()
-
-    def trust(self, proofs: frozenset[str]) -> None:
-        self._front.webhook.trust(proofs)
-        self._rearrange()
-
-    def hold_back(self, reason: str) -> None:
-        self._held_back = reason
-
-    def add_route(self, path: str, handler: Handler) -> None:
-        self._routes[path] = handler
-        self._front.webhook.set_routes(self._routes)
-        self._rearrange()
-
-    def observe(
-        self, observer: Observer, *, results: bool = False, faults: bool = False, lookups: bool = False
-    ) -> None:
-        self._dispatcher.closer.observers.append(observer)
-        wanted = wire.ALL_RESULTS if results else wire.FAULTS if faults else wire.NO_RESULTS
-        self._dispatcher.want_results = max(self._dispatcher.want_results, wanted)
-        self._dispatcher.want_lookups |= lookups
-        self._rearrange()
-
-    def _note_expiry(self) -> None:
-        self._monitor.facts["expiry",] = ends = tls.expiry(self.credentials.chain, self._settings.folder)
-        if ends < time():
-            logs.warning("the certificate has expired, so the API server will refuse it; renew it")
-
-    def _unready(self) -> str:
-        if self._front.webhook.draining:
-            return "draining"
-        if self._dispatcher.router is None:
-            return "the policies are not loaded yet"
-        return self._held_back if self._loader.covered else "some policies have no worker"
-
-    def _arrangement(self) -> Arrangement:
-        dispatcher = self._dispatcher
-        return Arrangement(
-            self._front.credentials,
-            dispatcher.skip,
-            tuple(self._routes),
-            bool(dispatcher.closer.observers),
-            dispatcher.want_results,
-            dispatcher.want_lookups,
-            self._front.webhook.proofs,
-        )
-
-    def _rearrange(self) -> None:
-        self._extra.tell("arrange", self._arrangement())
-
-    async def _switch(self, table: Table) -> None:
-        self._front.switch(table)
-        await self._extra.switch(table)
-
-    async def _fetch(self, question: Question) -> Json:
-        return await self._dispatcher.lookups.source.fetch(question)
+    async def _read_metrics(self) -> MetricsReading:
+        await self._loader.pool.collect_counts(self._monitor.policies)
+        ready: dict[tuple[str, ...], float] = {("ready",): not self._unready()}
+        return self._monitor.read([ready, self._dispatcher.gauges(), self._loader.gauges()])
 
 
 def _first(errors: BaseException) -> BaseException:

@@ -13,7 +13,7 @@ class Objective(Struct, frozen=True):
     availability_target: float = 0.999
 
 
-class Settings(Struct, frozen=True, kw_only=True):
+class GatewaySettings(Struct, frozen=True, kw_only=True):
     folder: Path  # private to this gateway
     socket_folder: Path
     own_workers: bool = True
@@ -21,7 +21,6 @@ class Settings(Struct, frozen=True, kw_only=True):
     port: int = 9443
     metrics_port: int = 9090
     workers: int = 2
-    fronts: int = 1
     max_queue: int = 4096
     read_timeout: float = 10.0
     idle_timeout: float = 120.0

@@ -74,7 +74,7 @@ class WorkerServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Evaluate(self, request_iterator, context):
-        """One long-lived stream per front. Each Work gets one Done, and the next Work waits for it.
+        """One long-lived stream. Each Work gets one Done, and the next Work waits for it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -1,4 +1,4 @@
-"""A page of shared memory on which a worker shows what it is doing, readable when it is stuck or dead."""
+"""A page of shared memory on which a worker shows what it is doing. It can be read when that is stuck or dead."""
 
 import mmap
 import os
@@ -49,7 +49,7 @@ class WorkerStatus:
 
     @property
     def fronts(self) -> int:
-        """How many fronts are connected."""
+        """How many fronts are connected: one, or two for a moment when a sidecar's front restarts."""
         return self._cells[_FRONTS]
 
     @fronts.setter

@@ -8,45 +8,34 @@ from ostiary.dialects.compiler import compile_documents
 from ostiary.documents.document import Document
 from ostiary.ir.summary import summarize
 from ostiary_gateway.dispatch.backlog import Backlog
-from ostiary_gateway.dispatch.review import Review
-from ostiary_gateway.dispatch.routing import Lane
+from ostiary_gateway.dispatch.review import PendingReview, ReviewQueue
 from ostiary_gateway.pool.shards import ALWAYS_HOT, place
 from tests.support.gateway_cases import forbid
 
 
-def queue(backlog, name, count, cost, workers=(0, 1), size=1, answered=False):
-    lane = Lane({}, list(workers), [], cost)
-    lane.is_answered = answered
+def queue(backlog, name, count, cost, workers=(0, 1), size=1):
+    shared = ReviewQueue((), (), list(workers), [], cost)
     for _ in range(count):
-        backlog.add(Review(name, None, None, b"x" * size, 0.0, lane, asyncio.Future()))
+        backlog.add(PendingReview(name, None, None, b"x" * size, 0.0, shared, None, asyncio.Future()))
 
 
-def names(batch):
-    return "".join(review.id for review in batch)
+def taken(backlog, worker):
+    return "".join(review.id for review in backlog.take(lambda each: worker in each.workers))
 
 
-async def test_a_costly_lane_takes_turns_and_shares_no_batch_with_quick_reviews():
+async def test_a_costly_queue_takes_turns_and_shares_no_batch_with_quick_reviews():
     backlog = Backlog()
     queue(backlog, "c", 3, cost=0.1)
     queue(backlog, "q", 4, cost=0.0001)
-    assert [names(backlog.take(0, 0)) for _ in range(5)] == ["c", "qqqq", "c", "c", ""]
+    assert [taken(backlog, 0) for _ in range(5)] == ["c", "qqqq", "c", "c", ""]
 
 
 async def test_a_worker_takes_only_what_it_holds_and_a_bounded_number_of_bytes():
     backlog = Backlog()
     queue(backlog, "a", 2, cost=0.0001, workers=[1])
     queue(backlog, "b", 3, cost=0.0001, size=600_000)
-    assert [names(backlog.take(0, 0)) for _ in range(3)] == ["bb", "b", ""]
-    assert (len(backlog), names(backlog.take(1, 0)), len(backlog)) == (2, "aa", 0)
-
-
-async def test_audits_gather_and_leave_a_worker_free_until_they_are_overdue():
-    backlog = Backlog()
-    queue(backlog, "a", 4, cost=0.011, answered=True)
-    queue(backlog, "v", 1, cost=0.001)
-    assert [names(backlog.take(1, 1.0)) for _ in range(2)] == ["v", ""]
-    assert [names(backlog.take_audits(*when)) for when in ((1, 0.01), (0, 1.0), (1, 1.0))] == ["", "", "aa"]
-    assert names(backlog.take(0, 10.0)) == "a"
+    assert [taken(backlog, 0) for _ in range(3)] == ["bb", "b", ""]
+    assert (len(backlog), taken(backlog, 1), len(backlog)) == (2, "aa", 0)
 
 
 @pytest.mark.parametrize(

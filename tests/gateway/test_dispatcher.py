@@ -3,6 +3,7 @@
 import asyncio
 import json
 from time import monotonic
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -12,32 +13,66 @@ from ostiary.documents.document import Document
 from ostiary.ir.summary import summarize
 from ostiary.model.lookups import HttpCall, Question
 from ostiary_gateway.dispatch.dispatcher import Dispatcher
-from ostiary_gateway.dispatch.routing import Table, Target
 from ostiary_gateway.envelope import decode_envelope
-from ostiary_gateway.settings import Settings
+from ostiary_gateway.paths import WebhookTarget
+from ostiary_gateway.policies import Placement
+from ostiary_gateway.pool.workers import WorkerPool
+from ostiary_gateway.settings import GatewaySettings
+from ostiary_gateway.telemetry.counts import FrontCounts
+from ostiary_gateway.telemetry.observers import Observers
 from ostiary_proto import worker_pb2 as wire
 from tests.support.gateway import PATIENCE
 from tests.support.gateway_cases import forbid, many_audits, pod
 
 MIB = 1024 * 1024
-TARGET = Target("/validate", "validate", "", 30.0)
+TARGET = WebhookTarget("/validate", "validate", "", 30.0)
 
 
 @pytest.fixture
-async def dispatcher(tmp_path):
-    dispatcher = Dispatcher(Settings(folder=tmp_path, socket_folder=tmp_path), 0, print, print)
+def counts():
+    return FrontCounts()
+
+
+@pytest.fixture
+def told():
+    return []
+
+
+@pytest.fixture
+async def dispatcher(tmp_path, counts, told):
+    settings, observers = GatewaySettings(folder=tmp_path, socket_folder=tmp_path), Observers()
+    observers.add(told.append, results=True)
+    dispatcher = Dispatcher(settings, WorkerPool(settings, print).streams, print, counts, observers)
     switch(dispatcher, 1, forbid("bad"))
     return dispatcher
 
 
-def switch(dispatcher, generation, *documents):
+def switch(dispatcher, generation, *documents, workers=(0, 1)):
     policies = compile_documents(map(Document, documents)).policies
-    held = dict.fromkeys((0, 1), frozenset(policy.ref for policy in policies))
-    dispatcher.switch(Table(generation, tuple(map(summarize, policies)), held))
+    held = dict.fromkeys(workers, frozenset(policy.ref for policy in policies))
+    dispatcher.switch(Placement(generation, tuple(map(summarize, policies)), held))
 
 
 def submit(dispatcher, body):
     return dispatcher.submit(TARGET, decode_envelope(json.dumps(pod())), body, monotonic(), "")
+
+
+def audit_queue(dispatcher):
+    return dispatcher.audits.queue_for(
+        SimpleNamespace(target=TARGET, envelope=decode_envelope(json.dumps(pod())))
+    )
+
+
+def answer_verdicts(dispatcher, count, results=b""):
+    """Answer some reviews on the first worker, which leaves their audits waiting."""
+    first = dispatcher.assignments[0]
+    for _ in range(count):
+        submit(dispatcher, b"")
+    outcomes = [
+        wire.Outcome(id=each.id, response=b'"allowed":true}', results=results)
+        for each in dispatcher.batcher.next_work(first).reviews
+    ]
+    dispatcher.outcomes.received(first, wire.Done(outcomes=outcomes))
 
 
 async def test_large_reviews_that_fill_the_memory_leave_a_bounded_room_for_small_ones(dispatcher):
@@ -49,31 +84,31 @@ async def test_large_reviews_that_fill_the_memory_leave_a_bounded_room_for_small
 
 
 async def test_a_review_that_is_recalled_leaves_no_answers_behind(dispatcher):
-    slow, other = dispatcher.links
-    slow.connected = other.connected = True
+    slow, other = dispatcher.assignments
+    slow.stream.connected = other.stream.connected = True
     submit(dispatcher, b"")
-    (review,) = dispatcher.next_work(slow).reviews
+    (review,) = dispatcher.batcher.next_work(slow).reviews
     question = msgspec.json.encode(Question(HttpCall(method="GET", url="https://127.0.0.1/")))
-    dispatcher.received(slow, wire.Done(outcomes=[wire.Outcome(id=review.id, questions=[question])]))
+    dispatcher.outcomes.received(slow, wire.Done(outcomes=[wire.Outcome(id=review.id, questions=[question])]))
     async with asyncio.timeout(PATIENCE):
         while not slow.answers:
             await asyncio.sleep(0)
-    dispatcher._recall(slow)
-    again = dispatcher.next_work(slow)
+    dispatcher.recovery.recall(slow)
+    again = dispatcher.batcher.next_work(slow)
     assert ([each.id for each in again.reviews], list(again.answers)) == ([review.id], [])
 
 
 async def test_audits_that_fall_behind_run_before_the_answer_again(dispatcher, monkeypatch):
-    monkeypatch.setattr("ostiary_gateway.dispatch.backlog._AUDIT_PATIENCE_SECONDS", PATIENCE)
+    monkeypatch.setattr("ostiary_gateway.dispatch.late_audits._PATIENCE_SECONDS", PATIENCE)
     switch(dispatcher, 2, *many_audits())
-    dispatcher.router.lane(TARGET, decode_envelope(json.dumps(pod())).request).audits.cost = 0.3
+    audit_queue(dispatcher).cost = 0.3
     parts = []
     for _ in range(2):  # one burst is answered, and the next finds its audits still waiting
         for _ in range(6):
             submit(dispatcher, b"")
-        reviews = dispatcher.next_work(dispatcher.links[0]).reviews
-        dispatcher.received(
-            dispatcher.links[0], wire.Done(allowed=[each.id for each in reviews], seconds=[0] * 6)
+        reviews = dispatcher.batcher.next_work(dispatcher.assignments[0]).reviews
+        dispatcher.outcomes.received(
+            dispatcher.assignments[0], wire.Done(allowed=[each.id for each in reviews], seconds=[0] * 6)
         )
         parts.append([each.part for each in reviews])
     assert parts == [[wire.VERDICT] * 4 + [wire.WHOLE] * 2, [wire.WHOLE] * 6]
@@ -94,37 +129,66 @@ async def test_a_trigger_waits_for_no_late_audit(dispatcher):
     generating = {"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": "notes"}}
     switch(dispatcher, 2, *many_audits(), generating | {"spec": {"background": False, "rules": [rule]}})
     submit(dispatcher, b"")
-    assert [review.part for review in dispatcher.next_work(dispatcher.links[0]).reviews] == [wire.WHOLE]
+    assert [review.part for review in dispatcher.batcher.next_work(dispatcher.assignments[0]).reviews] == [
+        wire.WHOLE
+    ]
 
 
 async def late_audit(dispatcher):
     """Answer a review on the first worker, and return the second's work on its audits."""
-    first, second = dispatcher.links
-    submit(dispatcher, b"")
-    dispatcher.received(first, wire.Done(allowed=[dispatcher.next_work(first).reviews[0].id], seconds=[1e-6]))
+    second = dispatcher.assignments[1]
+    answer_verdicts(dispatcher, 1)
     async with asyncio.timeout(PATIENCE):
-        while not (work := dispatcher.next_work(second)):
+        while not (work := dispatcher.batcher.next_work(second)):
             await asyncio.sleep(0.01)
     return work
 
 
-async def test_observers_are_told_when_audits_did_not_run(dispatcher):
+async def test_observers_are_told_when_audits_did_not_run(dispatcher, counts, told):
     switch(dispatcher, 2, *many_audits())
-    told = []
-    dispatcher.closer.observers.append(told.append)
     work = await late_audit(dispatcher)
     assert not told
-    dispatcher.received(
-        dispatcher.links[1], wire.Done(outcomes=[wire.Outcome(id=work.reviews[0].id, late=True)])
+    dispatcher.outcomes.received(
+        dispatcher.assignments[1], wire.Done(outcomes=[wire.Outcome(id=work.reviews[0].id, late=True)])
     )
     assert [(each.allowed, each.bypassed) for each in told] == [(True, True)]
-    assert dispatcher.read_counts()["late_audits", "timeout"] == 1
+    assert counts.read()["late_audits", "timeout"] == 1
 
 
 async def test_a_long_batch_of_audits_is_left_to_finish(dispatcher):
     switch(dispatcher, 2, *many_audits())
-    first, second = dispatcher.links
-    first.connected = second.connected = True
+    first, second = dispatcher.assignments
+    first.stream.connected = second.stream.connected = True
     work = await late_audit(dispatcher)
-    dispatcher._recall(second)
+    dispatcher.recovery.recall(second)
     assert list(second.held) == [work.reviews[0].id]
+
+
+async def test_audits_gather_and_leave_a_worker_free_until_they_are_overdue(dispatcher):
+    switch(dispatcher, 2, *many_audits())
+    answer_verdicts(dispatcher, 4)
+    queue = audit_queue(dispatcher)
+    queue.cost, queued = 0.011, queue.waiting[0].arrived
+
+    def taken(worker, later, idle):
+        return len(dispatcher.audits.take(worker, queued + later, idle=idle))
+
+    assert [taken(1, 1, idle=False), taken(1, 0.01, idle=True), taken(0, 1, idle=True)] == [0, 0, 0]
+    assert taken(1, 1, idle=True) == 2
+    assert taken(0, 10, idle=False) == 1
+
+
+async def test_waiting_audits_follow_new_policies_to_the_workers_that_hold_them(dispatcher):
+    switch(dispatcher, 2, *many_audits())
+    answer_verdicts(dispatcher, 1)
+    switch(dispatcher, 3, forbid("bad"), workers=[0])
+    assert dispatcher.audits.take(1, monotonic() + 1, idle=True) == []
+    assert [each.part for each in dispatcher.audits.take(0, monotonic() + 1, idle=True)] == [wire.AUDITS]
+
+
+async def test_audits_that_outlast_a_drain_do_not_take_their_verdicts_results_along(dispatcher, counts, told):
+    switch(dispatcher, 2, *many_audits())
+    answer_verdicts(dispatcher, 1, results=b"[{}]")
+    await dispatcher.audits.finish(monotonic())
+    assert [(each.encoded_results, each.bypassed) for each in told] == [(b"[{}]", True)]
+    assert counts.read()["late_audits", "timeout"] == 1

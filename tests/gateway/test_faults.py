@@ -152,7 +152,7 @@ def test_sigterm_to_both_containers_drains(tmp_path, sockets):
 
 def test_ctrl_c_answers_through_the_drain_delay_and_a_second_one_ends_it(tmp_path):
     file = write(tmp_path / "policy.json", forbid("bad"))
-    with serving(file, "--workers=1", "--fronts=2", "--drain-delay=1h") as gateway:
+    with serving(file, "--workers=1", "--drain-delay=1h") as gateway:
         gateway.process.send_signal(signal.SIGINT)
         gateway.wait_for_event("draining")
         gateway.process.terminate()
@@ -160,9 +160,7 @@ def test_ctrl_c_answers_through_the_drain_delay_and_a_second_one_ends_it(tmp_pat
         gateway.process.send_signal(signal.SIGINT)
         assert gateway.process.wait(PATIENCE) == 0
     assert all(json.loads(line)["level"] != "error" for line in gateway.log), gateway.log
-    assert all(
-        _gone(event["pid"]) for event in gateway.events("worker started") + gateway.events("front started")
-    )
+    assert all(map(_gone, gateway.worker_pids().values()))
 
 
 @pytest.mark.parametrize(
@@ -181,12 +179,17 @@ def test_a_wrong_call_exits_2(flag, problem, capsys):
     assert problem in capsys.readouterr().err
 
 
+def test_the_removed_flag_for_several_fronts_is_answered_with_the_remedy():
+    with serving("--workers=1", "--fronts=2") as gateway:
+        assert "run more replicas" in gateway.wait_for_event("flag not used")["problem"]
+
+
 def test_a_busy_port_is_a_clear_error():
-    with serving("--workers=1", "--fronts=2") as first:
-        second = Command("serve", "--port", first.port, "--metrics-port=0", "--fronts=2")
+    with serving("--workers=1") as first:
+        second = Command("serve", "--port", first.port, "--metrics-port=0")
         wait_for(lambda: second.process.poll() is not None)
         assert second.stop() == 1
         assert f"cannot listen on 127.0.0.1:{first.port}" in "".join(second.log)
-        children = [event["pid"] for event in first.events("worker started") + first.events("front started")]
+        children = first.worker_pids().values()
         first.process.kill()
         wait_for(lambda: all(map(_gone, children)), "the children to follow a killed front")

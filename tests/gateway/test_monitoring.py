@@ -51,10 +51,10 @@ def test_slo_names_a_slow_policy_hidden_among_fifty(tmp_path):
         assert "ValidatingPolicy no-label-25x" in blamed
 
 
-def test_metrics_are_whole_over_several_fronts_and_outlive_one(tmp_path):
+def test_metrics_count_every_review_and_outlive_a_worker(tmp_path):
     file = write(tmp_path / "policy.json", forbid("bad"))
-    with serving(file, "--fronts=3", "--workers=1", "--kyverno-metrics") as gateway:
-        for number in range(60):  # Each on a new connection, so that every front gets some.
+    with serving(file, "--workers=1", "--kyverno-metrics") as gateway:
+        for number in range(60):
             assert gateway.validate(pod("bad") if number % 3 == 0 else pod())["allowed"] is (number % 3 != 0)
         wait_for(lambda: gateway.metric("ostiary_policy_results_total") == 60)
         assert gateway.metric("ostiary_reviews_total", kind="Pod", outcome="denied") == 20
@@ -67,13 +67,9 @@ def test_metrics_are_whole_over_several_fronts_and_outlive_one(tmp_path):
         assert gateway.metric("kyverno_validating_policy_results_total", **labels) == 40
         assert gateway.metric("kyverno_policy_changes_total", policy_change_type="created") == 1
 
-        os.kill(gateway.events("front started")[0]["pid"], signal.SIGKILL)
-        gateway.wait_for_event("front started", 3)
-        assert gateway.metric("ostiary_reviews_total") == 60
-
-        write(file, forbid("bad"), forbid("worse"))
-        gateway.wait_for_event("policies loaded", 2)
-        assert not any(gateway.validate(pod("worse"))["allowed"] for _ in range(20))
+        os.kill(gateway.worker_pids()[0], signal.SIGKILL)
+        wait_for(lambda: gateway.metric("ostiary_worker_restarts_total"))
+        assert gateway.metric("ostiary_policy_results_total") == 60
 
 
 def test_promtool_finds_no_fault_in_the_metrics():

@@ -1,10 +1,13 @@
+import asyncio
 import os
+import shutil
 import threading
+from contextlib import aclosing
 
 import pytest
 
-from ostiary_gateway.files.changes import rewritten, stamp
-from tests.support.gateway import Command, serving, wait_for
+from ostiary_gateway.files.changes import changes, rewritten, stamp
+from tests.support.gateway import PATIENCE, Command, serving, wait_for
 from tests.support.gateway_cases import Load, forbid, message, pod, policy, write
 
 NOT_RELOADED = "policies not reloaded; the last good set keeps serving"
@@ -56,6 +59,21 @@ def test_a_mounted_config_map_is_followed_and_a_pipe_is_read_once(tmp_path):
         project("worse")
         wait_for(lambda: not gateway.validate(pod("worse"))["allowed"])
         assert [gateway.validate(pod(label))["allowed"] for label in ("bad", "piped")] == [True, False]
+
+
+async def test_quick_edits_and_a_folder_that_is_removed_and_put_back_are_all_seen(tmp_path):
+    folder = tmp_path / "policies"
+    file = folder / "policy.json"
+
+    def create():
+        folder.mkdir()
+        file.write_text("1")
+
+    create()
+    async with aclosing(changes([str(folder)], stamp([str(folder)]))) as seen, asyncio.timeout(PATIENCE):
+        for change in (*[lambda: file.write_text("2")] * 3, lambda: shutil.rmtree(folder), create):
+            change()
+            assert await anext(seen) == stamp([str(folder)])
 
 
 def test_only_a_change_to_a_file_that_was_read_puts_a_load_off(tmp_path):

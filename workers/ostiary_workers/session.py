@@ -53,7 +53,7 @@ class Session:
 
     def _start_all(self, work: wire.Work, generation: Generation, done: wire.Done) -> None:
         watched = WatchedFacts() if work.want_lookups else self._watched
-        want_results = bool(work.want_results)
+        want_results = work.want_results
         cutoff = monotonic() + _BATCH_SECONDS
         audits = []
         for review in work.reviews:

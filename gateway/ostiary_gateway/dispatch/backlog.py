@@ -1,81 +1,65 @@
-"""The reviews that wait for a worker. Lanes take turns, so a costly one cannot starve the rest."""
+"""The reviews that wait for a worker. Queues take turns, so a costly one cannot starve the rest."""
 
 from collections import deque
 from collections.abc import Callable
 
-from ostiary_gateway.dispatch.review import Review
-from ostiary_gateway.dispatch.routing import Lane
+from ostiary_gateway.dispatch.review import PendingReview, ReviewQueue
 
-_BATCH_SECONDS = 0.005
+BATCH_SECONDS = 0.005
 _BATCH_BYTES = 1024 * 1024
-# Audits that run after the answer gather first, since they run faster together.
-_AUDIT_GATHER_SECONDS = 0.04
-_AUDIT_BATCH_SECONDS = 0.02
-_AUDIT_PATIENCE_SECONDS = 2.0  # Until then they wait for a free worker; afterwards they take turns.
 
 
 class Backlog:
     def __init__(self) -> None:
-        self.lanes: deque[Lane] = deque()  # those with a queue
+        self.queues: deque[ReviewQueue] = deque()  # those that are not empty, in the order of their turns
 
     def __len__(self) -> int:
-        return sum(len(lane.queue) for lane in self.lanes)
+        return sum(len(queue.waiting) for queue in self.queues)
 
-    def add(self, review: Review, *, first: bool = False) -> None:
-        queue = review.lane.queue
-        if not queue:
-            self.lanes.append(review.lane)
+    def add(self, review: PendingReview, *, first: bool = False) -> None:
+        waiting = review.queue.waiting
+        if not waiting:
+            self.queues.append(review.queue)
         if first:
-            queue.appendleft(review)
+            waiting.appendleft(review)
         else:
-            queue.append(review)
+            waiting.append(review)
 
-    def take(self, worker: int, now: float) -> list[Review]:
-        """Remove a few milliseconds' worth of the reviews that this worker can evaluate."""
-        overdue = now - _AUDIT_PATIENCE_SECONDS
-        return self._take(
-            lambda lane: worker in lane.workers and (not lane.is_answered or lane.queue[0].arrived < overdue),
-            _BATCH_SECONDS,
-        )
-
-    def take_audits(self, worker: int, now: float) -> list[Review]:
-        """For a worker with nothing else to do. A lane's first worker stays free for verdicts, unless alone."""
-        waiting = [
-            lane for lane in self.lanes if lane.is_answered and worker in (lane.workers[1:] or lane.workers)
-        ]
-        if not any(now - lane.queue[0].arrived > _AUDIT_GATHER_SECONDS for lane in waiting):
-            return []
-        alone = any(len(lane.workers) == 1 for lane in waiting)
-        return self._take(waiting.__contains__, _BATCH_SECONDS if alone else _AUDIT_BATCH_SECONDS)
-
-    def _take(self, wanted: Callable[[Lane], bool], most_seconds: float) -> list[Review]:
-        batch: list[Review] = []
-        lanes = self.lanes
+    def take(
+        self, wanted: Callable[[ReviewQueue], bool], most_seconds: float = BATCH_SECONDS
+    ) -> list[PendingReview]:
+        """Remove one batch of reviews from the wanted queues."""
+        batch: list[PendingReview] = []
+        queues = self.queues
         seconds, size = 0.0, 0
-        for _ in range(len(lanes)):
-            lane = lanes[0]
-            queue = lane.queue
-            if wanted(lane):
+        for _ in range(len(queues)):
+            queue = queues[0]
+            waiting = queue.waiting
+            if wanted(queue):
                 # Quick reviews would wait for a costly one in their batch, so that one goes next.
-                if batch and lane.cost > most_seconds:
+                if batch and queue.cost > most_seconds:
                     break
-                while queue and seconds < most_seconds and size < _BATCH_BYTES:
-                    review = queue.popleft()
+                while waiting and seconds < most_seconds and size < _BATCH_BYTES:
+                    review = waiting.popleft()
                     if not review.reply.done():
                         batch.append(review)
-                        seconds += lane.cost
+                        seconds += queue.cost
                         size += len(review.body)
-            if queue:
-                lanes.rotate(-1)
+            if waiting:
+                queues.rotate(-1)
             else:
-                lanes.popleft()
+                queues.popleft()
             if seconds >= most_seconds or size >= _BATCH_BYTES:
                 break
         return batch
 
-    def take_all(self) -> list[Review]:
+    def take_all(self) -> list[PendingReview]:
         """Empty every queue, and return the reviews that are still unanswered."""
-        reviews = [review for lane in self.lanes for review in lane.queue if not review.reply.done()]
-        while self.lanes:
-            self.lanes.pop().queue.clear()
+        reviews = [review for queue in self.queues for review in queue.waiting if not review.reply.done()]
+        while self.queues:
+            self.queues.pop().waiting.clear()
         return reviews
+
+    def drop_answered(self) -> None:
+        for review in self.take_all():
+            self.add(review)

@@ -1,4 +1,4 @@
-"""Fetches the answers that a parked review waits for. Each question is fetched once per review."""
+"""Fetches the lookups that a review waits for. Each question is fetched once per review."""
 
 import asyncio
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ import msgspec
 from ostiary.model.lookups import FactSource, LookupFailed, NoSource, Question
 from ostiary.model.values import Json
 from ostiary.process import logs
-from ostiary_gateway.dispatch.review import Review
+from ostiary_gateway.dispatch.review import PendingReview
 from ostiary_gateway.telemetry.counts import Counts
 from ostiary_proto import worker_pb2 as wire
 
@@ -25,10 +25,10 @@ class _Nowhere:
 class Lookups:
     def __init__(self, counts: Counts) -> None:
         self.source: FactSource = _Nowhere()
-        self.epoch = monotonic_ns()  # A sidecar's workers outlive a front, so a counter would not do.
+        self.epoch = monotonic_ns()  # A sidecar's workers outlive a front, so a counter would repeat.
         self._counts = counts
 
-    async def answer(self, review: Review, questions: Iterable[bytes]) -> wire.Answers:
+    async def answer(self, review: PendingReview, questions: Iterable[bytes]) -> wire.Answers:
         if review.lookups is None:
             review.lookups = {}
         known, fetches = review.lookups, {}

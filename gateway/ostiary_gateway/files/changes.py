@@ -1,4 +1,8 @@
-"""Notices changed files by polling, which also works for mounted ConfigMaps and network file systems."""
+"""Notices changed files by polling, which also works for mounted ConfigMaps and network file systems.
+
+The libraries that poll lose changes: watchfiles sees one edit a second, and watchdog stops for good when
+its folder is removed, as it is for a moment when a new one is put in its place.
+"""
 
 import asyncio
 import os
@@ -6,13 +10,10 @@ import stat
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from time import thread_time
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from ostiary.documents.files import find_files
 from ostiary.model.errors import InputError
-
-# For each file, what changes when it does; nothing for one that cannot be read.
-Stamps: TypeAlias = dict[Path, tuple[int, ...]]
 
 _POLL_SECONDS = 0.25
 _SETTLE_SECONDS = 0.05
@@ -20,11 +21,26 @@ _EAGER_POLLS = 10  # Edits come in bursts, so this many quicker polls follow one
 _POLLS_SHARE = 0.01  # of one core
 
 
+class FileStamp(NamedTuple):
+    """What changes when a file does. A pipe has only its inode, and a file that cannot be read nothing."""
+
+    inode: int | None = None
+    size: int | None = None
+    times: tuple[int, int] | None = None
+
+    def overwrites(self, earlier: "FileStamp") -> bool:
+        """Tell whether the file was changed in place, and not replaced by another."""
+        return self != earlier and self.inode == earlier.inode
+
+
+Stamps: TypeAlias = dict[Path, FileStamp]
+
+
 def stamp(paths: Sequence[str]) -> Stamps:
     try:
         return {file: _stamp(file) for file in find_files(paths)}
     except InputError:
-        return {Path(path): () for path in paths}
+        return {Path(path): FileStamp() for path in paths}
 
 
 async def changes(paths: Sequence[str], seen: Stamps) -> AsyncIterator[Stamps]:
@@ -44,16 +60,7 @@ async def changes(paths: Sequence[str], seen: Stamps) -> AsyncIterator[Stamps]:
 
 def rewritten(stamps: Stamps) -> bool:
     """Tell whether one of these files has changed, so that what was read of it may be torn."""
-    return any(_stamp(file) != mark for file, mark in stamps.items() if mark)
-
-
-def is_empty(mark: tuple[int, ...]) -> bool:
-    return mark[1:2] == (0,)
-
-
-def is_overwritten(before: tuple[int, ...], after: tuple[int, ...]) -> bool:
-    """Tell whether a file was changed in place, and not replaced by another."""
-    return before != after and before[:1] == after[:1]
+    return any(_stamp(file) != mark for file, mark in stamps.items() if mark.inode is not None)
 
 
 def _timed_stamp(paths: Sequence[str]) -> tuple[Stamps, float]:
@@ -61,11 +68,11 @@ def _timed_stamp(paths: Sequence[str]) -> tuple[Stamps, float]:
     return stamp(paths), thread_time() - started
 
 
-def _stamp(file: Path) -> tuple[int, ...]:
+def _stamp(file: Path) -> FileStamp:
     try:
         status = os.stat(file)
     except OSError:
-        return ()
+        return FileStamp()
     if not stat.S_ISREG(status.st_mode):  # A pipe can be read only once, whatever its times say.
-        return (status.st_ino,)
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return FileStamp(status.st_ino)
+    return FileStamp(status.st_ino, status.st_size, (status.st_mtime_ns, status.st_ctime_ns))

@@ -6,7 +6,16 @@ _JSON = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n%bContent-Length:
 _TEXT = b"HTTP/1.1 %d %b\r\nContent-Type: text/plain; charset=utf-8\r\n%bContent-Length: %d\r\n\r\n%b"
 
 
-def json_reply(body: bytes, headers: bytes = b"") -> bytes:
+class RequestRefused(Exception):
+    """A request that is no usable review. It gets this status and reason as text."""
+
+    def __init__(self, code: int, reason: str) -> None:
+        self.code = code
+        self.reason = reason
+
+
+def review_reply(body: bytes, unevaluated: str = "") -> bytes:
+    headers = b"Ostiary-Unevaluated: %b\r\n" % unevaluated.encode() if unevaluated else b""
     return _JSON % (headers, len(body), body)
 
 

@@ -10,7 +10,7 @@ from ostiary.model.result import PolicyRef
 from ostiary_gateway.telemetry.counts import Counts
 
 ALWAYS_HOT = frozenset({"pods"})
-_REPLICAS = 2
+REPLICAS = 2
 _HOT_PER_SECOND = 10.0
 _COOLING_SECONDS = 600.0
 
@@ -40,7 +40,7 @@ def _homes(resource: str, workers: int, live: Collection[int]) -> list[int]:
     """The same ones each time, so that a reload compiles little."""
     first = zlib.crc32(resource.encode()) % workers
     ring = [(first + step) % workers for step in range(workers)]
-    homes = [worker for worker in ring[:_REPLICAS] if worker in live]
+    homes = [worker for worker in ring[:REPLICAS] if worker in live]
     return homes or [worker for worker in ring if worker in live][:1]
 
 
@@ -64,7 +64,7 @@ def _resources(match: Match) -> set[str] | None:
     return None
 
 
-class Heat:
+class HotResources:
     """Finds the resources that get more than one worker's share of the reviews."""
 
     def __init__(self, workers: int, now: float) -> None:

@@ -26,7 +26,7 @@ async def supervise(folder: Path, workers: int) -> None:
 
 
 async def supervise_until_signal(folder: Path, workers: int) -> None:
-    """A Pod's containers get SIGTERM together, so the workers stay until the fronts have drained."""
+    """A Pod's containers get SIGTERM together, so the workers stay until the front has drained."""
     signalled = on_stop_signal()
     statuses = [WorkerStatus(folder, index) for index in range(workers)]
     async with asyncio.TaskGroup() as group:

@@ -1,4 +1,4 @@
-"""Counts kept in plain lists, cheap to add to and simple to sum over processes."""
+"""Counts kept in plain lists, which are cheap to add to and simple to sum."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -13,7 +13,7 @@ Counts: TypeAlias = defaultdict[tuple[str, ...], float]
 Histogram: TypeAlias = list[float]
 
 
-class Outcome(IntEnum):
+class ReviewOutcome(IntEnum):
     ALLOWED = 0
     DENIED = 1
     PATCHED = 2
@@ -23,7 +23,6 @@ class Outcome(IntEnum):
 
 
 UNEVALUATED = ("shed", "timeout", "failed")
-GAUGES = ("queued", "open")
 
 
 def new_counts() -> Counts:
@@ -43,8 +42,8 @@ def select(counts: Counts, name: str) -> dict[tuple[str, ...], float]:
     return {key[1:]: value for key, value in counts.items() if key[0] == name}
 
 
-class Tally:
-    """One front's counts."""
+class FrontCounts:
+    """What the front counts itself. Queues add to their histograms directly."""
 
     def __init__(self) -> None:
         self.counts = new_counts()
@@ -52,16 +51,16 @@ class Tally:
         self._reviews: dict[tuple[str, str, str], list[Histogram]] = {}
 
     def histograms(self, webhook: str, kind: str, operation: str) -> list[Histogram]:
-        """One for each Outcome."""
+        """One for each ReviewOutcome."""
         key = (webhook, self._kinds.label(kind), operation)
         if key not in self._reviews:
-            self._reviews[key] = [[0.0] * (len(BUCKETS) + 2) for _ in Outcome]
+            self._reviews[key] = [[0.0] * (len(BUCKETS) + 2) for _ in ReviewOutcome]
         return self._reviews[key]
 
     def read(self) -> Counts:
         counts = self.counts.copy()
         for labels, histograms in self._reviews.items():
-            for outcome, (*buckets, total) in zip(Outcome, histograms, strict=True):
+            for outcome, (*buckets, total) in zip(ReviewOutcome, histograms, strict=True):
                 if any(buckets):
                     series = ("reviews", *labels, outcome.name.lower())
                     counts[(*series, "sum")] = total

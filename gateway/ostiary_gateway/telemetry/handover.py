@@ -19,8 +19,9 @@ from ostiary.kube.watch import Backoff
 from ostiary.model.errors import OstiaryError
 from ostiary.model.request import Route
 from ostiary.process import logs
-from ostiary_gateway.interface import Checked, Finished
 from ostiary_gateway.paths import split_path
+from ostiary_gateway.policies import CheckedUnit
+from ostiary_gateway.telemetry.observers import FinishedReview
 from ostiary_proto.handover_link import connect
 from ostiary_proto.handover_pb2 import Review, Reviews
 from ostiary_proto.handover_pb2_grpc import HandoverStub
@@ -31,11 +32,11 @@ _BATCH_REVIEWS = 200
 _MAX_ROUTES = 4096
 _RESULT_PAUSE_SECONDS = 0.25
 # A leader that is stopping may keep its Lease for 20 s, and one that has died for 15 s.
-_FAREWELL_SECONDS, _LEADERLESS_SECONDS = 25, 10
+_STOPPING_SECONDS, _LEADERLESS_SECONDS = 25, 10
 _NULL = Raw(b"null")
 
 
-class _Whole(Struct):
+class _WholeReview(Struct):
     request: Raw
 
 
@@ -47,13 +48,13 @@ class _Metadata(Struct, rename="camel", omit_defaults=True):
     generation: int | None = None
 
 
-class _Outline(Struct, rename="camel"):
+class _ObjectIdentity(Struct, rename="camel"):
     api_version: str | None = None
     kind: str | None = None
     metadata: _Metadata | None = None
 
 
-class _Brief(Struct, rename="camel"):
+class _BriefRequest(Struct, rename="camel"):
     uid: str
     kind: Raw
     resource: Raw
@@ -62,15 +63,15 @@ class _Brief(Struct, rename="camel"):
     namespace: Raw = _NULL
     name: Raw = _NULL
     user_info: Raw = _NULL
-    object: _Outline | None = None
-    old_object: _Outline | None = None
+    object: _ObjectIdentity | None = None
+    old_object: _ObjectIdentity | None = None
 
 
-class _Abridged(Struct):
-    request: _Brief
+class _BriefReview(Struct):
+    request: _BriefRequest
 
 
-class _Backlog:
+class _Outbox:
     """Reviews in order, up to a size. A review stays until its delivery is confirmed."""
 
     def __init__(self) -> None:
@@ -97,7 +98,7 @@ class _Backlog:
             self._bytes -= self.reviews.popleft().ByteSize()
 
 
-class Handover:
+class HandoverSender:
     """Give `observe` to the gateway and `follow` each loaded set, and run `run()` as a task."""
 
     def __init__(self, client: Client, namespace: str, installation: str, controller_user: str) -> None:
@@ -106,12 +107,12 @@ class Handover:
         self._policies: list[tuple[str, PolicySummary]] = []
         self._digests: dict[tuple[str, Route], tuple[str, ...]] = {}
         # Apart, so that a flood of violations crowds out no trigger.
-        self._triggers, self._results = _Backlog(), _Backlog()
+        self._triggers, self._results = _Outbox(), _Outbox()
         self._waiting = asyncio.Event()
         self._has_controller = self._has_leader = True  # as far as is known
         self._complaints = logs.Throttle(1)
 
-    def follow(self, loaded: Iterable[Checked]) -> None:
+    def follow(self, loaded: Iterable[CheckedUnit]) -> None:
         self._digests = {}
         self._policies = [
             (each.digest, summary)
@@ -121,15 +122,15 @@ class Handover:
             and any(Phase.PLAN in rule.phases for rule in summary.rules)
         ]
 
-    def observe(self, finished: Finished) -> None:
+    def observe(self, finished: FinishedReview) -> None:
         header = finished.header
         if header.dry_run or not (self._policies or finished.encoded_results):
             return
         digests = self._triggered(finished.path, header.route) if finished.allowed and self._policies else ()
         if digests:
-            request = bytes(msgspec.json.decode(finished.body, type=_Whole).request)
+            request = bytes(msgspec.json.decode(finished.body, type=_WholeReview).request)
         elif finished.encoded_results not in (b"", b"[]"):
-            request = msgspec.json.encode(msgspec.json.decode(finished.body, type=_Abridged).request)
+            request = msgspec.json.encode(msgspec.json.decode(finished.body, type=_BriefReview).request)
         else:
             return
         review = Review(
@@ -171,7 +172,7 @@ class Handover:
         while self._has_controller and self._waiting.is_set():
             now = time.monotonic()
             last_led = now if self._has_leader else last_led
-            if now > min(began + _FAREWELL_SECONDS, last_led + _LEADERLESS_SECONDS):
+            if now > min(began + _STOPPING_SECONDS, last_led + _LEADERLESS_SECONDS):
                 return
             await asyncio.sleep(0.02)
 

@@ -10,7 +10,7 @@ from ostiary.ir.summary import PolicySummary, RuleSummary
 from ostiary.model.result import Action
 from ostiary_gateway.telemetry.counts import UNEVALUATED, select
 from ostiary_gateway.telemetry.families import counter, events, gauge, histogram
-from ostiary_gateway.telemetry.monitor import Reading
+from ostiary_gateway.telemetry.monitor import MetricsReading
 from ostiary_proto import series
 
 _RESOURCE = ("resource_kind", "resource_request_operation")
@@ -26,7 +26,7 @@ _RULE_TYPES = {
 _CAUSE = "admission_request"
 
 
-def kyverno_families(reading: Reading) -> Iterator[Metric]:
+def kyverno_families(reading: MetricsReading) -> Iterator[Metric]:
     yield from _admissions(reading)
     yield from _results(reading)
     rules = [
@@ -42,7 +42,7 @@ def kyverno_families(reading: Reading) -> Iterator[Metric]:
     )
 
 
-def _admissions(reading: Reading) -> Iterator[Metric]:
+def _admissions(reading: MetricsReading) -> Iterator[Metric]:
     rows = [
         (
             (kind, operation.lower(), _flag(outcome not in ("denied", *UNEVALUATED)), _WEBHOOKS[webhook], at),
@@ -57,7 +57,7 @@ def _admissions(reading: Reading) -> Iterator[Metric]:
     )
 
 
-def _results(reading: Reading) -> Iterator[Metric]:
+def _results(reading: MetricsReading) -> Iterator[Metric]:
     policies = {(policy.ref.kind, policy.ref.key): policy for policy in reading.policies}
     rows: defaultdict[str, list[tuple[tuple[str, ...], float]]] = defaultdict(list)
     for labels, count in select(reading.counts, series.RULE_BY_KIND).items():

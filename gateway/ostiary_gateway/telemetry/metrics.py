@@ -7,11 +7,11 @@ from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from ostiary_gateway.paths import WEBHOOKS
-from ostiary_gateway.settings import Settings
+from ostiary_gateway.settings import GatewaySettings
 from ostiary_gateway.telemetry.counts import select
 from ostiary_gateway.telemetry.families import Rows, counter, events, gauge, histogram
 from ostiary_gateway.telemetry.kyverno_metrics import kyverno_families
-from ostiary_gateway.telemetry.monitor import Reading
+from ostiary_gateway.telemetry.monitor import MetricsReading
 from ostiary_proto import series
 
 _RULE = ("policy_kind", "policy", "rule")
@@ -49,7 +49,7 @@ class _Fixed(Collector):
         return self._families
 
 
-def exposition(reading: Reading, settings: Settings) -> bytes:
+def exposition(reading: MetricsReading, settings: GatewaySettings) -> bytes:
     registry = CollectorRegistry(auto_describe=False)
     ProcessCollector(registry=registry)
     registry.register(_Fixed(_families(reading, settings)))
@@ -58,7 +58,7 @@ def exposition(reading: Reading, settings: Settings) -> bytes:
     return generate_latest(registry)
 
 
-def _families(reading: Reading, settings: Settings) -> Iterator[Metric]:
+def _families(reading: MetricsReading, settings: GatewaySettings) -> Iterator[Metric]:
     reviews = select(reading.counts, "reviews").items()
     labels = ("webhook", "kind", "operation", "outcome")
     yield counter("ostiary_reviews", "Answered reviews.", labels, events(reviews))
@@ -75,7 +75,7 @@ def _families(reading: Reading, settings: Settings) -> Iterator[Metric]:
     yield from _slo_families(reading, settings)
 
 
-def _slo_families(reading: Reading, settings: Settings) -> Iterator[Metric]:
+def _slo_families(reading: MetricsReading, settings: GatewaySettings) -> Iterator[Metric]:
     standings = reading.standings.items()
     for build, name, field, about in (
         (counter, "reviews", "total", "Reviews that count toward an objective."),

@@ -14,7 +14,7 @@ _SAMPLE_SECONDS = 10
 _SLOWEST = 20
 
 
-class Standing(Struct, frozen=True):
+class SloStanding(Struct, frozen=True):
     """A burn rate of 1 spends the error budget exactly. The budget counts from the gateway's start."""
 
     target: float
@@ -24,7 +24,7 @@ class Standing(Struct, frozen=True):
     budget_remaining: float
 
 
-class _Sample(Struct, frozen=True):
+class _SloSample(Struct, frozen=True):
     at: float
     total: int
     bad: dict[str, int]
@@ -33,14 +33,14 @@ class _Sample(Struct, frozen=True):
 class SloHistory:
     def __init__(self, objective: Objective, now: float) -> None:
         self._targets = {"latency": objective.latency_target, "availability": objective.availability_target}
-        start = _Sample(now, 0, dict.fromkeys(self._targets, 0))
+        start = _SloSample(now, 0, dict.fromkeys(self._targets, 0))
         self._samples = deque([start], maxlen=max(WINDOWS.values()) // _SAMPLE_SECONDS + 2)
 
     def record(self, counts: Counts, now: float) -> None:
         if now - self._samples[-1].at >= _SAMPLE_SECONDS:
             self._samples.append(_sample(counts, now))
 
-    def standings(self, counts: Counts, now: float) -> dict[str, Standing]:
+    def standings(self, counts: Counts, now: float) -> dict[str, SloStanding]:
         latest = _sample(counts, now)
         starts = {window: self._last_before(now - seconds) for window, seconds in WINDOWS.items()}
         standings = {}
@@ -50,10 +50,10 @@ class SloHistory:
                 window: _burn(bad - start.bad[name], total - start.total, target)
                 for window, start in starts.items()
             }
-            standings[name] = Standing(target, total - bad, total, rates, 1 - _burn(bad, total, target))
+            standings[name] = SloStanding(target, total - bad, total, rates, 1 - _burn(bad, total, target))
         return standings
 
-    def _last_before(self, moment: float) -> _Sample:
+    def _last_before(self, moment: float) -> _SloSample:
         return next((sample for sample in reversed(self._samples) if sample.at <= moment), self._samples[0])
 
 
@@ -61,7 +61,7 @@ def _burn(bad: int, total: int, target: float) -> float:
     return round(bad / total / (1 - target), 6) if total > 0 else 0.0
 
 
-def _sample(counts: Counts, now: float) -> _Sample:
+def _sample(counts: Counts, now: float) -> _SloSample:
     """A review with no verdict is bad for both objectives, however quickly it was refused."""
     total = unevaluated = 0
     for (*_, outcome, bucket), count in select(counts, "reviews").items():
@@ -69,7 +69,7 @@ def _sample(counts: Counts, now: float) -> _Sample:
             total += int(count)
             unevaluated += int(count) if outcome in UNEVALUATED else 0
     slow = int(counts.get(("slow",), 0))
-    return _Sample(now, total, {"latency": slow + unevaluated, "availability": unevaluated})
+    return _SloSample(now, total, {"latency": slow + unevaluated, "availability": unevaluated})
 
 
 def slowest_policies(counts: Counts) -> list[JsonObject]:

@@ -1,7 +1,6 @@
 """OpenTelemetry traces, made from finished reviews so that the hot path knows nothing of them."""
 
 import random
-import time
 
 from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -10,12 +9,12 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from ostiary_gateway.interface import Finished
+from ostiary_gateway.telemetry.observers import FinishedReview
 
 _PROPAGATOR = TraceContextTextMapPropagator()
 
 
-class Tracer:
+class ReviewTracer:
     """An observer. It follows the API server's sampling decision, and takes `share` of other reviews."""
 
     def __init__(self, endpoint: str, share: float) -> None:
@@ -25,13 +24,13 @@ class Tracer:
         self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(url, timeout=2)))
         self._tracer = self._provider.get_tracer("ostiary")
 
-    def __call__(self, finished: Finished) -> None:
+    def __call__(self, finished: FinishedReview) -> None:
         parent = _PROPAGATOR.extract({"traceparent": finished.trace_parent})
         # A header that is not valid counts as none.
         if not trace.get_current_span(parent).get_span_context().is_valid and random.random() >= self._share:
             return
-        header, end = finished.header, time.time_ns() - int(finished.late_seconds * 1e9)
-        start = end - int(finished.seconds * 1e9)
+        header, start = finished.header, int(finished.arrived * 1e9)
+        end = start + int(finished.seconds * 1e9)
         attributes: dict[str, str | bool] = {
             "admission.request.uid": header.uid,
             "admission.request.kind": header.kind.kind,

@@ -21,7 +21,7 @@ from ostiary.model.errors import UsageError
 from ostiary.process import logs
 from ostiary.servers.launch import run_gateway
 from ostiary.servers.settings import RecordingSettings, ReplicaSettings, ServeSettings, TlsFiles
-from ostiary_gateway.settings import Objective, Settings
+from ostiary_gateway.settings import GatewaySettings, Objective
 
 EXAMPLES = """examples:
   ostiary serve                                  the starter policies, with two curl lines to try
@@ -208,12 +208,12 @@ def _settings(arguments: argparse.Namespace, folder: Path) -> ServeSettings:
     )
 
 
-def _gateway_settings(arguments: argparse.Namespace, folder: Path) -> Settings:
+def _gateway_settings(arguments: argparse.Namespace, folder: Path) -> GatewaySettings:
     named_alike = (
         *("host", "port", "metrics_port", "workers", "max_queue", "read_timeout", "idle_timeout"),
         *("drain_delay", "shadow", "kyverno_metrics", "otlp_endpoint", "log_level"),
     )
-    return Settings(
+    return GatewaySettings(
         folder=folder,
         socket_folder=socket_folder(arguments.socket_dir or folder),
         own_workers=not arguments.socket_dir,

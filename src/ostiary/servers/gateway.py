@@ -18,10 +18,11 @@ from ostiary.servers.recorder import start_recording
 from ostiary.servers.settings import ServeSettings, TlsFiles
 from ostiary.starter import starter_folder
 from ostiary_gateway.files.changes import changes, stamp
-from ostiary_gateway.http import tls
+from ostiary_gateway.http.certificates import self_signed
+from ostiary_gateway.http.tls import TlsCredentials
 from ostiary_gateway.memory import settle_memory
-from ostiary_gateway.service import Service
-from ostiary_gateway.settings import Settings
+from ostiary_gateway.service import Gateway
+from ostiary_gateway.settings import GatewaySettings
 
 
 async def serve(settings: ServeSettings) -> None:
@@ -32,10 +33,10 @@ async def serve(settings: ServeSettings) -> None:
     tls_files = [path for path in astuple(settings.tls) if path]
     tls_stamps = stamp(tls_files)
     certificate = settings.tls.certificate or str(front.folder / "tls.crt")
-    made = None if settings.tls.certificate else tls.Credentials(*tls.self_signed(front.host))
+    made = None if settings.tls.certificate else TlsCredentials(*self_signed(front.host))
     if made:
         Path(certificate).write_bytes(made.chain)
-    gateway = Service(front, _read_credentials(settings.tls, made))
+    gateway = Gateway(front, _read_credentials(settings.tls, made))
 
     async def follow_tls_files() -> None:
         async for _ in changes(tls_files, tls_stamps):
@@ -58,7 +59,7 @@ async def serve(settings: ServeSettings) -> None:
                 await files.serve(gateway, http, images)
 
     async def announce() -> None:
-        while not gateway.whole:
+        while not gateway.serving:
             await asyncio.sleep(0.02)
         settle_memory()
         served = certificate
@@ -96,20 +97,20 @@ def _read_policies(settings: ServeSettings) -> PolicyFiles:
     return files
 
 
-def _read_credentials(files: TlsFiles, current: tls.Credentials | None) -> tls.Credentials:
+def _read_credentials(files: TlsFiles, current: TlsCredentials | None) -> TlsCredentials:
     client_ca = Path(files.client_ca).read_bytes() if files.client_ca else None
     if current and not files.certificate:
-        return tls.Credentials(current.chain, current.key, client_ca)
-    return tls.Credentials(Path(files.certificate).read_bytes(), Path(files.key).read_bytes(), client_ca)
+        return TlsCredentials(current.chain, current.key, client_ca)
+    return TlsCredentials(Path(files.certificate).read_bytes(), Path(files.key).read_bytes(), client_ca)
 
 
-def _trace(gateway: Service, settings: Settings, stack: contextlib.ExitStack) -> None:
+def _trace(gateway: Gateway, settings: GatewaySettings, stack: contextlib.ExitStack) -> None:
     try:
-        from ostiary_gateway.telemetry.tracing import Tracer
+        from ostiary_gateway.telemetry.tracing import ReviewTracer
     except ModuleNotFoundError:
         raise OstiaryError("--otlp-endpoint needs OpenTelemetry; install `ostiary[traces]`") from None
     gateway.observe(
-        stack.enter_context(contextlib.closing(Tracer(settings.otlp_endpoint, settings.trace_share)))
+        stack.enter_context(contextlib.closing(ReviewTracer(settings.otlp_endpoint, settings.trace_share)))
     )
 
 

@@ -20,10 +20,9 @@ from ostiary.model.lookups import FactSource, HttpCall, ImageCheck, ImageData, Q
 from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json
 from ostiary.process import logs
-from ostiary_gateway.files.changes import Stamps, changes, is_empty, is_overwritten, rewritten, stamp
+from ostiary_gateway.files.changes import FileStamp, Stamps, changes, rewritten, stamp
 from ostiary_gateway.files.partial import is_open_for_writing, looks_cut
-from ostiary_gateway.interface import Gateway
-from ostiary_gateway.service import Service
+from ostiary_gateway.service import Gateway
 
 _Use: TypeAlias = Callable[[Sorted], Awaitable[None]]
 
@@ -33,7 +32,7 @@ _STILL_OPEN = "is still open for writing; it is served once its writer closes it
 _CUT_SHORT = "looks cut short; if it is whole, end it with a new comment line, or replace it by renaming"
 
 
-class _Facts:
+class _FileModeFacts:
     """The objects among the files stand in for a cluster's; HTTP calls and registries are real."""
 
     def __init__(self, objects: list[Document], http: FactSource, images: ImageFacts) -> None:
@@ -48,8 +47,8 @@ class _Facts:
         return await (self._http if isinstance(question.query, HttpCall) else self._files).fetch(question)
 
 
-class _File(Struct, frozen=True):
-    mark: tuple[int, ...]
+class _PolicyFile(Struct, frozen=True):
+    mark: FileStamp
     content: bytes
     pickled: bytes  # its documents, which so take little memory and no time in garbage collections
 
@@ -63,15 +62,15 @@ class PolicyFiles:
         """Read the files, or raise InputError."""
         self._paths, self._exception_namespaces = paths, exception_namespaces
         self._stamps = _finished_stamps(paths)
-        self._parsed: dict[Path, _File] = {}
-        self._in_force: dict[Path, _File] = {}  # the files that the serving set came from
+        self._parsed: dict[Path, _PolicyFile] = {}
+        self._in_force: dict[Path, _PolicyFile] = {}  # the files that the serving set came from
         self.holds_policies = _has_policies(self._read(self._stamps))
 
-    async def serve(self, gateway: Service, http: FactSource, images: ImageFacts) -> None:
+    async def serve(self, gateway: Gateway, http: FactSource, images: ImageFacts) -> None:
         """Serve these alone, with no cluster, until cancelled."""
 
         async def load(found: Sorted) -> None:
-            await gateway.load(found.units, strict=True, facts=_Facts(found.objects, http, images))
+            await gateway.load(found.units, strict=True, facts=_FileModeFacts(found.objects, http, images))
 
         await self.load(load)
         await self._follow(gateway, load)
@@ -150,23 +149,23 @@ class PolicyFiles:
     def _counts(self, unit: Unit) -> bool:
         return counts_from(unit, self._exception_namespaces)
 
-    def _read_file(self, path: Path, mark: tuple[int, ...]) -> _File:
+    def _read_file(self, path: Path, mark: FileStamp) -> _PolicyFile:
         known, serving = self._parsed.get(path), self._in_force.get(path)
         if known and known.mark == mark:
             return known
         # `generate > file` empties the file long before it fills it, and for good if it fails.
-        if serving and is_empty(mark):
+        if serving and mark.size == 0:
             raise InputError("has become empty; to drop what it held, delete it", Origin(str(path)))
         documents = read_documents([path])
         content = path.read_bytes() if path.is_file() else b""
         if (
             serving
-            and is_overwritten(serving.mark, mark)
+            and mark.overwrites(serving.mark)
             and looks_cut(serving.content, content)
             and not _loses_only_exceptions(serving.documents(), documents)
         ):
             raise InputError(_CUT_SHORT, Origin(str(path)))
-        return _File(mark, content, pickle.dumps(documents))
+        return _PolicyFile(mark, content, pickle.dumps(documents))
 
 
 def _finished_stamps(paths: Sequence[str]) -> Stamps:

@@ -14,8 +14,9 @@ import orjson
 from ostiary.model.errors import InputError, Origin
 from ostiary.process import logs
 from ostiary.servers.settings import RecordingSettings
-from ostiary_gateway.interface import Finished, Gateway
 from ostiary_gateway.paths import split_path
+from ostiary_gateway.service import Gateway
+from ostiary_gateway.telemetry.observers import FinishedReview
 
 _MAX_WAITING_BYTES = 32 * 1024 * 1024
 _WARNING_SECONDS = 10
@@ -38,21 +39,21 @@ class _Recorder:
 
         self._writer = SegmentWriter(folder, max_bytes)
         self._share = share
-        self._waiting: queue.SimpleQueue[tuple[float, Finished] | None] = queue.SimpleQueue()
+        self._waiting: queue.SimpleQueue[FinishedReview | None] = queue.SimpleQueue()
         # Each has one writing thread, so neither needs a lock.
         self._offered_bytes = self._taken_bytes = 0
         self._warned_at = float("-inf")
         self._thread = threading.Thread(target=self._write_all, name="recorder", daemon=True)
         self._thread.start()
 
-    def offer(self, finished: Finished) -> None:
+    def offer(self, finished: FinishedReview) -> None:
         if finished.bypassed or random.random() >= self._share or not split_path(finished.path):
             return
         if self._offered_bytes - self._taken_bytes > _MAX_WAITING_BYTES:
             self._warn("the disk is too slow; lower --record-sample")
             return
         self._offered_bytes += len(finished.body)
-        self._waiting.put((time.time() - finished.seconds - finished.late_seconds, finished))
+        self._waiting.put(finished)
 
     def close(self) -> None:
         self._waiting.put(None)
@@ -60,15 +61,15 @@ class _Recorder:
         self._writer.close()
 
     def _write_all(self) -> None:
-        while (item := self._waiting.get()) is not None:
+        while (finished := self._waiting.get()) is not None:
             try:
-                if not self._writer.append(_line(*item)):
+                if not self._writer.append(_line(finished)):
                     self._warn("one did not fit; raise --record-size, or free the disk")
             except OSError as error:
                 self._warn(error.strerror or "the disk failed")
             except Exception as error:
                 self._warn(f"internal error: {type(error).__name__}")
-            self._taken_bytes += len(item[1].body)
+            self._taken_bytes += len(finished.body)
 
     def _warn(self, cause: str) -> None:
         if time.monotonic() > self._warned_at + _WARNING_SECONDS:
@@ -76,7 +77,7 @@ class _Recorder:
             logs.warning("reviews not recorded", cause=cause)
 
 
-def _line(arrived: float, finished: Finished) -> bytes:
+def _line(finished: FinishedReview) -> bytes:
     from ostiary.model.patch import apply_patch
     from ostiary.tools.recording.entries import make_entry
 
@@ -84,6 +85,12 @@ def _line(arrived: float, finished: Finished) -> bytes:
     patch = orjson.loads(finished.response)["response"].get("patch")
     mutated = apply_patch(request.get("object"), orjson.loads(base64.b64decode(patch)) if patch else ())
     entry = make_entry(
-        arrived, finished.path, request, finished.allowed, finished.results(), mutated, finished.lookups
+        finished.arrived,
+        finished.path,
+        request,
+        finished.allowed,
+        finished.results(),
+        mutated,
+        finished.lookups,
     )
     return msgspec.json.encode(entry) + b"\n"

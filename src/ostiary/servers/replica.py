@@ -24,9 +24,9 @@ from ostiary.kube.client import Client
 from ostiary.model.errors import InputError, Origin
 from ostiary.servers.policy_files import PolicyFiles
 from ostiary.servers.settings import ReplicaSettings, ServeSettings
-from ostiary_gateway.envelope import Header
-from ostiary_gateway.interface import Gateway
-from ostiary_gateway.telemetry.handover import Handover
+from ostiary_gateway.envelope import RequestHeader
+from ostiary_gateway.service import Gateway
+from ostiary_gateway.telemetry.handover import HandoverSender
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ async def run_replica(gateway: Gateway, serve: ServeSettings, cluster: ReplicaSe
         LiveFacts(client, http, images=images, limits=limits, on_change=gateway.facts_changed) as facts,
     ):
         images.read_secrets_from(facts)
-        handover = Handover(client, installation.namespace, installation.name, controller_user)
+        handover = HandoverSender(client, installation.namespace, installation.name, controller_user)
 
         async def load(units: list[Unit]) -> list[Loaded]:
             by_ref = {unit.ref: unit for unit in (*units, *from_files)}
@@ -93,11 +93,11 @@ async def run_replica(gateway: Gateway, serve: ServeSettings, cluster: ReplicaSe
             tasks.create_task(keep_exclusions(client, settings, exclude))
             tasks.create_task(replica.run())
             if not installation.shadow:
-                gateway.observe(handover.observe, faults=True)
+                gateway.observe(handover.observe, results=True)
                 tasks.create_task(handover.run())
 
 
-def _is_excluded(exclusions: Exclusions, header: Header) -> bool:
+def _is_excluded(exclusions: Exclusions, header: RequestHeader) -> bool:
     user = header.user_info
     username, groups = (user.username, user.groups or ()) if user else ("", ())
     return exclusions.skips(header.route, header.namespace or "", header.name or "", username, groups)

@@ -8,7 +8,7 @@ from ostiary.cluster.installation import Installation
 from ostiary.facts.allow_list import Place
 from ostiary.facts.limits import Limits
 from ostiary.images.settings import ImageSettings
-from ostiary_gateway.settings import Settings
+from ostiary_gateway.settings import GatewaySettings
 
 
 class LookupSettings(Struct, frozen=True):
@@ -44,7 +44,7 @@ class ReplicaSettings(Struct, frozen=True, kw_only=True):
 
 
 class ServeSettings(Struct, frozen=True, kw_only=True):
-    gateway: Settings
+    gateway: GatewaySettings
     paths: tuple[str, ...]  # of policy files and folders
     namespace: str
     exception_namespaces: tuple[str, ...]

@@ -88,7 +88,7 @@ async def test_a_gateway_that_no_controller_relieves_says_what_was_lost(ostiary,
     header = SimpleNamespace(dry_run=False, user_info=None)
     body = json.dumps({"request": request}).encode()
     async with Client(str(ostiary.plane.kubeconfig)) as client:
-        sender = handover.Handover(client, "default", "idle", "")
+        sender = handover.HandoverSender(client, "default", "idle", "")
         running = asyncio.create_task(sender.run())
         await asyncio.sleep(0)
         sender.observe(SimpleNamespace(header=header, body=body, allowed=True, encoded_results=b"[{}]"))

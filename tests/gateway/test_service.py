@@ -1,4 +1,4 @@
-"""The gateway as cluster wiring, the controller and a recorder use it, with real workers and two fronts."""
+"""The gateway as cluster wiring, the controller and a recorder use it, with real workers."""
 
 import asyncio
 import json
@@ -15,14 +15,11 @@ from ostiary.documents.document import Document
 from ostiary.facts.files import FileFacts
 from ostiary.model.kinds import ApiResource
 from ostiary_gateway.http.self_signed import make_certificate
-from ostiary_gateway.http.tls import Credentials
-from ostiary_gateway.service import Service
-from ostiary_gateway.settings import Settings
+from ostiary_gateway.http.tls import TlsCredentials
+from ostiary_gateway.service import Gateway
+from ostiary_gateway.settings import GatewaySettings
 from tests.support.gateway import PATIENCE, review_of
 from tests.support.gateway_cases import forbid, message, pod, policy
-
-# Each request is on a new connection, so this many reach both fronts.
-TRIES = 16
 
 
 class Client:
@@ -35,14 +32,8 @@ class Client:
         async with aiohttp.ClientSession() as session, session.post(url, json=review, ssl=self._tls) as reply:
             return (await reply.json())["response"] if reply.status == 200 else reply.status
 
-    async def messages(self, path, review):
-        return {message(await self.post(path, review)) for _ in range(TRIES)}
-
-
-async def until(condition):
-    async with asyncio.timeout(PATIENCE):
-        while not condition():
-            await asyncio.sleep(0.02)
+    async def message(self, path, review):
+        return message(await self.post(path, review))
 
 
 @pytest.fixture
@@ -61,10 +52,10 @@ def facts(tier):
     )
 
 
-async def test_every_front_follows_loads_filters_routes_facts_and_observers(parts):
+async def test_the_gateway_follows_loads_filters_routes_facts_and_observers(parts):
     folder, (chain, key) = parts
-    settings = Settings(folder=folder, socket_folder=folder, port=0, metrics_port=0, workers=1, fronts=2)
-    gateway = Service(settings, Credentials(chain, key))
+    settings = GatewaySettings(folder=folder, socket_folder=folder, port=0, metrics_port=0, workers=1)
+    gateway = Gateway(settings, TlsCredentials(chain, key))
     client, seen = Client(gateway, chain), []
 
     async def echo(request):
@@ -74,7 +65,7 @@ async def test_every_front_follows_loads_filters_routes_facts_and_observers(part
     gateway.set_filter(operator.attrgetter("dry_run"))
     gateway.set_facts(facts("gold"))
     async with gateway.running():
-        assert (gateway.ready, await client.post("/validate", pod())) == (False, 503)
+        assert (gateway.serving, await client.post("/validate", pod())) == (False, 503)
         checked = await gateway.load(
             units(
                 policy("gold-only", "namespaceObject.metadata.labels.tier == 'gold'"),
@@ -83,22 +74,22 @@ async def test_every_front_follows_loads_filters_routes_facts_and_observers(part
             )
         )
         assert [bool(each.error) for each in checked] == [False, True, True]
-        await until(lambda: gateway.whole)
+        assert gateway.serving
         assert "does not compile" in message(await client.post("/validate", pod(kind="Secret")))
         assert (await client.post("/validate", pod(kind="Service")))["allowed"] is True
         assert "spec.validations[0]" in (await gateway.check(*units(policy("new", "nope")))).error
-        assert await client.messages("/echo", pod(name="hello")) == {"hello"}
+        assert await client.message("/echo", pod(name="hello")) == "hello"
 
-        assert await client.messages("/validate", pod()) == {""}
+        assert await client.message("/validate", pod()) == ""
         gateway.set_facts(facts("tin"))
         await gateway.load(units(policy("gold-only", "namespaceObject.metadata.labels.tier == 'gold'")))
-        assert await client.messages("/validate", pod()) == {"Policy gold-only failed: refused"}
+        assert await client.message("/validate", pod()) == "Policy gold-only failed: refused"
         filtered = pod()
         filtered["request"]["dryRun"] = True
-        assert await client.messages("/validate", filtered) == {""}
+        assert await client.message("/validate", filtered) == ""
 
         loading = asyncio.create_task(gateway.load(units(forbid("late")), hold=PATIENCE))
-        assert await client.messages("/validate", pod("late")) == {"Policy no-late failed: refused"}
+        assert await client.message("/validate", pod("late")) == "Policy no-late failed: refused"
         await loading
 
         gateway.observe(seen.append, results=True, lookups=True)
@@ -106,34 +97,29 @@ async def test_every_front_follows_loads_filters_routes_facts_and_observers(part
             units(policy("gold-only", "namespaceObject.metadata.labels.tier == 'gold'"), forbid("bad"))
         )
         review = pod()
-        await client.messages("/validate", review)
-        await until(lambda: len(seen) == TRIES)
+        await client.message("/validate", review)
 
         gateway.trust(frozenset({"a" * 32}))
-        await gateway.load(  # A load waits for every front.
-            units(policy("gold-only", "namespaceObject.metadata.labels.tier == 'gold'"), forbid("bad"))
-        )
         for stranger in ("/validate", f"/proof-{'b' * 32}/validate"):
-            assert await client.messages(stranger, pod(name="forged")) == {"Policy gold-only failed: refused"}
-        assert {await client.post("/echo", review) for _ in range(TRIES)} == {403}
-        assert await client.messages(f"/proof-{'a' * 32}/echo", pod(name="hello")) == {"hello"}
-        await client.messages(f"/proof-{'a' * 32}/validate", review)
-        await until(lambda: len(seen) >= 2 * TRIES)
+            assert await client.message(stranger, pod(name="forged")) == "Policy gold-only failed: refused"
+        assert await client.post("/echo", review) == 403
+        assert await client.message(f"/proof-{'a' * 32}/echo", pod(name="hello")) == "hello"
+        await client.message(f"/proof-{'a' * 32}/validate", review)
+    assert len(seen) == 2
     for finished in seen:
         assert finished.path == "/validate"
         assert (json.loads(finished.body), finished.allowed, finished.evaluated) == (review, False, True)
         assert [(each.policy.name, each.status) for each in finished.results()] == [
             ("gold-only", "fail"),
-            ("no-bad", "pass"),
         ]
         assert [answer["metadata"]["labels"]["tier"] for answer in finished.lookups.values()] == ["tin"]
 
 
 async def test_policies_that_name_an_irregular_plural_in_two_ways_meet_on_one_worker(parts):
     folder, (chain, key) = parts
-    gateway = Service(
-        Settings(folder=folder, socket_folder=folder, port=0, metrics_port=0, workers=4),
-        Credentials(chain, key),
+    gateway = Gateway(
+        GatewaySettings(folder=folder, socket_folder=folder, port=0, metrics_port=0, workers=4),
+        TlsCredentials(chain, key),
     )
     rule = {"name": "by-kind", "match": {"any": [{"resources": {"kinds": ["Mouse"]}}]}}
     rule["validate"] = {"failureAction": "Enforce", "message": "no mice", "deny": {}}

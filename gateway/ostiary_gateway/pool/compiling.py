@@ -1,0 +1,74 @@
+"""Has the workers compile policies and exceptions, and copes with one that crashes them."""
+
+import asyncio
+from collections.abc import Iterable
+
+import msgspec
+from msgspec import Struct
+
+from ostiary.dialects.units import Unit
+from ostiary.ir.summary import PolicySummary
+from ostiary.model.errors import InputError
+from ostiary_gateway.policies import CheckedUnit
+from ostiary_gateway.pool.stream import BROKEN, WorkerStream
+from ostiary_gateway.pool.workers import WorkerPool
+from ostiary_proto import worker_pb2 as wire
+
+_RETRY_SECONDS = 0.1
+_CRASHES_TO_REFUSE = 2  # From then on a worker reads only the unit's outline.
+_CRASHES_TO_GIVE_UP = 5
+
+
+class EncodedUnit(Struct):
+    """A unit as workers get it, and what they made of it."""
+
+    key: str
+    encoded: bytes
+    checked: CheckedUnit
+    compiled: bool = False
+    crashes: int = 0  # workers that died while they compiled it
+
+    def source(self) -> wire.Source:
+        refused = self.crashes >= _CRASHES_TO_REFUSE
+        refusal = "crashes the worker that compiles it; simplify it" if refused else ""
+        return wire.Source(key=self.key, unit=self.encoded, refusal=refusal)
+
+
+def encode_units(units: Iterable[Unit], earlier: Iterable[EncodedUnit]) -> list[EncodedUnit]:
+    """A unit that has not changed is taken from the earlier ones, and so is not compiled again."""
+    known = {each.key: each for each in earlier}
+    encoded = []
+    for unit in units:
+        digest, document = unit.digest(), unit.document
+        key = f"{digest} {document.file}:{document.line}"  # Messages name the place.
+        encoded.append(
+            known.get(key) or EncodedUnit(key, msgspec.json.encode(unit), CheckedUnit(unit.ref, digest, None))
+        )
+    return encoded
+
+
+async def compile_on_workers(pool: WorkerPool, units: list[EncodedUnit]) -> None:
+    while waiting := [unit for unit in units if not unit.compiled]:
+        streams = await pool.wait_for(1)
+        await asyncio.gather(
+            *(_check(stream, waiting[at :: len(streams)]) for at, stream in enumerate(streams))
+        )
+
+
+async def _check(stream: WorkerStream, units: list[EncodedUnit]) -> None:
+    """Have one worker compile units, as far as it gets."""
+    if not units:
+        return
+    waiting = iter(units)
+    try:
+        async for compiled in stream.stub.Check(wire.Shard(sources=[unit.source() for unit in units])):
+            unit = next(waiting)
+            summary = msgspec.json.decode(compiled.summary or b"null", type=PolicySummary | None)
+            unit.checked = CheckedUnit(unit.checked.ref, unit.checked.digest, summary, compiled.error)
+            unit.compiled = True
+    except BROKEN:
+        if failed := next(waiting, None):
+            failed.crashes += 1
+            if failed.crashes >= _CRASHES_TO_GIVE_UP:
+                raise InputError(f"{failed.checked.ref} crashes every worker that reads it") from None
+        await asyncio.sleep(_RETRY_SECONDS)
