@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from ostiary.dialects.compiler import compile_documents
 from ostiary.documents.document import Document
-from ostiary.engine.evaluation import mutate, validate
+from ostiary.engine.admission import MUTATING, VALIDATING, Admission
 from ostiary.engine.snapshot import Snapshot
-from ostiary.engine.verdict import Subject, decide
 from ostiary.facts.files import FileFacts
 from ostiary.ir.summary import Phase, phases_of
 from ostiary.lang.scope import Context
@@ -53,27 +52,24 @@ class Oracle:
         for raw in requests:
             request, allowed = Request(raw), None
             if "mutate" in paths:
-                allowed, mutated, digest = self._expect(request, mutating=True)
+                allowed, mutated, digest = self._expect(request, MUTATING)
                 cases.append(case_of(raw, paths["mutate"], allowed, digest))
                 request = request.with_object(mutated)
             if "validate" in paths and allowed is not False:
-                cases.append(
-                    case_of(request.raw, paths["validate"], self._expect(request, mutating=False)[0])
-                )
+                cases.append(case_of(request.raw, paths["validate"], self._expect(request, VALIDATING)[0]))
         return cases
 
-    def _expect(self, request: Request, mutating: bool) -> tuple[bool | None, Json, bytes]:
+    def _expect(self, request: Request, half: Sequence[Phase]) -> tuple[bool | None, Json, bytes]:
         """Evaluate at two times with two seeds, and expect only what both agree on."""
         facts, now = _NotingFacts(self._facts), time.time()
-        subject = Subject(request.route.kind, request.namespace, request.name)
         verdicts, objects = set(), []
         for moment in (now, now + _A_DAY_AND_A_BIT):
-            evaluation = (mutate if mutating else validate)(self._snapshot, Context(request, facts, moment))
-            verdicts.add(decide(evaluation.finish(), subject).allowed)
-            objects.append(evaluation.object)
+            decision = Admission(self._snapshot, Context(request, facts, moment), half).finish()
+            verdicts.add(decision.allowed)
+            objects.append(decision.object)
         if facts.unknown or len(verdicts) > 1:
             return None, objects[0], b""
-        digests = {digest_of(each) for each in objects} if mutating else set()
+        digests = {digest_of(each) for each in objects} if half is MUTATING else set()
         return verdicts.pop(), objects[0], digests.pop() if len(digests) == 1 else b""
 
 

@@ -3,7 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
-from ostiary.tools.explaining.causes import NO_RESULT, UNMATCHED, explain
+from ostiary.tools.explaining.causes import explain
+from ostiary.tools.explaining.stories import NO_RESULT, UNMATCHED
 from ostiary.tools.offline.loading import Inputs
 from tests.support.suites import case_suites, corpus_suites, loaded_suites
 

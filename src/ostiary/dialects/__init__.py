@@ -9,4 +9,7 @@ Other code imports only the modules beside this one, which answer for every dial
     status         the shapes of a policy's status
     reports        how policy reports name a policy
     defined_kinds  the policies that define a kind of policy
+
+The offline commands also ask `command_line` and `gator` how those programs treat a dialect, `stubs` what only
+looks like a policy, and `exception_drafts` for an exception's text.
 """

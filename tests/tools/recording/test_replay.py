@@ -296,3 +296,21 @@ def test_namespaces_exceptions_time_chance_and_split_paths_replay_alike(tmp_path
     summary = json.loads(done.out)
     assert (done.code, reviews(summary["changes"])) == (0, {})
     assert reviews(summary["unsure"]) == {"patched": {"ClusterPolicy stamp": 7, "ClusterPolicy dice": 1}}
+
+
+def test_a_new_mutation_mends_what_a_new_validation_demands(replay):
+    demands = validating("tier", HAS.format("tier"))
+    assert replay(*OLD, demands)[0] == 1
+    code, summary = replay(*OLD, demands, labelling("tiers", **{"+(tier)": "web"}))
+    assert (code, reviews(summary["changes"])) == (0, {"patched": {"ClusterPolicy tiers": 2}})
+
+
+def test_the_first_mutation_of_a_kind_runs_before_its_validations(replay):
+    match = {"any": [{"resources": {"kinds": ["Secret"]}}]}
+    opens = classic(
+        "opens", rule("r", mutate={"patchStrategicMerge": {"immutable": False}}) | {"match": match}
+    )
+    forbids = validating("forbids", "!has(object.immutable)", resources=["secrets"])
+    assert replay(*OLD, forbids)[0] == 0
+    code, summary = replay(*OLD, forbids, opens)
+    assert (code, reviews(summary["changes"])["denied"]) == (1, {"ValidatingPolicy forbids": 1})

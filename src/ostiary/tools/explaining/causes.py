@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from msgspec import Struct
-
 from ostiary.backends.python.compiled import CompiledCheck, CompiledCondition
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.gates import failed_control, joined_grants, matching_exceptions
@@ -13,43 +11,17 @@ from ostiary.engine.rule_run import RuleRun
 from ostiary.ir.effects import Delete, Generate, Validate, VerifyImages
 from ostiary.ir.routing import may_match
 from ostiary.ir.summary import Phase, validation_of
-from ostiary.lang.program import Clue, Program
+from ostiary.lang.program import Program
 from ostiary.lang.scope import BUDGET, Context, Scope, root_scope
 from ostiary.model.errors import BudgetExceeded, EvalError, Origin
 from ostiary.model.result import Result, Status
 from ostiary.model.values import Json
 from ostiary.tools.explaining.redaction import redacted
+from ostiary.tools.explaining.stories import NO_RESULT, UNMATCHED, Cause, PolicyStory, RuleStory
 from ostiary.tools.inputs.resources import identify
 from ostiary.tools.offline.admitter import RepeatableAnswer
 from ostiary.tools.offline.answers import changes_of, generated_by
 from ostiary.tools.terminal import object_diff
-
-UNMATCHED = "not matched"
-NO_RESULT = "no result"
-
-
-class Cause(Struct, frozen=True, omit_defaults=True):
-    step: str  # match, condition, exception, check or effect
-    text: str
-    place: str = ""
-    expression: str = ""
-    clues: tuple[Clue, ...] = ()
-
-
-class RuleStory(Struct, frozen=True, omit_defaults=True):
-    rule: str
-    verdict: str  # a Status, UNMATCHED or NO_RESULT
-    causes: list[Cause]
-    message: str = ""
-    aside: bool = False  # a pod-controller rule for some other kind
-
-
-class PolicyStory(Struct, frozen=True, omit_defaults=True):
-    resource: str
-    policy: str
-    phase: str
-    rules: list[RuleStory]
-    diffs: list[str] = []
 
 
 def explain(answer: RepeatableAnswer) -> PolicyStory:

@@ -1,24 +1,20 @@
 """An explanation runs rules again and quotes what they read, so it is redacted as their results are."""
 
-from typing import TYPE_CHECKING
-
 from msgspec.structs import replace
 
 from ostiary.engine.redaction import Redaction
 from ostiary.lang.program import Clue
 from ostiary.model.url_credentials import without_url_credentials
+from ostiary.tools.explaining.stories import Cause, PolicyStory
 from ostiary.tools.offline.admitter import RepeatableAnswer
 from ostiary.tools.offline.answers import changes_of, generated_by
 
-if TYPE_CHECKING:
-    from ostiary.tools.explaining.causes import Cause, PolicyStory
 
-
-def redacted(story: "PolicyStory", answer: RepeatableAnswer) -> "PolicyStory":
+def redacted(story: PolicyStory, answer: RepeatableAnswer) -> PolicyStory:
     made = [*generated_by(answer.results), *(each.after for each in changes_of(answer.results))]
     redaction = Redaction(answer.policy, answer.context.request, answer.context.answers, made)
 
-    def cleaned(cause: "Cause") -> "Cause":
+    def cleaned(cause: Cause) -> Cause:
         return replace(
             cause,
             text=redaction.error(cause.text),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from ostiary.tools.explaining.causes import Cause, PolicyStory
+from ostiary.tools.explaining.stories import Cause, PolicyStory
 from ostiary.tools.terminal import coloured, indented, one_line
 
 _MAX_EXPRESSION = 400

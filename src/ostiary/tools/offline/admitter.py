@@ -128,16 +128,8 @@ class Admitter:
             trigger = sent if subject.is_stored else admitted
             body = subject.body if trigger.request.object is None else trigger.request.object
             stored = trigger.about(self._requests.about(subject, body, "CREATE", {}))
-            passage.note(
-                Phase.PLAN,
-                trigger,
-                plan(snapshot, trigger, given).finish(),
-            )
-            passage.note(
-                Phase.DELETE,
-                stored,
-                sweep(snapshot, stored, given).finish(),
-            )
+            passage.note(Phase.PLAN, trigger, plan(snapshot, trigger, given).finish())
+            passage.note(Phase.DELETE, stored, sweep(snapshot, stored, given).finish())
         return passage
 
     def _answer(

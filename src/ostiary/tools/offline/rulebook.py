@@ -21,9 +21,8 @@ class Rulebook:
         rules: dict[int, list[ActiveRule]] = {}
         for active in snapshot.rules:
             rules.setdefault(id(active.policy), []).append(active)
-        # Mutations are shown as they run. The rest are shown by family, and then as they were given.
-        families = list(dict.fromkeys(policy.wording for policy in snapshot.policies))
-        shown = sorted(as_given, key=lambda policy: families.index(policy.wording))
+        # Mutations are shown as they run. The rest are shown by dialect, and then as they were given.
+        shown = sorted(as_given, key=lambda policy: policy.rank)
         self.entries = [
             (phase, policy, own)
             for phase in Phase

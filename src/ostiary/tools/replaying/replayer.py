@@ -1,17 +1,17 @@
 """Judges one recorded review by other policies, and says how that differs from what was recorded."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from enum import StrEnum
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ostiary.engine.evaluation import Evaluation, mutate, validate
+from ostiary.engine.admission import MUTATING, VALIDATING, Admission, Decision
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.policy import Policy, Rule
-from ostiary.ir.selection import is_converted
-from ostiary.ir.summary import validation_of
+from ostiary.ir.selection import is_converted, selects
+from ostiary.ir.summary import Phase, validation_of
 from ostiary.lang.scope import Context
 from ostiary.model.lookups import Facts
 from ostiary.model.patch import PatchError, apply_patch, diff
@@ -32,10 +32,6 @@ _REDACTED = "it read a redacted value"
 _UNRECORDED = "it needs a lookup that was not recorded"
 _UNSTABLE = "it gives another result each time"
 
-# Whether the webhook path `/validate<selection>` runs a policy.
-Selects = Callable[[str, Policy], bool]
-_Start = Callable[[Snapshot, Context], Evaluation]
-
 
 class Shift(StrEnum):
     DENIED = "denied"
@@ -55,106 +51,118 @@ class Replayed(Struct, frozen=True):
     differences: list[Difference]
     faults: list[Fault]
     doubts: dict[str, str]  # by policy
-    judged_by: list[str]  # a policy's name for each of its rules that did not skip
+    judged_by: list[PolicyRef]  # a policy once for each of its rules that did not skip
+    object: Json  # after the mutations
 
 
 class Replayer:
     """`paths` has, for each webhook and route, the selections on which the recording has reviews."""
 
-    def __init__(
-        self, snapshot: Snapshot, files: Facts, paths: dict[tuple[str, Route], set[str]], selects: Selects
-    ) -> None:
-        self._whole = snapshot
+    def __init__(self, snapshot: Snapshot, files: Facts, paths: dict[tuple[str, Route], set[str]]) -> None:
+        self._whole = snapshot.fast(groups=())  # Fused rules would hide whose read tripped a wire.
         validations = ((each.policy.ref, validation_of(each.rule.effect)) for each in snapshot.rules)
         self._denying = {name_of(ref) for ref, each in validations if each and Action.DENY in each.actions}
         self._files = files
         self._paths = paths
-        self._selects = selects
         self._views: dict[tuple[str, frozenset[str]], Snapshot] = {}
 
     def replay(self, entry: Entry) -> Replayed:
         route = Request(entry.request).route
         webhook, selection = split_path(entry.path)
         recorded = self._paths.get((webhook, route), {selection})
-        found = self._judge(
-            entry, mutate if webhook == "mutate" else validate, self._narrow(selection, recorded)
+        view = self._narrow(selection, recorded)
+        if webhook == "mutate":
+            return self._judge(entry, MUTATING, view)
+        if ("mutate", route) in self._paths:
+            found = self._judge(entry, VALIDATING, view)
+            is_denied = any(each.shift is Shift.DENIED for each in found.differences)
+            # The object is as the old policies mutated it, and a new mutation may mend it.
+            return self._mutate_and_validate(entry, view)[1] if is_denied else found
+        # With no mutating policy for a route, the API server sent nothing to /mutate. Now it would.
+        mutated, found = self._mutate_and_validate(entry, view)
+        if selection != _first(recorded):  # The other selections are copies of one request.
+            return found
+        return replace(
+            found, differences=found.differences + mutated.differences, faults=found.faults + mutated.faults
         )
-        # With no mutating policy for a route, the API server sent nothing to /mutate.
-        if ("mutate", route) not in self._paths and selection == _first(recorded):
-            more = self._judge(replace(entry, allowed=True, faults=()), mutate, self._whole)
-            return Replayed(
-                found.differences + more.differences,
-                found.faults + more.faults,
-                found.doubts,
-                found.judged_by,
-            )
-        return found
+
+    def _mutate_and_validate(self, entry: Entry, view: Snapshot) -> tuple[Replayed, Replayed]:
+        mutated = self._judge(replace(entry, allowed=True, faults=()), MUTATING, self._whole)
+        found = self._judge(
+            replace(entry, request=entry.request | {"object": mutated.object}), VALIDATING, view
+        )
+        why = next(iter(mutated.doubts.values()), "")
+        doubted = [replace(each, doubt=each.doubt or why) for each in found.differences]
+        return mutated, replace(found, differences=doubted)
 
     def _narrow(self, selection: str, recorded: Collection[str]) -> Snapshot:
         """A path's own policies; the first path also takes those whose path the recording lacks."""
 
         def belongs(policy: Policy, _: Rule) -> bool:
-            homeless = not any(self._selects(each, policy) for each in recorded)
-            return self._selects(selection, policy) or (homeless and selection == _first(recorded))
+            homeless = not any(selects(each, policy) for each in recorded)
+            return selects(selection, policy) or (homeless and selection == _first(recorded))
 
         key = selection, frozenset(recorded)
         if key not in self._views:
             self._views[key] = self._whole.where(belongs)
         return self._views[key]
 
-    def _judge(self, entry: Entry, start: _Start, view: Snapshot) -> Replayed:
+    def _judge(self, entry: Entry, half: Sequence[Phase], view: Snapshot) -> Replayed:
         doubts: dict[str, str] = {}
-        facts = RecordedFacts(entry, self._files, lambda: _doubt(doubts, evaluation.running, _UNRECORDED))
+        facts = RecordedFacts(entry, self._files, lambda: _doubt(doubts, admission.running, _UNRECORDED))
         context = WiredContext(Request(entry.request), facts, entry.time, _SEEDS[0])
-        context.trip = lambda: _doubt(doubts, evaluation.running, _UNSTABLE)
-        evaluation = start(view, context)
-        faults = faults_of(evaluation.finish(), Redactor())
-        differences = _verdict_differences(entry, faults)
-        if start is mutate and entry.allowed and not differences:
-            differences = _patch_differences(entry, evaluation)
-        if start is mutate and differences:
-            doubts = self._doubted_mutations(entry, view, evaluation.object) | doubts
-        elif start is validate and holds_redacted(entry):
-            doubts = self._doubted_validations(entry, view, evaluation.results) | doubts
+        context.trip = lambda: _doubt(doubts, admission.running, _UNSTABLE)
+        admission = Admission(view, context, half)
+        decision = admission.finish()
+        faults = faults_of(decision.results, Redactor())
+        differences = _verdict_differences(entry, decision.allowed, faults)
+        if half is MUTATING and entry.allowed and not differences:
+            differences = _patch_differences(entry, decision)
+        if half is MUTATING and differences:
+            doubts = self._doubted_mutations(entry, view, decision.object) | doubts
+        elif half is VALIDATING and holds_redacted(entry):
+            doubts = self._doubted_validations(entry, view, decision.results) | doubts
         # Mutations form a chain, so a doubt about one is a doubt about the patch.
         # Likewise a review is surely allowed only if no policy might deny it.
         might_deny = {name: why for name, why in doubts.items() if name in self._denying}
-        shared = doubts if start is mutate else {} if entry.allowed else might_deny
+        shared = doubts if half is MUTATING else {} if entry.allowed else might_deny
         why = next(iter(shared.values()), "")
         differences = [replace(each, doubt=doubts.get(each.policy, why)) for each in differences]
         if entry.allowed and not differences:
             differences = [
                 Difference(Shift.UNCHANGED, name, "allowed", why) for name, why in might_deny.items()
             ]
-        judged_by = [name_of(ref) for ref, _, status in evaluation.statuses() if status is not Status.SKIP]
-        return Replayed(differences, faults, doubts, judged_by)
+        judged_by = [ref for ref, _, status in admission.statuses() if status is not Status.SKIP]
+        return Replayed(differences, faults, doubts, judged_by, decision.object)
 
     def _doubted_validations(self, entry: Entry, view: Snapshot, first: list[Result]) -> dict[str, str]:
         """Tripwires are not quite plain containers, so a verdict that they change is in doubt too."""
-        evaluation, doubts = self._second_look(entry, validate, view)
-        changed = _faulted(first) ^ _faulted(evaluation.results)
+        decision, doubts = self._second_look(entry, VALIDATING, view)
+        changed = _faulted(first) ^ _faulted(decision.results)
         return {name: _REDACTED for name, _, _ in sorted(changed)} | doubts
 
     def _doubted_mutations(self, entry: Entry, view: Snapshot, first_object: Json) -> dict[str, str]:
         later = replace(entry, time=entry.time + _CLOCK_SLACK_SECONDS)
-        evaluation, doubts = self._second_look(later, mutate, view)
-        if equal(evaluation.object, first_object):
+        decision, doubts = self._second_look(later, MUTATING, view)
+        if equal(decision.object, first_object):
             return doubts
-        return {name_of(result.policy): _UNSTABLE for result in evaluation.results if result.plans} | doubts
+        return {name_of(result.policy): _UNSTABLE for result in decision.results if result.plans} | doubts
 
-    def _second_look(self, entry: Entry, start: _Start, view: Snapshot) -> tuple[Evaluation, dict[str, str]]:
+    def _second_look(
+        self, entry: Entry, half: Sequence[Phase], view: Snapshot
+    ) -> tuple[Decision, dict[str, str]]:
         """Evaluate again with other randomness, and name the policies that read a redacted value."""
         tripped: dict[str, str] = {}
 
         def trip() -> None:
-            _doubt(tripped, evaluation.running, _REDACTED)
+            _doubt(tripped, admission.running, _REDACTED)
 
         lookups = tuple(replace(each, answer=wired(each.answer, trip)) for each in entry.lookups)
         facts = RecordedFacts(replace(entry, lookups=lookups), self._files)
         context = Context(Request(wired(entry.request, trip)), facts, entry.time, _SEEDS[1])
-        evaluation = start(view, context)
-        evaluation.finish()
-        return evaluation, dict(tripped)  # A copy, since whoever reads the results trips wires too.
+        admission = Admission(view, context, half)
+        decision = admission.finish()
+        return decision, dict(tripped)  # A copy, since whoever reads the results trips wires too.
 
 
 def split_path(path: str) -> tuple[str, str]:
@@ -179,29 +187,28 @@ def _faulted(results: Iterable[Result]) -> set[tuple[str, str, Status]]:
     }
 
 
-def _verdict_differences(entry: Entry, faults: Iterable[Fault]) -> list[Difference]:
-    denials = [fault for fault in faults if "deny" in fault.actions]
-    if entry.allowed == (not denials):
+def _verdict_differences(entry: Entry, allowed: bool, faults: Iterable[Fault]) -> list[Difference]:
+    if entry.allowed == allowed:
         return []
-    shift = Shift.DENIED if denials else Shift.ALLOWED
-    causes = denials or [fault for fault in entry.faults if "deny" in fault.actions]
+    shift = Shift.ALLOWED if allowed else Shift.DENIED
+    causes = [fault for fault in (entry.faults if allowed else faults) if "deny" in fault.actions]
     by_policy = {name_of(fault): fault.message for fault in reversed(causes)}
     return [Difference(shift, policy, message) for policy, message in sorted(by_policy.items())]
 
 
-def _patch_differences(entry: Entry, evaluation: Evaluation) -> list[Difference]:
+def _patch_differences(entry: Entry, decision: Decision) -> list[Difference]:
     try:
         recorded = apply_patch(entry.request.get("object"), entry.patch)
     except PatchError:
         recorded = entry.request.get("object")
-    if equal(recorded, evaluation.object):
+    if equal(recorded, decision.object):
         return []
     changes = [
-        each for each in diff(recorded, Redactor().document(evaluation.object)) if not _hidden(each, recorded)
+        each for each in diff(recorded, Redactor().document(decision.object)) if not _hidden(each, recorded)
     ]
     by_policy: dict[str, list[JsonObject]] = {}
     for change in changes:
-        by_policy.setdefault(_author(change["path"], evaluation.results), []).append(change)
+        by_policy.setdefault(_author(change["path"], decision.results), []).append(change)
     return [
         Difference(Shift.PATCHED, policy, msgspec.json.encode(own).decode())
         for policy, own in by_policy.items()

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.summary import validation_of
 from ostiary.model.request import Request
-from ostiary.model.result import Action
+from ostiary.model.result import Action, PolicyRef
 from ostiary.model.values import dig
 from ostiary.tools.recording.format import Entry
 from ostiary.tools.replaying.replayer import Difference, Replayed, Shift, name_of
@@ -71,6 +71,7 @@ class Tallier:
             name_of(ref): Audited() for ref, each in validations if each and Action.DENY not in each.actions
         }
         self._summary = Summary(audit=audited)
+        self._evaluations: Counter[PolicyRef] = Counter()
 
     def add(self, entry: Entry, replayed: Replayed) -> None:
         summary = self._summary
@@ -83,15 +84,16 @@ class Tallier:
             self._count(
                 (summary.changes if is_sure else summary.unsure)[shift], sure if is_sure else own, entry
             )
-        for name in replayed.judged_by:
-            if name in summary.audit:
-                summary.audit[name].evaluations += 1
+        self._evaluations.update(replayed.judged_by)
         failing = {name_of(fault) for fault in replayed.faults if "deny" not in fault.actions}
         for name in summary.audit.keys() & (failing | replayed.doubts.keys()):
             summary.audit[name].unsure += name in replayed.doubts
             summary.audit[name].violations += name not in replayed.doubts
 
     def finish(self) -> Summary:
+        for ref, count in self._evaluations.items():
+            if audited := self._summary.audit.get(name_of(ref)):
+                audited.evaluations += count
         for each in self._summary.audit.values():
             each.safe_to_enforce = each.evaluations > 0 and not each.violations and not each.unsure
         return self._summary
