@@ -24,7 +24,7 @@ from ostiary.lang.scope import Context
 from ostiary.model.request import Request
 from ostiary.model.result import Action, Status
 from ostiary.model.values import equal
-from ostiary.tools.inputs.values import Values
+from ostiary.tools.inputs.values import SuppliedValues
 from tests.support.gateway import patch_of, review_of, serving, wait_for
 from tests.support.samples import thing
 from tests.support.suites import case_suites, corpus_suites, loaded_suites
@@ -38,7 +38,11 @@ def has(suite, effect):
 
 def needs_nothing(suite):
     world = suite.world
-    plain = world.values == Values() and world.mocks == Mocks() and not (world.supplied or world.connected)
+    plain = (
+        world.values == SuppliedValues()
+        and world.mocks == Mocks()
+        and not (world.supplied or world.connected)
+    )
     return plain and not any(subject.is_payload for subject in suite.subjects)
 
 

@@ -15,8 +15,8 @@ from ostiary.model.nesting import allow_deep_objects
 from ostiary.model.values import JsonObject, dig
 from ostiary.tools.inputs.policies import warn_of_namesakes
 from ostiary.tools.inputs.policy_files import load_whole_set
-from ostiary.tools.inputs.resources import Subject, Warn, is_review, read_objects, subjects_of
-from ostiary.tools.inputs.values import Values
+from ostiary.tools.inputs.resources import OfflineSubject, Warn, is_review, read_objects, subjects_of
+from ostiary.tools.inputs.values import SuppliedValues
 from ostiary.tools.offline import rulebook
 from ostiary.tools.offline.admitter import Admitter
 from ostiary.tools.offline.stand_ins import World
@@ -55,7 +55,7 @@ class PolicySet:
             raise ValueError("an AdmissionReview has its own operation, old object and user; leave those out")
         notes: list[str] = []
         world = World(
-            Values({"request.operation": arguments.read_operation(operation, old is not None)}),
+            SuppliedValues({"request.operation": arguments.read_operation(operation, old is not None)}),
             arguments.read_user(user),
             supplied=[*_lookup_objects(objects, notes.append), *self._objects],
             connected=True,
@@ -98,7 +98,7 @@ def _lookup_objects(source: Source, warn: Warn) -> list[JsonObject]:
     return [document.body for document in (*documents, *read_objects(paths, warn))]
 
 
-def _subject(new: Document, old: Document | None, catalog: Catalog) -> Subject:
+def _subject(new: Document, old: Document | None, catalog: Catalog) -> OfflineSubject:
     (subject,) = subjects_of([new], catalog)
     if old is None:
         return subject

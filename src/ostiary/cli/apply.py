@@ -15,7 +15,15 @@ from ostiary.model.errors import UsageError
 from ostiary.model.values import JsonObject
 from ostiary.tools.applying import objects
 from ostiary.tools.applying.run import account_for_no_objects, apply
-from ostiary.tools.applying.verdicts import Verdict, as_table, as_text, banner, count, summary, verdicts_of
+from ostiary.tools.applying.verdicts import (
+    CountedVerdict,
+    as_table,
+    as_text,
+    banner,
+    count,
+    summary,
+    verdicts_of,
+)
 from ostiary.tools.offline.loading import Inputs, load_inputs
 from ostiary.tools.terminal import wants_colour, warn
 
@@ -146,7 +154,7 @@ def _load(arguments: argparse.Namespace, cleanup: ExitStack) -> Inputs:
     return load_from_cluster(input_paths(arguments), listing, cleanup)
 
 
-def _evaluate_and_print(inputs: Inputs, arguments: argparse.Namespace) -> list[Verdict]:
+def _evaluate_and_print(inputs: Inputs, arguments: argparse.Namespace) -> list[CountedVerdict]:
     prints_results = arguments.policy_report or arguments.generate_exceptions
     prints_documents = prints_results or arguments.stdin
     if not prints_documents:
@@ -181,7 +189,7 @@ def _print_documents(documents: list[JsonObject], output_format: str) -> None:
         print(objects.as_stream(documents), end="")
 
 
-def _documents(verdicts: list[Verdict], arguments: argparse.Namespace) -> list[JsonObject]:
+def _documents(verdicts: list[CountedVerdict], arguments: argparse.Namespace) -> list[JsonObject]:
     if arguments.policy_report:
         from ostiary.tools.applying.reports import reports_of
 

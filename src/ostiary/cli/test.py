@@ -13,7 +13,7 @@ from ostiary.tools.inputs.remote import Git, local_path
 from ostiary.tools.offline.outside import registry_facts
 from ostiary.tools.suites import output
 from ostiary.tools.suites.coverage import describe_coverage
-from ostiary.tools.suites.outcome import Check, RunOptions, Selection, SuiteReport
+from ostiary.tools.suites.outcome import RowCheck, RowSelection, RunOptions, SuiteReport
 from ostiary.tools.suites.runner import FILE_NAMES, find_suite_files, run_file
 from ostiary.tools.terminal import wants_colour, warn
 
@@ -38,7 +38,7 @@ def configure(parser: FlagParser) -> None:
         "-t",
         "--test-case-selector",
         type=_selection,
-        default=Selection(),
+        default=RowSelection(),
         metavar="policy=*,rule=*,resource=*",
         help="run only the rows that match these wildcards",
     )
@@ -123,24 +123,24 @@ def _conclude(reports: list[SuiteReport], arguments: argparse.Namespace, text: T
     if failed:
         sys.stdout.flush()
         raise OstiaryError(f"{len(failed)} tests failed")
-    if not checks and arguments.test_case_selector != Selection():
+    if not checks and arguments.test_case_selector != RowSelection():
         warn("no row matches --test-case-selector")
     if not checks and arguments.require_tests:
         raise OstiaryError("no test ran")
     return 0
 
 
-def _table(checks: list[Check], arguments: argparse.Namespace) -> str:
+def _table(checks: list[RowCheck], arguments: argparse.Namespace) -> str:
     return output.as_table(checks, arguments.detailed_results, wants_colour(arguments.remove_color))
 
 
-def _selection(text: str) -> Selection:
+def _selection(text: str) -> RowSelection:
     patterns = {}
     for part in filter(str.strip, text.split(",")):
         key, equals, pattern = (piece.strip() for piece in part.partition("="))
-        if not equals or key not in Selection.__struct_fields__:
+        if not equals or key not in RowSelection.__struct_fields__:
             raise argparse.ArgumentTypeError(f'"{part}" is not policy=, rule= or resource= with a pattern')
         if key in patterns:
             raise argparse.ArgumentTypeError(f"{key}= is given twice; keep one, with wildcards")
         patterns[key] = pattern or "*"
-    return Selection(**patterns)
+    return RowSelection(**patterns)

@@ -22,7 +22,7 @@ from ostiary.kube.transport import ApiError
 from ostiary.model.kinds import ApiResource
 from ostiary.model.request import Route
 from ostiary.model.values import JsonObject
-from ostiary.tools.inputs.resources import Subject, identify
+from ostiary.tools.inputs.resources import OfflineSubject, identify
 from ostiary.tools.offline.loading import InputPaths, Inputs, load_inputs
 from ostiary.tools.offline.outside import Blocking
 from ostiary.tools.terminal import warn
@@ -73,7 +73,7 @@ async def _load(
     in_scope = [kind for kind in kinds if kind.namespaced or not paths.namespace or listing.cluster_wide]
     wanted = [kind for kind in in_scope if _is_matched(kind, inputs.loaded.policies)]
     subjects = [
-        Subject(body, identify(body), is_stored=True)
+        OfflineSubject(body, identify(body), is_stored=True)
         for body in await _list(client, wanted, paths.namespace, listing, paths.stop_at_a_fault)
     ]
     if listing.show_time:

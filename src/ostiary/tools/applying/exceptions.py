@@ -8,11 +8,11 @@ from ostiary.dialects.exception_drafts import draft_exception
 from ostiary.ir.summary import Phase
 from ostiary.model.result import Status
 from ostiary.model.values import JsonObject
-from ostiary.tools.applying.verdicts import Verdict
-from ostiary.tools.inputs.resources import Identity, Warn
+from ostiary.tools.applying.verdicts import CountedVerdict
+from ostiary.tools.inputs.resources import ObjectIdentity, Warn
 
 
-def exceptions_for(verdicts: Sequence[Verdict], ttl_seconds: float, warn: Warn) -> list[JsonObject]:
+def exceptions_for(verdicts: Sequence[CountedVerdict], ttl_seconds: float, warn: Warn) -> list[JsonObject]:
     minutes, seconds = divmod(int(ttl_seconds), 60)
     ttl = f"{minutes // 60}h{minutes % 60}m{seconds}s"
     labels = {"labels": {"cleanup.kyverno.io/ttl": ttl}} if minutes or seconds else {}
@@ -31,7 +31,7 @@ def exceptions_for(verdicts: Sequence[Verdict], ttl_seconds: float, warn: Warn) 
     return drafts
 
 
-def _name(prefix: str, subject: Identity) -> str:
+def _name(prefix: str, subject: ObjectIdentity) -> str:
     """A valid name that differs for each rule and object."""
     words = re.sub(r"[^a-z0-9]+", "-", f"{prefix}-{subject.name}".lower())[:54].strip("-")
     return f"{words}-{hashlib.sha256(f'{prefix} {subject}'.encode()).hexdigest()[:8]}"

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from ostiary.model.values import JsonObject, dig
 from ostiary.reporting.entries import SCAN, entry_of
 from ostiary.reporting.store import Subject
-from ostiary.tools.applying.verdicts import Verdict, count
+from ostiary.tools.applying.verdicts import CountedVerdict, count
 
 
-def reports_of(verdicts: Sequence[Verdict], now: float) -> list[JsonObject]:
-    groups: dict[tuple[str, str], list[Verdict]] = {("", "merged"): []}
+def reports_of(verdicts: Sequence[CountedVerdict], now: float) -> list[JsonObject]:
+    groups: dict[tuple[str, str], list[CountedVerdict]] = {("", "merged"): []}
     for verdict in verdicts:
         policy = verdict.result.policy
         groups.setdefault((policy.namespace, policy.name if policy.namespace else "merged"), []).append(
@@ -29,7 +29,7 @@ def reports_of(verdicts: Sequence[Verdict], now: float) -> list[JsonObject]:
     ]
 
 
-def _result(verdict: Verdict, now: float) -> JsonObject:
+def _result(verdict: CountedVerdict, now: float) -> JsonObject:
     answer = verdict.answer
     own, uid = answer.subject.identity, dig(answer.subject.body, "metadata", "uid")
     subject = Subject(own.api_version, own.kind, own.namespace, own.name, uid or "")

@@ -8,7 +8,7 @@ from msgspec import Struct
 from ostiary.documents.files import read_documents
 from ostiary.model.errors import InputError
 from ostiary.model.values import Json
-from ostiary.tools.inputs.resources import Subject
+from ostiary.tools.inputs.resources import OfflineSubject
 from ostiary.tools.offline.answers import PolicyAnswer
 from ostiary.tools.offline.loading import Inputs
 from ostiary.tools.terminal import warn
@@ -16,7 +16,7 @@ from ostiary.tools.terminal import warn
 
 class Applied(Struct, frozen=True):
     answers: list[PolicyAnswer]  # of the policies that applied
-    objects: dict[Subject, Json]  # after all mutations
+    objects: dict[OfflineSubject, Json]  # after all mutations
 
 
 def apply(inputs: Inputs) -> Applied:

@@ -16,13 +16,13 @@ from ostiary.tools.terminal import table
 _COUNTED = (Status.PASS, Status.FAIL, Status.WARN, Status.ERROR, Status.SKIP)
 
 
-class Verdict(Struct, frozen=True):
+class CountedVerdict(Struct, frozen=True):
     answer: PolicyAnswer
     result: Result
     status: Status
 
 
-def verdicts_of(answers: Sequence[PolicyAnswer], audit_warn: bool) -> list[Verdict]:
+def verdicts_of(answers: Sequence[PolicyAnswer], audit_warn: bool) -> list[CountedVerdict]:
     """With `audit_warn`, a failure that would not be denied is a warning."""
     verdicts = []
     for answer in answers:
@@ -30,7 +30,7 @@ def verdicts_of(answers: Sequence[PolicyAnswer], audit_warn: bool) -> list[Verdi
             status = answer.status_of(result)
             audited = answer.phase is Phase.VALIDATE and Action.DENY not in result.actions
             verdicts.append(
-                Verdict(
+                CountedVerdict(
                     answer,
                     result,
                     Status.WARN if audit_warn and audited and status is Status.FAIL else status,
@@ -39,7 +39,7 @@ def verdicts_of(answers: Sequence[PolicyAnswer], audit_warn: bool) -> list[Verdi
     return verdicts
 
 
-def count(verdicts: Sequence[Verdict]) -> dict[str, int]:
+def count(verdicts: Sequence[CountedVerdict]) -> dict[str, int]:
     counts = Counter(verdict.status for verdict in verdicts)
     return {str(status): counts[status] for status in _COUNTED}
 
@@ -54,13 +54,13 @@ def banner(inputs: Inputs) -> str:
     return f"\nApplying {rules} policy rule(s) to {len(inputs.subjects)} resource(s){exceptions}..."
 
 
-def summary(verdicts: Sequence[Verdict], unusable_inputs: int) -> str:
+def summary(verdicts: Sequence[CountedVerdict], unusable_inputs: int) -> str:
     counts = count(verdicts)
     counts[Status.ERROR] += unusable_inputs
     return "\n" + ", ".join(f"{status}: {number}" for status, number in counts.items()) + " "
 
 
-def as_text(verdicts: Sequence[Verdict]) -> Iterator[str]:
+def as_text(verdicts: Sequence[CountedVerdict]) -> Iterator[str]:
     """Name each failure and each error, and each mutation that was skipped."""
     for answer, group in groupby(verdicts, key=lambda verdict: verdict.answer):
         where = f"policy {answer.policy.ref.name} -> resource {answer.subject.path}"
@@ -83,7 +83,7 @@ def as_text(verdicts: Sequence[Verdict]) -> Iterator[str]:
                 yield f"{number} - {result.rule} {result.message or 'validation failed'}"
 
 
-def as_table(verdicts: Sequence[Verdict], detailed: bool, colour: bool) -> str:
+def as_table(verdicts: Sequence[CountedVerdict], detailed: bool, colour: bool) -> str:
     headers = ["ID", "POLICY", "RULE", "RESOURCE", "RESULT", "REASON", *(["MESSAGE"] if detailed else [])]
     rows = [
         [

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from ostiary.kube.transport import ApiError
 from ostiary.tools.doctor import health, rights, trust, webhooks
-from ostiary.tools.doctor.finding import Finding, Level, Patient
+from ostiary.tools.doctor.finding import DoctorFinding, Level, Patient
 
 _CHECKS = (
     health.replicas,
@@ -18,7 +18,7 @@ _CHECKS = (
 )
 
 
-async def examine(patient: Patient) -> AsyncIterator[tuple[str, Finding]]:
+async def examine(patient: Patient) -> AsyncIterator[tuple[str, DoctorFinding]]:
     """Yield each finding with its check's name. Raises ApiError when there is no cluster to examine."""
     await patient.client.discovery.refresh()
     for check in _CHECKS:
@@ -27,4 +27,4 @@ async def examine(patient: Patient) -> AsyncIterator[tuple[str, Finding]]:
                 yield check.__name__, finding
         except ApiError as error:
             remedy = "run this as a user who may" if error.status == 403 else ""
-            yield check.__name__, Finding(Level.FAIL, f"could not be checked: {error}", remedy)
+            yield check.__name__, DoctorFinding(Level.FAIL, f"could not be checked: {error}", remedy)

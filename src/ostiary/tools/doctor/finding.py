@@ -18,7 +18,7 @@ class Level(StrEnum):
     FAIL = "fail"
 
 
-class Finding(Struct, frozen=True):
+class DoctorFinding(Struct, frozen=True):
     level: Level
     text: str
     remedy: str = ""

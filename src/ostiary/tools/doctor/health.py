@@ -13,18 +13,18 @@ from ostiary.documents.document import Document
 from ostiary.kube.resources import CONFIG_MAPS, LEASES
 from ostiary.model.errors import InputError
 from ostiary.model.values import JsonObject, dig
-from ostiary.tools.doctor.finding import Finding, Level, Patient
+from ostiary.tools.doctor.finding import DoctorFinding, Level, Patient
 
 # Twice the Lease's duration leaves room for this machine's clock.
 _STALE_SECONDS = 2 * LEASE_SECONDS
 
 
-async def replicas(patient: Patient) -> AsyncIterator[Finding]:
+async def replicas(patient: Patient) -> AsyncIterator[DoctorFinding]:
     client, where = patient.client, patient.installation
     leases = await client.list(LEASES, where.namespace, labels=replica_selection(where).labels)
     live = [read_replica(lease) for lease in leases if _is_fresh(lease)]
     if not live:
-        yield Finding(
+        yield DoctorFinding(
             Level.FAIL,
             f'no replica of "{where.name}" is running in namespace "{where.namespace}"',
             f"check --namespace and --name, then `kubectl -n {where.namespace} get pods` and `{patient.see_logs}`",
@@ -32,45 +32,47 @@ async def replicas(patient: Patient) -> AsyncIterator[Finding]:
         return
     for replica in live:
         if replica.enforces is None:
-            yield Finding(
+            yield DoctorFinding(
                 Level.WARN, f"{replica.name} has not loaded the policies yet", f"see `{patient.see_logs}`"
             )
     serving = sum(replica.enforces is not None for replica in live)
     if serving > 1:
-        yield Finding(Level.OK, f"{serving} replicas are serving")
+        yield DoctorFinding(Level.OK, f"{serving} replicas are serving")
     elif serving:
-        yield Finding(Level.WARN, "one replica is serving, so its restart is an outage", "run two or more")
+        yield DoctorFinding(
+            Level.WARN, "one replica is serving, so its restart is an outage", "run two or more"
+        )
     else:
-        yield Finding(Level.FAIL, "no replica is serving", f"see `{patient.see_logs}`")
+        yield DoctorFinding(Level.FAIL, "no replica is serving", f"see `{patient.see_logs}`")
     leader = await client.get(LEASES, where.leader_lease, where.namespace)
     if leader and _is_fresh(leader) and dig(leader, "spec", "holderIdentity"):
-        yield Finding(Level.OK, f"{leader['spec']['holderIdentity']} leads")
+        yield DoctorFinding(Level.OK, f"{leader['spec']['holderIdentity']} leads")
     else:
         text = "no replica leads, so registration, status and certificates are not kept"
-        yield Finding(Level.FAIL, text, f"see `{patient.see_logs}`")
+        yield DoctorFinding(Level.FAIL, text, f"see `{patient.see_logs}`")
 
 
-async def settings(patient: Patient) -> AsyncIterator[Finding]:
+async def settings(patient: Patient) -> AsyncIterator[DoctorFinding]:
     where = patient.installation
     config_map = await patient.client.get(CONFIG_MAPS, where.name, where.namespace)
     edit = f"kubectl -n {where.namespace} edit configmap {where.name}"
     if config_map is None:
-        yield Finding(Level.OK, f"there is no ConfigMap {where.name}, so no request is filtered")
+        yield DoctorFinding(Level.OK, f"there is no ConfigMap {where.name}, so no request is filtered")
         return
     try:
         found = read_settings(config_map)
     except InputError as error:
-        yield Finding(Level.FAIL, str(error), edit)
+        yield DoctorFinding(Level.FAIL, str(error), edit)
         return
-    yield Finding(Level.OK, f"{len(found.filters.entries)} resource filters")
+    yield DoctorFinding(Level.OK, f"{len(found.filters.entries)} resource filters")
     for warning in found.warnings:
-        yield Finding(Level.WARN, warning, f"remove it: {edit}")
+        yield DoctorFinding(Level.WARN, warning, f"remove it: {edit}")
 
 
-async def policies(patient: Patient) -> AsyncIterator[Finding]:
+async def policies(patient: Patient) -> AsyncIterator[DoctorFinding]:
     kinds = await patient.policy_kinds()
     if not kinds:
-        yield Finding(
+        yield DoctorFinding(
             Level.FAIL, "the cluster has no policy CRDs", "install the chart with crds.install=true"
         )
         return
@@ -83,13 +85,13 @@ async def policies(patient: Patient) -> AsyncIterator[Finding]:
             conditions = current_conditions(document)
             if not conditions:
                 text = f"{document.origin()}: no leader has written the status of its latest revision"
-                yield Finding(Level.WARN, text, f"see `{patient.see_logs}`")
+                yield DoctorFinding(Level.WARN, text, f"see `{patient.see_logs}`")
             for failed in (each for each in conditions if each.get("status") != "True"):
                 level = Level.WARN if is_ready(document) else Level.FAIL
-                yield Finding(
+                yield DoctorFinding(
                     level, f"{document.origin()}: {failed.get('message')}", "mend that, or delete it"
                 )
-    yield Finding(Level.OK, f"{ready} ready, of {len(kinds)} kinds")
+    yield DoctorFinding(Level.OK, f"{ready} ready, of {len(kinds)} kinds")
 
 
 async def _excluded_policies(patient: Patient) -> Iterable[str]:

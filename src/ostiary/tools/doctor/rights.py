@@ -8,7 +8,7 @@ from ostiary.kube import resources
 from ostiary.kube.access import may
 from ostiary.model.kinds import ApiResource, resource_of
 from ostiary.model.values import dig
-from ostiary.tools.doctor.finding import Finding, Level, Patient
+from ostiary.tools.doctor.finding import DoctorFinding, Level, Patient
 
 _READ = ("get", "list", "watch")
 
@@ -21,14 +21,14 @@ class _Need(NamedTuple):
     subresource: str = ""
 
 
-async def rights(patient: Patient) -> AsyncIterator[Finding]:
+async def rights(patient: Patient) -> AsyncIterator[DoctorFinding]:
     where, user = patient.installation, patient.user
     deployment = await patient.client.get(resource_of("apps/v1", "Deployment"), where.name, where.namespace)
     pod = dig(deployment, "spec", "template", "spec")
     if not user:
         if pod is None:
             text = f"not checked: there is no Deployment {where.name} to tell who the gateway runs as"
-            yield Finding(Level.WARN, text, "name the user with --user")
+            yield DoctorFinding(Level.WARN, text, "name the user with --user")
             return
         account = pod.get("serviceAccountName") or "default"
         user = f"system:serviceaccount:{where.namespace}:{account}"
@@ -41,9 +41,9 @@ async def rights(patient: Patient) -> AsyncIterator[Finding]:
             what += f' "{need.name}"' if need.name else ""
             what += f" in namespace {need.namespace}" if need.namespace else ""
             remedy = "restore the chart's roles with `helm upgrade`, or grant this"
-            yield Finding(Level.FAIL, f"{user} may not {', '.join(missing)} {what}", remedy)
+            yield DoctorFinding(Level.FAIL, f"{user} may not {', '.join(missing)} {what}", remedy)
     if not lacking:
-        yield Finding(Level.OK, f"{user} has the rights that the gateway needs")
+        yield DoctorFinding(Level.OK, f"{user} has the rights that the gateway needs")
 
 
 async def _needs(patient: Patient, keeps_secret: bool) -> list[_Need]:

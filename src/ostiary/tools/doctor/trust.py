@@ -9,10 +9,10 @@ from cryptography import x509
 from ostiary.cluster.replicas import read_replica, replica_selection
 from ostiary.kube.resources import LEASES
 from ostiary.model.values import dig
-from ostiary.tools.doctor.finding import Finding, Level, Patient
+from ostiary.tools.doctor.finding import DoctorFinding, Level, Patient
 
 
-async def certificates(patient: Patient) -> AsyncIterator[Finding]:
+async def certificates(patient: Patient) -> AsyncIterator[DoctorFinding]:
     """It reads only public parts, and so needs no right to Secrets."""
     where = patient.installation
     bundles = {dig(webhook, "clientConfig", "caBundle") or "" for webhook in await patient.webhooks()}
@@ -22,22 +22,22 @@ async def certificates(patient: Patient) -> AsyncIterator[Finding]:
     mend = f"the leader mends this by itself; if it does not, see `{patient.see_logs}`"
     for name, authorities in served.items():
         if not all(authorities and authorities <= bundle for bundle in trusted):
-            yield Finding(Level.FAIL, f"a webhook's caBundle lacks the CA of {name}", mend)
+            yield DoctorFinding(Level.FAIL, f"a webhook's caBundle lacks the CA of {name}", mend)
     in_use = set().union(*(served.values() if served else trusted))
     if not in_use:
-        yield Finding(Level.WARN, "there is no certificate to check")
+        yield DoctorFinding(Level.WARN, "there is no certificate to check")
     for authority in sorted(in_use, key=lambda each: each.not_valid_after_utc):
         starts, ends = authority.not_valid_before_utc, authority.not_valid_after_utc
         name, left = authority.subject.rfc4514_string(), ends - datetime.now(UTC)
         renew = f"renew the mounted certificate; for one in the Secret {where.secret}, {mend}"
         if left.total_seconds() <= 0:
-            yield Finding(Level.FAIL, f"{name} expired on {ends:%Y-%m-%d %H:%M} UTC", renew)
+            yield DoctorFinding(Level.FAIL, f"{name} expired on {ends:%Y-%m-%d %H:%M} UTC", renew)
         elif left < (ends - starts) / 4:
-            yield Finding(
+            yield DoctorFinding(
                 Level.WARN, f"{name} expires on {ends:%Y-%m-%d %H:%M} UTC, and is not renewed", renew
             )
         else:
-            yield Finding(Level.OK, f"{name} is valid until {ends:%Y-%m-%d}")
+            yield DoctorFinding(Level.OK, f"{name} is valid until {ends:%Y-%m-%d}")
 
 
 def _parse(pem: bytes) -> set[x509.Certificate]:

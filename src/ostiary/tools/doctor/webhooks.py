@@ -7,29 +7,31 @@ from ostiary.cluster.webhooks.proof_paths import hiding_proofs, proof_of
 from ostiary.kube.resources import SERVICES
 from ostiary.kube.transport import ApiError
 from ostiary.model.values import JsonObject, dig
-from ostiary.tools.doctor.finding import Finding, Level, Patient
+from ostiary.tools.doctor.finding import DoctorFinding, Level, Patient
 
 # Cluster-scoped, so no namespace selector spares them; and a cluster that cannot write them cannot recover.
 _VITAL = ("*", "nodes", "certificatesigningrequests", "tokenreviews", "subjectaccessreviews")
 
 
-async def registration(patient: Patient) -> AsyncIterator[Finding]:
+async def registration(patient: Patient) -> AsyncIterator[DoctorFinding]:
     for name, configuration in (await patient.configurations()).items():
         if configuration is None:
-            yield Finding(
+            yield DoctorFinding(
                 Level.FAIL, f"{name} does not exist", f"the leader makes it; see `{patient.see_logs}`"
             )
         elif not dig(configuration, "metadata", "ownerReferences"):
             text = f"{name} has no owner, so it would outlive an uninstall"
-            yield Finding(Level.WARN, text, "run `serve` with --owner, as the chart does")
+            yield DoctorFinding(Level.WARN, text, "run `serve` with --owner, as the chart does")
         else:
-            yield Finding(Level.OK, f"{name} has {len(configuration.get('webhooks') or ())} webhooks")
+            yield DoctorFinding(Level.OK, f"{name} has {len(configuration.get('webhooks') or ())} webhooks")
     if not all(map(proof_of, await patient.webhooks())):
         text = "the webhooks' paths hold no proof, so whoever reaches the gateway's port passes for the API server"
-        yield Finding(Level.WARN, text, "finish the upgrade: a replica of the first release knows no proofs")
+        yield DoctorFinding(
+            Level.WARN, text, "finish the upgrade: a replica of the first release knows no proofs"
+        )
 
 
-async def reachability(patient: Patient) -> AsyncIterator[Finding]:
+async def reachability(patient: Patient) -> AsyncIterator[DoctorFinding]:
     """Have the API server call the gateway, by a dry run of a policy that only the gateway would refuse."""
     webhooks = await patient.webhooks()
     services = {
@@ -39,12 +41,14 @@ async def reachability(patient: Patient) -> AsyncIterator[Finding]:
     }
     for namespace, name in sorted(services):
         if await patient.client.get(SERVICES, name, namespace) is None:
-            yield Finding(
+            yield DoctorFinding(
                 Level.FAIL, f"the Service {namespace}/{name} does not exist", "restore it with `helm upgrade`"
             )
     kind = await patient.client.discovery.find("policies.kyverno.io/*", "ValidatingPolicy")
     if kind is None or not any(each["name"].startswith("validate-policy.") for each in webhooks):
-        yield Finding(Level.WARN, "not checked: no webhook checks ValidatingPolicies, as in shadow mode")
+        yield DoctorFinding(
+            Level.WARN, "not checked: no webhook checks ValidatingPolicies, as in shadow mode"
+        )
         return
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
     spec = {"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "("}]}
@@ -57,13 +61,13 @@ async def reachability(patient: Patient) -> AsyncIterator[Finding]:
         await patient.client.create(kind, identity | {"spec": spec}, dry_run=True)
     except ApiError as error:
         if '"validate-policy.ostiary.svc" denied' in str(error):
-            yield Finding(Level.OK, "the API server reaches the gateway, and trusts its certificate")
+            yield DoctorFinding(Level.OK, "the API server reaches the gateway, and trusts its certificate")
         elif "failed calling webhook" in str(error):
-            yield Finding(Level.FAIL, hiding_proofs(str(error)), _remedy(str(error), patient))
+            yield DoctorFinding(Level.FAIL, hiding_proofs(str(error)), _remedy(str(error), patient))
         else:
-            yield Finding(Level.WARN, f"not checked: {error}")
+            yield DoctorFinding(Level.WARN, f"not checked: {error}")
     else:
-        yield Finding(Level.FAIL, "an invalid policy was not refused", f"see `{patient.see_logs}`")
+        yield DoctorFinding(Level.FAIL, "an invalid policy was not refused", f"see `{patient.see_logs}`")
 
 
 def _remedy(message: str, patient: Patient) -> str:
@@ -77,7 +81,7 @@ def _remedy(message: str, patient: Patient) -> str:
     )
 
 
-async def outage(patient: Patient) -> AsyncIterator[Finding]:
+async def outage(patient: Patient) -> AsyncIterator[DoctorFinding]:
     closed = [each for each in await patient.webhooks() if each.get("failurePolicy") == "Fail"]
     on_resources = [each for each in closed if not each["name"].startswith("validate-policy.")]
     blocked: dict[str, set[str]] = {}
@@ -91,13 +95,13 @@ async def outage(patient: Patient) -> AsyncIterator[Finding]:
             del blocked[name]
     listing = [f"{name} ({', '.join(sorted(operations))})" for name, operations in sorted(blocked.items())]
     listing += ["changes to policies"] if len(closed) > len(on_resources) else []
-    yield Finding(
+    yield DoctorFinding(
         Level.OK, f"with no replica up, the API server would refuse: {'; '.join(listing) or 'nothing'}"
     )
     for webhook in on_resources:
         if exposed := {patient.installation.namespace, "kube-system"} - _spared(webhook):
             text = f"{webhook['name']} covers {' and '.join(sorted(exposed))}, so Pods there could not start"
-            yield Finding(
+            yield DoctorFinding(
                 Level.FAIL, text, "the leader undoes edits; start a replica, or delete the configuration"
             )
         vital = {
@@ -108,7 +112,7 @@ async def outage(patient: Patient) -> AsyncIterator[Finding]:
         }
         if vital:
             text = f"{webhook['name']} covers {', '.join(sorted(vital))}, which a cluster may need to recover"
-            yield Finding(
+            yield DoctorFinding(
                 Level.WARN, text, "narrow the policy that matches them, or set its failurePolicy to Ignore"
             )
 

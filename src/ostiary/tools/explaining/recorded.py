@@ -12,19 +12,19 @@ from ostiary.engine.admission import MUTATING, VALIDATING
 from ostiary.tools.inputs.resources import reviewed
 from ostiary.tools.offline.admitter import Judgement
 from ostiary.tools.offline.loading import Inputs
-from ostiary.tools.recording.format import Entry
+from ostiary.tools.recording.format import RecordingEntry
 from ostiary.tools.replaying.recorded_facts import RecordedFacts
 from ostiary.tools.terminal import one_line
 
 
-def judge_again(entry: Entry, recording: str, inputs: Inputs) -> Judgement:
+def judge_again(entry: RecordingEntry, recording: str, inputs: Inputs) -> Judgement:
     world = replace(inputs.world, recorded=partial(RecordedFacts, entry), complete=False, now=entry.time)
     subject = reviewed(Field.root(Document(entry.request, recording)))
     half = MUTATING if entry.path.startswith("/mutate") else VALIDATING
     return replace(inputs, world=world).admitter().judge(subject, half)
 
 
-def what_was_recorded(entry: Entry) -> Iterator[str]:
+def what_was_recorded(entry: RecordingEntry) -> Iterator[str]:
     when = datetime.fromtimestamp(entry.time, UTC).isoformat(timespec="seconds")
     yield f"Recorded at {when} on {entry.path}: {'allowed' if entry.allowed else 'denied'}."
     for each in entry.faults:

@@ -13,7 +13,7 @@ from ostiary.model.result import PolicyRef
 from ostiary.tools.inputs.resources import Warn
 
 
-class Loaded(Struct, frozen=True):
+class LoadedPolicies(Struct, frozen=True):
     """Policies in the order in which they were given."""
 
     policies: list[Policy]
@@ -28,10 +28,10 @@ def is_exception(document: Document) -> bool:
 
 def load_policies(
     documents: Iterable[Document], warn: Warn, on_fault: Callable[[Unit, InputError], None] | None = None
-) -> Loaded:
+) -> LoadedPolicies:
     """Compile documents. One that does not compile raises InputError, or goes to `on_fault`."""
     found = sort_documents(documents)
-    loaded = Loaded([], [], {}, found.objects)
+    loaded = LoadedPolicies([], [], {}, found.objects)
     for warning in found.warnings:
         warn(warning)
     for unit in found.units:

@@ -17,7 +17,7 @@ from ostiary.documents.document import Document
 from ostiary.documents.files import find_files, read_documents, read_text
 from ostiary.model.errors import InputError
 from ostiary.model.values import dig
-from ostiary.tools.inputs.policies import Loaded, load_policies
+from ostiary.tools.inputs.policies import LoadedPolicies, load_policies
 from ostiary.tools.inputs.resources import Warn
 
 OnFault: TypeAlias = Callable[[InputError], None]
@@ -25,14 +25,14 @@ OnFault: TypeAlias = Callable[[InputError], None]
 _NAMED_AT_MOST = 3
 
 
-class PolicyFiles(Struct, frozen=True):
+class PolicyDocuments(Struct, frozen=True):
     documents: list[Document]  # policies, and whatever lies beside them
     passed_over: int  # stubs and patches, which have a policy's kind
 
 
 def read_policy_files(
     paths: Sequence[str | Path], warn: Warn, on_fault: OnFault, *, strict: bool = False
-) -> PolicyFiles:
+) -> PolicyDocuments:
     """Whatever may be a policy and cannot be read goes to `on_fault`. What is passed over gets a note.
 
     With `strict`, any other file that cannot be read goes there too.
@@ -64,10 +64,10 @@ def read_policy_files(
             kept.append(document)
     if strangers := [document.file for document in kept if not document.kind]:
         warn(f"passed over what is no Kubernetes object in {_some_of(strangers)}")
-    return PolicyFiles(kept, passed_over)
+    return PolicyDocuments(kept, passed_over)
 
 
-def load_whole_set(paths: Sequence[str | Path], warn: Warn, more: Sequence[Document] = ()) -> Loaded:
+def load_whole_set(paths: Sequence[str | Path], warn: Warn, more: Sequence[Document] = ()) -> LoadedPolicies:
     """Raise the first fault: without one of its policies, a set would seem to allow what that one denies."""
 
     def stop(error: InputError) -> None:

@@ -22,7 +22,7 @@ _KIND = re.compile(r"[A-Za-z][A-Za-z0-9-]*")
 _MAPS = frozenset(("annotations", "labels", "matchLabels", "nodeSelector", "data", "stringData"))
 
 
-class Identity(Struct, frozen=True):
+class ObjectIdentity(Struct, frozen=True):
     api_version: str
     kind: str
     namespace: str
@@ -32,11 +32,11 @@ class Identity(Struct, frozen=True):
         return f"{self.api_version}/{self.kind}/{self.namespace}/{self.name}" if self.kind else self.name
 
 
-class Subject(Struct, frozen=True, eq=False):
+class OfflineSubject(Struct, frozen=True, eq=False):
     """What policies are evaluated against: an object, or a JSON payload, which is named for its file."""
 
     body: Json
-    identity: Identity
+    identity: ObjectIdentity
     request: JsonObject | None = None  # the AdmissionRequest, when the object came in a real one
     old: JsonObject | None = None  # what an UPDATE replaces; with none, the object itself
     is_stored: bool = False  # it was read from a cluster, and so exists whatever the policies say
@@ -52,9 +52,9 @@ class Subject(Struct, frozen=True, eq=False):
         return "JSON payload" if self.is_payload else f"{own.namespace}/{own.kind}/{own.name}"
 
 
-def identify(body: Json) -> Identity:
+def identify(body: Json) -> ObjectIdentity:
     parts = (("apiVersion",), ("kind",), ("metadata", "namespace"), ("metadata", "name"))
-    return Identity(*(str(dig(body, *path) or "") for path in parts))
+    return ObjectIdentity(*(str(dig(body, *path) or "") for path in parts))
 
 
 def read_objects(
@@ -86,11 +86,11 @@ def read_objects(
     return objects
 
 
-def read_payload(path: str | Path, name: str) -> Subject:
+def read_payload(path: str | Path, name: str) -> OfflineSubject:
     documents = parse_documents(read_text(path), str(path), locate=False)
     if len(documents) != 1:
         raise InputError(f"holds {len(documents)} documents; a payload file holds one", Origin(str(path)))
-    return Subject(documents[0].body, Identity("", "", "", name))
+    return OfflineSubject(documents[0].body, ObjectIdentity("", "", "", name))
 
 
 def as_stored(body: JsonObject, catalog: Catalog, namespace: str = "default") -> JsonObject:
@@ -102,7 +102,7 @@ def as_stored(body: JsonObject, catalog: Catalog, namespace: str = "default") ->
     return filled
 
 
-def subjects_of(documents: Iterable[Document], catalog: Catalog, namespace: str = "") -> list[Subject]:
+def subjects_of(documents: Iterable[Document], catalog: Catalog, namespace: str = "") -> list[OfflineSubject]:
     """An AdmissionReview stands for the object that it is about."""
     subjects = []
     for document in documents:
@@ -110,7 +110,7 @@ def subjects_of(documents: Iterable[Document], catalog: Catalog, namespace: str 
             subjects.append(reviewed(Field.root(document)["request"].required()))
         else:
             body = as_stored(document.body, catalog, namespace or "default")
-            subjects.append(Subject(body, identify(body)))
+            subjects.append(OfflineSubject(body, identify(body)))
     return subjects
 
 
@@ -118,7 +118,7 @@ def is_review(document: Document) -> bool:
     return (document.group, document.kind) == ("admission.k8s.io", "AdmissionReview")
 
 
-def reviewed(request: Field) -> Subject:
+def reviewed(request: Field) -> OfflineSubject:
     """The subject of an AdmissionRequest."""
     request["operation"].required().choice(OPERATIONS)
     for part, key in (("resource", "resource"), ("resource", "version"), ("kind", "kind")):
@@ -130,7 +130,9 @@ def reviewed(request: Field) -> Subject:
         request["namespace"].text(),
         request["name"].text(),
     )
-    return Subject(body, Identity(own.api_version, kind, namespace, name or own.name), request.mapping())
+    return OfflineSubject(
+        body, ObjectIdentity(own.api_version, kind, namespace, name or own.name), request.mapping()
+    )
 
 
 def check_object(document: Document) -> None:

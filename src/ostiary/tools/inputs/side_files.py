@@ -23,7 +23,7 @@ _IMAGE_FIELDS = (
 )
 
 
-class User(Struct, frozen=True):
+class UserInfo(Struct, frozen=True):
     info: JsonObject = {}
     roles: JsonObject | None = None  # as a UserRoles query is answered
 
@@ -58,13 +58,13 @@ def read_root(path: str | Path, kind: str, *known: str) -> Field:
     return typed_root(documents[0], kind, *known)
 
 
-def read_user(path: str | Path) -> User:
+def read_user(path: str | Path) -> UserInfo:
     root = read_root(path, "UserInfo", "userInfo", "roles", "clusterRoles")
     info = fields(root["userInfo"], "username", "uid", "groups", "extra")
     info["username"].text(), info["groups"].texts()
     roles = {key: list(root[key].texts()) for key in ("roles", "clusterRoles")}
     given = {key: value for key, value in info.mapping().items() if value is not None}
-    return User(given, roles if any(roles.values()) else None)
+    return UserInfo(given, roles if any(roles.values()) else None)
 
 
 def read_context(path: str | Path) -> Surroundings:

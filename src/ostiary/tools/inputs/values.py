@@ -25,7 +25,7 @@ class Subresource(Struct, frozen=True):
     name: str
 
 
-class Values(Struct, frozen=True):
+class SuppliedValues(Struct, frozen=True):
     """Variables are keyed by dotted paths, as they were written."""
 
     everywhere: JsonObject = {}
@@ -43,11 +43,11 @@ class Values(Struct, frozen=True):
         return any(path.partition(".")[0] != "request" for group in groups for path in group)
 
 
-def read_values_file(path: str | Path) -> Values:
+def read_values_file(path: str | Path) -> SuppliedValues:
     return _read(read_root(path, "Values", *_FIELDS))
 
 
-def read_inline_values(field: Field) -> Values:
+def read_inline_values(field: Field) -> SuppliedValues:
     return _read(fields(field, *_FIELDS))
 
 
@@ -67,7 +67,7 @@ def _merged(base: Json, addition: Json) -> Json:
     return base | {key: _merged(base.get(key), value) for key, value in addition.items()}
 
 
-def _read(root: Field) -> Values:
+def _read(root: Field) -> SuppliedValues:
     by_resource: dict[tuple[str, str], JsonObject] = {}
     by_rule: dict[tuple[str, str], JsonObject] = {}
     for item in root["policies"]:
@@ -85,7 +85,7 @@ def _read(root: Field) -> Values:
         {"metadata": {"name": each["name"].text(), "labels": _labels(each["labels"])}} for each in selectors
     )
     root["globalValues"]["request.operation"].choice(OPERATIONS)
-    return Values(
+    return SuppliedValues(
         _variables(root["globalValues"]),
         by_resource,
         by_rule,

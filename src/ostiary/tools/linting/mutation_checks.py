@@ -14,7 +14,7 @@ from ostiary.model.errors import Origin
 from ostiary.model.kinds import ApiResource
 from ostiary.model.lookups import Facts
 from ostiary.model.values import Json, equal
-from ostiary.tools.inputs.policies import Loaded
+from ostiary.tools.inputs.policies import LoadedPolicies
 from ostiary.tools.linting.conditions import named_keys
 from ostiary.tools.linting.gitops import check_drift
 from ostiary.tools.linting.probes import Path, Probe, Trial, differences, probes_of, show_path, try_rule
@@ -25,7 +25,7 @@ _MAX_KINDS = 8  # of a rule that matches many, these say enough
 
 
 def check_mutations(
-    loaded: Loaded, samples: Sequence[Probe], schemas: Schemas, facts: Facts
+    loaded: LoadedPolicies, samples: Sequence[Probe], schemas: Schemas, facts: Facts
 ) -> Iterator[Problem]:
     made_up: dict[ApiResource, list[Probe]] = {}
     by_rule: dict[tuple[Origin, str], list[Trial]] = {}
@@ -89,7 +89,7 @@ def _kinds_of(active: ActiveRule, schemas: Schemas) -> list[tuple[ApiResource, s
     return list(kinds.items())
 
 
-def _guards(active: ActiveRule, loaded: Loaded) -> set[str]:
+def _guards(active: ActiveRule, loaded: LoadedPolicies) -> set[str]:
     """The keys that a rule's conditions name, themselves or through variables."""
     spec = Field.root(loaded.units[active.policy.origin].document)["spec"]
     written = _written_rule(active)[1]

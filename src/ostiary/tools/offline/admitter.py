@@ -15,7 +15,7 @@ from ostiary.model.lookups import Question
 from ostiary.model.request import Request
 from ostiary.model.result import Result
 from ostiary.model.values import Json, JsonObject
-from ostiary.tools.inputs.resources import Subject
+from ostiary.tools.inputs.resources import OfflineSubject
 from ostiary.tools.offline.answers import PolicyAnswer, as_shown, changes_of
 from ostiary.tools.offline.requests import Requests
 from ostiary.tools.offline.rulebook import Rulebook
@@ -25,7 +25,7 @@ from ostiary.tools.offline.stand_ins import StandIns, World
 class Supplies:
     """Gives each rule its supplied values, and answers its lookups with the stand-ins for its policy."""
 
-    def __init__(self, subject: Subject, requests: Requests, stand_ins: StandIns) -> None:
+    def __init__(self, subject: OfflineSubject, requests: Requests, stand_ins: StandIns) -> None:
         self._subject = subject
         self._requests = requests
         self._stand_ins = stand_ins
@@ -49,7 +49,7 @@ class RepeatableAnswer(PolicyAnswer, frozen=True, eq=False):
 
 
 class Judgement(Struct, frozen=True):
-    subject: Subject
+    subject: OfflineSubject
     decision: Decision
     object: Json  # the subject after all mutations
     answers: list[RepeatableAnswer]  # of every policy, in each phase for which it has rules
@@ -78,7 +78,7 @@ class Admitter:
         self._stand_ins = StandIns(world)
         self._requests = Requests(for_objects.snapshot.policies, world)
 
-    def judge(self, subject: Subject, halves: Sequence[Phase] = BOTH) -> Judgement:
+    def judge(self, subject: OfflineSubject, halves: Sequence[Phase] = BOTH) -> Judgement:
         """With one half, as for a review that one webhook got, nothing is planned.
 
         Values may give some policies a request of their own. Each such request is admitted under all the
@@ -108,7 +108,7 @@ class Admitter:
     def _admit(
         self,
         snapshot: Snapshot,
-        subject: Subject,
+        subject: OfflineSubject,
         edits: JsonObject,
         supplies: Supplies,
         halves: Sequence[Phase],
@@ -138,7 +138,7 @@ class Admitter:
         phase: Phase,
         policy: Policy,
         rules: list[ActiveRule],
-        subject: Subject,
+        subject: OfflineSubject,
         supplies: Supplies,
     ) -> RepeatableAnswer:
         results = as_shown(passage.results.get((phase, id(policy.ref)), []), phase, self._catalog)

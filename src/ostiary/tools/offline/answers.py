@@ -11,7 +11,7 @@ from ostiary.ir.policy import Policy
 from ostiary.ir.summary import Phase
 from ostiary.model.result import Change, Creation, Result, Status
 from ostiary.model.values import Json, JsonObject
-from ostiary.tools.inputs.resources import Subject, identify
+from ostiary.tools.inputs.resources import OfflineSubject, identify
 
 
 class PolicyAnswer(Struct, frozen=True, eq=False):
@@ -19,7 +19,7 @@ class PolicyAnswer(Struct, frozen=True, eq=False):
 
     policy: Policy
     phase: Phase
-    subject: Subject
+    subject: OfflineSubject
     results: list[Result]
     after: Json  # the object as this policy left it
 

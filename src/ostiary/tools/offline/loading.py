@@ -16,12 +16,12 @@ from ostiary.facts.catalog import Catalog
 from ostiary.facts.files import Mocks
 from ostiary.images.settings import ImageSettings
 from ostiary.model.errors import InputError, Origin
-from ostiary.tools.inputs.policies import Loaded, is_exception, load_policies, warn_of_namesakes
-from ostiary.tools.inputs.policy_files import PolicyFiles, read_policy_files, unless_matching_nothing
+from ostiary.tools.inputs.policies import LoadedPolicies, is_exception, load_policies, warn_of_namesakes
+from ostiary.tools.inputs.policy_files import PolicyDocuments, read_policy_files, unless_matching_nothing
 from ostiary.tools.inputs.remote import Git, local_path
-from ostiary.tools.inputs.resources import Subject, read_objects, read_payload, subjects_of
-from ostiary.tools.inputs.side_files import Surroundings, User, read_context, read_user
-from ostiary.tools.inputs.values import Values, read_values_file
+from ostiary.tools.inputs.resources import OfflineSubject, read_objects, read_payload, subjects_of
+from ostiary.tools.inputs.side_files import Surroundings, UserInfo, read_context, read_user
+from ostiary.tools.inputs.values import SuppliedValues, read_values_file
 from ostiary.tools.offline import rulebook
 from ostiary.tools.offline.admitter import Admitter
 from ostiary.tools.offline.outside import registry_facts
@@ -54,8 +54,8 @@ class InputPaths(Struct, frozen=True, kw_only=True):
 
 
 class Inputs(Struct, frozen=True):
-    loaded: Loaded
-    subjects: list[Subject]
+    loaded: LoadedPolicies
+    subjects: list[OfflineSubject]
     world: World
     faults: list[InputError]  # of the policies and objects that could not be used; each was shown
 
@@ -93,7 +93,7 @@ def load_inputs(paths: InputPaths, cleanup: ExitStack, more_policies: Sequence[D
             (local_path(each, paths.git, cleanup) for each in sources), warn, on_fault=on_fault
         )
 
-    values = read_values_file(paths.values_file) if paths.values_file else Values()
+    values = read_values_file(paths.values_file) if paths.values_file else SuppliedValues()
     sources = {source: local_path(source, paths.git, cleanup) for source in paths.policies}
     files = read_policy_files(list(sources.values()), warn, on_fault)
     policies = [*files.documents, *more_policies]
@@ -113,7 +113,7 @@ def load_inputs(paths: InputPaths, cleanup: ExitStack, more_policies: Sequence[D
         warn(f'{paths.values_file}: there is no policy "{name}", so its values have no effect')
     values = _with_settings(values, paths.settings)
     context = read_context(paths.context_file) if paths.context_file else Surroundings()
-    user = read_user(paths.user_file) if paths.user_file else User()
+    user = read_user(paths.user_file) if paths.user_file else UserInfo()
     supplied = [*objects(paths.definitions), *objects(paths.parameters), *loaded.objects]
     bodies = [*context.objects, *(document.body for document in supplied if document.kind)]
     catalog = Catalog((*bodies, *(document.body for document in resources)))
@@ -135,7 +135,7 @@ def load_inputs(paths: InputPaths, cleanup: ExitStack, more_policies: Sequence[D
     return Inputs(loaded, subjects + payloads, world, faults)
 
 
-def _with_settings(values: Values, settings: dict[str, str]) -> Values:
+def _with_settings(values: SuppliedValues, settings: dict[str, str]) -> SuppliedValues:
     return replace(
         values,
         everywhere=values.everywhere | settings,
@@ -159,7 +159,7 @@ def _exceptions_among(policies: list[Document], given: list[Document], paths: In
     return exceptions
 
 
-def _account_for_sources(sources: dict[str, Path], files: PolicyFiles, has_other_news: bool) -> None:
+def _account_for_sources(sources: dict[str, Path], files: PolicyDocuments, has_other_news: bool) -> None:
     """Sources with no policy are a mistake, unless they are what a chart gives when it renders nothing."""
     judging = [each for each in files.documents if is_policy(each) and not is_exception(each)]
     if not (judging or files.passed_over or has_other_news):

@@ -8,7 +8,7 @@ from ostiary.ir.policy import Policy, Rule
 from ostiary.lang.jmespath.names import SUPPLIED
 from ostiary.model.request import OPERATIONS, Request, request_for
 from ostiary.model.values import Json, JsonObject, dig
-from ostiary.tools.inputs.resources import Subject
+from ostiary.tools.inputs.resources import OfflineSubject
 from ostiary.tools.inputs.values import overlay
 from ostiary.tools.offline.plurals import NamedPlurals
 from ostiary.tools.offline.stand_ins import World
@@ -38,12 +38,12 @@ class Requests:
             world.connected or world.outside or world.mocks.calls or world.mocks.entries
         )
 
-    def variables(self, policy: Policy, subject: Subject) -> JsonObject:
+    def variables(self, policy: Policy, subject: OfflineSubject) -> JsonObject:
         """The values for a whole policy, by their dotted paths."""
         own = self._values.by_resource.get((policy.ref.name, subject.identity.name), {})
         return self._values.everywhere | own if conventions_of(policy.ref).reads_values else {}
 
-    def edits(self, policy: Policy, subject: Subject) -> JsonObject:
+    def edits(self, policy: Policy, subject: OfflineSubject) -> JsonObject:
         """Those of a policy's values that make its request differ from the one that the others get."""
         variables = self.variables(policy, subject)
         edits = {path: value for path, value in variables.items() if "request" in overlay({}, {path: None})}
@@ -51,11 +51,11 @@ class Requests:
             edits.pop("request.operation", None)
         return edits
 
-    def operation(self, subject: Subject, variables: JsonObject) -> str:
+    def operation(self, subject: OfflineSubject, variables: JsonObject) -> str:
         supplied = (self._values.everywhere | variables).get("request.operation")
         return dig(subject.request, "operation") or supplied or "CREATE"
 
-    def about(self, subject: Subject, body: Json, operation: str, variables: JsonObject) -> Request:
+    def about(self, subject: OfflineSubject, body: Json, operation: str, variables: JsonObject) -> Request:
         """Values edit the objects before matching; the rest of the request changes only as a variable."""
         request = self._as_sent(subject, body, operation)
         raw = overlay({"request": request.raw}, variables)["request"]
@@ -66,7 +66,9 @@ class Requests:
         edited.raw = raw if isinstance(raw, dict) else edited.raw
         return edited
 
-    def names(self, subject: Subject, policy: Policy, rule: Rule, request: Request) -> Mapping[str, Json]:
+    def names(
+        self, subject: OfflineSubject, policy: Policy, rule: Rule, request: Request
+    ) -> Mapping[str, Json]:
         """The names that lie beneath a rule's own bindings."""
         names = overlay({}, self.variables(policy, subject))
         names.pop("request", None)
@@ -79,7 +81,7 @@ class Requests:
             del merged["request"]
         return merged | {SUPPLIED: list(merged)} if self._values_replace_lookups else merged
 
-    def _as_sent(self, subject: Subject, body: Json, operation: str) -> Request:
+    def _as_sent(self, subject: OfflineSubject, body: Json, operation: str) -> Request:
         if subject.is_payload:
             return request_for({}).with_object(body)
         if subject.request is not None:

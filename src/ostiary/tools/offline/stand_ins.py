@@ -21,13 +21,13 @@ from ostiary.model.lookups import (
     UserRoles,
 )
 from ostiary.model.values import Json, JsonObject
-from ostiary.tools.inputs.values import Values
+from ostiary.tools.inputs.values import SuppliedValues
 
 
 class World(Struct, frozen=True):
     """Everything that stands in for a cluster. Of two objects with one name, the earlier field's counts."""
 
-    values: Values = Values()  # with its Namespaces
+    values: SuppliedValues = SuppliedValues()  # with its Namespaces
     user: JsonObject = {}
     clone_sources: dict[str, list[JsonObject]] = {}  # by policy name
     supplied: Sequence[JsonObject] = ()  # only for lookups: context, parameters, cluster resources

@@ -11,7 +11,7 @@ from ostiary.model.result import Action, Result, Status
 from ostiary.model.secret_values import SecretValues
 from ostiary.model.url_credentials import without_url_credentials
 from ostiary.model.values import Json, JsonObject
-from ostiary.tools.recording.format import Entry, Fault, Lookup
+from ostiary.tools.recording.format import Lookup, RecordedFault, RecordingEntry
 from ostiary.tools.recording.redaction import Redactor, with_url_sealed
 
 _NAMES_SECRETS = re.compile(r"(?i)(?:^|/)secrets?(?:$|[/?])").search
@@ -25,7 +25,7 @@ def make_entry(
     results: Iterable[Result],
     mutated: Json,
     lookups: Mapping[Question, Json],
-) -> Entry:
+) -> RecordingEntry:
     """`mutated` is the request's object after the response's patch."""
     redactor = Redactor()
     redacted = redactor.document(request)
@@ -33,7 +33,7 @@ def make_entry(
     # The redactor has now seen every secret, and can find where messages and patches quote one.
     patch = diff(redacted.get("object"), redactor.document(mutated))
     pieces = redactor.pieces(redacted)
-    return Entry(
+    return RecordingEntry(
         time,
         path,
         redacted,
@@ -47,9 +47,9 @@ def make_entry(
     )
 
 
-def faults_of(results: Iterable[Result], redactor: Redactor) -> list[Fault]:
+def faults_of(results: Iterable[Result], redactor: Redactor) -> list[RecordedFault]:
     return [
-        Fault(
+        RecordedFault(
             result.policy.kind,
             result.policy.key,
             result.rule,

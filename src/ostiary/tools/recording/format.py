@@ -17,7 +17,7 @@ PATTERN = "reviews-*.jsonl"
 HEADER = msgspec.json.encode({"format": FORMAT, "version": VERSION}) + b"\n"
 
 
-class Fault(Struct, frozen=True):
+class RecordedFault(Struct, frozen=True):
     """A rule that failed or erred. `actions` holds any of deny, warn and audit."""
 
     kind: str
@@ -35,14 +35,14 @@ class Lookup(Struct, frozen=True, omit_defaults=True):
     no_source: bool = False
 
 
-class Entry(Struct, frozen=True, omit_defaults=True):
+class RecordingEntry(Struct, frozen=True, omit_defaults=True):
     """One review, redacted. In shadow mode the verdict is the one that would have been sent."""
 
     time: float
     path: str
     request: JsonObject
     allowed: bool
-    faults: tuple[Fault, ...] = ()
+    faults: tuple[RecordedFault, ...] = ()
     patch: tuple[JsonObject, ...] = ()
     lookups: tuple[Lookup, ...] = ()
 
@@ -69,12 +69,12 @@ def segments_of(paths: Iterable[str | Path]) -> list[Path]:
 
 def read_entries(
     segments: Iterable[Path], warn: Callable[[str], None], holding: bytes = b""
-) -> Iterator[tuple[Entry, int]]:
+) -> Iterator[tuple[RecordingEntry, int]]:
     """Yield each entry whose line holds the given bytes, with the line's size.
 
     A crash may leave a line cut short; that costs only the line, and is told to `warn`.
     """
-    decode = msgspec.json.Decoder(Entry).decode
+    decode = msgspec.json.Decoder(RecordingEntry).decode
     for segment in segments:
         try:
             file = segment.open("rb")
@@ -94,7 +94,7 @@ def read_entries(
                 yield entry, len(line)
 
 
-def find_entry(paths: Iterable[str | Path], uid: str, warn: Callable[[str], None]) -> Entry:
+def find_entry(paths: Iterable[str | Path], uid: str, warn: Callable[[str], None]) -> RecordingEntry:
     for entry, _ in read_entries(segments_of(paths), warn, holding=msgspec.json.encode(uid)):
         if entry.request.get("uid") == uid:
             return entry

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ostiary.model.lookups import Facts, ListObjects, LookupFailed, NoSource, Question
 from ostiary.model.values import Json
-from ostiary.tools.recording.format import Entry
+from ostiary.tools.recording.format import RecordingEntry
 from ostiary.tools.recording.redaction import Redactor, with_url_sealed
 
 
@@ -14,7 +14,9 @@ class RecordedFacts:
     `on_unknown` is called when those do not hold the answer either.
     """
 
-    def __init__(self, entry: Entry, files: Facts, on_unknown: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, entry: RecordingEntry, files: Facts, on_unknown: Callable[[], None] = lambda: None
+    ) -> None:
         self._recorded = {with_url_sealed(lookup.question): lookup for lookup in entry.lookups}
         self._files = files
         self._on_unknown = on_unknown

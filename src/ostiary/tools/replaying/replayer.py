@@ -20,7 +20,7 @@ from ostiary.model.result import Action, PolicyRef, Result, Status
 from ostiary.model.url_credentials import MARK
 from ostiary.model.values import Json, JsonObject, equal
 from ostiary.tools.recording.entries import faults_of
-from ostiary.tools.recording.format import Entry, Fault
+from ostiary.tools.recording.format import RecordedFault, RecordingEntry
 from ostiary.tools.recording.redaction import Redactor
 from ostiary.tools.replaying.recorded_facts import RecordedFacts
 from ostiary.tools.replaying.tripwires import WiredContext, holds_redacted, wired
@@ -49,7 +49,7 @@ class Difference(Struct, frozen=True):
 
 class Replayed(Struct, frozen=True):
     differences: list[Difference]
-    faults: list[Fault]
+    faults: list[RecordedFault]
     doubts: dict[str, str]  # by policy
     judged_by: list[PolicyRef]  # a policy once for each of its rules that did not skip
     object: Json  # after the mutations
@@ -66,7 +66,7 @@ class Replayer:
         self._paths = paths
         self._views: dict[tuple[str, frozenset[str]], Snapshot] = {}
 
-    def replay(self, entry: Entry) -> Replayed:
+    def replay(self, entry: RecordingEntry) -> Replayed:
         route = Request(entry.request).route
         webhook, selection = split_path(entry.path)
         recorded = self._paths.get((webhook, route), {selection})
@@ -86,7 +86,7 @@ class Replayer:
             found, differences=found.differences + mutated.differences, faults=found.faults + mutated.faults
         )
 
-    def _mutate_and_validate(self, entry: Entry, view: Snapshot) -> tuple[Replayed, Replayed]:
+    def _mutate_and_validate(self, entry: RecordingEntry, view: Snapshot) -> tuple[Replayed, Replayed]:
         mutated = self._judge(replace(entry, allowed=True, faults=()), MUTATING, self._whole)
         found = self._judge(
             replace(entry, request=entry.request | {"object": mutated.object}), VALIDATING, view
@@ -107,7 +107,7 @@ class Replayer:
             self._views[key] = self._whole.where(belongs)
         return self._views[key]
 
-    def _judge(self, entry: Entry, half: Sequence[Phase], view: Snapshot) -> Replayed:
+    def _judge(self, entry: RecordingEntry, half: Sequence[Phase], view: Snapshot) -> Replayed:
         doubts: dict[str, str] = {}
         facts = RecordedFacts(entry, self._files, lambda: _doubt(doubts, admission.running, _UNRECORDED))
         context = WiredContext(Request(entry.request), facts, entry.time, _SEEDS[0])
@@ -135,13 +135,15 @@ class Replayer:
         judged_by = [ref for ref, _, status in admission.statuses() if status is not Status.SKIP]
         return Replayed(differences, faults, doubts, judged_by, decision.object)
 
-    def _doubted_validations(self, entry: Entry, view: Snapshot, first: list[Result]) -> dict[str, str]:
+    def _doubted_validations(
+        self, entry: RecordingEntry, view: Snapshot, first: list[Result]
+    ) -> dict[str, str]:
         """Tripwires are not quite plain containers, so a verdict that they change is in doubt too."""
         decision, doubts = self._second_look(entry, VALIDATING, view)
         changed = _faulted(first) ^ _faulted(decision.results)
         return {name: _REDACTED for name, _, _ in sorted(changed)} | doubts
 
-    def _doubted_mutations(self, entry: Entry, view: Snapshot, first_object: Json) -> dict[str, str]:
+    def _doubted_mutations(self, entry: RecordingEntry, view: Snapshot, first_object: Json) -> dict[str, str]:
         later = replace(entry, time=entry.time + _CLOCK_SLACK_SECONDS)
         decision, doubts = self._second_look(later, MUTATING, view)
         if equal(decision.object, first_object):
@@ -149,7 +151,7 @@ class Replayer:
         return {name_of(result.policy): _UNSTABLE for result in decision.results if result.plans} | doubts
 
     def _second_look(
-        self, entry: Entry, half: Sequence[Phase], view: Snapshot
+        self, entry: RecordingEntry, half: Sequence[Phase], view: Snapshot
     ) -> tuple[Decision, dict[str, str]]:
         """Evaluate again with other randomness, and name the policies that read a redacted value."""
         tripped: dict[str, str] = {}
@@ -171,7 +173,7 @@ def split_path(path: str) -> tuple[str, str]:
     return webhook, slash + rest if rest else ""
 
 
-def name_of(policy: PolicyRef | Fault) -> str:
+def name_of(policy: PolicyRef | RecordedFault) -> str:
     return f"{policy.kind} {policy.key if isinstance(policy, PolicyRef) else policy.policy}"
 
 
@@ -187,7 +189,9 @@ def _faulted(results: Iterable[Result]) -> set[tuple[str, str, Status]]:
     }
 
 
-def _verdict_differences(entry: Entry, allowed: bool, faults: Iterable[Fault]) -> list[Difference]:
+def _verdict_differences(
+    entry: RecordingEntry, allowed: bool, faults: Iterable[RecordedFault]
+) -> list[Difference]:
     if entry.allowed == allowed:
         return []
     shift = Shift.ALLOWED if allowed else Shift.DENIED
@@ -196,7 +200,7 @@ def _verdict_differences(entry: Entry, allowed: bool, faults: Iterable[Fault]) -
     return [Difference(shift, policy, message) for policy, message in sorted(by_policy.items())]
 
 
-def _patch_differences(entry: Entry, decision: Decision) -> list[Difference]:
+def _patch_differences(entry: RecordingEntry, decision: Decision) -> list[Difference]:
     try:
         recorded = apply_patch(entry.request.get("object"), entry.patch)
     except PatchError:

@@ -10,7 +10,7 @@ from ostiary.facts.files import FileFacts
 from ostiary.model.errors import InputError, Origin
 from ostiary.model.request import Request, Route
 from ostiary.tools.inputs.policy_files import load_whole_set
-from ostiary.tools.recording.format import Entry, read_entries, segments_of
+from ostiary.tools.recording.format import RecordingEntry, read_entries, segments_of
 from ostiary.tools.replaying.replayer import Replayer, split_path
 from ostiary.tools.replaying.summary import Summary, Tallier
 from ostiary.tools.terminal import warn
@@ -35,7 +35,7 @@ def replay(recordings: Sequence[str], policies: Sequence[str], examples: int) ->
     return tallier.finish()
 
 
-def _with_progress(segments: list[Path], doing: str) -> Iterator[Entry]:
+def _with_progress(segments: list[Path], doing: str) -> Iterator[RecordingEntry]:
     """Show a line a second at a terminal, and in a log one for each tenth of a long recording."""
     total = sum(segment.stat().st_size for segment in segments if segment.exists()) or 1
     at_terminal, done, shown_at, shown_tenths = sys.stderr.isatty(), 0, time.monotonic(), 0

@@ -10,7 +10,7 @@ from ostiary.ir.summary import validation_of
 from ostiary.model.request import Request
 from ostiary.model.result import Action, PolicyRef
 from ostiary.model.values import dig
-from ostiary.tools.recording.format import Entry
+from ostiary.tools.recording.format import RecordingEntry
 from ostiary.tools.replaying.replayer import Difference, Replayed, Shift, name_of
 from ostiary.tools.terminal import one_line
 
@@ -73,7 +73,7 @@ class Tallier:
         self._summary = Summary(audit=audited)
         self._evaluations: Counter[PolicyRef] = Counter()
 
-    def add(self, entry: Entry, replayed: Replayed) -> None:
+    def add(self, entry: RecordingEntry, replayed: Replayed) -> None:
         summary = self._summary
         summary.reviews += 1
         for shift in {each.shift for each in replayed.differences}:
@@ -98,7 +98,7 @@ class Tallier:
             each.safe_to_enforce = each.evaluations > 0 and not each.violations and not each.unsure
         return self._summary
 
-    def _count(self, group: Group, differences: list[Difference], entry: Entry) -> None:
+    def _count(self, group: Group, differences: list[Difference], entry: RecordingEntry) -> None:
         group.reviews += 1
         request = Request(entry.request)
         user = str(dig(entry.request, "userInfo", "username") or "(none)")

@@ -14,7 +14,7 @@ from ostiary.model.errors import EvalError, InputError
 from ostiary.model.result import Result, Status
 from ostiary.tools.suites.coverage import rule_key, unexercised
 from ostiary.tools.suites.gator_review import CaseInventory, review_of
-from ostiary.tools.suites.outcome import Check, Row, RunOptions, SuiteReport
+from ostiary.tools.suites.outcome import Row, RowCheck, RunOptions, SuiteReport
 
 GROUP = "test.gatekeeper.sh"
 
@@ -44,12 +44,14 @@ def run_gator_suite(document: Document, options: RunOptions, report: SuiteReport
             constraint = _load(test)
         except InputError as error:
             if test["invalid"].flag() and is_fault_of_constraint(error):
-                report.checks.append(Check(Row(name, "", "*", "invalid"), "*", True, "Ok", str(error)))
+                report.checks.append(RowCheck(Row(name, "", "*", "invalid"), "*", True, "Ok", str(error)))
             else:
                 report.checks += [_unrun(name, case["name"].text(), error) for case in cases or [test]]
             continue
         if test["invalid"].flag():
-            report.checks.append(Check(Row(name, "", "*", "invalid"), "*", False, "Want invalid, got valid"))
+            report.checks.append(
+                RowCheck(Row(name, "", "*", "invalid"), "*", False, "Want invalid, got valid")
+            )
             continue
         policy = constraint.policy
         report.warnings += [f"{policy.origin}: {warning}" for warning in policy.warnings]
@@ -65,7 +67,7 @@ def _load(test: Field) -> TestedConstraint:
     return compile_for_gator(test, _document(test["template"]), _document(test["constraint"]))
 
 
-def _run_case(test: str, case: Field, constraint: TestedConstraint, report: SuiteReport) -> Check:
+def _run_case(test: str, case: Field, constraint: TestedConstraint, report: SuiteReport) -> RowCheck:
     name, policy = case["name"].text(case.path), constraint.policy
     try:
         objects = [document for file in case["inventory"] for document in _documents(file)]
@@ -88,13 +90,13 @@ def _run_case(test: str, case: Field, constraint: TestedConstraint, report: Suit
         outcomes = report.rules[rule_key(policy, policy.rules[0])].outcomes
         outcomes.update(result.status.value for result in results)
     messages = "\n".join(result.message for result in results if result.status is not Status.PASS)
-    return Check(
+    return RowCheck(
         Row(test, "", name, expected), name, not complaints, complaints[0] if complaints else "Ok", messages
     )
 
 
-def _unrun(test: str, case: str, error: InputError) -> Check:
-    return Check(Row(test, "", case, "to run"), case, False, "Load error", str(error))
+def _unrun(test: str, case: str, error: InputError) -> RowCheck:
+    return RowCheck(Row(test, "", case, "to run"), case, False, "Load error", str(error))
 
 
 def _counted(assertion: Field, results: list[Result]) -> int:

@@ -24,7 +24,7 @@ _BLANK: JsonObject = {
 }
 
 
-class _Review(Request):
+class _GatorReview(Request):
     """The code sees the request as it was written, but a constraint matches by the object alone."""
 
     __slots__ = ()
@@ -38,7 +38,7 @@ class _Review(Request):
         return str(dig(self.subject, "metadata", "name") or "")
 
     def with_object(self, changed: Json) -> Request:
-        return _Review(self.raw | {"object": changed}, self.route, self.namespace)
+        return _GatorReview(self.raw | {"object": changed}, self.route, self.namespace)
 
 
 def review_of(document: Document) -> Request:
@@ -46,7 +46,7 @@ def review_of(document: Document) -> Request:
     if document.kind != "AdmissionReview":
         derived = _derived(document.body, "")
         known = {key: derived.raw[key] for key in ("kind", "name", "namespace", "object") if derived.raw[key]}
-        return _Review(_BLANK | known, derived.route, derived.namespace)
+        return _GatorReview(_BLANK | known, derived.route, derived.namespace)
     given = Field.root(document)["request"].required()
     raw = _BLANK | {key: value for key, value in given.mapping().items() if value is not None}
     raw |= {key: _BLANK[key] | given[key].mapping() for key in ("kind", "resource")}
@@ -56,7 +56,7 @@ def review_of(document: Document) -> Request:
     if not subject["kind"].text():
         raise given.error("needs an object or an oldObject, with its kind")
     derived = _derived(subject.mapping(), given["namespace"].text())
-    return _Review(raw, derived.route, derived.namespace)
+    return _GatorReview(raw, derived.route, derived.namespace)
 
 
 def _derived(subject: JsonObject, namespace: str) -> Request:

@@ -13,7 +13,7 @@ from ostiary.model.errors import EvalError
 from ostiary.model.request import OPERATIONS
 from ostiary.model.result import Status
 from ostiary.model.values import Json
-from ostiary.tools.inputs.resources import Identity
+from ostiary.tools.inputs.resources import ObjectIdentity
 from ostiary.tools.inputs.side_files import fields, inline_objects, typed_root
 
 _TEST_FIELDS = (
@@ -47,14 +47,14 @@ _RESULT_FIELDS = (
 )
 
 
-class Entry(Struct, frozen=True):
+class ResultEntry(Struct, frozen=True):
     """One item of `results`."""
 
     policy: str
     rule: str
     expected: Status
     names: tuple[str, ...]
-    specs: tuple[Identity, ...]  # with an empty kind for any
+    specs: tuple[ObjectIdentity, ...]  # with an empty kind for any
     operation: str
     patched: Path | None
     generated: tuple[Path, ...]
@@ -76,11 +76,11 @@ def refuse_unsupported(test: Field) -> None:
             raise test[key].error(problem)
 
 
-def read_entry(field: Field, folder: Path) -> Entry:
+def read_entry(field: Field, folder: Path) -> ResultEntry:
     entry = fields(field, *_RESULT_FIELDS)
     patched, source = entry["patchedResources"].text(), entry["cloneSourceResource"].text()
     generated = (entry["generatedResource"].text(), *entry["generatedResources"].texts())
-    return Entry(
+    return ResultEntry(
         entry["policy"].required().text(),
         entry["rule"].text(),
         Status(entry["result"].required().choice(tuple(Status))),
@@ -130,9 +130,9 @@ def _search(expression: Field, data: Json) -> Json:
         raise expression.error(str(error)) from None
 
 
-def _spec(field: Field) -> Identity:
+def _spec(field: Field) -> ObjectIdentity:
     spec = fields(field, "group", "version", "kind", "namespace", "name", "subresource")
     api_version = f"{spec['group'].text()}/{spec['version'].text()}".removeprefix("/")
-    return Identity(
+    return ObjectIdentity(
         api_version, spec["kind"].text(), spec["namespace"].text(), spec["name"].required().text()
     )

@@ -14,7 +14,7 @@ from ostiary.ir.summary import Phase
 from ostiary.lang.scope import Context
 from ostiary.model.result import Wording
 from ostiary.model.values import Json
-from ostiary.tools.inputs.resources import Subject
+from ostiary.tools.inputs.resources import OfflineSubject
 from ostiary.tools.offline.answers import PolicyAnswer, as_shown
 from ostiary.tools.offline.requests import Requests
 from ostiary.tools.offline.rulebook import repeats_a_mutation, with_payload_rules
@@ -70,7 +70,7 @@ class KyvernoOrder:
         self._for_objects = self._in_turns(policies)
         self._for_payloads = self._in_turns(list(map(with_payload_rules, policies)))
 
-    def evaluate(self, subject: Subject, operation: str = "") -> list[TurnAnswer]:
+    def evaluate(self, subject: OfflineSubject, operation: str = "") -> list[TurnAnswer]:
         """`operation` beats the one in the values."""
         answers = []
         current = subject.body
@@ -109,7 +109,7 @@ class KyvernoOrder:
         turn: Turn,
         policy: Policy,
         view: Snapshot,
-        subject: Subject,
+        subject: OfflineSubject,
         body: Json,
         operation: str,
         matched_as: str,

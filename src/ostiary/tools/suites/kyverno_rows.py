@@ -13,14 +13,14 @@ from ostiary.ir.policy import Policy, Rule
 from ostiary.model.errors import InputError
 from ostiary.model.result import Result, Status
 from ostiary.model.values import Json
-from ostiary.tools.inputs.resources import Identity, Subject, identify
+from ostiary.tools.inputs.resources import ObjectIdentity, OfflineSubject, identify
 from ostiary.tools.offline.answers import changes_of, generated_by
 from ostiary.tools.suites.comparison import difference
 from ostiary.tools.suites.coverage import rule_key
-from ostiary.tools.suites.kyverno_format import Entry
+from ostiary.tools.suites.kyverno_format import ResultEntry
 from ostiary.tools.suites.kyverno_order import TurnAnswer
 from ostiary.tools.suites.kyverno_suite import Suite
-from ostiary.tools.suites.outcome import Check, Exercised, Row
+from ostiary.tools.suites.outcome import Exercised, Row, RowCheck
 
 _EXCLUDED = "Excluded"
 
@@ -28,14 +28,16 @@ _EXCLUDED = "Excluded"
 class EntryJudge:
     """Judges the rows of one result entry."""
 
-    def __init__(self, suite: Suite, entry: Entry, rules: dict[tuple[str, str, str], Exercised]) -> None:
+    def __init__(
+        self, suite: Suite, entry: ResultEntry, rules: dict[tuple[str, str, str], Exercised]
+    ) -> None:
         self._suite = suite
         self._entry = entry
         self._rules = rules
         self._policies = [policy for policy in suite.loaded.policies if policy.ref.name == entry.policy_name]
         self._row = self._row_for("*")
 
-    def checks(self) -> list[Check]:
+    def checks(self) -> list[RowCheck]:
         entry, suite = self._entry, self._suite
         everything = [*suite.targets, *suite.subjects]
         picked = {name: [each for each in everything if _is_named(each, name)] for name in entry.names}
@@ -49,7 +51,7 @@ class EntryJudge:
             checks += self._check_row(next(iter(picked), "*"), [*patched, *suite.subjects])
         return checks if all(check.holds for check in checks) else self._excused_if_invalid(checks)
 
-    def _excused_if_invalid(self, checks: list[Check]) -> list[Check]:
+    def _excused_if_invalid(self, checks: list[RowCheck]) -> list[RowCheck]:
         """Kyverno does not run a policy that a cluster would refuse, and lets all of its rows hold."""
         refusals = (refusal_of(self._suite.loaded.units[policy.origin]) for policy in self._policies)
         refusal = next(filter(None, refusals), None)
@@ -70,12 +72,12 @@ class EntryJudge:
     def _row_for(self, name: str) -> Row:
         return Row(self._entry.policy, self._entry.rule, name, self._entry.expected)
 
-    def _check_row(self, name: str, subjects: Sequence[Subject]) -> list[Check]:
+    def _check_row(self, name: str, subjects: Sequence[OfflineSubject]) -> list[RowCheck]:
         self._row = self._row_for(name)
         if not subjects:
             hint = suggest(name, (subject.identity.name for subject in self._suite.subjects))
             return [self._vacuous(name, "Not found", f'no resource is named "{name}"{hint}', counted=False)]
-        checks: list[Check] = []
+        checks: list[RowCheck] = []
         triggers = [subject for subject in subjects if subject in self._suite.subjects]
         for subject in subjects:
             if subject in triggers:
@@ -96,7 +98,7 @@ class EntryJudge:
             checks = [replace(check, leniency="") if check.reason == _EXCLUDED else check for check in checks]
         return checks
 
-    def _patches_of(self, target: Subject) -> list[tuple[TurnAnswer, Result, Json]]:
+    def _patches_of(self, target: OfflineSubject) -> list[tuple[TurnAnswer, Result, Json]]:
         """Every patch of a target, whichever policy made it."""
         return [
             (answer, result, change.after)
@@ -108,14 +110,16 @@ class EntryJudge:
             if identify(change.before) == target.identity
         ]
 
-    def _check_trigger(self, subject: Subject, compare: bool = True) -> list[Check]:
+    def _check_trigger(self, subject: OfflineSubject, compare: bool = True) -> list[RowCheck]:
         entry, shown = self._entry, str(subject.identity)
         if not self._policies:
             if problem := self._suite.invalid.get(entry.policy_name):
                 return [self._vacuous(shown, "Invalid Policy", f"the policy does not compile: {problem}")]
             hint = suggest(entry.policy_name, (policy.ref.name for policy in self._suite.loaded.policies))
             return [
-                Check(self._row, shown, False, "Not found", f'there is no policy "{entry.policy_name}"{hint}')
+                RowCheck(
+                    self._row, shown, False, "Not found", f'there is no policy "{entry.policy_name}"{hint}'
+                )
             ]
         answers = self._suite.answers(subject, entry.operation)
         checks = [
@@ -136,7 +140,7 @@ class EntryJudge:
 
     def _check_result(
         self, answer: TurnAnswer, result: Result, answers: list[TurnAnswer], compare: bool
-    ) -> Iterator[Check]:
+    ) -> Iterator[RowCheck]:
         shown = str(answer.subject.identity)
         if Generate in answer.turn.effects:
             yield from self._check_generated(answer, result, shown)
@@ -156,7 +160,7 @@ class EntryJudge:
             )
             yield self._compare(answer, result, after, shown)
 
-    def _check_generated(self, answer: TurnAnswer, result: Result, shown: str) -> Iterator[Check]:
+    def _check_generated(self, answer: TurnAnswer, result: Result, shown: str) -> Iterator[RowCheck]:
         files = self._entry.generated
         produced = generated_by([result])
         if not produced:
@@ -191,7 +195,7 @@ class EntryJudge:
         except InputError:
             return False
 
-    def _expected(self, files: Sequence[Path], actual: Json) -> Subject | None:
+    def _expected(self, files: Sequence[Path], actual: Json) -> OfflineSubject | None:
         wanted = identify(actual)
         return next(
             (each for file in files for each in self._suite.objects_in(file) if each.identity == wanted), None
@@ -206,7 +210,7 @@ class EntryJudge:
         *,
         files: Sequence[Path] | None = None,
         required: bool = False,
-    ) -> Check:
+    ) -> RowCheck:
         """Check the object against the expected file, if there is one, and then the status."""
         entry = self._entry
         if files is None:
@@ -216,29 +220,29 @@ class EntryJudge:
         try:
             expected = self._expected(files, actual)
         except InputError as error:
-            return Check(self._row, shown, False, "Resource error", str(error))
+            return RowCheck(self._row, shown, False, "Resource error", str(error))
         if expected is None:
             problem = f"{identify(actual)} is not in {', '.join(map(str, files))}"
             if required or entry.fail_on_missing:
-                return Check(self._row, shown, False, "Resource error", problem)
+                return RowCheck(self._row, shown, False, "Resource error", problem)
             return self._vacuous(
                 shown, "Resource error", f"{problem}, so neither it nor its status was checked", counted=False
             )
         if diff := difference(expected.body, actual):
             message = f"the rule gave {answer.status_of(result)}: {result.message}".removesuffix(": ")
-            return Check(self._row, shown, False, "Resource diff", message, diff)
+            return RowCheck(self._row, shown, False, "Resource diff", message, diff)
         return self._compare_status(answer, result, shown)
 
-    def _compare_status(self, answer: TurnAnswer, result: Result, shown: str) -> Check:
+    def _compare_status(self, answer: TurnAnswer, result: Result, shown: str) -> RowCheck:
         expected, actual = self._entry.expected, answer.status_of(result)
         if actual is not expected:
-            return Check(self._row, shown, False, f"Want {expected}, got {actual}", result.message)
+            return RowCheck(self._row, shown, False, f"Want {expected}, got {actual}", result.message)
         for rule in answer.policy.rules:
             if rule.name == result.rule:
                 self._note(answer.policy, rule, result.status)
-        return Check(self._row, shown, True, "Ok", result.message)
+        return RowCheck(self._row, shown, True, "Ok", result.message)
 
-    def _unanswered(self, subject: Subject) -> Check:
+    def _unanswered(self, subject: OfflineSubject) -> RowCheck:
         """No rule that the row names gave a result."""
         entry, shown = self._entry, str(subject.identity)
         named = [
@@ -253,7 +257,7 @@ class EntryJudge:
         elif entry.expected is Status.SKIP:
             for policy, rule in named:
                 self._note(policy, rule, Status.SKIP)
-            return Check(self._row, shown, True, _EXCLUDED, "the rule does not apply to this resource")
+            return RowCheck(self._row, shown, True, _EXCLUDED, "the rule does not apply to this resource")
         else:
             problem = f"want {entry.expected}, but the rule does not apply to this resource, which satisfies only skip"
         answered = any(
@@ -263,7 +267,7 @@ class EntryJudge:
         )
         if answered or any(map(self._always_answers, self._policies)):
             return self._vacuous(shown, _EXCLUDED, problem)
-        return Check(self._row, shown, False, "Not found", problem)
+        return RowCheck(self._row, shown, False, "Not found", problem)
 
     def _always_answers(self, policy: Policy) -> bool:
         """Tell whether Kyverno lets any row hold for a resource that this policy does not match."""
@@ -271,19 +275,19 @@ class EntryJudge:
             return False
         return answers_unmatched(self._suite.loaded.units[policy.origin])
 
-    def _vacuous(self, shown: str, reason: str, leniency: str, counted: bool = True) -> Check:
-        return Check(self._row, shown, True, reason, leniency=leniency, counted=counted)
+    def _vacuous(self, shown: str, reason: str, leniency: str, counted: bool = True) -> RowCheck:
+        return RowCheck(self._row, shown, True, reason, leniency=leniency, counted=counted)
 
     def _note(self, policy: Policy, rule: Rule, status: Status) -> None:
         self._rules[rule_key(policy, rule)].outcomes.add(status)
 
 
-def _is_named(subject: Subject, name: str) -> bool:
+def _is_named(subject: OfflineSubject, name: str) -> bool:
     identity = subject.identity
     if subject.is_payload:
         return Path(name) in (Path(identity.name), Path(Path(identity.name).name))
     return name in (identity.name, f"{identity.namespace}/{identity.name}")
 
 
-def _is_specified(subject: Subject, spec: Identity) -> bool:
+def _is_specified(subject: OfflineSubject, spec: ObjectIdentity) -> bool:
     return subject.identity == replace(spec, kind=spec.kind or subject.identity.kind)

@@ -14,38 +14,40 @@ from ostiary.model.errors import InputError
 from ostiary.model.lookups import Facts
 from ostiary.model.values import JsonObject
 from ostiary.tools.inputs import side_files
-from ostiary.tools.inputs.policies import Loaded, is_exception, load_policies
+from ostiary.tools.inputs.policies import LoadedPolicies, is_exception, load_policies
 from ostiary.tools.inputs.resources import (
-    Identity,
-    Subject,
+    ObjectIdentity,
+    OfflineSubject,
     Warn,
     read_objects,
     read_payload,
     subjects_of,
 )
-from ostiary.tools.inputs.values import Values, read_inline_values, read_values_file
+from ostiary.tools.inputs.values import SuppliedValues, read_inline_values, read_values_file
 from ostiary.tools.offline.stand_ins import World
-from ostiary.tools.suites.kyverno_format import Entry, read_mocked_call, read_mocked_entry
+from ostiary.tools.suites.kyverno_format import ResultEntry, read_mocked_call, read_mocked_entry
 from ostiary.tools.suites.kyverno_order import KyvernoOrder, TurnAnswer
 
 
 class Suite:
     """Raises InputError for whatever would stop Kyverno's run."""
 
-    def __init__(self, test: Field, entries: list[Entry], warn: Warn, registry: Facts | None = None) -> None:
+    def __init__(
+        self, test: Field, entries: list[ResultEntry], warn: Warn, registry: Facts | None = None
+    ) -> None:
         self.entries = entries
         self.invalid: dict[str, str] = {}  # classic policies that do not compile, with the reason
         self._test = test
         self._folder = Path(test.document.file).parent
         self._warn = warn
-        self._files: dict[Path, list[Subject]] = {}
-        self._answers: dict[tuple[Subject, str], list[TurnAnswer]] = {}
+        self._files: dict[Path, list[OfflineSubject]] = {}
+        self._answers: dict[tuple[OfflineSubject, str], list[TurnAnswer]] = {}
         self.loaded = self._load_policies()
         values = self._read_values()
         context = side_files.Surroundings()
         if test["context"].text():
             context = side_files.read_context(self._folder / test["context"].text())
-        user = side_files.User()
+        user = side_files.UserInfo()
         if test["userinfo"].text():
             user = side_files.read_user(self._folder / test["userinfo"].text())
         supplied = [*context.objects, *(document.body for document in self.loaded.objects if document.kind)]
@@ -77,12 +79,12 @@ class Suite:
         )
         self._order = KyvernoOrder(self.loaded.policies, self.loaded.exceptions, self.world)
 
-    def answers(self, subject: Subject, operation: str = "") -> list[TurnAnswer]:
+    def answers(self, subject: OfflineSubject, operation: str = "") -> list[TurnAnswer]:
         if (subject, operation) not in self._answers:
             self._answers[subject, operation] = self._order.evaluate(subject, operation)
         return self._answers[subject, operation]
 
-    def objects_in(self, path: Path) -> list[Subject]:
+    def objects_in(self, path: Path) -> list[OfflineSubject]:
         """Read a file of expected objects or clone sources, once."""
         if path not in self._files:
             self._files[path] = subjects_of(read_objects([path], self._warn, tolerant=True), self._catalog)
@@ -94,7 +96,7 @@ class Suite:
                 raise item.error("is a URL; a suite names files beside it")
         return [self._folder / name for name in self._test[key].texts()]
 
-    def _load_policies(self) -> Loaded:
+    def _load_policies(self) -> LoadedPolicies:
         documents = []
         for document in read_documents(self._paths("policies")):
             if is_stub(document):
@@ -116,7 +118,7 @@ class Suite:
         else:
             raise error
 
-    def _read_values(self) -> Values:
+    def _read_values(self) -> SuppliedValues:
         test = self._test
         if test["values"]:
             if test["variables"].text():
@@ -125,7 +127,7 @@ class Suite:
         return (
             read_values_file(self._folder / test["variables"].text())
             if test["variables"].text()
-            else Values()
+            else SuppliedValues()
         )
 
     def _read_resources(self, key: str) -> list[Document]:
@@ -135,11 +137,11 @@ class Suite:
             self._warn(f"{path}: does not exist (left out)")
         return read_objects((path for path in paths if path not in absent), self._warn, tolerant=True)
 
-    def _distinct(self, subjects: list[Subject]) -> list[Subject]:
-        first: dict[Identity, Subject] = {}
+    def _distinct(self, subjects: list[OfflineSubject]) -> list[OfflineSubject]:
+        first: dict[ObjectIdentity, OfflineSubject] = {}
         for subject in subjects:
             own = subject.identity
-            key = Identity(own.api_version.rpartition("/")[0], own.kind, own.namespace, own.name)
+            key = ObjectIdentity(own.api_version.rpartition("/")[0], own.kind, own.namespace, own.name)
             if first.setdefault(key, subject) is not subject:
                 self._warn(f"{own} is among the resources twice; only the first is evaluated")
         return list(first.values())
@@ -152,5 +154,5 @@ class Suite:
         return sources
 
 
-def _bodies(subjects: list[Subject]) -> list[JsonObject]:
+def _bodies(subjects: list[OfflineSubject]) -> list[JsonObject]:
     return [subject.body for subject in subjects]

@@ -6,7 +6,7 @@ from ostiary.model import wildcard
 from ostiary.model.lookups import Facts
 
 
-class Selection(Struct, frozen=True):
+class RowSelection(Struct, frozen=True):
     """Wildcards for the rows to run."""
 
     policy: str = "*"
@@ -22,7 +22,7 @@ class Selection(Struct, frozen=True):
 
 class RunOptions(Struct, frozen=True):
     strict: bool = False
-    selection: Selection = Selection()
+    selection: RowSelection = RowSelection()
     registry: Facts | None = None
 
 
@@ -35,7 +35,7 @@ class Row(Struct, frozen=True, order=True):
     expected: str
 
 
-class Check(Struct, frozen=True):
+class RowCheck(Struct, frozen=True):
     """One comparison that a row led to: a line of the table, and a test in the summary."""
 
     row: Row
@@ -59,12 +59,12 @@ class Exercised(Struct):
 class SuiteReport(Struct):
     name: str
     path: str
-    checks: list[Check] = []
+    checks: list[RowCheck] = []
     warnings: list[str] = []
     error: str = ""  # why the suite could not run
     scale: str = ""  # "2 policies to 3 resources"
     rules: dict[tuple[str, str, str], Exercised] = {}  # by file, policy and rule
 
     @property
-    def counted(self) -> list[Check]:
+    def counted(self) -> list[RowCheck]:
         return [check for check in self.checks if check.counted]

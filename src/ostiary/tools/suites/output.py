@@ -7,25 +7,25 @@ import orjson
 
 from ostiary.documents.yaml_writer import dump_yaml
 from ostiary.model.values import JsonObject
-from ostiary.tools.suites.outcome import Check, Row, SuiteReport
+from ostiary.tools.suites.outcome import Row, RowCheck, SuiteReport
 from ostiary.tools.terminal import indented, one_line, table
 
 FORMATS = ("json", "yaml", "markdown", "junit")
 
 
-def load_failure(report: SuiteReport) -> Check:
+def load_failure(report: SuiteReport) -> RowCheck:
     """A suite that could not run counts as one failed test, so that no format can hide it."""
-    return Check(Row(report.name, "", "*", ""), report.path, False, "Test error", report.error)
+    return RowCheck(Row(report.name, "", "*", ""), report.path, False, "Test error", report.error)
 
 
-def as_table(checks: Sequence[Check], detailed: bool, colour: bool) -> str:
+def as_table(checks: Sequence[RowCheck], detailed: bool, colour: bool) -> str:
     records = _records(checks, detailed)
     return table(
         [key.upper() for key in records[0]], [list(map(str, each.values())) for each in records], colour
     )
 
 
-def details(check: Check) -> str:
+def details(check: RowCheck) -> str:
     """Say why a check failed, or why it proves nothing."""
     row = check.row
     head = f"{'Warning' if check.holds else 'Failed'}: {f'{row.policy}/{row.rule}'.rstrip('/')} on {check.resource}"
@@ -35,7 +35,7 @@ def details(check: Check) -> str:
     return "\n".join(filter(None, lines))
 
 
-def as_document(checks: Sequence[Check], output_format: str, detailed: bool) -> str:
+def as_document(checks: Sequence[RowCheck], output_format: str, detailed: bool) -> str:
     records = _records(checks, detailed)
     match output_format:
         case "json":
@@ -49,11 +49,11 @@ def as_document(checks: Sequence[Check], output_format: str, detailed: bool) -> 
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def _message(check: Check) -> str:
+def _message(check: RowCheck) -> str:
     return check.leniency or check.message
 
 
-def _records(checks: Sequence[Check], detailed: bool) -> list[JsonObject]:
+def _records(checks: Sequence[RowCheck], detailed: bool) -> list[JsonObject]:
     return [
         {
             "ID": number,
@@ -72,13 +72,13 @@ def _markdown_cell(value: object) -> str:
     return one_line(str(value)).replace("\\", "\\\\").replace("|", "\\|").replace("<", "&lt;")
 
 
-def _junit(checks: Sequence[Check]) -> str:
+def _junit(checks: Sequence[RowCheck]) -> str:
     from xml.etree import ElementTree
 
-    def totals(some: Sequence[Check]) -> dict[str, str]:
+    def totals(some: Sequence[RowCheck]) -> dict[str, str]:
         return {"tests": str(len(some)), "failures": str(sum(not check.holds for check in some))}
 
-    by_policy: dict[str, list[Check]] = {}
+    by_policy: dict[str, list[RowCheck]] = {}
     for check in checks:
         by_policy.setdefault(check.row.policy, []).append(check)
     seen: Counter[tuple[str, str]] = Counter()

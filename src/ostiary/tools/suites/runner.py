@@ -12,10 +12,10 @@ from ostiary.documents.files import read_documents
 from ostiary.model.errors import InputError, Origin
 from ostiary.tools.suites import gator
 from ostiary.tools.suites.coverage import unexercised
-from ostiary.tools.suites.kyverno_format import Entry, read_entry, read_test, refuse_unsupported
+from ostiary.tools.suites.kyverno_format import ResultEntry, read_entry, read_test, refuse_unsupported
 from ostiary.tools.suites.kyverno_rows import EntryJudge
 from ostiary.tools.suites.kyverno_suite import Suite
-from ostiary.tools.suites.outcome import RunOptions, Selection, SuiteReport
+from ostiary.tools.suites.outcome import RowSelection, RunOptions, SuiteReport
 
 FILE_NAMES = ("kyverno-test.yaml",)
 
@@ -103,7 +103,7 @@ _FORMATS: dict[str, Callable[[Document, RunOptions, SuiteReport], None]] = {
 }
 
 
-def _select(entry: Entry, selection: Selection) -> Entry | None:
+def _select(entry: ResultEntry, selection: RowSelection) -> ResultEntry | None:
     names = tuple(filter(selection.takes_resource, entry.names))
     if not selection.takes_entry(entry.policy, entry.rule) or (entry.names and not names):
         return None
