@@ -145,6 +145,7 @@ def test_details_alone_add_the_table():
         ((*APPLY, "--registry-helper-host=a"), "no effect without --registry"),
         ((*APPLY, "-b", "main"), "-b has no effect without the URL of a git repository"),
         ((*APPLY, "-p", "--generate-exceptions"), "both print documents"),
+        ((*APPLY, "--warn-exit-code=256"), "from 0 to 255"),
         ((*APPLY, "-ip"), "both print documents"),
         ((*APPLY, "-r", ""), "-r is given an empty path"),
         ((*APPLY, "-"), '"-" may be policies or more for -r'),

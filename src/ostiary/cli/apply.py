@@ -87,7 +87,7 @@ def configure(parser: FlagParser) -> None:
     add("--audit-warn", action="store_true", help="count a failure that would not be denied as a warning")
     add(
         "--warn-exit-code",
-        type=int,
+        type=at_least(0, most=255),
         default=0,
         metavar="N",
         help="the exit code when there are only warnings",

@@ -67,6 +67,12 @@ def writes_to(body: JsonObject) -> list[tuple[str, float]]:
     ]
 
 
+def last_recorded_write(body: JsonObject) -> float:
+    """The latest time in managedFields, for the status too; 0 if they hold none."""
+    times = (entry.get("time") for entry in body["metadata"].get("managedFields") or ())
+    return max((datetime.fromisoformat(each).timestamp() for each in times if each), default=0)
+
+
 def changed_at(body: JsonObject, but: Callable[[str, float], bool] | None = None) -> float:
     """When the object was last written. `but` picks writes to leave out, by their manager and time."""
     writes = [at for manager, at in writes_to(body) if not (but and but(manager, at))]

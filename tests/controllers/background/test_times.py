@@ -52,9 +52,21 @@ async def test_our_field_managers_name_counts_only_while_some_leader_was_writing
         entry = {"manager": "ostiary", "time": f"1970-01-01T00:00:{second:02}Z"}
         return {"metadata": {"managedFields": [entry]}}
 
-    writes = OwnWrites()
+    writes = OwnWrites(clock=lambda: 30)
     writes.idle_since(10)
     for second in (5, 20, 30):  # A write that changes nothing keeps its old time.
         await writes.make(None, lambda second=second: stored_at(second))
     assert [at for at in (10, 11, 19, 20, 40) if writes.may_include("ostiary", at)] == [10, 20, 40]
     assert writes.last_at == 30
+
+
+@pytest.mark.parametrize("forged", ["1970-01-01T00:00:20Z", "2099-01-01T00:00:00Z"], ids=["past", "future"])
+async def test_a_forged_time_on_an_object_that_we_write_does_not_make_our_name_count(forged):
+    async def stored():
+        return {"metadata": {"managedFields": [{"manager": "ostiary", "time": forged}]}}
+
+    writes = OwnWrites(clock=lambda: 1000)
+    writes.idle_since(10)
+    await writes.make(None, stored)
+    assert not writes.may_include("ostiary", 500)
+    assert writes.last_at <= 1000

@@ -160,6 +160,35 @@ def test_our_field_managers_name_hides_no_update_made_while_no_controller_leads(
     shop.wait_for("sly-made")
 
 
+def test_an_update_that_managed_fields_do_not_show_is_caught_up_with(shop, ostiary, api):
+    """The API server keeps none for an object that was created empty, or whose editor has cleared them."""
+    api.create(
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "bare", "namespace": shop.name}}
+    )
+    api.create(shop.config_map("cleared", {"a": "1"}))
+    api.create(shop.config_map("earlier", labels={"trigger": shop.name}))
+    api.patch("v1", "ConfigMap", "earlier", shop.name, {"metadata": {"managedFields": [{}]}})
+    time.sleep(1)  # Timestamps are whole seconds, and these objects must be older than the rule.
+    shop.apply(shop.generating({}))
+    version = int(shop.trigger("first")["metadata"]["resourceVersion"])
+    shop.wait_for("first-made")
+
+    def handled():
+        lease = api.get("coordination.k8s.io/v1", "Lease", "ostiary-progress", "ostiary")
+        resources = json.loads(lease["metadata"]["annotations"]["ostiary.io/progress"])["resources"]
+        return resources.get("configmaps.", (0, 0))[1] >= version
+
+    wait_for(handled, "the progress to be recorded")
+    assert ostiary.retire(ostiary.controller) == [0]
+    labels = {"labels": {"trigger": shop.name}}
+    api.patch("v1", "ConfigMap", "bare", shop.name, {"metadata": labels})
+    api.patch("v1", "ConfigMap", "cleared", shop.name, {"metadata": labels | {"managedFields": [{}]}})
+    ostiary.controller = ostiary.start_controller()
+    wait_for(lambda: shop.get("bare-made") and shop.get("cleared-made"), "the rule to run", timeout=10)
+    shop.wait_until_idle()
+    assert not shop.get("earlier-made")
+
+
 def test_after_the_key_is_lost_only_what_is_planned_again_is_deleted(shop, ostiary, api):
     shop.apply(shop.generating({}, synchronize=True))
     for name in ("planned", "doubtful"):

@@ -13,7 +13,8 @@ from ostiary.controllers.rules.keys import Owner
 from ostiary.controllers.triggers.dispatcher import TriggerDispatcher
 from ostiary.controllers.triggers.progress import Checkpoint, Progress
 from ostiary.controllers.watching.informers import version_number
-from ostiary.kube.stored import address_of, changed_at, is_leaving, uid_of
+from ostiary.controllers.watching.own_writes import SKEW_SECONDS
+from ostiary.kube.stored import address_of, changed_at, is_leaving, last_recorded_write, uid_of
 from ostiary.kube.watch import Selection
 from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource
@@ -21,8 +22,6 @@ from ostiary.model.values import JsonObject
 
 log = logging.getLogger(__name__)
 
-# A checkpoint is by the controller's clock, and objects' times are by the API server's.
-_SKEW_SECONDS = 60
 # Progress is recorded every 2 s, so a leader may have written for so much longer than it says.
 _UNRECORDED_SECONDS = 3
 
@@ -113,13 +112,15 @@ class CatchUp:
         elif rule.is_watched:
             await dispatcher.writes.answered(owner.trigger)
             ours = dispatcher.writes.may_include if rule.spec.skip_background_requests else None
+            # How far a watch has been handled says nothing of a rule that was not yet in force.
+            in_force = each.new and each.routine and rule.identity in self._inherited
             if rule.synchronizes:  # What it generated may have been deleted with no leader to see it.
                 operations = self._progress.rules.get(rule.identity, edited).missed(body, ours)
                 dispatcher.forget_fired(owner)
             else:
-                # How far a watch has been handled says nothing of a rule that was not yet in force.
-                in_force = each.routine and rule.identity in self._inherited
                 operations = _missed(body, ours, edited, handled if in_force else None) if each.new else ()
+            if in_force and handled and not operations and _has_unrecorded_write(body, edited, handled):
+                operations = ("UPDATE",)
             if operations and ours and await dispatcher.origins.owner_of(body):
                 # We created it, so only what others have done to it since counts.
                 operations = tuple(each for each in operations if each != "CREATE")
@@ -153,5 +154,15 @@ def _missed(
     operations = edited.missed(body, ours)
     if handled is None or not operations:
         return operations
-    unhandled = Checkpoint(handled.seconds - _SKEW_SECONDS, handled.version).missed(body, ours)
+    unhandled = Checkpoint(handled.seconds - SKEW_SECONDS, handled.version).missed(body, ours)
     return tuple(operation for operation in operations if operation in unhandled)
+
+
+def _has_unrecorded_write(body: JsonObject, edited: Checkpoint, handled: Checkpoint) -> bool:
+    """Tell whether the object was written after both checkpoints, though its managedFields do not say so.
+
+    They show no write that only removes fields, and none to an object that was created empty or had them cleared.
+    """
+    version = version_number(body["metadata"]["resourceVersion"])
+    is_later = version > max(edited.version, handled.version)
+    return is_later and last_recorded_write(body) < handled.seconds - SKEW_SECONDS

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
@@ -10,11 +11,14 @@ from ostiary.kube.client import FIELD_MANAGER
 from ostiary.kube.stored import Address, address_of, uid_of, writes_to
 from ostiary.model.values import JsonObject
 
+SKEW_SECONDS = 60  # how far the API server's clock may be from ours
+
 
 class OwnWrites:
     """Recognises the controller's writes, whose events may arrive before their replies."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+        self._clock = clock
         self.last_at = 0.0  # by the API server's clock
         self._idle_from = self._idle_until = math.inf
         self._in_flight: dict[Address, asyncio.Event] = {}
@@ -24,18 +28,23 @@ class OwnWrites:
         async with self._turn(address):
             stored = await write()
             self._made[_revision(stored)] = None
-            at = max((at for manager, at in writes_to(stored) if manager == FIELD_MANAGER), default=0)
+            at = self._time_of_write(stored)
             self.last_at = max(self.last_at, at)
             if self._idle_from < at < self._idle_until:
                 self._idle_until = at
             return stored
 
+    def _time_of_write(self, stored: JsonObject) -> float:
+        """Whoever edits an object can put any time in its managedFields, so one far from now is not ours."""
+        times = (at for manager, at in writes_to(stored) if manager == FIELD_MANAGER)
+        return max((at for at in times if abs(at - self._clock()) <= SKEW_SECONDS), default=0)
+
     def idle_since(self, at: float) -> None:
-        """No earlier leader wrote after this time."""
+        """Note that no earlier leader wrote after this time."""
         self._idle_from = at
 
     def may_include(self, manager: str, at: float) -> bool:
-        """For earlier leaders' writes too. Anyone can use our field manager's name, so the time has to fit."""
+        """Tell whether a write may be by any leader. Anyone can use our name, so the time must fit too."""
         return manager == FIELD_MANAGER and not self._idle_from < at < self._idle_until
 
     async def answered(self, address: Address) -> None:
