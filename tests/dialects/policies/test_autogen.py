@@ -55,6 +55,26 @@ def test_a_controller_gets_the_verdict_of_its_pod(kind, expression):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+def test_a_template_has_metadata_as_every_pod_does(kind):
+    assert verdicts(
+        [vpol(validations=checks("object.?metadata.hasValue()"))], controller_of(kind, pod())
+    ) == ["pass"]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        pytest.param("object.spec.hostname != 'template.metadata'", id="a path in a string"),
+        pytest.param("object.spec.hostname != 'exceptions'", id="a name in a string"),
+        pytest.param("object.?metadata.?labels.hasValue()", id="optional all the way"),
+    ],
+)
+def test_a_rule_binds_nothing_that_it_has_no_use_for(expression):
+    (loaded,) = compiled(vpol(validations=checks(expression))).policies
+    assert [rule.bindings for rule in loaded.rules] == [(), (), ()]
+
+
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("labels", [None, {"a": "b"}])
 @pytest.mark.parametrize(
     "mutation",

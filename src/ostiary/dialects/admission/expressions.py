@@ -1,6 +1,7 @@
 """Reads the fields that hold CEL: single expressions, variables, conditions and audit annotations."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from ostiary.documents.fields import Field
 from ostiary.ir.bindings import Binding, Condition
@@ -19,6 +20,7 @@ _MAX_CONDITIONS = 64
 
 def checked(source: str, environment: Environment, origin: Origin, *gives: str, quoted: bool = False) -> Cel:
     """Make an expression's node, or raise SourceError. `gives` names the CEL types that it may have."""
+    environment = _interned(environment)
     program = compile_cel(source, environment, gives=gives)
     expression = Cel(source, environment, program.reads or frozenset(), origin, quoted)
     PRECOMPILED[expression] = program
@@ -87,3 +89,9 @@ def expression_fields(field: Field) -> Iterator[Field]:
                     yield field[key]
             elif key != "matchLabels":
                 yield from expression_fields(field[key])
+
+
+@lru_cache(maxsize=256)
+def _interned(environment: Environment) -> Environment:
+    """Every expression keeps its environment, and most are equal."""
+    return environment
