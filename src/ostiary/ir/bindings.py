@@ -4,10 +4,14 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from ostiary.ir.built_ins import ObjectImages, ServiceAccountPart
+from ostiary.ir.comparisons import Comparisons
+from ostiary.ir.context import ContextEntry
 from ostiary.ir.creations import Creations
 from ostiary.ir.expressions import Cel, Constant, JmesPath
 from ostiary.ir.image_ledger import LedgerValue
 from ostiary.ir.inputs import Input
+from ostiary.ir.named_objects import NamedObjects
 from ostiary.ir.replication import NotExcluded, SyncedObjects
 from ostiary.ir.targets import StoredObjects, StoredTrigger
 from ostiary.model.errors import Origin
@@ -16,6 +20,11 @@ Expression: TypeAlias = (
     Constant
     | Cel
     | JmesPath
+    | Comparisons
+    | ContextEntry
+    | ObjectImages
+    | ServiceAccountPart
+    | NamedObjects
     | Input
     | SyncedObjects
     | NotExcluded

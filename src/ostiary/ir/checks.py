@@ -3,6 +3,8 @@
 from typing import TypeAlias
 
 from ostiary.ir.image_ledger import LedgerCheck
+from ostiary.ir.image_requirements import ImagesMeet
+from ostiary.ir.judgements import Judgement, PodSecurity
 from ostiary.ir.node import Node
 from ostiary.ir.validations import Holds, Violations
 
@@ -13,4 +15,4 @@ class Unusable(Node, frozen=True):
     problem: str
 
 
-Check: TypeAlias = Unusable | Holds | Violations | LedgerCheck
+Check: TypeAlias = Unusable | Holds | Violations | Judgement | PodSecurity | ImagesMeet | LedgerCheck

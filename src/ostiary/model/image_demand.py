@@ -1,11 +1,15 @@
 """What an ImageCheck asks of an image. Policies of both APIs reduce to it, one signer at a time."""
 
+import re
+
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ostiary.model.errors import EvalError
 
 HASHES = ("sha224", "sha256", "sha384", "sha512")
 SECRET_URL = "k8s://"
+PEM = re.compile(r"-----BEGIN ([A-Z ]+)-----.*?-----END \1-----", re.DOTALL)
 FULCIO = "1.3.6.1.4.1.57264.1."
 _EXTENSION_NAMES = """oidcIssuer githubWorkflowTrigger githubWorkflowSha githubWorkflowName
     githubWorkflowRepository githubWorkflowRef - - buildSignerURI buildSignerDigest runnerEnvironment
@@ -86,3 +90,12 @@ def key_or_secret(text: str) -> tuple[str, str]:
     if not text.removeprefix(SECRET_URL):
         raise EvalError("the attestor's key is empty")
     return ("", text.removeprefix(SECRET_URL)) if text.startswith(SECRET_URL) else (text, "")
+
+
+def one_per_key(signer: Signer) -> tuple[Signer, ...]:
+    """Split a signer whose `key` is as written: several keys in PEM, or a Secret's address."""
+    if not signer.key:
+        return (signer,)
+    text, secret = key_or_secret(signer.key)
+    keys = [found[0] for found in PEM.finditer(text)] or [text]
+    return tuple(replace(signer, key=key, key_secret=secret) for key in keys)

@@ -3,6 +3,14 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
+
+
+class Wild(NamedTuple):
+    """Which sides of a comparison may hold patterns, wherever the operator reads any there."""
+
+    key: bool = True
+    value: bool = True
 
 
 def has_wildcard(pattern: str) -> bool:

@@ -3,10 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
-from ostiary.dialects.classic.rules import match_of
 from ostiary.dialects.compiler import compile_documents
 from ostiary.documents.document import Document
-from ostiary.documents.fields import Field
 from ostiary.ir.match import NOTHING
 from ostiary.ir.routing import narrow
 from ostiary.model.request import request_for
@@ -171,10 +169,9 @@ OPERATION = "{{ request.operation }}"
 )
 def test_a_generate_rule_is_about_deletes_only_if_it_asks_for_them(written, asked):
     rule = {
-        "match": of_kinds("Pod"),
         "context": [{"name": "op", "variable": {"jmesPath": "request.operation"}}],
         "preconditions": {"any": [written]},
-        "generate": {"kind": "ConfigMap"},
+        "generate": {"apiVersion": "v1", "kind": "ConfigMap", "name": "c"},
     }
-    match = match_of(Field(Document({}), "rule", rule))
+    match = compile_documents([Document(classic(rule))]).policies[0].rules[0].match
     assert (narrow(match, request_for(pod(), "DELETE").route) != NOTHING) is asked

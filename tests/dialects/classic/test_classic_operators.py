@@ -1,9 +1,10 @@
 import pytest
 
+from ostiary.backends.python.comparisons import compile_comparisons
 from ostiary.dialects.classic.conditions import read_conditions
-from ostiary.dialects.classic.operators import OPERATORS
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
+from ostiary.lang.comparisons import OPERATORS
 from ostiary.model.errors import EvalError
 from tests.support.classic_policies import condition, scope_of
 
@@ -85,7 +86,7 @@ CASES = {name: truths for names, truths in TRUTHS.items() for name in names.spli
 
 
 def program(written):
-    return read_conditions(Field(Document({}), "conditions", written)).program()
+    return compile_comparisons(read_conditions(Field(Document({}), "conditions", written)))
 
 
 @pytest.mark.parametrize("operator", OPERATORS)

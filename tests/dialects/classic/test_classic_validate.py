@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from ostiary.backends.python.rules import compile_rule
 from ostiary.engine.evaluation import validate
 from ostiary.engine.snapshot import Snapshot
 from ostiary.lang.scope import Context, root_scope
@@ -258,7 +259,7 @@ def test_pod_security_exceptions_add_up_and_cover_no_more_than_they_name():
     ],
 )
 def test_a_trace_shows_what_decided(rule, clues):
-    test = compiled(classic(rule)).policies[0].rules[0].effect.checks[0].test
+    test = compile_rule(compiled(classic(rule)).policies[0].rules[0]).checks[0].test
     scope = root_scope(Context(request_for(TWO), FactTable()))
     assert [(clue.text, clue.seen) for clue in test.trace(scope)] == clues
 

@@ -1,7 +1,8 @@
 import pytest
 
+from ostiary.backends.python.pod_security import without_excluded
 from ostiary.documents.files import read_documents
-from ostiary.lang.podsecurity.exclusions import Exclusion, without_excluded
+from ostiary.ir.judgements import ExcludedControl
 from ostiary.lang.podsecurity.pod import Pod
 from ostiary.lang.podsecurity.standard import Standard
 from ostiary.lang.podsecurity.wording import control_ids, describe
@@ -55,17 +56,17 @@ FIELD = "spec.containers[*].securityContext.capabilities.add"
 @pytest.mark.parametrize(
     ("exclusion", "left"),
     [
-        pytest.param(Exclusion("Capabilities", ("a*",)), ["b"], id="only the named images"),
-        pytest.param(Exclusion("Capabilities"), ["a", "b"], id="no images is the Pod's own fields"),
+        pytest.param(ExcludedControl("Capabilities", ("a*",)), ["b"], id="only the named images"),
+        pytest.param(ExcludedControl("Capabilities"), ["a", "b"], id="no images is the Pod's own fields"),
         pytest.param(
-            Exclusion("Capabilities", ("*",), FIELD, ("NET_ADMIN",)), ["b"], id="every value is needed"
+            ExcludedControl("Capabilities", ("*",), FIELD, ("NET_ADMIN",)), ["b"], id="every value is needed"
         ),
         pytest.param(
-            Exclusion("Capabilities", ("*",), FIELD.replace(".con", ".initCon"), ("*",)),
+            ExcludedControl("Capabilities", ("*",), FIELD.replace(".con", ".initCon"), ("*",)),
             ["a", "b"],
             id="field",
         ),
-        pytest.param(Exclusion("Seccomp", ("*",)), ["a", "b"], id="another control"),
+        pytest.param(ExcludedControl("Seccomp", ("*",)), ["a", "b"], id="another control"),
     ],
 )
 def test_an_exclusion_covers_only_what_it_names(exclusion, left):
@@ -85,7 +86,7 @@ def test_excluding_privilege_escalation_that_is_true_does_not_excuse_leaving_it_
     field = "spec.containers[*].securityContext.allowPrivilegeEscalation"
     found = Standard("restricted").violations(Pod(pod(adding("a"))))
     for value, excused in (("true", False), ("nil", True)):
-        left = without_excluded(found, [Exclusion("Privilege Escalation", ("*",), field, (value,))])
+        left = without_excluded(found, [ExcludedControl("Privilege Escalation", ("*",), field, (value,))])
         assert ("allowPrivilegeEscalation" not in control_ids(left)) is excused
 
 

@@ -8,9 +8,13 @@ from ostiary.backends.python.compiled import CompiledCondition
 from ostiary.backends.python.inputs import compile_input
 from ostiary.backends.python.replication import compile_replicated
 from ostiary.ir.bindings import Binding, Condition, Expression
+from ostiary.ir.built_ins import ObjectImages, ServiceAccountPart
+from ostiary.ir.comparisons import Comparisons
+from ostiary.ir.context import ContextEntry
 from ostiary.ir.creations import Creations
 from ostiary.ir.expressions import Cel, Constant, JmesPath
 from ostiary.ir.image_ledger import LedgerValue
+from ostiary.ir.named_objects import NamedObjects
 from ostiary.ir.replication import NotExcluded, SyncedObjects
 from ostiary.ir.targets import StoredObjects, StoredTrigger
 from ostiary.lang.program import CompiledBinding, Program, constant
@@ -22,8 +26,6 @@ from ostiary.model.values import Json
 def compile_expression(expression: Expression) -> Program:
     """Each language is imported when it is first met."""
     match expression:
-        case Program():  # UNLOWERED
-            return expression
         case Constant():
             return constant(expression.value)
         case Cel():
@@ -35,6 +37,22 @@ def compile_expression(expression: Expression) -> Program:
             from ostiary.lang.jmespath.tree import names_read
 
             return Program(compile_node(expression.tree), reads=names_read(expression.tree))
+        case Comparisons():
+            from ostiary.backends.python.comparisons import compile_comparisons
+
+            return compile_comparisons(expression)
+        case ContextEntry():
+            from ostiary.backends.python.context import compile_entry
+
+            return compile_entry(expression)
+        case ObjectImages() | ServiceAccountPart():
+            from ostiary.backends.python.built_ins import compile_built_in
+
+            return compile_built_in(expression)
+        case NamedObjects():
+            from ostiary.backends.python.named_objects import compile_named_objects
+
+            return compile_named_objects(expression)
         case SyncedObjects() | NotExcluded():
             return compile_replicated(expression)
         case StoredObjects() | StoredTrigger():
@@ -54,8 +72,6 @@ def compile_expression(expression: Expression) -> Program:
 
 
 def compile_binding(binding: Binding) -> CompiledBinding:
-    if isinstance(binding, CompiledBinding):  # UNLOWERED
-        return binding
     return CompiledBinding(binding.name, compile_expression(binding.value))
 
 

@@ -3,6 +3,8 @@
 from ostiary.backends.python.compiled import CompiledCheck
 from ostiary.ir.checks import Check, Unusable
 from ostiary.ir.image_ledger import AllVerified, HaveDigests, OpenLedger, ShareVerified
+from ostiary.ir.image_requirements import ImagesMeet
+from ostiary.ir.judgements import Deny, ForEach, Matches, PodSecurity
 from ostiary.ir.validations import Holds, Violations
 from ostiary.lang.program import failing
 from ostiary.model.errors import EvalError
@@ -10,8 +12,6 @@ from ostiary.model.errors import EvalError
 
 def compile_check(check: Check) -> CompiledCheck:
     match check:
-        case CompiledCheck():  # UNLOWERED
-            return check
         case Unusable():
             error = EvalError(f"the policy does not compile: {check.problem}")
             return CompiledCheck(failing(error), lambda _scope, _value: ())
@@ -23,6 +23,18 @@ def compile_check(check: Check) -> CompiledCheck:
             from ostiary.backends.python.rego import compile_violations
 
             return compile_violations(check)
+        case Matches() | Deny() | ForEach():
+            from ostiary.backends.python.judgements import compile_judgement
+
+            return compile_judgement(check)
+        case PodSecurity():
+            from ostiary.backends.python.pod_security import compile_pod_security
+
+            return compile_pod_security(check)
+        case ImagesMeet():
+            from ostiary.backends.python.object_images import compile_images_meet
+
+            return compile_images_meet(check)
         case OpenLedger() | HaveDigests() | ShareVerified() | AllVerified():
             from ostiary.backends.python.image_ledger import compile_ledger_check
 

@@ -12,7 +12,9 @@ from ostiary.backends.python.checks import compile_check
 from ostiary.backends.python.compiled import CompiledException, CompiledRule, CompiledTarget
 from ostiary.backends.python.edits import compile_edit
 from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting, Target, Validate, VerifyImages
+from ostiary.ir.generation import NewObjects
 from ostiary.ir.policy import PolicyException, Rule
+from ostiary.lang.program import Program
 from ostiary.lang.scope import layer
 
 
@@ -38,7 +40,7 @@ def compile_rule(rule: Rule) -> CompiledRule:
             targets = tuple(map(_compile_target, effect.targets))
             return replace(shared, edits=tuple(map(compile_edit, effect.edits)), targets=targets)
         case Generate():
-            return replace(shared, produce=compile_expression(effect.produce))
+            return replace(shared, produce=_compile_produce(effect))
         case Delete():
             return shared
 
@@ -49,6 +51,14 @@ def compile_exception(exception: PolicyException) -> CompiledException:
         compile_conditions(exception.conditions),
         tuple(map(compile_check, exception.controls)),
     )
+
+
+def _compile_produce(effect: Generate) -> Program:
+    if not isinstance(effect.produce, NewObjects):
+        return compile_expression(effect.produce)
+    from ostiary.backends.python.generation import compile_new_objects
+
+    return compile_new_objects(effect.produce)
 
 
 def _compile_target(target: Target) -> CompiledTarget:

@@ -5,12 +5,10 @@ import re
 from ostiary.documents.fields import Field
 from ostiary.lang.regex import compile_regex
 from ostiary.model.errors import EvalError
-from ostiary.model.image_demand import EXTENSIONS, SECRET_URL, Access
+from ostiary.model.image_demand import EXTENSIONS, PEM, SECRET_URL, Access
 
 NOTARY = "Notary signatures are not supported; sign with cosign"
 KMS = "KMS keys are not supported; export the key with `cosign public-key` and give it in PEM"
-
-_PEM = re.compile(r"-----BEGIN ([A-Z ]+)-----.*?-----END \1-----", re.DOTALL)
 
 
 def read_access(field: Field) -> Access:
@@ -40,7 +38,7 @@ def read_pattern(field: Field) -> str:
 def read_pem(field: Field, label: str) -> str:
     """Only the outline is checked here, since the libraries that read PEM are slow to import."""
     text = field.text()
-    if text and "{{" not in text and not any(found[1].endswith(label) for found in _PEM.finditer(text)):
+    if text and "{{" not in text and not any(found[1].endswith(label) for found in PEM.finditer(text)):
         raise field.error(f"must be in PEM, from -----BEGIN {label}----- to -----END {label}-----")
     return text
 
@@ -53,7 +51,3 @@ def read_key(field: Field) -> str:
     if re.match(r"[a-z0-9]+://", text):
         raise field.error(KMS)
     return read_pem(field, "PUBLIC KEY")
-
-
-def split_keys(text: str) -> list[str]:
-    return [found[0] for found in _PEM.finditer(text)] or [text]

@@ -1,20 +1,15 @@
 """The variables that Kyverno derives from a request. A rule gets only those that it reads."""
 
-from collections.abc import Callable
-from functools import partial
-
-from ostiary.dialects.classic.expressions import expressions_in
-from ostiary.dialects.classic.images import images_in, read_extractors
+from ostiary.analysis.walk import Tree, names_queried
+from ostiary.dialects.classic.expressions import read_search
 from ostiary.documents.fields import Field
+from ostiary.ir.bindings import Binding
+from ostiary.ir.built_ins import Extractor, Extractors, ObjectImages, ServiceAccountPart
 from ostiary.lang.jmespath import tree
-from ostiary.lang.program import CompiledBinding as Binding
-from ostiary.lang.program import Program
-from ostiary.lang.scope import Scope, UnknownName
-from ostiary.model.values import Json, dig
 
-_ACCOUNT_PARTS = {"serviceAccountNamespace": 2, "serviceAccountName": 3}
+_ACCOUNT_PARTS = (ServiceAccountPart("serviceAccountNamespace"), ServiceAccountPart("serviceAccountName"))
 _OF_THE_USER = (
-    *map(tree.Name, (*_ACCOUNT_PARTS, "request.roles", "request.clusterRoles")),
+    *map(tree.Name, (*(part.name for part in _ACCOUNT_PARTS), "request.roles", "request.clusterRoles")),
     tree.Chain(tree.Name("request"), tree.Field(tree.Literal("userInfo"))),
 )
 _OF_THE_OBJECT = tuple(
@@ -23,44 +18,32 @@ _OF_THE_OBJECT = tuple(
 )
 
 
-def built_in_bindings(rule: Field) -> tuple[Binding, ...]:
-    extractors = read_extractors(rule["imageExtractors"])
-    derived: dict[str, Callable[[Scope], Json]] = {
-        "images": lambda scope: images_in(scope, extractors),
-        **{name: partial(_account_part, position) for name, position in _ACCOUNT_PARTS.items()},
-    }
-    reads = tree.names_read(*(node for _, node in expressions_in(rule)))
-    return tuple(
-        Binding(name, Program(partial(_supplied_or, name, derive), name, frozenset()))
-        for name, derive in derived.items()
-        if reads is None or name in reads
+def built_ins_read_by(parts: Tree, extractors: Extractors | None = None) -> tuple[Binding, ...]:
+    reads = names_queried(parts)
+    derived: tuple[ObjectImages | ServiceAccountPart, ...] = (ObjectImages(extractors or {}), *_ACCOUNT_PARTS)
+    return tuple(Binding(each.name, each) for each in derived if reads is None or each.name in reads)
+
+
+def reads_the_user(node: tree.Node) -> bool:
+    """Tell whether an expression depends on who asked, which only an admission request tells."""
+    return any(part in _OF_THE_USER for part in tree.walk(node))
+
+
+def reads_the_write(node: tree.Node) -> bool:
+    """Tell whether an expression reads a part of the request that the stored object cannot stand in for."""
+    parts = list(tree.walk(node))
+    return parts.count(tree.Name("request")) > sum(part in _OF_THE_OBJECT for part in parts)
+
+
+def read_extractors(field: Field) -> Extractors:
+    return {kind: tuple(map(_read_extractor, field[kind])) for kind in field.mapping()}
+
+
+def _read_extractor(field: Field) -> Extractor:
+    field.only("path", "value", "name", "key", "jmesPath")
+    path = [step.strip() for step in field["path"].required().text().split("/") if step.strip()]
+    value = field["value"].text() or (path.pop() if path else "")
+    search = read_search(field["jmesPath"])
+    return Extractor(
+        field["name"].text() or "custom", tuple(path), value, field["key"].text(), search, field.origin
     )
-
-
-def reading_the_user(rule: Field) -> Field | None:
-    """The first field that depends on who asked, which only an admission request tells."""
-    readers = (
-        field for field, node in expressions_in(rule) if any(part in _OF_THE_USER for part in tree.walk(node))
-    )
-    return next(readers, None)
-
-
-def reads_the_write(rule: Field) -> bool:
-    """Tell whether a rule reads a part of the request that the stored object cannot stand in for."""
-    for _, node in expressions_in(rule):
-        parts = list(tree.walk(node))
-        if parts.count(tree.Name("request")) > sum(part in _OF_THE_OBJECT for part in parts):
-            return True
-    return False
-
-
-def _supplied_or(name: str, derive: Callable[[Scope], Json], scope: Scope) -> Json:
-    try:
-        return derive(scope) if scope.parent is None else scope.parent[name]
-    except UnknownName:
-        return derive(scope)
-
-
-def _account_part(position: int, scope: Scope) -> str:
-    parts = str(dig(scope["request"], "userInfo", "username")).split(":")
-    return parts[position] if len(parts) >= 4 and parts[:2] == ["system", "serviceaccount"] else ""

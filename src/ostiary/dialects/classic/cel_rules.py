@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
+from ostiary.analysis.walk import Tree, find
 from ostiary.dialects.admission.expressions import (
     REQUEST_NAMES,
-    expression_fields,
     read_audit_annotations,
     read_conditions,
     read_variables,
@@ -19,14 +19,7 @@ from ostiary.ir.inputs import NamespaceOrName
 from ostiary.ir.match import Match
 from ostiary.ir.policy import Rule
 from ostiary.ir.validations import Holds
-from ostiary.lang.cel import tree
 from ostiary.lang.cel.environment import KUBERNETES, Environment
-from ostiary.lang.cel.parser import parse
-
-
-def names_in(expression: Field) -> set[str]:
-    with expression.compiling():
-        return {node.name for node in tree.walk(parse(expression.text())) if isinstance(node, tree.Name)}
 
 
 def read_cel_preconditions(rule: Field) -> tuple[Condition, ...]:
@@ -52,16 +45,17 @@ def read_cel_rule(spec: Field, rule: Field, match: Match) -> Rule:
         for check in read_validations(Field(cel.document, expressions.path, worded), environment)
     ]
     preconditions = read_conditions(rule["celPreconditions"], environment)
+    annotations = read_audit_annotations(cel["auditAnnotations"], environment)
     return Rule(
         name,
         match,
         validation(
             spec, validate, [*map(_error_check, preconditions), *checks], f"Validation rule '{name}' passed."
         ),
-        _namespace_binding(rule) + variables,
+        _namespace_binding((variables, checks, preconditions, annotations)) + variables,
         tuple(replace(each, on_error=True) for each in preconditions),
         params,
-        read_audit_annotations(cel["auditAnnotations"], environment),
+        annotations,
     )
 
 
@@ -71,8 +65,8 @@ def _error_check(condition: Condition) -> Holds:
     return Holds(condition.test, error_fails=True, origin=condition.origin)
 
 
-def _namespace_binding(rule: Field) -> tuple[Binding, ...]:
+def _namespace_binding(parts: Tree) -> tuple[Binding, ...]:
     """Offline, a Namespace that no file holds still has its name."""
-    if not any("namespaceObject" in names_in(field) for field in expression_fields(rule)):
+    if not any("namespaceObject" in each.reads for each in find(parts, Cel)):
         return ()
     return (Binding("namespaceObject", NamespaceOrName()),)

@@ -1,18 +1,19 @@
-"""Compiles a CleanupPolicy or a ClusterCleanupPolicy."""
+"""Reads a CleanupPolicy or a ClusterCleanupPolicy."""
 
-from ostiary.dialects.classic.builtins import built_in_bindings
-from ostiary.dialects.classic.conditions import read_gate
+from ostiary.dialects.classic.builtins import built_ins_read_by
+from ostiary.dialects.classic.conditions import as_gate, read_v2_conditions
 from ostiary.dialects.classic.context import read_context
+from ostiary.dialects.classic.expressions import refuse_broken_variables
 from ostiary.dialects.classic.matching import USER_KEYS, filters_of, read_match
 from ostiary.documents.fields import Field
+from ostiary.ir.bindings import Binding
 from ostiary.ir.effects import Delete
+from ostiary.ir.inputs import RequestSubject
 from ostiary.ir.policy import Policy, Rule, Triggers
-from ostiary.lang.program import CompiledBinding as Binding
-from ostiary.lang.program import Program
 from ostiary.model.cron import schedule_problem
 from ostiary.model.result import PolicyRef, Wording
 
-_TARGET = Binding("target", Program(lambda scope: scope.context.request.subject, "target", frozenset()))
+_TARGET = Binding("target", RequestSubject())
 
 
 def read_cleanup_policy(ref: PolicyRef, root: Field) -> Policy:
@@ -25,13 +26,11 @@ def read_cleanup_policy(ref: PolicyRef, root: Field) -> Policy:
         for field in (*(part[key] for key in USER_KEYS), part["resources"]["operations"]):
             if field.value:
                 raise field.error("is not allowed, since a cleanup has no request and no user; remove it")
-    rule = Rule(
-        "",
-        read_match(spec),
-        Delete(spec["deletionPropagationPolicy"].choice(("Foreground", "Background", "Orphan"))),
-        (_TARGET, *built_in_bindings(spec), *read_context(spec["context"])),
-        read_gate(spec["conditions"], "conditions"),
-        origin=spec.origin,
-    )
+    match = read_match(spec)
+    effect = Delete(spec["deletionPropagationPolicy"].choice(("Foreground", "Background", "Orphan")))
+    refuse_broken_variables(spec)
+    context, conditions = read_context(spec["context"]), read_v2_conditions(spec["conditions"])
+    bindings = (_TARGET, *built_ins_read_by((context, conditions)), *context)
+    rule = Rule("", match, effect, bindings, as_gate(conditions, "conditions"), origin=spec.origin)
     triggers = Triggers(admission=False, background=False, schedule=schedule)
     return Policy(ref, (rule,), Wording.RULES, triggers=triggers, origin=root.origin)

@@ -1,7 +1,10 @@
-"""Compiles a PolicyException of the kyverno.io group."""
+"""Reads a PolicyException of the kyverno.io group."""
 
-from ostiary.dialects.classic.builtins import built_in_bindings
-from ostiary.dialects.classic.conditions import read_gate
+import msgspec
+
+from ostiary.dialects.classic.builtins import built_ins_read_by
+from ostiary.dialects.classic.conditions import as_gate, read_v2_conditions
+from ostiary.dialects.classic.expressions import refuse_broken_variables
 from ostiary.dialects.classic.matching import read_exception_block
 from ostiary.documents.fields import Field
 from ostiary.ir.policy import Exempted, PolicyException
@@ -14,17 +17,20 @@ def read_exception(ref: PolicyRef, root: Field) -> PolicyException:
     spec = root["spec"].required().only("exceptions", "match", "conditions", "podSecurity", "background")
     grants: dict[str, list[Json]] = {}
     if spec["podSecurity"].value:
-        from ostiary.lang.podsecurity.exclusions import read_exclusions
+        from ostiary.dialects.classic.pod_security import read_exclusions
 
-        grants["podSecurity"] = list(read_exclusions(spec["podSecurity"]))
-    exempted = map(_read_exempted, spec["exceptions"].required())
+        grants["podSecurity"] = msgspec.json.decode(msgspec.json.encode(read_exclusions(spec["podSecurity"])))
+    exempted = list(map(_read_exempted, spec["exceptions"].required()))
+    match = read_exception_block(spec["match"].required())
+    refuse_broken_variables(spec)
+    conditions = read_v2_conditions(spec["conditions"])
     return PolicyException(
         ref,
         # A policy is named exactly, so a name with a wildcard is no policy's.
         tuple(each for each in exempted if not has_wildcard(each.policy)),
-        read_exception_block(spec["match"].required()),
-        built_in_bindings(spec),
-        read_gate(spec["conditions"], "conditions"),
+        match,
+        built_ins_read_by(conditions),
+        as_gate(conditions, "conditions"),
         grants,
         background=spec["background"].flag(True),
         origin=root.origin,

@@ -1,39 +1,24 @@
-"""`patchesJson6902`: YAML text with variables. It is parsed once, so a value cannot add operations."""
+"""Reads `patchesJson6902`: YAML text with variables. It is parsed once, so a value cannot add operations."""
 
-from collections.abc import Callable
-
-import orjson
-
+from ostiary.dialects.classic.expressions import read_text
 from ostiary.documents.fields import Field
 from ostiary.documents.yaml_reader import parse_value
+from ostiary.ir.expressions import JmesPath
+from ostiary.ir.template_edits import PatchOperations
 from ostiary.lang.jmespath import tree
-from ostiary.lang.jmespath.compiler import compile_node
-from ostiary.lang.jmespath.templates import MARK, Marked, fold, parse_text, unescape
-from ostiary.lang.scope import Scope
-from ostiary.model.errors import EvalError, InputError
-from ostiary.model.patch import apply_patch
+from ostiary.lang.jmespath.templates import MARK, Marked, fold, unescape
+from ostiary.model.errors import InputError
 from ostiary.model.values import Json, describe_type, dig
 
 _OPERATIONS = ("add", "remove", "replace", "move", "copy", "test")
 
-Edit = Callable[[Scope, Json], Json]
 
-
-def read_json_patch(field: Field) -> Edit:
+def read_json_patch(field: Field) -> PatchOperations:
     with field.compiling():
-        operations = _read_operations(field)
-
-    def edit(scope: Scope, subject: Json) -> Json:
-        found = operations(scope)
-        if not isinstance(found, list):
-            raise EvalError(f"patchesJson6902 must give a list of operations, not {describe_type(found)}")
-        return apply_patch(subject, found, lenient=True)
-
-    return edit
+        return _read_operations(field)
 
 
-def parse_operations(field: Field) -> tuple[tree.Node, list[tuple[int, ...]]] | None:
-    """The patch as a template, and the places of its unquoted variables; None if variables supply syntax."""
+def _read_operations(field: Field) -> PatchOperations:
     marked = Marked(field.text())
     text = unescape(marked.text)
     try:
@@ -42,27 +27,12 @@ def parse_operations(field: Field) -> tuple[tree.Node, list[tuple[int, ...]]] | 
     except InputError as error:
         if not marked.bodies:
             raise field.error(f"is not valid YAML: {error.problem}") from None
-        return None
+        return PatchOperations(read_text(field), unparsed=True, origin=field.origin)
     if not (isinstance(patch, str) and marked.bodies):
         _check(field, patch)
     unquoted: list[tuple[int, ...]] = []
-    return _template(marked, patch, probe, (), unquoted), unquoted
-
-
-def _read_operations(field: Field) -> Callable[[Scope], Json]:
-    parsed = parse_operations(field)
-    if parsed is None:
-        whole = compile_node(parse_text(field.text()))
-        return lambda scope: _unquoted(whole(scope))
-    build, unquoted = compile_node(parsed[0]), parsed[1]
-
-    def operations(scope: Scope) -> Json:
-        built = build(scope)
-        for path in unquoted:
-            built = _reread(built, path)
-        return built
-
-    return operations
+    operations = JmesPath(_template(marked, patch, probe, (), unquoted), field.origin)
+    return PatchOperations(operations, tuple(unquoted), origin=field.origin)
 
 
 def _check(field: Field, patch: Json) -> None:
@@ -99,32 +69,3 @@ def _template(
         return marked.joined(value, expanding=True)
     unquoted.append(path)
     return marked.variable(value) if MARK.fullmatch(value) else marked.joined(value)
-
-
-def _reread(value: Json, path: tuple[int, ...]) -> Json:
-    """Read as YAML the unquoted string at this path, whose steps are positions."""
-    if not path:
-        if not isinstance(value, str):
-            return value
-        return _json_or_text(value) if "{{" in value else _unquoted(value)
-    copied = value.copy()
-    key = list(value)[min(path[0], len(value) - 1)] if isinstance(value, dict) else path[0]
-    copied[key] = _reread(value[key], path[1:])
-    return copied
-
-
-def _json_or_text(text: str) -> Json:
-    """To YAML, another tool's template, such as `{{ $labels.job }} is down`, would be a map or a fault."""
-    try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError:
-        return text
-
-
-def _unquoted(text: str) -> Json:
-    try:
-        return parse_value(text)
-    except InputError as error:
-        raise EvalError(
-            f"patchesJson6902 is not YAML once its variables are filled in: {error.problem}"
-        ) from None

@@ -1,9 +1,13 @@
 """Finds the operations that a rule's preconditions ask for by name."""
 
-from ostiary.dialects.classic.conditions import Condition, read_conditions
-from ostiary.dialects.classic.operators import NEGATED, OPERATORS
-from ostiary.dialects.classic.provenance import variable_nodes
-from ostiary.documents.fields import Field
+from collections.abc import Sequence
+
+from ostiary.analysis.walk import find
+from ostiary.ir.bindings import Binding
+from ostiary.ir.comparisons import Compare, Comparisons
+from ostiary.ir.context import ContextEntry
+from ostiary.ir.expressions import JmesPath
+from ostiary.lang.comparisons import NEGATED, OPERATORS
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.tree import Node
 from ostiary.model.request import OPERATIONS
@@ -11,10 +15,12 @@ from ostiary.model.request import OPERATIONS
 _OPERATION = tree.Chain(tree.Name("request"), tree.Field(tree.Literal("operation")))
 
 
-def asked_operations(rule: Field) -> set[str]:
+def asked_operations(context: Sequence[Binding], conditions: Comparisons) -> set[str]:
     """Those that a precondition compares `request.operation` with, other than to rule them out."""
-    variables = {entry["name"].text(): variable_nodes(entry) for entry in rule["context"]}
-    conditions = read_conditions(rule["preconditions"])
+    entries = (each.value for each in context if isinstance(each.value, ContextEntry))
+    variables = {
+        each.name: [] if each.looks_up else [query.tree for query in find(each, JmesPath)] for each in entries
+    }
     return {
         name
         for condition in conditions.any + conditions.all
@@ -23,8 +29,9 @@ def asked_operations(rule: Field) -> set[str]:
     }
 
 
-def _asks_for(condition: Condition, name: str, variables: dict[str, list[Node]]) -> bool:
-    key, value = (_parts(side, variables) for side in (condition.key, condition.value))
+def _asks_for(condition: Compare, name: str, variables: dict[str, list[Node]]) -> bool:
+    sides = condition.key.tree, condition.value.tree
+    key, value = (_parts(side, variables) for side in sides)
     if _OPERATION not in key + value:
         return False
     ruled_out = [
@@ -39,7 +46,7 @@ def _asks_for(condition: Condition, name: str, variables: dict[str, list[Node]])
         if isinstance(part, tree.Literal) and part.value != "*" and OPERATORS["AnyIn"](name, part.value)
     ]
     # `NotEquals`, a `!=` and a comparison with false each turn the sense round.
-    negated = (condition.operator in NEGATED) ^ (tree.Literal(False) in (condition.key, condition.value))
+    negated = (condition.operator in NEGATED) ^ (tree.Literal(False) in sides)
     return any((part in ruled_out) == negated for part in named)
 
 

@@ -1,4 +1,4 @@
-"""Compiles a ClusterPolicy or a Policy: its settings, its rules, and those derived for pod controllers."""
+"""Reads a ClusterPolicy or a Policy: its settings, its rules, and those derived for pod controllers."""
 
 from msgspec.structs import replace
 

@@ -24,13 +24,15 @@ def requested_names(field: Field) -> frozenset[str]:
 
     for block in _enclosing(Field.root(field.document), field.path):
         if block["list"]:
-            requested = is_requested(frozenset(names), read_query(block["list"]))
+            requested = is_requested(frozenset(names), read_query(block["list"]).tree)
             bind("element", requested)
             bind(f"element{depth}", requested)
             depth += 1
         for entry in block["context"]:
             # Whoever names an image also wrote its configuration.
-            requested = bool(entry["imageRegistry"]) or is_requested(frozenset(names), *variable_nodes(entry))
+            requested = bool(entry["imageRegistry"]) or is_requested(
+                frozenset(names), *_variable_nodes(entry)
+            )
             bind(entry["name"].text().partition(".")[0], requested)
     return frozenset(names)
 
@@ -43,13 +45,13 @@ def _enclosing(block: Field, path: str) -> Iterator[Field]:
                 yield from _enclosing(inner, path)
 
 
-def variable_nodes(entry: Field) -> list[Node]:
+def _variable_nodes(entry: Field) -> list[Node]:
     """The expressions of a context entry, if it is a `variable`."""
     variable = entry["variable"]
     nodes = [read_template(variable[key]) for key in ("value", "default") if variable[key]]
     if variable["jmesPath"].text():
         nodes.append(read_query(variable["jmesPath"], rooted_at_scope=not variable["value"]))
-    return nodes
+    return [each.tree for each in nodes]
 
 
 def is_requested(names: frozenset[str], *nodes: Node) -> bool:

@@ -8,6 +8,7 @@ import orjson
 
 from ostiary.dialects.classic.expressions import CEL_KEYS
 from ostiary.documents.fields import Field
+from ostiary.ir.template_edits import EDITED
 from ostiary.lang.jmespath.values import scalar_text
 from ostiary.lang.pattern.tree import CONDITIONS, split_anchor
 from ostiary.model.values import Json
@@ -15,7 +16,6 @@ from ostiary.model.values import Json
 Path = tuple[str | int, ...]
 
 _REFERENCE = re.compile(r"\\(\$\([^ ]+?\))|\$\(([<>]=?|!|)(\.{0,2}/(?:[^ ()]|\([^ ()]*\))*+)\)")
-EDITED = "edited value"  # the name under which a patch finds what it is about to replace
 _CURRENT = re.compile(r"(?<!\\)\{\{ *@ *\}\}")
 
 

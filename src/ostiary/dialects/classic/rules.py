@@ -1,22 +1,30 @@
-"""Compiles one rule of a ClusterPolicy or a Policy."""
+"""Reads one rule of a ClusterPolicy or a Policy."""
 
 from msgspec.structs import replace
 
-from ostiary.dialects.classic.builtins import built_in_bindings, reading_the_user, reads_the_write
-from ostiary.dialects.classic.conditions import read_gate
+from ostiary.analysis.walk import find
+from ostiary.dialects.classic.builtins import (
+    built_ins_read_by,
+    read_extractors,
+    reads_the_user,
+    reads_the_write,
+)
+from ostiary.dialects.classic.conditions import as_gate, read_conditions
 from ostiary.dialects.classic.context import read_context
-from ostiary.dialects.classic.expressions import read_text
+from ostiary.dialects.classic.expressions import read_text, refuse_broken_variables
 from ostiary.dialects.classic.generate import read_generate
 from ostiary.dialects.classic.matching import names_users, read_match
 from ostiary.dialects.classic.mutate import read_mutate
 from ostiary.dialects.classic.operations import asked_operations
 from ostiary.dialects.classic.validate import form_of, read_validate
 from ostiary.documents.fields import Field
+from ostiary.ir.bindings import Binding
+from ostiary.ir.built_ins import Extractors
+from ostiary.ir.comparisons import Comparisons
 from ostiary.ir.effects import Effect
+from ostiary.ir.expressions import JmesPath
 from ostiary.ir.match import Match
 from ostiary.ir.policy import Rule
-from ostiary.lang.program import CompiledBinding as Binding
-from ostiary.lang.program import Program
 
 EFFECTS = ("validate", "mutate", "generate", "verifyImages")
 
@@ -42,47 +50,53 @@ def effect_key(rule: Field) -> str:
     return given[0]
 
 
-def match_of(rule: Field) -> Match:
+def _read_rule_match(rule: Field, context: tuple[Binding, ...], preconditions: Comparisons) -> Match:
     """With no operations named, a rule is about those that its kind of effect can act on."""
     validate = rule["validate"]
     if validate.value:
         needs_object = any(validate[form] for form in ("pattern", "anyPattern", "podSecurity"))
         return read_match(rule, (*_WRITES, "CONNECT") if needs_object else ())
-    triggered = rule["generate"].value or rule["mutate"]["targets"].value
-    asked = asked_operations(rule) if triggered else ()
+    asked = asked_operations(context, preconditions) if _acts_later(rule) else ()
     return read_match(rule, (*_WRITES, *(name for name in ("DELETE", "CONNECT") if name in asked)))
+
+
+def _acts_later(rule: Field) -> bool:
+    return bool(rule["generate"].value or rule["mutate"]["targets"].value)
 
 
 def read_rule(spec: Field, rule: Field) -> Rule:
     rule.only(*EFFECTS, *_OTHER_KEYS)
     name, key = rule["name"].required().text(), effect_key(rule)
+    context, preconditions = read_context(rule["context"]), read_conditions(rule["preconditions"])
+    match, extractors = (
+        _read_rule_match(rule, context, preconditions),
+        read_extractors(rule["imageExtractors"]),
+    )
     if key == "validate" and form_of(rule[key]) == "cel":
         from ostiary.dialects.classic.cel_rules import read_cel_rule
 
-        core = read_cel_rule(spec, rule, match_of(rule))
+        core = read_cel_rule(spec, rule, match)
     else:
-        core = Rule(name, match_of(rule), _read_effect(spec, rule, key))
+        core = Rule(name, match, _read_effect(spec, rule, key, extractors))
         if rule["celPreconditions"].value:
             from ostiary.dialects.classic.cel_rules import read_cel_preconditions
 
             core = replace(core, conditions=read_cel_preconditions(rule))
-    properties = rule["reportProperties"]
-    in_background = bool(key == "generate" or rule["mutate"]["targets"].value)
+    refuse_broken_variables(rule)
+    properties = _read_properties(rule["reportProperties"])
+    queries = list(find((context, preconditions, core.effect, properties, extractors), JmesPath))
     return replace(
         core,
-        bindings=built_in_bindings(rule) + read_context(rule["context"]) + core.bindings,
-        conditions=read_gate(rule["preconditions"]) + core.conditions,
-        properties=tuple(Binding(key, Program(read_text(properties[key]))) for key in properties.mapping()),
-        needs_admission=names_users(rule["match"])
-        or names_users(rule["exclude"])
-        or reading_the_user(rule) is not None
-        or (in_background and reads_the_write(rule)),
-        skip_background_requests=rule["skipBackgroundRequests"].flag(True) and in_background,
+        bindings=built_ins_read_by(queries, extractors) + context + core.bindings,
+        conditions=as_gate(preconditions) + core.conditions,
+        properties=properties,
+        needs_admission=_needs_admission(rule, queries),
+        skip_background_requests=rule["skipBackgroundRequests"].flag(True) and _acts_later(rule),
         origin=rule.origin,
     )
 
 
-def _read_effect(spec: Field, rule: Field, key: str) -> Effect:
+def _read_effect(spec: Field, rule: Field, key: str, extractors: Extractors) -> Effect:
     match key:
         case "validate":
             return read_validate(spec, rule)
@@ -92,4 +106,17 @@ def _read_effect(spec: Field, rule: Field, key: str) -> Effect:
             return read_generate(spec, rule[key])
     from ostiary.dialects.classic.verification.rule import read_verify_images
 
-    return read_verify_images(spec, rule)
+    return read_verify_images(spec, rule[key], extractors)
+
+
+def _read_properties(field: Field) -> tuple[Binding, ...]:
+    return tuple(Binding(key, read_text(field[key]), field[key].origin) for key in field.mapping())
+
+
+def _needs_admission(rule: Field, queries: list[JmesPath]) -> bool:
+    return (
+        names_users(rule["match"])
+        or names_users(rule["exclude"])
+        or any(reads_the_user(query.tree) for query in queries)
+        or (_acts_later(rule) and any(reads_the_write(query.tree) for query in queries))
+    )

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from ostiary.analysis.walk import names_queried
 from ostiary.dialects.admission.metadata import is_scored
 from ostiary.dialects.classic import autogen
-from ostiary.dialects.classic.expressions import expressions_in
+from ostiary.dialects.classic.expressions import refuse_broken_variables
 from ostiary.dialects.classic.matching import parse_kind, read_block
 from ostiary.dialects.classic.policy import fails_closed, read_derived, under_webhook
 from ostiary.dialects.classic.references import resolve_references
@@ -90,12 +91,12 @@ def _rules_for(
         return []
     body = _stand_in_body(spec, rule)
     for gate in (*gates, {}):
-        # A precondition that reads a context entry cannot do without it.
-        if gate and "context" not in gate and _reads_context(rule):
-            continue
         try:
             found = _compiled(spec, holding(rule, body | gate), controllers)
         except InputError:
+            continue
+        # A precondition that reads a context entry cannot do without it.
+        if "context" not in gate and _reads_context(found[0], rule):
             continue
         return [reporting(error, replace(each, effect=replace(each.effect, checks=()))) for each in found]
     return []
@@ -106,9 +107,10 @@ def _compiled(spec: Field, rule: Field, controllers: list[PodController]) -> lis
     return [own, *(read_derived(spec, rule, body) for body in autogen.derived_rules(rule, controllers))]
 
 
-def _reads_context(rule: Field) -> bool:
-    names = [str(dig(entry, "name")).partition(".")[0] for entry in as_list(rule["context"].value)]
-    return any(name in str(rule["preconditions"].value) for name in names)
+def _reads_context(stand_in: Rule, rule: Field) -> bool:
+    names = {str(dig(entry, "name")).partition(".")[0] for entry in as_list(rule["context"].value)}
+    reads = names_queried(stand_in.conditions)
+    return bool(names if reads is None else names & reads)
 
 
 def _can_deny(rule: JsonObject) -> bool:
@@ -158,14 +160,13 @@ def _overrides(spec: Field, written: Json) -> list[Json]:
 
 
 def _read_whole(block: Field) -> None:
-    """A variable that does not parse breaks a rule wherever it stands."""
     read_block(block)
-    list(expressions_in(block))
+    refuse_broken_variables(block)
 
 
 def _read_kind(kind: Field) -> None:
     parse_kind(kind)
-    list(expressions_in(kind))
+    refuse_broken_variables(kind)
 
 
 def _widened(place: Field, block: Json) -> Json:

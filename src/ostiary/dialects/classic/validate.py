@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from ostiary.backends.python.compiled import CompiledCheck as Check
-from ostiary.dialects.classic.checks import FORMS, compile_check, only_form
+from ostiary.dialects.classic.expressions import read_message
+from ostiary.dialects.classic.judgements import FORMS, only_form, read_judgement
 from ostiary.dialects.classic.matching import read_namespace_selector
 from ostiary.documents.fields import Field
+from ostiary.ir.checks import Check
 from ostiary.ir.effects import Override, Validate
 from ostiary.ir.match import AllOf, Match, Namespaces
 from ostiary.model.result import Action
@@ -32,7 +33,8 @@ def read_validate(spec: Field, rule: Field) -> Validate:
     form = form_of(validate)
     if form != "podSecurity":
         passed = "rule passed" if form == "foreach" else f"validation rule '{name}' passed."
-        return validation(spec, validate, [compile_check(name, validate, form)], passed)
+        check = read_judgement(validate, name, read_message(validate["message"]))
+        return validation(spec, validate, [check], passed)
     from ostiary.dialects.classic.pod_security import read_pod_security
 
     return validation(

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from ostiary.analysis.walk import cel_nodes
 from ostiary.dialects.admission.expressions import read_conditions
 from ostiary.documents.fields import Field
 from ostiary.ir.effects import Generate, Mutate, MutateExisting
 from ostiary.ir.expressions import Cel
 from ostiary.ir.policy import Policy, Rule
+from ostiary.lang.cel import tree
 from ostiary.lang.cel.environment import KUBERNETES, Environment
 
 _NAMES = frozenset({"object", "oldObject", "request"})
@@ -22,9 +24,9 @@ def with_webhook_conditions(
     chained = sum(isinstance(rule.effect, Mutate) and rule.generated_from is None for rule in rules) > 1
     tested, warnings = [], []
     for item, condition in zip(field, conditions, strict=True):
-        source = item["expression"].text()
+        names = {node.name for node, _ in cel_nodes(condition) if isinstance(node, tree.Name)}
         # Ostiary may lack the right to ask the first; the second would see the policy's own edits.
-        if "authorizer" in source or (chained and "object" in source):
+        if "authorizer" in names or (chained and "object" in names):
             warnings.append(
                 f"{item.path}: has effect only through the webhook that `serve --cluster` registers"
             )

@@ -1,6 +1,9 @@
 """The syntax tree of JMESPath expressions and of the templates around them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -8,42 +11,42 @@ from msgspec.structs import astuple
 from ostiary.model.values import Json
 
 
-class Node(Struct, frozen=True):
-    """Gives a value, from the current one."""
+class _Syntax(Struct, frozen=True, tag=True):
+    """Gives a value, from the current one. Tagged with its class's name, so that it can be decoded again."""
 
 
-class Current(Node, frozen=True):
+class Current(_Syntax, frozen=True):
     """`@`."""
 
 
-class Literal(Node, frozen=True):
+class Literal(_Syntax, frozen=True):
     value: Json
 
 
-class Name(Node, frozen=True):
+class Name(_Syntax, frozen=True):
     """A name in the scope. With `or_old`, `request.object` is the old object on DELETE."""
 
     name: str
     or_old: bool = False
 
 
-class Field(Node, frozen=True):
+class Field(_Syntax, frozen=True):
     """A key of the current object. It is a Literal, unless a variable is part of it."""
 
     key: Node
 
 
-class Index(Node, frozen=True):
+class Index(_Syntax, frozen=True):
     position: int
 
 
-class Slice(Node, frozen=True):
+class Slice(_Syntax, frozen=True):
     start: int | None
     stop: int | None
     step: int | None
 
 
-class Chain(Node, frozen=True):
+class Chain(_Syntax, frozen=True):
     """`left.right`, which a missing key ends. When `piped`, `left | right`: there a missing key is null."""
 
     left: Node
@@ -51,21 +54,21 @@ class Chain(Node, frozen=True):
     piped: bool = False
 
 
-class Flatten(Node, frozen=True):
+class Flatten(_Syntax, frozen=True):
     source: Node
 
 
-class Values(Node, frozen=True):
+class Values(_Syntax, frozen=True):
     source: Node
 
 
-class Forgiving(Node, frozen=True):
+class Forgiving(_Syntax, frozen=True):
     """Null in place of a function's error: what Kyverno makes of `x` in `x[]`, `x.*`, `x[?y]`."""
 
     source: Node
 
 
-class Project(Node, frozen=True):
+class Project(_Syntax, frozen=True):
     """`each` of every item that passes `condition`, without the nulls. Null if `source` is no list."""
 
     source: Node
@@ -73,34 +76,34 @@ class Project(Node, frozen=True):
     condition: Node | None = None
 
 
-class Compare(Node, frozen=True):
+class Compare(_Syntax, frozen=True):
     operator: str  # eq, ne, lt, lte, gt or gte
     left: Node
     right: Node
 
 
-class Or(Node, frozen=True):
+class Or(_Syntax, frozen=True):
     left: Node
     right: Node
 
 
-class And(Node, frozen=True):
+class And(_Syntax, frozen=True):
     left: Node
     right: Node
 
 
-class Not(Node, frozen=True):
+class Not(_Syntax, frozen=True):
     operand: Node
 
 
-class ListOf(Node, frozen=True):
+class ListOf(_Syntax, frozen=True):
     """`[a, b]`. When `guarded`, it is null where the current value is."""
 
     items: tuple[Node, ...]
     guarded: bool = False
 
 
-class MapOf(Node, frozen=True):
+class MapOf(_Syntax, frozen=True):
     """`{a: b}`, guarded like a ListOf."""
 
     keys: tuple[Node, ...]
@@ -108,37 +111,37 @@ class MapOf(Node, frozen=True):
     guarded: bool = False
 
 
-class Call(Node, frozen=True):
+class Call(_Syntax, frozen=True):
     name: str
     arguments: tuple[Node, ...]
 
 
-class Reference(Node, frozen=True):
+class Reference(_Syntax, frozen=True):
     """`&body`, as an argument of a function."""
 
     body: Node
 
 
-class Variable(Node, frozen=True):
+class Variable(_Syntax, frozen=True):
     """`{{ source }}`: a missing key is an error here."""
 
     expression: Node
     source: str
 
 
-class Text(Node, frozen=True):
+class Text(_Syntax, frozen=True):
     """Parts joined into a string; what is not a string is written as JSON."""
 
     parts: tuple[Node, ...]
 
 
-class Expand(Node, frozen=True):
+class Expand(_Syntax, frozen=True):
     """A value in which, if it is a string of the policy's author, variables are substituted in turn."""
 
     value: Node
 
 
-class Evaluate(Node, frozen=True):
+class Evaluate(_Syntax, frozen=True):
     """An expression whose text is known only at run time."""
 
     text: Text  # of Literals and Variables
@@ -146,13 +149,40 @@ class Evaluate(Node, frozen=True):
     or_old: bool = False
 
 
+Node: TypeAlias = (
+    Current
+    | Literal
+    | Name
+    | Field
+    | Index
+    | Slice
+    | Chain
+    | Flatten
+    | Values
+    | Forgiving
+    | Project
+    | Compare
+    | Or
+    | And
+    | Not
+    | ListOf
+    | MapOf
+    | Call
+    | Reference
+    | Variable
+    | Text
+    | Expand
+    | Evaluate
+)
+
+
 def children(node: Node) -> Iterator[Node]:
     if not isinstance(node, Literal):
         for part in astuple(node):
-            if isinstance(part, Node):
-                yield part
-            elif isinstance(part, tuple):
+            if isinstance(part, tuple):
                 yield from part
+            elif isinstance(part, _Syntax):
+                yield part  # type: ignore[misc]  # Every subclass is in the union, which is slower to test.
 
 
 def walk(node: Node) -> Iterator[Node]:

@@ -2,45 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Final, TypeAlias
-
-from msgspec import Struct
+from typing import Final
 
 from ostiary.lang.jmespath.values import scalar_text
 from ostiary.lang.pattern.matcher import mismatch
-from ostiary.lang.pattern.tree import CONDITIONS, Anchor, Pattern, Slot, parse_pattern, split_anchor
+from ostiary.lang.pattern.patches import Guard, ListPatch, ObjectPatch, Patch, ValuePatch
+from ostiary.lang.pattern.tree import CONDITIONS, Anchor, Slot, parse_pattern, split_anchor
 from ostiary.model import wildcard
 from ostiary.model.errors import EvalError
 from ostiary.model.merge_keys import Shape, shape_of
 from ostiary.model.values import Json, describe_type, equal
 
 _ABSENT: Final = object()
-
-
-class _Condition(Struct, frozen=True):
-    anchor: Anchor
-    key: str
-    pattern: Pattern | None  # None: the key has only to be there
-
-
-class _Value(Struct, frozen=True):
-    value: Json
-
-
-class _Object(Struct, frozen=True):
-    conditions: tuple[_Condition, ...]
-    fields: "dict[str, Patch]"
-    defaults: frozenset[str]  # the fields that are only added, never changed
-    directive: Json
-    anchors: frozenset[Anchor]  # at any depth
-
-
-class _List(Struct, frozen=True):
-    items: "tuple[Patch, ...]"
-    anchors: frozenset[Anchor]
-
-
-Patch: TypeAlias = _Value | _Object | _List | Slot
 
 
 class _Unmet(Exception):
@@ -51,10 +24,10 @@ def parse_patch(value: Json) -> Patch:
     """Parse a patch, in which Slots may stand for what holds variables."""
     if isinstance(value, list):
         items = tuple(map(parse_patch, value))
-        return _List(items, frozenset().union(*map(_anchors_in, items)))
+        return ListPatch(items, frozenset().union(*map(_anchors_in, items)))
     if not isinstance(value, dict):
-        return value if isinstance(value, Slot) else _Value(value)
-    conditions, fields, defaults, anchors = [], {}, set(), set()
+        return value if isinstance(value, Slot) else ValuePatch(value)
+    guards, fields, defaults, anchors = [], {}, set(), set()
     for written, inner in value.items():
         anchor, key = split_anchor(written)
         if anchor not in (*CONDITIONS, Anchor.ADD):
@@ -64,7 +37,7 @@ def parse_patch(value: Json) -> Patch:
         if anchor in CONDITIONS:
             adds = Anchor.ADD in _anchors_in(patch)  # `(emptyDir): {+(sizeLimit): 1Gi}`
             wanted = scalar_text(inner) if isinstance(inner, int | float) else inner
-            conditions.append(_Condition(anchor, key, None if adds else parse_pattern(wanted, _place(key))))
+            guards.append(Guard(anchor, key, None if adds else parse_pattern(wanted, _place(key))))
             if not adds:
                 continue
         if anchor is Anchor.ADD:
@@ -72,7 +45,8 @@ def parse_patch(value: Json) -> Patch:
         if key != "$patch":
             fields[key] = patch
     anchors.discard(Anchor.NONE)
-    return _Object(tuple(conditions), fields, frozenset(defaults), value.get("$patch"), frozenset(anchors))
+    directive = None if value.get("$patch") is None else str(value["$patch"])
+    return ObjectPatch(tuple(guards), fields, frozenset(defaults), directive, frozenset(anchors))
 
 
 def _place(key: str) -> str:
@@ -80,7 +54,7 @@ def _place(key: str) -> str:
 
 
 def _anchors_in(patch: Patch) -> frozenset[Anchor]:
-    return patch.anchors if isinstance(patch, _Object | _List) else frozenset()
+    return patch.anchors if isinstance(patch, ObjectPatch | ListPatch) else frozenset()
 
 
 def merge(patch: Patch, subject: Json, slots: Sequence[Json] = ()) -> Json:
@@ -102,11 +76,11 @@ def _merge(patch: Patch, current: Json, shape: Shape, slots: Sequence[Json]) -> 
     if isinstance(patch, Slot):
         filled = slots[patch.position]
         patch = parse_patch(filled(None if current is _ABSENT else current) if callable(filled) else filled)
-    if isinstance(patch, _Object):
+    if isinstance(patch, ObjectPatch):
         return _merge_object(patch, current, shape, slots)
-    if isinstance(patch, _List):
+    if isinstance(patch, ListPatch):
         return _merge_list(patch, current, shape, slots)
-    assert isinstance(patch, _Value)
+    assert isinstance(patch, ValuePatch)
     return _ABSENT if patch.value is None else patch.value
 
 
@@ -120,11 +94,11 @@ def _existing(current: Json, empty: Json) -> Json:
     return current
 
 
-def _merge_object(patch: _Object, current: Json, shape: Shape, slots: Sequence[Json]) -> Json:
-    for condition in patch.conditions:
-        if not isinstance(current, dict) or condition.key not in current:
+def _merge_object(patch: ObjectPatch, current: Json, shape: Shape, slots: Sequence[Json]) -> Json:
+    for guard in patch.guards:
+        if not isinstance(current, dict) or guard.key not in current:
             raise _Unmet
-        if condition.pattern is not None and mismatch(condition.pattern, current[condition.key], slots):
+        if guard.pattern is not None and mismatch(guard.pattern, current[guard.key], slots):
             raise _Unmet
     if patch.directive == "delete":
         return _ABSENT
@@ -147,14 +121,14 @@ def _merge_object(patch: _Object, current: Json, shape: Shape, slots: Sequence[J
     return current if selects_only and merged is base and patch.directive != "replace" else merged
 
 
-def _merge_list(patch: _List, current: Json, shape: Shape, slots: Sequence[Json]) -> Json:
+def _merge_list(patch: ListPatch, current: Json, shape: Shape, slots: Sequence[Json]) -> Json:
     items, plain = _existing(current, []), []
     replacing = not shape.patch_merges
     for item in patch.items:
         item = parse_patch(slots[item.position]) if isinstance(item, Slot) else item
-        if isinstance(item, _Object) and item.anchors:
+        if isinstance(item, ObjectPatch) and item.anchors:
             items = _edit_selected(item, items, shape, slots)
-        elif isinstance(item, _Object) and item.directive == "replace" and not item.fields:
+        elif isinstance(item, ObjectPatch) and item.directive == "replace" and not item.fields:
             replacing = True
         else:
             plain.append(item)
@@ -165,19 +139,19 @@ def _merge_list(patch: _List, current: Json, shape: Shape, slots: Sequence[Json]
     for item in plain:
         at = next((at for at, other in enumerate(items) if _is_same(item, other, shape, slots)), None)
         if at is None:
-            added.append(None if item == _Value(None) else _merge(item, _ABSENT, shape, slots))
+            added.append(None if item == ValuePatch(None) else _merge(item, _ABSENT, shape, slots))
         else:
             items[at] = _merge(item, items[at], shape, slots)
     return [item for item in added + items if item is not _ABSENT]
 
 
-def _edit_selected(patch: _Object, items: list[Json], shape: Shape, slots: Sequence[Json]) -> list[Json]:
+def _edit_selected(patch: ObjectPatch, items: list[Json], shape: Shape, slots: Sequence[Json]) -> list[Json]:
     """Apply an item that has anchors to every item that it names and whose conditions hold."""
     key = shape.patch_key or "name"
     name = _plain_value(patch, key, slots)
     if name is not _ABSENT:
         rest = {field: inner for field, inner in patch.fields.items() if field != key}
-        patch = _Object(patch.conditions, rest, patch.defaults, patch.directive, patch.anchors)
+        patch = ObjectPatch(patch.guards, rest, patch.defaults, patch.directive, patch.anchors)
     edited, applied = [], False
     for item in items:
         if isinstance(item, dict) and (name is _ABSENT or wildcard.matches(str(name), str(item.get(key)))):
@@ -190,17 +164,17 @@ def _edit_selected(patch: _Object, items: list[Json], shape: Shape, slots: Seque
     return edited
 
 
-def _plain_value(patch: _Object, key: str, slots: Sequence[Json]) -> Json:
+def _plain_value(patch: ObjectPatch, key: str, slots: Sequence[Json]) -> Json:
     found = None if key in patch.defaults else patch.fields.get(key)
     if isinstance(found, Slot):
         return _ABSENT if callable(filled := slots[found.position]) else filled
-    return found.value if isinstance(found, _Value) else _ABSENT
+    return found.value if isinstance(found, ValuePatch) else _ABSENT
 
 
 def _is_same(patch: Patch, item: Json, shape: Shape, slots: Sequence[Json]) -> bool:
-    if isinstance(patch, _Value):
+    if isinstance(patch, ValuePatch):
         return equal(patch.value, item)
-    if not isinstance(patch, _Object) or not isinstance(item, dict) or shape.patch_key not in item:
+    if not isinstance(patch, ObjectPatch) or not isinstance(item, dict) or shape.patch_key not in item:
         return False
     # Ports of one number differ by their protocol, where both name it.
     named = ((key, _plain_value(patch, key, slots)) for key in shape.list_keys if key in item)

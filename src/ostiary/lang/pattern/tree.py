@@ -1,14 +1,13 @@
 """A validating pattern, parsed: its anchors, and the order in which its keys are checked."""
 
 import re
+from collections.abc import Callable
 from enum import StrEnum
+from functools import cached_property
 from typing import TypeAlias
 
 from msgspec import Struct
 
-from ostiary.lang.jmespath.templates import has_variables, parse_template
-from ostiary.lang.jmespath.tree import Literal, Node
-from ostiary.lang.pattern.scalars import Test, scalar_test
 from ostiary.model import wildcard
 from ostiary.model.values import Json
 
@@ -33,42 +32,41 @@ def split_anchor(key: str) -> tuple[Anchor, str]:
     return (Anchor(found[1]), found[2]) if found else (Anchor.NONE, key)
 
 
-class Slot(Struct, frozen=True):
+class Part(Struct, frozen=True, tag=True):
+    """A part of a pattern or a patch, tagged with its class's name so that it can be decoded again."""
+
+
+class Slot(Part, frozen=True):
     """In a pattern or a patch, the place of a part that holds variables."""
 
     position: int
 
 
-def cut_slots(value: Json, slots: list[Node]) -> Json:
-    """Put Slots where variables are, and add their templates to `slots`. Raises SourceError."""
-    if isinstance(value, list):
-        return [cut_slots(item, slots) for item in value]
-    if isinstance(value, dict) and not any("{{" in key for key in value):
-        return {key: cut_slots(item, slots) for key, item in value.items()}
-    template = parse_template(value)
-    if not has_variables(value) and isinstance(template, Literal):
-        return template.value
-    slots.append(template)
-    return Slot(len(slots) - 1)
+class Scalar(Part, frozen=True, dict=True):
+    """A string with its wildcards and operators, a number, a boolean or null."""
 
-
-class Scalar(Struct, frozen=True):
     written: Json
-    test: Test
+
+    @cached_property
+    def test(self) -> Callable[[Json], bool]:
+        """Made when a value is first matched. It is no field, so a pattern stays plain data."""
+        from ostiary.lang.pattern.scalars import scalar_test
+
+        return scalar_test(self.written)
 
 
-class Present(Struct, frozen=True):
+class Present(Part, frozen=True):
     """`*`: anything but null."""
 
 
-class Late(Struct, frozen=True):
+class Late(Part, frozen=True):
     """A pattern that is known once variables are substituted."""
 
     position: int
     place: str
 
 
-class Entry(Struct, frozen=True):
+class Entry(Part, frozen=True):
     """With `wild`, the key stands for every label or annotation that it matches."""
 
     anchor: Anchor
@@ -77,7 +75,7 @@ class Entry(Struct, frozen=True):
     wild: bool = False
 
 
-class Fields(Struct, frozen=True):
+class Fields(Part, frozen=True):
     """An object. A skip among `anchored` counts only if all skip or it is global; any other ends the match."""
 
     first: tuple[Entry, ...]  # the conditional anchors
@@ -85,7 +83,7 @@ class Fields(Struct, frozen=True):
     plain: tuple[Entry, ...]  # with the global anchors
 
 
-class Items(Struct, frozen=True):
+class Items(Part, frozen=True):
     """A list. Every item must match the first pattern; lists of lists go by position."""
 
     patterns: "tuple[Pattern, ...]"
@@ -101,7 +99,7 @@ def parse_pattern(value: Json, place: str = "") -> Pattern:
     if isinstance(value, list):
         return Items(tuple(parse_pattern(item) for item in value))
     if not isinstance(value, dict):
-        return Present() if value == "*" else Scalar(value, scalar_test(value))
+        return Present() if value == "*" else Scalar(value)
     first: list[Entry] = []
     anchored: list[Entry] = []
     plain: list[Entry] = []

@@ -22,7 +22,7 @@ from ostiary.backends.cel.text.code import (
     relate,
     truth,
 )
-from ostiary.dialects.classic.operators import is_plain_word
+from ostiary.lang.comparisons import is_plain_word
 from ostiary.lang.jmespath.functions.standard import to_number
 from ostiary.lang.jmespath.values import scalar_text
 from ostiary.lang.pattern.scalars import Term, alternatives_of, scalar_test

@@ -33,8 +33,9 @@ from ostiary.backends.cel.text.code import (
     negate,
     relate,
 )
-from ostiary.dialects.classic.conditions import Condition, Conditions
-from ostiary.dialects.classic.operators import SET_OPERATORS, is_plain_word, operator_for
+from ostiary.ir.comparisons import Compare as Condition
+from ostiary.ir.comparisons import Comparisons as Conditions
+from ostiary.lang.comparisons import SET_OPERATORS, is_plain_word, operator_for
 from ostiary.lang.jmespath.functions.standard import to_number
 from ostiary.model.duration import SECOND, parse_duration
 from ostiary.model.quantity import parse_quantity

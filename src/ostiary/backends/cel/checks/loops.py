@@ -52,7 +52,7 @@ def open_loop(printer: Printer, field: Field, depth: int, *, passes_over: bool =
             return replace(value, type="[]any")
         return constant([]) if value.kind == "null" else as_list(value)
 
-    found = printer.value(read_query(field["list"])).lenient()
+    found = printer.value(read_query(field["list"]).tree).lenient()
     items = over(found, listed) if found.fallback else listed(found)
     items = items.or_else([])
     inner, name, element = printer.each_of(items)

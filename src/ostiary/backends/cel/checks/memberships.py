@@ -11,9 +11,9 @@ from ostiary.backends.cel.expressions.printer import Printer
 from ostiary.backends.cel.expressions.values import ANY, Value, as_list, constant
 from ostiary.backends.cel.text import code
 from ostiary.backends.cel.text.code import FALSE, Code, all_of, among, any_of, literal, negate, relate
-from ostiary.dialects.classic.operators import SET_OPERATORS, Wild, is_plain_word, members_of, operator_for
+from ostiary.lang.comparisons import SET_OPERATORS, is_plain_word, members_of, operator_for
 from ostiary.lang.pattern.scalars import RANGE
-from ostiary.model.wildcard import has_wildcard
+from ostiary.model.wildcard import Wild, has_wildcard
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]*")
 _PLAIN = Wild(key=False, value=False)

@@ -12,7 +12,7 @@ from ostiary.backends.cel.expressions.printer import Printer
 from ostiary.backends.cel.expressions.values import Value, constant
 from ostiary.backends.cel.text import code
 from ostiary.backends.cel.text.code import TRUE, Code, Unprintable, literal, negate, relate
-from ostiary.dialects.classic.json_patches import parse_operations
+from ostiary.dialects.classic.json_patches import read_json_patch
 from ostiary.documents.fields import Field
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.tree import Node
@@ -35,7 +35,8 @@ class JsonPatchPrinter(Struct, frozen=True):
     before_loop: list[Code] | None = None  # within a loop, for the parents that all of its elements share
 
     def operations(self, field: Field) -> Code:
-        parsed = parse_operations(field)
+        patch = read_json_patch(field)
+        parsed = None if patch.unparsed else (patch.operations.tree,)
         if parsed is None or not isinstance(parsed[0], tree.Literal | tree.ListOf):
             raise Unprintable("variables supply the structure of patchesJson6902")
         items = parsed[0].items if isinstance(parsed[0], tree.ListOf) else map(tree.Literal, parsed[0].value)

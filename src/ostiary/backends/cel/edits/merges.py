@@ -27,11 +27,14 @@ from ostiary.backends.cel.text.code import (
     relate,
 )
 from ostiary.backends.cel.text.syntax import field_path, parsed, summands
+from ostiary.dialects.classic.overlays import cut_slots
+from ostiary.documents.document import Document
+from ostiary.documents.fields import Field
+from ostiary.ir.expressions import JmesPath
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.templates import parse_template, parse_text
-from ostiary.lang.jmespath.tree import Node
 from ostiary.lang.jmespath.values import scalar_text
-from ostiary.lang.pattern.tree import Anchor, cut_slots, parse_pattern, split_anchor
+from ostiary.lang.pattern.tree import Anchor, parse_pattern, split_anchor
 from ostiary.model import wildcard
 from ostiary.model.merge_keys import Shape
 from ostiary.model.values import Json
@@ -87,10 +90,13 @@ class MergePrinter(Struct, frozen=True):
             anchor, key = split_anchor(written)
             value = self._field(current, key)
             if anchor in _CONDITIONS and Anchor.ADD not in anchors_in(part):
-                slots: list[Node] = []
-                cut = cut_slots(scalar_text(part) if isinstance(part, int | float) else part, slots)
+                slots: list[JmesPath] = []
+                cut = cut_slots(
+                    Field(Document(None), "", scalar_text(part) if isinstance(part, int | float) else part),
+                    slots,
+                )
                 place = "labels" if key in ("labels", "annotations") else key
-                found = PatternPrinter(self.printer, slots).match(
+                found = PatternPrinter(self.printer, [each.tree for each in slots]).match(
                     parse_pattern(cut, place), value, MatchCode(FALSE)
                 )
                 tests.append(found.matched)

@@ -103,18 +103,18 @@ def declared(printer: Printer, name: str, value: Value) -> Value:
 def _searched(printer: Printer, value: Value, query: Field) -> Value:
     if not query.text():
         return value
-    return settled(printer.value(read_query(query, rooted_at_scope=False), value).lenient())
+    return settled(printer.value(read_query(query, rooted_at_scope=False).tree, value).lenient())
 
 
 def _variable(printer: Printer, field: Field) -> Value:
     risks = printer.found.risks
     if field["value"]:
-        value = _searched(printer, printer.value(read_template(field["value"])), field["jmesPath"])
+        value = _searched(printer, printer.value(read_template(field["value"]).tree), field["jmesPath"])
     else:
-        value = replace(printer, forgiving=bool(field["default"])).value(read_query(field["jmesPath"]))
+        value = replace(printer, forgiving=bool(field["default"])).value(read_query(field["jmesPath"]).tree)
     if not field["default"]:
         return settled(printer.strict(value))
-    value, default = settled(value.lenient()), printer.plain(read_template(field["default"]))
+    value, default = settled(value.lenient()), printer.plain(read_template(field["default"]).tree)
     may_look_up = looks_up(value.code) or reads_name(value.code, "variables")
     if printer.found.risks > risks and not may_look_up:
         raise Unprintable(f"{field.path}.default: CEL cannot put a default in the place of an error")
@@ -166,7 +166,9 @@ def _api_call(printer: Printer, field: Field) -> Value:
     if field["default"]:
         raise Unprintable(f"{field.path}.default: CEL cannot put a default in the place of a failed call")
     posting = field["method"].text() == "POST"
-    keys, values = (tuple(read_template(item[key]) for item in field["data"]) for key in ("key", "value"))
+    keys, values = (
+        tuple(read_template(item[key]).tree for item in field["data"]) for key in ("key", "value")
+    )
     body = [printer.value(tree.MapOf(keys, values)).code] if posting else []
     printer.found.risks += 1
     if field["service"]:

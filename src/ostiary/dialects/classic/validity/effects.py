@@ -50,7 +50,7 @@ def _with_loops(field: Field) -> Iterator[Field]:
 
 def check_exclusions_in(field: Field) -> None:
     if field.value:
-        from ostiary.lang.podsecurity.exclusions import check_exclusions
+        from ostiary.dialects.classic.pod_security import check_exclusions
 
         check_exclusions(field)
 

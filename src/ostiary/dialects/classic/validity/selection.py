@@ -1,6 +1,6 @@
 """What `match` and `exclude` may say."""
 
-from ostiary.dialects.classic.builtins import reading_the_user
+from ostiary.dialects.classic.builtins import reads_the_user
 from ostiary.dialects.classic.expressions import expressions_in
 from ostiary.dialects.classic.matching import USER_KEYS, filters_of, kind_fields, parse_kind, read_block
 from ostiary.dialects.classic.tenancy import tenant_of
@@ -78,7 +78,8 @@ def refuse_users(rule: Field, setting: str) -> None:
     """A rule that runs with no request cannot depend on who made it."""
     parts = (*filters_of(rule["match"]), *filters_of(rule["exclude"]))
     naming = (part[key] for part in parts for key in USER_KEYS if part[key].value)
-    field = next(naming, None) or reading_the_user(rule)
+    reading = (field for field, node in expressions_in(rule) if reads_the_user(node))
+    field = next(naming, None) or next(reading, None)
     if field is not None:
         raise field.error(
             f"user information is not known outside an admission request; set {setting} to false"

@@ -1,1 +1,1 @@
-"""Compiles `verifyImages` rules."""
+"""Reads `verifyImages` rules."""

@@ -1,62 +1,20 @@
-"""Attestor sets: read from a rule, filled in with its variables, and counted."""
+"""Reads attestor sets."""
 
-from collections.abc import Callable, Iterator
-from typing import TypeAlias
+from collections.abc import Iterator
 
-import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from ostiary.dialects.admission import signers
 from ostiary.documents.fields import Field
-from ostiary.lang.image_checks import Unverified
-from ostiary.lang.jmespath.compiler import compile_node
+from ostiary.ir.expressions import JmesPath
+from ostiary.ir.image_requirements import AttestorSet, SignedBy
 from ostiary.lang.jmespath.templates import parse_text
-from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.image_demand import HASHES, Identity, Proofs, Signer, key_or_secret
-from ostiary.model.values import Json
+from ostiary.model.image_demand import HASHES, Identity, Proofs, Signer, one_per_key
 
 _FORMS = ("keys", "certificates", "keyless", "attestor")
 _IDENTITY_KEYS = ("subject", "issuer", "subjectRegExp", "issuerRegExp")
-
-# One entry is several signers when it holds several keys.
-Signers: TypeAlias = Callable[[Scope], tuple[Signer, ...]]
-
-
-class AttestorSet(Struct, frozen=True):
-    entries: "tuple[tuple[str, Signers | AttestorSet], ...]"  # each with its path, for messages
-    count: int = 0  # none means all
-
-    def check(self, scope: Scope, test: Callable[[Signer], None]) -> None:
-        """Raise Unverified unless enough entries pass `test`. An error counts only if it could decide."""
-        members = list(self._members(scope))
-        needed = self.count or len(members)
-        failures: list[str] = []
-        errors: list[EvalError] = []
-        for path, member in members:
-            try:
-                if isinstance(member, EvalError):
-                    raise member.detached()
-                member.check(scope, test) if isinstance(member, AttestorSet) else test(member)
-                needed -= 1
-            except Unverified as failure:
-                failures.append(f"{path}: {failure}" if isinstance(member, Signer) else str(failure))
-            except EvalError as error:
-                errors.append(error.detached())
-            if not needed:
-                return
-        if len(errors) >= needed or (errors and not failures):
-            raise errors[0].detached()
-        raise Unverified("; ".join(failures) or f"{self.count} attestors are required of {len(members)}")
-
-    def _members(self, scope: Scope) -> "Iterator[tuple[str, Signer | AttestorSet | EvalError]]":
-        for path, entry in self.entries:
-            try:
-                found = (entry,) if isinstance(entry, AttestorSet) else entry(scope)
-                yield from ((path, each) for each in found)
-            except EvalError as error:
-                yield path, error.detached()
 
 
 def read_sets(field: Field, base: Signer, root: str) -> tuple[AttestorSet, ...]:
@@ -75,7 +33,7 @@ def read_deprecated(entry: Field, base: Signer) -> tuple[AttestorSet, ...]:
 
 
 def only(signer: Signer, field: Field, form: str = "") -> AttestorSet:
-    return AttestorSet(((f".attestors[0].entries[0]{form}", _compiled(signer, field)),))
+    return AttestorSet((_signed_by(f".attestors[0].entries[0]{form}", signer, field),), origin=field.origin)
 
 
 def _read_set(field: Field, base: Signer, root: str) -> AttestorSet:
@@ -83,10 +41,10 @@ def _read_set(field: Field, base: Signer, root: str) -> AttestorSet:
     if field["count"].integer() < 0:
         raise field["count"].error("must be 1 or more; leave it out to require every entry")
     entries = tuple(_read_entry(each, base, root) for each in field["entries"].required())
-    return AttestorSet(entries, field["count"].integer())
+    return AttestorSet(entries, field["count"].integer(), field.origin)
 
 
-def _read_entry(entry: Field, base: Signer, root: str) -> tuple[str, Signers | AttestorSet]:
+def _read_entry(entry: Field, base: Signer, root: str) -> SignedBy | AttestorSet:
     entry.only(*_FORMS, "annotations", "repository", "signatureAlgorithm")
     forms = [form for form in _FORMS if entry[form]]
     if len(forms) != 1:
@@ -98,14 +56,13 @@ def _read_entry(entry: Field, base: Signer, root: str) -> tuple[str, Signers | A
         repository=entry["repository"].text() or base.repository,
         hash=_hash(entry, base.hash),
     )
-    path = body.path.removeprefix(root)
     if form == "attestor":
-        return path, _read_set(body, base, root)
+        return _read_set(body, base, root)
     base = replace(base, proofs=_proofs(body))
     if form == "keyless":
         body.only(*_IDENTITY_KEYS, "roots", "additionalExtensions", "rekor", "ctlog")
     read = {"keys": _keys, "certificates": _certificates, "keyless": _keyless}[form]
-    return path, _compiled(read(body, base), body)
+    return _signed_by(body.path.removeprefix(root), read(body, base), body)
 
 
 def _hash(field: Field, inherited: str) -> str:
@@ -159,40 +116,22 @@ def _proofs(field: Field) -> Proofs:
     )
 
 
-def _compiled(signer: Signer, field: Field) -> Signers:
-    if b"{{" not in msgspec.json.encode(signer):
+def _signed_by(label: str, signer: Signer, field: Field) -> SignedBy:
+    with field.compiling():
+        templates = {
+            text: JmesPath(parse_text(text), field.origin) for text in _strings(signer) if "{{" in text
+        }
+    if not templates:
         try:
-            fixed = _one_per_key(signer)
+            one_per_key(signer)
         except EvalError as error:
             raise field.error(str(error)) from None
-        return lambda _: fixed
-    with field.compiling():
-        fill = _filler(msgspec.to_builtins(signer))
-    return lambda scope: _one_per_key(msgspec.convert(fill(scope), Signer))
+    return SignedBy(label, signer, templates, field.origin)
 
 
-def _filler(value: Json) -> Callable[[Scope], Json]:
-    if isinstance(value, dict):
-        fields = {name: _filler(item) for name, item in value.items()}
-        return lambda scope: {name: fill(scope) for name, fill in fields.items()}
-    if isinstance(value, list | tuple):
-        items = list(map(_filler, value))
-        return lambda scope: [fill(scope) for fill in items]
-    if not (isinstance(value, str) and "{{" in value):
-        return lambda _: value
-    text = compile_node(parse_text(value))
-
-    def filled(scope: Scope) -> str:
-        # An empty subject, key or root would lift the restriction.
-        if not (found := str(text(scope))):
-            raise EvalError(f"{value.strip()} is empty in an attestor")
-        return found
-
-    return filled
-
-
-def _one_per_key(signer: Signer) -> tuple[Signer, ...]:
-    if not signer.key:
-        return (signer,)
-    key, secret = key_or_secret(signer.key)
-    return tuple(replace(signer, key=each, key_secret=secret) for each in signers.split_keys(key))
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Struct | tuple):
+        for part in astuple(value) if isinstance(value, Struct) else value:
+            yield from _strings(part)

@@ -8,6 +8,8 @@ from ostiary.backends.cel.expressions.printer import Printer
 from ostiary.backends.cel.text import code
 from ostiary.backends.cel.text.code import TRUE, Code, Unprintable, literal, relate
 from ostiary.backends.cel.text.layout import lay_out
+from ostiary.dialects.classic.conditions import read_conditions
+from ostiary.dialects.classic.context import read_context
 from ostiary.dialects.classic.generate import listed_kinds
 from ostiary.dialects.classic.operations import asked_operations
 from ostiary.dialects.classic.tenancy import tenant_of
@@ -28,7 +30,14 @@ from ostiary.tools.migrating.writing.selection import plural_of
 
 def convert_generate(source: RuleSource) -> Iterator[PolicyDraft]:
     generate = source.rule["generate"]
-    asked = [name for name in ("DELETE", "CONNECT") if name in asked_operations(source.rule)]
+    asked = [
+        name
+        for name in ("DELETE", "CONNECT")
+        if name
+        in asked_operations(
+            read_context(source.rule["context"]), read_conditions(source.rule["preconditions"])
+        )
+    ]
     usual = (*WRITES, *asked)
     operations = source.operations(("CREATE", "UPDATE", "DELETE", "CONNECT"), usual)
     if not operations:

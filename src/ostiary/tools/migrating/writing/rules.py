@@ -13,9 +13,10 @@ from ostiary.backends.cel.expressions.printer import Findings, Printer
 from ostiary.backends.cel.text.code import FALSE, TRUE, Code, all_of
 from ostiary.backends.cel.text.layout import lay_out
 from ostiary.backends.cel.text.syntax import looks_up, typed_as_bool, typed_as_string
-from ostiary.dialects.classic.conditions import Conditions, read_conditions
+from ostiary.dialects.classic.conditions import read_conditions
 from ostiary.dialects.classic.tenancy import tenant_of
 from ostiary.documents.fields import Field
+from ostiary.ir.comparisons import Comparisons as Conditions
 from ostiary.model.values import Json, JsonObject
 from ostiary.tools.migrating.writing.copied_cel import carried_over
 from ostiary.tools.migrating.writing.rule_syntax import reads_operation

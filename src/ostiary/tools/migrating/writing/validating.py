@@ -13,11 +13,11 @@ from ostiary.backends.cel.text import code
 from ostiary.backends.cel.text.code import FALSE, TRUE, Code, Unprintable, all_of, among, any_of, negate
 from ostiary.backends.cel.text.layout import lay_out
 from ostiary.backends.cel.text.syntax import is_text, nodes_below, typed_as_bool, typed_as_string
-from ostiary.dialects.classic.checks import FORMS, only_form
 from ostiary.dialects.classic.conditions import read_conditions
-from ostiary.dialects.classic.judgements import Denial, read_judgement
+from ostiary.dialects.classic.judgements import FORMS, only_form, read_judgement
 from ostiary.dialects.classic.validate import form_of, read_action
 from ostiary.documents.fields import Field
+from ostiary.ir.judgements import Deny, Matches
 from ostiary.lang.cel.tree import Select
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.templates import parse_text
@@ -169,12 +169,13 @@ def _copied(validate: Field, guard: Code) -> list[Json]:
 def _check(printer: Printer, field: Field, form: str, subject: Value, depth: int) -> Code:
     if form == "foreach":
         return all_of(*(_loop(printer, item, subject, depth) for item in field[form]))
-    judgement = read_judgement(
-        field, form, "element" if depth and field["elementScope"].flag(True) else "request.object"
-    )
-    if isinstance(judgement, Denial):
+    judgement = read_judgement(field, "", None, depth)
+    if isinstance(judgement, Deny):
         return negate(all_of(*print_conditions(printer, judgement.conditions)))
-    return PatternPrinter(printer, judgement.slots).allowing(judgement.alternatives, subject)
+    assert isinstance(judgement, Matches)
+    return PatternPrinter(printer, [each.tree for each in judgement.slots]).allowing(
+        judgement.alternatives, subject
+    )
 
 
 def _loop(printer: Printer, field: Field, outer: Value, depth: int) -> Code:
@@ -229,7 +230,8 @@ def _message(printer: Printer, rule: Field) -> JsonObject:
         written = [
             part.value
             for each in conditions.any + conditions.all
-            for part in each.message.parts
+            if each.message
+            for part in getattr(each.message.tree, "parts", [each.message.tree])
             if isinstance(part, tree.Literal)
         ]
         return {"message": " ".join(" ".join(written).split()) or f"rule {rule['name'].text()} failed"}

@@ -17,17 +17,11 @@ from ostiary.model import wildcard
 from ostiary.model.duration import SECOND, parse_duration
 from ostiary.model.quantity import parse_quantity
 from ostiary.model.values import Json, equal
+from ostiary.model.wildcard import Wild
 
 Operator: TypeAlias = Callable[[Json, Json], bool]
 
 _UNBOUNDED = re.compile(r"[-+]?(?:inf|infinity|[0-9]+(?:\.[0-9]*)?e\+?[0-9]+)", re.IGNORECASE | re.ASCII)
-
-
-class Wild(NamedTuple):
-    """Which sides of a condition may hold patterns, wherever the operator reads any there."""
-
-    key: bool = True
-    value: bool = True
 
 
 def _nanoseconds(value: Json) -> int | None:
