@@ -92,6 +92,10 @@
 
 {{- define "ostiary.rules.controller" -}}
 {{- include "ostiary.rules.evaluation" . }}
+# To tell a kind that has no CRD from one whose CRD was just deleted.
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  verbs: [get]
 - apiGroups: [kyverno.io]
   resources: [cleanuppolicies/status, clustercleanuppolicies/status]
   verbs: [patch]

@@ -1,7 +1,11 @@
 """What the controller leaves alone."""
 
+import time
+
 import pytest
 
+from ostiary.controllers.watching import crds
+from ostiary.kube.client import Client
 from tests.support.api_client import wait_for
 from tests.support.background import is_ready
 
@@ -146,3 +150,14 @@ def test_triggers_that_go_with_their_crd_take_nothing_along(shop, api, change):
     shop.wait_until_idle()
     assert shop.reread(made)
     api.delete(*CRD, f"tills.{group}")
+
+
+async def test_a_kind_that_is_still_served_just_after_its_crd_went_has_not_lasted(ostiary, monkeypatch):
+    async def already_deleted(client, resource):
+        return None
+
+    async with Client(str(ostiary.plane.kubeconfig)) as client:
+        assert await crds.kind_has_lasted(client, "kyverno.io/v1", "ClusterPolicy", time.time())
+        monkeypatch.setattr(crds, "_definition_of", already_deleted)
+        assert not await crds.kind_has_lasted(client, "kyverno.io/v1", "ClusterPolicy", time.time())
+        assert await crds.kind_has_lasted(client, "networking.k8s.io/v1", "Ingress", time.time())

@@ -2,10 +2,13 @@
 
 from ostiary.kube.client import Client, metadata_only, path_of
 from ostiary.kube.resources import CRDS
-from ostiary.kube.stored import address_of, created_at, is_leaving
+from ostiary.kube.stored import address_of, created_at, is_leaving, labels_of
 from ostiary.kube.transport import ApiError
-from ostiary.model.kinds import ApiResource
+from ostiary.model.kinds import ApiResource, resource_of
 from ostiary.model.values import JsonObject
+
+_API_SERVICES = resource_of("apiregistration.k8s.io/v1", "APIService")
+_AUTOMANAGED = "kube-aggregator.kubernetes.io/automanaged"  # "true" for CRDs, "onstart" for built-in groups
 
 
 async def crd_has_outlasted(client: Client, body: JsonObject) -> bool:
@@ -24,18 +27,29 @@ async def kind_has_lasted(client: Client, api_version: str, kind: str, since: fl
     if resource is None:
         return False
     definition = await _definition_of(client, resource)
-    if definition and not _has_stood(definition, since):
+    if definition is None:
+        return await _needs_no_crd(client, resource)
+    if not _has_stood(definition, since):
         return False
     try:
-        # What discovery has cached lags behind a CRD.
+        # What discovery has cached lags behind a CRD that has stopped serving this version.
         await client.request("GET", path_of(resource), query={"limit": "1"})
     except ApiError as error:
-        if error.status == 403:
-            return definition is not None or group.endswith(".k8s.io")
-        if error.status != 404:
+        if error.status not in (403, 404):
             raise
-        return False
+        return error.status == 403
     return True
+
+
+async def _needs_no_crd(client: Client, resource: ApiResource) -> bool:
+    """Tell whether a kind is built in or aggregated. Being served is no sign: a kind outlives its CRD a moment."""
+    try:
+        service = await client.get(_API_SERVICES, f"{resource.version}.{resource.group}")
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return resource.group.endswith(".k8s.io")
+    return service is not None and labels_of(service).get(_AUTOMANAGED) != "true"
 
 
 def _has_stood(definition: JsonObject, since: float) -> bool:
