@@ -11,8 +11,8 @@ from pathlib import Path
 from benchmarks.driving import pod_policy, scratch, validation_cases, write_policies, wrk
 from benchmarks.harness import PSS_SET, Report, interleave
 from ostiary_loadtest.answers import case_of
-from ostiary_loadtest.generator_process import Generator
-from ostiary_loadtest.job import Job, Outcome
+from ostiary_loadtest.generator_process import LoadGenerator
+from ostiary_loadtest.job import Job, RequestOutcome
 from ostiary_loadtest.local_gateway import local_gateway
 from ostiary_loadtest.measurement import Measurement, measure
 from ostiary_loadtest.schedule import Load
@@ -56,13 +56,14 @@ def _three_times_capacity(report: Report, folder: Path) -> None:
         calm, calm_began = running.result()
 
     faults = {
-        outcome: sum(each.samples.faults().get(outcome, 0) for each in (calm, surge)) for outcome in Outcome
+        outcome: sum(each.samples.faults().get(outcome, 0) for each in (calm, surge))
+        for outcome in RequestOutcome
     }
-    wrong = faults[Outcome.WRONG] + faults[Outcome.FAILED_OPEN]
+    wrong = faults[RequestOutcome.WRONG] + faults[RequestOutcome.FAILED_OPEN]
     report.figure("evaluated during the surge", surge.run.per_second + _share_of(calm, surge), "/s")
-    report.figure("shed", faults[Outcome.UNEVALUATED])
+    report.figure("shed", faults[RequestOutcome.UNEVALUATED])
     report.figure("wrong or wrongly allowed", wrong, at_most=0)
-    report.figure("unanswered", sum(faults.values()) - wrong - faults[Outcome.UNEVALUATED], at_most=0)
+    report.figure("unanswered", sum(faults.values()) - wrong - faults[RequestOutcome.UNEVALUATED], at_most=0)
     slowest = max(each.run.latency_ms.max for each in (calm, surge))
     report.figure("the slowest answer, of a 10 s deadline", slowest, "ms", at_most=10_000)
     report.figure("the generator's lag at p99", surge.run.lag_ms.p99, "ms", at_most=500)
@@ -103,7 +104,7 @@ def _costly_policies(folder: Path, count: int) -> Path:
 def _offer(job: Job, pid: int | None) -> tuple[Measurement, float]:
     """Return the measurement, and when its schedule began."""
     beginnings: list[float] = []
-    with Generator() as generator:
+    with LoadGenerator() as generator:
         measured = measure(
             generator, job, pid, lambda _load, clock, _: beginnings.append(time.monotonic() - clock)
         )
@@ -121,7 +122,7 @@ def _slow_lookups(report: Report, folder: Path) -> None:
         mixed[index] = case_of(request, "/validate", plain[index].allowed)
     load = Load(per_second=20_000 / 60, seconds=6, warmup_seconds=1)
     errors, waits = [], []
-    with _slow_service() as url, Generator() as generator:
+    with _slow_service() as url, LoadGenerator() as generator:
         condition = {"name": "marked", "expression": "request.namespace == 'looked-up'"}
         policy = pod_policy(
             "asks", f"http.Get('{url}/' + object.metadata.name).ok", matchConditions=[condition]

@@ -9,7 +9,7 @@ from benchmarks.driving import report_errors, scratch, validation_cases, write_p
 from benchmarks.harness import PSS_SET, Report
 from ostiary.documents.files import read_documents
 from ostiary.model.values import JsonObject
-from ostiary_loadtest.generator_process import Generator
+from ostiary_loadtest.generator_process import LoadGenerator
 from ostiary_loadtest.job import Job
 from ostiary_loadtest.local_gateway import local_gateway
 from ostiary_loadtest.measurement import measure
@@ -28,7 +28,7 @@ def run(report: Report) -> None:
     policies = [document.body for document in read_documents([PSS_SET])]
     cases = validation_cases([PSS_SET], cluster_samples(1000))
     load = Load(profile=Profile.SOAK, per_second=20_000 / 60, seconds=seconds)
-    with scratch() as folder, Generator() as generator:
+    with scratch() as folder, LoadGenerator() as generator:
         path = _write_revision(folder, policies, 0)
 
         def revise(_load: Load, clock: float, _samples: Samples) -> None:

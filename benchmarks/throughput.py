@@ -8,7 +8,7 @@ from benchmarks.harness import PSS_SET, Report, interleave
 from benchmarks.noop_webhook import noop_webhook
 from ostiary_gateway.http.self_signed import make_certificate
 from ostiary_loadtest import usage
-from ostiary_loadtest.generator_process import Generator
+from ostiary_loadtest.generator_process import LoadGenerator
 from ostiary_loadtest.job import Job
 from ostiary_loadtest.local_gateway import local_gateway
 from ostiary_loadtest.measurement import measure
@@ -22,7 +22,7 @@ def run(report: Report) -> None:
     report.section("Throughput on the PSS set: wrk, 64 connections, 1,000 distinct Pods, a tenth violating")
     cases = validation_cases([PSS_SET], pod_samples(1000))
     with scratch() as folder, local_gateway([PSS_SET], ["--workers=2"]) as gateway:
-        with Generator() as generator:
+        with LoadGenerator() as generator:
             each_once = Load(per_second=len(cases) / 2, seconds=2, warmup_seconds=0)
             checked = measure(generator, Job(gateway.endpoint, each_once, cases)).run
         denied = sum(case.allowed is False for case in cases)

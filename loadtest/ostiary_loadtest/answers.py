@@ -9,11 +9,11 @@ from msgspec import Struct
 from ostiary.model.errors import EvalError
 from ostiary.model.patch import apply_patch
 from ostiary.model.values import Json, JsonObject
-from ostiary_loadtest.job import Case, Outcome
+from ostiary_loadtest.job import Case, RequestOutcome
 
 UID_LENGTH = 36
 _MAX_KNOWN_PATCHES = 10_000
-_RIGHT = (Outcome.OK, "")
+_RIGHT = (RequestOutcome.OK, "")
 
 
 class _Status(Struct):
@@ -54,44 +54,44 @@ class Judge:
         self._decode = msgspec.json.Decoder(_Review).decode
         self._right_patches: set[tuple[Case, bytes]] = set()
 
-    def judge(self, case: Case, uid: str, body: bytes, unevaluated: str = "") -> tuple[Outcome, str]:
+    def judge(self, case: Case, uid: str, body: bytes, unevaluated: str = "") -> tuple[RequestOutcome, str]:
         """Return the outcome and, unless it is OK, what was amiss."""
         try:
             review = self._decode(body)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            return Outcome.INVALID, f"the answer is not an AdmissionReview: {error}"
+            return RequestOutcome.INVALID, f"the answer is not an AdmissionReview: {error}"
         response = review.response
         if review.kind != "AdmissionReview" or review.api_version != "admission.k8s.io/v1":
-            return Outcome.INVALID, f"the answer is a {review.api_version} {review.kind}"
+            return RequestOutcome.INVALID, f"the answer is a {review.api_version} {review.kind}"
         if response.uid != uid:
-            return Outcome.INVALID, "the answer has another request's uid"
+            return RequestOutcome.INVALID, "the answer has another request's uid"
         if unevaluated:
             failed_open = response.allowed and case.allowed is False
             return (
-                Outcome.FAILED_OPEN if failed_open else Outcome.UNEVALUATED,
+                RequestOutcome.FAILED_OPEN if failed_open else RequestOutcome.UNEVALUATED,
                 f"the gateway says: {unevaluated}",
             )
         if case.allowed is not None and response.allowed != case.allowed:
             if response.allowed:
-                return Outcome.WRONG, "allowed, but the policies deny it"
+                return RequestOutcome.WRONG, "allowed, but the policies deny it"
             message = response.status.message if response.status else ""
-            return Outcome.WRONG, f"denied, but the policies allow it: {message}"
+            return RequestOutcome.WRONG, f"denied, but the policies allow it: {message}"
         if response.patch and response.patch_type != "JSONPatch":
-            return Outcome.INVALID, "the answer has a patch, but no patchType JSONPatch"
+            return RequestOutcome.INVALID, "the answer has a patch, but no patchType JSONPatch"
         if response.allowed and (response.patch or case.digest):
             return self._judge_patch(case, uid, response.patch or b"[]")
         return _RIGHT
 
-    def _judge_patch(self, case: Case, uid: str, patch: bytes) -> tuple[Outcome, str]:
+    def _judge_patch(self, case: Case, uid: str, patch: bytes) -> tuple[RequestOutcome, str]:
         if (case, patch) in self._right_patches:
             return _RIGHT
         subject = orjson.loads(case.head + uid.encode() + case.tail)["request"].get("object")
         try:
             patched = apply_patch(subject, msgspec.json.decode(patch, type=list[JsonObject]))
         except (EvalError, msgspec.DecodeError, UnicodeDecodeError) as error:
-            return Outcome.INVALID, f"the patch does not apply: {error}"
+            return RequestOutcome.INVALID, f"the patch does not apply: {error}"
         if case.digest and digest_of(patched) != case.digest:
-            return Outcome.WRONG, f"the policies call for another mutation than {patch.decode()}"
+            return RequestOutcome.WRONG, f"the policies call for another mutation than {patch.decode()}"
         if len(self._right_patches) < _MAX_KNOWN_PATCHES:
             self._right_patches.add((case, patch))
         return _RIGHT

@@ -16,7 +16,7 @@ from ostiary_loadtest.job import Batch, Job, encode, read_frame, write_frame
 _COMMAND = (sys.executable, "-P", "-m", "ostiary_loadtest.generator")
 
 
-class Generator:
+class LoadGenerator:
     """With more than one process, local or remote, Locust's master listens on `address` for them."""
 
     def __init__(self, processes: int = 1, remote: int = 0, address: tuple[str, int] | None = None) -> None:

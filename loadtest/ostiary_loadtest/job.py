@@ -9,7 +9,7 @@ from msgspec import Struct
 from ostiary_loadtest.schedule import Load
 
 
-class Outcome(IntEnum):
+class RequestOutcome(IntEnum):
     OK = 0
     WRONG = 1  # not the verdict or the mutation that the policies call for
     INVALID = 2  # not an answer that the API server would accept

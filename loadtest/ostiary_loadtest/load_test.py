@@ -11,7 +11,7 @@ from ostiary.model.errors import OstiaryError
 from ostiary.tools.terminal import warn
 from ostiary_loadtest import usage
 from ostiary_loadtest.checks import check_baseline, check_search, check_targets
-from ostiary_loadtest.generator_process import Generator
+from ostiary_loadtest.generator_process import LoadGenerator
 from ostiary_loadtest.job import Job
 from ostiary_loadtest.local_gateway import costliest_policies, local_gateway
 from ostiary_loadtest.measurement import measure
@@ -41,7 +41,7 @@ def load_test(options: BenchOptions) -> Report:
         if metrics_url:
             costliest_policies(metrics_url)
         generator = stack.enter_context(
-            Generator(options.processes, options.remote_processes, options.listen)
+            LoadGenerator(options.processes, options.remote_processes, options.listen)
         )
         if endpoint is None:
             flags = [f"--workers={options.workers}"] if options.workers else []

@@ -7,9 +7,9 @@ from statistics import median
 from msgspec import Struct
 
 from ostiary_loadtest import usage
-from ostiary_loadtest.generator_process import Generator
+from ostiary_loadtest.generator_process import LoadGenerator
 from ostiary_loadtest.job import Job
-from ostiary_loadtest.report import Fault, Resources, Run, Window
+from ostiary_loadtest.report import FailureCount, ResourceUsage, Run, Window
 from ostiary_loadtest.samples import Samples, percentile, percentiles
 from ostiary_loadtest.schedule import Load
 from ostiary_loadtest.usage import Usage
@@ -29,7 +29,7 @@ class Measurement(Struct, frozen=True):
 
 
 def measure(
-    generator: Generator, job: Job, pid: int | None = None, progress: Progress | None = None
+    generator: LoadGenerator, job: Job, pid: int | None = None, progress: Progress | None = None
 ) -> Measurement:
     """`pid` is the webhook's process, if it is on this machine. `progress` is called once a second."""
     samples = Samples()
@@ -60,7 +60,7 @@ def summarize(load: Load, samples: Samples, usages: list[Usage], generator_cores
         requests=len(samples),
         per_second=round((len(samples) - sum(faults.values())) / max(load.seconds, ended), 2),
         faults=[
-            Fault(outcome.name.lower().replace("_", " "), count, samples.examples.get(outcome, ""))
+            FailureCount(outcome.name.lower().replace("_", " "), count, samples.examples.get(outcome, ""))
             for outcome, count in faults.items()
         ],
         latency_ms=percentiles(ordered),
@@ -78,13 +78,13 @@ def summarize(load: Load, samples: Samples, usages: list[Usage], generator_cores
     )
 
 
-def _resources(usages: list[Usage], requests: int) -> Resources | None:
+def _resources(usages: list[Usage], requests: int) -> ResourceUsage | None:
     if len(usages) < 2 or not usages[-1].memory_mib:
         return None
     cpu_seconds = usages[-1].cpu_seconds - usages[0].cpu_seconds
     sizes = [each.memory_mib for each in usages]
     quarter = max(1, len(sizes) // 4)
-    return Resources(
+    return ResourceUsage(
         round(cpu_seconds / max(usages[-1].clock - usages[0].clock, 1e-3), 3),
         round(1000 * cpu_seconds / max(requests, 1), 4),
         max(sizes),

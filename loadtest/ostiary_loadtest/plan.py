@@ -28,7 +28,7 @@ from ostiary_loadtest.traffic.mix import cluster_samples, pod_samples
 _URL_MARKS = "/?&=%:@,;+"
 
 
-class Plan(Struct, frozen=True, kw_only=True):
+class BenchPlan(Struct, frozen=True, kw_only=True):
     subject: str
     traffic: str
     load: Load
@@ -39,7 +39,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     baseline: Report | None
 
 
-def make_plan(options: BenchOptions) -> Plan:
+def make_plan(options: BenchOptions) -> BenchPlan:
     if "-" in options.paths:
         raise UsageError("the gateway reads the policies too, so they must be in files, not standard input")
     url = _split_url(options.url) if options.url else None
@@ -55,7 +55,7 @@ def make_plan(options: BenchOptions) -> Plan:
         _require_comparable(baseline, load, traffic, options)
     policies = oracle.policies if oracle else 0
     timeout = math.ceil(options.timeout)
-    return Plan(
+    return BenchPlan(
         subject=options.url or f"Ostiary with {policies} {'policy' if policies == 1 else 'policies'}",
         traffic=traffic,
         load=load,

@@ -14,7 +14,7 @@ from ostiary_loadtest.targets import Targets
 FORMAT = "ostiary-bench/1"
 
 
-class Fault(Struct, frozen=True):
+class FailureCount(Struct, frozen=True):
     outcome: str
     count: int
     example: str
@@ -30,7 +30,7 @@ class Window(Struct, frozen=True):
     memory_mib: float | None = None
 
 
-class Resources(Struct, frozen=True):
+class ResourceUsage(Struct, frozen=True):
     """Of the webhook's processes together."""
 
     cores: float
@@ -43,12 +43,12 @@ class Run(Struct, frozen=True, kw_only=True):
     load: Load
     requests: int
     per_second: float  # of right answers
-    faults: list[Fault]
+    faults: list[FailureCount]
     latency_ms: Percentiles  # from when each request was due
     service_ms: Percentiles  # from when it was sent
     lag_ms: Percentiles  # between the two: the generator's part
     generator_cores: float  # of its busiest process
-    resources: Resources | None
+    resources: ResourceUsage | None
     timeline: list[Window]
     distribution: list[tuple[float, float]]  # a share of the requests, and their greatest latency in ms
     tenths: list[Percentiles]  # of the run, which show its noise

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 
-from ostiary_loadtest.job import Batch, Outcome
+from ostiary_loadtest.job import Batch, RequestOutcome
 
 # In seconds: when it was due, from then to its answer, and from then to its sending.
 COLUMNS = ("due", "latency", "lag", "outcome", "case")
@@ -36,7 +36,7 @@ def percentiles(seconds: Iterable[float]) -> Percentiles:
 class Samples:
     def __init__(self) -> None:
         self.due, self.latency, self.lag, self.outcome, self.case = (array("d") for _ in COLUMNS)
-        self.examples: dict[Outcome, str] = {}
+        self.examples: dict[RequestOutcome, str] = {}
 
     def __len__(self) -> int:
         return len(self.due)
@@ -45,10 +45,12 @@ class Samples:
         rows = array("d", batch.rows)
         for offset, name in enumerate(COLUMNS):
             getattr(self, name).extend(rows[offset :: len(COLUMNS)])
-        self.examples = {Outcome(code): text for code, text in batch.examples.items()} | self.examples
+        self.examples = {RequestOutcome(code): text for code, text in batch.examples.items()} | self.examples
 
-    def faults(self) -> dict[Outcome, int]:
-        return {Outcome(int(code)): count for code, count in sorted(Counter(self.outcome).items()) if code}
+    def faults(self) -> dict[RequestOutcome, int]:
+        return {
+            RequestOutcome(int(code)): count for code, count in sorted(Counter(self.outcome).items()) if code
+        }
 
     def latency_where(self, column: Sequence[float], wanted: Callable[[float], bool]) -> Percentiles:
         return percentiles(

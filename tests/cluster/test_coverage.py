@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ostiary.cluster.webhooks.coverage import Coverage, webhook_rules
+from ostiary.cluster.webhooks.coverage import KindResolver, webhook_rules
 from ostiary.ir.match import AllOf, AnyOf, Kind, Names, Not, Operations, Resources, Scoped
 from ostiary.ir.routing import may_match
 from ostiary.kube.discovery import Served
@@ -29,7 +29,7 @@ CREATE = Operations(("CREATE",))
 
 
 def rules_for(match):
-    return webhook_rules(Coverage(SERVED).cells(match))
+    return webhook_rules(KindResolver(SERVED).cells(match))
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from ostiary.cluster.installation import Installation
 from ostiary.cluster.settings import Settings
-from ostiary.cluster.webhooks.configuration import Plan, resource_webhooks
-from ostiary.cluster.webhooks.coverage import Coverage
+from ostiary.cluster.webhooks.configuration import WebhookPlan, resource_webhooks
+from ostiary.cluster.webhooks.coverage import KindResolver
 from ostiary.cluster.webhooks.needs import Needs
 from ostiary.cluster.webhooks.proof_paths import split_proof
 from ostiary.engine.matching import matches
@@ -49,7 +49,7 @@ SERVED = [
         *WIDGETS,
     )
 ]
-PLAN = Plan(Installation(), Settings(), Needs(Coverage(SERVED)), "a" * 32, bundle_bytes=1600)
+PLAN = WebhookPlan(Installation(), Settings(), Needs(KindResolver(SERVED)), "a" * 32, bundle_bytes=1600)
 NAME = "kubernetes.io/metadata.name"
 PODS = Kind("", "v1", "Pod")
 

@@ -1,14 +1,14 @@
-from ostiary.cluster.replicas import Replica
+from ostiary.cluster.replicas import ReplicaStatus
 from ostiary.cluster.webhooks import proofs
 from ostiary.cluster.webhooks.proof_paths import hiding_proofs
-from ostiary.cluster.webhooks.proofs import Proofs, Rotation, fingerprint
+from ostiary.cluster.webhooks.proofs import PathProofs, Rotation, fingerprint
 
-STORED = Proofs("a" * 32, "b" * 32)
+STORED = PathProofs("a" * 32, "b" * 32)
 
 
 def replicas(**known):
     """By name, the next proof that each knows; None for one of the first release."""
-    return {name: Replica(name, None, "", each and fingerprint(each)) for name, each in known.items()}
+    return {name: ReplicaStatus(name, None, "", each and fingerprint(each)) for name, each in known.items()}
 
 
 def test_a_new_leader_moves_on_once_every_replica_knows_the_next_proof():
@@ -36,7 +36,7 @@ def test_the_proof_changes_with_age(monkeypatch):
 
 def test_a_released_replica_suspends_the_proof():
     rotation = Rotation(STORED)
-    assert rotation.choose(replicas(one=STORED.next, old=None)) == Proofs("", STORED.next)
+    assert rotation.choose(replicas(one=STORED.next, old=None)) == PathProofs("", STORED.next)
     assert rotation.choose(replicas(one=STORED.next)).current == STORED.next
 
 

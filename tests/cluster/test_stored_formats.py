@@ -2,8 +2,8 @@
 
 import pytest
 
-from ostiary.cluster.certificates.renewal import Issued, Term, read_secret
-from ostiary.cluster.replicas import Replica, read_replica
+from ostiary.cluster.certificates.renewal import CertificateTerm, Issued, read_secret
+from ostiary.cluster.replicas import ReplicaStatus, read_replica
 from ostiary.model.errors import OstiaryError
 
 METADATA = {"name": "ostiary-tls", "namespace": "ostiary"}
@@ -15,7 +15,7 @@ SECRET = {
 
 
 def test_a_secret_of_format_1_is_read():
-    assert read_secret(SECRET) == [Issued("a", "b", "c", Term(("ostiary.ostiary.svc",), 1.5, 2))]
+    assert read_secret(SECRET) == [Issued("a", "b", "c", CertificateTerm(("ostiary.ostiary.svc",), 1.5, 2))]
 
 
 def test_a_damaged_secret_is_made_again():
@@ -34,4 +34,4 @@ def test_a_lease_of_format_1_is_read():
         "ostiary.io/ca": "pem",
     }
     lease = {"metadata": {"annotations": annotations}, "spec": {"holderIdentity": "one"}}
-    assert read_replica(lease) == Replica("one", frozenset({"aaaaaaaa", "bbbbbbbb"}), "pem")
+    assert read_replica(lease) == ReplicaStatus("one", frozenset({"aaaaaaaa", "bbbbbbbb"}), "pem")

@@ -3,8 +3,8 @@ from msgspec.structs import replace
 
 from ostiary.cluster.installation import Installation
 from ostiary.cluster.settings import Settings
-from ostiary.cluster.webhooks.configuration import Plan, resource_webhooks
-from ostiary.cluster.webhooks.coverage import Coverage
+from ostiary.cluster.webhooks.configuration import WebhookPlan, resource_webhooks
+from ostiary.cluster.webhooks.coverage import KindResolver
 from ostiary.cluster.webhooks.needs import Needs
 from ostiary.dialects.compiler import compile_unit
 from ostiary.dialects.units import Unit
@@ -13,7 +13,7 @@ from ostiary.ir.summary import summarize
 from tests.cluster.test_coverage import SERVED
 from tests.support.cluster_cases import forbid_labels
 
-PLAN = Plan(Installation(), Settings(), Needs(Coverage(SERVED)), "a" * 32)
+PLAN = WebhookPlan(Installation(), Settings(), Needs(KindResolver(SERVED)), "a" * 32)
 CONDITIONS = [{"name": "named", "expression": "object.metadata.name == 'a'"}]
 
 

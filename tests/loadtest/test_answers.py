@@ -6,7 +6,7 @@ import pytest
 from ostiary.documents.document import Document
 from ostiary.model.request import request_for
 from ostiary_loadtest.answers import Judge, case_of, digest_of
-from ostiary_loadtest.job import Outcome
+from ostiary_loadtest.job import RequestOutcome
 from ostiary_loadtest.oracle import Oracle
 from tests.support.cel_policies import checks, json_patch, pod, policy
 from tests.support.scripted_webhook import answer
@@ -22,19 +22,21 @@ def patched(*operations, patch_type="JSONPatch"):
 @pytest.mark.parametrize(
     ("allowed", "body", "unevaluated", "outcome"),
     [
-        pytest.param(True, answer("u"), "", Outcome.OK, id="allowed"),
-        pytest.param(False, answer("u", False), "", Outcome.OK, id="denied"),
-        pytest.param(None, answer("u", False), "", Outcome.OK, id="any verdict"),
-        pytest.param(False, answer("u"), "", Outcome.WRONG, id="wrongly allowed"),
-        pytest.param(True, answer("u", False), "", Outcome.WRONG, id="wrongly denied"),
-        pytest.param(None, answer("other"), "", Outcome.INVALID, id="another uid"),
-        pytest.param(None, answer("u", "yes"), "", Outcome.INVALID, id="allowed is a string"),
-        pytest.param(None, b"<html>", "", Outcome.INVALID, id="not JSON"),
+        pytest.param(True, answer("u"), "", RequestOutcome.OK, id="allowed"),
+        pytest.param(False, answer("u", False), "", RequestOutcome.OK, id="denied"),
+        pytest.param(None, answer("u", False), "", RequestOutcome.OK, id="any verdict"),
+        pytest.param(False, answer("u"), "", RequestOutcome.WRONG, id="wrongly allowed"),
+        pytest.param(True, answer("u", False), "", RequestOutcome.WRONG, id="wrongly denied"),
+        pytest.param(None, answer("other"), "", RequestOutcome.INVALID, id="another uid"),
+        pytest.param(None, answer("u", "yes"), "", RequestOutcome.INVALID, id="allowed is a string"),
+        pytest.param(None, b"<html>", "", RequestOutcome.INVALID, id="not JSON"),
         pytest.param(
-            None, answer("u").replace(b"/v1", b"/v1beta1"), "", Outcome.INVALID, id="another version"
+            None, answer("u").replace(b"/v1", b"/v1beta1"), "", RequestOutcome.INVALID, id="another version"
         ),
-        pytest.param(False, answer("u", False), "shed", Outcome.UNEVALUATED, id="shed, and right by chance"),
-        pytest.param(False, answer("u"), "timeout", Outcome.FAILED_OPEN, id="failed open"),
+        pytest.param(
+            False, answer("u", False), "shed", RequestOutcome.UNEVALUATED, id="shed, and right by chance"
+        ),
+        pytest.param(False, answer("u"), "timeout", RequestOutcome.FAILED_OPEN, id="failed open"),
     ],
 )
 def test_an_answer_is_held_against_the_verdict(allowed, body, unevaluated, outcome):
@@ -44,18 +46,24 @@ def test_an_answer_is_held_against_the_verdict(allowed, body, unevaluated, outco
 @pytest.mark.parametrize(
     ("body", "outcome"),
     [
-        pytest.param(patched({"op": "add", "path": "/a", "value": 1}), Outcome.OK, id="the same patch"),
+        pytest.param(
+            patched({"op": "add", "path": "/a", "value": 1}), RequestOutcome.OK, id="the same patch"
+        ),
         pytest.param(
             patched({"op": "add", "path": "/a", "value": 0}, {"op": "replace", "path": "/a", "value": 1}),
-            Outcome.OK,
+            RequestOutcome.OK,
             id="another way to the same object",
         ),
-        pytest.param(patched({"op": "add", "path": "/a", "value": True}), Outcome.WRONG, id="another value"),
-        pytest.param(answer("u"), Outcome.WRONG, id="no patch"),
-        pytest.param(patched({"op": "remove", "path": "/b"}), Outcome.INVALID, id="does not apply"),
-        pytest.param(patched({"op": 1}, "x"), Outcome.INVALID, id="not operations"),
         pytest.param(
-            patched({"op": "add", "path": "/a", "value": 1}, patch_type=None), Outcome.INVALID, id="no type"
+            patched({"op": "add", "path": "/a", "value": True}), RequestOutcome.WRONG, id="another value"
+        ),
+        pytest.param(answer("u"), RequestOutcome.WRONG, id="no patch"),
+        pytest.param(patched({"op": "remove", "path": "/b"}), RequestOutcome.INVALID, id="does not apply"),
+        pytest.param(patched({"op": 1}, "x"), RequestOutcome.INVALID, id="not operations"),
+        pytest.param(
+            patched({"op": "add", "path": "/a", "value": 1}, patch_type=None),
+            RequestOutcome.INVALID,
+            id="no type",
         ),
     ],
 )

@@ -10,8 +10,8 @@ from ostiary.model.errors import OstiaryError
 from ostiary.model.request import request_for
 from ostiary_loadtest.answers import case_of
 from ostiary_loadtest.checks import check_targets
-from ostiary_loadtest.generator_process import Generator
-from ostiary_loadtest.job import Job, Outcome
+from ostiary_loadtest.generator_process import LoadGenerator
+from ostiary_loadtest.job import Job, RequestOutcome
 from ostiary_loadtest.measurement import measure
 from ostiary_loadtest.schedule import Load, Profile
 from ostiary_loadtest.targets import Targets
@@ -22,7 +22,7 @@ from tests.support.scripted_webhook import answer, scripted_webhook
 
 @pytest.fixture(scope="module")
 def generator():
-    with Generator() as generator:
+    with LoadGenerator() as generator:
         yield generator
 
 
@@ -78,10 +78,17 @@ def test_each_kind_of_fault_is_counted_with_an_example(generator, webhook):
     webhook.script = misbehave
     subjects = map(pod, ("right", "closing", "wrong", "invalid", "shed", "broken", "gone"))
     samples = measure(generator, job_for(webhook.endpoint, *subjects, seconds=0.14)).samples
-    faults = (Outcome.WRONG, Outcome.INVALID, Outcome.UNEVALUATED, Outcome.HTTP_STATUS, Outcome.CONNECTION)
+    faults = (
+        RequestOutcome.WRONG,
+        RequestOutcome.INVALID,
+        RequestOutcome.UNEVALUATED,
+        RequestOutcome.HTTP_STATUS,
+        RequestOutcome.CONNECTION,
+    )
     assert samples.faults() == dict.fromkeys(faults, 2)
     assert (
-        samples.examples[Outcome.WRONG] == "CREATE Pod shop/wrong: denied, but the policies allow it: no [2J"
+        samples.examples[RequestOutcome.WRONG]
+        == "CREATE Pod shop/wrong: denied, but the policies allow it: no [2J"
     )
 
 
@@ -90,12 +97,14 @@ def test_an_answer_that_never_comes_is_a_timeout(generator, webhook):
     webhook.script = lambda _: over.wait(60) and None
     samples = measure(generator, job_for(replace(webhook.endpoint, timeout=1), seconds=0.01)).samples
     over.set()
-    assert samples.faults() == {Outcome.TIMEOUT: 1}
+    assert samples.faults() == {RequestOutcome.TIMEOUT: 1}
 
 
 def test_a_webhook_that_has_gone_fails_every_request(generator, webhook):
     endpoint = replace(webhook.endpoint, port=free_ports(1)[0])
-    assert measure(generator, job_for(endpoint, seconds=0.05)).samples.faults() == {Outcome.CONNECTION: 5}
+    assert measure(generator, job_for(endpoint, seconds=0.05)).samples.faults() == {
+        RequestOutcome.CONNECTION: 5
+    }
 
 
 def test_a_review_larger_than_a_socket_buffer_arrives_whole(generator, webhook):
@@ -110,7 +119,7 @@ def test_a_burst_comes_on_connections_of_its_own(generator, webhook):
 
 def test_a_master_that_cannot_listen_is_an_error(webhook):
     taken = ("127.0.0.1", webhook.endpoint.port)
-    with Generator(2, address=taken) as generator, pytest.raises(OstiaryError, match="generator stopped"):
+    with LoadGenerator(2, address=taken) as generator, pytest.raises(OstiaryError, match="generator stopped"):
         measure(generator, job_for(webhook.endpoint))
 
 

@@ -8,7 +8,7 @@ import pytest
 from ostiary.model.errors import InputError
 from ostiary_loadtest.checks import check_baseline, check_search, check_targets
 from ostiary_loadtest.html_report import to_html
-from ostiary_loadtest.job import Batch, Outcome
+from ostiary_loadtest.job import Batch, RequestOutcome
 from ostiary_loadtest.measurement import summarize
 from ostiary_loadtest.report import PolicyCost, Report, Search, read_report, to_json
 from ostiary_loadtest.samples import Samples
@@ -19,7 +19,7 @@ from ostiary_loadtest.usage import Usage
 
 
 def run_of(
-    ms=2.0, lag_ms=0.1, fault=Outcome.OK, cores=0.2, memory=(100,) * 9, cpu=1.0, profile=Profile.STEADY
+    ms=2.0, lag_ms=0.1, fault=RequestOutcome.OK, cores=0.2, memory=(100,) * 9, cpu=1.0, profile=Profile.STEADY
 ):
     """1,000 requests in 10 s. `ms` is their latency, or each second's; the first has the fault."""
     by_second = ms if isinstance(ms, list) else [ms] * 10
@@ -40,10 +40,12 @@ def failed(checks):
         pytest.param({"ms": 18}, {}, [], id="on the target"),
         pytest.param({"ms": 18.01}, {}, ["p99"], id="just over"),
         pytest.param({}, {"p50_ms": 1, "p999_ms": 1}, ["p50", "p99.9"], id="other percentiles"),
-        pytest.param({"fault": Outcome.TIMEOUT}, {}, ["errors"], id="an error"),
-        pytest.param({"fault": Outcome.TIMEOUT}, {"error_share": 0.001}, [], id="an error within the share"),
+        pytest.param({"fault": RequestOutcome.TIMEOUT}, {}, ["errors"], id="an error"),
         pytest.param(
-            {"fault": Outcome.WRONG}, {"error_share": 1}, ["verdicts"], id="wrong, whatever the share"
+            {"fault": RequestOutcome.TIMEOUT}, {"error_share": 0.001}, [], id="an error within the share"
+        ),
+        pytest.param(
+            {"fault": RequestOutcome.WRONG}, {"error_share": 1}, ["verdicts"], id="wrong, whatever the share"
         ),
         pytest.param({"ms": 12, "lag_ms": 10}, {}, ["generator"], id="sent late"),
         pytest.param({"cores": 0.95}, {}, ["generator"], id="a busy generator"),
@@ -89,7 +91,7 @@ def test_the_search_ends_just_under_the_limit(first):
         pytest.param(
             {"ms": 50, "lag_ms": 49}, "at least 48,000/min: past that the generator", id="the generator"
         ),
-        pytest.param({"fault": Outcome.WRONG}, "no rate held", id="a wrong verdict"),
+        pytest.param({"fault": RequestOutcome.WRONG}, "no rate held", id="a wrong verdict"),
     ],
 )
 def test_a_search_that_did_not_find_the_webhooks_limit_does_not_pass(past_the_limit, detail):

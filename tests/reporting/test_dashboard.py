@@ -8,7 +8,7 @@ from playwright.async_api import async_playwright, expect
 from ostiary.reporting.dashboard.gateways import summed
 from ostiary.reporting.dashboard.views import ExceptionRow, PolicyRow, State
 from ostiary.reporting.entries import Entry
-from ostiary.reporting.store import Store, Subject
+from ostiary.reporting.store import ReportSubject, Store
 from tests.support.needs import program
 from tests.support.sample_dashboard import dashboard_of, sample_gateways, sample_state
 
@@ -54,7 +54,7 @@ def small_state():
         ("d", "bank", "pass"),
     ]:
         entry = Entry("limits", "memory", "kyverno", result, f"{name} has no limit", severity="high")
-        store.put(Subject("v1", "Pod", namespace, name, f"uid-{name}"), [entry])
+        store.put(ReportSubject("v1", "Pod", namespace, name, f"uid-{name}"), [entry])
     return State(store, [PolicyRow("ClusterPolicy", "limits", "kyverno", ("Audit",))], [], "idle")
 
 
@@ -105,7 +105,7 @@ async def test_policies_show_mode_and_cost_and_exceptions_their_expiry_and_use(b
 async def test_html_stays_text_on_every_page(browser):
     store = Store()
     store.put(
-        Subject("v1", HTML, HTML, HTML, "uid"),
+        ReportSubject("v1", HTML, HTML, HTML, "uid"),
         [Entry(HTML, HTML, "kyverno", "fail", HTML, HTML, properties=((HTML, HTML),))],
     )
     policy = PolicyRow(HTML, HTML, "kyverno", ("Audit",), category=HTML, problem=HTML)

@@ -9,10 +9,10 @@ from ostiary.reporting import budget, writer
 from ostiary.reporting.documents import REPORT_APIS
 from ostiary.reporting.entries import SCAN, Entry, entry_of, read_entry
 from ostiary.reporting.metrics import ReportMetrics
-from ostiary.reporting.store import Cell, Store, Subject, new_violations
+from ostiary.reporting.store import ReportSubject, Store, TotalsKey, new_violations
 from tests.support.async_waits import running, until
 
-WEB = Subject("v1", "Pod", "shop", "web", "1")
+WEB = ReportSubject("v1", "Pod", "shop", "web", "1")
 
 
 def entry(result="fail", message="", rule="r"):
@@ -44,9 +44,9 @@ def test_only_a_real_change_makes_a_report_due():
 def test_totals_follow_objects_as_they_change_are_replaced_and_go():
     store = Store()
     store.restore(WEB, [entry()], 0)
-    record = store.put(Subject("v1", "Pod", "shop", "web", "2"), [entry("pass")])
+    record = store.put(ReportSubject("v1", "Pod", "shop", "web", "2"), [entry("pass")])
     assert record.stored == ()
-    assert dict(store.totals) == {Cell("shop", "kyverno", "p", "", "pass"): 1}
+    assert dict(store.totals) == {TotalsKey("shop", "kyverno", "p", "", "pass"): 1}
     store.forget(WEB.place)
     assert not store.totals
     assert not store.records
@@ -54,7 +54,7 @@ def test_totals_follow_objects_as_they_change_are_replaced_and_go():
 
 def test_objects_share_equal_entries():
     store = Store()
-    first, second = (store.put(Subject("v1", "Pod", "shop", name, name), [entry()]) for name in "ab")
+    first, second = (store.put(ReportSubject("v1", "Pod", "shop", name, name), [entry()]) for name in "ab")
     assert first.entries[0] is second.entries[0]
 
 
@@ -70,7 +70,7 @@ def test_what_does_not_fit_is_counted_and_violations_are_kept_first(monkeypatch)
     reports.put(
         WEB, [*(entry("pass", rule=str(number)) for number in range(writer.MAX_RESULTS + 1)), entry(rule="z")]
     )
-    reports.put(Subject("v1", "Pod", "shop", "other", "2"), [entry()])
+    reports.put(ReportSubject("v1", "Pod", "shop", "other", "2"), [entry()])
     assert entry(rule="z") in reports.store.entries_of(WEB)
     for reason, count in (("too_many_results", 2), ("backlog_full", 1)):
         assert registry.get_sample_value("ostiary_report_drops_total", {"reason": reason}) == count
@@ -85,7 +85,7 @@ async def test_a_budget_gives_a_second_s_worth_at_once_and_then_spaces_writes(mo
     with monkeypatch.context() as patched:
         patched.setattr(budget.time, "monotonic", lambda: 100.0)
         patched.setattr(asyncio, "sleep", pause)
-        four = budget.Budget(4)
+        four = budget.RateLimiter(4)
         for _ in range(7):
             await four.spend()
     assert pauses == pytest.approx([0.25, 0.5, 0.75])
@@ -103,7 +103,7 @@ async def test_a_report_whose_results_go_while_it_is_being_created_is_deleted():
             calls.append("delete")
 
     api, metrics = REPORT_APIS["openreports.io"], ReportMetrics(CollectorRegistry())
-    reports = writer.ReportWriter(Cluster(), api, Store(), budget.Budget(100), metrics, lambda _: None)
+    reports = writer.ReportWriter(Cluster(), api, Store(), budget.RateLimiter(100), metrics, lambda _: None)
     reports.put(WEB, [entry()])
     async with running(reports.run()):
         await until(lambda: not reports.store.records)

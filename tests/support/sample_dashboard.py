@@ -10,7 +10,7 @@ import uuid
 from ostiary.reporting.dashboard.server import Dashboard
 from ostiary.reporting.dashboard.views import ExceptionRow, PolicyRow, State
 from ostiary.reporting.entries import SCAN, Entry
-from ostiary.reporting.store import Store, Subject
+from ostiary.reporting.store import ReportSubject, Store
 
 SOURCE = "KyvernoValidatingPolicy"
 DAY = 86400
@@ -49,7 +49,7 @@ def sample_state():
     for namespace, pods, carelessness in NAMESPACES:
         for _ in range(pods):
             name = f"{chance.choice(['api', 'worker', 'web', 'cache'])}-{chance.getrandbits(24):06x}"
-            subject = Subject("v1", "Pod", namespace, name, str(uuid.UUID(int=chance.getrandbits(128))))
+            subject = ReportSubject("v1", "Pod", namespace, name, str(uuid.UUID(int=chance.getrandbits(128))))
             store.put(subject, [_entry(each, namespace, chance.random() / carelessness) for each in POLICIES])
     policies = [
         PolicyRow("ValidatingPolicy", name, SOURCE, (mode,), severity)

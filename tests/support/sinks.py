@@ -13,7 +13,7 @@ from ostiary.reporting.entries import Entry
 from ostiary.reporting.metrics import ReportMetrics
 from ostiary.reporting.sinks.config import read_sinks
 from ostiary.reporting.sinks.delivery import Outlet, Patience
-from ostiary.reporting.store import Subject, Violation
+from ostiary.reporting.store import ReportedViolation, ReportSubject
 from tests.support.async_waits import running, until
 
 
@@ -126,8 +126,8 @@ def violation(name="web", namespace="shop", **fields):
         "result": "fail",
         "message": "no team",
     }
-    subject = Subject("v1", "Pod", namespace, name, f"uid-{name}")
-    return Violation(subject, Entry(**entry | fields), time.time())
+    subject = ReportSubject("v1", "Pod", namespace, name, f"uid-{name}")
+    return ReportedViolation(subject, Entry(**entry | fields), time.time())
 
 
 class Sending:

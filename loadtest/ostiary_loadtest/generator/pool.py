@@ -13,7 +13,7 @@ from gevent.pool import Group
 from msgspec import Struct
 
 from ostiary_loadtest.generator.connection import Connection, Response
-from ostiary_loadtest.job import Endpoint, Outcome
+from ostiary_loadtest.job import Endpoint, RequestOutcome
 from ostiary_loadtest.tls import client_context, connect
 
 # A handshake costs this client as much as twenty requests, so unbounded dialling turns one stall into many.
@@ -29,7 +29,7 @@ class Exchange(Struct, gc=False):
     fresh: bool  # on a connection of its own
 
 
-Fault = tuple[Outcome, str]
+Fault = tuple[RequestOutcome, str]
 
 
 class Pool:
@@ -42,7 +42,7 @@ class Pool:
         self._busy: dict[Connection, Exchange] = {}
         self._waiting: deque[Exchange] = deque()
         self._dials, self._fresh_dials = Group(), Group()
-        self._late = (Outcome.TIMEOUT, f"no answer within {endpoint.timeout} s")
+        self._late = (RequestOutcome.TIMEOUT, f"no answer within {endpoint.timeout} s")
 
     @property
     def in_flight(self) -> int:
@@ -92,7 +92,7 @@ class Pool:
         try:
             self._start(self._connect(), exchange)
         except OSError as error:
-            self._finished(exchange, (Outcome.CONNECTION, str(error)))
+            self._finished(exchange, (RequestOutcome.CONNECTION, str(error)))
 
     def _dial_while_needed(self) -> None:
         while self._waiting:
@@ -100,7 +100,7 @@ class Pool:
                 self._release(self._connect())
             except OSError as error:
                 if self._waiting:
-                    self._finished(self._waiting.popleft(), (Outcome.CONNECTION, str(error)))
+                    self._finished(self._waiting.popleft(), (RequestOutcome.CONNECTION, str(error)))
 
     def _start(self, connection: Connection, exchange: Exchange) -> None:
         # Hanging up on one that had waited long would cost a handshake, and so make the next wait longer.
@@ -116,7 +116,7 @@ class Pool:
 
     def _done(self, connection: Connection, answer: Response | str) -> None:
         exchange = self._busy.pop(connection)
-        self._finished(exchange, (Outcome.CONNECTION, answer) if isinstance(answer, str) else answer)
+        self._finished(exchange, (RequestOutcome.CONNECTION, answer) if isinstance(answer, str) else answer)
         if isinstance(answer, str) or exchange.fresh or not connection.reusable:
             connection.close()
         else:

@@ -11,7 +11,7 @@ import gevent
 from ostiary_loadtest.answers import UID_LENGTH, Judge
 from ostiary_loadtest.generator.connection import Response
 from ostiary_loadtest.generator.pool import Exchange, Fault, Pool
-from ostiary_loadtest.job import Batch, Case, Endpoint, Job, Outcome
+from ostiary_loadtest.job import Batch, Case, Endpoint, Job, RequestOutcome
 from ostiary_loadtest.schedule import arrivals
 
 _MAX_IN_FLIGHT = 10_000
@@ -60,9 +60,11 @@ class Sender:
         request = b"".join((self._heads[index], self._uid(number).encode(), self._job.cases[index].tail))
         exchange = Exchange(number, due, lag, request, self._zero + due + lag + timeout, fresh)
         if lag > timeout:
-            self._finished(exchange, (Outcome.UNSENT, "the generator was a whole timeout behind"))
+            self._finished(exchange, (RequestOutcome.UNSENT, "the generator was a whole timeout behind"))
         elif self._pool.in_flight >= _MAX_IN_FLIGHT:
-            self._finished(exchange, (Outcome.UNSENT, f"{_MAX_IN_FLIGHT:,} others were awaiting answers"))
+            self._finished(
+                exchange, (RequestOutcome.UNSENT, f"{_MAX_IN_FLIGHT:,} others were awaiting answers")
+            )
         else:
             self._pool.submit(exchange)
 
@@ -72,12 +74,17 @@ class Sender:
         if isinstance(answer, tuple):
             outcome, fault = answer
         elif latency - exchange.lag > self._job.endpoint.timeout:
-            outcome, fault = Outcome.TIMEOUT, f"answered only after {latency:.1f} s"
+            outcome, fault = RequestOutcome.TIMEOUT, f"answered only after {latency:.1f} s"
         elif (status := answer.get_code()) == 200:
             outcome, fault = self._judge(case, self._uid(exchange.number), answer.body, answer.unevaluated)
         else:
-            outcome, fault = Outcome.HTTP_STATUS, f"HTTP {status}: {answer.body.decode(errors='replace')}"
-        if exchange.due < 0 and outcome is not Outcome.WRONG:  # A wrong verdict counts even in the warm-up.
+            outcome, fault = (
+                RequestOutcome.HTTP_STATUS,
+                f"HTTP {status}: {answer.body.decode(errors='replace')}",
+            )
+        if (
+            exchange.due < 0 and outcome is not RequestOutcome.WRONG
+        ):  # A wrong verdict counts even in the warm-up.
             return
         self._rows.extend((max(exchange.due, 0.0), latency, exchange.lag, outcome, index))
         if fault and outcome not in self._examples:

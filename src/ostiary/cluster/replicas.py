@@ -33,20 +33,20 @@ def revision_of(unit: Unit, digest: str) -> str:
     return base64.b64encode(hashlib.sha256(identity.encode()).digest()).decode()[:_TOKEN_LENGTH]
 
 
-class Replica(Struct, frozen=True):
+class ReplicaStatus(Struct, frozen=True):
     name: str
     enforces: frozenset[str] | None  # None until its first load, while it answers no review
     ca: str
     next_proof: str | None = None  # a fingerprint; None from a release that knows no proofs
 
 
-def read_replica(lease: JsonObject) -> Replica:
+def read_replica(lease: JsonObject) -> ReplicaStatus:
     annotations = dig(lease, "metadata", "annotations") or {}
     packed, enforces = annotations.get(_ENFORCES), None
     if packed is not None:
         enforces = frozenset(packed[at : at + _TOKEN_LENGTH] for at in range(0, len(packed), _TOKEN_LENGTH))
     name = dig(lease, "spec", "holderIdentity") or ""
-    return Replica(name, enforces, annotations.get(_CA, ""), annotations.get(_NEXT_PROOF))
+    return ReplicaStatus(name, enforces, annotations.get(_CA, ""), annotations.get(_NEXT_PROOF))
 
 
 def replica_selection(installation: Installation) -> Selection:
@@ -115,7 +115,7 @@ class Roster:
     def __init__(
         self, client: Client, installation: Installation, identity: str, on_change: Callable[[], None]
     ) -> None:
-        self.replicas: dict[str, Replica] = {}  # by Lease name
+        self.replicas: dict[str, ReplicaStatus] = {}  # by Lease name
         self._client, self._namespace, self._identity = client, installation.namespace, identity
         self._on_change = on_change
         self._seen_at: dict[str, float] = {}

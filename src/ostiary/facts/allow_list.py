@@ -14,7 +14,7 @@ _ALLOWED = re.compile(
 )
 
 
-class Place(Struct, frozen=True):
+class UrlParts(Struct, frozen=True):
     """A URL's parts. In an allowed place, scheme, host and port may hold wildcards."""
 
     scheme: str
@@ -23,10 +23,10 @@ class Place(Struct, frozen=True):
     segments: tuple[str, ...]
 
 
-def parse_allowed(text: str) -> Place:
+def parse_allowed(text: str) -> UrlParts:
     """Read `*`, or `[scheme://]host[:port][/path]`, where the scheme is https. Raises ValueError."""
     if text == "*":
-        return Place("*", "*", "*", ())
+        return UrlParts("*", "*", "*", ())
     scheme, _, rest = text.rpartition("://")
     authority, _, path = rest.partition("/")
     any_port = authority.endswith(":*")
@@ -36,10 +36,10 @@ def parse_allowed(text: str) -> Place:
     if is_word or not parts.hostname or parts.port == 0 or not _ALLOWED.fullmatch(text):
         raise ValueError("write it like https://api.example.com/v1, http://*.tools.svc:8080 or *")
     port = "*" if any_port else str(parts.port or _DEFAULT_PORTS[parts.scheme])
-    return Place(parts.scheme, parts.hostname, port, tuple(filter(None, unquote(path).split("/"))))
+    return UrlParts(parts.scheme, parts.hostname, port, tuple(filter(None, unquote(path).split("/"))))
 
 
-def allows(allowed: Iterable[Place], scheme: str, host: str, port: int, path: str) -> bool:
+def allows(allowed: Iterable[UrlParts], scheme: str, host: str, port: int, path: str) -> bool:
     """`path` is decoded. One that a server might resolve upward is under no path but the root."""
     segments = tuple(filter(None, path.replace("\\", "/").split("/")))
     climbs = any(segment.partition(";")[0] == ".." or "%" in segment for segment in segments)

@@ -10,7 +10,7 @@ import aiohttp
 import orjson
 from yarl import URL
 
-from ostiary.facts.allow_list import Place, allows
+from ostiary.facts.allow_list import UrlParts, allows
 from ostiary.facts.limits import Limits
 from ostiary.facts.tenancy import check_question
 from ostiary.kube.transport import read_bounded
@@ -26,7 +26,7 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 class HttpCalls:
     """A FactSource for HttpCall alone. Use it with `async with`."""
 
-    def __init__(self, allowed: Iterable[Place], limits: Limits | None = None) -> None:
+    def __init__(self, allowed: Iterable[UrlParts], limits: Limits | None = None) -> None:
         self._allowed = tuple(allowed)
         self._limits = limits or Limits()
         self._shared: SharedCalls[JsonObject] = SharedCalls()

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ostiary.facts.api_paths import is_path_segment
 from ostiary.facts.tenancy import locate_secret
-from ostiary.images.cache import Cache, Entry, lasting
+from ostiary.images.cache import Cache, CacheEntry, lasting
 from ostiary.images.logins import DOCKER_HUB, canonical_host, logins_in
 from ostiary.images.settings import ImageSettings
 from ostiary.model.image_demand import Access, Demand, Signer
@@ -29,7 +29,7 @@ from ostiary.model.lookups import (
 from ostiary.model.values import Json, JsonObject, dig
 
 if TYPE_CHECKING:
-    from ostiary.images.checker import Checker
+    from ostiary.images.checker import ImageChecker
     from ostiary.images.transport import Repository
 
 SECRET_SECONDS = 10
@@ -51,7 +51,7 @@ class ImageFacts:
         self._objects: FactSource | None = None
         self._generation = 0
         self._secrets: Cache[dict[str, str] | str] = Cache(1024)
-        self._started: Checker | None = None
+        self._started: ImageChecker | None = None
         self._expiry: tuple[float, asyncio.TimerHandle] | None = None
 
     async def __aenter__(self) -> Self:
@@ -82,11 +82,11 @@ class ImageFacts:
         return entry.value
 
     @property
-    def _checker(self) -> "Checker":
+    def _checker(self) -> "ImageChecker":
         if self._started is None:
-            from ostiary.images.checker import Checker
+            from ostiary.images.checker import ImageChecker
 
-            self._started = Checker(self._settings)
+            self._started = ImageChecker(self._settings)
         return self._started
 
     async def _describe(self, query: ImageData, tenant: str) -> JsonObject:
@@ -108,7 +108,7 @@ class ImageFacts:
                 "identifier": image.digest or image.tag or "latest",
             } | await self._checker.describe(repository, digest)
 
-    async def _check(self, query: ImageCheck, tenant: str, expiries: list[float]) -> Entry[JsonObject]:
+    async def _check(self, query: ImageCheck, tenant: str, expiries: list[float]) -> CacheEntry[JsonObject]:
         from ostiary.images.registry import DIGEST
 
         image, demand = _parsed(query.reference), msgspec.json.decode(query.demand, type=Demand)
@@ -174,7 +174,7 @@ class ImageFacts:
         namespace, name = locate_secret(tenant, reference, self._home)
         objects = self._objects
 
-        async def read() -> Entry[dict[str, str] | str]:
+        async def read() -> CacheEntry[dict[str, str] | str]:
             try:
                 if objects is None or not (is_path_segment(namespace) and is_path_segment(name)):
                     raise LookupFailed("it does not exist")

@@ -11,14 +11,14 @@ _Value = TypeVar("_Value")
 _MAX_BYTES = 64 * 1024 * 1024
 
 
-class Entry(NamedTuple, Generic[_Value]):
+class CacheEntry(NamedTuple, Generic[_Value]):
     value: _Value
     expires: float  # by the monotonic clock
     size: int = 0
 
 
-def lasting(seconds: float, value: _Value, size: int = 0) -> Entry[_Value]:
-    return Entry(value, monotonic() + seconds, size)
+def lasting(seconds: float, value: _Value, size: int = 0) -> CacheEntry[_Value]:
+    return CacheEntry(value, monotonic() + seconds, size)
 
 
 class Cache(Generic[_Value]):
@@ -26,13 +26,13 @@ class Cache(Generic[_Value]):
 
     def __init__(self, capacity: int, max_bytes: int = _MAX_BYTES) -> None:
         self._capacity, self._max_bytes = capacity, max_bytes
-        self._entries: OrderedDict[Hashable, Entry[_Value]] = OrderedDict()
-        self._running: SharedCalls[Entry[_Value]] = SharedCalls()
+        self._entries: OrderedDict[Hashable, CacheEntry[_Value]] = OrderedDict()
+        self._running: SharedCalls[CacheEntry[_Value]] = SharedCalls()
         self._bytes = 0
 
     async def get(
-        self, key: Hashable, compute: Callable[[], Coroutine[None, None, Entry[_Value]]]
-    ) -> Entry[_Value]:
+        self, key: Hashable, compute: Callable[[], Coroutine[None, None, CacheEntry[_Value]]]
+    ) -> CacheEntry[_Value]:
         """A caller that gives up leaves the computation running, so that its retry finds the answer."""
         if (entry := self._entries.get(key)) is not None:
             if monotonic() < entry.expires:
@@ -45,8 +45,8 @@ class Cache(Generic[_Value]):
         await self._running.close()
 
     async def _fill(
-        self, key: Hashable, compute: Callable[[], Coroutine[None, None, Entry[_Value]]]
-    ) -> Entry[_Value]:
+        self, key: Hashable, compute: Callable[[], Coroutine[None, None, CacheEntry[_Value]]]
+    ) -> CacheEntry[_Value]:
         entry = await compute()
         if entry.expires > monotonic():
             self._entries[key] = entry

@@ -6,11 +6,11 @@ from contextlib import asynccontextmanager
 from time import monotonic
 
 from ostiary.images import discovery
-from ostiary.images.cache import Cache, Entry, lasting
+from ostiary.images.cache import Cache, CacheEntry, lasting
 from ostiary.images.evidence import Signature
 from ostiary.images.registry import Registry
 from ostiary.images.settings import ImageSettings
-from ostiary.images.transport import BadContent, Repository, Transport
+from ostiary.images.transport import BadContent, RegistryTransport, Repository
 from ostiary.model.image_demand import Signer
 from ostiary.model.lookups import LookupFailed
 from ostiary.model.nesting import dump_json
@@ -23,9 +23,9 @@ ATTESTATION_SECONDS = 30
 _EVIDENCE_SECONDS = 1
 
 
-class Checker:
+class ImageChecker:
     def __init__(self, settings: ImageSettings) -> None:
-        self.transport = Transport(settings)
+        self.transport = RegistryTransport(settings)
         self._settings = settings
         self._answers: Cache[JsonObject] = Cache(settings.cache_size)
         self._evidence: Cache[list[Signature]] = Cache(64)
@@ -35,8 +35,8 @@ class Checker:
         await self._evidence.close()
         await self.transport.close()
 
-    async def resolve(self, repository: Repository, tag: str) -> Entry[JsonObject]:
-        async def compute() -> Entry[JsonObject]:
+    async def resolve(self, repository: Repository, tag: str) -> CacheEntry[JsonObject]:
+        async def compute() -> CacheEntry[JsonObject]:
             async with self._in_time(repository):
                 digest = await Registry(self.transport, repository).resolve(tag)
             if digest is None:
@@ -46,7 +46,7 @@ class Checker:
         return await self._answers.get(("tag", repository, tag), compute)
 
     async def describe(self, repository: Repository, digest: str) -> JsonObject:
-        async def compute() -> Entry[JsonObject]:
+        async def compute() -> CacheEntry[JsonObject]:
             async with self._in_time(repository):
                 data = await Registry(self.transport, repository).describe(digest)
             return lasting(self._settings.cache_seconds, data, len(dump_json(data)))
@@ -55,10 +55,10 @@ class Checker:
 
     async def verify(
         self, store: Repository, digest: str, signer: Signer, predicate_type: str, cached: bool
-    ) -> Entry[JsonObject]:
+    ) -> CacheEntry[JsonObject]:
         """The key holds all that the verdict depends on, so a changed policy or Secret finds no old one."""
 
-        async def compute() -> Entry[JsonObject]:
+        async def compute() -> CacheEntry[JsonObject]:
             try:
                 async with self._in_time(store):
                     answer = await self._verify(store, digest, signer, predicate_type, cached)
@@ -90,7 +90,7 @@ class Checker:
     async def _signatures(
         self, store: Repository, digest: str, prefix: str, suffix: str, cached: bool
     ) -> list[Signature]:
-        async def compute() -> Entry[list[Signature]]:
+        async def compute() -> CacheEntry[list[Signature]]:
             registry, started = Registry(self.transport, store), monotonic()
             async with self._in_time(store):
                 if suffix:
@@ -98,7 +98,7 @@ class Checker:
                 else:
                     found = await discovery.referring(registry, digest)
             seconds = min(self._settings.cache_seconds, _EVIDENCE_SECONDS) if cached else 0
-            return Entry(found, started + seconds, sum(3 * len(each.payload) for each in found))
+            return CacheEntry(found, started + seconds, sum(3 * len(each.payload) for each in found))
 
         return (await self._evidence.get((store, digest, prefix, suffix, cached), compute)).value
 

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from yarl import URL
 
-from ostiary.images.transport import BadContent, Reply, Repository, Transport
+from ostiary.images.transport import BadContent, RegistryTransport, Reply, Repository
 from ostiary.model.lookups import LookupFailed
 from ostiary.model.values import JsonObject
 
@@ -56,7 +56,7 @@ def digest_of(content: bytes, like: str = "sha256:") -> str:
 class Registry:
     """One repository. What it does not hold is None; any other trouble is a LookupFailed."""
 
-    def __init__(self, transport: Transport, repository: Repository) -> None:
+    def __init__(self, transport: RegistryTransport, repository: Repository) -> None:
         self._transport = transport
         self._repository = repository
 

@@ -16,7 +16,7 @@ from msgspec import Struct
 from yarl import URL
 
 from ostiary.images.addresses import GuardedConnector, Hop, taking
-from ostiary.images.cache import Cache, Entry, lasting
+from ostiary.images.cache import Cache, CacheEntry, lasting
 from ostiary.images.logins import Login
 from ostiary.images.settings import ImageSettings
 from ostiary.model.lookups import LookupFailed
@@ -67,7 +67,7 @@ class BadContent(LookupFailed):
     """What the repository holds is unusable. Whoever can push may cause this, so it fails a verification."""
 
 
-class Transport:
+class RegistryTransport:
     def __init__(self, settings: ImageSettings) -> None:
         self._settings = settings
         self._session = aiohttp.ClientSession(
@@ -158,7 +158,7 @@ class Transport:
         service: str,
         scopes: tuple[str, ...],
         home: str,
-    ) -> Entry[str]:
+    ) -> CacheEntry[str]:
         if login.identity_token:
             form = {
                 "service": service,
@@ -255,7 +255,7 @@ class Transport:
         return any(matches(pattern, host) for pattern in self._settings.insecure_registries)
 
     async def _scheme(self, repository: Repository) -> str:
-        async def probe() -> Entry[str]:
+        async def probe() -> CacheEntry[str]:
             url = f"https://{repository.host}/v2/"
             try:
                 with taking(Hop()):

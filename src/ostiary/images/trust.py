@@ -44,22 +44,22 @@ class TrustRoot(Struct, frozen=True):
     timestampers: list[Authority]
 
 
-class _Raw(Struct, rename="camel"):
+class _TrustedBytes(Struct, rename="camel"):
     raw_bytes: bytes
     valid_for: Period = Period()
 
 
 class _Log(Struct, rename="camel"):
-    public_key: _Raw
+    public_key: _TrustedBytes
     base_url: str = ""
 
 
-class _Chain(Struct):
-    certificates: list[_Raw]
+class _TrustedChain(Struct):
+    certificates: list[_TrustedBytes]
 
 
 class _Authority(Struct, rename="camel"):
-    cert_chain: _Chain
+    cert_chain: _TrustedChain
     valid_for: Period = Period()
 
 

@@ -20,7 +20,7 @@ _REREAD_SECONDS = 60
 _PLUGIN_SECONDS = 60
 
 
-class Identity(Struct, frozen=True):
+class ClientIdentity(Struct, frozen=True):
     config: Config
     headers: tuple[tuple[str, str], ...]
     tls: ssl.SSLContext
@@ -42,11 +42,11 @@ class Credentials:
 
     def __init__(self, load: Callable[[], Config]) -> None:
         self._load = load
-        self._identity: Identity | None = None
+        self._identity: ClientIdentity | None = None
         self._good_until = 0.0
         self._lock = asyncio.Lock()
 
-    async def current(self) -> Identity:
+    async def current(self) -> ClientIdentity:
         if self._identity is not None and time.time() < self._good_until:
             return self._identity
         async with self._lock:
@@ -54,11 +54,11 @@ class Credentials:
                 self._identity = await self._renew()
             return self._identity
 
-    def refused(self, identity: Identity) -> None:
+    def refused(self, identity: ClientIdentity) -> None:
         if identity is self._identity:
             self._good_until = 0
 
-    async def _renew(self) -> Identity:
+    async def _renew(self) -> ClientIdentity:
         config, good_until = self._reload(), time.time() + _REREAD_SECONDS
         if config.plugin is not None:
             granted = await _run_plugin(config.plugin)
@@ -75,7 +75,7 @@ class Credentials:
         tls = last.tls if last and _tls_parts(last.config) == _tls_parts(config) else _tls_context(config)
         bearer = (("Authorization", f"Bearer {config.token}"),) if config.token else ()
         self._good_until = good_until
-        return Identity(config, bearer + config.impersonate, tls)
+        return ClientIdentity(config, bearer + config.impersonate, tls)
 
     def _reload(self) -> Config:
         """A file that is being rewritten leaves the last credentials in use."""

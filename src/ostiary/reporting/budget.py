@@ -4,7 +4,7 @@ import asyncio
 import time
 
 
-class Budget:
+class RateLimiter:
     """Up to a second's worth may be spent at once."""
 
     def __init__(self, per_second: float) -> None:

@@ -15,9 +15,9 @@ from ostiary.kube.transport import ApiError
 from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import resource_of
 from ostiary.model.values import JsonObject
-from ostiary.reporting.budget import Budget
+from ostiary.reporting.budget import RateLimiter
 from ostiary.reporting.metrics import ReportMetrics
-from ostiary.reporting.store import Subject
+from ostiary.reporting.store import ReportSubject
 
 log = logging.getLogger(__name__)
 
@@ -31,15 +31,15 @@ class Notice(Struct, frozen=True):
     component: str
     reason: str
     action: str
-    about: Subject
+    about: ReportSubject
     message: str
-    related: Subject | None = None
+    related: ReportSubject | None = None
 
 
 class EventWriter:
     """Run `run()` as a task. Components take turns, so that a scan's Events hold back none of admission's."""
 
-    def __init__(self, client: Client, budget: Budget, metrics: ReportMetrics, instance: str) -> None:
+    def __init__(self, client: Client, budget: RateLimiter, metrics: ReportMetrics, instance: str) -> None:
         self._client, self._budget, self._metrics, self._instance = client, budget, metrics, instance
         self._waiting: OrderedDict[str, OrderedDict[Notice, int]] = OrderedDict()
         self._written: OrderedDict[bytes, tuple[str, int]] = OrderedDict()  # each one's name and count

@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from ostiary.reporting.store import Cell, Store
+from ostiary.reporting.store import Store, TotalsKey
 
 
 class ReportMetrics(Collector):
@@ -36,7 +36,7 @@ class ReportMetrics(Collector):
         registry.register(self)
 
     def collect(self) -> Iterator[Metric]:
-        totals = GaugeMetricFamily("ostiary_report_results", "Results in reports.", labels=Cell._fields)
+        totals = GaugeMetricFamily("ostiary_report_results", "Results in reports.", labels=TotalsKey._fields)
         for cell, count in self.store.totals.items() if self.store else ():
             totals.add_metric(cell, count)
         yield totals

@@ -15,7 +15,7 @@ from ostiary.reporting.entries import VIOLATIONS, Entry
 Place: TypeAlias = tuple[str, str, str, str]  # group, kind, namespace, name
 
 
-class Subject(Struct, frozen=True, gc=False):
+class ReportSubject(Struct, frozen=True, gc=False):
     """The object that a report is about."""
 
     api_version: str
@@ -36,18 +36,20 @@ class Subject(Struct, frozen=True, gc=False):
         return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
 
 
-def referred_to(reference: JsonObject) -> Subject:
+def referred_to(reference: JsonObject) -> ReportSubject:
     common = (sys.intern(str(reference.get(key) or "")) for key in ("apiVersion", "kind", "namespace"))
     api_version, kind, namespace = common
-    return Subject(api_version, kind, namespace, reference.get("name") or "", reference.get("uid") or "")
+    return ReportSubject(
+        api_version, kind, namespace, reference.get("name") or "", reference.get("uid") or ""
+    )
 
 
-def subject_of(body: JsonObject) -> Subject:
+def subject_of(body: JsonObject) -> ReportSubject:
     return referred_to((body.get("metadata") or {}) | {key: body.get(key) for key in ("apiVersion", "kind")})
 
 
 class Record(Struct, gc=False):
-    subject: Subject
+    subject: ReportSubject
     entries: tuple[Entry, ...] = ()
     stored: tuple[Entry, ...] = ()  # what was last written, or found
     changed_at: float = 0
@@ -58,13 +60,13 @@ class Record(Struct, gc=False):
         return self.in_doubt or self.entries != self.stored
 
 
-class Violation(Struct, frozen=True):
-    subject: Subject
+class ReportedViolation(Struct, frozen=True):
+    subject: ReportSubject
     entry: Entry
     at: float
 
 
-class Cell(NamedTuple):
+class TotalsKey(NamedTuple):
     """What totals are counted by."""
 
     namespace: str
@@ -77,15 +79,15 @@ class Cell(NamedTuple):
 class Store:
     def __init__(self) -> None:
         self.records: dict[Place, Record] = {}
-        self.totals: Counter[Cell] = Counter()
+        self.totals: Counter[TotalsKey] = Counter()
         self.revision = 0
         self._shared: WeakValueDictionary[int, Entry] = WeakValueDictionary()
 
-    def entries_of(self, subject: Subject) -> tuple[Entry, ...]:
+    def entries_of(self, subject: ReportSubject) -> tuple[Entry, ...]:
         record = self.records.get(subject.place)
         return record.entries if record and record.subject.uid == subject.uid else ()
 
-    def put(self, subject: Subject, entries: Iterable[Entry]) -> Record | None:
+    def put(self, subject: ReportSubject, entries: Iterable[Entry]) -> Record | None:
         """Replace an object's results, and return its record if its report is now out of date."""
         ordered = tuple(sorted(set(entries)))
         record = self.records.get(subject.place)
@@ -102,7 +104,7 @@ class Store:
             self.forget(subject.place)
         return record if record.is_due else None
 
-    def restore(self, subject: Subject, entries: Iterable[Entry], changed_at: float) -> None:
+    def restore(self, subject: ReportSubject, entries: Iterable[Entry], changed_at: float) -> None:
         """Take in a report that is in the cluster."""
         if record := self.put(subject, entries):
             record.stored, record.changed_at = record.entries, changed_at
@@ -118,7 +120,9 @@ class Store:
     def _count(self, record: Record, step: int) -> None:
         self.revision += 1
         for entry in record.entries:
-            cell = Cell(record.subject.namespace, entry.source, entry.policy, entry.severity, entry.result)
+            cell = TotalsKey(
+                record.subject.namespace, entry.source, entry.policy, entry.severity, entry.result
+            )
             self.totals[cell] += step
             if not self.totals[cell]:
                 del self.totals[cell]

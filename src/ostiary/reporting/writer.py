@@ -11,11 +11,11 @@ from ostiary.kube.watch import Backoff
 from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource
 from ostiary.model.values import JsonObject
-from ostiary.reporting.budget import Budget
+from ostiary.reporting.budget import RateLimiter
 from ostiary.reporting.documents import ReportApi, report_of
 from ostiary.reporting.entries import VIOLATIONS, Entry
 from ostiary.reporting.metrics import ReportMetrics
-from ostiary.reporting.store import Place, Record, Store, Subject, Violation, new_violations
+from ostiary.reporting.store import Place, Record, ReportedViolation, ReportSubject, Store, new_violations
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +36,9 @@ class ReportWriter:
         client: Client,
         api: ReportApi,
         store: Store,
-        budget: Budget,
+        budget: RateLimiter,
         metrics: ReportMetrics,
-        announce: Callable[[Violation], None],
+        announce: Callable[[ReportedViolation], None],
     ) -> None:
         self.store = store
         self._client, self._api, self._budget = client, api, budget
@@ -50,7 +50,12 @@ class ReportWriter:
         self._last_problem = ""
 
     def put(
-        self, subject: Subject, entries: Iterable[Entry], *, urgent: bool = False, irreplaceable: bool = False
+        self,
+        subject: ReportSubject,
+        entries: Iterable[Entry],
+        *,
+        urgent: bool = False,
+        irreplaceable: bool = False,
     ) -> None:
         """An `urgent` report goes ahead of those from a scan. No scan could make an `irreplaceable` one."""
         kept = list(entries)
@@ -135,7 +140,7 @@ class ReportWriter:
         if not record.entries and not entries and self.store.records.get(subject.place) is record:
             self.store.forget(subject.place)
         for entry in new_violations(before, entries):
-            self._announce(Violation(subject, entry, record.changed_at))
+            self._announce(ReportedViolation(subject, entry, record.changed_at))
 
     async def _store(self, resource: ApiResource, report: JsonObject, exists: bool) -> str:
         name, namespace = report["metadata"]["name"], report["metadata"].get("namespace", "")

@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ostiary.cluster.installation import Installation
-from ostiary.facts.allow_list import Place
+from ostiary.facts.allow_list import UrlParts
 from ostiary.facts.limits import Limits
 from ostiary.images.settings import ImageSettings
 from ostiary_gateway.settings import GatewaySettings
@@ -14,7 +14,7 @@ from ostiary_gateway.settings import GatewaySettings
 class LookupSettings(Struct, frozen=True):
     """What policies may ask of HTTP services and registries."""
 
-    allowed_http: tuple[Place, ...]
+    allowed_http: tuple[UrlParts, ...]
     limits: Limits
     images: ImageSettings
 

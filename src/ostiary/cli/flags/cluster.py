@@ -6,7 +6,7 @@ import re
 from ostiary.cli.flags.images import image_settings
 from ostiary.cli.flags.parser import AddFlag
 from ostiary.cli.flags.values import size
-from ostiary.facts.allow_list import Place, parse_allowed
+from ostiary.facts.allow_list import UrlParts, parse_allowed
 from ostiary.facts.limits import Limits
 from ostiary.servers.settings import LookupSettings
 
@@ -73,7 +73,7 @@ def _label(text: str) -> str:
     return text
 
 
-def _place(text: str) -> Place:
+def _place(text: str) -> UrlParts:
     try:
         return parse_allowed(text)
     except ValueError as error:

@@ -30,7 +30,7 @@ _KEYS = (("ca.crt", "tls.crt", "tls.key"), ("next-ca.crt", "next-tls.crt", "next
 _LONGEST_OVERLAP_SECONDS = 60
 
 
-class Term(Struct, frozen=True):
+class CertificateTerm(Struct, frozen=True):
     """What a certificate is good for, kept beside it so that nothing has to parse it."""
 
     hosts: tuple[str, ...]
@@ -44,7 +44,7 @@ class Issued(Struct, frozen=True):
     ca: str
     chain: str
     key: str
-    term: Term
+    term: CertificateTerm
 
 
 def read_secret(secret: JsonObject | None) -> list[Issued]:
@@ -60,7 +60,9 @@ def read_secret(secret: JsonObject | None) -> list[Issued]:
         )
     found = []
     try:
-        for keys, term in zip(_KEYS, msgspec.json.decode(annotations[_TERMS], type=list[Term]), strict=False):
+        for keys, term in zip(
+            _KEYS, msgspec.json.decode(annotations[_TERMS], type=list[CertificateTerm]), strict=False
+        ):
             ca, chain, key = (base64.b64decode(secret["data"][name]).decode() for name in keys)
             found.append(Issued(ca, chain, key, term))
     except (KeyError, ValueError):
@@ -159,7 +161,7 @@ class Certificates:
     async def _issue(self) -> Issued:
         where, now = self._installation, time.time()
         hosts = tuple(dict.fromkeys((where.host, f"{where.name}.{where.namespace}.svc")))
-        term = Term(hosts, now, int(now + self._lifetime))
+        term = CertificateTerm(hosts, now, int(now + self._lifetime))
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "ostiary.cluster.certificates.issuing", str(term.ends), *hosts),
             stdout=asyncio.subprocess.PIPE,

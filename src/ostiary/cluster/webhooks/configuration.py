@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from ostiary.cluster.installation import CHECK_PATH, Installation
 from ostiary.cluster.settings import Settings
-from ostiary.cluster.webhooks.coverage import Cell, webhook_rules
+from ostiary.cluster.webhooks.coverage import ResourceOperation, webhook_rules
 from ostiary.cluster.webhooks.label_sets import expressions
 from ostiary.cluster.webhooks.layout import Hook, lay_out
 from ostiary.cluster.webhooks.needs import Needs
@@ -29,7 +29,7 @@ _DEFAULT_TIMEOUT = 10
 _MANAGED_FIELDS_BYTES = 600  # that the API server stores for each webhook
 
 
-class Plan(Struct, frozen=True):
+class WebhookPlan(Struct, frozen=True):
     """All that webhooks are made from, but for the policies."""
 
     installation: Installation
@@ -46,7 +46,7 @@ class ResourceWebhooks(NamedTuple):
 
 
 def resource_webhooks(
-    plan: Plan,
+    plan: WebhookPlan,
     webhook: str,
     policies: Iterable[PolicySummary],
     unconditional: frozenset[PolicyRef] = frozenset(),
@@ -70,7 +70,7 @@ def resource_webhooks(
 def policy_webhook(installation: Installation, kinds: Iterable[ApiResource], proof: str = "") -> JsonObject:
     """The webhook that refuses invalid policies. No cluster needs one written to start."""
     cells = [
-        Cell(group, "*", plural, operation, frozenset((True, False)))
+        ResourceOperation(group, "*", plural, operation, frozenset((True, False)))
         for group, plural in checked_resources(kinds)
         for operation in ("CREATE", "UPDATE")
     ]
@@ -89,7 +89,7 @@ def conditions_of(policy: PolicySummary) -> list[JsonObject]:
     return [{"name": name, "expression": source} for name, source in policy.webhook.match_conditions]
 
 
-def _entry(plan: Plan, webhook: str, hook: Hook, unconditional: frozenset[PolicyRef]) -> JsonObject:
+def _entry(plan: WebhookPlan, webhook: str, hook: Hook, unconditional: frozenset[PolicyRef]) -> JsonObject:
     installation, settings, first = plan.installation, plan.settings, hook.policies[0]
     timeout = max(policy.webhook.timeout_seconds or _DEFAULT_TIMEOUT for policy in hook.policies)
     spared = sorted({installation.namespace, "kube-system"})

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ostiary.cluster.webhooks.coverage import Cell, Coverage
+from ostiary.cluster.webhooks.coverage import KindResolver, ResourceOperation
 from ostiary.ir.match import AllOf, Match, Unconverted
 from ostiary.ir.routing import may_match
 from ostiary.model.request import Route
@@ -32,8 +32,8 @@ class Destination(NamedTuple):
 
 
 def conversions(
-    coverage: Coverage, match: Match, cell: Cell, *, only_served: bool
-) -> Iterator[tuple[Destination, Cell]]:
+    coverage: KindResolver, match: Match, cell: ResourceOperation, *, only_served: bool
+) -> Iterator[tuple[Destination, ResourceOperation]]:
     """For one of the match's cells. Without `only_served`, also to a version that discovery does not list."""
     if _is_exact(match):
         return
@@ -60,7 +60,7 @@ def conversions(
             yield destination, cell._replace(group=group, version=version, resource=resource)
 
 
-def _takes(match: Match, route: Route, cell: Cell) -> bool:
+def _takes(match: Match, route: Route, cell: ResourceOperation) -> bool:
     return may_match(match, replace(route, operation=cell.operation))
 
 

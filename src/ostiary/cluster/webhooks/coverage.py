@@ -18,7 +18,7 @@ _ANYTHING = Resources(("*",), ("*",), ("*/*",))
 _BOTH = frozenset((True, False))
 
 
-class Cell(NamedTuple):
+class ResourceOperation(NamedTuple):
     """One operation on one resource, in a webhook rule's terms. `namespaced` holds the scopes."""
 
     group: str
@@ -36,7 +36,7 @@ class _Box(NamedTuple):
     namespaced: frozenset[bool] = _BOTH
 
 
-class Coverage:
+class KindResolver:
     """Resolves kinds against one state of discovery."""
 
     def __init__(self, served: list[Served]) -> None:
@@ -54,20 +54,21 @@ class Coverage:
             key for key, each in self._by_name.items() if len(each) > 1 or key[1] == "events"
         ]
 
-    def cells(self, match: Match) -> frozenset[Cell]:
+    def cells(self, match: Match) -> frozenset[ResourceOperation]:
         return frozenset(
             cell
             for box in _boxes(match)
             for place, operation in product(self._places(box.target), box.operations)
             # No request has an empty version or resource, and the API server would refuse every webhook for it.
-            if all(place[1:]) and self._can_happen(match, cell := Cell(*place, operation, box.namespaced))
+            if all(place[1:])
+            and self._can_happen(match, cell := ResourceOperation(*place, operation, box.namespaced))
         )
 
     def routes(self, group: str, resource: str) -> list[Route]:
         """One for each served version."""
         return self._by_name.get((group, resource), [])
 
-    def resources_under(self, cell: Cell) -> list[tuple[str, str]]:
+    def resources_under(self, cell: ResourceOperation) -> list[tuple[str, str]]:
         """The served resources, with their groups, that a cell names; for a wildcard, those that convert."""
         if "*" not in cell.group + cell.resource:
             return [(cell.group, cell.resource)] if self.routes(cell.group, cell.resource) else []
@@ -77,15 +78,17 @@ class Coverage:
             if _includes(cell, cell._replace(group=group, resource=resource))
         ]
 
-    def scopes(self, cell: Cell) -> frozenset[bool]:
+    def scopes(self, cell: ResourceOperation) -> frozenset[bool]:
         """Whether its requests can be namespaced, and whether they can be cluster-scoped."""
         return cell.namespaced & (
             {each.namespaced for each in self.routes(cell.group, cell.resource)} or _BOTH
         )
 
-    def covered(self, cells: set[Cell], others: set[Cell]) -> set[Cell] | None:
+    def covered(
+        self, cells: set[ResourceOperation], others: set[ResourceOperation]
+    ) -> set[ResourceOperation] | None:
         """The cells that the others cover, or None if one is covered only in part."""
-        by_resource: dict[str, list[Cell]] = {}
+        by_resource: dict[str, list[ResourceOperation]] = {}
         for other in others:
             by_resource.setdefault(_parts(other)[0], []).append(other)
         found = set()
@@ -99,7 +102,7 @@ class Coverage:
                 return None
         return found
 
-    def covers(self, wide: Cell, cell: Cell) -> bool:
+    def covers(self, wide: ResourceOperation, cell: ResourceOperation) -> bool:
         # A CRD can gain a version, so there only `*` covers `*`.
         versions = {route.version for route in self.routes(cell.group, cell.resource)}
         only_version = cell.version == "*" and versions == {wide.version} and "." not in cell.group
@@ -132,7 +135,7 @@ class Coverage:
         # Its CRD may come later, and the first object with it, before we could register again.
         return [(group, version, guess_plural(kind.kind) + suffix)]
 
-    def _can_happen(self, match: Match, cell: Cell) -> bool:
+    def _can_happen(self, match: Match, cell: ResourceOperation) -> bool:
         """Rule out what an exclusion or a resource's scope settles; a wildcard or an unknown resource stays."""
         routes = [
             route
@@ -146,7 +149,7 @@ class Coverage:
         )
 
 
-def webhook_rules(cells: Iterable[Cell]) -> list[JsonObject]:
+def webhook_rules(cells: Iterable[ResourceOperation]) -> list[JsonObject]:
     """Merge cells into rules, in a stable order."""
     scopes: dict[tuple[str, str, str, str], set[bool]] = {}
     for cell in cells:
@@ -165,16 +168,16 @@ def webhook_rules(cells: Iterable[Cell]) -> list[JsonObject]:
     return list(rules.values())
 
 
-def _parts(cell: Cell) -> tuple[str, str]:
+def _parts(cell: ResourceOperation) -> tuple[str, str]:
     return cell.resource.partition("/")[::2]
 
 
-def touches(left: Cell, right: Cell) -> bool:
+def touches(left: ResourceOperation, right: ResourceOperation) -> bool:
     pairs = zip((left.group, *_parts(left)), (right.group, *_parts(right)), strict=True)
     return all(one == other or "*" in (one, other) for one, other in pairs)
 
 
-def _includes(wide: Cell, cell: Cell) -> bool:
+def _includes(wide: ResourceOperation, cell: ResourceOperation) -> bool:
     pairs = zip((wide.group, *_parts(wide)), (cell.group, *_parts(cell)), strict=True)
     return all(outer in ("*", inner) for outer, inner in pairs)
 

@@ -9,17 +9,17 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
 from ostiary.cluster.webhooks import label_sets
-from ostiary.cluster.webhooks.coverage import Cell, Coverage, touches
+from ostiary.cluster.webhooks.coverage import KindResolver, ResourceOperation, touches
 from ostiary.cluster.webhooks.label_sets import ANY_LABELS, LabelSet
 from ostiary.cluster.webhooks.reach import Reach, joined
 from ostiary.model import wildcard
 
-Demand: TypeAlias = Mapping[Cell, set[Reach]]
+Demand: TypeAlias = Mapping[ResourceOperation, set[Reach]]
 
 _MOST_PATTERNS = 200
 
 
-class Filter(NamedTuple):
+class WebhookFilter(NamedTuple):
     """What one webhook asks of a request, besides its rules."""
 
     namespaces: LabelSet = ANY_LABELS
@@ -27,10 +27,12 @@ class Filter(NamedTuple):
     objects: LabelSet = ANY_LABELS
 
 
-def divide(coverage: Coverage, demand: Demand, most: int) -> list[tuple[Filter, set[Cell]]]:
+def divide(
+    coverage: KindResolver, demand: Demand, most: int
+) -> list[tuple[WebhookFilter, set[ResourceOperation]]]:
     """Each resource gets at most `most` namespace selectors. The widest webhook comes first."""
     # A namespace selector lets every cluster-scoped request by, so those are divided on their own.
-    apart: dict[tuple[str, bool], dict[Cell, set[Reach]]] = defaultdict(lambda: defaultdict(set))
+    apart: dict[tuple[str, bool], dict[ResourceOperation, set[Reach]]] = defaultdict(lambda: defaultdict(set))
     for cell, reaches in demand.items():
         scopes = coverage.scopes(cell)
         for namespaced in scopes:
@@ -38,13 +40,13 @@ def divide(coverage: Coverage, demand: Demand, most: int) -> list[tuple[Filter, 
             apart[cell.operation, namespaced][part] |= (
                 reaches if namespaced else {Reach(objects=each.objects) for each in reaches}
             )
-    webhooks: dict[Filter, set[Cell]] = defaultdict(set)
+    webhooks: dict[WebhookFilter, set[ResourceOperation]] = defaultdict(set)
     for alike in apart.values():
         for reach, cells in _without_overlap(coverage, alike, most):
             for labels in reach.namespaces:
-                webhooks[Filter(labels, _wildcards(reach), reach.objects)].update(cells)
+                webhooks[WebhookFilter(labels, _wildcards(reach), reach.objects)].update(cells)
 
-    def rank(webhook: tuple[Filter, set[Cell]]) -> tuple[bool, int, str]:
+    def rank(webhook: tuple[WebhookFilter, set[ResourceOperation]]) -> tuple[bool, int, str]:
         (namespaces, patterns, objects), cells = webhook
         asked = [*label_sets.expressions(namespaces), *patterns, *label_sets.expressions(objects)]
         return all(cell.namespaced == {False} for cell in cells), len(asked), str(asked)
@@ -52,14 +54,16 @@ def divide(coverage: Coverage, demand: Demand, most: int) -> list[tuple[Filter, 
     return sorted(webhooks.items(), key=rank)
 
 
-def _without_overlap(coverage: Coverage, demand: Demand, most: int) -> Iterator[tuple[Reach, list[Cell]]]:
+def _without_overlap(
+    coverage: KindResolver, demand: Demand, most: int
+) -> Iterator[tuple[Reach, list[ResourceOperation]]]:
     """Where a wildcard's webhook is sent a resource anyway, that resource's own webhook is not."""
     wild = [cell for cell in demand if "*" in cell.group + cell.resource]
-    by_resource: dict[tuple[str, str], list[Cell]] = defaultdict(list)
+    by_resource: dict[tuple[str, str], list[ResourceOperation]] = defaultdict(list)
     for cell in demand.keys() - wild:
         by_resource[cell.group, cell.resource].append(cell)
 
-    def reach_of(cells: list[Cell]) -> Reach:
+    def reach_of(cells: list[ResourceOperation]) -> Reach:
         return joined({reach for cell in cells for reach in demand[cell]}, most)
 
     under = []

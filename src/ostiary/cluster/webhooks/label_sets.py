@@ -16,35 +16,37 @@ _KEY = re.compile(rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_WO
 _VALUE = re.compile(f"(?:{_WORD})?")
 
 
-class Values(NamedTuple):
+class LabelValues(NamedTuple):
     """What one label may be: one of `listed`, or with `but` anything else."""
 
     but: bool
     listed: frozenset[str]
 
-    def opposite(self) -> "Values":
-        return Values(not self.but, self.listed)
+    def opposite(self) -> "LabelValues":
+        return LabelValues(not self.but, self.listed)
 
-    def both(self, other: "Values") -> "Values":
+    def both(self, other: "LabelValues") -> "LabelValues":
         if self.but:
-            return Values(other.but, other.listed | self.listed if other.but else other.listed - self.listed)
-        return Values(False, self.listed - other.listed if other.but else self.listed & other.listed)
+            return LabelValues(
+                other.but, other.listed | self.listed if other.but else other.listed - self.listed
+            )
+        return LabelValues(False, self.listed - other.listed if other.but else self.listed & other.listed)
 
-    def either(self, other: "Values") -> "Values":
+    def either(self, other: "LabelValues") -> "LabelValues":
         return self.opposite().both(other.opposite()).opposite()
 
-    def written(self) -> "list[Values]":
+    def written(self) -> "list[LabelValues]":
         """In parts that a selector can say: it has no words for "absent, or one of these"."""
         if self.but or _ABSENT not in self.listed or len(self.listed) == 1:
             return [self]
-        return [Values(False, frozenset({_ABSENT})), Values(False, self.listed - {_ABSENT})]
+        return [LabelValues(False, frozenset({_ABSENT})), LabelValues(False, self.listed - {_ABSENT})]
 
 
 # One selector, sorted by key.
-LabelSet: TypeAlias = tuple[tuple[str, Values], ...]
+LabelSet: TypeAlias = tuple[tuple[str, LabelValues], ...]
 
 ANY_LABELS: LabelSet = ()
-_ANY, _NONE = Values(True, frozenset()), Values(False, frozenset())
+_ANY, _NONE = LabelValues(True, frozenset()), LabelValues(False, frozenset())
 
 
 def is_label_value(text: str) -> bool:
@@ -52,7 +54,7 @@ def is_label_value(text: str) -> bool:
 
 
 def of_names(names: Iterable[str], *, but: bool = False) -> LabelSet:
-    return _made({NAME_LABEL: Values(but, frozenset(names))})
+    return _made({NAME_LABEL: LabelValues(but, frozenset(names))})
 
 
 def of_requirement(requirement: Requirement) -> LabelSet | None:
@@ -60,9 +62,11 @@ def of_requirement(requirement: Requirement) -> LabelSet | None:
     if not (_KEY.fullmatch(requirement.key) and all(map(is_label_value, requirement.values))):
         return None
     if requirement.operator in ("In", "NotIn"):
-        return ((requirement.key, Values(requirement.operator == "NotIn", frozenset(requirement.values))),)
+        return (
+            (requirement.key, LabelValues(requirement.operator == "NotIn", frozenset(requirement.values))),
+        )
     if requirement.operator in ("Exists", "DoesNotExist"):
-        return ((requirement.key, Values(requirement.operator == "Exists", frozenset({_ABSENT}))),)
+        return ((requirement.key, LabelValues(requirement.operator == "Exists", frozenset({_ABSENT}))),)
     return None
 
 
@@ -157,5 +161,5 @@ def _with_names_joined(sets: Iterable[LabelSet]) -> list[LabelSet]:
     return [*ordered, of_names(names)] if names else ordered
 
 
-def _made(values: dict[str, Values]) -> LabelSet:
+def _made(values: dict[str, LabelValues]) -> LabelSet:
     return tuple((key, values[key]) for key in sorted(values) if values[key] != _ANY)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ostiary.cluster.webhooks.conversions import Destination
-from ostiary.cluster.webhooks.coverage import Cell, Coverage, touches
-from ostiary.cluster.webhooks.grouping import Filter, divide
+from ostiary.cluster.webhooks.coverage import KindResolver, ResourceOperation, touches
+from ostiary.cluster.webhooks.grouping import WebhookFilter, divide
 from ostiary.cluster.webhooks.needs import Need, Want
 from ostiary.cluster.webhooks.reach import MOST_SELECTORS, Reach, in_namespaces
 from ostiary.ir.selection import Folding, Shared, Stage, is_folded, is_in_stage
@@ -16,7 +16,7 @@ _ROOM_BYTES = 1_400_000  # etcd takes 1.5 MiB
 _SHARE_BYTES = 600_000  # Past this, shared webhooks lose detail, and policies' own are folded into them.
 _MOST_OWN = 64  # The API server evaluates each one's conditions for every write that its rules match.
 _MOST_SHARED = 100
-_ANY_RESOURCE = Cell("*", "*", "*/*", "", frozenset({True}))
+_ANY_RESOURCE = ResourceOperation("*", "*", "*/*", "", frozenset({True}))
 
 
 class Hook(NamedTuple):
@@ -24,8 +24,8 @@ class Hook(NamedTuple):
 
     shared: Shared | None
     policies: list[PolicySummary]
-    filter: Filter
-    cells: set[Cell]
+    filter: WebhookFilter
+    cells: set[ResourceOperation]
     destination: Destination | None = None
     converts: bool = True  # whether the API server may convert requests to its rules' versions
 
@@ -46,7 +46,7 @@ _DETAILS = (_Detail(MOST_SELECTORS), _Detail(1), _Detail(0), _Detail(0, tenants_
 
 
 def lay_out(
-    coverage: Coverage, webhook: str, needs: list[Need], size_of: Callable[[Hook], int], *, basic: bool
+    coverage: KindResolver, webhook: str, needs: list[Need], size_of: Callable[[Hook], int], *, basic: bool
 ) -> Layout:
     """With `basic`, only the paths that every release serves are used."""
     conditional = [need for need in needs if need.policy.webhook.match_conditions]
@@ -72,7 +72,7 @@ def lay_out(
     return Layout(hooks, left_out)
 
 
-def _fold_where_sent(coverage: Coverage, needs: list[Need]) -> tuple[Folding, list[Need], list[Need]]:
+def _fold_where_sent(coverage: KindResolver, needs: list[Need]) -> tuple[Folding, list[Need], list[Need]]:
     """The shared path judges, in one call, the conditional policies whose requests it is sent anyway.
 
     That works for all those that it can run at once, or for none. Returns the shared needs, and the others.
@@ -101,7 +101,7 @@ def _fold_all(needs: list[Need], folding: Folding) -> tuple[Folding, list[Need],
 
 
 def _fitting(
-    coverage: Coverage, needs: list[Need], size_of: Callable[[Hook], int], room: int, basic: bool
+    coverage: KindResolver, needs: list[Need], size_of: Callable[[Hook], int], room: int, basic: bool
 ) -> tuple[list[Hook], list[PolicySummary]]:
     """Policies' own webhooks, and the policies for which there is no room."""
     hooks, left_out = [], []
@@ -121,7 +121,7 @@ def _fitting(
 
 
 def _shared_hooks(
-    coverage: Coverage, webhook: str, folding: Folding, needs: list[Need], detail: _Detail, basic: bool
+    coverage: KindResolver, webhook: str, folding: Folding, needs: list[Need], detail: _Detail, basic: bool
 ) -> Iterator[Hook]:
     if detail.selectors == 0:
         needs = [_coarse(need, detail.tenants_rules) for need in needs]
@@ -173,13 +173,15 @@ def _coarse(need: Need, tenants_rules: bool) -> Need:
     return Need(need.policy, wants)
 
 
-def _demands(needs: list[Need]) -> dict[Destination | None, dict[Cell, set[Reach]]]:
+def _demands(needs: list[Need]) -> dict[Destination | None, dict[ResourceOperation, set[Reach]]]:
     namespaces: dict[Want, set[str]] = defaultdict(set)
     for policy, wants in needs:
         namespace = policy.ref.namespace
         for want in wants:
             namespaces[want].add(namespace)
-    found: dict[Destination | None, dict[Cell, set[Reach]]] = defaultdict(lambda: defaultdict(set))
+    found: dict[Destination | None, dict[ResourceOperation, set[Reach]]] = defaultdict(
+        lambda: defaultdict(set)
+    )
     for (destination, cell, reach), names in namespaces.items():
         if "" in names:
             found[destination][cell].add(reach)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ostiary.cluster.webhooks.conversions import Destination, conversions
-from ostiary.cluster.webhooks.coverage import Cell, Coverage
+from ostiary.cluster.webhooks.coverage import KindResolver, ResourceOperation
 from ostiary.cluster.webhooks.label_sets import ANY_LABELS
 from ostiary.cluster.webhooks.reach import MOST_SELECTORS, Reach, joined, reach_of
 from ostiary.ir.match import Match
@@ -22,7 +22,7 @@ class Want(NamedTuple):
     """Some requests: as the client sent them, or converted to `destination`."""
 
     destination: Destination | None
-    cell: Cell
+    cell: ResourceOperation
     reach: Reach
 
 
@@ -33,14 +33,14 @@ class Need(NamedTuple):
     wants: list[Want]
 
     @property
-    def cells(self) -> set[Cell]:
+    def cells(self) -> set[ResourceOperation]:
         return {want.cell for want in self.wants if want.destination is None}
 
 
 class Needs:
     """For one state of discovery."""
 
-    def __init__(self, coverage: Coverage) -> None:
+    def __init__(self, coverage: KindResolver) -> None:
         self.coverage = coverage
         # Each change of one policy registers them all again, on the loop that answers reviews.
         self._wants = lru_cache(maxsize=_REMEMBERED_MATCHES)(self._find_wants)
@@ -76,7 +76,7 @@ class Needs:
             wants += (Want(destination, target, reach) for destination, target in converted)
         return wants
 
-    def _reach_on(self, cell: Cell, match: Match) -> Reach:
+    def _reach_on(self, cell: ResourceOperation, match: Match) -> Reach:
         """A match can pair each kind with other namespaces."""
         rests = {
             narrow(match, replace(route, operation=cell.operation))

@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from ostiary.cluster.installation import FORMAT, PREFIX, Installation
-from ostiary.cluster.replicas import Replica
+from ostiary.cluster.replicas import ReplicaStatus
 from ostiary.cluster.webhooks.proof_paths import is_proof, proof_of
 from ostiary.kube.client import Client
 from ostiary.kube.mirror import Mirror, named
@@ -24,7 +24,7 @@ _LIFETIME_SECONDS = 300
 _GRACE_SECONDS = 10  # for an API server that hears of a change later than we do
 
 
-class Proofs(NamedTuple):
+class PathProofs(NamedTuple):
     """`current` is empty while some replica would not understand it."""
 
     current: str
@@ -42,7 +42,7 @@ class Registered:
     """What the webhook configurations hold, as every replica follows them."""
 
     def __init__(self, client: Client, installation: Installation, on_change: Callable[[], None]) -> None:
-        self.proofs: Proofs | None = None  # the last that were seen
+        self.proofs: PathProofs | None = None  # the last that were seen
         self._on_change = on_change
         self._in_use: set[str] = set()
         self._retired: dict[str, asyncio.TimerHandle] = {}
@@ -69,7 +69,7 @@ class Registered:
 
     def _changed(self) -> None:
         if found := [each for mirror in self._mirrors for each in mirror.objects()]:
-            self.proofs = Proofs(found[0]["current"], found[0]["next"])
+            self.proofs = PathProofs(found[0]["current"], found[0]["next"])
             in_use = {proof for each in found for proof in each["in_use"]}
             for proof in in_use & self._retired.keys():
                 self._retired.pop(proof).cancel()
@@ -86,14 +86,14 @@ class Registered:
 class Rotation:
     """The leader's choice of proofs. It moves on when a leader or a replica has gone, since calls fail then."""
 
-    def __init__(self, registered: Proofs | None) -> None:
+    def __init__(self, registered: PathProofs | None) -> None:
         if registered is None:  # No replica is ready yet, so none can miss the first proof.
-            self._proofs, self._due = Proofs(_new(), _new()), time.monotonic() + _LIFETIME_SECONDS
+            self._proofs, self._due = PathProofs(_new(), _new()), time.monotonic() + _LIFETIME_SECONDS
         else:
-            self._proofs, self._due = Proofs(registered.current, registered.next or _new()), 0.0
+            self._proofs, self._due = PathProofs(registered.current, registered.next or _new()), 0.0
         self._replicas: set[str] = set()
 
-    def choose(self, replicas: Mapping[str, Replica]) -> Proofs:
+    def choose(self, replicas: Mapping[str, ReplicaStatus]) -> PathProofs:
         known = {replica.next_proof for replica in replicas.values()}
         if self._replicas - replicas.keys():
             self._due = 0.0
@@ -101,7 +101,10 @@ class Rotation:
         if None in known:
             self._proofs, self._due = self._proofs._replace(current=""), 0.0
         elif time.monotonic() >= self._due and known == {fingerprint(self._proofs.next)}:
-            self._proofs, self._due = Proofs(self._proofs.next, _new()), time.monotonic() + _LIFETIME_SECONDS
+            self._proofs, self._due = (
+                PathProofs(self._proofs.next, _new()),
+                time.monotonic() + _LIFETIME_SECONDS,
+            )
         return self._proofs
 
 

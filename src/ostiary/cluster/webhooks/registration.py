@@ -14,15 +14,15 @@ from ostiary.cluster.installation import MANAGED, Installation
 from ostiary.cluster.reconcile import reconcile
 from ostiary.cluster.settings import Settings
 from ostiary.cluster.webhooks.configuration import (
-    Plan,
+    WebhookPlan,
     conditions_of,
     policy_webhook,
     resource_webhooks,
 )
-from ostiary.cluster.webhooks.coverage import Coverage
+from ostiary.cluster.webhooks.coverage import KindResolver
 from ostiary.cluster.webhooks.needs import Needs
 from ostiary.cluster.webhooks.proof_paths import hiding_proofs
-from ostiary.cluster.webhooks.proofs import Proofs
+from ostiary.cluster.webhooks.proofs import PathProofs
 from ostiary.ir.selection import PHASES
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
@@ -52,7 +52,7 @@ class Wanted(Struct, frozen=True):
     settings: Settings
     policy_kinds: list[ApiResource]
     authorities: frozenset[str]  # PEM
-    proofs: Proofs
+    proofs: PathProofs
 
 
 async def refused_conditions(client: Client, installation: Installation, conditions: list[JsonObject]) -> str:
@@ -186,11 +186,11 @@ class Registration:
         await self._client.discovery.refresh()
         served = await self._client.discovery.served()
         if self._needs is None or self._needs[0] is not served:
-            self._needs = served, Needs(Coverage(served))
+            self._needs = served, Needs(KindResolver(served))
         installation, wanted = self._installation, self._wanted()
         bundle = _bundle(wanted.authorities)
         bundle_bytes = sum(map(len, wanted.authorities))
-        plan = Plan(installation, wanted.settings, self._needs[1], wanted.proofs.current, bundle_bytes)
+        plan = WebhookPlan(installation, wanted.settings, self._needs[1], wanted.proofs.current, bundle_bytes)
         validating, mutating = await self._resource_webhooks(plan, wanted.loaded)
         metadata = {
             "labels": wanted.settings.webhook_labels | MANAGED,
@@ -208,7 +208,7 @@ class Registration:
         now = time.monotonic()
         self._trusted_since = {each: self._trusted_since.get(each, now) for each in wanted.authorities}
 
-    async def _resource_webhooks(self, plan: Plan, loaded: list[Loaded]) -> list[list[JsonObject]]:
+    async def _resource_webhooks(self, plan: WebhookPlan, loaded: list[Loaded]) -> list[list[JsonObject]]:
         policies = [each.summary for each in loaded if each.summary]
         both = [resource_webhooks(plan, webhook, policies) for webhook in PHASES]
         refused = await self._try_conditions([policy for each in both for policy in each.own], plan.settings)

@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ostiary.reporting.budget import Budget
+from ostiary.reporting.budget import RateLimiter
 
 
 class Unfinished:
     """Work from watches and scans is not counted, since the next leader finds it again."""
 
     def __init__(self) -> None:
-        self.budgets: list[Budget] = []  # this term's rate limits, which are lifted when it stops
+        self.budgets: list[RateLimiter] = []  # this term's rate limits, which are lifted when it stops
         self._counters: list[Callable[[], int]] = []
 
     @contextmanager

@@ -13,7 +13,7 @@ from ostiary.kube.client import Client
 from ostiary.model.errors import OstiaryError
 from ostiary.model.values import JsonObject
 from ostiary.reporting.entries import SCAN, VIOLATIONS, Entry
-from ostiary.reporting.store import Store, Subject
+from ostiary.reporting.store import ReportSubject, Store
 
 log = logging.getLogger(__name__)
 
@@ -53,8 +53,8 @@ async def run_audit_status(client: Client, scanner: Scanner, store: Store) -> No
         written = latest
 
 
-def _violations(store: Store, authors: Container[Author]) -> dict[Author, list[tuple[Subject, Entry]]]:
-    found: dict[Author, list[tuple[Subject, Entry]]] = {}
+def _violations(store: Store, authors: Container[Author]) -> dict[Author, list[tuple[ReportSubject, Entry]]]:
+    found: dict[Author, list[tuple[ReportSubject, Entry]]] = {}
     for record in store.records.values():
         for entry in record.entries:
             if entry.author in authors and entry.result in VIOLATIONS and entry.get("process") == SCAN:
@@ -62,7 +62,7 @@ def _violations(store: Store, authors: Container[Author]) -> dict[Author, list[t
     return found
 
 
-def _status(policy: Document, violations: list[tuple[Subject, Entry]], at: datetime) -> JsonObject:
+def _status(policy: Document, violations: list[tuple[ReportSubject, Entry]], at: datetime) -> JsonObject:
     ordered = sorted(violations, key=lambda pair: (pair[0].place, pair[1].message))
     listed = (
         ListedViolation(subject.api_version, subject.kind, subject.namespace, subject.name, entry.message)

@@ -16,7 +16,7 @@ from ostiary.ir.policy import Policy
 from ostiary.model.result import Action, PolicyRef, Result, Status
 from ostiary.reporting.entries import SCAN, VIOLATIONS, Entry
 from ostiary.reporting.events import Notice
-from ostiary.reporting.store import Subject, Violation, subject_of
+from ostiary.reporting.store import ReportedViolation, ReportSubject, subject_of
 
 ADMISSION_COMPONENT, _SCAN = "kyverno-admission", "kyverno-scan"
 _PASSED = "Resource Passed"
@@ -60,13 +60,13 @@ class EventRecorder:
                     result.policy, ADMISSION_COMPONENT, "PolicyApplied", "Resource Mutated", message, subject
                 )
 
-    def found(self, violation: Violation) -> None:
+    def found(self, violation: ReportedViolation) -> None:
         entry = violation.entry
         if entry.get("process") == SCAN and (ref := self._writer_of(entry)):
             result = Result(ref, entry.rule, Status(entry.result), entry.message)
             self._violated(_SCAN, result, violation.subject, blocked=False, stays=True)
 
-    def admitted(self, subject: Subject, entries: Iterable[Entry]) -> None:
+    def admitted(self, subject: ReportSubject, entries: Iterable[Entry]) -> None:
         """Record an Event for each of the policies that a newly written object passes."""
         if not self._wants_successes:
             return
@@ -105,7 +105,7 @@ class EventRecorder:
         return self._settings.current.data.get("generateSuccessEvents", "").lower() == "true"
 
     def _violated(
-        self, component: str, result: Result, subject: Subject, *, blocked: bool, stays: bool
+        self, component: str, result: Result, subject: ReportSubject, *, blocked: bool, stays: bool
     ) -> None:
         reason = "PolicyError" if result.status is Status.ERROR else "PolicyViolation"
         rule = f"[{result.rule}] " if result.rule else ""
@@ -119,7 +119,7 @@ class EventRecorder:
             message = f"policy {_rule_name(result)} {result.status}: {result.message}"
             self._tell(Notice(component, reason, _PASSED, subject, message))
 
-    def _excepted(self, result: Result, subject: Subject) -> None:
+    def _excepted(self, result: Result, subject: ReportSubject) -> None:
         key = "/".join(part for part in (subject.kind, subject.namespace, subject.name) if part)
         names = ", ".join(ref.key for ref in result.exceptions)
         rule = result.rule or result.policy.name
@@ -130,7 +130,7 @@ class EventRecorder:
             self._on_policy(ref, ADMISSION_COMPONENT, "PolicySkipped", _PASSED, message, subject)
 
     def _on_policy(
-        self, ref: PolicyRef, component: str, reason: str, action: str, message: str, related: Subject
+        self, ref: PolicyRef, component: str, reason: str, action: str, message: str, related: ReportSubject
     ) -> None:
         if loaded := self._loaded().get(ref):
             about = subject_of(loaded.document.body)

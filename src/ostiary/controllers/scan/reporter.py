@@ -22,12 +22,12 @@ from ostiary.kube.stored import Address
 from ostiary.kube.watch import Backoff, Happened, Selection, events
 from ostiary.model.errors import OstiaryError
 from ostiary.model.result import PolicyRef, Result
-from ostiary.reporting.budget import Budget
+from ostiary.reporting.budget import RateLimiter
 from ostiary.reporting.documents import SELECTOR, ReportApi, read_reports
 from ostiary.reporting.events import EventWriter
 from ostiary.reporting.metrics import ReportMetrics
 from ostiary.reporting.sinks.delivery import Outlet
-from ostiary.reporting.store import Store, Violation, referred_to
+from ostiary.reporting.store import ReportedViolation, Store, referred_to
 from ostiary.reporting.writer import ReportWriter
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class Reporter:
 
     async def lead(self, runtime: Runtime) -> None:
         rate = self.settings.events_per_second
-        runtime.unfinished.budgets = [budget := Budget(rate or 1)]
+        runtime.unfinished.budgets = [budget := RateLimiter(rate or 1)]
         event_writer = EventWriter(runtime.client, budget, self.metrics, new_identity())
         recorder = EventRecorder(event_writer.tell if rate else lambda _: None, self.loaded, runtime.settings)
         with ExitStack() as listening:
@@ -96,12 +96,12 @@ class Reporter:
         store = await self._read(api)
         await self.native.ready.wait()
 
-        def announce(violation: Violation) -> None:
+        def announce(violation: ReportedViolation) -> None:
             recorder.found(violation)
             for outlet in self._outlets:
                 outlet.offer(violation)
 
-        runtime.unfinished.budgets.append(budget := Budget(self.settings.writes_per_second))
+        runtime.unfinished.budgets.append(budget := RateLimiter(self.settings.writes_per_second))
         writer = ReportWriter(client, api, store, budget, self.metrics, announce)
         listening.enter_context(runtime.unfinished.counting(writer.unfinished))
         informers = Informers(client, tasks, OwnWrites(), updater.watched)

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ostiary.model.values import JsonObject
 from ostiary.reporting.entries import RESULTS, SEVERITIES, VIOLATIONS, Entry, summary_of
-from ostiary.reporting.store import Cell, Record, Store
+from ostiary.reporting.store import Record, Store, TotalsKey
 
 K = TypeVar("K", bound=Hashable)
 
@@ -130,7 +130,7 @@ def _matching(records: Iterable[Record], query: Mapping[str, str]) -> Iterator[t
                 yield record, entry
 
 
-def _grouped(store: Store, key: Callable[[Cell], K]) -> dict[K, dict[str, int]]:
+def _grouped(store: Store, key: Callable[[TotalsKey], K]) -> dict[K, dict[str, int]]:
     groups: dict[K, dict[str, int]] = {}
     for cell, count in store.totals.items():
         if cell.result in RESULTS:

@@ -10,7 +10,7 @@ from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
 from ostiary.model import wildcard
 from ostiary.reporting.entries import SEVERITIES, VIOLATIONS
-from ostiary.reporting.store import Violation
+from ostiary.reporting.store import ReportedViolation
 
 _OWN_FIELDS = {"loki": ("labels",), "elasticsearch": ("index",), "slack": (), "webhook": ()}
 _FIELDS = ("name", "type", "url", "headers", "caFile", "filter")
@@ -20,7 +20,7 @@ _LABEL_NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 _INDEX_NAME = re.compile(r"[a-z0-9][a-z0-9._-]*")
 
 
-class Patterns(Struct, frozen=True):
+class NamePatterns(Struct, frozen=True):
     include: tuple[str, ...] = ()  # none for all
     exclude: tuple[str, ...] = ()
 
@@ -29,13 +29,13 @@ class Patterns(Struct, frozen=True):
         return included and not any(wildcard.matches(each, name) for each in self.exclude)
 
 
-class Filter(Struct, frozen=True):
+class SinkFilter(Struct, frozen=True):
     severities: tuple[str, ...] = ()  # none for all, even results that have no severity
     results: tuple[str, ...] = VIOLATIONS
-    namespaces: Patterns = Patterns()
-    policies: Patterns = Patterns()
+    namespaces: NamePatterns = NamePatterns()
+    policies: NamePatterns = NamePatterns()
 
-    def admits(self, violation: Violation) -> bool:
+    def admits(self, violation: ReportedViolation) -> bool:
         entry = violation.entry
         return (
             entry.result in self.results
@@ -51,7 +51,7 @@ class Sink(Struct, frozen=True):
     url: str
     headers: dict[str, str] = {}
     ca_file: str = ""
-    filter: Filter = Filter()
+    filter: SinkFilter = SinkFilter()
     labels: dict[str, str] = {}
     index: str = "ostiary-violations"
 
@@ -111,10 +111,10 @@ def _expanded(field: Field, environment: Mapping[str, str]) -> str:
     return _VARIABLE.sub(value_of, field.text())
 
 
-def _read_filter(field: Field) -> Filter:
+def _read_filter(field: Field) -> SinkFilter:
     field.only("minimumSeverity", "results", "namespaces", "policies")
     minimum = field["minimumSeverity"]
-    return Filter(
+    return SinkFilter(
         SEVERITIES[SEVERITIES.index(minimum.choice(SEVERITIES)) :] if minimum.value else (),
         tuple(each.required().choice(VIOLATIONS) for each in field["results"]) or VIOLATIONS,
         _read_patterns(field["namespaces"]),
@@ -122,6 +122,6 @@ def _read_filter(field: Field) -> Filter:
     )
 
 
-def _read_patterns(field: Field) -> Patterns:
+def _read_patterns(field: Field) -> NamePatterns:
     field.only("include", "exclude")
-    return Patterns(*(tuple(each.text() for each in field[key]) for key in ("include", "exclude")))
+    return NamePatterns(*(tuple(each.text() for each in field[key]) for key in ("include", "exclude")))

@@ -17,7 +17,7 @@ from ostiary.model.errors import OstiaryError
 from ostiary.reporting.metrics import ReportMetrics
 from ostiary.reporting.sinks.config import Sink
 from ostiary.reporting.sinks.protocols import PROTOCOLS, is_passing
-from ostiary.reporting.store import Violation
+from ostiary.reporting.store import ReportedViolation
 
 log = logging.getLogger(__name__)
 
@@ -43,8 +43,8 @@ class Outlet:
     def __init__(self, sink: Sink, metrics: ReportMetrics, patience: Patience = Patience()) -> None:  # noqa: B008
         self._sink, self._metrics, self._patience = sink, metrics, patience
         self._protocol = PROTOCOLS[sink.type](sink)
-        self._waiting: deque[Violation] = deque()
-        self._batch: list[Violation] = []
+        self._waiting: deque[ReportedViolation] = deque()
+        self._batch: list[ReportedViolation] = []
         self._wanted = asyncio.Event()
         self._not_before = 0.0
         self._last_problem = ""
@@ -54,7 +54,7 @@ class Outlet:
             raise OstiaryError(f'sink "{sink.name}": caFile {sink.ca_file}: {error.strerror}') from None
         metrics.sink_backlog.labels(sink.name).set_function(lambda: len(self._waiting) + len(self._batch))
 
-    def offer(self, violation: Violation) -> None:
+    def offer(self, violation: ReportedViolation) -> None:
         if not self._sink.filter.admits(violation):
             return
         if len(self._waiting) >= self._patience.limit:

@@ -9,7 +9,7 @@ from yarl import URL
 
 from ostiary.model.values import JsonObject, dig
 from ostiary.reporting.sinks.config import Sink
-from ostiary.reporting.store import Violation
+from ostiary.reporting.store import ReportedViolation
 
 
 def is_passing(status: int) -> bool:
@@ -17,7 +17,7 @@ def is_passing(status: int) -> bool:
     return status in (408, 429) or status >= 500
 
 
-def describe(violation: Violation) -> JsonObject:
+def describe(violation: ReportedViolation) -> JsonObject:
     entry = violation.entry
     identity = orjson.dumps([violation.subject.uid, entry.author, entry.result, entry.message, violation.at])
     return entry.as_json(violation.at) | {
@@ -27,7 +27,7 @@ def describe(violation: Violation) -> JsonObject:
     }
 
 
-class Webhook:
+class WebhookSink:
     """A JSON POST, which the other protocols vary."""
 
     batch_size = 100
@@ -42,19 +42,19 @@ class Webhook:
         root = url.path.rstrip("/")
         self.url = url if root.endswith(self.path) else url.with_path(root + self.path).with_query(url.query)
 
-    def encode(self, batch: Sequence[Violation]) -> bytes:
+    def encode(self, batch: Sequence[ReportedViolation]) -> bytes:
         return orjson.dumps({"format": 1, "violations": list(map(describe, batch))})
 
-    def statuses(self, batch: Sequence[Violation], reply: bytes) -> list[int]:
+    def statuses(self, batch: Sequence[ReportedViolation], reply: bytes) -> list[int]:
         """Each violation's own status, in a reply that succeeded. Raises ValueError if it makes no sense."""
         return [200] * len(batch)
 
 
-class Loki(Webhook):
+class Loki(WebhookSink):
     path = "/loki/api/v1/push"
     discarding = (260,)  # The tenant's ingestion is blocked.
 
-    def encode(self, batch: Sequence[Violation]) -> bytes:
+    def encode(self, batch: Sequence[ReportedViolation]) -> bytes:
         streams: dict[tuple[tuple[str, str], ...], list[tuple[str, str]]] = {}
         for violation in sorted(batch, key=lambda each: each.at):
             entry = violation.entry
@@ -73,11 +73,11 @@ class Loki(Webhook):
         )
 
 
-class Elasticsearch(Webhook):
+class Elasticsearch(WebhookSink):
     content_type = "application/x-ndjson"
     path = "/_bulk"
 
-    def encode(self, batch: Sequence[Violation]) -> bytes:
+    def encode(self, batch: Sequence[ReportedViolation]) -> bytes:
         """`create` with an ID suits data streams too, and makes a repeat harmless."""
         lines = []
         for document in map(describe, batch):
@@ -87,7 +87,7 @@ class Elasticsearch(Webhook):
             lines += [action, document | {"@timestamp": document["timestamp"], "properties": properties}]
         return b"".join(orjson.dumps(line) + b"\n" for line in lines)
 
-    def statuses(self, batch: Sequence[Violation], reply: bytes) -> list[int]:
+    def statuses(self, batch: Sequence[ReportedViolation], reply: bytes) -> list[int]:
         items = dig(orjson.loads(reply), "items")
         found = [dig(item, "create", "status") for item in items] if isinstance(items, list) else []
         if len(found) != len(batch) or not all(isinstance(status, int) for status in found):
@@ -95,14 +95,14 @@ class Elasticsearch(Webhook):
         return [200 if status == 409 else status for status in found]  # An earlier attempt stored it.
 
 
-class Slack(Webhook):
+class Slack(WebhookSink):
     """An incoming webhook takes a message a second, of 50 blocks with 3,000 characters each."""
 
     batch_size = 20
     pause_seconds = 1.0
     _room = 10_000  # Slack is also seen to refuse blocks that total some 13,000 characters.
 
-    def encode(self, batch: Sequence[Violation]) -> bytes:
+    def encode(self, batch: Sequence[ReportedViolation]) -> bytes:
         title = f"{len(batch)} new policy violation{'s' if len(batch) > 1 else ''}"
         blocks: list[JsonObject] = [{"type": "header", "text": _plain(title, 150)}]
         share = self._room // len(batch)
@@ -124,4 +124,4 @@ def _plain(text: str, longest: int) -> JsonObject:
     return {"type": "plain_text", "text": shown, "emoji": False}
 
 
-PROTOCOLS = {"webhook": Webhook, "loki": Loki, "elasticsearch": Elasticsearch, "slack": Slack}
+PROTOCOLS = {"webhook": WebhookSink, "loki": Loki, "elasticsearch": Elasticsearch, "slack": Slack}

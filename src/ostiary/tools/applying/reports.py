@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ostiary.model.values import JsonObject, dig
 from ostiary.reporting.entries import SCAN, entry_of
-from ostiary.reporting.store import Subject
+from ostiary.reporting.store import ReportSubject
 from ostiary.tools.applying.verdicts import CountedVerdict, count
 
 
@@ -32,6 +32,6 @@ def reports_of(verdicts: Sequence[CountedVerdict], now: float) -> list[JsonObjec
 def _result(verdict: CountedVerdict, now: float) -> JsonObject:
     answer = verdict.answer
     own, uid = answer.subject.identity, dig(answer.subject.body, "metadata", "uid")
-    subject = Subject(own.api_version, own.kind, own.namespace, own.name, uid or "")
+    subject = ReportSubject(own.api_version, own.kind, own.namespace, own.name, uid or "")
     entry = entry_of(answer.policy, replace(verdict.result, status=verdict.status), SCAN)
     return entry.as_json(now) | {"resources": [subject.reference()]}
