@@ -1,15 +1,12 @@
 """What every language compiles to."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NoReturn
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
 
+from ostiary.lang.scope import Layers, Run, Scope, raising
 from ostiary.model.errors import EvalError
 from ostiary.model.values import Json
-
-if TYPE_CHECKING:
-    from ostiary.lang.scope import Scope
 
 
 class Clue(Struct, frozen=True):
@@ -26,10 +23,10 @@ class Program(Struct, frozen=True):
     `trace` runs it again, slowly, to say what decided its value.
     """
 
-    run: "Callable[[Scope], Json]"
+    run: Run
     source: str = ""
     reads: frozenset[str] | None = None
-    trace: "Callable[[Scope], Sequence[Clue]] | None" = None
+    trace: Callable[[Scope], Sequence[Clue]] | None = None
 
 
 class CompiledBinding(Struct, frozen=True):
@@ -44,9 +41,27 @@ def constant(value: Json) -> Program:
 
 
 def failing(error: EvalError) -> Program:
-    kept = error.detached()
+    return Program(raising(error), reads=frozenset())
 
-    def run(_: "Scope") -> NoReturn:
-        raise kept.detached()
 
-    return Program(run, reads=frozenset())
+def layer(bindings: Iterable[CompiledBinding]) -> Layers:
+    """Group bindings into as few scopes as let each see only those before it."""
+    layers: list[dict[str, Run]] = []
+    read: set[str] | None = None  # by the last layer; None when it can take no more
+    for binding in bindings:
+        name, program = binding.name, binding.program
+        if program.reads is None or name in program.reads:
+            layers.append({name: _outside(program.run)})
+            read = None
+        elif read is None or name in read or name in layers[-1]:
+            layers.append({name: program.run})
+            read = set(program.reads)
+        else:
+            layers[-1][name] = program.run
+            read |= program.reads
+    return tuple(layers)
+
+
+def _outside(run: Run) -> Run:
+    """Run in the enclosing scope, where the binding's own name has its earlier meaning."""
+    return lambda scope: run(scope if scope.parent is None else scope.parent)

@@ -2,10 +2,9 @@
 
 import os
 import time
-from collections.abc import Hashable, Iterable, Mapping
-from typing import TypeAlias
+from collections.abc import Callable, Hashable, Mapping
+from typing import NoReturn, TypeAlias
 
-from ostiary.lang.program import CompiledBinding, Program, failing
 from ostiary.model.errors import BudgetExceeded, EvalError
 from ostiary.model.lookups import Facts, GetObject, NoSource, Query, Question
 from ostiary.model.request import Request
@@ -15,7 +14,8 @@ from ostiary.model.values import Json
 # A unit is about one operation on one value. Kubernetes allows one expression as much.
 BUDGET = 1_000_000
 
-Layers: TypeAlias = tuple[Mapping[str, Program], ...]
+Run: TypeAlias = Callable[["Scope"], Json]
+Layers: TypeAlias = tuple[Mapping[str, Run], ...]
 
 _NO_POLICY = PolicyRef("", "")
 
@@ -91,19 +91,19 @@ class Scope(dict[str, Json]):
 
     context: Context
     parent: "Scope | None"
-    pending: Mapping[str, Program]
+    pending: Mapping[str, Run]
 
     def __missing__(self, name: str) -> Json:
-        program = self.pending.get(name)
-        if program is not None:
+        run = self.pending.get(name)
+        if run is not None:
             try:
                 try:
-                    value = program.run(self)
+                    value = run(self)
                 except NoSource as error:
                     value = self._stand_in(name, error)
             except EvalError as error:
                 # Remembered, or a chain of failing variables would be computed again at every read.
-                self.pending = {**self.pending, name: failing(error)}
+                self.pending = {**self.pending, name: raising(error)}
                 raise
         elif self.parent is not None:
             value = self.parent[name]
@@ -119,7 +119,7 @@ class Scope(dict[str, Json]):
         return scope
 
     def bind(self, layers: Layers) -> "Scope":
-        """A scope with lazy bindings, arranged by `layer`."""
+        """A scope with lazy bindings, arranged by `program.layer`."""
         scope = self
         for pending in layers:
             inner = Scope()
@@ -137,10 +137,10 @@ class Scope(dict[str, Json]):
             raise error from None
 
 
-_NOTHING: Mapping[str, Program] = {}
-_BUILT_IN = {
-    "namespaceObject": Program(lambda scope: scope.context.namespace_object()),
-    "exceptions": Program(lambda _: {}),
+_NOTHING: Mapping[str, Run] = {}
+_BUILT_IN: Mapping[str, Run] = {
+    "namespaceObject": lambda scope: scope.context.namespace_object(),
+    "exceptions": lambda _: {},
 }
 
 
@@ -151,25 +151,10 @@ def root_scope(context: Context) -> Scope:
     return scope
 
 
-def layer(bindings: Iterable[CompiledBinding]) -> Layers:
-    """Group bindings into as few scopes as let each see only those before it."""
-    layers: list[dict[str, Program]] = []
-    read: set[str] | None = None  # by the last layer; None when it can take no more
-    for binding in bindings:
-        name, program = binding.name, binding.program
-        if program.reads is None or name in program.reads:
-            layers.append({name: _outside(program)})
-            read = None
-        elif read is None or name in read or name in layers[-1]:
-            layers.append({name: program})
-            read = set(program.reads)
-        else:
-            layers[-1][name] = program
-            read |= program.reads
-    return tuple(layers)
+def raising(error: EvalError) -> Run:
+    kept = error.detached()
 
+    def run(_: Scope) -> NoReturn:
+        raise kept.detached()
 
-def _outside(program: Program) -> Program:
-    """Run in the enclosing scope, where the binding's own name has its earlier meaning."""
-    run = program.run
-    return Program(lambda scope: run(scope if scope.parent is None else scope.parent), program.source)
+    return run

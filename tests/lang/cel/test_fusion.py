@@ -8,8 +8,7 @@ from ostiary.backends.python.cel import cel_program
 from ostiary.dialects.admission.expressions import checked
 from ostiary.lang.cel.environment import Environment
 from ostiary.lang.cel.fusion import Claim, fuse
-from ostiary.lang.program import CompiledBinding
-from ostiary.lang.scope import layer
+from ostiary.lang.program import CompiledBinding, layer
 from ostiary.model.errors import Origin
 from tests.support.cel import outcome, scope_of
 from tests.support.cel_generator import DOCUMENT, expression

@@ -32,8 +32,8 @@ from ostiary.ir.loops import Iteration
 from ostiary.lang.jmespath.emitter import Emitter
 from ostiary.lang.jmespath.values import Unresolved, brief
 from ostiary.lang.pattern.compiler import pattern_call, pattern_statements
-from ostiary.lang.program import Clue, Program
-from ostiary.lang.scope import Scope, layer
+from ostiary.lang.program import Clue, Program, layer
+from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.result import Finding, Status
 from ostiary.model.values import Json, describe_type

@@ -6,7 +6,8 @@ from ostiary.backends.python.bindings import compile_bindings
 from ostiary.backends.python.comparisons import compile_comparisons
 from ostiary.ir.loops import Iteration
 from ostiary.lang.jmespath.compiler import compile_node
-from ostiary.lang.scope import Scope, layer
+from ostiary.lang.program import layer
+from ostiary.lang.scope import Scope
 
 _ELEMENT_COST = 8
 

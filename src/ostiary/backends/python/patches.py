@@ -13,7 +13,8 @@ from ostiary.ir.patches import (
 )
 from ostiary.lang.apply_configuration import apply_configuration
 from ostiary.lang.cel.values import to_json, type_name
-from ostiary.lang.scope import Scope, layer
+from ostiary.lang.program import layer
+from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.patch import FailedTest, MissingPath, apply_patch
 from ostiary.model.values import Json, JsonObject, dig

@@ -14,8 +14,7 @@ from ostiary.backends.python.edits import compile_edit
 from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting, Target, Validate, VerifyImages
 from ostiary.ir.generation import NewObjects
 from ostiary.ir.policy import PolicyException, Rule
-from ostiary.lang.program import Program
-from ostiary.lang.scope import layer
+from ostiary.lang.program import Program, layer
 
 
 def compile_rule(rule: Rule) -> CompiledRule:
