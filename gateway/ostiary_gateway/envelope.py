@@ -22,7 +22,7 @@ class GroupVersionResource(Struct, frozen=True, gc=False):
     group: str = ""
 
 
-class UserInfo(Struct, gc=False):
+class RequestUser(Struct, gc=False):
     username: str = ""
     groups: tuple[str, ...] | None = None
 
@@ -37,7 +37,7 @@ class RequestHeader(Struct, rename="camel", gc=False):
     sub_resource: str | None = None
     namespace: str | None = None
     name: str | None = None
-    user_info: UserInfo | None = None
+    user_info: RequestUser | None = None
     dry_run: bool | None = None
 
     @property

@@ -1,4 +1,4 @@
-"""Keeps a front's memory flat and its garbage collections short."""
+"""Keeps the front's memory flat and its garbage collections short."""
 
 import asyncio
 import gc

@@ -39,8 +39,7 @@ def looks_cut(before: bytes, after: bytes) -> bool:
 def _stops_where_it_went_on(before: bytes, after: bytes) -> bool:
     """An edited text that is cut at a line's end is shorter, and ends with two lines from the old one's middle."""
     old, new = before.rstrip().splitlines(), after.rstrip().splitlines()
-    ending = tuple(new[-2:])
-    return len(new) < len(old) and ending != tuple(old[-2:]) and ending in pairwise(old)
+    return 2 <= len(new) < len(old) and new[-2:] != old[-2:] and (new[-2], new[-1]) in pairwise(old)
 
 
 def _leases_work(file: Path) -> bool:
