@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from msgspec import Struct, structs
 
-from ostiary.facts.api_paths import fields_select, parse_api_path, parse_label_selector
 from ostiary.facts.catalog import Catalog
 from ostiary.facts.global_entries import entry_query, project
 from ostiary.facts.roles import roles_of
 from ostiary.facts.tenancy import check_question
+from ostiary.model.api_paths import fields_select, parse_api_path, parse_label_selector
 from ostiary.model.image_reference import DEFAULT_REGISTRY, ImageReference, parse_image
 from ostiary.model.kinds import ApiResource
 from ostiary.model.lookups import (

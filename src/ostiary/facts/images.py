@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Self
 import msgspec
 from msgspec.structs import replace
 
-from ostiary.facts.api_paths import is_path_segment
 from ostiary.facts.tenancy import locate_secret
 from ostiary.images.cache import Cache, CacheEntry, lasting
 from ostiary.images.logins import DOCKER_HUB, canonical_host, logins_in
 from ostiary.images.settings import ImageSettings
+from ostiary.model.api_paths import is_path_segment
 from ostiary.model.image_demand import Access, Demand, Signer
 from ostiary.model.image_reference import ImageReference, parse_image
 from ostiary.model.lookups import (

@@ -10,7 +10,6 @@ from weakref import WeakValueDictionary
 import orjson
 from msgspec import structs
 
-from ostiary.facts.api_paths import parse_api_path
 from ostiary.facts.limits import Limits
 from ostiary.facts.live_entries import LiveEntries
 from ostiary.facts.roles import roles_of
@@ -20,6 +19,7 @@ from ostiary.kube.client import Client, path_of
 from ostiary.kube.mirror import without_managed_fields
 from ostiary.kube.resources import ACCESS_REVIEWS, CLUSTER_ROLE_BINDINGS, ROLE_BINDINGS
 from ostiary.kube.transport import ApiError
+from ostiary.model.api_paths import parse_api_path
 from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource
 from ostiary.model.lookups import (

@@ -6,7 +6,7 @@ and every writer asks here, with the values that remain after substitution.
 
 import orjson
 
-from ostiary.facts.api_paths import is_path_segment, parse_api_path
+from ostiary.model.api_paths import is_path_segment, parse_api_path
 from ostiary.model.lookups import (
     AccessReview,
     ApiCall,

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from ostiary.documents.fields import Field
-from ostiary.facts.api_paths import parse_api_path
 from ostiary.lang.cel.tree import (
     Call,
     ListLiteral,
@@ -17,6 +16,7 @@ from ostiary.lang.cel.tree import (
 )
 from ostiary.lang.jmespath import tree as jmespath
 from ostiary.lang.jmespath.templates import MARK, Marked
+from ostiary.model.api_paths import parse_api_path
 from ostiary.model.errors import SourceError
 from ostiary.model.lookups import LookupFailed
 from ostiary.tools.linting.expressions import MACROS, PAIR_MACROS, expressions_in
