@@ -8,9 +8,10 @@ import msgspec
 
 from ostiary.engine.active_rule import RoutedRule
 from ostiary.engine.admission import Admission
+from ostiary.engine.fast_path import Notes
 from ostiary.engine.route_rules import RouteRules
 from ostiary.engine.stopwatch import Timing
-from ostiary.model.result import PolicyRef, Status
+from ostiary.model.result import PolicyRef, Result, Status
 from ostiary_proto import series
 from ostiary_proto import worker_pb2 as wire
 
@@ -29,17 +30,21 @@ class WorkerCounts:
 
     def add_statuses(self, admission: Admission) -> None:
         """Count what `admission.statuses()` gives."""
-        not_passed = self._not_passed
         for evaluation in admission.evaluations:
             self._reviews[evaluation.rules] += 1
-            for note in evaluation.notes.settled:
-                not_passed[note] += 1
-            for routed in evaluation.notes.unsettled:
-                not_passed[routed, None] += 1
-            for result in evaluation.results:
-                self._statuses[result.policy, result.rule, result.status] += 1
+            notes = evaluation.notes
+            if notes.settled or notes.unsettled or evaluation.results:
+                self._add_others(notes, evaluation.results)
         if len(self._reviews) > _MAX_ROUTES:
             self.release_rules()
+
+    def _add_others(self, notes: Notes, results: Iterable[Result]) -> None:
+        for note in notes.settled:
+            self._not_passed[note] += 1
+        for routed in notes.unsettled:
+            self._not_passed[routed, None] += 1
+        for result in results:
+            self._statuses[result.policy, result.rule, result.status] += 1
 
     def release_rules(self) -> None:
         """Keep the counts by name alone, so that they hold no replaced policy in memory."""

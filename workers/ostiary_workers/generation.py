@@ -1,7 +1,8 @@
 """One numbered set of policies, as each webhook path sees it."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ostiary.engine.admission import MUTATING, VALIDATING
 from ostiary.engine.fused_groups import FusedGroup
@@ -16,7 +17,7 @@ from ostiary_workers.late_audits import part_of
 _MAX_VIEWS = 1024
 
 
-class PathView(NamedTuple):
+class PathView(Struct, frozen=True):
     """The rules that a path runs, and in which half of admission."""
 
     snapshot: Snapshot

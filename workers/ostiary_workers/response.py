@@ -16,23 +16,23 @@ from ostiary_proto import worker_pb2 as wire
 from ostiary_workers.review_run import ReviewRun
 
 
-def answer(run: ReviewRun, done: wire.Done) -> None:
-    """Most reviews are simply allowed, and need no Decision and no outcome of their own."""
-    results, is_slow = run.admission.results, run.seconds >= run.generation.slow_seconds
+def outcome_of(run: ReviewRun) -> wire.Outcome | None:
+    """None for most reviews: they are simply allowed, and there is no more to tell."""
+    admission, is_slow = run.admission, run.seconds >= run.generation.slow_seconds
+    results = admission.results
     notable = results and list(filter(is_notable, results))
-    if not (notable or is_slow or run.waits or run.stopped or run.admission.is_mutated):
-        done.allowed.append(run.id)
-        done.seconds.append(run.seconds)
-        return
+    is_delayed = is_slow or run.waits or run.stopped
+    if not (notable or is_delayed) and admission.object is admission.request.object:
+        return None
     outcome = wire.Outcome(id=run.id, seconds=run.seconds)
-    _respond(run.admission.decision(), run.admission.request, outcome)
+    _respond(admission.decision(), admission.request, outcome)
     if run.want_results and notable:
         outcome.results = msgspec.json.encode(
             [replace(each, plans=()) if each.plans else each for each in notable]
         )
-    if is_slow or run.waits or run.stopped:
+    if is_delayed:
         outcome.seconds_by_policy.update(run.seconds_by_policy(running_too=is_slow))
-    done.outcomes.append(outcome)
+    return outcome
 
 
 def _respond(decision: Decision, request: Request, outcome: wire.Outcome) -> None:

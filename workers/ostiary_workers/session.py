@@ -6,6 +6,9 @@ from time import monotonic
 import msgspec
 import orjson
 
+from ostiary.engine.admission import Admission
+from ostiary.engine.stopwatch import Stopwatch
+from ostiary.lang.scope import Context
 from ostiary.model.lookups import FactNeeded
 from ostiary.model.request import Request
 from ostiary_proto import worker_pb2 as wire
@@ -13,7 +16,7 @@ from ostiary_workers.counts import WorkerCounts
 from ostiary_workers.facts import ReviewFacts, WatchedFacts
 from ostiary_workers.generation import Generation
 from ostiary_workers.late_audits import take_turns
-from ostiary_workers.response import answer, unreadable
+from ostiary_workers.response import outcome_of, unreadable
 from ostiary_workers.review_run import ReviewRun
 from ostiary_workers.sampling import Sampler
 from ostiary_workers.store import PolicyStore
@@ -32,6 +35,7 @@ class Session:
         self._counts = counts
         self._watched = watched
         self._parked: dict[int, ReviewRun] = {}
+        self._allowed: dict[int, float] = {}  # in this batch, with their seconds; a message is slow to add to
         self._next_purge = 0.0
         self._sampler = Sampler()
 
@@ -47,6 +51,9 @@ class Session:
         else:
             self._start_all(work, generation, done)
         self._watchdog.status.begin(0)
+        done.allowed.extend(self._allowed)
+        done.seconds.extend(self._allowed.values())
+        self._allowed.clear()
         if self._parked:
             self._purge()
         return done
@@ -54,27 +61,35 @@ class Session:
     def _start_all(self, work: wire.Work, generation: Generation, done: wire.Done) -> None:
         watched = WatchedFacts() if work.want_lookups else self._watched
         want_results = work.want_results
+        begin = self._watchdog.status.begin
         cutoff = monotonic() + _BATCH_SECONDS
         audits = []
         for review in work.reviews:
-            now = monotonic()
+            identity, deadline, part, now = review.id, review.deadline, review.part, monotonic()
             if now > cutoff:
-                done.unstarted.append(review.id)
+                done.unstarted.append(identity)
                 continue
-            if now > review.deadline:
-                done.outcomes.add(id=review.id, late=True)
+            if now > deadline:
+                done.outcomes.add(id=identity, late=True)
                 continue
-            self._watchdog.status.begin(review.id)
+            begin(identity)
             try:
                 request = Request(orjson.loads(review.body)["request"])
             except orjson.JSONDecodeError as error:
-                done.outcomes.append(unreadable(review.id, error))
+                done.outcomes.append(unreadable(identity, error))
                 continue
             facts = ReviewFacts()
             facts.watched = watched
             weight = 1 if generation.count_by_kind else self._sampler.weight()
-            run = ReviewRun(review, request, facts, generation, want_results, weight)
-            if review.part == wire.AUDITS:
+            stopwatch = Stopwatch() if weight else None
+            view = generation.view(review.path, part)
+            admission = Admission(
+                view.snapshot, Context(request, facts), view.halves, None, stopwatch, want_results
+            )
+            run = ReviewRun(
+                identity, deadline, admission, view, facts, generation, want_results, weight, stopwatch
+            )
+            if part == wire.AUDITS:
                 audits.append(run)
             else:
                 self._advance(run, now, done)
@@ -109,11 +124,17 @@ class Session:
             if questions:
                 self._parked[run.id] = run
                 done.outcomes.add(id=run.id, questions=map(msgspec.json.encode, questions))
+                return False
+            self._counts.add_statuses(run.admission)
+            if run.stopwatch:
+                self._count_timings(run, run.stopwatch)
+            if outcome := outcome_of(run):
+                self._count_delays(run)
+                done.outcomes.append(outcome)
             else:
-                self._count(run)
-                answer(run, done)
+                self._allowed[run.id] = run.seconds
         except (Overtime, FactNeeded):
-            self._count_stopped(run)
+            self._count_delays(run)
             done.outcomes.add(id=run.id, late=True, seconds=run.seconds + monotonic() - started)
         except Exception as error:
             # The exception's text could quote the object, which may be a Secret.
@@ -121,20 +142,16 @@ class Session:
             done.outcomes.add(id=run.id, failure=f"{type(error).__name__} in {place.name}")
         return False
 
-    def _count(self, run: ReviewRun) -> None:
-        self._counts.add_statuses(run.admission)
-        if stopwatch := run.stopwatch:
-            timings = stopwatch.timings()
-            self._counts.add_timings(timings, run.weight, stopwatch.cpu_seconds)
-            self._sampler.timed(len(timings))
-            if run.generation.count_by_kind:
-                self._counts.add_by_kind(run.admission, timings)
-        if run.stopped:
-            self._count_stopped(run)
+    def _count_timings(self, run: ReviewRun, stopwatch: Stopwatch) -> None:
+        timings = stopwatch.timings()
+        self._counts.add_timings(timings, run.weight, stopwatch.cpu_seconds)
+        self._sampler.timed(len(timings))
+        if run.generation.count_by_kind:
+            self._counts.add_by_kind(run.admission, timings)
+
+    def _count_delays(self, run: ReviewRun) -> None:
         if run.seconds >= run.generation.slow_seconds:
             self._sampler.slow(monotonic())
-
-    def _count_stopped(self, run: ReviewRun) -> None:
         for policy, seconds, errors in run.stopped:
             self._counts.add_seconds(policy, errors[0].rule if errors else "", seconds)
 

@@ -10,19 +10,19 @@ from msgspec.structs import astuple
 from ostiary.engine.evaluation import Evaluation, Given, Mutation
 from ostiary.engine.snapshot import Snapshot
 from ostiary.engine.stopwatch import Stopwatch
-from ostiary.engine.verdict import Subject, Verdict, decide
+from ostiary.engine.verdict import Subject, Verdict, decide, denies
 from ostiary.ir.summary import Phase
 from ostiary.lang.scope import Context
 from ostiary.model.lookups import FactNeeded, Facts, Question
 from ostiary.model.request import Request
-from ostiary.model.result import Action, PolicyRef, Result, Status
+from ostiary.model.result import PolicyRef, Result, Status
 from ostiary.model.values import Json
 
 MUTATING = (Phase.MUTATE,)
 VALIDATING = (Phase.VALIDATE,)
 BOTH = MUTATING + VALIDATING
 
-_EVALUATIONS = {Phase.MUTATE: Mutation, Phase.VALIDATE: Evaluation}
+_EVALUATIONS: dict[Phase, type[Evaluation]] = {Phase.MUTATE: Mutation, Phase.VALIDATE: Evaluation}
 
 
 class Decision(Verdict, frozen=True, kw_only=True):
@@ -52,8 +52,14 @@ class Admission:
         "_stopwatch",
         "_word_audits",
         "evaluations",
+        "object",
         "request",
+        "results",
     )
+
+    # Once it has ended, these are the Decision's, without the cost of its message.
+    object: Json
+    results: list[Result]
 
     def __init__(
         self,
@@ -70,17 +76,14 @@ class Admission:
         self._given = given
         self._stopwatch = stopwatch
         self._word_audits = word_audits
-        self._current = self._start(halves[0], context)
+        rules = snapshot.on_route(halves[0], context.request.route)
+        self._current = _EVALUATIONS[rules.phase](rules, context, given, stopwatch)
         self.evaluations = [self._current]  # one for each half that has begun
 
     @property
     def context(self) -> Context:
         """Its request has the mutations so far."""
         return self._current.context
-
-    @property
-    def is_mutated(self) -> bool:
-        return self._current.context.request is not self.request
 
     @property
     def running(self) -> PolicyRef:
@@ -92,23 +95,24 @@ class Admission:
         """The policies that wait for facts."""
         return self._current.unfinished
 
-    @property
-    def results(self) -> list[Result]:
-        """The Decision's results, without the cost of its message."""
-        first, last = self.evaluations[0], self.evaluations[-1]
-        latest = last.results
-        if self._current is not last:  # It worded the audits.
-            latest = sorted(latest + self._current.results, key=last.rules.place_of)
-        return latest if first is last else first.results + latest
-
     def step(self) -> bool:
         """Try a few rules ahead of `advance`, and tell whether there were any."""
         return self._current.step()
 
     def advance(self) -> list[Question]:
         """Run what can run. Answer the returned questions in the context's facts, then call again."""
-        while not (questions := self._current.advance()) and (following := self._following()):
-            self._current = following
+        while not (questions := self._current.advance()):
+            done = self._current
+            if len(self.evaluations) < len(self._halves) and not denies(done.results):
+                rules = self._snapshot.on_route(Phase.VALIDATE, self.request.route)
+                self._current = Evaluation(rules, done.context, self._given, self._stopwatch)
+                self.evaluations.append(self._current)
+            elif done.notes.settled and self._word_audits and (wording := done.wording()):
+                self._current = wording
+            else:
+                self.object = done.context.request.object
+                self.results = done.results if done is self.evaluations[0] else self._joined_results()
+                break
         return questions
 
     def finish(self) -> Decision:
@@ -122,27 +126,19 @@ class Admission:
         verdict = decide(results, Subject(request.route.kind, request.namespace, request.name))
         mutations = first.results if first.rules.phase is Phase.MUTATE else []
         validations = results[len(mutations) :]
-        return Decision(
-            *astuple(verdict), object=self._current.object, mutations=mutations, validations=validations
-        )
+        return Decision(*astuple(verdict), object=self.object, mutations=mutations, validations=validations)
 
     def statuses(self) -> Iterator[tuple[PolicyRef, str, Status]]:
         """Each rule's name and status, whether or not it has a result."""
         for evaluation in self.evaluations:
             yield from evaluation.statuses()
 
-    def _start(self, half: Phase, context: Context) -> Evaluation:
-        rules = self._snapshot.on_route(half, context.request.route)
-        return _EVALUATIONS[half](rules, context, self._given, self._stopwatch)
-
-    def _following(self) -> Evaluation | None:
-        done = self._current
-        if len(self.evaluations) < len(self._halves):
-            if any(Action.DENY in result.actions for result in done.results):
-                return None
-            self.evaluations.append(self._start(self._halves[-1], done.context))
-            return self.evaluations[-1]
-        return done.wording() if done.notes.settled and self._word_audits else None
+    def _joined_results(self) -> list[Result]:
+        *earlier, last = self.evaluations
+        latest = last.results
+        if self._current is not last:  # It worded the audits.
+            latest = sorted(latest + self._current.results, key=last.rules.place_of)
+        return [result for evaluation in earlier for result in evaluation.results] + latest
 
 
 def admit(

@@ -105,12 +105,13 @@ class FusedChecks(Struct, frozen=True):
                     doubtful.append(quick)
                 elif found & failed:
                     _note_fault(quick.routed, Status.FAIL, quick.only_audits, scope, notes)
-            Shortcuts(doubtful).run(scope, notes, stopwatch)
+            if doubtful:
+                Shortcuts(doubtful).run(scope, notes, stopwatch)
 
     def _time_each_alone(self, scope: Scope, found: int, stopwatch: Stopwatch) -> None:
         """One function's time says nothing of each rule's. These runs only measure: their notes are dropped."""
         judged = [quick for quick, bits in zip(self.rules, self.bits, strict=True) if not found & bits[1]]
-        stopwatch.restart()
+        stopwatch.skip()
         Shortcuts(judged).run(scope, Notes(), stopwatch)
 
 

@@ -102,8 +102,10 @@ class RuleRun:
         found = self._take_effect(scope)
         if self._active.exceptions:
             found = self._with_refusal(found, scope)
-        annotations = _texts(code.audit_annotations, scope, found, "audit annotation")
-        properties = _texts(code.properties, scope, [], "property")
+        annotations = properties = None
+        if code.audit_annotations or code.properties:
+            annotations = _texts(code.audit_annotations, scope, found, "audit annotation")
+            properties = _texts(code.properties, scope, [], "property")
         context = self._root.context
         return [self._maker.result(each, context, exceptions, annotations, properties) for each in found]
 

@@ -11,29 +11,24 @@ Timing: TypeAlias = tuple[PolicyRef, str, float]  # a rule's policy, its name an
 
 
 class Stopwatch:
-    """It runs inside a `with`, so that waiting for lookups or for other reviews is left out."""
+    """Stop it while the review waits for lookups, or for other reviews."""
 
     def __init__(self) -> None:
         self._seconds: defaultdict[RoutedRule, float] = defaultdict(float)
         self.cpu_seconds = 0.0
         self._last = 0.0
 
-    def __enter__(self) -> None:
+    def start(self) -> None:
         self.cpu_seconds -= thread_time()
-        self.restart()
+        self.skip()
 
-    def __exit__(self, *_: object) -> None:
+    def stop(self) -> None:
         self.cpu_seconds += thread_time()
 
     def timings(self) -> list[Timing]:
         return [(each.policy, each.active.rule.name, seconds) for each, seconds in self._seconds.items()]
 
-    def forget(self) -> None:
-        """For a review that starts again."""
-        self._seconds.clear()
-        self.restart()
-
-    def restart(self) -> None:
+    def skip(self) -> None:
         """The time since the last lap is no rule's."""
         self._last = perf_counter()
 

@@ -11,6 +11,11 @@ from ostiary.model.result import Action, Result, Status, Wording
 
 _CODES = {"Unauthorized": 401, "Forbidden": 403, "RequestEntityTooLarge": 413, "Invalid": 422}
 _MAX_AUDIT_KEY_LENGTH = 63
+# The combinations that include each action: `in` on a Flag takes ten times as long as on a set.
+_DENYING, _WARNING, _AUDITING = (
+    frozenset(each for each in map(Action, range(1 << len(Action))) if action in each)
+    for action in (Action.DENY, Action.WARN, Action.AUDIT)
+)
 
 
 class Subject(Struct, frozen=True):
@@ -34,11 +39,11 @@ class Verdict(Struct, frozen=True):
 
 def decide(results: Sequence[Result], subject: Subject) -> Verdict:
     """Deny if any result does, naming the causes of every wording."""
-    warnings = tuple(dict.fromkeys(_warning(result) for result in results if Action.WARN in result.actions))
+    warnings = tuple(dict.fromkeys(_warning(result) for result in results if result.actions in _WARNING))
     annotations = _audit_annotations(results)
     denials: dict[Wording, list[Result]] = {}
     for result in results:
-        if Action.DENY in result.actions:
+        if result.actions in _DENYING:
             denials.setdefault(result.wording, []).append(result)
     if not denials:
         return Verdict(True, warnings=warnings, audit_annotations=annotations)
@@ -51,6 +56,10 @@ def decide(results: Sequence[Result], subject: Subject) -> Verdict:
     if not reason and len(denials) == 1:
         reason = PHRASES[next(iter(denials))].reason
     return Verdict(False, "\n".join(texts), _CODES.get(reason, 0), reason, warnings, annotations)
+
+
+def denies(results: Sequence[Result]) -> bool:
+    return any(result.actions in _DENYING for result in results)
 
 
 def _denial(phrases: Phrases, results: Sequence[Result], subject: Subject) -> str:
@@ -106,7 +115,7 @@ def _audit_annotations(results: Sequence[Result]) -> dict[str, str]:
     failures = [
         {"message": result.message, "policy": result.policy.name, "binding": result.rule}
         for result in results
-        if PHRASES[result.wording].logs_audits and Action.AUDIT in result.actions
+        if PHRASES[result.wording].logs_audits and result.actions in _AUDITING
     ]
     if failures:
         annotations["validation_failure"] = orjson.dumps(failures).decode()
