@@ -66,7 +66,9 @@ def catalogue() -> Iterator[JsonObject]:
 
 def _with_audits(report: Report, policies: Path) -> None:
     """Most of these are only audited, and run after the answer; so check that they did run."""
-    with local_gateway([policies]) as gateway:
+    # Under the chart, reports need each audited fault in words. With no cluster, a recorder asks for the same.
+    reporting = [f"--record={policies.with_name('recording')}", "--record-sample=0.001"]
+    with local_gateway([policies], reporting) as gateway:
         authority = policies.with_name("ca.crt")
         authority.write_text(gateway.endpoint.ca)
         url = f"https://127.0.0.1:{gateway.endpoint.port}/validate"

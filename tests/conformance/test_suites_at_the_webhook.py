@@ -16,7 +16,7 @@ from ostiary.dialects.units import NATIVE_GROUP
 from ostiary.documents.document import Document
 from ostiary.engine.evaluation import validate
 from ostiary.engine.snapshot import Snapshot
-from ostiary.engine.verdict import Subject, decide
+from ostiary.engine.verdict import ObjectName, decide
 from ostiary.facts.files import FileFacts, Mocks
 from ostiary.ir.effects import Mutate, Validate
 from ostiary.ir.summary import Phase
@@ -125,7 +125,7 @@ def differences_in(suite, connection, batch):
             review = review_of(body, operation or "CREATE", user=suite.world.user)
             response, request = post(connection, "/validate", review), Request(review["request"])
             results = validate(batch, Context(request, FileFacts())).finish()
-            verdict = decide(results, Subject(request.route.kind, request.namespace, request.name))
+            verdict = decide(results, ObjectName(request.route.kind, request.namespace, request.name))
             failing = {
                 (result.policy, result.message)
                 for answer in answers

@@ -53,7 +53,7 @@ async def observed(folder, monkeypatch, results=False, lookups=False, by_kind=Fa
         patch.setattr("ostiary_workers.session._BATCH_SECONDS", 600)
         worker = Worker(folder)
         await worker.store.load(shard(1, POLICIES, count_by_kind=by_kind))
-        done = worker.run(REVIEWS, want_results=int(results), want_lookups=lookups)
+        done = worker.run(REVIEWS, want_results=results, want_lookups=lookups)
     outcomes = {each.id: each for each in done.outcomes}
     responses = dict.fromkeys(done.allowed, b'"allowed":true}') | {
         key: each.response for key, each in outcomes.items()

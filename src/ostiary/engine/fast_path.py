@@ -25,6 +25,7 @@ from ostiary.model.result import PolicyRef, Status
 
 _SHORTCUTS_IN_A_STEP = 12
 _ALL_UNKNOWN = -1
+_FAIL, _SKIP = Status.FAIL, Status.SKIP  # Reading a member from its enum takes as long as a call.
 
 
 class Notes(Struct):
@@ -66,11 +67,11 @@ class Shortcuts(Struct, frozen=True):
                 if value is True:
                     pass
                 elif value is SKIPPED:
-                    notes.settled.append((routed, Status.SKIP))
+                    notes.settled.append((routed, _SKIP))
                 elif value is UNMATCHED:
                     notes.settled.append((routed, None))
                 elif value is False or isinstance(value, Failed):
-                    _note_fault(routed, Status.FAIL, only_audits, scope, notes)
+                    _note_fault(routed, _FAIL, only_audits, scope, notes)
                 else:
                     notes.unsettled[routed] = ""
             if stopwatch:
@@ -104,7 +105,7 @@ class FusedChecks(Struct, frozen=True):
                 if found & unknown:
                     doubtful.append(quick)
                 elif found & failed:
-                    _note_fault(quick.routed, Status.FAIL, quick.only_audits, scope, notes)
+                    _note_fault(quick.routed, _FAIL, quick.only_audits, scope, notes)
             if doubtful:
                 Shortcuts(doubtful).run(scope, notes, stopwatch)
 

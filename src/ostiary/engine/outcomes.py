@@ -13,17 +13,19 @@ from ostiary.model.errors import EvalError
 from ostiary.model.result import Change, Creation, Finding, Status
 from ostiary.model.values import Json, dig, equal
 
+HARMLESS = (Status.PASS, Status.SKIP)
+
 # Builds the rule's scope anew for another context.
 Rescope: TypeAlias = Callable[[Context], Scope]
 
 
-class Outcome(Struct, frozen=True):
+class RuleOutcome(Struct, frozen=True):
     finding: Finding
     plans: tuple[Creation | Change, ...] = ()
 
 
-def outcome(status: Status, message: str, *plans: Creation | Change) -> Outcome:
-    return Outcome(Finding(status, message), plans)
+def outcome(status: Status, message: str, *plans: Creation | Change) -> RuleOutcome:
+    return RuleOutcome(Finding(status, message), plans)
 
 
 def judge(effect: Validate, code: CompiledRule, scope: Scope) -> list[Finding]:
@@ -39,7 +41,7 @@ def judge(effect: Validate, code: CompiledRule, scope: Scope) -> list[Finding]:
         except EvalError as error:
             findings = (Finding(Status.ERROR, str(error)),)
         for finding in findings:
-            (remarks if finding.status in (Status.PASS, Status.SKIP) else faults).append(finding)
+            (remarks if finding.status in HARMLESS else faults).append(finding)
         if faults and effect.stop_at_first_failure:
             break
     if faults:
@@ -58,7 +60,7 @@ def edit(steps: Sequence[CompiledEdit], scope: Scope, rescope: Rescope) -> Json:
     return subject
 
 
-def mutate_request(effect: Mutate, code: CompiledRule, scope: Scope, rescope: Rescope) -> Outcome:
+def mutate_request(effect: Mutate, code: CompiledRule, scope: Scope, rescope: Rescope) -> RuleOutcome:
     before = scope.context.request.object
     after = edit(code.edits, scope, rescope)
     if not equal(before, after):
@@ -68,7 +70,7 @@ def mutate_request(effect: Mutate, code: CompiledRule, scope: Scope, rescope: Re
     return outcome(Status.SKIP, "no patches applied")
 
 
-def mutate_targets(effect: MutateExisting, code: CompiledRule, scope: Scope) -> Iterator[Outcome]:
+def mutate_targets(effect: MutateExisting, code: CompiledRule, scope: Scope) -> Iterator[RuleOutcome]:
     """Yield one outcome per target; one target's error leaves the others' plans standing."""
     for target in code.targets:
         layers = target.layers
@@ -92,7 +94,7 @@ def mutate_targets(effect: MutateExisting, code: CompiledRule, scope: Scope) -> 
                 yield outcome(Status.PASS, effect.pass_message or _mutated(after), Change(before, after))
 
 
-def generate(effect: Generate, code: CompiledRule, scope: Scope) -> Outcome:
+def generate(effect: Generate, code: CompiledRule, scope: Scope) -> RuleOutcome:
     assert code.produce is not None
     return outcome(Status.PASS, effect.pass_message, *code.produce.run(scope))
 

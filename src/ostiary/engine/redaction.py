@@ -91,10 +91,10 @@ class Redaction:
 
 def may_leak(result: Result, request: Request, answers: Mapping[Question, Json]) -> bool:
     """A quick test that spares nearly every result the rest."""
-    more = result.properties or result.audit_annotations
-    if result.status is Status.PASS and not more:
-        return False
-    return bool(more or answers) or request.route.kind == "Secret" or "://" in result.message
+    if result.properties or result.audit_annotations:
+        return True
+    is_exposed = bool(answers) or request.route.kind == "Secret" or "://" in result.message
+    return is_exposed and result.status is not Status.PASS
 
 
 def _is_secret(value: Json) -> bool:

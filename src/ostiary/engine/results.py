@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.matching import matches
-from ostiary.engine.outcomes import Outcome, outcome
+from ostiary.engine.outcomes import HARMLESS, RuleOutcome, outcome
 from ostiary.engine.redaction import Redaction, may_leak
 from ostiary.ir.effects import Mutate
 from ostiary.ir.policy import PolicyException
@@ -15,7 +15,7 @@ from ostiary.model.errors import EvalError
 from ostiary.model.request import Request
 from ostiary.model.result import Action, Result, Status
 
-_HARMLESS = (Status.PASS, Status.SKIP)
+_FAIL = Status.FAIL  # Reading a member from its enum takes as long as a call.
 
 
 class ResultMaker:
@@ -41,30 +41,25 @@ class ResultMaker:
 
     def result(
         self,
-        found: Outcome,
+        found: RuleOutcome,
         context: Context,
         exceptions: Sequence[PolicyException] = (),
         annotations: dict[str, str] | None = None,
         properties: dict[str, str] | None = None,
     ) -> Result:
         policy, finding = self._active.policy, found.finding
-        harmless = finding.status in _HARMLESS
-        actions = Action.NONE if harmless else self.actions
-        if finding.status is Status.WARN:
-            actions = Action.WARN
-        elif finding.status is Status.ERROR and not policy.fail_closed:
-            actions = Action.AUDIT
+        harmless = finding.status in HARMLESS
         result = Result(
             policy.ref,
             self._active.rule.name,
             finding.status,
             finding.message,
             policy.wording,
-            actions,
+            self.actions if finding.status is _FAIL else self._actions_of(finding.status),
             finding.path,
             finding.reason,
             (properties or {}) | finding.properties,
-            tuple(exception.ref for exception in exceptions) if harmless else (),
+            tuple(exception.ref for exception in exceptions) if harmless and exceptions else (),
             annotations or {},
             found.plans,
         )
@@ -75,6 +70,13 @@ class ResultMaker:
             redaction = Redaction(policy, context.request, context.answers)
             self._redaction = (context.request, len(context.answers)), redaction
         return self._redaction[1].result(result)
+
+    def _actions_of(self, status: Status) -> Action:
+        if status in HARMLESS:
+            return Action.NONE
+        if status is Status.WARN:
+            return Action.WARN
+        return self.actions if self._active.policy.fail_closed else Action.AUDIT
 
 
 def gave_up(active: ActiveRule, context: Context, cause: str) -> Result:
@@ -87,6 +89,6 @@ def gave_up(active: ActiveRule, context: Context, cause: str) -> Result:
 
 def is_notable(result: Result) -> bool:
     """False for a plain pass or skip, which is all that the fast path leaves out."""
-    return result.status not in _HARMLESS or bool(
+    return result.status not in HARMLESS or bool(
         result.exceptions or result.audit_annotations or result.plans
     )

@@ -1,4 +1,4 @@
-"""Runs one rule against one request, in full. Every way of evaluating ends here."""
+"""Runs one rule against one request in full: its match, bindings, conditions, exceptions and effect."""
 
 import traceback
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from ostiary.engine import outcomes
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.gates import first_refusal, joined_grants, matching_exceptions, unmet_condition
 from ostiary.engine.matching import holds, matches
-from ostiary.engine.outcomes import Outcome, outcome
+from ostiary.engine.outcomes import HARMLESS, RuleOutcome, outcome
 from ostiary.engine.results import ResultMaker
 from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting, Validate, VerifyImages
 from ostiary.ir.match import EVERYTHING, Match
@@ -54,9 +54,6 @@ class RuleRun:
             # The exception's text could quote the object, which may be a Secret.
             return [self._error(f"internal error: {_whereabouts(error)}")]
 
-    def _error(self, message: str) -> Result:
-        return self._maker.result(outcome(Status.ERROR, message), self._root.context)
-
     def scope(self, context: Context) -> Scope:
         """The scope that the rule's conditions and effect see."""
         scope = self._root if context is self._root.context else root_scope(context)
@@ -86,7 +83,7 @@ class RuleRun:
         code = self._code
         scope = self.scope(self._root.context)
         exceptions = matching_exceptions(self._active.exceptions, scope) if self._active.exceptions else []
-        whole = [exception for exception in exceptions if not exception.grants]
+        whole = exceptions and [exception for exception in exceptions if not exception.grants]
         if exceptions and not whole:
             self._values = {**self._values, "exceptions": joined_grants(exceptions)}
             scope = self.scope(self._root.context)
@@ -109,16 +106,18 @@ class RuleRun:
         context = self._root.context
         return [self._maker.result(each, context, exceptions, annotations, properties) for each in found]
 
-    def _with_refusal(self, found: list[Outcome], scope: Scope) -> list[Outcome]:
+    def _with_refusal(self, found: list[RuleOutcome], scope: Scope) -> list[RuleOutcome]:
         """A failure says what an exception would have needed. It stays a failure if that is an error."""
         if not _fails([each.finding for each in found]):
             return found
         refusal = first_refusal(self._active.exceptions, scope)
         if refusal is None:
             return found
-        return [Outcome(replace(found[0].finding, message=refusal.message, properties=refusal.properties))]
+        return [
+            RuleOutcome(replace(found[0].finding, message=refusal.message, properties=refusal.properties))
+        ]
 
-    def _take_effect(self, scope: Scope) -> list[Outcome]:
+    def _take_effect(self, scope: Scope) -> list[RuleOutcome]:
         match effect := self._active.rule.effect:
             case Validate():
                 return self._validate(effect, scope)
@@ -140,21 +139,22 @@ class RuleRun:
             case Delete():
                 return [outcome(Status.PASS, "the object is to be deleted")]
 
-    def _validate(self, effect: Validate, scope: Scope) -> list[Outcome]:
+    def _validate(self, effect: Validate, scope: Scope) -> list[RuleOutcome]:
         findings = outcomes.judge(effect, self._code, scope)
         if (
             effect.allow_existing_violations
+            and self._root.context.request.route.operation == "UPDATE"
             and Action.DENY in self._maker.actions
             and _fails(findings)
             and self._old_object_fails(effect)
         ):
             return [outcome(Status.SKIP, "skipping modified resource as validation results have not changed")]
-        return [Outcome(finding) for finding in findings]
+        return list(map(RuleOutcome, findings))
 
     def _old_object_fails(self, effect: Validate) -> bool:
         context = self._root.context
         request = context.request
-        if request.route.operation != "UPDATE" or request.old_object is None:
+        if request.old_object is None:
             return False
         created = {"object": request.old_object, "oldObject": None, "operation": "CREATE"}
         earlier = context.about(Request(request.raw | created))
@@ -167,6 +167,9 @@ class RuleRun:
             )
         except EvalError:
             return False
+
+    def _error(self, message: str) -> Result:
+        return self._maker.result(outcome(Status.ERROR, message), self._root.context)
 
     def _unmet(self, condition: CompiledCondition) -> Result:
         status = Status.FAIL if self._phase is Phase.DELETE else Status.SKIP
@@ -188,7 +191,7 @@ def _fails(findings: Sequence[Finding]) -> bool:
 
 
 def _texts(
-    bindings: Sequence[CompiledBinding], scope: Scope, errors: list[Outcome], noun: str
+    bindings: Sequence[CompiledBinding], scope: Scope, errors: list[RuleOutcome], noun: str
 ) -> dict[str, str]:
     """Evaluate named strings. An error joins `errors`, where it replaces a pass but hides no failure."""
     texts = {}
@@ -208,7 +211,7 @@ def _texts(
 
 def _most_telling(results: list[Result], phase: Phase) -> list[Result]:
     """Of one rule's results for several items, keep the faults; failing that the passes, then a skip."""
-    faults = [result for result in results if result.status not in (Status.PASS, Status.SKIP)]
+    faults = [result for result in results if result.status not in HARMLESS]
     passes = [result for result in results if result.status is Status.PASS]
     return faults or (passes[:1] if phase is Phase.VALIDATE else passes) or results[:1]
 

@@ -18,7 +18,7 @@ _DENYING, _WARNING, _AUDITING = (
 )
 
 
-class Subject(Struct, frozen=True):
+class ObjectName(Struct, frozen=True):
     """Names the object under review."""
 
     kind: str
@@ -37,14 +37,19 @@ class Verdict(Struct, frozen=True):
     audit_annotations: dict[str, str] = {}
 
 
-def decide(results: Sequence[Result], subject: Subject) -> Verdict:
+def decide(results: Sequence[Result], subject: ObjectName) -> Verdict:
     """Deny if any result does, naming the causes of every wording."""
-    warnings = tuple(dict.fromkeys(_warning(result) for result in results if result.actions in _WARNING))
-    annotations = _audit_annotations(results)
     denials: dict[Wording, list[Result]] = {}
+    warned: dict[str, None] = {}
+    logged = []
     for result in results:
         if result.actions in _DENYING:
             denials.setdefault(result.wording, []).append(result)
+        if result.actions in _WARNING:
+            warned[_warning(result)] = None
+        if result.audit_annotations or PHRASES[result.wording].logs_audits:
+            logged.append(result)
+    warnings, annotations = tuple(warned), _audit_annotations(logged) if logged else {}
     if not denials:
         return Verdict(True, warnings=warnings, audit_annotations=annotations)
     texts = [
@@ -62,7 +67,7 @@ def denies(results: Sequence[Result]) -> bool:
     return any(result.actions in _DENYING for result in results)
 
 
-def _denial(phrases: Phrases, results: Sequence[Result], subject: Subject) -> str:
+def _denial(phrases: Phrases, results: Sequence[Result], subject: ObjectName) -> str:
     if phrases.cause is None:
         causes = _listing(results)
     elif phrases.separator is None:
