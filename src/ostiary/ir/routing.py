@@ -1,4 +1,4 @@
-"""Settles as much of a Match as a request's route decides. The front routes by this, with no programs."""
+"""Settles as much of a Match as a request's route decides. The front routes by this too."""
 
 from ostiary.ir.match import (
     EVERYTHING,

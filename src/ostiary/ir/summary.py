@@ -1,4 +1,4 @@
-"""A compiled policy without its programs: what routing, registration and status need."""
+"""A policy without its expressions: what routing, registration and status need."""
 
 from enum import StrEnum
 
