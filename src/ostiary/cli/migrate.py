@@ -11,10 +11,10 @@ from ostiary.model.errors import InputError, UsageError
 from ostiary.model.values import JsonObject
 from ostiary.tools.inputs.policy_files import read_policy_files
 from ostiary.tools.inputs.resources import read_objects
-from ostiary.tools.migrating.converter import convert
+from ostiary.tools.migrating.converter import convert, is_classic
 from ostiary.tools.migrating.kyverno.program import Kyverno, find_kyverno
 from ostiary.tools.migrating.verifier import Verifier
-from ostiary.tools.migrating.writing.conversions import Migration
+from ostiary.tools.migrating.writing.migrations import Migration
 from ostiary.tools.terminal import one_line, warn
 
 EXAMPLES = """examples:
@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> int:
     found = sort_documents(read_policy_files(arguments.paths, warn, faults.append).documents)
     for fault in faults:
         print(f"Not converted: {fault}", file=sys.stderr)
-    units = [unit for unit in found.units if unit.document.group == "kyverno.io"]
+    units = [unit for unit in found.units if is_classic(unit)]
     if not units:
         raise InputError(f"there is no classic (kyverno.io) policy in {', '.join(arguments.paths)}")
     objects = [document.body for document in found.objects if document.kind]

@@ -1,4 +1,4 @@
-"""`ostiary migrate --verify`: runs old and new in each engine, and shows where they differ."""
+"""Runs old and new in each engine, and shows where they differ."""
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +14,7 @@ from ostiary.tools.migrating.kyverno.program import Kyverno
 from ostiary.tools.migrating.kyverno.trials import check_in_kyverno
 from ostiary.tools.migrating.verifying.comparison import Divergence, SideBySide, describe
 from ostiary.tools.migrating.verifying.samples import OPERATIONS_TRIED, derived_requests
-from ostiary.tools.migrating.writing.conversions import Migration
+from ostiary.tools.migrating.writing.migrations import Migration
 from ostiary.tools.terminal import indented, object_diff, one_line, warn
 
 _DERIVED_PER_RULE = 200

@@ -9,7 +9,6 @@ from ostiary.backends.cel.text.code import (
     FALSE,
     TRUE,
     Code,
-    Unprintable,
     add,
     all_of,
     among,
@@ -22,6 +21,7 @@ from ostiary.backends.cel.text.code import (
     relate,
     truth,
 )
+from ostiary.backends.cel.unprintable import Unprintable
 from ostiary.lang.comparisons import is_plain_word
 from ostiary.lang.jmespath.functions.standard import to_number
 from ostiary.lang.jmespath.values import scalar_text

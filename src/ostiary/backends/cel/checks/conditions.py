@@ -18,23 +18,13 @@ from ostiary.backends.cel.checks.comparisons import (
     text_of,
 )
 from ostiary.backends.cel.checks.memberships import membership
-from ostiary.backends.cel.expressions.printer import Excused, Printer
+from ostiary.backends.cel.expressions.printer import Printer
+from ostiary.backends.cel.expressions.scope import Excused
 from ostiary.backends.cel.expressions.values import ANY, NUMERIC, Value, condition, constant, over
 from ostiary.backends.cel.text import code
-from ostiary.backends.cel.text.code import (
-    FALSE,
-    TRUE,
-    Code,
-    Unprintable,
-    all_of,
-    among,
-    any_of,
-    literal,
-    negate,
-    relate,
-)
-from ostiary.ir.comparisons import Compare as Condition
-from ostiary.ir.comparisons import Comparisons as Conditions
+from ostiary.backends.cel.text.code import FALSE, TRUE, Code, all_of, among, any_of, literal, negate, relate
+from ostiary.backends.cel.unprintable import Unprintable, printing
+from ostiary.ir.comparisons import Compare, Comparisons
 from ostiary.lang.comparisons import SET_OPERATORS, is_plain_word, operator_for
 from ostiary.lang.jmespath.functions.standard import to_number
 from ostiary.model.duration import SECOND, parse_duration
@@ -58,7 +48,7 @@ class _Step(NamedTuple):
 
 
 def print_conditions(
-    printer: Printer, conditions: Conditions, excused: frozenset[str] = frozenset()
+    printer: Printer, conditions: Comparisons, excused: frozenset[str] = frozenset()
 ) -> list[Code]:
     """Parts that must all hold. A key that is missing from one of the `excused` names makes them false."""
     some, every = (
@@ -76,11 +66,13 @@ def print_conditions(
     return [] if whole is TRUE else list(whole.operands) if whole.level is code.Precedence.AND else [whole]
 
 
-def _tracked(printer: Printer, written: Condition, excused: frozenset[str]) -> _Step:
+def _tracked(printer: Printer, written: Compare, excused: frozenset[str]) -> _Step:
     before, excuses = printer.found.risks, Excused(excused, [])
-    key, value = map(replace(printer, excused=excuses).value, written.operands)
     compare = partial(_compare, printer, written)
-    found = over(key, lambda left: over(value, partial(compare, left), with_null=True), with_null=True)
+    with printing(written.origin):
+        key, value = map(replace(printer, excused=excuses).value, written.operands)
+        found = over(key, lambda left: over(value, partial(compare, left), with_null=True), with_null=True)
+        printer.destination.checked(found.code)
     risky = printer.found.risks > before
     if risky and found.code in (TRUE, FALSE):
         printer.note(f"{_FOLDED_NOTE}: {written.source}")
@@ -101,7 +93,7 @@ def _in_order(steps: Sequence[_Step], decisive: Code) -> Code:
     return whole
 
 
-def _compare(printer: Printer, written: Condition, key: Value, value: Value) -> Value:
+def _compare(printer: Printer, written: Compare, key: Value, value: Value) -> Value:
     operator, wild = written.operator, written.wild
     if key.is_constant and value.is_constant:
         return constant(operator_for(operator, wild)(key.constant, value.constant))
@@ -183,13 +175,10 @@ def _order(key: Value, sign: str, value: Value, of_durations: bool) -> Code:
         return FALSE
     bound = value.constant
     if of_durations and value.is_constant and key.kind not in NUMERIC:
-        bound = (
-            f"{parse_duration(bound)}ns"
-            if str(bound).endswith("m")
-            else bound
-            if isinstance(bound, str)
-            else f"{bound}s"
-        )
+        if not isinstance(bound, str):
+            bound = f"{bound}s"
+        elif bound.endswith("m"):  # It would be a quantity too.
+            bound = f"{parse_duration(bound)}ns"
     if value.is_constant and value.kind in NUMERIC and key.kind == "string" and not of_durations:
         # Beside a duration, a number is seconds.
         timed, sized = (measured(key, sign, f"{bound}{unit}") for unit in ("s", ""))
@@ -209,11 +198,8 @@ def _order(key: Value, sign: str, value: Value, of_durations: bool) -> Code:
     (left_fits, left), (right_fits, right) = as_number(key), as_number(value)
     if not key.kind == value.kind == "integer":
         left = code.call("double", left) if key.kind == "integer" else left
-        right = (
-            literal(float(bound))
-            if value.is_constant
-            else code.call("double", right)
-            if value.kind == "integer"
-            else right
-        )
+        if value.is_constant:
+            right = literal(float(bound))
+        elif value.kind == "integer":
+            right = code.call("double", right)
     return all_of(left_fits, right_fits, relate(left, sign, right))

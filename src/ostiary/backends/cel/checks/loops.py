@@ -4,14 +4,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ostiary.backends.cel.checks.conditions import print_conditions
-from ostiary.backends.cel.expressions.context import with_context
+from ostiary.backends.cel.expressions.context import with_bindings
 from ostiary.backends.cel.expressions.printer import Printer
 from ostiary.backends.cel.expressions.values import ANY, Value, as_list, constant, over
-from ostiary.backends.cel.text.code import NO_ITEMS, TRUE, Code, Unprintable, all_of, every, some
+from ostiary.backends.cel.text.code import NO_ITEMS, TRUE, Code, all_of, every, some
 from ostiary.backends.cel.text.syntax import reads_name
-from ostiary.dialects.classic.conditions import read_conditions
-from ostiary.dialects.classic.expressions import read_query
-from ostiary.documents.fields import Field
+from ostiary.ir.loops import Iteration
 
 
 class PrintedLoop(Struct, frozen=True):
@@ -44,36 +42,23 @@ class PrintedLoop(Struct, frozen=True):
         return (lists.call("reverse") if backwards else lists).call("flatten")
 
 
-def open_loop(printer: Printer, field: Field, depth: int, *, passes_over: bool = False) -> PrintedLoop:
+def open_loop(printer: Printer, iteration: Iteration, *, passes_over: bool = False) -> PrintedLoop:
     """With `passes_over`, an element that lacks a key which the preconditions read is left out."""
-
-    def listed(value: Value) -> Value:
-        if value.kind == ANY:
-            return replace(value, type="[]any")
-        return constant([]) if value.kind == "null" else as_list(value)
-
-    found = printer.value(read_query(field["list"]).tree).lenient()
-    items = over(found, listed) if found.fallback else listed(found)
-    items = items.or_else([])
+    found = printer.read(iteration.items).lenient()
+    items = (over(found, _listed) if found.fallback else _listed(found)).or_else([])
     inner, name, element = printer.each_of(items)
-    if field["elementScope"].flag(False) and element.kind not in ("map", ANY):
-        raise Unprintable("elementScope is true, but the elements are not objects")
     inner, index = inner.fresh("i")
-    position = Value(Code(index), "integer")
     inner = inner.bind(
-        **{
-            "element": element,
-            f"element{depth}": element,
-            "elementIndex": position,
-            f"elementIndex{depth}": position,
-        }
+        **dict.fromkeys(iteration.element_names, element),
+        **dict.fromkeys(iteration.index_names, Value(Code(index), "integer")),
     )
-    inner = with_context(inner, field["context"], declare=False)
-    own = [
-        "element",
-        *(f"element{level}" for level in range(depth + 1)),
-        *(entry["name"].text() for entry in field["context"]),
-    ]
-    excused = frozenset(own if passes_over else ())
-    admitted = all_of(*print_conditions(inner, read_conditions(field["preconditions"]), excused))
+    inner = with_bindings(inner, iteration.bindings, declare=False)
+    excused = iteration.per_element_names if passes_over else frozenset()
+    admitted = all_of(*print_conditions(inner, iteration.preconditions, excused))
     return PrintedLoop(items, inner, name, index, element, admitted)
+
+
+def _listed(value: Value) -> Value:
+    if value.kind == ANY:
+        return replace(value, type="[]any")
+    return constant([]) if value.kind == "null" else as_list(value)

@@ -11,18 +11,9 @@ from ostiary.backends.cel.checks.comparisons import like, like_computed, matches
 from ostiary.backends.cel.expressions.printer import Printer
 from ostiary.backends.cel.expressions.values import ANY, Value, as_list, constant, settled
 from ostiary.backends.cel.text import code
-from ostiary.backends.cel.text.code import (
-    FALSE,
-    TRUE,
-    Code,
-    Unprintable,
-    all_of,
-    any_of,
-    choose,
-    negate,
-    relate,
-)
+from ostiary.backends.cel.text.code import FALSE, TRUE, Code, all_of, any_of, choose, negate, relate
 from ostiary.backends.cel.text.syntax import nodes_of
+from ostiary.backends.cel.unprintable import Unprintable
 from ostiary.lang.cel.tree import Literal
 from ostiary.lang.jmespath.tree import Node
 from ostiary.lang.pattern.matcher import outcome

@@ -7,13 +7,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ostiary.backends.cel.edits.pointers import Pointer, in_turn, operation, when
-from ostiary.backends.cel.expressions.context import declared
 from ostiary.backends.cel.expressions.printer import Printer
 from ostiary.backends.cel.expressions.values import Value, constant
 from ostiary.backends.cel.text import code
-from ostiary.backends.cel.text.code import TRUE, Code, Unprintable, literal, negate, relate
-from ostiary.dialects.classic.json_patches import read_json_patch
-from ostiary.documents.fields import Field
+from ostiary.backends.cel.text.code import TRUE, Code, literal, negate, relate
+from ostiary.backends.cel.unprintable import Unprintable
+from ostiary.ir.template_edits import PatchOperations
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.tree import Node
 from ostiary.model.patch import split_pointer
@@ -34,12 +33,11 @@ class JsonPatchPrinter(Struct, frozen=True):
     stale: set[str]
     before_loop: list[Code] | None = None  # within a loop, for the parents that all of its elements share
 
-    def operations(self, field: Field) -> Code:
-        patch = read_json_patch(field)
-        parsed = None if patch.unparsed else (patch.operations.tree,)
-        if parsed is None or not isinstance(parsed[0], tree.Literal | tree.ListOf):
+    def operations(self, patch: PatchOperations) -> Code:
+        listed = patch.operations.tree
+        if patch.unparsed or not isinstance(listed, tree.Literal | tree.ListOf):
             raise Unprintable("variables supply the structure of patchesJson6902")
-        items = parsed[0].items if isinstance(parsed[0], tree.ListOf) else map(tree.Literal, parsed[0].value)
+        items = listed.items if isinstance(listed, tree.ListOf) else map(tree.Literal, listed.value)
         return in_turn(
             [
                 each
@@ -118,7 +116,7 @@ class JsonPatchPrinter(Struct, frozen=True):
         index = code.branch(
             relate(size, ">", literal(0)), Code(f"{size} - 1", code.Precedence.SUM), literal(0)
         )
-        return declared(self.printer, _LAST, Value(index, "integer", label=_LAST))
+        return self.printer.declared(_LAST, Value(index, "integer", label=_LAST))
 
     def _within(self, parent: Value, step: Value) -> Value:
         if step.kind != "integer" and step.constant != "-":

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from ostiary.backends.cel.expressions.json_text import json_text
 from ostiary.backends.cel.expressions.regex_replacements import replace_matches
+from ostiary.backends.cel.expressions.scope import PrintScope
 from ostiary.backends.cel.expressions.values import (
     ANY,
     NUMERIC,
@@ -19,28 +19,15 @@ from ostiary.backends.cel.expressions.values import (
     over,
     settled,
 )
-from ostiary.backends.cel.text.code import (
-    Code,
-    Precedence,
-    Unprintable,
-    add,
-    all_of,
-    branch,
-    call,
-    every,
-    literal,
-    relate,
-)
+from ostiary.backends.cel.text.code import Code, Precedence, add, all_of, branch, call, every, literal, relate
 from ostiary.backends.cel.text.syntax import is_text, nodes_of
+from ostiary.backends.cel.unprintable import Unprintable
 from ostiary.lang.jmespath import values as jmespath
 from ostiary.lang.jmespath.functions.catalog import FUNCTIONS
 from ostiary.lang.scope import Context
 from ostiary.model.errors import EvalError
 from ostiary.model.lookups import FactTable
 from ostiary.model.request import request_for
-
-if TYPE_CHECKING:
-    from ostiary.backends.cel.expressions.printer import Printer
 
 NUMERAL = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$"
 
@@ -75,10 +62,10 @@ _KEEP_CHARACTERS = ("to_upper", "to_lower", "split", "replace", "replace_all", "
 _NOT_CONSTANT = ("random", "time_now", "time_now_utc", "time_since")
 
 
-def apply_function(printer: "Printer", name: str, arguments: list[Value]) -> Value:
+def apply_function(scope: PrintScope, name: str, arguments: list[Value]) -> Value:
     for at, argument in enumerate(arguments):
         if argument.fallback:
-            return _over_argument(printer, name, arguments, at)
+            return _over_argument(scope, name, arguments, at)
     if name not in _NOT_CONSTANT and all(argument.is_constant for argument in arguments):
         try:
             return constant(
@@ -99,13 +86,13 @@ def apply_function(printer: "Printer", name: str, arguments: list[Value]) -> Val
         )
     if name not in _WORKED_OUT:
         raise Unprintable(f"the function {name}() is not converted")
-    return _WORKED_OUT[name](printer, *arguments)
+    return _WORKED_OUT[name](scope, *arguments)
 
 
-def _over_argument(printer: "Printer", name: str, arguments: list[Value], at: int) -> Value:
+def _over_argument(scope: PrintScope, name: str, arguments: list[Value], at: int) -> Value:
     return over(
         arguments[at],
-        lambda side: apply_function(printer, name, [*arguments[:at], side, *arguments[at + 1 :]]),
+        lambda side: apply_function(scope, name, [*arguments[:at], side, *arguments[at + 1 :]]),
     )
 
 
@@ -121,7 +108,7 @@ def _no_request() -> Context:
     return Context(request_for({}), FactTable())
 
 
-def as_text(printer: "Printer", value: Value) -> Value:
+def as_text(scope: PrintScope, value: Value) -> Value:
     """As a variable is written into a longer string."""
 
     def text_of(side: Value) -> Value:
@@ -132,14 +119,14 @@ def as_text(printer: "Printer", value: Value) -> Value:
         written = (
             call("string", side.code)
             if side.kind in (ANY, "duration")
-            else json_text(side, printer.found.schemas.types)
+            else json_text(side, scope.found.schemas.types)
         )
         return Value(written, "string", patterned=side.patterned)
 
     return over(value, text_of, with_null=True)
 
 
-def _keys(_: "Printer", subject: Value) -> Value:
+def _keys(_: PrintScope, subject: Value) -> Value:
     is_struct = subject.kind == "map" and not subject.type.startswith("{}")
     has_fixed_keys = is_struct or (subject.kind == "map" and subject.label in ("labels", "annotations"))
     return Value(
@@ -151,8 +138,8 @@ def _keys(_: "Printer", subject: Value) -> Value:
     )
 
 
-def _values(printer: "Printer", subject: Value) -> Value:
-    _, name = printer.fresh("key")
+def _values(scope: PrintScope, subject: Value) -> Value:
+    _, name = scope.fresh("key")
     inner = subject.item(name)
     listed = subject.code.call("map", name, subject.code.then(f"[{name}]"))
     return Value(
@@ -164,53 +151,53 @@ def _values(printer: "Printer", subject: Value) -> Value:
     )
 
 
-def _contains(printer: "Printer", subject: Value, wanted: Value) -> Value:
+def _contains(scope: PrintScope, subject: Value, wanted: Value) -> Value:
     if subject.keys_of:
-        return condition(has_key(printer, subject.keys_of, wanted))
+        return condition(has_key(scope, subject.keys_of, wanted))
     if wanted.is_constant:
-        printer.compared(subject.item("") if subject.kind == "list" else subject, wanted.constant)
+        scope.compared(subject.item("") if subject.kind == "list" else subject, wanted.constant)
     in_list, in_text = relate(wanted.code, "in", subject.code), subject.code.call("contains", wanted.code)
     if subject.kind == ANY:
         return condition(branch(relate(call("type", subject.code), "==", Code("list")), in_list, in_text))
     return condition(in_list if subject.kind == "list" else in_text)
 
 
-def has_key(printer: "Printer", subject: Value, key: Value) -> Code:
-    return printer.field(subject, key).present
+def has_key(scope: PrintScope, subject: Value, key: Value) -> Code:
+    return scope.field(subject, key).present
 
 
-def _to_number(printer: "Printer", value: Value) -> Value:
+def _to_number(scope: PrintScope, value: Value) -> Value:
     if value.kind in NUMERIC:
         return value
-    numeric = all_of(value.present, as_text(printer, value.sure()).code.call("matches", literal(NUMERAL)))
+    numeric = all_of(value.present, as_text(scope, value.sure()).code.call("matches", literal(NUMERAL)))
     return Value(call("double", value.code), "number", nonnull=numeric)
 
 
-def _regex_match(printer: "Printer", pattern: Value, text: Value) -> Value:
+def _regex_match(scope: PrintScope, pattern: Value, text: Value) -> Value:
     if pattern.is_constant:
-        printer.compared(text, re.sub(r"\\.|[^\w/-]", "", pattern.constant))
-    return condition(as_text(printer, text.sure()).code.call("matches", pattern.code))
+        scope.compared(text, re.sub(r"\\.|[^\w/-]", "", pattern.constant))
+    return condition(as_text(scope, text.sure()).code.call("matches", pattern.code))
 
 
-def _regex_replace(printer: "Printer", pattern: Value, text: Value, replacement: Value) -> Value:
-    return Value(replace_matches(pattern, as_text(printer, text.sure()).code, replacement), "string")
+def _regex_replace(scope: PrintScope, pattern: Value, text: Value, replacement: Value) -> Value:
+    return Value(replace_matches(pattern, as_text(scope, text.sure()).code, replacement), "string")
 
 
-def _sort(_: "Printer", items: Value) -> Value:
+def _sort(_: PrintScope, items: Value) -> Value:
     """Kyverno's type check takes a sorted list of `dyn` for a list of integers."""
     return replace(items.sure(), code=call("dyn", items.code.call("sort")))
 
 
-def _label_match(printer: "Printer", wanted: Value, labels: Value) -> Value:
-    _, name = printer.fresh("key")
+def _label_match(scope: PrintScope, wanted: Value, labels: Value) -> Value:
+    _, name = scope.fresh("key")
     same = relate(labels.code.then(f"[?{name}]"), "==", call("optional.of", wanted.code.then(f"[{name}]")))
     return condition(every(wanted.code, name, same))
 
 
-def _merge(printer: "Printer", *objects: Value) -> Value:
+def _merge(scope: PrintScope, *objects: Value) -> Value:
     if len(objects) != 2:
         raise Unprintable("merge() is converted only for two objects")
-    _, name = printer.fresh("key")
+    _, name = scope.fresh("key")
     first, second = (each.code for each in objects)
     keys = add(*(each.call("map", name, name) for each in (first, second))).call("distinct")
     value = branch(
@@ -220,7 +207,7 @@ def _merge(printer: "Printer", *objects: Value) -> Value:
 
 
 def _of_numbers(method: str) -> Callable[..., Value]:
-    def total(_: "Printer", items: Value) -> Value:
+    def total(_: PrintScope, items: Value) -> Value:
         if items.type[2:] not in NUMERIC:
             raise Unprintable(f"{method}() is converted only for a list that is known to hold numbers")
         result = Value(items.code.call(method), items.type[2:])
@@ -234,11 +221,11 @@ def _of_numbers(method: str) -> Callable[..., Value]:
 
 
 def _arithmetic(sign: str) -> Callable[..., Value]:
-    def calculate(printer: "Printer", left: Value, right: Value) -> Value:
+    def calculate(scope: PrintScope, left: Value, right: Value) -> Value:
         if not (left.kind in NUMERIC and right.kind in NUMERIC):
             raise Unprintable("arithmetic is converted only on what is known to be numbers")
         if sign == "/" and not (right.is_constant and right.constant):
-            printer.note(f"dividing by {right.code} is no longer an error if that is zero")
+            scope.note(f"dividing by {right.code} is no longer an error if that is zero")
         whole = sign != "/" and left.kind == right.kind == "integer"
         first, second = (
             side.code if whole and side.path is None else call("int" if whole else "double", side.code)
@@ -253,19 +240,19 @@ def _arithmetic(sign: str) -> Callable[..., Value]:
     return calculate
 
 
-def _time_since(_: "Printer", layout: Value, start: Value, end: Value) -> Value:
+def _time_since(_: PrintScope, layout: Value, start: Value, end: Value) -> Value:
     if layout.constant != "":
         raise Unprintable("times in a layout other than RFC 3339 are not converted")
     until = Code("time.now()") if end.constant == "" else call("timestamp", end.code)
     return Value(Code(f"{until} - {call('timestamp', start.code)}", Precedence.SUM), "duration")
 
 
-def _not_null(_: "Printer", *values: Value) -> Value:
+def _not_null(_: PrintScope, *values: Value) -> Value:
     first, *rest = map(settled, values)
     return either(first.present, first.sure(), _not_null(_, *rest)) if rest else first
 
 
-def _to_array(_: "Printer", value: Value) -> Value:
+def _to_array(_: PrintScope, value: Value) -> Value:
     return over(
         value, lambda side: constant([None]) if side.kind == "null" else as_list(side), with_null=True
     )

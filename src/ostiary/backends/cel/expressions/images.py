@@ -1,12 +1,13 @@
-"""The classic variable `images` in CEL: the registry, path, name and tag of each container's image."""
+"""The variable `images` in CEL: the registry, path, name and tag of each container's image."""
 
 from functools import reduce
 
 from msgspec.structs import replace
 
-from ostiary.backends.cel.expressions.printer import Findings, Printer
+from ostiary.backends.cel.expressions.scope import Findings, PrintScope
 from ostiary.backends.cel.expressions.values import Value
-from ostiary.backends.cel.text.code import Unprintable, literal
+from ostiary.backends.cel.text.code import literal
+from ostiary.backends.cel.unprintable import Unprintable
 from ostiary.model.pod_controllers import JOB_TEMPLATE, TEMPLATE
 
 _GROUPS = ["containers", "initContainers", "ephemeralContainers"]
@@ -24,12 +25,12 @@ _PARTS = {
 _IS_VALID = "has(container.image) && image(container.image.replace('/', '/x', 1)).repository() != ''"
 
 
-def images_of(printer: Printer) -> Value:
-    spec = _pod_spec(printer)
+def images_of(scope: PrintScope) -> Value:
+    spec = _pod_spec(scope)
     for group in _GROUPS:
-        image = printer.field(printer.field(spec, group).item(""), "image")
-        printer.compared(image, "nginx", "a.io/b:1", "localhost/library/a@sha256:" + "0" * 64)
-    printer.found.schemas.types["Image"] = {key.strip("?'"): "string" for key in _PARTS}
+        image = scope.field(scope.field(spec, group).item(""), "image")
+        scope.compared(image, "nginx", "a.io/b:1", "localhost/library/a@sha256:" + "0" * 64)
+    scope.found.schemas.types["Image"] = {key.strip("?'"): "string" for key in _PARTS}
     described = "{container.name: {" + ", ".join(f"{key}: {text}" for key, text in _PARTS.items()) + "}}"
     containers = spec.or_else({}).code.then("[?kind].orValue([])")
     by_name = containers.call("transformMapEntry", "_", "container", _IS_VALID, described)
@@ -39,15 +40,15 @@ def images_of(printer: Printer) -> Value:
     return Value(by_group, "{}{}Image")
 
 
-def _pod_spec(printer: Printer) -> Value:
+def _pod_spec(scope: PrintScope) -> Value:
     for template in ((), TEMPLATE, JOB_TEMPLATE):
         # Trying a place must not count as reading it.
-        scratch = replace(printer, found=Findings(printer.found.schemas))
+        scratch = replace(scope, found=Findings(scope.found.schemas))
         if (
             reduce(scratch.field, (*template, "spec"), scratch.name("request.object?")).type
             == "core.v1.PodSpec"
         ):
-            return reduce(printer.field, (*template, "spec"), printer.name("request.object?"))
+            return reduce(scope.field, (*template, "spec"), scope.name("request.object?"))
     raise Unprintable(
         "the variable images is converted only in a rule about Pods, or about their controllers"
     )

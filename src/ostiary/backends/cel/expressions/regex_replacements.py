@@ -3,7 +3,8 @@
 import re
 
 from ostiary.backends.cel.expressions.values import Value
-from ostiary.backends.cel.text.code import Code, Unprintable, add, branch, call, literal
+from ostiary.backends.cel.text.code import Code, add, branch, call, literal
+from ostiary.backends.cel.unprintable import Unprintable
 
 _GROUP = re.compile(r"\$\{?([0-9])\}?")
 _PLAIN = re.compile(r"(?:[^\\.+*?()|\[\]{}^$]|\\[^\w\s])+")

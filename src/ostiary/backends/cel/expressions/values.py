@@ -14,7 +14,6 @@ from ostiary.backends.cel.text.code import (
     NO_ITEMS,
     TRUE,
     Code,
-    Unprintable,
     all_of,
     any_of,
     branch,
@@ -25,6 +24,7 @@ from ostiary.backends.cel.text.code import (
     relate,
     truth,
 )
+from ostiary.backends.cel.unprintable import Unprintable
 from ostiary.model.pod_controllers import POD_CONTROLLERS
 from ostiary.model.values import Json
 from ostiary.model.wildcard import has_wildcard

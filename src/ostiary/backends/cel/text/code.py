@@ -11,10 +11,6 @@ from ostiary.model.values import Json
 _OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 
 
-class Unprintable(Exception):
-    """There is no CEL that is known to do the same."""
-
-
 class Precedence(IntEnum):
     CHOICE = 0
     OR = 1

@@ -1,16 +1,14 @@
 """Questions about written CEL, answered from its syntax tree."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from ostiary.backends.cel.text.code import Code, Unprintable, call, literal, relate
-from ostiary.dialects.admission.expressions import expression_fields
-from ostiary.documents.document import Document
-from ostiary.documents.fields import Field
+from ostiary.analysis.calls import called_name
+from ostiary.backends.cel.text.code import Code, call, literal, relate
+from ostiary.backends.cel.unprintable import Unprintable
 from ostiary.lang.cel import tree
 from ostiary.lang.cel.parser import parse
 from ostiary.model.errors import SourceError
-from ostiary.model.values import Json
 
 _LOOKUP_LIBRARIES = ("resource", "http", "globalContext", "image")
 _BOOL_OPERATORS = ("!", "&&", "||", "==", "!=", "<", "<=", ">", ">=", "in")
@@ -29,12 +27,6 @@ def nodes_of(code: Code) -> Iterator[tree.Node]:
     return tree.walk(parsed(code.text))
 
 
-def nodes_below(part: Json) -> Iterator[tree.Node]:
-    """The nodes of every expression in a part of a policy."""
-    for field in expression_fields(Field(Document({}), "", part)):
-        yield from tree.walk(parsed(field.value))
-
-
 def is_name(node: tree.Node | None, *names: str) -> bool:
     return isinstance(node, tree.Name) and node.name in names
 
@@ -43,8 +35,8 @@ def is_text(node: tree.Node | None, text: str) -> bool:
     return isinstance(node, tree.Literal) and node.value == text
 
 
-def is_operation(node: tree.Node) -> bool:
-    return isinstance(node, tree.Select) and node.field == "operation" and is_name(node.operand, "request")
+def functions_in(nodes: Iterable[tree.Node]) -> Iterator[str]:
+    return (called_name(node) for node in nodes if isinstance(node, tree.Call))
 
 
 def reads_name(code: Code, name: str) -> bool:

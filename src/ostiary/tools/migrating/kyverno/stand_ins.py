@@ -5,14 +5,13 @@ from typing import TypeAlias
 
 from ostiary.backends.cel.text.code import Code, add, literal
 from ostiary.backends.cel.text.syntax import is_name, is_text, parsed
-from ostiary.dialects.admission.expressions import EXPRESSION_KEYS
 from ostiary.lang.cel import tree
 from ostiary.model.request import Route
 from ostiary.model.values import Json, JsonObject
+from ostiary.tools.migrating.writing.specs import EXPRESSION_KEYS
 
-Stored: TypeAlias = Mapping[
-    tuple[str, str], set[str]
-]  # by API version and plural, the namespaces with objects
+# By API version and plural, the namespaces with objects.
+Stored: TypeAlias = Mapping[tuple[str, str], set[str]]
 
 STAND_IN = {"apiVersion": "v1", "kind": "PodTemplate"}
 _RULE = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["podtemplates"]}

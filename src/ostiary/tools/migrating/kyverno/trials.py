@@ -9,9 +9,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ostiary.analysis.schemas import Schemas
-from ostiary.backends.cel.text.syntax import is_lookup, is_name, nodes_below
-from ostiary.documents.fields import Field
+from ostiary.analysis.walk import find
+from ostiary.backends.cel.text.syntax import is_lookup, is_name
 from ostiary.facts.files import FileFacts
+from ostiary.ir.built_ins import ServiceAccountPart
 from ostiary.lang.cel.tree import Call, Node
 from ostiary.model.kinds import ApiResource
 from ostiary.model.request import Request, Route
@@ -26,11 +27,9 @@ from ostiary.tools.migrating.kyverno.stand_ins import (
 )
 from ostiary.tools.migrating.verifying.comparison import Consequences, SideBySide, namespace_named
 from ostiary.tools.migrating.verifying.samples import USER
-from ostiary.tools.migrating.writing.conversions import Migration
-from ostiary.tools.migrating.writing.rule_syntax import names_read
+from ostiary.tools.migrating.writing.migrations import Migration
+from ostiary.tools.migrating.writing.specs import nodes_below
 
-# What a cluster gives a classic policy, and the program does not.
-_NOT_OFFLINE = {"serviceAccountName", "serviceAccountNamespace"}
 _BOOKKEEPING = ("generate.kyverno.io/", "app.kubernetes.io/managed-by")
 _VIOLATION = "a violation"
 
@@ -101,8 +100,7 @@ def check_in_kyverno(
 
 
 def _is_for(exception: Migration, policy: Migration) -> bool:
-    exempted = Field.root(exception.unit.document)["spec"]["exceptions"]
-    return any(each["policyName"].text() == policy.unit.ref.key for each in exempted)
+    return any(each.policy == policy.unit.ref.key for each in exception.exception.exempted)
 
 
 def _nodes(policy: Migration) -> Iterator[Node]:
@@ -125,12 +123,11 @@ def _calls_outside(policy: Migration) -> bool:
 
 def _why_not_offline(policy: Migration) -> str:
     """Why the program would not do with the original what Kyverno does in a cluster."""
-    spec = Field.root(policy.unit.document)["spec"]
-    if not spec["rules"]:
+    if policy.policy.triggers.schedule:
         return "the program runs no cleanup policy"
     if any(map(is_lookup, _nodes(policy))):
         return "the program makes no lookups for a classic policy"
-    return "the program has no service account" if names_read(spec) & _NOT_OFFLINE else ""
+    return "the program has no service account" if any(find(policy.policy.rules, ServiceAccountPart)) else ""
 
 
 def _creations(requests: Iterable[Request], user: JsonObject) -> dict[str, Request]:

@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
+from ostiary.analysis.chance import chance_draws
 from ostiary.dialects.compiler import compile_documents
 from ostiary.documents.document import Document
-from ostiary.documents.fields import Field
 from ostiary.engine.evaluation import mutate, plan, sweep, validate
 from ostiary.engine.snapshot import Snapshot
+from ostiary.ir.effects import Generate
 from ostiary.lang.scope import Context
 from ostiary.model.lookups import Facts, GetObject, LookupFailed, NoSource, Question
 from ostiary.model.request import Request
 from ostiary.model.result import Action, Creation, Result, Status
 from ostiary.model.values import Json, JsonObject, dig, equal
-from ostiary.tools.migrating.writing.conversions import Migration
-from ostiary.tools.migrating.writing.rule_syntax import calls
+from ostiary.tools.migrating.writing.migrations import Migration
 
 SEED, NOW = b"migrate", 1.8e9
 
@@ -39,17 +39,16 @@ class Divergence(Struct, frozen=True):
 
 class SideBySide:
     def __init__(self, policy: Migration, exceptions: Sequence[Migration] = ()) -> None:
-        converted = [each for each in (policy, *exceptions) if not each.refusals]
-        self._old = _snapshot([each.unit.document for each in converted])
-        self._new = _snapshot([Document(body) for each in converted for body in each.documents])
+        converted = [each for each in exceptions if not each.refusals]
+        original, excusing = policy.policy, [each.exception for each in converted]
+        self._old = Snapshot([original], excusing)
+        self._new = snapshot_of(body for each in (policy, *converted) for body in each.documents)
         self._rule_of = {
             body["metadata"]["name"]: rule.rule for rule in policy.rules for body in rule.documents
         }
-        self._is_random = calls(Field.root(policy.unit.document)["spec"], "random")
-
-        rules = Field.root(policy.unit.document)["spec"]["rules"]
-        self.generating = {rule["name"].text() for rule in rules if rule["generate"].value}
-        self.fails_closed = all(active.policy.fail_closed for active in self._old.rules)
+        self._is_random = any(chance_draws(original.rules))
+        self.generating = {rule.name for rule in original.rules if isinstance(rule.effect, Generate)}
+        self.fails_closed = original.fail_closed
 
     def rule_of(self, converted_policy: str) -> str:
         return self._rule_of[converted_policy]
@@ -116,8 +115,8 @@ def _identity(body: Json) -> list[str]:
     return [str(dig(body, *path)) for path in (["kind"], ["metadata", "namespace"], ["metadata", "name"])]
 
 
-def _snapshot(documents: list[Document]) -> Snapshot:
-    compiled = compile_documents(documents)
+def snapshot_of(documents: Iterable[JsonObject]) -> Snapshot:
+    compiled = compile_documents(map(Document, documents))
     return Snapshot(compiled.policies, compiled.exceptions)
 
 
@@ -129,13 +128,9 @@ def _verdict(result: Result, request: Request, fail_closed: bool) -> str:
         return ""  # There is no object left to report on.
     if result.status is Status.ERROR and not fail_closed:
         return ""
-    return (
-        "denied"
-        if Action.DENY in result.actions
-        else "warned"
-        if Action.WARN in result.actions
-        else "audited"
-    )
+    if Action.DENY in result.actions:
+        return "denied"
+    return "warned" if Action.WARN in result.actions else "audited"
 
 
 def _alike_but_for_text(first: Json, second: Json) -> bool:

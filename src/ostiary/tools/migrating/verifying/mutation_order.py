@@ -5,18 +5,16 @@ from itertools import combinations
 
 from msgspec.structs import replace
 
-from ostiary.backends.cel.expressions.printer import Findings
-from ostiary.dialects.compiler import compile_documents
-from ostiary.documents.document import Document
+from ostiary.backends.cel.expressions.scope import Findings
 from ostiary.engine.evaluation import mutate
 from ostiary.engine.snapshot import Snapshot
 from ostiary.facts.files import FileFacts
 from ostiary.lang.scope import Context
 from ostiary.model.request import Request
 from ostiary.model.values import Json, equal
-from ostiary.tools.migrating.verifying.comparison import NOW, SEED, AsCluster
+from ostiary.tools.migrating.verifying.comparison import NOW, SEED, AsCluster, snapshot_of
 from ostiary.tools.migrating.verifying.samples import derived_requests
-from ostiary.tools.migrating.writing.conversions import MigratedRule, Migration
+from ostiary.tools.migrating.writing.migrations import MigratedRule, Migration
 
 _TRIED_PER_PAIR = 40
 
@@ -31,7 +29,7 @@ def order_dependent(conversion: Migration) -> Iterator[tuple[MigratedRule, Migra
     for first, second in combinations(mutating, 2):
         if _kinds(first).isdisjoint(_kinds(second)) and "*" not in _kinds(first) | _kinds(second):
             continue
-        one, other = _snapshot(first), _snapshot(second)
+        one, other = snapshot_of(first.documents), snapshot_of(second.documents)
         both = replace(second if "*" in _kinds(first) else first, found=_joined(first.found, second.found))
         requests = derived_requests(
             both, _TRIED_PER_PAIR, conversion.unit.ref.namespace, ["CREATE", "UPDATE"]
@@ -40,12 +38,8 @@ def order_dependent(conversion: Migration) -> Iterator[tuple[MigratedRule, Migra
             yield first, second
 
 
-def _snapshot(rule: MigratedRule) -> Snapshot:
-    return Snapshot(compile_documents([Document(body) for body in rule.documents]).policies, ())
-
-
 def _kinds(rule: MigratedRule) -> set[str]:
-    return {kind.kind for kind in rule.selection.kinds} if rule.selection else set()
+    return {kind.kind for kind in rule.kinds}
 
 
 def _joined(first: Findings, second: Findings) -> Findings:

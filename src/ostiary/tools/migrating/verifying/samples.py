@@ -3,15 +3,15 @@
 import random
 from collections.abc import Iterator, Sequence
 
-from ostiary.backends.cel.expressions.printer import Findings
+from ostiary.backends.cel.checks.kinds import known_kind
+from ostiary.backends.cel.expressions.scope import Findings
 from ostiary.backends.cel.expressions.values import ANY, ITEM, Path
 from ostiary.ir.match import Kind
 from ostiary.model.kinds import ApiResource, resource_of
 from ostiary.model.request import Request, request_for
 from ostiary.model.values import Json, JsonObject
 from ostiary.tools.linting.probes import probes_of
-from ostiary.tools.migrating.writing.conversions import MigratedRule
-from ostiary.tools.migrating.writing.selection import known_kind
+from ostiary.tools.migrating.writing.migrations import MigratedRule
 
 USER = {"username": "system:serviceaccount:default:sample", "groups": ["system:authenticated"]}
 _OTHERS: dict[str, list[Json]] = {
@@ -33,9 +33,7 @@ def derived_requests(
     seed: float = 0,
 ) -> Iterator[Request]:
     """The same ones each time: creations, updates and deletions, of the rule's kinds."""
-    if rule.selection is None:
-        return
-    dice, kinds = random.Random(seed), rule.selection.kinds
+    dice, kinds = random.Random(seed), rule.kinds
     maker = _Maker(rule.found, dice)
     for number in range(count):
         kind = kinds[number % len(kinds)]

@@ -2,131 +2,139 @@
 
 from collections.abc import Iterator
 
+from ostiary.backends.cel.checks.kinds import plural_of
 from ostiary.backends.cel.checks.loops import open_loop
-from ostiary.backends.cel.expressions.context import resource_call, text_code
+from ostiary.backends.cel.expressions.lookups import resource_call
 from ostiary.backends.cel.expressions.printer import Printer
 from ostiary.backends.cel.text import code
-from ostiary.backends.cel.text.code import TRUE, Code, Unprintable, literal, relate
+from ostiary.backends.cel.text.code import TRUE, Code, literal, relate
 from ostiary.backends.cel.text.layout import lay_out
-from ostiary.dialects.classic.conditions import read_conditions
-from ostiary.dialects.classic.context import read_context
-from ostiary.dialects.classic.generate import listed_kinds
-from ostiary.dialects.classic.operations import asked_operations
-from ostiary.dialects.classic.tenancy import tenant_of
-from ostiary.documents.fields import Field
+from ostiary.backends.cel.unprintable import Unprintable, printing
+from ostiary.ir.effects import Generate
+from ostiary.ir.generation import Clone, CloneList, FromData, NewObjects
 from ostiary.ir.match import Kind
-from ostiary.lang.jmespath.templates import has_variables, parse_template
+from ostiary.ir.named_objects import SelectorTemplate
+from ostiary.lang.jmespath import tree
+from ostiary.lang.jmespath.templates import fold, has_variables, parse_template
+from ostiary.model.request import OPERATIONS
 from ostiary.model.values import JsonObject
-from ostiary.tools.migrating.writing.rules import (
-    WRITES,
-    PolicyDraft,
-    RuleSource,
-    filled,
-    switches,
-    variables_of,
-)
-from ostiary.tools.migrating.writing.selection import plural_of
+from ostiary.tools.migrating.writing.documents import PolicyDraft
+from ostiary.tools.migrating.writing.gates import gates_of, operations_of
+from ostiary.tools.migrating.writing.rules import RuleSource
+from ostiary.tools.migrating.writing.specs import filled, switches, variables_of
+
+_Member = tuple[tree.Node, tree.Node]
 
 
-def convert_generate(source: RuleSource) -> Iterator[PolicyDraft]:
-    generate = source.rule["generate"]
-    asked = [
-        name
-        for name in ("DELETE", "CONNECT")
-        if name
-        in asked_operations(
-            read_context(source.rule["context"]), read_conditions(source.rule["preconditions"])
-        )
-    ]
-    usual = (*WRITES, *asked)
-    operations = source.operations(("CREATE", "UPDATE", "DELETE", "CONNECT"), usual)
+def write_generating(source: RuleSource, generate: Generate) -> Iterator[PolicyDraft]:
+    assert isinstance(generate.produce, NewObjects)
+    operations, parts = operations_of(source, OPERATIONS), generate.produce.parts
     if not operations:
         return
     printer = source.printer(operations)
-    conditions, guard = source.gates(printer, operations, usual)
-    entries = [_entry(printer, part, guard) for part in list(generate["foreach"]) or [generate]]
+    conditions, guard = gates_of(source, printer, operations)
+    entries = [_entry(printer, part, guard) for part in parts]
+    clones = any(isinstance(part, Clone | CloneList) and part.over is None for part in parts)
     evaluation = switches(
-        synchronize=generate["synchronize"].flag() or None,
-        generateExisting=generate["generateExisting"].flag(source.spec["generateExisting"].flag()) or None,
-        orphanDownstreamOnPolicyDelete=generate["orphanDownstreamOnPolicyDelete"].flag()
-        or bool(generate["clone"].value or generate["cloneList"].value)
-        or None,
+        synchronize=generate.synchronize or None,
+        generateExisting=generate.for_existing or None,
+        orphanDownstreamOnPolicyDelete=generate.orphan_on_policy_delete or clones or None,
     )
-    if not source.rule["skipBackgroundRequests"].flag(True):
+    if not source.rule.skip_background_requests:
         evaluation["skipBackgroundRequests"] = False
     annotations = source.annotations(printer)
     spec = {
         **source.settings(failure_policy=False),
         "evaluation": evaluation,
-        "useServerSideApply": source.spec["useServerSideApply"].flag(),
-        "matchConstraints": source.selection.constraints(operations),
+        "useServerSideApply": generate.server_side_apply,
+        "matchConstraints": source.matched.constraints(operations),
         "matchConditions": conditions,
         "variables": variables_of(printer),
         "generate": entries,
         "auditAnnotations": annotations,
     }
-    yield PolicyDraft(source.kind("GeneratingPolicy"), filled(spec))
+    yield PolicyDraft("GeneratingPolicy", filled(spec))
 
 
-def _entry(printer: Printer, field: Field, guard: Code) -> JsonObject:
-    if field["list"]:
-        loop = open_loop(printer, field, 0)
-        applied = loop.every(code.branch(loop.admitted, _apply(loop.printer, field), TRUE))
-    else:
-        applied = _apply(printer, field)
+def _entry(printer: Printer, part: FromData | Clone | CloneList, guard: Code) -> JsonObject:
+    with printing(part.origin):
+        if part.over:
+            loop = open_loop(printer, part.over)
+            applied = loop.every(code.branch(loop.admitted, _apply(loop.printer, part), TRUE))
+        else:
+            applied = _apply(printer, part)
     return {"expression": lay_out(code.branch(guard, applied, TRUE).text)}
 
 
-def _described(field: Field) -> JsonObject:
-    data = field["data"].value or {}
-    if not isinstance(data, dict) or not isinstance(data.get("metadata") or {}, dict):
-        raise Unprintable("data or its metadata that is a single variable is not converted")
-    head = {"apiVersion": field["apiVersion"].text(), "kind": field["kind"].text()}
-    named = filled({"name": field["name"].text(), "namespace": field["namespace"].text()})
-    metadata = named | {
-        key: value for key, value in (data.get("metadata") or {}).items() if key not in ("name", "namespace")
-    }
-    return (
-        head
-        | {"metadata": metadata}
-        | {key: value for key, value in data.items() if key not in (*head, "metadata")}
-    )
-
-
-def _apply(printer: Printer, field: Field) -> Code:
-    namespace = text_code(printer, field["namespace"].text())
-    if field["clone"].value or field["cloneList"].value:
-        origin = field["clone"] if field["clone"].value else field["cloneList"]
-        home = text_code(printer, origin["namespace"].text())
-        objects = code.branch(relate(namespace, "==", home), code.NO_ITEMS, _sources(printer, field, home))
+def _apply(printer: Printer, part: FromData | Clone | CloneList) -> Code:
+    namespace = printer.read(part.namespace if isinstance(part, CloneList) else part.named.namespace).code
+    if isinstance(part, FromData):
+        objects = code.list_of([printer.value(_described(part)).code])
     else:
-        objects = code.list_of([printer.value(parse_template(_described(field))).code])
-    return code.call("generator.Apply", *([] if tenant_of(field) else [namespace]), objects)
+        home = printer.read(part.source_namespace).code
+        sources = _source(printer, part, home) if isinstance(part, Clone) else _listed(printer, part, home)
+        objects = code.branch(relate(namespace, "==", home), code.NO_ITEMS, sources)
+    return code.call("generator.Apply", *([] if printer.destination.confined else [namespace]), objects)
 
 
-def _sources(printer: Printer, field: Field, home: Code) -> Code:
-    def where(api_version: str, kind: str) -> tuple[Code, Code, Code]:
-        if has_variables([api_version, kind]):
-            raise Unprintable("cloning a kind that variables name is not converted")
-        plural = plural_of(printer.found, Kind(api_version.rpartition("/")[0], "*", kind))
-        return literal(api_version), literal(plural), home
+def _described(part: FromData) -> tree.Node:
+    """The template of the whole object. The rule's own names go first, and in place of the data's."""
+    named, data = part.named, _members(part.data.tree)
+    metadata = next((_members(value) for key, value in data if key == tree.Literal("metadata")), [])
+    own = _object({"name": named.name.tree, "namespace": named.namespace.tree}, metadata)
+    return _object({"apiVersion": named.api_version.tree, "kind": named.kind.tree, "metadata": own}, data)
 
-    if field["clone"].value:
-        if field["clone"]["name"].text() != field["name"].text():
-            raise Unprintable(
-                "a clone under another name is not converted: generator.Apply keeps its source's"
-            )
-        kind = where(field["apiVersion"].text(), field["kind"].text())
-        return code.list_of([resource_call("Get", field, *kind, text_code(printer, field["name"].text()))])
-    selector = field["cloneList"]["selector"]
-    if selector["matchExpressions"].value:
-        raise Unprintable("of a cloneList's selector, only matchLabels is converted")
-    labels = (
-        [printer.value(parse_template(selector["matchLabels"].value)).code]
-        if selector["matchLabels"].value
-        else []
-    )
+
+def _members(template: tree.Node) -> list[_Member]:
+    match template:
+        case tree.MapOf(keys, values):
+            return list(zip(keys, values, strict=True))
+        case tree.Literal(value) if isinstance(value or {}, dict):
+            return [(tree.Literal(key), tree.Literal(each)) for key, each in (value or {}).items()]
+    raise Unprintable("data or its metadata that is a single variable is not converted")
+
+
+def _object(first: dict[str, tree.Node], rest: list[_Member]) -> tree.Node:
+    taken = list(map(tree.Literal, first))
+    members: list[_Member] = [
+        (tree.Literal(key), value) for key, value in first.items() if value != tree.Literal("")
+    ]
+    members += [(key, value) for key, value in rest if key not in taken]
+    return fold(tree.MapOf(tuple(key for key, _ in members), tuple(value for _, value in members)))
+
+
+def _source(printer: Printer, clone: Clone, home: Code) -> Code:
+    named = clone.named
+    if clone.source_name.tree != named.name.tree:
+        raise Unprintable("a clone under another name is not converted: generator.Apply keeps its source's")
+    resource = _resource(printer, *(printer.read(each).constant for each in (named.api_version, named.kind)))
+    return code.list_of([resource_call(printer, "Get", *resource, home, printer.read(named.name).code)])
+
+
+def _listed(printer: Printer, clones: CloneList, home: Code) -> Code:
+    labels = _labels(printer, clones.selector)
     lists = (
-        resource_call("List", field, *where(*kind), *labels) for kind in listed_kinds(field["cloneList"])
+        resource_call(printer, "List", *_resource(printer, *kind), home, *labels) for kind in clones.kinds
     )
     return code.add(*(each.then(".items") for each in lists))
+
+
+def _resource(printer: Printer, api_version: object, kind: object) -> tuple[Code, Code]:
+    if not (isinstance(api_version, str) and isinstance(kind, str)) or has_variables([api_version, kind]):
+        raise Unprintable("cloning a kind that variables name is not converted")
+    return literal(api_version), literal(
+        plural_of(printer.found, Kind(api_version.rpartition("/")[0], "*", kind))
+    )
+
+
+def _labels(printer: Printer, selector: SelectorTemplate) -> list[Code]:
+    """The argument of `resource.List`, if the selector needs one."""
+    requirements = selector.written.requirements
+    labels = {
+        each.key: each.values[0] for each in requirements if each.operator == "In" and len(each.values) == 1
+    }
+    if len(labels) < len(requirements):
+        raise Unprintable(
+            "of a cloneList's selector, only labels with one value and no wildcard are converted"
+        )
+    return [printer.value(parse_template(labels)).code] if labels else []

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ostiary.backends.cel.text.syntax import is_name, nodes_below
-from ostiary.lang.cel import tree
+from ostiary.backends.cel.text.syntax import functions_in, is_name
 from ostiary.model.values import JsonObject, dig
+from ostiary.tools.migrating.writing.specs import nodes_below
 
 OLDEST_KYVERNO = "1.17"
 
@@ -18,14 +18,10 @@ _FIELDS_BY_KIND = {
 
 def too_new(kind: str, spec: JsonObject) -> Iterator[str]:
     """Name each function and field for which that Kyverno would refuse the policy."""
-    kind = kind.removeprefix("Namespaced")
-    for node in nodes_below(spec):
-        if isinstance(node, tree.Call):
-            name = f"{tree.dotted_name(node.target)}.{node.name}" if node.target else node.name
-            if name in (*_FUNCTIONS, *_FUNCTIONS_BY_KIND.get(kind, ())):
-                yield f"{name}()"
-        elif is_name(node, "authorizer"):
-            yield "authorizer"
+    nodes, lacking = list(nodes_below(spec)), (*_FUNCTIONS, *_FUNCTIONS_BY_KIND.get(kind, ()))
+    yield from (f"{name}()" for name in functions_in(nodes) if name in lacking)
+    if any(is_name(node, "authorizer") for node in nodes):
+        yield "authorizer"
     for path in _FIELDS_BY_KIND.get(kind, ()):
         if dig(spec, *path.split(".")) is not None:
             yield f"spec.{path}"

@@ -1,12 +1,15 @@
 """What a classic policy became, and what changes with it."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
-from ostiary.backends.cel.expressions.printer import Findings
+from ostiary.backends.cel.expressions.scope import Findings
 from ostiary.dialects.units import Unit
+from ostiary.ir.match import Kind
+from ostiary.ir.policy import Policy, PolicyException
 from ostiary.model.errors import InputError
 from ostiary.model.values import JsonObject
-from ostiary.tools.migrating.writing.selection import Coverage
 
 
 class MigratedRule(Struct, frozen=True):
@@ -15,13 +18,26 @@ class MigratedRule(Struct, frozen=True):
     rule: str
     documents: list[JsonObject]
     found: Findings
-    selection: Coverage | None = None
+    kinds: Sequence[Kind] = ()
 
 
 class Migration(Struct, frozen=True):
     unit: Unit
+    original: Policy | PolicyException | None  # None if it does not compile
     rules: list[MigratedRule]
     refusals: list[InputError]
+
+    @property
+    def policy(self) -> Policy:
+        """The original, where that is known to be a policy."""
+        assert isinstance(self.original, Policy)
+        return self.original
+
+    @property
+    def exception(self) -> PolicyException:
+        """The original, where that is known to be an exception."""
+        assert isinstance(self.original, PolicyException)
+        return self.original
 
     @property
     def documents(self) -> list[JsonObject]:
