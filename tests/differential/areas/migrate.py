@@ -5,6 +5,7 @@ Here `theirs` is the original's effect, and `ours` that of the converted policie
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -28,11 +29,17 @@ DERIVED_PER_RULE = 48
 def compare(rng, long):
     kyverno, files = find_kyverno(str(program("kyverno"))), catalogue_files()
     assert not kyverno.has_network, "the catalogue names outside hosts, so `unshare -rn` must work"
-    files = files if long else rng.sample(files, SAMPLED_POLICIES)
+    if not long:
+        files = list(islice(filter(converts_exactly, rng.sample(files, len(files))), SAMPLED_POLICIES))
     seeds = [rng.random() for _ in files]
     with ThreadPoolExecutor(2) as pool:
         for found in pool.map(lambda file, seed: list(compare_file(kyverno, file, seed)), files, seeds):
             yield from found
+
+
+def converts_exactly(file):
+    """Many of the catalogue's policies are not classic, and would leave a sample with nothing to compare."""
+    return any(each.is_exact for each in convert(classic_units(file), Schemas()))
 
 
 def compare_file(kyverno, file, seed):
