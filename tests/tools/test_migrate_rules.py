@@ -490,6 +490,18 @@ def test_mutations_that_depend_on_their_order_are_not_exact(second, exact):
     assert converted(classic(*rules))[0].is_exact is exact
 
 
+def test_an_order_that_matters_for_few_objects_is_found():
+    rare = {"annotations": dict.fromkeys("abc", "yes"), "kinds": ["Pod"]}
+    rules = [
+        {
+            "match": {"any": [{"resources": rare}]},
+            "mutate": {"patchStrategicMerge": {"spec": {"nodeName": name}}},
+        }
+        for name in "ab"
+    ]
+    assert not converted(classic(*rules))[0].is_exact
+
+
 @pytest.mark.parametrize("first", ["any", "all"])
 @pytest.mark.parametrize("second", ["any", "all"])
 @pytest.mark.parametrize("risky_first", [True, False])
