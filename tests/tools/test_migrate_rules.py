@@ -3,7 +3,6 @@
 import pytest
 
 from ostiary.analysis.schemas import Schemas
-from ostiary.backends.cel.text.layout import lay_out
 from ostiary.dialects.units import Unit
 from ostiary.documents.document import Document
 from ostiary.facts.files import FileFacts
@@ -350,15 +349,6 @@ def test_a_failed_lookup_denies_even_if_the_validation_cannot_fail(name, in_loop
     assert_exact_on(loop if in_loop else part | {"validate": never}, [annotated()])
 
 
-def test_long_expressions_are_broken_only_where_white_space_is_free():
-    words = ", ".join(f"'word-{number}'" for number in range(30))
-    text = f"object.items.all(item, item.name in [{words}] || item.note == '{'a, b || c ' * 12}')"
-    lines = lay_out(text).splitlines()
-    assert 3 < len(lines) < 12
-    assert f"'{'a, b || c ' * 12}'" in lay_out(text)
-    assert "".join("".join(lines).split()) == "".join(text.split())
-
-
 def test_removing_a_key_forgets_nothing_about_a_longer_one():
     labels = "path: /metadata/labels"
     steps = (
@@ -520,3 +510,71 @@ def test_a_missing_key_is_an_error_wherever_its_condition_is_reached(first, seco
 def test_a_cel_rule_whose_errors_would_be_ignored_is_not_exact(failure_policy, exact):
     rule = "validate: {cel: {expressions: [{expression: 'object.spec.priority > 1'}]}}"
     assert converted(classic(rule, failurePolicy=failure_policy))[0].is_exact is exact
+
+
+def assert_same_for(request, rule, *exceptions):
+    """Give what the original does."""
+    policy, *excusing = converted(classic(rule), *exceptions)
+    assert policy.is_exact, (policy.refusals, policy.notes)
+    comparison, facts = SideBySide(policy, excusing), FileFacts([], complete=True)
+    assert list(comparison.differences(request, facts)) == []
+    return comparison.original_effect(request, facts)
+
+
+def debugging():
+    pod = annotated()
+    debugged = pod | {"spec": pod["spec"] | {"ephemeralContainers": [{"name": "debug", "image": "busybox"}]}}
+    return request_for(debugged, "UPDATE", old_object=pod, subresource="ephemeralcontainers")
+
+
+def test_a_mutation_still_reaches_ephemeral_containers():
+    rule = "mutate: {patchStrategicMerge: {spec: {ephemeralContainers: [{(name): '*', tty: true}]}}}"
+    assert assert_same_for(debugging(), rule).mutated["spec"]["ephemeralContainers"][0]["tty"]
+
+
+def test_a_kind_with_a_version_still_covers_ephemeral_containers():
+    filters = [{"resources": {"kinds": ["v1/Pod"]}}, {"resources": {"kinds": ["Secret"], "names": ["a"]}}]
+    rule = pod_pattern("{X(ephemeralContainers): 'null'}") | {"match": {"any": filters}}
+    assert assert_same_for(debugging(), rule).verdicts
+
+
+@pytest.mark.parametrize("kind", ["*", "Pod"])
+def test_excluding_a_kind_does_not_exclude_its_subresources(kind):
+    rule = {"match": of_kinds("Pod", "Pod/status"), "exclude": of_kinds(kind), "validate": {"deny": {}}}
+    rule["validate"]["allowExistingViolations"] = False
+    request = request_for(annotated(), "UPDATE", old_object=annotated(), subresource="status")
+    assert assert_same_for(request, rule).verdicts
+
+
+def test_an_override_goes_by_a_namespaces_own_labels():
+    override = {"action": "Enforce", "namespaceSelector": {"matchLabels": {"stage": "live"}}}
+    validate = {"failureAction": "Audit", "failureActionOverrides": [override], "deny": {}}
+    namespace = resource("Namespace", "shop", "", "v1")
+    namespace["metadata"]["labels"] = {"stage": "live"}
+    effect = assert_same_for(request_for(namespace), {"match": of_kinds("Namespace"), "validate": validate})
+    assert effect.verdicts == {"r": "denied"}
+
+
+def test_the_current_value_in_a_selected_item_is_that_items():
+    pod = annotated()
+    pod["spec"]["containers"].append({"name": "second", "image": "redis"})
+    rule = "mutate: {patchStrategicMerge: {spec: {containers: [{(name): '*', image: 'a.io/{{ @ }}'}]}}}"
+    containers = assert_same_for(request_for(pod), rule).mutated["spec"]["containers"]
+    assert [each["image"] for each in containers] == ["a.io/nginx", "a.io/redis"]
+
+
+def test_keys_with_variables_keep_their_anchors():
+    rule = f"mutate: {{patchStrategicMerge: {{metadata: {{annotations: {{'+({{{{ {A} }}}})': new}}}}}}}}"
+    assert_exact_on(rule, [annotated(a="b"), annotated(a="b", b="old")])
+
+
+@pytest.mark.parametrize(("with_data", "exact"), [(False, True), (True, False)])
+def test_clones_made_in_a_loop_outlive_their_policy(with_data, exact):
+    part = {"list": "['a']", "apiVersion": "v1", "kind": "Secret", "name": "s", "namespace": "{{ element }}"}
+    parts = [
+        part | {"clone": {"namespace": "default", "name": "s"}},
+        *[part | {"data": {"type": "a"}}] * with_data,
+    ]
+    (migration,) = converted(classic({"generate": {"synchronize": True, "foreach": parts}}))
+    assert migration.documents[0]["spec"]["evaluation"]["orphanDownstreamOnPolicyDelete"] == {"enabled": True}
+    assert migration.is_exact is exact

@@ -34,7 +34,10 @@ def write_generating(source: RuleSource, generate: Generate) -> Iterator[PolicyD
     printer = source.printer(operations)
     conditions, guard = gates_of(source, printer, operations)
     entries = [_entry(printer, part, guard) for part in parts]
-    clones = any(isinstance(part, Clone | CloneList) and part.over is None for part in parts)
+    clones = any(not isinstance(part, FromData) for part in parts)  # A classic policy leaves these behind.
+    removes_data = generate.synchronize and not generate.orphan_on_policy_delete
+    if clones and removes_data and any(isinstance(part, FromData) for part in parts):
+        printer.note("what it makes from data now stays when the policy is deleted, as its clones do")
     evaluation = switches(
         synchronize=generate.synchronize or None,
         generateExisting=generate.for_existing or None,

@@ -17,6 +17,7 @@ from ostiary.model.merge_keys import Shape, shape_of
 from ostiary.tools.migrating.writing.documents import PolicyDraft
 from ostiary.tools.migrating.writing.gates import gates_of, operations_of
 from ostiary.tools.migrating.writing.rules import WRITES, RuleSource
+from ostiary.tools.migrating.writing.selection import cover_ephemeral_containers
 from ostiary.tools.migrating.writing.specs import filled, variables_of, without_autogen
 
 
@@ -35,12 +36,14 @@ def write_mutating(source: RuleSource, mutate: Mutate) -> Iterator[PolicyDraft]:
         {"patchType": "JSONPatch", "jsonPatch": {"expression": lay_out(each.text)}} for each in patches
     ]
     constraints, annotations = source.matched.constraints(operations), source.annotations(printer)
+    variables = variables_of(printer)
+    cover_ephemeral_containers(constraints, [conditions, variables, mutations])
     spec = {
         **source.settings(),
         **without_autogen(constraints),
         "matchConstraints": constraints,
         "matchConditions": conditions,
-        "variables": variables_of(printer),
+        "variables": variables,
         "mutations": mutations,
         "auditAnnotations": annotations,
     }
