@@ -10,7 +10,17 @@ import yaml
 
 from tests.support.command import ostiary, write
 from tests.support.needs import program
-from tests.support.samples import ADDS_TEAM, MAKES_QUOTA, NEEDS_TEAM, classic, pod, rule, thing, validating
+from tests.support.samples import (
+    ADDS_TEAM,
+    MAKES_QUOTA,
+    NEEDS_TEAM,
+    classic,
+    pod,
+    rule,
+    side_file,
+    thing,
+    validating,
+)
 
 CEL_NEEDS_TEAM = validating("cel-team", "has(object.metadata.labels)")
 
@@ -71,6 +81,58 @@ def test_validation_sees_the_mutated_object_and_stdin_prints_only_objects(apply)
     assert list(yaml.safe_load_all(done.out)) == [pod("a", "default", team="x")]
 
 
+def test_a_denied_object_generates_nothing(apply, tmp_path):
+    denies = classic("no", rule("r", ["Namespace"], validate={"deny": {}, "failureAction": "Enforce"}))
+    assert "pass: 0, fail: 1," in apply([MAKES_QUOTA, denies], [thing("v1", "Namespace", "shop")]).out
+    assert "the request is denied" in ostiary("explain", tmp_path / "p.yaml", "-r", tmp_path / "r.yaml").out
+
+
+def test_a_mutations_error_hides_no_failure(apply):
+    errs = classic(
+        "m", rule("r", mutate={"patchStrategicMerge": {"spec": {"a": "{{ request.object.nope }}"}}})
+    )
+    assert "fail: 1, warn: 0, error: 1," in apply([errs, NEEDS_TEAM], [pod("a")]).out
+
+
+def test_two_policies_of_one_name_both_count_and_are_named(apply):
+    done = apply([validating("v", "true"), validating("v", "false"), validating("v", "false")], [pod("a")])
+    assert "pass: 1, fail: 2," in done.out
+    assert "is also defined at" in done.err
+
+
+def test_values_may_give_one_policy_a_request_of_its_own(apply, tmp_path):
+    on_update = {"any": [{"resources": {"kinds": ["Pod"], "operations": ["UPDATE"]}}]}
+    marks = rule("r", mutate={"patchStrategicMerge": {"metadata": {"labels": {"team": "x"}}}}) | {
+        "match": on_update
+    }
+    own = [{"name": "a", "values": {"request.operation": "UPDATE"}}]
+    values = side_file("Values", policies=[{"name": name, "resources": own} for name in ("marks", "absent")])
+    policies = [classic("marks", marks), validating("v", "request.operation == 'CREATE'")]
+    done = apply(policies, [pod("a"), pod("b")], "-f", write(tmp_path / "v.yaml", values), "-i")
+    assert list(yaml.safe_load_all(done.out)) == [pod("a", "default", team="x"), pod("b", "default")]
+    assert "pass: 3, fail: 0," in done.err
+    assert 'there is no policy "absent"' in done.err
+
+
+def test_a_value_for_the_request_outlives_a_mutation_and_changes_no_match(apply):
+    deny = {"conditions": [{"key": "{{ request.namespace }}", "operator": "Equals", "value": "lab"}]}
+    match = {"any": [{"resources": {"kinds": ["Pod"], "namespaces": ["shop"]}}]}
+    policy = classic("p", rule("r", validate={"deny": deny}) | {"match": match})
+    assert (
+        "pass: 1, fail: 1,"
+        in apply([ADDS_TEAM, policy], [pod("a", "shop")], "-s", "request.namespace=lab").out
+    )
+
+
+def test_a_webhooks_conditions_count_for_a_request_with_a_user(apply, tmp_path):
+    conditions = [{"name": "not-ci", "expression": "request.userInfo.username != 'ci'"}]
+    policy = NEEDS_TEAM | {
+        "spec": NEEDS_TEAM["spec"] | {"webhookConfiguration": {"matchConditions": conditions}}
+    }
+    user = write(tmp_path / "u.yaml", side_file("UserInfo", userInfo={"username": "ci"}))
+    assert [apply([policy], [pod("a")], *flags).code for flags in ((), ("-u", user))] == [1, 0]
+
+
 def test_an_objects_name_cannot_choose_where_it_is_saved(apply, tmp_path):
     apply([ADDS_TEAM, MAKES_QUOTA], [pod("../a"), thing("v1", "Namespace", "shop")], "-o", tmp_path / "out")
     saved = {file.name: yaml.safe_load(file.read_text()) for file in (tmp_path / "out").iterdir()}
@@ -123,6 +185,7 @@ def test_a_payload_goes_only_to_policies_in_json_mode(tmp_path):
     done = ostiary("apply", policies, "--json", tmp_path / "a.json")
     assert "policy j -> resource JSON payload failed:" in done.out
     assert "pass: 0, fail: 1," in done.out
+    assert "policy j" not in ostiary("apply", policies, "-r", write(tmp_path / "r.yaml", pod("a"))).out
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,16 @@ import pytest
 from tests.differential.programs import offline
 from tests.support.command import ostiary, write
 from tests.support.needs import shared
-from tests.support.samples import ADDS_TEAM, NEEDS_TEAM, classic, pod, rule, thing, validating
+from tests.support.samples import (
+    ADDS_TEAM,
+    NEEDS_TEAM,
+    classic,
+    classic_exception,
+    pod,
+    rule,
+    thing,
+    validating,
+)
 
 CLEAN = "pass: 1, fail: 0, warn: 0, error: 0, skip: 0"
 READY = {"conditions": [{"type": "Ready", "status": "True"}]}
@@ -104,6 +113,29 @@ def test_a_broken_document_spares_the_others_of_its_file_and_their_lines(tmp_pat
     done = ostiary("apply", "p.yaml", "-r", "good.yaml")
     assert "pass: 1, fail: 0, warn: 0, error: 2," in done.out
     assert f'p.yaml:{len(text.splitlines()) + 5}: the key "b" appears twice' in done.err
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        pytest.param(
+            {"apiVersion": "v1", "Kind": "Pod", "metadata": {"name": "a"}}, 'rename "Kind"', id="key"
+        ),
+        pytest.param(
+            {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}, "request", id="review"
+        ),
+    ],
+)
+def test_a_broken_object_in_a_folder_fails_the_run_after_the_rest(tmp_path, content, cause):
+    write(tmp_path / "objects/all.yaml", content, pod("good", team="a"))
+    done = ostiary("apply", "policies", "-r", "objects")
+    assert (done.code, "pass: 1, fail: 0, warn: 0, error: 1," in done.out) == (1, True)
+    assert cause in done.err
+
+
+def test_an_exception_that_lifts_nothing_says_so(tmp_path):
+    write(tmp_path / "e.yaml", classic_exception("e", "*", ["team"], names=["good"]))
+    assert "policyName" in ostiary("apply", "policies", "-r", "good.yaml", "-e", "e.yaml").err
 
 
 def test_a_broken_policy_keeps_objects_out_of_a_pipe(tmp_path):
