@@ -1,9 +1,9 @@
 import pytest
 
-from ostiary.engine.verdict import ObjectName, Verdict, decide
+from ostiary.engine.verdict import ReviewedObject, Verdict, decide
 from ostiary.model.result import Action, PolicyRef, Result, Status, Wording
 
-POD = ObjectName("Pod", "shop", "web")
+POD = ReviewedObject("Pod", "shop", "web")
 
 
 def failed(wording, name="p", rule="", message="no", actions=Action.DENY, status=Status.FAIL):

@@ -12,7 +12,7 @@ from ostiary.documents.files import read_documents, unwrap_list
 from ostiary.documents.yaml_reader import parse_documents
 from ostiary.engine.evaluation import mutate, plan, sweep, validate
 from ostiary.engine.snapshot import Snapshot
-from ostiary.engine.verdict import ObjectName, decide
+from ostiary.engine.verdict import ReviewedObject, decide
 from ostiary.facts.files import FileFacts
 from ostiary.lang.cel.compiler import compile_cel
 from ostiary.lang.cel.environment import KYVERNO, Environment
@@ -114,7 +114,7 @@ def _evaluate(snapshot, request):
         quick = start(snapshot.fast(groups=()), Context(request, FileFacts(), 1e9, b"1" * 32)).finish()
         if faults := [each.message for each in results if "internal error" in each.message]:
             raise AssertionError(faults[0])
-        assert decide(results, ObjectName("", "", "")) == decide(quick, ObjectName("", "", ""))
+        assert decide(results, ReviewedObject("", "", "")) == decide(quick, ReviewedObject("", "", ""))
     assert request.raw == untouched
 
 

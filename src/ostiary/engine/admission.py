@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 from ostiary.engine.evaluation import Evaluation, Given, Mutation
 from ostiary.engine.snapshot import Snapshot
 from ostiary.engine.stopwatch import Stopwatch
-from ostiary.engine.verdict import ObjectName, Verdict, decide, denies
+from ostiary.engine.verdict import ReviewedObject, Verdict, decide, denies
 from ostiary.ir.summary import Phase
 from ostiary.lang.scope import Context
 from ostiary.model.lookups import FactNeeded, Facts, Question
@@ -123,7 +123,7 @@ class Admission:
 
     def decision(self) -> Decision:
         request, first, results = self.request, self.evaluations[0], self.results
-        verdict = decide(results, ObjectName(request.route.kind, request.namespace, request.name))
+        verdict = decide(results, ReviewedObject(request.route.kind, request.namespace, request.name))
         mutations = first.results if isinstance(first, Mutation) else []
         validations = results[len(mutations) :]
         return Decision(*astuple(verdict), object=self.object, mutations=mutations, validations=validations)

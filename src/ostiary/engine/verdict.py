@@ -18,7 +18,7 @@ _DENYING, _WARNING, _AUDITING = (
 )
 
 
-class ObjectName(Struct, frozen=True):
+class ReviewedObject(Struct, frozen=True):
     """Names the object under review."""
 
     kind: str
@@ -37,7 +37,7 @@ class Verdict(Struct, frozen=True):
     audit_annotations: dict[str, str] = {}
 
 
-def decide(results: Sequence[Result], subject: ObjectName) -> Verdict:
+def decide(results: Sequence[Result], subject: ReviewedObject) -> Verdict:
     """Deny if any result does, naming the causes of every wording."""
     denials: dict[Wording, list[Result]] = {}
     warned: dict[str, None] = {}
@@ -67,7 +67,7 @@ def denies(results: Sequence[Result]) -> bool:
     return any(result.actions in _DENYING for result in results)
 
 
-def _denial(phrases: Phrases, results: Sequence[Result], subject: ObjectName) -> str:
+def _denial(phrases: Phrases, results: Sequence[Result], subject: ReviewedObject) -> str:
     if phrases.cause is None:
         causes = _listing(results)
     elif phrases.separator is None:

@@ -4,7 +4,7 @@ from ostiary.dialects.compiler import compile_documents
 from ostiary.documents.document import Document
 from ostiary.engine.evaluation import validate
 from ostiary.engine.snapshot import Snapshot
-from ostiary.engine.verdict import ObjectName, decide
+from ostiary.engine.verdict import ReviewedObject, decide
 from ostiary.facts.files import FileFacts
 from ostiary.lang.scope import Context
 from ostiary.model.errors import InputError
@@ -55,7 +55,7 @@ def verdict(*bodies, request=None):
     context = Context(live, FileFacts(each.body for each in loaded.objects))
     return decide(
         validate(Snapshot(loaded.policies).for_admission(), context).finish(),
-        ObjectName("Pod", "shop", "web"),
+        ReviewedObject("Pod", "shop", "web"),
     )
 
 
