@@ -39,7 +39,7 @@ class RequiredAttestation(Struct, frozen=True):
     origin: Origin = Origin()
 
 
-class CoveredImages(Struct, frozen=True):
+class ImagePatterns(Struct, frozen=True):
     """Which images a requirement is about, by wildcard patterns, and how to reach their registry."""
 
     references: tuple[JmesPath, ...]
@@ -51,7 +51,7 @@ class CoveredImages(Struct, frozen=True):
 class ImageRequirement(Struct, frozen=True):
     """Every set and attestation must pass. Variables may read the image's parts as `image`."""
 
-    covers: CoveredImages
+    covers: ImagePatterns
     sets: tuple[AttestorSet, ...]
     attestations: tuple[RequiredAttestation, ...]
     denial: Deny | None  # reads each attestation's first predicate, under its name
@@ -79,6 +79,6 @@ class ImagesMeet(Node, frozen=True):
 class PinDigests(Node, frozen=True):
     """Adds its digest to each covered image that has none."""
 
-    covers: tuple[CoveredImages, ...]
+    covers: tuple[ImagePatterns, ...]
     extractors: Extractors
     origin: Origin = Origin()

@@ -209,6 +209,21 @@ def test_a_match_condition_left_to_the_api_server_is_warned_of():
     assert "matchConditions[0]: has effect only through the webhook" in warning
 
 
+@pytest.mark.parametrize(
+    ("expression", "is_left"),
+    [
+        pytest.param("request.name != 'authorizer'", False, id="authorizer in a string"),
+        pytest.param("request.name != 'object-store'", False, id="object in a string"),
+        pytest.param("object.kind == 'Pod'", True, id="the object, which the first rule edits"),
+    ],
+)
+def test_what_a_match_condition_reads_decides_whether_it_is_tested_again(expression, is_left):
+    edit = {"mutate": {"patchStrategicMerge": {"metadata": {"labels": {"a": "b"}}}}}
+    settings = {"matchConditions": named(c=expression)}
+    (policy,) = compiled(classic(edit, edit, webhookConfiguration=settings)).policies
+    assert (bool(policy.warnings), bool(policy.rules[0].conditions)) == (is_left, not is_left)
+
+
 @pytest.mark.parametrize(("key", "expected"), [("{{ x }}", "error"), ("{{ x || 'b' }}", "fail")])
 def test_a_variable_that_comes_to_null_is_a_missing_key(key, expected):
     rule = {

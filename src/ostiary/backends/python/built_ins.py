@@ -27,7 +27,7 @@ _STANDARD: Extractors = {
 def compile_built_in(node: ObjectImages | ServiceAccountPart) -> Program:
     derive: Callable[[Scope], Json]
     if isinstance(node, ObjectImages):
-        derive = ImageFinder(node.extractors).find
+        derive = CompiledExtractors(node.extractors).find
     else:
         derive = partial(_account_part, _ACCOUNT_PARTS[node.name])
     return Program(partial(_supplied_or, node.name, derive), node.name, frozenset())
@@ -45,7 +45,7 @@ def _account_part(position: int, scope: Scope) -> str:
     return parts[position] if len(parts) >= 4 and parts[:2] == ["system", "serviceaccount"] else ""
 
 
-class ImageFinder:
+class CompiledExtractors:
     """A rule's extractors, with their searches compiled."""
 
     def __init__(self, extractors: Extractors) -> None:

@@ -6,7 +6,7 @@ from ostiary.backends.python.attestors import CompiledAttestorSet
 from ostiary.backends.python.comparisons import compile_comparisons, deciding
 from ostiary.backends.python.failures import denial_text
 from ostiary.backends.python.templates import compile_text, compile_texts, message_text
-from ostiary.ir.image_requirements import CoveredImages, ImageRequirement, RequiredAttestation
+from ostiary.ir.image_requirements import ImagePatterns, ImageRequirement, RequiredAttestation
 from ostiary.lang.image_checks import Unverified, spellings, verify, with_pod_secrets
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
@@ -19,7 +19,7 @@ from ostiary.model.wildcard import matches
 
 
 class CompiledCoverage:
-    def __init__(self, covered: CoveredImages) -> None:
+    def __init__(self, covered: ImagePatterns) -> None:
         self._references = compile_texts(covered.references)
         self._skipped = compile_texts(covered.skipped)
         self._pull_secrets = compile_texts(covered.pull_secrets)

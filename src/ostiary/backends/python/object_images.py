@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from ostiary.analysis.walk import jmespath_nodes
-from ostiary.backends.python.built_ins import ImageFinder
+from ostiary.backends.python.built_ins import CompiledExtractors
 from ostiary.backends.python.compiled import CompiledCheck
 from ostiary.backends.python.image_requirements import CompiledCoverage, CompiledRequirement
 from ostiary.ir.image_requirements import ImagesMeet, PinDigests
@@ -28,11 +28,13 @@ class _FoundImage(Struct, frozen=True):
 
 
 def compile_pin_digests(edit: PinDigests) -> Callable[[Scope, Json], Json]:
-    finder, coverages = ImageFinder(edit.extractors), list(map(CompiledCoverage, edit.covers))
+    extractors, coverages = CompiledExtractors(edit.extractors), list(map(CompiledCoverage, edit.covers))
 
     def pin(scope: Scope, subject: Json) -> Json:
         """An image that an update leaves alone stays as it is: a new digest would restart its container."""
-        images = [each for each in _images(finder, scope) if not (each.unchanged or "digest" in each.parts)]
+        images = [
+            each for each in _images(extractors, scope) if not (each.unchanged or "digest" in each.parts)
+        ]
         for image in images:
             for coverage in coverages:
                 if coverage.covers(scope, image.name) and not coverage.skips(scope, image.name):
@@ -53,7 +55,7 @@ def compile_images_meet(check: ImagesMeet) -> CompiledCheck:
 
 class _ImageJudge:
     def __init__(self, check: ImagesMeet) -> None:
-        self._finder = ImageFinder(check.extractors)
+        self._extractors = CompiledExtractors(check.extractors)
         self._actions = check.actions
         # Those that only ask what others verified come last.
         in_order = sorted(check.requirements, key=lambda each: not each.verifies)
@@ -65,7 +67,7 @@ class _ImageJudge:
         """Give True, or the findings."""
         faults: dict[Status, list[str]] = {}
         skipped, passed = [], False
-        images = _images(self._finder, scope)
+        images = _images(self._extractors, scope)
         for compiled in self._requirements:
             requirement, coverage = compiled.requirement, compiled.coverage
             for image in images:
@@ -116,13 +118,13 @@ class _ImageJudge:
         )
 
 
-def _images(finder: ImageFinder, scope: Scope) -> list[_FoundImage]:
+def _images(extractors: CompiledExtractors, scope: Scope) -> list[_FoundImage]:
     request = scope.context.request
     if request.object is None:
         return []
     old = request.old_object if request.route.operation == "UPDATE" else None
     found = []
-    for group in finder.find(scope, by_pointer=True).values():
+    for group in extractors.find(scope, by_pointer=True).values():
         for pointer, parts in group.items():
             tag, digest = parts.get("tag"), parts.get("digest")
             name = f"{parts['registry']}/{parts['path']}{f':{tag}' if tag else ''}{f'@{digest}' if digest else ''}"

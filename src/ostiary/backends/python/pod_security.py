@@ -10,7 +10,7 @@ from ostiary.ir.judgements import ExcludedControl, PodSecurity
 from ostiary.lang.jmespath.names import read_name
 from ostiary.lang.jmespath.values import brief
 from ostiary.lang.podsecurity import wording
-from ostiary.lang.podsecurity.control import Violation
+from ostiary.lang.podsecurity.control import ControlViolation
 from ostiary.lang.podsecurity.pod import Pod
 from ostiary.lang.podsecurity.standard import Standard
 from ostiary.lang.program import Clue, Program
@@ -26,7 +26,7 @@ def compile_pod_security(check: PodSecurity) -> CompiledCheck:
     level, version, exclusions = check.level, check.version, check.excluded
     source, standard = f"podSecurity {level}:{version}", Standard(level, version)
 
-    def violations(scope: Scope) -> list[Violation]:
+    def violations(scope: Scope) -> list[ControlViolation]:
         memo = scope.context.memo  # Rules that differ only in their level or exclusions share the work.
         if scope["object"] is None:
             return []
@@ -64,12 +64,12 @@ def compile_pod_security(check: PodSecurity) -> CompiledCheck:
 
 
 def without_excluded(
-    violations: Iterable[Violation], exclusions: Sequence[ExcludedControl]
-) -> list[Violation]:
+    violations: Iterable[ControlViolation], exclusions: Sequence[ExcludedControl]
+) -> list[ControlViolation]:
     return [each for each in violations if not any(_covers(exclusion, each) for exclusion in exclusions)]
 
 
-def _covers(exclusion: ExcludedControl, violation: Violation) -> bool:
+def _covers(exclusion: ExcludedControl, violation: ControlViolation) -> bool:
     if violation.control.name != exclusion.control:
         return False
     if exclusion.images if violation.image is None else not _listed(exclusion.images, violation.image):

@@ -20,7 +20,6 @@ from ostiary.dialects.classic.validate import form_of, read_validate
 from ostiary.documents.fields import Field
 from ostiary.ir.bindings import Binding
 from ostiary.ir.built_ins import Extractors
-from ostiary.ir.comparisons import Comparisons
 from ostiary.ir.effects import Effect
 from ostiary.ir.expressions import JmesPath
 from ostiary.ir.match import Match
@@ -50,13 +49,15 @@ def effect_key(rule: Field) -> str:
     return given[0]
 
 
-def _read_rule_match(rule: Field, context: tuple[Binding, ...], preconditions: Comparisons) -> Match:
+def _read_rule_match(rule: Field) -> Match:
     """With no operations named, a rule is about those that its kind of effect can act on."""
     validate = rule["validate"]
     if validate.value:
         needs_object = any(validate[form] for form in ("pattern", "anyPattern", "podSecurity"))
         return read_match(rule, (*_WRITES, "CONNECT") if needs_object else ())
-    asked = asked_operations(context, preconditions) if _acts_later(rule) else ()
+    if not _acts_later(rule):
+        return read_match(rule, _WRITES)
+    asked = asked_operations(read_context(rule["context"]), read_conditions(rule["preconditions"]))
     return read_match(rule, (*_WRITES, *(name for name in ("DELETE", "CONNECT") if name in asked)))
 
 
@@ -67,11 +68,7 @@ def _acts_later(rule: Field) -> bool:
 def read_rule(spec: Field, rule: Field) -> Rule:
     rule.only(*EFFECTS, *_OTHER_KEYS)
     name, key = rule["name"].required().text(), effect_key(rule)
-    context, preconditions = read_context(rule["context"]), read_conditions(rule["preconditions"])
-    match, extractors = (
-        _read_rule_match(rule, context, preconditions),
-        read_extractors(rule["imageExtractors"]),
-    )
+    match, extractors = _read_rule_match(rule), read_extractors(rule["imageExtractors"])
     if key == "validate" and form_of(rule[key]) == "cel":
         from ostiary.dialects.classic.cel_rules import read_cel_rule
 
@@ -83,6 +80,7 @@ def read_rule(spec: Field, rule: Field) -> Rule:
 
             core = replace(core, conditions=read_cel_preconditions(rule))
     refuse_broken_variables(rule)
+    context, preconditions = read_context(rule["context"]), read_conditions(rule["preconditions"])
     properties = _read_properties(rule["reportProperties"])
     queries = list(find((context, preconditions, core.effect, properties, extractors), JmesPath))
     return replace(

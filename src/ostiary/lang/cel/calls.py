@@ -9,7 +9,7 @@ from ostiary.codegen.module import Module
 from ostiary.lang.cel import access, aggregates
 from ostiary.lang.cel.comparison import equal
 from ostiary.lang.cel.declarations import Kinds, Overload, dispatch
-from ostiary.lang.cel.terms import Apply, Iteration, KnownValue, MemberAccess, Term
+from ostiary.lang.cel.terms import Apply, KnownValue, LoopTerm, MemberAccess, Term
 from ostiary.lang.cel.values import ABSENT
 from ostiary.model.values import Json
 
@@ -68,7 +68,7 @@ class Calls:
             term.parts, operands, options, lambda *codes: self._module.call(access.select, *codes, strict)
         )
 
-    def turns(self, term: Iteration, container: str) -> ast.expr:
+    def turns(self, term: LoopTerm, container: str) -> ast.expr:
         """Give what a loop runs over. A short list needs neither converting nor paying for."""
         items, free = nodes.load(container), ast.Constant(term.free)
         prepare = access.loop_items if len(term.slots) == 1 else access.loop_pairs

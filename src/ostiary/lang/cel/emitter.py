@@ -92,7 +92,7 @@ class CelEmitter:
                 return self._choose(self._test(term.parts[0]), term.parts[1], term.parts[2])
             case terms.OrElse():
                 return self._or_else(term)
-            case terms.Iteration():
+            case terms.LoopTerm():
                 return self._loop(term)
             case terms.Bind():
                 self._known[term.slot] = self._store(self.value(term.parts[0]))
@@ -215,7 +215,7 @@ class CelEmitter:
             first = self._module.call(access.unwrap, first, self._module.value(ABSENT))
         return self._choose(_Test(self._is_present(first), self._known, self._known), again, default)
 
-    def _loop(self, term: terms.Iteration) -> ast.expr:
+    def _loop(self, term: terms.LoopTerm) -> ast.expr:
         module = self._module
         items, result = self._store(self.value(term.parts[0])), module.fresh()
         names = [module.fresh("v") for _ in term.slots]

@@ -41,7 +41,7 @@ class Term(_Measured):
             self.size += part.size
             if part.blocks > self.blocks:
                 self.blocks = part.blocks
-        if isinstance(self, Iteration | Bind):
+        if isinstance(self, LoopTerm | Bind):
             self.blocks += 1
 
     def evaluate(self, frame: Frame) -> Json:
@@ -145,7 +145,7 @@ class OrElse(Term):
         return access.unwrap(first, None) if self.unwraps else first
 
 
-class Iteration(Term):
+class LoopTerm(Term):
     """Its first part is a list or a map. With two slots, it binds each index or key and its value."""
 
     slots: tuple[int, ...]
@@ -165,7 +165,7 @@ class Iteration(Term):
                 yield self.parts[-1]
 
 
-class Quantifier(Iteration):
+class Quantifier(LoopTerm):
     """`exists` when `decisive` is true, `all` when false."""
 
     decisive: bool
@@ -174,7 +174,7 @@ class Quantifier(Iteration):
         return _decide(self.decisive, self.turns(frame), frame)
 
 
-class Collect(Iteration):
+class Collect(LoopTerm):
     """Parts: the range, a test, and the value to list for each item that passes it."""
 
     def evaluate(self, frame: Frame) -> Json:

@@ -22,7 +22,7 @@ from ostiary.codegen.nodes import (
     when,
 )
 from ostiary.lang.pattern.matcher import outcome
-from ostiary.lang.pattern.scalars import Term, alternatives_of
+from ostiary.lang.pattern.scalars import ScalarTerm, alternatives_of
 from ostiary.lang.pattern.tree import (
     Anchor,
     Entry,
@@ -186,7 +186,7 @@ class _Writer:
             return ast.IfExp(is_a(self._module, value, int), any_of(*within), whole)
         return any_of(*filter(None, (self._shortcut(terms, value) for terms in alternatives)), whole)
 
-    def _shortcut(self, terms: Sequence[Term], value: ast.expr) -> ast.expr | None:
+    def _shortcut(self, terms: Sequence[ScalarTerm], value: ast.expr) -> ast.expr | None:
         if len(terms) > 1 or terms[0].sign:
             return None
         text = terms[0].operand
@@ -197,7 +197,7 @@ class _Writer:
         return None if wildcard.has_wildcard(text) else compare(value, ast.Eq, ast.Constant(text))
 
 
-def _is_whole_number(term: Term) -> bool:
+def _is_whole_number(term: ScalarTerm) -> bool:
     return (
         term.sign in _SIGNS and term.operand.isascii() and term.operand.isdigit() and len(term.operand) < 16
     )

@@ -30,24 +30,28 @@ _MEMO_ENTRIES = 256
 _MAX_CACHED_LENGTH = 256
 
 
-class Term(NamedTuple):
+class ScalarTerm(NamedTuple):
     sign: str
     operand: str
 
 
-def alternatives_of(pattern: str) -> list[list[Term]]:
+def alternatives_of(pattern: str) -> list[list[ScalarTerm]]:
     """Split a pattern into alternatives, each a list of terms that must all hold."""
     alternatives = []
     for alternative in pattern.split("|"):
         terms = []
         for written in (part.strip(" ") for part in alternative.split("&")):
             if ends := RANGE.fullmatch(written):
-                terms += [Term("outside", written)] if ends[2] else [Term(">=", ends[1]), Term("<=", ends[3])]
+                terms += (
+                    [ScalarTerm("outside", written)]
+                    if ends[2]
+                    else [ScalarTerm(">=", ends[1]), ScalarTerm("<=", ends[3])]
+                )
             else:
                 sign = (
                     next(sign for sign in COMPARISONS if written.startswith(sign)) if len(written) > 1 else ""
                 )
-                terms.append(Term(sign, written[len(sign) :].strip()))
+                terms.append(ScalarTerm(sign, written[len(sign) :].strip()))
         alternatives.append(terms)
     return alternatives
 
@@ -98,10 +102,10 @@ def _is_digits(numeral: str) -> bool:
     return numeral.lstrip("+-").isdigit()
 
 
-def _term_test(term: Term) -> Test:
+def _term_test(term: ScalarTerm) -> Test:
     if term.sign == "outside":
         low, high = term.operand.split("!-")
-        below, above = _term_test(Term("<", low)), _term_test(Term(">", high))
+        below, above = _term_test(ScalarTerm("<", low)), _term_test(ScalarTerm(">", high))
         return lambda value: below(value) or above(value)
     compare, matches = COMPARISONS[term.sign], wildcard.matcher(term.operand)
     duration, quantity = parse_duration(term.operand), parse_quantity(term.operand)

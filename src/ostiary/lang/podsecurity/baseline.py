@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ostiary.lang.podsecurity.control import Control, Fault
-from ostiary.lang.podsecurity.pod import Place, Pod, list_at, object_at, objects_at
+from ostiary.lang.podsecurity.control import Breach, Control
+from ostiary.lang.podsecurity.pod import Pod, PodPart, list_at, object_at, objects_at
 from ostiary.model.values import Json, dig
 
 CONFINED_PROFILES = ("RuntimeDefault", "Localhost")
@@ -43,91 +43,91 @@ _HANDLERS = (
     ("lifecycle", "postStart"),
     ("lifecycle", "preStop"),
 )
-_METADATA = Place("metadata", {}, {})
+_METADATA = PodPart("metadata", {}, {})
 USER_NAMESPACES_SINCE = 35
 
 
-def added_capabilities(pod: Pod, allowed: tuple[str, ...]) -> Iterator[Fault]:
+def added_capabilities(pod: Pod, allowed: tuple[str, ...]) -> Iterator[Breach]:
     for place in pod.containers:
         added = list_at(object_at(place.security, "capabilities"), "add")
         if forbidden := [name for name in added if name not in allowed]:
-            yield Fault(place, "securityContext.capabilities.add", forbidden)
+            yield Breach(place, "securityContext.capabilities.add", forbidden)
 
 
-def unconfined_profiles(pod: Pod, field: str) -> Iterator[Fault]:
+def unconfined_profiles(pod: Pod, field: str) -> Iterator[Breach]:
     for place in pod.places:
         if place.security.get(field) is not None:
             kind = object_at(place.security, field).get("type")
             if kind not in CONFINED_PROFILES:
-                yield Fault(place, f"securityContext.{field}.type", kind)
+                yield Breach(place, f"securityContext.{field}.type", kind)
 
 
-def unmasked_proc(pod: Pod) -> Iterator[Fault]:
+def unmasked_proc(pod: Pod) -> Iterator[Breach]:
     for place in pod.containers:
         if place.security.get("procMount") not in (None, "Default"):
-            yield Fault(place, "securityContext.procMount", place.security["procMount"])
+            yield Breach(place, "securityContext.procMount", place.security["procMount"])
 
 
-def _app_armor(pod: Pod, _: int) -> Iterator[Fault]:
+def _app_armor(pod: Pod, _: int) -> Iterator[Breach]:
     yield from unconfined_profiles(pod, "appArmorProfile")
     for key, value in pod.annotations.items():
         if key.startswith("container.apparmor.security.beta.kubernetes.io/") and not (
             value in ("", "runtime/default") or str(value).startswith("localhost/")
         ):
-            yield Fault(_METADATA, f"annotations[{key}]", value)
+            yield Breach(_METADATA, f"annotations[{key}]", value)
 
 
-def _host_namespaces(pod: Pod, _: int) -> Iterator[Fault]:
+def _host_namespaces(pod: Pod, _: int) -> Iterator[Breach]:
     for field in ("hostNetwork", "hostPID", "hostIPC"):
         if pod.spec.get(field):
-            yield Fault(pod.whole, field, pod.spec[field])
+            yield Breach(pod.whole, field, pod.spec[field])
 
 
-def _host_paths(pod: Pod, _: int) -> Iterator[Fault]:
+def _host_paths(pod: Pod, _: int) -> Iterator[Breach]:
     for index, volume in objects_at(pod.spec, "volumes"):
         if volume.get("hostPath") is not None:
-            yield Fault(pod.whole, f"volumes[{index}].hostPath", dig(volume, "hostPath", "path") or "")
+            yield Breach(pod.whole, f"volumes[{index}].hostPath", dig(volume, "hostPath", "path") or "")
 
 
-def _host_ports(pod: Pod, _: int) -> Iterator[Fault]:
+def _host_ports(pod: Pod, _: int) -> Iterator[Breach]:
     for place in pod.containers:
         for index, port in objects_at(place.body, "ports"):
             if port.get("hostPort"):
-                yield Fault(place, f"ports[{index}].hostPort", port["hostPort"])
+                yield Breach(place, f"ports[{index}].hostPort", port["hostPort"])
 
 
-def _handler_hosts(pod: Pod, _: int) -> Iterator[Fault]:
+def _handler_hosts(pod: Pod, _: int) -> Iterator[Breach]:
     for place in pod.containers:
         for path in _HANDLERS:
             if path[0] in place.body and isinstance(handler := dig(place.body, *path), dict):
                 for action in ("httpGet", "tcpSocket"):
                     if action in handler and (host := dig(handler[action], "host")):
-                        yield Fault(place, ".".join((*path, action, "host")), host)
+                        yield Breach(place, ".".join((*path, action, "host")), host)
 
 
-def _privileged(pod: Pod, _: int) -> Iterator[Fault]:
+def _privileged(pod: Pod, _: int) -> Iterator[Breach]:
     for place in pod.containers:
         if place.security.get("privileged"):
-            yield Fault(place, "securityContext.privileged", place.security["privileged"])
+            yield Breach(place, "securityContext.privileged", place.security["privileged"])
 
 
-def _proc_mount(pod: Pod, version: int) -> Iterator[Fault]:
+def _proc_mount(pod: Pod, version: int) -> Iterator[Breach]:
     if version < USER_NAMESPACES_SINCE or not pod.in_user_namespace:
         yield from unmasked_proc(pod)
 
 
-def _selinux(pod: Pod, version: int) -> Iterator[Fault]:
+def _selinux(pod: Pod, version: int) -> Iterator[Breach]:
     for place in pod.places:
         if not (options := object_at(place.security, "seLinuxOptions")):
             continue
         if not _allowed(_SELINUX_TYPES, options.get("type") or "", version):
-            yield Fault(place, "securityContext.seLinuxOptions.type", options["type"])
+            yield Breach(place, "securityContext.seLinuxOptions.type", options["type"])
         for field in ("user", "role"):
             if options.get(field):
-                yield Fault(place, f"securityContext.seLinuxOptions.{field}", options[field])
+                yield Breach(place, f"securityContext.seLinuxOptions.{field}", options[field])
 
 
-def _seccomp(pod: Pod, version: int) -> Iterator[Fault]:
+def _seccomp(pod: Pod, version: int) -> Iterator[Breach]:
     if version >= 19:
         yield from unconfined_profiles(pod, "seccompProfile")
         return
@@ -139,19 +139,19 @@ def _seccomp(pod: Pod, version: int) -> Iterator[Fault]:
         if value not in (None, "runtime/default", "docker/default") and not str(value).startswith(
             "localhost/"
         ):
-            yield Fault(_METADATA, f"annotations[{key}]", value)
+            yield Breach(_METADATA, f"annotations[{key}]", value)
 
 
-def _sysctls(pod: Pod, version: int) -> Iterator[Fault]:
+def _sysctls(pod: Pod, version: int) -> Iterator[Breach]:
     for index, sysctl in objects_at(pod.whole.security, "sysctls"):
         if not _allowed(_SYSCTLS, sysctl.get("name"), version):
-            yield Fault(pod.whole, f"securityContext.sysctls[{index}].name", sysctl.get("name"))
+            yield Breach(pod.whole, f"securityContext.sysctls[{index}].name", sysctl.get("name"))
 
 
-def _host_process(pod: Pod, _: int) -> Iterator[Fault]:
+def _host_process(pod: Pod, _: int) -> Iterator[Breach]:
     for place in pod.places:
         if value := object_at(place.security, "windowsOptions").get("hostProcess"):
-            yield Fault(place, "securityContext.windowsOptions.hostProcess", value)
+            yield Breach(place, "securityContext.windowsOptions.hostProcess", value)
 
 
 def _allowed(since: dict[str, int], name: Json, version: int) -> bool:

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ostiary.lang.podsecurity.pod import Place, Pod
+from ostiary.lang.podsecurity.pod import Pod, PodPart
 from ostiary.model.values import Json
 
 
-class Fault(NamedTuple):
+class Breach(NamedTuple):
     """A field under a place that holds a forbidden value, or with None, lacks a required one."""
 
-    place: Place
+    place: PodPart
     field: str
     value: Json = None
 
@@ -21,12 +21,12 @@ class Control(NamedTuple):
     id: str
     name: str  # as exclusions call it
     reason: str
-    find: Callable[[Pod, int], Iterator[Fault]]
+    find: Callable[[Pod, int], Iterator[Breach]]
     since: int = 0
     replaces: str = ""  # the id of the baseline check that this one is a stricter form of
 
 
-class Violation(NamedTuple):
+class ControlViolation(NamedTuple):
     control: Control
     field: str  # from the Pod's root
     value: Json

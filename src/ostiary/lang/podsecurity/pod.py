@@ -17,7 +17,7 @@ _TEMPLATE_PATHS = {
 }
 
 
-class Place(NamedTuple):
+class PodPart(NamedTuple):
     """The Pod's spec or one container: whatever has a securityContext."""
 
     path: str
@@ -40,9 +40,9 @@ class Pod:
         self.prefix = "".join(f"{key}." for key in path)
         self.spec = object_at(pod, "spec")
         self.annotations = object_at(dig(pod, "metadata"), "annotations")
-        self.whole = Place("spec", self.spec, object_at(self.spec, "securityContext"))
+        self.whole = PodPart("spec", self.spec, object_at(self.spec, "securityContext"))
         self.containers = [
-            Place(
+            PodPart(
                 f"spec.{field}[{index}]",
                 each,
                 object_at(each, "securityContext"),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ostiary.lang.podsecurity import baseline
-from ostiary.lang.podsecurity.control import Control, Fault
+from ostiary.lang.podsecurity.control import Breach, Control
 from ostiary.lang.podsecurity.pod import Pod, list_at, object_at, objects_at
 
 _VOLUME_TYPES = (
@@ -21,59 +21,59 @@ def _root_is_the_hosts(pod: Pod, version: int) -> bool:
     return version < baseline.USER_NAMESPACES_SINCE or not pod.in_user_namespace
 
 
-def _privilege_escalation(pod: Pod, version: int) -> Iterator[Fault]:
+def _privilege_escalation(pod: Pod, version: int) -> Iterator[Breach]:
     for place in pod.containers if _linux_only(pod, version) else ():
         value = place.security.get("allowPrivilegeEscalation")
         if value is not False:
             # To Kyverno's messages and exclusions, unset within a securityContext is the value nil.
             unset = value is None and place.body.get("securityContext") is not None
-            yield Fault(place, "securityContext.allowPrivilegeEscalation", "nil" if unset else value)
+            yield Breach(place, "securityContext.allowPrivilegeEscalation", "nil" if unset else value)
 
 
-def _capabilities(pod: Pod, version: int) -> Iterator[Fault]:
+def _capabilities(pod: Pod, version: int) -> Iterator[Breach]:
     if not _linux_only(pod, version):
         return
     for place in pod.containers:
         dropped = list_at(object_at(place.security, "capabilities"), "drop")
         if "ALL" not in dropped:
-            yield Fault(place, "securityContext.capabilities.drop", dropped or None)
+            yield Breach(place, "securityContext.capabilities.drop", dropped or None)
     yield from baseline.added_capabilities(pod, ("NET_BIND_SERVICE",))
 
 
-def _volume_types(pod: Pod, _: int) -> Iterator[Fault]:
+def _volume_types(pod: Pod, _: int) -> Iterator[Breach]:
     for index, volume in objects_at(pod.spec, "volumes"):
         for field, source in volume.items():
             if field != "name" and field not in _VOLUME_TYPES and source is not None:
                 value = source.get("path", "") if field == "hostPath" and isinstance(source, dict) else source
-                yield Fault(pod.whole, f"volumes[{index}].{field}", value)
+                yield Breach(pod.whole, f"volumes[{index}].{field}", value)
 
 
-def _non_root(pod: Pod, version: int) -> Iterator[Fault]:
+def _non_root(pod: Pod, version: int) -> Iterator[Breach]:
     if not _root_is_the_hosts(pod, version):
         return
     field = "securityContext.runAsNonRoot"
     values = [(place, place.security.get("runAsNonRoot")) for place in pod.places]
     yield from (
-        Fault(place, field, value) for place, value in values if value is not None and value is not True
+        Breach(place, field, value) for place, value in values if value is not None and value is not True
     )
     if values[0][1] is None:
-        yield from (Fault(place, field) for place, value in values[1:] if value is None)
+        yield from (Breach(place, field) for place, value in values[1:] if value is None)
 
 
-def _non_root_user(pod: Pod, version: int) -> Iterator[Fault]:
+def _non_root_user(pod: Pod, version: int) -> Iterator[Breach]:
     for place in pod.places if _root_is_the_hosts(pod, version) else ():
         if place.security.get("runAsUser") == 0:
-            yield Fault(place, "securityContext.runAsUser", 0)
+            yield Breach(place, "securityContext.runAsUser", 0)
 
 
-def _seccomp(pod: Pod, version: int) -> Iterator[Fault]:
+def _seccomp(pod: Pod, version: int) -> Iterator[Breach]:
     if not _linux_only(pod, version):
         return
     yield from baseline.unconfined_profiles(pod, "seccompProfile")
     if pod.whole.security.get("seccompProfile") is None:
         for place in pod.containers:
             if place.security.get("seccompProfile") is None:
-                yield Fault(place, "securityContext.seccompProfile.type")
+                yield Breach(place, "securityContext.seccompProfile.type")
 
 
 RESTRICTED = (

@@ -3,7 +3,7 @@
 import re
 
 from ostiary.lang.podsecurity.baseline import BASELINE
-from ostiary.lang.podsecurity.control import Violation
+from ostiary.lang.podsecurity.control import ControlViolation
 from ostiary.lang.podsecurity.pod import Pod
 from ostiary.lang.podsecurity.restricted import RESTRICTED
 
@@ -26,7 +26,7 @@ class Standard:
             (each for each in in_force if each.id not in replaced), key=lambda each: each.id
         )
 
-    def violations(self, pod: Pod) -> list[Violation]:
+    def violations(self, pod: Pod) -> list[ControlViolation]:
         found = []
         for control in self._controls:
             key = control.id, self._minor
@@ -34,5 +34,7 @@ class Standard:
             if faults is None:
                 faults = pod.found[key] = list(control.find(pod, self._minor))
             for place, field, value in faults:
-                found.append(Violation(control, f"{place.path}.{field}", value, place.image, pod.prefix))
+                found.append(
+                    ControlViolation(control, f"{place.path}.{field}", value, place.image, pod.prefix)
+                )
         return found

@@ -5,23 +5,23 @@ from itertools import groupby
 
 import orjson
 
-from ostiary.lang.podsecurity.control import Control, Violation
+from ostiary.lang.podsecurity.control import Control, ControlViolation
 from ostiary.model.image_reference import DEFAULT_REGISTRY, ImageReference, parse_image
 from ostiary.model.values import Json
 
 
-def describe(violations: Sequence[Violation]) -> str:
+def describe(violations: Sequence[ControlViolation]) -> str:
     return "".join(
         f"(Forbidden reason: {control.reason}, field error list: [{', '.join(map(_field_error, group))}])"
         for control, group in _by_control(violations)
     )
 
 
-def control_ids(violations: Sequence[Violation]) -> list[str]:
+def control_ids(violations: Sequence[ControlViolation]) -> list[str]:
     return [control.id for control, _ in _by_control(violations)]
 
 
-def controls_json(violations: Sequence[Violation]) -> str:
+def controls_json(violations: Sequence[ControlViolation]) -> str:
     """The `controlsJSON` property of a report's result."""
     controls = [
         {
@@ -41,11 +41,11 @@ def plain_text(value: Json) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _by_control(violations: Sequence[Violation]) -> list[tuple[Control, list[Violation]]]:
+def _by_control(violations: Sequence[ControlViolation]) -> list[tuple[Control, list[ControlViolation]]]:
     return [(control, list(group)) for control, group in groupby(violations, lambda each: each.control)]
 
 
-def _field_error(violation: Violation) -> str:
+def _field_error(violation: ControlViolation) -> str:
     field = violation.prefix + violation.field
     if violation.value is None:
         return f"{field}: Required value"

@@ -25,7 +25,7 @@ from ostiary.backends.cel.unprintable import Unprintable
 from ostiary.lang.comparisons import is_plain_word
 from ostiary.lang.jmespath.functions.standard import to_number
 from ostiary.lang.jmespath.values import scalar_text
-from ostiary.lang.pattern.scalars import Term, alternatives_of, scalar_test
+from ostiary.lang.pattern.scalars import ScalarTerm, alternatives_of, scalar_test
 from ostiary.model import wildcard
 from ostiary.model.duration import parse_duration
 from ostiary.model.quantity import parse_quantity
@@ -186,14 +186,14 @@ def _may_be(value: Value, text: str) -> bool:
     return value.kind in ("string", "any") and not is_resource_amount(value) and bool(fits)
 
 
-def _is_word(term: Term) -> bool:
+def _is_word(term: ScalarTerm) -> bool:
     return term.sign == "" and parse_quantity(term.operand) is None and parse_duration(term.operand) is None
 
 
-def _term(value: Value, term: Term) -> Code:
+def _term(value: Value, term: ScalarTerm) -> Code:
     if term.sign == "outside":
         low, high = term.operand.split("!-")
-        return any_of(_term(value, Term("<", low)), _term(value, Term(">", high)))
+        return any_of(_term(value, ScalarTerm("<", low)), _term(value, ScalarTerm(">", high)))
     if found := measured(value, _SIGNS.get(term.sign, term.sign), term.operand):
         return choose(*found, truth(term.sign == "!"))
     if term.sign not in _SIGNS:

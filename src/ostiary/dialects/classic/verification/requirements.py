@@ -12,7 +12,7 @@ from ostiary.dialects.classic.validate import read_action
 from ostiary.dialects.classic.verification.attestors import only, read_deprecated, read_sets
 from ostiary.documents.fields import Field
 from ostiary.ir.expressions import JmesPath
-from ostiary.ir.image_requirements import AttestorSet, CoveredImages, ImageRequirement, RequiredAttestation
+from ostiary.ir.image_requirements import AttestorSet, ImagePatterns, ImageRequirement, RequiredAttestation
 from ostiary.ir.judgements import Deny
 from ostiary.lang.jmespath.templates import has_variables
 from ostiary.model.image_demand import Proofs, Signer
@@ -90,12 +90,12 @@ def _read_denial(field: Field) -> Deny | None:
     return read_deny(field["deny"], "verifyImages", read_message(field["message"])) if field["deny"] else None
 
 
-def _read_covered(entry: Field, references: Iterable[Field]) -> CoveredImages:
+def _read_covered(entry: Field, references: Iterable[Field]) -> ImagePatterns:
     included, skipped = _read_texts(references), _read_texts(entry["skipImageReferences"])
     credentials = entry["imageRegistryCredentials"]
     insecure, names = read_access(credentials).insecure, credentials["secrets"]
     secrets = _read_texts(names) if has_variables(names.value) else tuple(map(read_text, names))
-    return CoveredImages(included, skipped, secrets, insecure)
+    return ImagePatterns(included, skipped, secrets, insecure)
 
 
 def _read_texts(fields: Iterable[Field]) -> tuple[JmesPath, ...]:
