@@ -6,6 +6,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from ostiary.backends.python.cache import precompile
 from ostiary.dialects.compiler import broken_policy, compile_unit
 from ostiary.dialects.units import sort_documents
 from ostiary.documents.files import read_documents
@@ -57,7 +58,7 @@ def units_under(root):
         pytest.param("cases", {"kyverno.io": 10}, id="cases"),
     ],
 )
-def test_a_policy_is_equal_to_its_decoded_copy(root, least):
+def test_a_policy_is_equal_to_its_decoded_copy_and_the_backend_takes_it(root, least):
     seen = Counter()
     for unit in units_under(shared(root)):
         try:
@@ -67,7 +68,9 @@ def test_a_policy_is_equal_to_its_decoded_copy(root, least):
             if unit.is_exception:
                 continue
             compiled = broken_policy(unit, error)
-        assert decoded(compiled) == compiled, unit.document.file
+        copy = decoded(compiled)
+        assert copy == compiled, unit.document.file
+        assert precompile(copy) == "", unit.document.file
     assert Counter(least) <= seen
 
 

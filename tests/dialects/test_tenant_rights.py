@@ -101,6 +101,18 @@ SIGNED = {"imageReferences": ["*"], "mutateDigest": False}
             id="quotes what it matches",
         ),
         pytest.param(
+            {
+                "match": {"resources": {"kinds": ["Lease"]}},
+                "validate": {
+                    "deny": {
+                        "conditions": [{"key": 1, "operator": "Equals", "value": 1, "message": "{{ @ }}"}]
+                    }
+                },
+            },
+            {"get */Lease"},
+            id="quotes it in a condition's message",
+        ),
+        pytest.param(
             DENY | {"context": [{"name": "a", "configMap": {"name": "b"}}]},
             {"get /configmaps b"},
             id="ConfigMap",

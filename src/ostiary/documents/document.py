@@ -1,12 +1,14 @@
 """One YAML or JSON document, with the lines on which its fields were written."""
 
+from functools import cached_property
+
 from msgspec import Struct
 
 from ostiary.model.errors import Origin
 from ostiary.model.values import Json, dig
 
 
-class Document(Struct, frozen=True):
+class Document(Struct, frozen=True, dict=True):
     """An object from a file, or from a cluster, where it has no file and no lines."""
 
     body: Json
@@ -39,8 +41,13 @@ class Document(Struct, frozen=True):
         written = path
         while written and written not in self.lines:
             written = written[: max(written.rfind("."), written.rfind("["), 0)]
+        return Origin(self.file, self.lines.get(written, self.line), self._subject, path)
+
+    @cached_property
+    def _subject(self) -> str:
+        """One string for all of a policy's origins, which are many and are kept."""
         name = f"{self.namespace}/{self.name}" if self.namespace else self.name
-        return Origin(self.file, self.lines.get(written, self.line), f"{self.kind} {name}".strip(), path)
+        return f"{self.kind} {name}".strip()
 
 
 def _text(value: Json) -> str:

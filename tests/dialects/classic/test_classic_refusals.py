@@ -2,6 +2,7 @@
 
 import pytest
 
+from ostiary.backends.python.cache import precompile
 from ostiary.dialects.classic import validity
 from ostiary.dialects.compiler import broken_policy, compile_unit
 from ostiary.dialects.units import Unit
@@ -15,7 +16,7 @@ from ostiary.model.lookups import FactTable
 from ostiary.model.request import request_for
 from ostiary.model.result import Action
 from tests.support.cel_policies import controller_of, pod
-from tests.support.classic_policies import classic, classic_exception, of_kinds, yaml
+from tests.support.classic_policies import classic, classic_exception, condition, of_kinds, yaml
 
 DENY = "validate: {deny: {}}\n"
 MAP = "apiVersion: v1, kind: ConfigMap, name: a"
@@ -194,3 +195,13 @@ def test_a_rules_own_context_cannot_read_the_target_to_build_an_expression():
     }
     with pytest.raises(InputError, match="target is known only"):
         validity.check(Unit(Document(classic(rule))))
+
+
+def test_variables_nest_only_as_deep_as_they_can_be_compiled():
+    def policy(depth):
+        key = "{{ a." * depth + "b" + " }}" * depth
+        return classic({"validate": {"deny": {"conditions": [condition(key, "Equals", 1)]}}})
+
+    assert precompile(compile_unit(Unit(Document(policy(64))))) == ""
+    with pytest.raises(InputError, match="nested more than 64 deep"):
+        compile_unit(Unit(Document(policy(65))))

@@ -277,3 +277,10 @@ def test_the_fast_path_builds_no_result_for_a_rule_that_does_not_apply(rule, ski
     running = validate(snapshot.fast(), Context(request_for(TWO), FactTable()))
     assert running.finish() == []
     assert [status for *_, status in running.statuses()] == ["skip"] * skips
+
+
+def test_a_message_may_be_the_only_reader_of_an_elements_index():
+    rule = each(list=EACH, deny={"conditions": [condition("{{ element.name }}", "Equals", "b")]})
+    rule["validate"]["message"] = "Container {{ elementIndex }}."
+    subject = pod() | {"spec": {"containers": [{"name": "a"}, {"name": "b"}]}}
+    assert judged(rule, subject).message == "validation failure: Container 1."

@@ -69,7 +69,7 @@ def _object_check(check: Matches | Deny, run: Callable[[Scope], Json]) -> Compil
         return (failure_of(check, scope, subject),)
 
     source = "deny" if isinstance(check, Deny) else "anyPattern" if check.numbered else "pattern"
-    test = Program(run, source, names_queried(check), lambda scope: clues_of(check, scope, scope["object"]))
+    test = Program(run, source, trace=lambda scope: clues_of(check, scope, scope["object"]))
     return CompiledCheck(test, report, check.origin)
 
 
@@ -92,7 +92,7 @@ def _loop_check(check: ForEach, run: Callable[[Scope], Json]) -> CompiledCheck:
             *clues_of(found.check, found.scope, found.subject),
         ]
 
-    return CompiledCheck(Program(run, "foreach", names_queried(check), trace), report, check.origin)
+    return CompiledCheck(Program(run, "foreach", trace=trace), report, check.origin)
 
 
 def _the_object(emitter: Emitter) -> ast.expr:

@@ -15,6 +15,7 @@ from ostiary.model.values import Json
 from ostiary.model.wildcard import Wild
 
 _BY_LOWER_CASE = {name.lower(): name for name in OPERATORS}
+_NO_CONDITIONS = Comparisons()
 _NEVER = Compare(JmesPath(tree.Literal(True)), "Equals", JmesPath(tree.Literal(False)), EMPTY_ANY)
 
 
@@ -24,6 +25,8 @@ def read_conditions(field: Field, *, granting: bool = False) -> Comparisons:
     Most conditions bring a rule to bear when they hold. Those that are `granting` let something happen: an
     exception, a trusted attestation, a cleanup.
     """
+    if not field:
+        return _NO_CONDITIONS
     if isinstance(field.value, list):
         return Comparisons((), tuple(_read_condition(item, granting) for item in field), origin=field.origin)
     field.only("any", "all")

@@ -24,6 +24,8 @@ def cut_slots(field: Field, slots: list[JmesPath]) -> Json:
         return [cut_slots(item, slots) for item in field]
     if isinstance(value, dict) and not any("{{" in key for key in value):
         return {key: cut_slots(field[key], slots) for key in value}
+    if not isinstance(value, dict) and "{{" not in str(value):
+        return value
     template = read_template(field)
     if isinstance(template.tree, tree.Literal):
         return template.tree.value

@@ -12,6 +12,7 @@ from ostiary.model.values import Json
 _BRACES = r"\{\{((?:\{[^{}]*+\}|[^{}])*+)\}\}"
 INNERMOST = re.compile(r"(?<!\\)" + _BRACES)
 _ESCAPED = re.compile(r"\\" + _BRACES)
+_MAX_NESTING = 64  # The readers of a tree recurse.
 
 # While a string is taken apart, one private-use character marks the place of each variable.
 FIRST_MARK = 0x100000
@@ -37,9 +38,12 @@ class Marked:
         if MARK.search(source):
             raise SourceError("a string with variables cannot hold private-use characters of plane 16")
         self.bodies: list[str] = []  # what stood between the braces, itself with marks
-        self.text, count = source, 1
-        while count:
+        self.text = source
+        for _ in range(_MAX_NESTING + 1):
             self.text, count = INNERMOST.subn(self._mark, self.text)
+            if not count:
+                return
+        raise SourceError(f"variables are nested more than {_MAX_NESTING} deep; move some to the context")
 
     def _mark(self, found: re.Match[str]) -> str:
         if len(self.bodies) >= 0xFFFD:
