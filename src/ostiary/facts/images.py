@@ -15,7 +15,7 @@ from ostiary.images.cache import Cache, CacheEntry, lasting
 from ostiary.images.logins import DOCKER_HUB, canonical_host, logins_in
 from ostiary.images.settings import ImageSettings
 from ostiary.model.api_paths import is_path_segment
-from ostiary.model.image_demand import Access, Demand, Signer
+from ostiary.model.image_demand import Demand, RegistryAccess, Signer
 from ostiary.model.image_reference import ImageReference, parse_image
 from ostiary.model.lookups import (
     FactSource,
@@ -92,7 +92,7 @@ class ImageFacts:
     async def _describe(self, query: ImageData, tenant: str) -> JsonObject:
         image = _parsed(query.reference)
         async with self._reaching(
-            image, Access(query.pull_secrets, query.insecure), tenant, []
+            image, RegistryAccess(query.pull_secrets, query.insecure), tenant, []
         ) as repository:
             digest = image.digest
             if not digest:
@@ -120,7 +120,7 @@ class ImageFacts:
             return lasting(self._settings.cache_seconds, {"failure": f"unsupported digest {image.digest}"})
         if signer.key_secret:
             signer = await self._with_key(signer, tenant, expiries)
-        access = Access(signer.pull_secrets + access.pull_secrets, access.insecure)
+        access = RegistryAccess(signer.pull_secrets + access.pull_secrets, access.insecure)
         async with self._reaching(_store_of(image, signer), access, tenant, expiries) as store:
             return await self._checker.verify(
                 store, image.digest, signer, demand.predicate_type, demand.cached
@@ -128,7 +128,7 @@ class ImageFacts:
 
     @asynccontextmanager
     async def _reaching(
-        self, image: ImageReference, access: Access, tenant: str, expiries: list[float]
+        self, image: ImageReference, access: RegistryAccess, tenant: str, expiries: list[float]
     ) -> AsyncIterator["Repository"]:
         """A pull secret that cannot be read is left out, as by the kubelet, and named if the registry refuses."""
         from ostiary.images.transport import NotSecure, Repository, Unauthorized

@@ -7,7 +7,7 @@ from msgspec import Struct
 from ostiary.ir.expressions import Cel
 from ostiary.ir.node import Node
 from ostiary.model.errors import Origin
-from ostiary.model.image_demand import Access, Signer
+from ostiary.model.image_demand import RegistryAccess, Signer
 
 LEDGER = "image ledger"  # the name that an ImageLedger is bound to, which no expression can spell
 IMAGES = "images"  # the name that CoveredImages is bound to
@@ -16,7 +16,7 @@ IMAGES = "images"  # the name that CoveredImages is bound to
 class ImageLedger(Node, frozen=True):
     """A new ledger, about the images that a pattern or a test covers; with neither, about all."""
 
-    access: Access
+    access: RegistryAccess
     patterns: tuple[str, ...]  # in RE2
     tests: tuple[Cel, ...]  # of `ref` and `image`
 

@@ -7,7 +7,7 @@ import msgspec
 
 from ostiary.lang.scope import Context
 from ostiary.model.errors import EvalError
-from ostiary.model.image_demand import Access, Demand
+from ostiary.model.image_demand import Demand, RegistryAccess
 from ostiary.model.image_reference import DEFAULT_REGISTRY, parse_image
 from ostiary.model.lookups import ImageCheck, NoSource
 from ostiary.model.values import Json, JsonObject, dig
@@ -36,7 +36,7 @@ def usual_name(image: str) -> str:
     return (DEFAULT_REGISTRY if registry in _HUB_ALIASES else registry) + image[len(parts.registry) :]
 
 
-def digest_of(context: Context, image: str, access: Access) -> str:
+def digest_of(context: Context, image: str, access: RegistryAccess) -> str:
     """The digest that an image names, or that its tag points to. It stays the same for a whole review."""
     parts = parse_image(image)
     if parts is None:
@@ -51,7 +51,7 @@ def verify(context: Context, image: str, demand: Demand) -> list[JsonObject]:
     return statements
 
 
-def pinned_digest(context: Context, image: str, access: Access) -> str:
+def pinned_digest(context: Context, image: str, access: RegistryAccess) -> str:
     """The digest to add to a tag, or nothing: validation meets the same fault, and reports it."""
     try:
         return digest_of(context, image, access)
@@ -59,7 +59,7 @@ def pinned_digest(context: Context, image: str, access: Access) -> str:
         return ""
 
 
-def explain_unpinned(context: Context, image: str, access: Access) -> None:
+def explain_unpinned(context: Context, image: str, access: RegistryAccess) -> None:
     """Raise if a tag is still there because its registry fails: that is an error, not a missing digest."""
     try:
         digest_of(context, image, access)
@@ -67,14 +67,14 @@ def explain_unpinned(context: Context, image: str, access: Access) -> None:
         return
 
 
-def with_pod_secrets(access: Access, context: Context, pod_spec: Json) -> Access:
+def with_pod_secrets(access: RegistryAccess, context: Context, pod_spec: Json) -> RegistryAccess:
     """Add the Secrets that the kubelet would pull with."""
     listed = dig(pod_spec, "imagePullSecrets")
     if not (isinstance(listed, list) and (namespace := context.request.namespace)):
         return access
     names = (dig(each, "name") for each in listed)
     own = (f"{namespace}/{name}" for name in names if isinstance(name, str) and name and "/" not in name)
-    return Access((*access.pull_secrets, *own), access.insecure)
+    return RegistryAccess((*access.pull_secrets, *own), access.insecure)
 
 
 def note_verified(context: Context, image: str) -> None:

@@ -24,7 +24,7 @@ class _Part(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     pass
 
 
-class Access(_Part, frozen=True):
+class RegistryAccess(_Part, frozen=True):
     """How to reach a registry. A pull secret is `name` or `namespace/name`."""
 
     pull_secrets: tuple[str, ...] = ()
@@ -78,7 +78,7 @@ class Demand(_Part, frozen=True):
     """With no signer, the answer is `{"digest": ...}`; with one, `{"statements": [...]}`, which holds the
     attestations of `predicate_type` if one is named. A definite no is `{"failure": reason}`."""
 
-    access: Access = Access()
+    access: RegistryAccess = RegistryAccess()
     signer: Signer | None = None
     predicate_type: str = ""
     cached: bool = True

@@ -11,7 +11,7 @@ from ostiary.lang.image_checks import Unverified, spellings, verify, with_pod_se
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.image_demand import Access, Demand, Signer
+from ostiary.model.image_demand import Demand, RegistryAccess, Signer
 from ostiary.model.lookups import LookupFailed
 from ostiary.model.pod_controllers import pod_spec_of
 from ostiary.model.values import Json, JsonObject
@@ -32,8 +32,8 @@ class CompiledCoverage:
     def skips(self, scope: Scope, image: str) -> bool:
         return any(matches(pattern, image) for pattern in self._skipped(scope))
 
-    def access(self, scope: Scope) -> Access:
-        own = Access(tuple(self._pull_secrets(scope)), self._insecure)
+    def access(self, scope: Scope) -> RegistryAccess:
+        own = RegistryAccess(tuple(self._pull_secrets(scope)), self._insecure)
         return with_pod_secrets(own, scope.context, pod_spec_of(scope.context.request.object))
 
 
@@ -46,7 +46,7 @@ class CompiledRequirement:
         denial = requirement.denial
         self._denial = (denial, compile_comparisons(denial.conditions)) if denial else None
 
-    def check(self, scope: Scope, image: str, access: Access) -> None:
+    def check(self, scope: Scope, image: str, access: RegistryAccess) -> None:
         """Raise Unverified unless the image has every signature and attestation."""
         cached = self.requirement.cached
 

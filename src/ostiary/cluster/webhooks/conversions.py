@@ -18,7 +18,7 @@ from ostiary.model.request import Route
 _EVENT_GROUPS = ("", "events.k8s.io")  # the one resource that two groups serve
 
 
-class Destination(NamedTuple):
+class TargetVersion(NamedTuple):
     """A version to convert to. `preferred` are those that a policy which names several gets sooner."""
 
     version: str
@@ -33,14 +33,14 @@ class Destination(NamedTuple):
 
 def conversions(
     coverage: KindResolver, match: Match, cell: ResourceOperation, *, only_served: bool
-) -> Iterator[tuple[Destination, ResourceOperation]]:
+) -> Iterator[tuple[TargetVersion, ResourceOperation]]:
     """For one of the match's cells. Without `only_served`, also to a version that discovery does not list."""
     if _is_exact(match):
         return
     names = coverage.resources_under(cell)
     is_concrete = "*" not in cell.group + cell.version + cell.resource
     if not names and is_concrete and _is_custom(cell.group) and not only_served:
-        yield Destination(cell.version, ()), cell
+        yield TargetVersion(cell.version, ()), cell
     for group, resource in names:
         own = coverage.routes(group, resource)
         twins = _EVENT_GROUPS if resource == "events" and group in _EVENT_GROUPS else ()
@@ -56,7 +56,7 @@ def conversions(
             named.append(cell.version)
         for version in named:
             preferred = versions[: versions.index(version)] if version in versions else versions
-            destination = Destination(version, tuple(preferred), (group,) if twins else ())
+            destination = TargetVersion(version, tuple(preferred), (group,) if twins else ())
             yield destination, cell._replace(group=group, version=version, resource=resource)
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ostiary.cluster.webhooks.conversions import Destination
+from ostiary.cluster.webhooks.conversions import TargetVersion
 from ostiary.cluster.webhooks.coverage import KindResolver, ResourceOperation, touches
 from ostiary.cluster.webhooks.grouping import WebhookFilter, divide
 from ostiary.cluster.webhooks.needs import Need, Want
@@ -26,7 +26,7 @@ class Hook(NamedTuple):
     policies: list[PolicySummary]
     filter: WebhookFilter
     cells: set[ResourceOperation]
-    destination: Destination | None = None
+    destination: TargetVersion | None = None
     converts: bool = True  # whether the API server may convert requests to its rules' versions
 
 
@@ -173,13 +173,13 @@ def _coarse(need: Need, tenants_rules: bool) -> Need:
     return Need(need.policy, wants)
 
 
-def _demands(needs: list[Need]) -> dict[Destination | None, dict[ResourceOperation, set[Reach]]]:
+def _demands(needs: list[Need]) -> dict[TargetVersion | None, dict[ResourceOperation, set[Reach]]]:
     namespaces: dict[Want, set[str]] = defaultdict(set)
     for policy, wants in needs:
         namespace = policy.ref.namespace
         for want in wants:
             namespaces[want].add(namespace)
-    found: dict[Destination | None, dict[ResourceOperation, set[Reach]]] = defaultdict(
+    found: dict[TargetVersion | None, dict[ResourceOperation, set[Reach]]] = defaultdict(
         lambda: defaultdict(set)
     )
     for (destination, cell, reach), names in namespaces.items():

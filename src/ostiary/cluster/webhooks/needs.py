@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ostiary.cluster.webhooks.conversions import Destination, conversions
+from ostiary.cluster.webhooks.conversions import TargetVersion, conversions
 from ostiary.cluster.webhooks.coverage import KindResolver, ResourceOperation
 from ostiary.cluster.webhooks.label_sets import ANY_LABELS
 from ostiary.cluster.webhooks.reach import MOST_SELECTORS, Reach, joined, reach_of
@@ -21,7 +21,7 @@ _REMEMBERED_MATCHES = 16384
 class Want(NamedTuple):
     """Some requests: as the client sent them, or converted to `destination`."""
 
-    destination: Destination | None
+    destination: TargetVersion | None
     cell: ResourceOperation
     reach: Reach
 

@@ -5,18 +5,18 @@ import re
 from ostiary.documents.fields import Field
 from ostiary.lang.regex import compile_regex
 from ostiary.model.errors import EvalError
-from ostiary.model.image_demand import EXTENSIONS, PEM, SECRET_URL, Access
+from ostiary.model.image_demand import EXTENSIONS, PEM, SECRET_URL, RegistryAccess
 
 NOTARY = "Notary signatures are not supported; sign with cosign"
 KMS = "KMS keys are not supported; export the key with `cosign public-key` and give it in PEM"
 
 
-def read_access(field: Field) -> Access:
+def read_access(field: Field) -> RegistryAccess:
     field.only("allowInsecureRegistry", "providers", "secrets")
     for provider in field["providers"]:
         if provider.text() != "default":
             raise provider.error(f'the credential provider "{provider.value}" is not supported; use secrets')
-    return Access(field["secrets"].texts(), field["allowInsecureRegistry"].flag())
+    return RegistryAccess(field["secrets"].texts(), field["allowInsecureRegistry"].flag())
 
 
 def read_extensions(field: Field) -> tuple[tuple[str, str], ...]:

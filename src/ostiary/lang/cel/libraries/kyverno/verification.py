@@ -10,7 +10,7 @@ from ostiary.lang.cel.libraries.kyverno.resources import LOOKUP_COST
 from ostiary.lang.cel.values import Opaque, type_name
 from ostiary.lang.scope import Context
 from ostiary.model.errors import EvalError
-from ostiary.model.image_demand import Access, Demand, Signer
+from ostiary.model.image_demand import Demand, RegistryAccess, Signer
 from ostiary.model.lookups import ImageData
 from ostiary.model.values import Json, JsonObject
 
@@ -24,7 +24,7 @@ class Verified:
 
     __slots__ = ("access", "covers", "images", "statements")
 
-    def __init__(self, access: Access, covers: Callable[[str], bool]) -> None:
+    def __init__(self, access: RegistryAccess, covers: Callable[[str], bool]) -> None:
         self.access = access
         self.covers = covers
         self.images: set[str] = set()
@@ -70,7 +70,7 @@ def extract_payload(context: Context, image: str, attestation: AttestationValue)
 
 @LIBRARY.function("getImageData")
 def image_data(context: Context, image: str) -> JsonObject:
-    access = context.memo.get((ACCESS, context.policy)) or Access()
+    access = context.memo.get((ACCESS, context.policy)) or RegistryAccess()
     return metadata_for(context, ImageData(image, access.pull_secrets, access.insecure))
 
 
