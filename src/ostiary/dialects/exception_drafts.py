@@ -29,3 +29,10 @@ def draft_exception(
     else:
         return None
     return {"apiVersion": api_version, "kind": "PolicyException", "metadata": metadata, "spec": spec}
+
+
+def expiring(ttl_seconds: float) -> JsonObject:
+    """The metadata that has an exception deleted after a time; none for zero."""
+    minutes, seconds = divmod(int(ttl_seconds), 60)
+    ttl = f"{minutes // 60}h{minutes % 60}m{seconds}s"
+    return {"labels": {"cleanup.kyverno.io/ttl": ttl}} if minutes or seconds else {}

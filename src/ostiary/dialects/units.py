@@ -136,6 +136,10 @@ def is_setting(document: Document) -> bool:
     return document.group in (CONFIG_GROUP, SYNC_SET_GROUP)
 
 
+def is_exception(document: Document) -> bool:
+    return document.kind == EXCEPTION_KIND and document.group in DIALECTS
+
+
 def configures_policies(document: Document) -> bool:
     """Tell whether this is a policy or an exception, a binding, or a setting."""
     is_binding = document.group == NATIVE_GROUP and document.kind in BINDINGS

@@ -6,6 +6,11 @@ from ostiary.dialects.units import Unit, dialect_of
 from ostiary.model.errors import InputError
 from ostiary.model.kinds import ApiResource
 
+# A policy that fits its schema and does not compile, so that only Ostiary's webhook refuses it.
+PROBE_GROUP, PROBE_KIND = "policies.kyverno.io", "ValidatingPolicy"
+_PODS = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+PROBE_SPEC = {"matchConstraints": {"resourceRules": [_PODS]}, "validations": [{"expression": "("}]}
+
 
 def has_validity_rules(unit: Unit) -> bool:
     return dialect_of(unit.ref) == "classic"

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 
-from ostiary.dialects.exception_drafts import draft_exception
+from ostiary.dialects.exception_drafts import draft_exception, expiring
 from ostiary.ir.summary import Phase
 from ostiary.model.result import Status
 from ostiary.model.values import JsonObject
@@ -13,9 +13,6 @@ from ostiary.tools.inputs.resources import ObjectIdentity, Warn
 
 
 def exceptions_for(verdicts: Sequence[CountedVerdict], ttl_seconds: float, warn: Warn) -> list[JsonObject]:
-    minutes, seconds = divmod(int(ttl_seconds), 60)
-    ttl = f"{minutes // 60}h{minutes % 60}m{seconds}s"
-    labels = {"labels": {"cleanup.kyverno.io/ttl": ttl}} if minutes or seconds else {}
     drafts = []
     for verdict in verdicts:
         subject, policy, rule = verdict.answer.subject, verdict.result.policy, verdict.result.rule
@@ -23,7 +20,9 @@ def exceptions_for(verdicts: Sequence[CountedVerdict], ttl_seconds: float, warn:
             continue
         own = subject.identity
         metadata = {"name": _name(f"{policy.name}-{rule}", own), "namespace": own.namespace or "default"}
-        draft = draft_exception(policy, rule, own.kind, own.namespace, own.name, metadata | labels)
+        draft = draft_exception(
+            policy, rule, own.kind, own.namespace, own.name, metadata | expiring(ttl_seconds)
+        )
         if draft and own.name and not subject.is_payload:
             drafts.append(draft)
         else:

@@ -48,8 +48,10 @@ class Patient(Struct, frozen=True):
         return [
             each.resource
             for each in await self.client.discovery.served()
-            if each.preferred and is_watched(f"{each.resource.plural}.{each.resource.group}")
-            if each.resource.group in groups or each.resource.group.endswith("kyverno.io")
+            if each.preferred
+            and is_watched(
+                f"{each.resource.plural}.{each.resource.group}", gatekeeper=each.resource.group in groups
+            )
         ]
 
     @property

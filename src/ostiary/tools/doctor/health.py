@@ -8,7 +8,7 @@ from ostiary.cluster.policy_watch import is_left
 from ostiary.cluster.replicas import LEASE_SECONDS, read_replica, replica_selection
 from ostiary.cluster.settings import read_settings
 from ostiary.dialects.status import current_conditions, is_ready
-from ostiary.dialects.units import Unit
+from ostiary.dialects.units import EXCEPTION_KIND, Unit
 from ostiary.documents.document import Document
 from ostiary.kube.resources import CONFIG_MAPS, LEASES
 from ostiary.model.errors import InputError
@@ -77,7 +77,7 @@ async def policies(patient: Patient) -> AsyncIterator[DoctorFinding]:
         )
         return
     ready, excluded = 0, await _excluded_policies(patient)
-    for kind in (each for each in kinds if each.kind != "PolicyException"):
+    for kind in (each for each in kinds if each.kind != EXCEPTION_KIND):
         for document in map(Document, await patient.client.list(kind)):
             if is_left(Unit(document).ref, excluded):
                 continue

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
+from ostiary.dialects.units import EXCEPTION_KIND
 from ostiary.kube import resources
 from ostiary.kube.access import may
 from ostiary.model.kinds import ApiResource, resource_of
@@ -60,7 +61,7 @@ async def _needs(patient: Patient, keeps_secret: bool) -> list[_Need]:
         _Need(resources.MUTATING_WEBHOOKS, keep, name=where.resource_webhooks),
         _Need(resources.ACCESS_REVIEWS, ("create",)),
         *(_Need(kind, _READ) for kind in (*watched, *kinds)),
-        *(_Need(kind, ("patch",), subresource="status") for kind in kinds if kind.kind != "PolicyException"),
+        *(_Need(kind, ("patch",), subresource="status") for kind in kinds if kind.kind != EXCEPTION_KIND),
     ]
     if keeps_secret:
         needs.append(_Need(resources.SECRETS, (*_READ, "update"), where.namespace, where.secret))

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from itertools import product
 
 from ostiary.cluster.webhooks.proof_paths import hiding_proofs, proof_of
+from ostiary.dialects.validity import PROBE_GROUP, PROBE_KIND, PROBE_SPEC
 from ostiary.kube.resources import SERVICES
 from ostiary.kube.transport import ApiError
 from ostiary.model.values import JsonObject, dig
@@ -44,21 +45,19 @@ async def reachability(patient: Patient) -> AsyncIterator[DoctorFinding]:
             yield DoctorFinding(
                 Level.FAIL, f"the Service {namespace}/{name} does not exist", "restore it with `helm upgrade`"
             )
-    kind = await patient.client.discovery.find("policies.kyverno.io/*", "ValidatingPolicy")
+    kind = await patient.client.discovery.find(f"{PROBE_GROUP}/*", PROBE_KIND)
     if kind is None or not any(each["name"].startswith("validate-policy.") for each in webhooks):
         yield DoctorFinding(
             Level.WARN, "not checked: no webhook checks ValidatingPolicies, as in shadow mode"
         )
         return
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
-    spec = {"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "("}]}
     identity = {
         "apiVersion": kind.api_version,
         "kind": kind.kind,
         "metadata": {"generateName": "ostiary-doctor-"},
     }
     try:
-        await patient.client.create(kind, identity | {"spec": spec}, dry_run=True)
+        await patient.client.create(kind, identity | {"spec": PROBE_SPEC}, dry_run=True)
     except ApiError as error:
         if '"validate-policy.ostiary.svc" denied' in str(error):
             yield DoctorFinding(Level.OK, "the API server reaches the gateway, and trusts its certificate")

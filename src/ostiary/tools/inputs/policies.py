@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 
 from ostiary.dialects.compiler import compile_unit
-from ostiary.dialects.units import DIALECTS, Unit, sort_documents
+from ostiary.dialects.units import Unit, sort_documents
 from ostiary.documents.document import Document
 from ostiary.ir.policy import Policy, PolicyException
 from ostiary.model.errors import InputError, Origin
@@ -20,10 +20,6 @@ class LoadedPolicies(Struct, frozen=True):
     exceptions: list[PolicyException]
     units: dict[Origin, Unit]  # by the origin of each policy and exception
     objects: list[Document]  # what the same files hold besides, such as parameters and CRDs
-
-
-def is_exception(document: Document) -> bool:
-    return document.kind == "PolicyException" and document.group in DIALECTS
 
 
 def load_policies(

@@ -9,14 +9,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ostiary.dialects.stubs import is_stub
-from ostiary.dialects.units import configures_policies, is_policy
+from ostiary.dialects.units import configures_policies, is_exception, is_policy
 from ostiary.documents.document import Document
 from ostiary.documents.files import find_files
 from ostiary.facts.catalog import Catalog
 from ostiary.facts.files import Mocks
 from ostiary.images.settings import ImageSettings
 from ostiary.model.errors import InputError, Origin
-from ostiary.tools.inputs.policies import LoadedPolicies, is_exception, load_policies, warn_of_namesakes
+from ostiary.tools.inputs.policies import LoadedPolicies, load_policies, warn_of_namesakes
 from ostiary.tools.inputs.policy_files import PolicyDocuments, read_policy_files, unless_matching_nothing
 from ostiary.tools.inputs.remote import Git, local_path
 from ostiary.tools.inputs.resources import OfflineSubject, read_objects, read_payload, subjects_of

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ostiary.dialects.command_line import conventions_of
 from ostiary.dialects.stubs import is_stub
-from ostiary.dialects.units import Unit
+from ostiary.dialects.units import Unit, is_exception
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
 from ostiary.documents.files import read_documents
@@ -14,7 +14,7 @@ from ostiary.model.errors import InputError
 from ostiary.model.lookups import Facts
 from ostiary.model.values import JsonObject
 from ostiary.tools.inputs import side_files
-from ostiary.tools.inputs.policies import LoadedPolicies, is_exception, load_policies
+from ostiary.tools.inputs.policies import LoadedPolicies, load_policies
 from ostiary.tools.inputs.resources import (
     ObjectIdentity,
     OfflineSubject,
