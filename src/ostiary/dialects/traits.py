@@ -18,6 +18,8 @@ class Traits(Struct, frozen=True):
     scans_mutations: bool = True  # a scan reports the objects that a mutation would still change
     spares_targets: bool = True  # leaves alone the stored objects that the settings keep from the webhooks
     needs_rights_first: bool = False  # is refused, not only unready, while the controller lacks a right
+    prunes_generated: bool = False  # a synchronizing rule deletes the objects that it no longer plans
+    reapplies_generated: bool = False  # server-side apply runs on each trigger, synchronized or not
     event_version: str = ""  # the version that Events name a policy by, if not the one that it was read in
 
 
@@ -26,7 +28,7 @@ _TRAITS = {
         0, edits_early=True, scans_mutations=False, spares_targets=False, needs_rights_first=True
     ),
     "native": Traits(1),
-    "policies": Traits(2, event_version="v1beta1"),
+    "policies": Traits(2, prunes_generated=True, reapplies_generated=True, event_version="v1beta1"),
     "gatekeeper": Traits(3),
 }
 # The API server enforces these itself, so they are only scanned. Each is a group and a kind.

@@ -27,6 +27,7 @@ from ostiary.controllers.rules.trigger import Trigger, evaluate, find_trigger
 from ostiary.controllers.watching.crds import kind_has_lasted
 from ostiary.controllers.watching.informers import Informers
 from ostiary.controllers.watching.own_writes import OwnWrites
+from ostiary.dialects.traits import traits_of
 from ostiary.ir.effects import Generate
 from ostiary.kube.stored import Address, address_of, created_at, is_leaving, uid_of
 from ostiary.kube.transport import ApiError
@@ -168,8 +169,9 @@ class Generator:
         """
         effect = rule.spec.effect
         assert isinstance(effect, Generate)
-        # A GeneratingPolicy that uses server-side apply applies again on each trigger, synchronized or not.
-        reapplies = effect.server_side_apply and not rule.spec.name and not cause.routine
+        reapplies = (
+            effect.server_side_apply and traits_of(rule.policy.ref).reapplies_generated and not cause.routine
+        )
         options = WriteOptions(
             (effect.synchronize or reapplies) and reproducible is None,
             effect.server_side_apply,
@@ -245,10 +247,10 @@ class Generator:
         return same if lost_user else [plan for plan in plans if address_of(plan.object) in again]
 
     async def _prune(self, rule: BackgroundRule, owner: Owner, planned: set[Address]) -> None:
-        """Delete what is no longer planned. A classic rule deletes only the clones whose source is gone."""
+        """Delete what is no longer planned or, if the dialect keeps that, the clones whose source is gone."""
         self._superseded.pop(owner, None)
         unplanned = [record for record in self.inventory.records(owner) if record.address not in planned]
-        if not rule.spec.name:
+        if traits_of(rule.policy.ref).prunes_generated:
             await self._delete(unplanned)
         elif unplanned:
             self._superseded[owner] = {record.address for record in unplanned}
