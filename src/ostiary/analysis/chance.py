@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ostiary.analysis.calls import calls
-from ostiary.analysis.walk import Tree, jmespath_nodes
-from ostiary.lang.jmespath import tree as jmespath
+from ostiary.analysis.unseen_text import builds_queries, expands_templates
+from ostiary.analysis.walk import Tree
 from ostiary.model.errors import Origin
 
 CLOCK_FUNCTIONS = frozenset(("time.now", "time_now", "time_now_utc", "time_since", "time.now_ns"))
@@ -20,8 +20,8 @@ def chance_draws(root: Tree) -> Iterator[Origin]:
 
 
 def may_vary(root: Tree) -> bool:
-    """Tell whether the clock or chance may have a say. They may in any query that is made at run time."""
+    """Tell whether the clock or chance may have a say."""
     functions = CLOCK_FUNCTIONS | CHANCE_FUNCTIONS
-    return any(name in functions for name, _ in calls(root)) or any(
-        isinstance(node, jmespath.Evaluate) for node, _ in jmespath_nodes(root)
+    return (
+        any(name in functions for name, _ in calls(root)) or builds_queries(root) or expands_templates(root)
     )

@@ -3,19 +3,20 @@
 from collections.abc import Iterator
 
 from ostiary.analysis.paths import ValuePath, cel_path, jmespath_path
-from ostiary.analysis.walk import Tree, walk
+from ostiary.analysis.unseen_text import expands_templates
+from ostiary.analysis.walk import Tree, find, walk
 from ostiary.ir.expressions import Cel, JmesPath
 from ostiary.ir.validations import Violations
 from ostiary.lang.cel import tree as cel
 from ostiary.lang.jmespath import tree as jmespath
 
-# Every other path is below this one. It is read by `{{ @ }}`, and by a query whose text is made at run time.
+# Every other path is below this one. It is read by `{{ @ }}`, and by text that is known only at run time.
 WHOLE_SCOPE: ValuePath = ()
 
 
 def paths_read(root: Tree) -> frozenset[ValuePath]:
     """The paths whose values, or anything within those, the expressions under a node may read."""
-    paths: set[ValuePath] = set()
+    paths = {WHOLE_SCOPE} if expands_templates(root) else set()
     for node, _ in walk(root):
         if isinstance(node, Cel):
             # The rest are the variables of loops, and the first words of functions such as `math.ceil`.
@@ -31,6 +32,11 @@ def paths_read(root: Tree) -> frozenset[ValuePath]:
 def may_read(root: Tree, *path: str) -> bool:
     """Tell whether an expression may read the value at a path, a part of it, or something that holds it."""
     return any(read[: len(path)] == path[: len(read)] for read in paths_read(root))
+
+
+def names_queried(root: Tree) -> frozenset[str] | None:
+    """The scope names that the queries and templates may read, or None for any."""
+    return jmespath.names_read(*(query.tree for query in find(root, JmesPath)))
 
 
 def _cel_paths(node: cel.Node) -> Iterator[ValuePath]:

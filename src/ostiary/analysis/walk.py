@@ -62,8 +62,3 @@ def jmespath_nodes(root: Tree) -> Iterator[tuple[jmespath.Node, Origin]]:
     for expression, origin in walk(root):
         if isinstance(expression, JmesPath):
             yield from ((node, origin) for node in jmespath.walk(expression.tree))
-
-
-def names_queried(root: Tree) -> frozenset[str] | None:
-    """The scope names that the queries and templates may read, or None for any."""
-    return jmespath.names_read(*(query.tree for query in find(root, JmesPath)))

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Sequence
 
-from ostiary.analysis.walk import names_queried
+from ostiary.analysis.reads import names_queried
 from ostiary.backends.python.templates import message_text
 from ostiary.codegen.module import Module
 from ostiary.codegen.nodes import (

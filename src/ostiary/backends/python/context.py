@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeAlias
 
-from ostiary.analysis.walk import names_queried
+from ostiary.analysis.reads import names_queried
 from ostiary.backends.python.templates import FillText, compile_text
 from ostiary.ir.context import (
     ApiLookup,

@@ -6,7 +6,7 @@ The function gives True, or just enough to say what failed; wording that is left
 import ast
 from collections.abc import Callable, Sequence
 
-from ostiary.analysis.walk import names_queried
+from ostiary.analysis.reads import names_queried
 from ostiary.backends.python.bindings import compile_bindings
 from ostiary.backends.python.comparisons import emit_comparisons, lacks_key_of
 from ostiary.backends.python.compiled import SKIPPED, UNMATCHED, CompiledCheck, Failed

@@ -6,6 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from ostiary.analysis.chance import may_vary
 from ostiary.controllers.generate.downstream import (
     DesiredObject,
     DownstreamWriter,
@@ -230,12 +231,13 @@ class Generator:
     ) -> list[Creation] | None:
         """Avoid overwriting what cannot be computed again, such as a random password or a user's name.
 
-        If a run at another time, or by another user, plans something else, return the plans that are safe.
+        The rule's tree tells whether its plans can vary, and a run at another time, or by another user, which
+        of them do. If any does, return the plans that are safe.
         """
         is_known = self.inventory.has(owner, uid_of(trigger.object))
         lost_user = rule.spec.needs_admission and owner not in self._requests
         lost_user &= is_known or cause.reason is Reason.DRIFT
-        if not rule.synchronizes or not (lost_user or (is_known and cause.routine)):
+        if not rule.synchronizes or not (lost_user or (is_known and cause.routine and may_vary(rule.spec))):
             return None
         other = {"userInfo": _SOMEONE, "oldObject": trigger.object} if lost_user else {}
         requests = [Request(request.raw | other) for request in trigger.requests]

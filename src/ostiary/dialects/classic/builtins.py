@@ -1,6 +1,7 @@
 """The variables that Kyverno derives from a request. A rule gets only those that it reads."""
 
-from ostiary.analysis.walk import Tree, names_queried
+from ostiary.analysis.reads import names_queried
+from ostiary.analysis.walk import Tree
 from ostiary.dialects.classic.expressions import read_search
 from ostiary.documents.fields import Field
 from ostiary.ir.bindings import Binding

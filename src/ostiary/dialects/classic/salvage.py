@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from ostiary.analysis.walk import names_queried
+from ostiary.analysis.reads import names_queried
 from ostiary.dialects.admission.metadata import is_scored
 from ostiary.dialects.classic import autogen
 from ostiary.dialects.classic.expressions import refuse_broken_variables
