@@ -73,6 +73,10 @@ PREFIX = """[JSONPatch{
   op: 'replace', path: '/spec/containers/0/image', value: 'mirror/' + object.spec.containers[0].image
 }]"""
 TRIPLE = "object.spec.containers.all(a, object.spec.volumes.all(b, object.spec.tolerations.all(c, a != c)))"
+UNBOUND = validating("v", "true") | {
+    "apiVersion": "admissionregistration.k8s.io/v1",
+    "kind": "ValidatingAdmissionPolicy",
+}
 HURTFUL = {
     "excluded whole": (
         "never-matches",
@@ -103,6 +107,7 @@ HURTFUL = {
         "always false",
         [validating("v", "true", matchConditions=[{"name": "a", "expression": "false"}])],
     ),
+    "no binding": ("never-matches", "no binding", [UNBOUND]),
     "plural as a kind": ("unknown-kind", 'did you mean "Pod"', [scoped({"kinds": ["Pods"]})]),
     "wrong group": (
         "unknown-kind",

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from ostiary.tools.linting.difference_checks import ROWS
+from ostiary.tools.linting.differences.rows import ROWS
 from tests.differential.comparison import documented_rows
 from tests.support.command import ostiary, write
 from tests.support.samples import cel_policy, classic, classic_exception, rule, validating
@@ -29,9 +29,8 @@ def each_volume(**loop):
     return classic("p", rule("r", validate={"foreach": [{"list": "request.object.spec.volumes", **loop}]}))
 
 
-def mutates_each(listed):
-    loop = {"list": listed, "patchStrategicMerge": {"spec": {"hostname": "a"}}}
-    return classic("p", rule("r", mutate={"foreach": [loop]}))
+def ignoring_errors(policy):
+    return policy | {"spec": policy["spec"] | {"failurePolicy": "Ignore"}}
 
 
 def applies(expression, **spec):
@@ -60,6 +59,8 @@ def for_users(**who):
 
 DATA = "request.object.data"
 NAMESPACE = when("{{ request.object.metadata.namespace }}")
+IS_OLD = when(f"{{{{ semver_compare({DATA}.version, '<1.0.0') }}}}")
+TOTAL = when("{{ sum(request.object.sizes || `[0]`) }}")
 HOST = {"spec": {"hostname": "a"}}
 # For each row: a policy that it affects, and one like it that it does not.
 CASES = {
@@ -86,10 +87,6 @@ CASES = {
     "foreach-precondition-missing-key": (
         each_volume(preconditions=when("{{ element.hostPath.path }}"), deny={}),
         each_volume(preconditions=when("{{ element.hostPath.path || '' }}"), deny={}),
-    ),
-    "mutate-list-missing": (
-        mutates_each("request.object.spec.initContainers"),
-        mutates_each("request.object.spec.initContainers[]"),
     ),
     "notin-own-value": (
         denies(when(f"{{{{ keys({DATA}) }}}}", "NotIn", "a")),
@@ -138,6 +135,38 @@ CASES = {
         denies(when(f"{{{{ time_parse('20060102', {DATA}.day) }}}}")),
         denies(when(f"{{{{ time_parse('2006-01-02', {DATA}.day) }}}}")),
     ),
+    "year-zero": (
+        denies(when(f"{{{{ time_parse('15:04', {DATA}.at) }}}}")),
+        denies(when(f"{{{{ time_parse('02 Jan 06 15:04', {DATA}.at) }}}}")),
+    ),
+    "number-as-text": (
+        denies(when("{{ regex_match('^1', request.object.spec.securityContext.runAsUser) }}")),
+        denies(when("{{ regex_match('^1', request.object.spec.hostname) }}")),
+    ),
+    "requesters-template": (
+        denies(when(f"a-{{{{ {DATA}.a }}}}")),
+        denies(when("a-{{ request.object.metadata.name }}")),
+    ),
+    "semver-not-a-version": (ignoring_errors(denies(IS_OLD)), denies(IS_OLD)),
+    "sum-of-one-item": (ignoring_errors(denies(TOTAL)), denies(TOTAL)),
+}
+SEARCH = {"urlPath": "/api/v1/namespaces/a/pods", "jmesPath": "items[?spec.hostname == '{{ request.name }}']"}
+IN_CEL = {"cel": {"expressions": [{"expression": "object.?spec.?hostname.hasValue()"}]}}
+OTHER_FORMS = {
+    "variable in a search": (
+        ["quoted-value-is-text"],
+        classic("p", rule("r", context=[{"name": "a", "apiCall": SEARCH}], validate={"deny": {}})),
+    ),
+    "CEL in a classic rule": (["autogen-spelling"], classic("p", rule("r", validate=IN_CEL))),
+    "duration as the key": (
+        ["duration-overflow"],
+        denies(when("5m", "GreaterThan", f"{{{{ {DATA}.ttl }}}}")),
+    ),
+    "duration in an exception": (
+        ["duration-overflow", "operands-not-compared"],
+        lifts(when(f"{{{{ {DATA}.ttl }}}}", "GreaterThan", "5m")),
+    ),
+    "message": ([], classic("p", rule("r", validate={"message": f"a {{{{ {DATA}.a }}}}", "deny": {}}))),
 }
 
 
@@ -151,6 +180,12 @@ def rows_named(folder, document):
 @pytest.mark.parametrize("row", ROWS)
 def test_a_policy_that_a_row_affects_is_named(tmp_path, row):
     assert [rows_named(tmp_path, document) for document in CASES[row]] == [[row], []]
+
+
+@pytest.mark.parametrize("form", OTHER_FORMS)
+def test_a_row_is_named_wherever_it_decides_a_verdict(tmp_path, form):
+    rows, document = OTHER_FORMS[form]
+    assert rows_named(tmp_path, document) == rows
 
 
 def test_every_row_is_in_the_table():

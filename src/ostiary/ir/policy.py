@@ -50,6 +50,13 @@ class Webhook(Struct, frozen=True):
     once: bool = False  # its mutations must not run again when the API server reinvokes webhooks
 
 
+class Note(Struct, frozen=True):
+    """Something about how a policy is spelled, which its nodes no longer show. `lint` words it."""
+
+    topic: str  # a row of docs/differences.md
+    origin: Origin
+
+
 class Policy(Struct, frozen=True):
     ref: PolicyRef
     rules: tuple[Rule, ...]
@@ -67,6 +74,7 @@ class Policy(Struct, frozen=True):
     text: str = ""  # every key and string that its author wrote, which redaction leaves alone
     rights: tuple[Right, ...] = ()  # set where a namespaced policy is compiled for serving
     rank: int = 0  # policies of a lower rank run first
+    notes: tuple[Note, ...] = ()
 
 
 class Exempted(Struct, frozen=True):
@@ -99,3 +107,4 @@ class PolicyException(Struct, frozen=True, weakref=True):
     controls: tuple[Check, ...] = ()  # what a matching request must also satisfy
     error_voids_all: bool = False  # if its conditions are an error, no exception at all lifts the rule
     warnings: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()

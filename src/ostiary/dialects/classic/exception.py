@@ -6,6 +6,7 @@ from ostiary.dialects.classic.builtins import built_ins_read_by
 from ostiary.dialects.classic.conditions import as_gate, read_v2_conditions
 from ostiary.dialects.classic.expressions import refuse_broken_variables
 from ostiary.dialects.classic.matching import read_exception_block
+from ostiary.dialects.classic.references import note_other_references
 from ostiary.documents.fields import Field
 from ostiary.ir.policy import Exempted, PolicyException
 from ostiary.model.result import PolicyRef
@@ -36,6 +37,7 @@ def read_exception(ref: PolicyRef, root: Field) -> PolicyException:
         origin=root.origin,
         error_voids_all=True,
         warnings=tuple(wildcard_warnings(spec)),
+        notes=tuple(note_other_references(spec["conditions"])),
     )
 
 

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from ostiary.dialects.admission.metadata import is_scored
 from ostiary.dialects.classic import autogen
-from ostiary.dialects.classic.references import resolve_references
+from ostiary.dialects.classic.references import note_other_references, resolve_references
 from ostiary.dialects.classic.rules import EFFECTS, read_rule
 from ostiary.dialects.classic.validate import read_action
 from ostiary.documents.fields import Field
@@ -67,6 +67,7 @@ def read_policy(ref: PolicyRef, root: Field) -> Policy:
         },
         warnings=tuple(warnings),
         origin=root.origin,
+        notes=tuple(note_other_references(spec["rules"])),
     )
     return under_webhook(policy, spec)
 

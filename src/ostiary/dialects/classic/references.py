@@ -2,12 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import orjson
 
 from ostiary.dialects.classic.expressions import CEL_KEYS
 from ostiary.documents.fields import Field
+from ostiary.ir.policy import Note
 from ostiary.ir.template_edits import EDITED
 from ostiary.lang.jmespath.values import scalar_text
 from ostiary.lang.pattern.tree import CONDITIONS, split_anchor
@@ -16,6 +17,7 @@ from ostiary.model.values import Json
 Path = tuple[str | int, ...]
 
 _REFERENCE = re.compile(r"\\(\$\([^ ]+?\))|\$\(([<>]=?|!|)(\.{0,2}/(?:[^ ()]|\([^ ()]*\))*+)\)")
+_NOT_A_PATH = re.compile(r"(?<!\\)\$\(\w+\)")
 _CURRENT = re.compile(r"(?<!\\)\{\{ *@ *\}\}")
 
 
@@ -36,6 +38,20 @@ def resolve_references(rule: Field) -> Field:
         return _REFERENCE.sub(lambda found: found[1] or found[2] + _referred(rule, path, found[3]), text)
 
     return Field(rule.document, rule.path, _map_strings(rule.value, resolve))
+
+
+def note_other_references(field: Field) -> Iterator[Note]:
+    """Find each `$(NAME)` that is not escaped. Once resolved, it looks like one that was."""
+    if "$(" not in str(field.value):
+        return
+    if isinstance(field.value, dict):
+        for key in field.value:
+            yield from note_other_references(field[key]) if key not in CEL_KEYS else ()
+    elif isinstance(field.value, list):
+        for item in field:
+            yield from note_other_references(item)
+    elif _NOT_A_PATH.search(field.value):
+        yield Note("reference-not-a-path", field.origin)
 
 
 def _referred(rule: Field, path: Path, reference: str) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from ostiary.documents.document import Document
 from ostiary.documents.fields import suggest
 from ostiary.ir.match import (
     AllOf,
@@ -26,16 +25,14 @@ from ostiary.tools.linting.conditions import constant_value
 from ostiary.tools.linting.problems import Problem
 
 
-def check_exception(
-    exception: PolicyException, document: Document, policies: Sequence[Policy], now: float
-) -> Iterator[Problem]:
+def check_exception(exception: PolicyException, policies: Sequence[Policy], now: float) -> Iterator[Problem]:
     origin = exception.origin
     if exception.expires is not None and exception.expires <= now:
         day = datetime.fromtimestamp(exception.expires, UTC).date()
         yield Problem(
             "expired-exception", "warning", f"expired on {day} and lifts nothing; renew or delete it", origin
         )
-    conditional = any(constant_value(condition, document) is not True for condition in exception.conditions)
+    conditional = any(constant_value(condition) is not True for condition in exception.conditions)
     if not (conditional or exception.grants or _narrows(exception.match)):
         message = "lifts its rules from every object; add names, namespaces, a selector or a condition"
         yield Problem("broad-exception", "warning", message, origin)

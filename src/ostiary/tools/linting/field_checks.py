@@ -5,8 +5,13 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 from ostiary.analysis.schemas import ANY, Schemas
-from ostiary.documents.fields import Field, suggest
+from ostiary.analysis.walk import find
+from ostiary.documents.fields import suggest
+from ostiary.ir.effects import MutateExisting
+from ostiary.ir.expressions import Cel
 from ostiary.ir.match import AnyOf, Match
+from ostiary.ir.policy import Policy, Rule
+from ostiary.lang.cel.macros import MACROS
 from ostiary.lang.cel.tree import (
     Call,
     Index,
@@ -19,9 +24,10 @@ from ostiary.lang.cel.tree import (
     Select,
     children,
 )
-from ostiary.tools.linting.expressions import MACROS, PAIR_MACROS, expressions_in
+from ostiary.model.errors import Origin
 from ostiary.tools.linting.problems import Problem
 from ostiary.tools.linting.reach import WHOLE, can_hold, is_unknown, known_kinds, named_routes
+from ostiary.tools.linting.written import written_rules
 
 Types: TypeAlias = frozenset[str]  # what a value may be; with ANY among them, nothing is known
 Names: TypeAlias = dict[str, Types]
@@ -30,9 +36,26 @@ _UNKNOWN: Types = frozenset((ANY,))
 _ESCAPED_KEYWORD = re.compile(r"__([a-z]+)__")
 
 
-def check_fields(rule: Field, matches: list[Match], schemas: Schemas) -> Iterator[Problem]:
-    """Check the expressions under `rule`, whose objects are of the kinds in `matches`."""
-    match = AnyOf(tuple(matches))
+def check_fields(policy: Policy, schemas: Schemas) -> Iterator[Problem]:
+    if policy.triggers.payload:
+        return
+    # Rules may share their expressions, as those for a native policy's bindings do.
+    sharing: dict[tuple[Origin, ...], list[Rule]] = {}
+    for rule in written_rules(policy):
+        if not isinstance(rule.effect, MutateExisting):  # There `object` is not of the kinds that it matches.
+            sharing.setdefault(tuple(each.origin for each in _expressions(rule)), []).append(rule)
+    for origins, rules in sharing.items():
+        if origins:
+            yield from _check_rule(rules[0], AnyOf(tuple(rule.match for rule in rules)), schemas)
+
+
+def _expressions(rule: Rule) -> Iterator[Cel]:
+    """Variables come before all that may read them. A webhook's condition is also about other rules' kinds."""
+    conditions = [each for each in rule.conditions if not each.webhook_only]
+    return find((rule.bindings, conditions, rule.effect, rule.audit_annotations), Cel)
+
+
+def _check_rule(rule: Rule, match: Match, schemas: Schemas) -> Iterator[Problem]:
     routes = [route for route in named_routes(match) if can_hold(match, route)]
     if any(is_unknown(route, schemas) for route in routes):
         return
@@ -40,17 +63,18 @@ def check_fields(rule: Field, matches: list[Match], schemas: Schemas) -> Iterato
     subject = frozenset(kind.type_name for kind in kinds) or _UNKNOWN
     owners = " or ".join(sorted({kind.resource.kind for kind in kinds}))
     names = {"object": subject, "oldObject": subject, "namespaceObject": frozenset(("core.v1.Namespace",))}
-    for expression in expressions_in(rule):
+    variables = {each.value.origin: each.name for each in rule.bindings if isinstance(each.value, Cel)}
+    for expression in _expressions(rule):
         typer = _Typer(schemas, subject)
         types = typer.types_of(expression.tree, names)
-        if expression.variable:
-            names[f"variables.{expression.variable}"] = types
+        if expression.origin in variables:
+            names[variables[expression.origin]] = types
         for field, types in typer.missing.items():
             known = [name for each in types for name in schemas.types[each]]
             parents = " or ".join(sorted({each.rpartition(".")[2] for each in types}))
             where = parents if parents == owners else f"{parents}, in {owners},"
             message = f'{where} has no field "{field}"{suggest(field, known)}'
-            yield Problem("unknown-field", "warning", message, expression.field.origin)
+            yield Problem("unknown-field", "warning", message, expression.origin)
 
 
 class _Typer:
@@ -99,13 +123,13 @@ class _Typer:
     def _call(self, node: Call, names: Names) -> Types:
         target = self.types_of(node.target, names) if node.target else _UNKNOWN
         arguments = node.arguments
-        if node.target and node.name in (*MACROS, *PAIR_MACROS, "bind", "optMap", "optFlatMap") and arguments:
-            pair = node.name in PAIR_MACROS or (len(arguments) == 3 and node.name not in ("map", "bind"))
-            variables = [each.name for each in arguments[: 1 + pair] if isinstance(each, Name)]
+        count = 1 if node.name == "bind" else MACROS.get(node.name, {}).get(len(arguments), 0)
+        if node.target and count:
+            variables = [each.name for each in arguments[:count] if isinstance(each, Name)]
             inner = names | dict.fromkeys(variables, _UNKNOWN)
-            if node.name in (*MACROS, *PAIR_MACROS) and variables:
+            if node.name not in ("bind", "optMap", "optFlatMap") and variables:
                 is_list = all(each.startswith("[]") for each in target)
-                inner[variables[-1]] = _values(target) if is_list or pair else _UNKNOWN
+                inner[variables[-1]] = _values(target) if is_list or count == 2 else _UNKNOWN
             for argument in arguments[len(variables) :]:
                 self.types_of(argument, inner)
             return target if node.name in ("filter", "sortBy") else _UNKNOWN

@@ -3,25 +3,25 @@
 from collections.abc import Iterator
 
 from ostiary.analysis.schemas import Schemas
-from ostiary.documents.document import Document
 from ostiary.documents.fields import suggest
 from ostiary.ir.effects import Mutate
 from ostiary.ir.match import AllOf, Kind, Match, Operations, Resources
 from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.routing import confined
-from ostiary.ir.summary import validation_of
 from ostiary.model.kinds import ApiResource
+from ostiary.model.result import Wording
 from ostiary.model.wildcard import has_wildcard
 from ostiary.tools.linting.conditions import constant_value
 from ostiary.tools.linting.problems import Problem
 from ostiary.tools.linting.reach import can_hold, can_match, leaves, routes_to
+from ostiary.tools.linting.written import can_deny, written_rules
 
 # Kinds that reach admission although no API server lists them, or that older ones served.
 _UNLISTED = ("podsecuritypolicies", "bindings")
 _ANY_KIND = ApiResource("\0", "v1", "\0", "\0", namespaced=True)
 
 
-def check_matches(policy: Policy, document: Document, schemas: Schemas) -> Iterator[Problem]:
+def check_matches(policy: Policy, schemas: Schemas) -> Iterator[Problem]:
     triggers = policy.triggers
     if triggers.payload or not policy.rules:
         return
@@ -32,17 +32,17 @@ def check_matches(policy: Policy, document: Document, schemas: Schemas) -> Itera
             "runs neither at admission nor in the background; turn one on",
             policy.origin,
         )
-    for rule in policy.rules:
-        if rule.generated_from is not None:
-            continue
+    if policy.wording is Wording.BINDING and not triggers.admission:
+        message = "has no binding here, and does nothing without one"
+        yield Problem("never-matches", "warning", message, policy.origin)
+    for rule in written_rules(policy):
         match = confined(policy.ref, rule.match)
         misnamed = [text for leaf in leaves(rule.match) for text in _misnamed(leaf, schemas)]
         yield from (Problem("unknown-kind", "warning", text, rule.origin) for text in dict.fromkeys(misnamed))
-        if reason := _why_unreachable(policy, rule, match, schemas) or _false_condition(rule, document):
+        if reason := _why_unreachable(policy, rule, match, schemas) or _false_condition(rule):
             yield Problem("never-matches", "error", f"can never match: {reason}", rule.origin)
-        blocks = validation_of(rule.effect) or isinstance(rule.effect, Mutate)
         if (
-            blocks
+            can_deny(rule)
             and policy.fail_closed
             and triggers.admission
             and any(can_hold(match, route) for route in routes_to(_ANY_KIND))
@@ -66,8 +66,8 @@ def _why_unreachable(policy: Policy, rule: Rule, match: Match, schemas: Schemas)
     return ""
 
 
-def _false_condition(rule: Rule, document: Document) -> str:
-    never = next((each for each in rule.conditions if constant_value(each, document) is False), None)
+def _false_condition(rule: Rule) -> str:
+    never = next((each for each in rule.conditions if constant_value(each) is False), None)
     return f"the condition at {never.origin.path or never.name} is always false" if never else ""
 
 

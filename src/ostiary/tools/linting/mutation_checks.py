@@ -4,17 +4,16 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from ostiary.analysis.schemas import ANY, Schemas
-from ostiary.documents.fields import Field
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.effects import Mutate
 from ostiary.ir.match import AllOf, Annotations, Labels, Match
+from ostiary.ir.policy import Policy
 from ostiary.model import wildcard
 from ostiary.model.errors import Origin
 from ostiary.model.kinds import ApiResource
 from ostiary.model.lookups import Facts
 from ostiary.model.values import Json, equal
-from ostiary.tools.inputs.policies import LoadedPolicies
 from ostiary.tools.linting.conditions import named_keys
 from ostiary.tools.linting.gitops import check_drift
 from ostiary.tools.linting.probes import Path, Probe, Trial, differences, probes_of, show_path, try_rule
@@ -25,12 +24,12 @@ _MAX_KINDS = 8  # of a rule that matches many, these say enough
 
 
 def check_mutations(
-    loaded: LoadedPolicies, samples: Sequence[Probe], schemas: Schemas, facts: Facts
+    policies: Sequence[Policy], samples: Sequence[Probe], schemas: Schemas, facts: Facts
 ) -> Iterator[Problem]:
     made_up: dict[ApiResource, list[Probe]] = {}
     by_rule: dict[tuple[Origin, str], list[Trial]] = {}
     by_probe: dict[Probe, list[Trial]] = {}
-    for active in Snapshot(loaded.policies).rules:
+    for active in Snapshot(policies).rules:
         if not isinstance(active.rule.effect, Mutate):
             continue
         probes = [probe for probe in samples if _reaches(active, probe.resource)]
@@ -42,7 +41,8 @@ def check_mutations(
             by_rule.setdefault(_written_rule(active), []).append(trial)
             by_probe.setdefault(trial.probe, []).append(trial)
     for trials in by_rule.values():
-        guards = _guards(trials[0].active, loaded)
+        rule = trials[0].active.rule
+        guards = named_keys((rule.conditions, rule.bindings))
         yield from next(([problem] for trial in trials if (problem := _unsettled(trial, guards))), [])
         yield from check_drift(trials)
     reported = set()
@@ -87,16 +87,6 @@ def _kinds_of(active: ActiveRule, schemas: Schemas) -> list[tuple[ApiResource, s
             )
             kinds[ApiResource(group, version or "v1", kind, route.resource, True)] = ANY
     return list(kinds.items())
-
-
-def _guards(active: ActiveRule, loaded: LoadedPolicies) -> set[str]:
-    """The keys that a rule's conditions name, themselves or through variables."""
-    spec = Field.root(loaded.units[active.policy.origin].document)["spec"]
-    written = _written_rule(active)[1]
-    rule = next((each for each in spec["rules"] if each["name"].text() == written), None)
-    if rule:
-        return named_keys([rule["preconditions"], rule["celPreconditions"], rule["context"]])
-    return named_keys([spec["matchConditions"], spec["variables"]])
 
 
 def _selected_keys(match: Match) -> Iterator[str]:
