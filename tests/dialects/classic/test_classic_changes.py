@@ -26,6 +26,19 @@ def test_editing_items_keeps_their_order(order, key):
     ]
 
 
+@pytest.mark.parametrize(
+    ("listed", "status"),
+    [
+        pytest.param("request.object.spec.volumes", "error", id="missing key"),
+        pytest.param("request.object.spec.volumes[]", "skip", id="projection of it"),
+    ],
+)
+def test_a_loop_of_edits_needs_its_list(listed, status):
+    loop = {"list": listed, "patchStrategicMerge": {"spec": {"hostname": "a"}}}
+    [result] = run("mutate", [classic({"mutate": {"foreach": [loop]}})], STAGED).results
+    assert result.status == status
+
+
 def test_a_later_loop_sees_the_edits_and_the_context_does_not():
     rule = """
         context: [{name: jobs, variable: {jmesPath: "request.object.spec.initContainers[1::2].name"}}]

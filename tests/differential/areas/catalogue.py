@@ -115,11 +115,9 @@ def _order_row(body, after, theirs, ours):
 
 
 def _foreach_row(theirs, ours, they_said, we_said):
-    if theirs == "error" and "Unknown key" in they_said and ours != "error":
-        if "failed to evaluate list" in they_said:
-            return "mutate-list-missing"
-        if "failed to evaluate preconditions" in they_said and "element." in they_said:
-            return "foreach-precondition-missing-key"
+    is_of_element = "failed to evaluate preconditions" in they_said and "element." in they_said
+    if theirs == "error" and "Unknown key" in they_said and ours != "error" and is_of_element:
+        return "foreach-precondition-missing-key"
     erring_element = theirs in ("pass", "skip") and ours == "error" and "resolve element" in we_said
     return "foreach-element-error" if erring_element else ""
 

@@ -156,7 +156,6 @@ def check_row(loops, pod, theirs, ours):
 
 
 def edit_row(loops, pod, theirs, ours):
-    if theirs == "error":
-        missing = any(loop["list"] == LISTS[4] for loop in loops) and "initContainers" not in pod["spec"]
-        return "mutate-list-missing" if missing else ""
+    if "error" in (theirs, ours):
+        return ""
     return strategic_merge.row_of([loop.get("patchStrategicMerge", {}) for loop in loops], pod, theirs, ours)

@@ -1,5 +1,7 @@
 """Reads a rule's `mutate`: patches, loops of them, and the stored objects that they may be for."""
 
+from msgspec.structs import replace
+
 from ostiary.dialects.classic.json_patches import read_json_patch
 from ostiary.dialects.classic.judgements import only_form
 from ostiary.dialects.classic.loops import LOOP_KEYS, read_loop
@@ -9,6 +11,7 @@ from ostiary.documents.fields import Field
 from ostiary.ir.effects import Mutate, MutateExisting
 from ostiary.ir.expressions import JmesPath
 from ostiary.ir.template_edits import EditEach, EditLoop, MergePatch, TemplateEdit
+from ostiary.lang.jmespath import tree
 from ostiary.lang.pattern.merge import parse_patch
 
 _FORMS = ("patchStrategicMerge", "patchesJson6902", "foreach")
@@ -41,6 +44,9 @@ def _read_edit(field: Field, of_target: bool, depth: int) -> TemplateEdit:
 def _read_loop(field: Field, of_target: bool, depth: int) -> EditLoop:
     field.only(*LOOP_KEYS, "order", *_FORMS)
     over, edit = read_loop(field, depth), _read_edit(field, of_target, depth + 1)
+    # A list that is a missing key is an error here, as a variable is. For `validate` it is empty.
+    items = tree.Variable(over.items.tree, field["list"].text())
+    over = replace(over, items=JmesPath(items, over.items.origin))
     # A merge puts new items first, so going backwards leaves them in the list's own order.
     usual = "Descending" if field["patchStrategicMerge"] else "Ascending"
     return EditLoop(over, edit, field["order"].choice(("Ascending", "Descending"), usual) == "Descending")
