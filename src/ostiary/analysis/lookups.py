@@ -58,6 +58,6 @@ def _calls_that_look_up(expression: Cel) -> Iterator[str]:
     library = combined(expression.environment.libraries)
     for call in (node for node in cel.walk(expression.tree) if isinstance(node, cel.Call)):
         name = called_name(call)
-        overloads = library.functions.get(name) or library.methods.get(call.name, ())
+        overloads = library.functions.get(name) or library.methods.get(call.name) or []
         if name not in CLOCK_FUNCTIONS | CHANCE_FUNCTIONS and not all(each.pure for each in overloads):
             yield name

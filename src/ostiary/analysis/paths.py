@@ -3,7 +3,6 @@
 from typing import TypeAlias
 
 from ostiary.lang.cel import tree as cel
-from ostiary.lang.cel.access import unescape
 from ostiary.lang.jmespath import tree as jmespath
 
 # A name, then keys and positions.
@@ -17,8 +16,8 @@ def cel_path(node: cel.Node) -> ValuePath:
             return (node.name,)
         case cel.Call(target=None, name="dyn", arguments=(inner,)):
             return cel_path(inner)
-        case cel.Select() if unescape(node.field) != node.field:
-            return ()  # It reads either of two keys.
+        case cel.Select() if "__" in node.field:
+            return ()  # This may be an escape for another key.
         case (
             cel.Select(operand=operand, field=key)
             | cel.Index(operand=operand, key=cel.Literal(value=str(key)))

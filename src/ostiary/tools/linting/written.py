@@ -1,6 +1,6 @@
 """Picks the parts of a policy that a check is about."""
 
-from ostiary.analysis.walk import Tree, find
+from ostiary.analysis.walk import Tree, find, walk
 from ostiary.ir.comparisons import Compare
 from ostiary.ir.effects import Mutate, Validate, VerifyImages
 from ostiary.ir.expressions import JmesPath
@@ -20,5 +20,5 @@ def can_deny(rule: Rule) -> bool:
 
 def deciding_queries(root: Tree) -> list[JmesPath]:
     """The queries and templates that can change a verdict, which a message cannot."""
-    messages = {id(node.message) for kind in (Matches, Deny, Compare) for node in find(root, kind)}
+    messages = {id(node.message) for node, _ in walk(root) if isinstance(node, Matches | Deny | Compare)}
     return [query for query in find(root, JmesPath) if id(query) not in messages]
