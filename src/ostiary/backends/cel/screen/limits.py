@@ -1,0 +1,26 @@
+"""How large a screen may be, and how large an object that it judges. A larger object goes to the gateway."""
+
+# The API server allows an expression 1,000,000 units and 100,000 characters.
+MOST_COST = 900_000
+MOST_CHARACTERS = 60_000
+
+CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
+
+_CONTAINERS = 32
+_ITEMS = (128, 64, 16)  # by how many loops are around this one
+_CHARACTERS = (16_384, 2048, 256)  # by how many lists and maps are around the string
+_NAME_CHARACTERS = 512
+
+
+def most_items(field: str, depth: int, divisor: int) -> int:
+    most = _ITEMS[min(depth, len(_ITEMS) - 1)]
+    return max((min(most, _CONTAINERS) if field in CONTAINER_LISTS else most) // divisor, 1)
+
+
+def most_characters(is_name: bool, depth: int, divisor: int) -> int:
+    most = _CHARACTERS[min(depth, len(_CHARACTERS) - 1)]
+    return (min(most, _NAME_CHARACTERS) if is_name else most) // divisor
+
+
+class TooLarge(Exception):
+    """A formula is past the limits on size or cost."""
