@@ -23,4 +23,4 @@ def cluster_of(suite):
     """The objects that a suite's lookups find."""
     world = suite.world
     sources = [each for listed in world.clone_sources.values() for each in listed]
-    return [*world.namespaces, *world.supplied, *sources, *world.resources]
+    return [*world.values.namespaces, *world.supplied, *sources, *world.resources]

@@ -103,6 +103,10 @@ def test_conditions_of_every_type_pass_the_type_check(kyverno):
         yaml("validate: {cel: {expressions: [{expression: 'oldObject == null && object != null'}]}}"),
         yaml("validate: {deny: {conditions: {any: []}}}"),
         yaml("""
+            context: [{name: keys, variable: {jmesPath: 'request.object.spec.tolerations[*].key', default: none}}]
+            validate: {deny: {conditions: {all: [{key: spot, operator: AnyIn, value: '{{ keys }}'}]}}}
+            """),
+        yaml("""
             validate:
               foreach:
               - list: request.object.spec.tolerations

@@ -105,18 +105,18 @@ class Value(Struct, frozen=True, eq=False):
             return self
         if self.present is FALSE:
             return constant(default)
+        other = constant(default)
+        is_unlike = default is None or self.kind not in (ANY, other.kind)
         if default == [] and self.total:
             code = self.total
-        elif default is None and not (self.optional and self.path is not None):
-            # Null goes only with `dyn`, which the object's fields are and the request's are not.
-            code = branch(self.present, call("dyn", self.code), literal(None))
+        elif is_unlike and not (self.optional and self.path is not None):
+            # Another type goes only with `dyn`, which the object's fields are and the request's are not.
+            code = branch(self.present, call("dyn", self.code), other.code)
         elif self.optional:
-            code = self.optional.call("orValue", literal(default))
+            code = self.optional.call("orValue", other.code)
         else:
-            code = branch(self.present, self.code, literal(default))
-        return replace(
-            self.sure(), code=code, wildcard_free=self.wildcard_free and constant(default).wildcard_free
-        )
+            code = branch(self.present, self.code, other.code)
+        return replace(self.sure(), code=code, wildcard_free=self.wildcard_free and other.wildcard_free)
 
     def item(self, name: str) -> "Value":
         """An item of this list or a value of this map, under a macro's variable."""
