@@ -47,7 +47,7 @@ def test_each_has_the_originals_effect_on_its_suites_resources(catalogue):
             comparison, facts = SideBySide(conversion), FileFacts(cluster_of(suite), complete=True)
             for subject in suite.subjects:
                 for operation in ("CREATE", "UPDATE", "DELETE"):
-                    request = request_for(subject.body, operation, user=suite.user.info or _USER)
+                    request = request_for(subject.body, operation, user=suite.world.user or _USER)
                     tried += 1
                     found = comparison.differences(request, facts)
                     differing += [f"{folder.name}: {describe(request)}: {each.what}" for each in found]
