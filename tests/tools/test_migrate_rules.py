@@ -578,3 +578,10 @@ def test_clones_made_in_a_loop_outlive_their_policy(with_data, exact):
     (migration,) = converted(classic({"generate": {"synchronize": True, "foreach": parts}}))
     assert migration.documents[0]["spec"]["evaluation"]["orphanDownstreamOnPolicyDelete"] == {"enabled": True}
     assert migration.is_exact is exact
+
+
+@pytest.mark.parametrize(("suffix", "errs"), [("", True), ("[]", False), (" || `[]`", False)])
+def test_a_loop_of_merges_over_a_missing_list_is_an_error_where_it_was(suffix, errs):
+    patch = {"spec": {"initContainers": [{"name": "{{ element.name }}", "tty": True}]}}
+    loop = {"list": f"request.object.spec.initContainers{suffix}", "patchStrategicMerge": patch}
+    assert bool(assert_same_for(request_for(annotated()), {"mutate": {"foreach": [loop]}}).verdicts) is errs

@@ -143,7 +143,8 @@ class _MergePrinter(Struct, frozen=True):
         """Follow a loop's patch down to its list."""
         if isinstance(patch, ListPatch):
             edits = [self._the_element(loop, each, current.sure(), path, shape) for each in patch.items]
-            return when(current.present, in_turn(edits))
+            needs_it = loop.items.code.text == current.code.text  # Then its absence is the loop's error.
+            return when(TRUE if needs_it else current.present, in_turn(edits))
         if not isinstance(patch, ObjectPatch) or patch.guards or patch.defaults:
             raise Unprintable("a foreach patch is converted only if it edits the element itself")
         return in_turn(
