@@ -59,6 +59,8 @@ def test_a_new_leader_does_what_was_missed_and_repeats_nothing(shop, ostiary, ap
 
     def recorded():
         lease = api.get("coordination.k8s.io/v1", "Lease", "ostiary-progress", "ostiary")
+        if lease is None:
+            return False
         marks = json.loads(lease["metadata"]["annotations"]["ostiary.io/progress"])["resources"]
         return marks.get("configmaps.", [0, 0])[1] >= last
 
