@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ostiary.analysis.reads import may_read
+from ostiary.analysis.reads import paths_read
 from ostiary.analysis.walk import find, jmespath_nodes, walk
 from ostiary.backends.cel.checks.conditions import print_conditions
 from ostiary.backends.cel.checks.judgements import print_check
@@ -86,7 +86,9 @@ def _operations_worth_listing(source: RuleSource, check: Check | None, action: A
     if isinstance(check, Matches):  # A deletion has no object to match.
         return [*WRITES, *["CONNECT"] * connects]
     named = {name for each in find(source.matched.included, Operations) for name in each.operations}
-    deletes = action is not Action.AUDIT or "DELETE" in named or may_read(source.rule, "request", "operation")
+    deletes = (
+        action is not Action.AUDIT or "DELETE" in named or ("request", "operation") in paths_read(source.rule)
+    )
     return [*WRITES, *["DELETE"] * deletes, *["CONNECT"] * (connects or "CONNECT" in named)]
 
 
