@@ -39,15 +39,16 @@ def may_match(match: Match, route: Route) -> bool:
 
 def may_match_in(match: Match, route: Route, namespace: str) -> bool:
     """For a namespaced route, whose namespace's name settles some more."""
-    return may_match(_in_namespace(match, namespace), route)
+    return may_match(in_namespace(match, namespace), route)
 
 
-def _in_namespace(match: Match, namespace: str) -> Match:
+def in_namespace(match: Match, namespace: str) -> Match:
+    """What is left to test of a request in this namespace."""
     match match:
         case AllOf(parts) | AnyOf(parts):
-            return type(match)(tuple(_in_namespace(part, namespace) for part in parts))
+            return type(match)(tuple(in_namespace(part, namespace) for part in parts))
         case Not(part) | NewOrOld(part):
-            return type(match)(_in_namespace(part, namespace))
+            return type(match)(in_namespace(part, namespace))
         case Namespaces(patterns):
             return EVERYTHING if any(wildcard.matches(each, namespace) for each in patterns) else NOTHING
         case NamespaceLabels(selector):

@@ -8,19 +8,19 @@ from ostiary.model.values import Json, dig
 
 CONFINED_PROFILES = ("RuntimeDefault", "Localhost")
 
-_DEFAULT_CAPABILITIES = (
+DEFAULT_CAPABILITIES = (
     *("AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD"),
     *("NET_BIND_SERVICE", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT"),
 )
 # Each with the minor version from which it is allowed.
-_SELINUX_TYPES = {
+SELINUX_TYPES = {
     "": 0,
     "container_t": 0,
     "container_init_t": 0,
     "container_kvm_t": 0,
     "container_engine_t": 31,
 }
-_SYSCTLS = {
+SYSCTLS = {
     "kernel.shm_rmid_forced": 0,
     "net.ipv4.ip_local_port_range": 0,
     "net.ipv4.ip_unprivileged_port_start": 0,
@@ -36,7 +36,7 @@ _SYSCTLS = {
     "net.ipv4.tcp_notsent_lowat": 37,
     "net.ipv4.tcp_slow_start_after_idle": 37,
 }
-_HANDLERS = (
+HANDLERS = (
     ("livenessProbe",),
     ("readinessProbe",),
     ("startupProbe",),
@@ -44,6 +44,7 @@ _HANDLERS = (
     ("lifecycle", "preStop"),
 )
 _METADATA = PodPart("metadata", {}, {})
+SECCOMP_FIELD_SINCE = 19
 USER_NAMESPACES_SINCE = 35
 
 
@@ -98,7 +99,7 @@ def _host_ports(pod: Pod, _: int) -> Iterator[Breach]:
 
 def _handler_hosts(pod: Pod, _: int) -> Iterator[Breach]:
     for place in pod.containers:
-        for path in _HANDLERS:
+        for path in HANDLERS:
             if path[0] in place.body and isinstance(handler := dig(place.body, *path), dict):
                 for action in ("httpGet", "tcpSocket"):
                     if action in handler and (host := dig(handler[action], "host")):
@@ -120,7 +121,7 @@ def _selinux(pod: Pod, version: int) -> Iterator[Breach]:
     for place in pod.places:
         if not (options := object_at(place.security, "seLinuxOptions")):
             continue
-        if not _allowed(_SELINUX_TYPES, options.get("type") or "", version):
+        if not _allowed(SELINUX_TYPES, options.get("type") or "", version):
             yield Breach(place, "securityContext.seLinuxOptions.type", options["type"])
         for field in ("user", "role"):
             if options.get(field):
@@ -128,7 +129,7 @@ def _selinux(pod: Pod, version: int) -> Iterator[Breach]:
 
 
 def _seccomp(pod: Pod, version: int) -> Iterator[Breach]:
-    if version >= 19:
+    if version >= SECCOMP_FIELD_SINCE:
         yield from unconfined_profiles(pod, "seccompProfile")
         return
     keys = [
@@ -144,7 +145,7 @@ def _seccomp(pod: Pod, version: int) -> Iterator[Breach]:
 
 def _sysctls(pod: Pod, version: int) -> Iterator[Breach]:
     for index, sysctl in objects_at(pod.whole.security, "sysctls"):
-        if not _allowed(_SYSCTLS, sysctl.get("name"), version):
+        if not _allowed(SYSCTLS, sysctl.get("name"), version):
             yield Breach(pod.whole, f"securityContext.sysctls[{index}].name", sysctl.get("name"))
 
 
@@ -164,7 +165,7 @@ BASELINE = (
         "capabilities_baseline",
         "Capabilities",
         "non-default capabilities",
-        lambda pod, _: added_capabilities(pod, _DEFAULT_CAPABILITIES),
+        lambda pod, _: added_capabilities(pod, DEFAULT_CAPABILITIES),
     ),
     Control("hostNamespaces", "Host Namespaces", "host namespaces", _host_namespaces),
     Control("hostPathVolumes", "HostPath Volumes", "hostPath volumes", _host_paths),

@@ -6,7 +6,8 @@ from ostiary.lang.podsecurity import baseline
 from ostiary.lang.podsecurity.control import Breach, Control
 from ostiary.lang.podsecurity.pod import Pod, list_at, object_at, objects_at
 
-_VOLUME_TYPES = (
+WINDOWS_SINCE = 25
+VOLUME_TYPES = (
     *("configMap", "csi", "downwardAPI", "emptyDir", "ephemeral", "image"),
     *("persistentVolumeClaim", "projected", "secret"),
 )
@@ -14,7 +15,7 @@ _VOLUME_TYPES = (
 
 def _linux_only(pod: Pod, version: int) -> bool:
     """Windows Pods may not set the Linux fields, and from v1.25 need not."""
-    return version < 25 or not pod.on_windows
+    return version < WINDOWS_SINCE or not pod.on_windows
 
 
 def _root_is_the_hosts(pod: Pod, version: int) -> bool:
@@ -43,7 +44,7 @@ def _capabilities(pod: Pod, version: int) -> Iterator[Breach]:
 def _volume_types(pod: Pod, _: int) -> Iterator[Breach]:
     for index, volume in objects_at(pod.spec, "volumes"):
         for field, source in volume.items():
-            if field != "name" and field not in _VOLUME_TYPES and source is not None:
+            if field != "name" and field not in VOLUME_TYPES and source is not None:
                 value = source.get("path", "") if field == "hostPath" and isinstance(source, dict) else source
                 yield Breach(pod.whole, f"volumes[{index}].{field}", value)
 

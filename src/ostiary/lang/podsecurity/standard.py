@@ -19,20 +19,20 @@ class Standard:
         numbered = re.fullmatch(r"v1\.(0|[1-9][0-9]{0,3})", version)
         if not numbered and version not in ("", "latest"):
             raise ValueError(f'the version "{version}" must be "latest" or like "v1.32"')
-        self._minor = int(numbered[1]) if numbered else LATEST
-        in_force = [control for control in _LEVELS[level] if control.since <= self._minor]
+        self.minor = int(numbered[1]) if numbered else LATEST
+        in_force = [control for control in _LEVELS[level] if control.since <= self.minor]
         replaced = {control.replaces for control in in_force}
-        self._controls = sorted(
+        self.controls = sorted(
             (each for each in in_force if each.id not in replaced), key=lambda each: each.id
         )
 
     def violations(self, pod: Pod) -> list[ControlViolation]:
         found = []
-        for control in self._controls:
-            key = control.id, self._minor
+        for control in self.controls:
+            key = control.id, self.minor
             faults = pod.found.get(key)
             if faults is None:
-                faults = pod.found[key] = list(control.find(pod, self._minor))
+                faults = pod.found[key] = list(control.find(pod, self.minor))
             for place, field, value in faults:
                 found.append(
                     ControlViolation(control, f"{place.path}.{field}", value, place.image, pod.prefix)

@@ -1,9 +1,8 @@
 """Joins rules' pieces into the match conditions of webhooks. It compiles nothing, so the front may run it."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -13,38 +12,22 @@ from ostiary.backends.cel.screen.matching import OTHER_RESOURCES, Settled, unmat
 from ostiary.backends.cel.screen.pieces import RuleScreen
 from ostiary.backends.cel.screen.simplifying import simplify
 from ostiary.backends.cel.screen.writing import write
-from ostiary.backends.cel.text.code import Code, among
+from ostiary.backends.cel.text.code import Code, among, negate
 from ostiary.backends.cel.unprintable import Unprintable
 from ostiary.ir.match import AllOf, Match
-from ostiary.ir.routing import may_match
+from ostiary.ir.routing import in_namespace, may_match
 from ostiary.model.request import Route
 
 # A request that the API server converted shows a match condition another resource than it shows the gateway.
 _UNCONVERTED = "request.kind == request.requestKind"
-_MOST_CONDITIONS = 32  # A webhook may have 64. Routes that would need more are not screened.
 
 
 class ScreenedRule(Struct, frozen=True):
-    """A rule that may deny or warn. `key` is the caller's name for it, and `match` is confined to its namespace."""
+    """A rule that may deny or warn. With a `namespace`, it has no say on a request in any other."""
 
-    key: Hashable
     match: Match
     screen: RuleScreen = RuleScreen()
-
-
-class WebhookScreen(Struct, frozen=True):
-    """The match conditions of one webhook. They are all true for a request that needs the gateway."""
-
-    conditions: tuple[str, ...]
-    rules: frozenset[Hashable]  # the keys of those that it tests
-    routes: tuple[Route, ...]  # those on which it tests them
-
-
-class _Share(NamedTuple):
-    """Those of a route's rules that fit in one expression."""
-
-    text: str
-    rules: frozenset[Hashable]
+    namespace: str = ""
 
 
 def other_resources(operation: str) -> Route:
@@ -52,38 +35,35 @@ def other_resources(operation: str) -> Route:
     return Route("*", "*", OTHER_RESOURCES, "*", "*", operation, True)
 
 
-def join_screens(
+def join_screen(
     rules: Sequence[ScreenedRule], routes: Iterable[Route], settled: Settled = lambda _: None
-) -> list[WebhookScreen]:
-    """Give the conditions for one webhook, or for several if the rules are past the limits of one.
+) -> tuple[str, ...] | None:
+    """Give a webhook's match conditions, or None if the rules are past the limits on size and cost together.
 
-    `rules` must have every rule of the webhook's path that may deny or warn. Register each screen on a copy of
-    the same webhook: a request is called for by each that it does not pass. The first calls for every request
-    on no listed route. `settled` tells what the webhook's namespace selector decides of a rule's.
+    All are true for a request that needs the gateway, as one on no listed route does. No two are false of one
+    request. `settled` tells what the webhook's namespace selector decides of a rule's.
     """
-    shares = {route: _shares_on(route, rules, settled) for route in dict.fromkeys(routes)}
-    screens = []
-    for place in range(max(map(len, shares.values()), default=1)):
-        here = {route: each[place] for route, each in shares.items() if place < len(each)}
-        by_text: dict[str, list[Route]] = {}
-        for route, share in here.items():
-            by_text.setdefault(share.text, []).append(route)
-        conditions = [
-            f"!(({_is_on(alike, shares)}) && {_UNCONVERTED} && ({text}))"
-            for text, alike in by_text.items()
-            if text != "false"
-        ][:_MOST_CONDITIONS]
-        if place:
-            conditions.insert(0, f"({_is_on(list(here), shares)}) && {_UNCONVERTED}")
-        keys = frozenset(key for share in here.values() for key in share.rules)
-        screens.append(WebhookScreen(tuple(conditions), keys, tuple(here)))
-    return screens
+    listed = list(dict.fromkeys(routes))
+    by_text: dict[str, list[Route]] = {}
+    for route in listed:
+        fitting = _fitting(_demands_on(route, rules, settled))
+        if fitting is None:
+            return None
+        by_text.setdefault(fitting[1], []).append(route)
+    return tuple(
+        f"!(({_is_on(alike, listed)}) && {_UNCONVERTED} && ({text}))"
+        for text, alike in by_text.items()
+        if text != "false"
+    )
 
 
 def passes_on(route: Route, rule: ScreenedRule, settled: Settled = lambda _: None) -> Formula:
-    """Where one rule lets a request by. NEVER means that each request on the route needs the gateway."""
+    """Where a rule lets a request by, in its own namespace if it has one. NEVER means that none passes."""
+    if route.resource != OTHER_RESOURCES and not may_match(rule.match, route):
+        return ALWAYS
+    match = in_namespace(rule.match, rule.namespace) if rule.namespace else rule.match
     try:
-        spared = unmatched(AllOf((rule.match, rule.screen.enforced)), route, settled)
+        spared = unmatched(AllOf((match, rule.screen.enforced)), route, settled)
     except (TooLarge, Unprintable):
         spared = NEVER
     passes = rule.screen.passes_on(route)
@@ -93,23 +73,22 @@ def passes_on(route: Route, rule: ScreenedRule, settled: Settled = lambda _: Non
     return NEVER
 
 
-def _shares_on(route: Route, rules: Sequence[ScreenedRule], settled: Settled) -> list[_Share]:
-    reached = (rule for rule in rules if route.resource == OTHER_RESOURCES or may_match(rule.match, route))
-    found = [(rule.key, passes_on(route, rule, settled)) for rule in reached]
-    found = [(key, formula) for key, formula in found if formula != ALWAYS]
-    if any(formula == NEVER for _, formula in found):
-        return [_Share("false", frozenset(key for key, _ in found))]
-    return list(_split(found))
+def _demands_on(route: Route, rules: Sequence[ScreenedRule], settled: Settled) -> tuple[Formula, ...]:
+    """Many tenants have the same rule, which is then written once."""
+    namespaces: dict[Formula, set[str]] = {}
+    for rule in rules:
+        namespaces.setdefault(passes_on(route, rule, settled), set()).add(rule.namespace)
+    return tuple(
+        formula if "" in names else disjoin(_is_outside(names), formula)
+        for formula, names in namespaces.items()
+    )
 
 
-def _split(rules: list[tuple[Hashable, Formula]]) -> Iterator[_Share]:
-    if fitting := _fitting(tuple(dict.fromkeys(formula for _, formula in rules))):
-        yield _Share(fitting[1], frozenset(key for key, _ in rules))
-    elif len(rules) == 1:
-        yield _Share("false", frozenset({rules[0][0]}))
-    else:
-        yield from _split(rules[: len(rules) // 2])
-        yield from _split(rules[len(rules) // 2 :])
+def _is_outside(namespaces: set[str]) -> Formula:
+    inside = among(Code("request.namespace"), sorted(namespaces))
+    return disjoin(
+        Test("!has(request.namespace)", "has(request.namespace)"), Test(negate(inside).text, inside.text)
+    )
 
 
 @lru_cache(

@@ -3,17 +3,21 @@
 # The API server allows an expression 1,000,000 units and 100,000 characters.
 MOST_COST = 900_000
 MOST_CHARACTERS = 60_000
+# Of one rule, which leaves room for its match.
+MOST_RULE_COST = 750_000
+MOST_RULE_CHARACTERS = 20_000
 
 CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
 
 _CONTAINERS = 32
 _ITEMS = (128, 64, 16)  # by how many loops are around this one
+_KEYS = (128, 32, 16)
 _CHARACTERS = (16_384, 2048, 256)  # by how many lists and maps are around the string
 _NAME_CHARACTERS = 512
 
 
-def most_items(field: str, depth: int, divisor: int) -> int:
-    most = _ITEMS[min(depth, len(_ITEMS) - 1)]
+def most_items(field: str, is_map: bool, depth: int, divisor: int) -> int:
+    most = (_KEYS if is_map else _ITEMS)[min(depth, len(_ITEMS) - 1)]
     return max((min(most, _CONTAINERS) if field in CONTAINER_LISTS else most) // divisor, 1)
 
 

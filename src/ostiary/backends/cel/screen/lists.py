@@ -1,6 +1,7 @@
 """Lists that are never built: a question about the items becomes loops over the object's own lists."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -19,13 +20,18 @@ from ostiary.backends.cel.screen.limits import MOST_CHARACTERS, TooLarge, most_i
 from ostiary.backends.cel.screen.shapes import ITEM, KEY
 from ostiary.backends.cel.screen.simplifying import simplify
 from ostiary.backends.cel.screen.values import (
+    NO_KEY,
     Cases,
     Computed,
     Fixed,
     Item,
+    by_test,
+    computed,
+    is_known,
+    only_if,
     part_of,
+    set_apart,
     surely,
-    where,
 )
 from ostiary.backends.cel.screen.writing import CostedText, step_cost, write
 from ostiary.backends.cel.unprintable import Unprintable
@@ -64,6 +70,7 @@ class Tally(Item, frozen=True, eq=False):
     """The size of a list whose items are all known."""
 
     items: Listed
+    depth: int  # of the loops by whose limits they are known
 
     @property
     def kind(self) -> type | None:
@@ -105,6 +112,26 @@ def chained(lists: Iterable[Listed]) -> Listed:
     return Listed(tuple(part for each in lists for part in each.parts))
 
 
+def spliced(item: Item) -> Listed:
+    """The items of a list, or else just this one."""
+    return chosen(
+        set_apart(list, item), lambda each: items_of(each) if each.kind is list else Listed((each,))
+    )
+
+
+def item_at(items: Item, position: Item) -> Cases:
+    """Or NO_KEY, past the end."""
+    if not (isinstance(position, Fixed) and position.value >= 0 and isinstance(items, Computed | Fixed)):
+        raise Unprintable("only a constant index into one of the object's lists is screened")
+    if isinstance(items, Fixed):
+        return surely(Fixed(items.value[position.value]) if position.value < len(items.value) else NO_KEY)
+    (inside, _), (outside, _) = by_test("size({}) > {}", "size({}) <= {}", items, position)
+    return (
+        *only_if(inside, part_of(items, computed("{}[{}]", list, items, position), ITEM)),
+        (outside, NO_KEY),
+    )
+
+
 class Loops:
     """Asks about lists. It knows how many loops are open, which gives the next one its name and its limit."""
 
@@ -112,6 +139,14 @@ class Loops:
         self.depth = 0
         self._divisor = divisor
         self._turns = _MOST_TURNS
+
+    @contextmanager
+    def at_depth(self, depth: int) -> Iterator[None]:
+        outer, self.depth = self.depth, depth
+        try:
+            yield
+        finally:
+            self.depth = outer
 
     def expanded(self, items: Listed, each: Callable[[Item], Listed]) -> Listed:
         """Put a list in the place of each item."""
@@ -152,7 +187,8 @@ class Loops:
         return self.every(items, lambda _: NEVER), self.some(items, lambda _: ALWAYS)
 
     def number(self, tally: Tally) -> Computed:
-        text, cost = self._count(tally.items)
+        with self.at_depth(tally.depth):
+            text, cost = self._count(tally.items)
         return Computed(f"({text})", int, scans=cost, most=2**31)
 
     def _take_turn(self) -> None:
@@ -168,18 +204,17 @@ class Loops:
         if isinstance(part, Item):
             return test(part)
         source, (variable, most) = part.source, self._next_loop(part)
-        self.depth += 1
-        try:
+        with self.at_depth(self.depth + 1):
             body = ask(part.body(variable), test)
-        finally:
-            self.depth -= 1
         joinable = source.needs is not None and source.kind is list
         over = LoopRange(source.text, source.needs or (), joinable, source.limits, source.scans)
         return Quantified(every, (over,), variable.text, most, body) if every or body != NEVER else NEVER
 
     def _next_loop(self, part: _Each) -> tuple[Computed, int]:
         field = "".join(part.source.path[-1:])
-        return Computed(_NAMES[self.depth], needs=()), most_items(field, self.depth, self._divisor)
+        return Computed(_NAMES[self.depth], needs=()), most_items(
+            field, part.source.kind is dict, self.depth, self._divisor
+        )
 
     def _count(self, items: Listed) -> CostedText:
         counts = [self._count_part(part) for part in items.parts] or [CostedText("0", 0)]
@@ -201,11 +236,8 @@ class Loops:
                     text, cost = f"({test.text} ? {count.text} : {text})", cost + test.cost + count.cost
             return CostedText(text, cost)
         source, (variable, most) = part.source, self._next_loop(part)
-        self.depth += 1
-        try:
+        with self.at_depth(self.depth + 1):
             each = self._count(part.body(variable))
-        finally:
-            self.depth -= 1
         fits = " && ".join((*source.limits, f"size({source.text}) <= {most}"))
         head = f"({fits} ? {source.text}.map({variable.text}, "
         cost = step_cost(head) + 2 * source.scans + most * (_COLLECTING_COST + each.cost)
@@ -221,4 +253,4 @@ def size_of(item: Item, loops: Loops) -> Cases:
             replace(item, text=f"size({item.text})", of_kind=int, shape=None, needs=None, most=2**31)
         )
     items = items_of(item)
-    return ((where(loops.complete(items), lambda _: ALWAYS), Tally(items)),)
+    return only_if(is_known(loops.complete(items)), surely(Tally(items, loops.depth)))

@@ -143,13 +143,13 @@ class _MatchPrinter:
         prefix = _or_empty(self._metadata(self._subject, "generateName", str))
 
         def or_prefix(name: Item) -> Cases:
-            return then(like(name, ""), lambda empty: prefix if _is_true(empty) else surely(name))
+            return then(like(name, ""), lambda empty: prefix if empty.is_true else surely(name))
 
         return then(then(self._name(), or_prefix), lambda name: like_any(name, names, self._loops))
 
     def _in_namespaces(self, patterns: tuple[str, ...]) -> Cases:
         inside = _or_empty(requests.omissible("request.namespace"))
-        name = then(self._is_namespace(), lambda itself: self._name() if _is_true(itself) else inside)
+        name = then(self._is_namespace(), lambda itself: self._name() if itself.is_true else inside)
         return then(name, lambda each: like_any(each, patterns, self._loops))
 
     def _labelled(self, selector: Selector, or_old: bool) -> Cases:
@@ -207,7 +207,7 @@ class _MatchPrinter:
 
     def _namespace_labelled(self, match: ir.NamespaceLabels) -> Cases:
         def elsewhere(namespaced: Item) -> Cases:
-            if not _is_true(namespaced):
+            if not namespaced.is_true:
                 return fixed(match.if_cluster_scoped)
             whole = self._settled(match.selector)
             return (
@@ -219,7 +219,7 @@ class _MatchPrinter:
         own = self._selected(match.selector, self._subject)
         return then(
             self._is_namespace(),
-            lambda itself: own if _is_true(itself) else then(self._is_namespaced(), elsewhere),
+            lambda itself: own if itself.is_true else then(self._is_namespaced(), elsewhere),
         )
 
     def _of_namespace(self, requirement: Requirement) -> Cases:
@@ -245,10 +245,6 @@ class _MatchPrinter:
 
         user = then(requests.omissible("request.userInfo.username"), is_user)
         return any_holds([user, then(requests.user_groups(), has_group)])
-
-
-def _is_true(item: Item) -> bool:
-    return isinstance(item, Fixed) and item.value is True
 
 
 def _or_empty(cases: Cases) -> Cases:

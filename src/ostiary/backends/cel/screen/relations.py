@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ostiary.backends.cel.screen.formulas import ALWAYS, NEVER, conjoin, disjoin
 from ostiary.backends.cel.screen.lists import Listed, Loops, Tally, items_of
 from ostiary.backends.cel.screen.values import (
+    JSON_KINDS,
     UNKNOWN,
     Cases,
     Computed,
@@ -34,7 +35,7 @@ from ostiary.model import wildcard
 from ostiary.model.values import equal
 
 _CONTRARY = {"<": ">=", ">=": "<", ">": "<=", "<=": ">", "==": "!=", "!=": "=="}
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _NUMBERS = (int, float)
 _SIZED = (str, list, dict)
 # The comparisons of a size with a constant that only ask whether there is an item, and their answer if none.
@@ -69,6 +70,8 @@ def equals(left: Item, right: Item, loops: Loops) -> Cases:
             return fixed(equal(left.value, right.value))
         left, right = right, left
     kinds = {left.kind, right.kind}
+    if not kinds <= {None, float, *JSON_KINDS}:
+        raise Unprintable("only JSON's values are tested for equality in a screen")
     if None not in kinds and kinds <= set(_NUMBERS):
         return ordered(left, "==", right, loops)
     if None not in kinds and len(kinds) == 2:
@@ -114,7 +117,7 @@ def among(item: Item, holder: Item, loops: Loops) -> Cases:
 def ordered(left: Item, sign: str, right: Item, loops: Loops) -> Cases:
     """Compare two numbers, of which one is not constant."""
     if isinstance(left, Fixed):
-        left, sign, right = right, _MIRRORED[sign], left
+        left, sign, right = right, MIRRORED[sign], left
     if isinstance(left, Tally) and isinstance(right, Fixed) and (sign, right.value) in _IF_EMPTY:
         empty = decided(*loops.emptiness(left.items))
         return empty if _IF_EMPTY[sign, right.value] else opposite(empty)

@@ -1,17 +1,156 @@
 """Turns a policy's rules into their pieces of the screen. It runs in a worker, or offline."""
 
-from ostiary.backends.cel.screen.pieces import Obstacle, RuleScreen
-from ostiary.ir.policy import Policy
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import product
+
+from ostiary.analysis.schemas import ANY
+from ostiary.backends.cel.screen.checks import rule_passes
+from ostiary.backends.cel.screen.formulas import NEVER, Formula
+from ostiary.backends.cel.screen.limits import MOST_RULE_CHARACTERS, MOST_RULE_COST, TooLarge
+from ostiary.backends.cel.screen.pieces import ANY_KIND, Obstacle, Piece, RuleScreen, target_of
+from ostiary.backends.cel.screen.printing import RulePrinting
+from ostiary.backends.cel.screen.shapes import RequestShape, built_in_schemas
+from ostiary.backends.cel.screen.simplifying import simplify
+from ostiary.backends.cel.screen.writing import write
+from ostiary.ir import match as ir
+from ostiary.ir.effects import Validate
+from ostiary.ir.policy import Policy, Rule
+from ostiary.ir.routing import may_match
 from ostiary.ir.summary import validation_of
+from ostiary.lang.cel.tree import Node
+from ostiary.model.request import OPERATIONS, Route
 from ostiary.model.result import Action
+from ostiary.model.wildcard import has_wildcard
+
+_FELT = Action.DENY | Action.WARN
+_DIVISORS = (1, 2, 4)  # of the limits on an object's size, until a rule's cost fits
+_MOST_STEPS = 20_000
+_OF_THE_SAME_KIND = ("", "status", "ephemeralcontainers", "resize")  # subresources
 
 
 def screen_policy(policy: Policy) -> tuple[RuleScreen | None, ...]:
     """One for each rule, in order, and None for a rule that can neither deny nor warn when validating."""
-    return tuple(
-        RuleScreen(obstacle=Obstacle("only its match is screened", "", rule.origin))
-        if (validation := validation_of(rule.effect))
-        and any(each.actions & (Action.DENY | Action.WARN) for each in (validation, *validation.overrides))
-        else None
-        for rule in policy.rules
+    trees: dict[str, Node] = {}
+    return tuple(_screen_rule(rule, trees) for rule in policy.rules)
+
+
+def _screen_rule(rule: Rule, trees: dict[str, Node]) -> RuleScreen | None:
+    validation = validation_of(rule.effect)
+    if validation is None or not any(each.actions & _FELT for each in (validation, *validation.overrides)):
+        return None
+    printed: list[tuple[RulePrinting, Formula]] = []
+    targets: dict[Formula, list[str]] = {}
+    for target, shape in _targets(rule.match):
+        formula = next((found for printing, found in printed if shape.agrees_with(printing.shape)), None)
+        if formula is None:
+            printed.append(_print(rule, shape, trees))
+            formula = printed[-1][1]
+        targets.setdefault(formula, []).append(target)
+    return RuleScreen(
+        tuple(Piece(tuple(names), formula) for formula, names in targets.items() if formula != NEVER),
+        next((printing.obstacle for printing, _ in printed if printing.obstacle), None),
+        _enforced(validation),
     )
+
+
+def _print(rule: Rule, shape: RequestShape, trees: dict[str, Node]) -> tuple[RulePrinting, Formula]:
+    for divisor in _DIVISORS:
+        shape.divisor = divisor
+        printing = RulePrinting(shape, trees)
+        with suppress(TooLarge, RecursionError):
+            formula = simplify(rule_passes(printing, rule), _MOST_STEPS)
+            text, cost = write(formula)
+            if len(text) <= MOST_RULE_CHARACTERS and cost <= MOST_RULE_COST:
+                return printing, formula
+            if len(text) <= MOST_RULE_CHARACTERS:
+                continue
+        break
+    printing.obstacle = Obstacle("it is too long or too costly for the API server", "", rule.origin)
+    return printing, NEVER
+
+
+def _enforced(validation: Validate) -> ir.Match:
+    """The first override that matches gives the actions."""
+    found = ir.EVERYTHING if validation.actions & _FELT else ir.NOTHING
+    for each in reversed(validation.overrides):
+        found = (
+            ir.AnyOf((each.match, found)) if each.actions & _FELT else ir.AllOf((ir.Not(each.match), found))
+        )
+    return found
+
+
+def _targets(match: ir.Match) -> Iterator[tuple[str, RequestShape]]:
+    """Each built-in kind that the match names, and any kind at all if it may be about others."""
+    kinds, others = {}, False
+    for named in _named(match):
+        found = [] if _is_open(named) else list(_built_in(named))
+        kinds |= dict(found)
+        others = others or not found
+    for (route, type_name), operation in product(kinds.items(), OPERATIONS):
+        asked = Route(
+            route.group,
+            route.version,
+            route.resource,
+            route.subresource,
+            route.kind,
+            operation,
+            route.namespaced,
+        )
+        if operation != "CONNECT" and may_match(match, asked):
+            yield target_of(asked), RequestShape(operation, type_name)
+    for operation in OPERATIONS if others or not kinds else ():
+        if _may_be(match, operation):
+            yield f"{operation} {ANY_KIND}", RequestShape(operation, ANY)
+
+
+def _named(match: ir.Match) -> Iterator[ir.Kind | ir.Resources]:
+    """One for each kind or resource, but for those that are only excluded."""
+    match match:
+        case ir.Kind():
+            yield match
+        case ir.Resources(groups, versions, resources):
+            yield from (ir.Resources(groups, versions, (each,)) for each in resources)
+        case ir.AllOf(parts) | ir.AnyOf(parts):
+            yield from (named for part in parts for named in _named(part))
+        case ir.NewOrOld(part):
+            yield from _named(part)
+
+
+def _parts(named: ir.Kind | ir.Resources) -> tuple[str, str]:
+    """The kind or the plural, and the subresource."""
+    return (
+        (named.kind, named.subresource)
+        if isinstance(named, ir.Kind)
+        else named.resources[0].partition("/")[::2]
+    )
+
+
+def _is_open(named: ir.Kind | ir.Resources) -> bool:
+    name, subresource = _parts(named)
+    return has_wildcard(name) or subresource not in _OF_THE_SAME_KIND
+
+
+def _built_in(named: ir.Kind | ir.Resources) -> Iterator[tuple[Route, str]]:
+    name, subresource = _parts(named)
+    for known in built_in_schemas().kinds:
+        each = known.resource
+        if name in (each.kind, each.plural):
+            route = Route(
+                each.group, each.version, each.plural, subresource, each.kind, "CREATE", each.namespaced
+            )
+            if may_match(named, route):
+                yield route, known.type_name
+
+
+def _may_be(match: ir.Match, operation: str) -> bool:
+    match match:
+        case ir.Operations(operations):
+            return operation in operations or "*" in operations
+        case ir.AllOf(parts):
+            return all(_may_be(part, operation) for part in parts)
+        case ir.AnyOf(parts):
+            return any(_may_be(part, operation) for part in parts)
+        case ir.NewOrOld(part):
+            return _may_be(part, operation)
+    return True

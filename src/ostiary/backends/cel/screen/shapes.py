@@ -13,17 +13,20 @@ from ostiary.model.pod_controllers import POD_CONTROLLERS
 
 ITEM = "[]"  # in a path: an item of a list, or the value under a key that is not constant
 KEY = "{}"  # in a path: a key of a map
-OPERATION, HAS_OBJECT, HAS_OLD_OBJECT = "operation", "has object", "has old object"
+OPERATION, HAS_OBJECT, HAS_OLD_OBJECT, TEMPLATE = "operation", "has object", "has old object", "template"
 
 Question: TypeAlias = str | tuple[str, ...]
 
 _KINDS = {"string": str, "integer": int, "boolean": bool, "number": None, ANY: None}
 _CONTROLLERS = [each.kind for each in POD_CONTROLLERS]
+_TEMPLATES = {"Pod": (), "PodTemplate": ("template",)} | {
+    each.kind: each.template for each in POD_CONTROLLERS
+}
 # By field, the types that validation lets no object be without it in, or in which it is no pointer.
 _REQUIRED = {
     "metadata": ("PodTemplateSpec",),
     "spec": ("Pod", "PodTemplateSpec", "JobTemplateSpec", *_CONTROLLERS),
-    "template": tuple(f"{kind}Spec" for kind in _CONTROLLERS),
+    "template": ("PodTemplate", *(f"{kind}Spec" for kind in _CONTROLLERS)),
     "jobTemplate": ("CronJobSpec",),
     "containers": ("PodSpec",),
     "name": ("Container", "EphemeralContainer", "Volume"),
@@ -65,12 +68,19 @@ class RequestShape:
         self.is_built_in = type_name != ANY
         self.asked: dict[Question, object] = {}
         self._operation = operation
+        self._template = _TEMPLATES.get(type_name.rpartition(".")[2])
         self._found: dict[tuple[str, ...], tuple[str, Guarantee]] = {(): (type_name, Guarantee(dict, True))}
 
     @property
     def operation(self) -> str:
         self.asked[OPERATION] = self._operation
         return self._operation
+
+    @property
+    def template(self) -> tuple[str, ...] | None:
+        """Where the object has a Pod's metadata and spec."""
+        self.asked[TEMPLATE] = self._template
+        return self._template
 
     def has(self, which: str) -> bool:
         """HAS_OBJECT or HAS_OLD_OBJECT."""
@@ -93,8 +103,8 @@ class RequestShape:
     def _answer(self, question: Question) -> object:
         if isinstance(question, tuple):
             return self._look_up(question)[1]
-        if question == OPERATION:
-            return self._operation
+        if question in (OPERATION, TEMPLATE):
+            return self._operation if question == OPERATION else self._template
         return (
             self._operation != "DELETE" if question == HAS_OBJECT else self._operation in ("UPDATE", "DELETE")
         )

@@ -88,6 +88,22 @@ class _Simplifier:
 
     def _merged(self, every: bool, parts: list[Formula]) -> list[Formula]:
         """Loops over the same ranges become one, and so do loops with the same body."""
+        if every:  # A loop tests its own size.
+            sized = {
+                (part.ranges, part.most)
+                for part in parts
+                if isinstance(part, Quantified) and _does_more(part)
+            }
+            parts = [
+                part
+                for part in parts
+                if not (
+                    isinstance(part, Quantified)
+                    and part.every
+                    and part.body == ALWAYS
+                    and (part.ranges, part.most) in sized
+                )
+            ]
         loops = [part for part in parts if isinstance(part, Quantified) and part.every is every]
         if len(loops) < 2:
             return parts
@@ -127,6 +143,10 @@ class _Simplifier:
 
 def _parts(kind: _Kind, formula: Formula) -> tuple[Formula, ...]:
     return formula.parts if isinstance(formula, kind) else (formula,)
+
+
+def _does_more(loop: Quantified) -> bool:
+    return loop.body not in (ALWAYS, NEVER)
 
 
 def _by_body(loops: list[Quantified]) -> list[Quantified]:

@@ -36,6 +36,14 @@ class Item(Struct, frozen=True, eq=False):
         """The class that the engine's value has, or None for any."""
         return None
 
+    @property
+    def is_null(self) -> bool:
+        return self.kind is NoneType
+
+    @property
+    def is_true(self) -> bool:
+        return isinstance(self, Fixed) and self.value is True
+
 
 class Fixed(Item, frozen=True, eq=False):
     """The same for every request, and so in reach of the engine's own functions."""
@@ -95,6 +103,11 @@ def fixed(value: Json) -> Cases:
     return surely(Fixed(value))
 
 
+def constant_of(cases: Cases) -> list[Json]:
+    """A list of the value, if that is the same for every request, and else an empty one."""
+    return [item.value for guard, item in cases if guard == ALWAYS and isinstance(item, Fixed)]
+
+
 def only_if(guard: Formula, cases: Cases) -> Cases:
     return UNKNOWN if guard == NEVER else tuple((conjoin(guard, inner), item) for inner, item in cases)
 
@@ -125,7 +138,7 @@ def then_all(operands: Iterable[Cases], step: Callable[..., Cases]) -> Cases:
 
 
 def _identity(item: Item) -> Hashable:
-    if isinstance(item, Fixed):
+    if isinstance(item, Fixed) and item is not NO_KEY:
         return (item.kind, item.value) if item.kind in (str, int, bool, NoneType) else id(item.value)
     return item
 
@@ -235,6 +248,14 @@ def by_kind(item: Item, *kinds: type) -> Cases:
             values = (YES, NO) if kind is bool else (NULL,)
             cases += ((by_test("{} == {}", "{} != {}", item, value)[0][0], value) for value in values)
     return tuple(cases)
+
+
+def set_apart(kind: type, item: Item) -> Cases:
+    """For an item of unknown type, a case for this kind, and one with the same item for all others."""
+    if not isinstance(item, Computed) or item.kind is not None:
+        return surely(item)
+    test = "{} == null" if kind is NoneType else f"type({{}}) == {_TYPE_NAMES[kind]}"
+    return (*by_kind(item, kind), (by_test(test, test.replace("==", "!="), item)[1][0], item))
 
 
 def _needing(item: Computed, test: Formula) -> tuple[Test, ...] | None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ostiary.backends.cel.screen.formulas import Conjunction, Formula, LoopRange, Quantified, Test
 from ostiary.backends.cel.screen.limits import TooLarge
 
-_STEP = re.compile(r"\w+|[=!<>]=?|[-+*/%(\[]")
+_STEP = re.compile(r"'(?:[^'\\]|\\.)*'|\w+|[=!<>]=?|[-+*/%(\[]")
 _CHARACTERS_PER_UNIT = 10
 _TURN_COST = 6  # a macro's own condition and step
 _MOST_DEPTH = 40  # The server's parser stops at 250 levels of its grammar.
