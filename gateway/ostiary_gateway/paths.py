@@ -2,13 +2,14 @@
 
 from msgspec import Struct
 
+from ostiary.ir.call_roles import CallRole
 from ostiary.ir.selection import PHASES, read_shared
 
 WEBHOOKS = tuple(PHASES)
 
 
 class WebhookTarget(Struct, frozen=True):
-    """What a request's URL says. The proof is no part of `path`, which logs and recordings show."""
+    """What a request's URL says. The proof and the role are no part of `path`, which logs and recordings show."""
 
     path: str
     webhook: str  # empty for a route that is not answered by policies
@@ -16,6 +17,7 @@ class WebhookTarget(Struct, frozen=True):
     timeout: float
     proven: bool = True  # to come from the API server; observers hear of no other review
     converted: bool = False  # its selection depends on the version that the client asked in
+    role: CallRole = CallRole()
 
 
 def split_path(path: str) -> tuple[str, str] | None:

@@ -124,6 +124,10 @@ class Gateway:
         """Compile one unit without serving it."""
         return await self._loader.check(unit)
 
+    async def print_screen(self, unit: Unit) -> bytes:
+        """Have a worker print one unit's part of the screen, as JSON. It is empty if none can."""
+        return await self._loader.print_screen(unit)
+
     def set_facts(self, source: FactSource) -> None:
         """Say who answers lookups."""
         self._dispatcher.lookups.source = source

@@ -36,6 +36,10 @@ gateway:
   port: 9443
   metricsPort: 9090
   shadow: false  # evaluate and count, but change nothing; it leaves out the controller
+  screen:  # the API server admits compliant writes by itself; see docs/screen.md
+    enabled: true
+    settlingTime: 1s  # for every API server to load a changed screen, before its policy is ready
+    observeAudits: false  # be sent the writes that audit rules match, even where the scan gives their results
   record: {enabled: false, size: 1Gi, sample: 100}  # to /recording in the front container; sample is a percentage
   tlsSecret: ""  # with tls.crt, tls.key and ca.crt, as from cert-manager. Default: Ostiary keeps its own
   clientCaSecret: ""  # with ca.crt: clients must present a certificate that it signed

@@ -39,6 +39,11 @@ class WorkerStub:
                 request_serializer=ostiary__proto_dot_worker__pb2.Shard.SerializeToString,
                 response_deserializer=ostiary__proto_dot_worker__pb2.Compiled.FromString,
                 _registered_method=True)
+        self.PrintScreen = channel.unary_unary(
+                '/ostiary.Worker/PrintScreen',
+                request_serializer=ostiary__proto_dot_worker__pb2.Source.SerializeToString,
+                response_deserializer=ostiary__proto_dot_worker__pb2.Printed.FromString,
+                _registered_method=True)
         self.Load = channel.unary_unary(
                 '/ostiary.Worker/Load',
                 request_serializer=ostiary__proto_dot_worker__pb2.Shard.SerializeToString,
@@ -61,6 +66,13 @@ class WorkerServicer:
 
     def Check(self, request, context):
         """Compiles units without serving them, and answers for each in order.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PrintScreen(self, request, context):
+        """Prints a unit's part of the screen. Only a cluster's leader asks.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -94,6 +106,11 @@ def add_WorkerServicer_to_server(servicer, server):
                     servicer.Check,
                     request_deserializer=ostiary__proto_dot_worker__pb2.Shard.FromString,
                     response_serializer=ostiary__proto_dot_worker__pb2.Compiled.SerializeToString,
+            ),
+            'PrintScreen': grpc.unary_unary_rpc_method_handler(
+                    servicer.PrintScreen,
+                    request_deserializer=ostiary__proto_dot_worker__pb2.Source.FromString,
+                    response_serializer=ostiary__proto_dot_worker__pb2.Printed.SerializeToString,
             ),
             'Load': grpc.unary_unary_rpc_method_handler(
                     servicer.Load,
@@ -138,6 +155,33 @@ class Worker:
             '/ostiary.Worker/Check',
             ostiary__proto_dot_worker__pb2.Shard.SerializeToString,
             ostiary__proto_dot_worker__pb2.Compiled.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PrintScreen(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ostiary.Worker/PrintScreen',
+            ostiary__proto_dot_worker__pb2.Source.SerializeToString,
+            ostiary__proto_dot_worker__pb2.Printed.FromString,
             options,
             channel_credentials,
             insecure,

@@ -35,6 +35,8 @@ class WorkerStub:
     def __new__(cls, channel: _aio.Channel) -> WorkerAsyncStub: ...
     Check: _grpc.UnaryStreamMultiCallable[_worker_pb2.Shard, _worker_pb2.Compiled]
     """Compiles units without serving them, and answers for each in order."""
+    PrintScreen: _grpc.UnaryUnaryMultiCallable[_worker_pb2.Source, _worker_pb2.Printed]
+    """Prints a unit's part of the screen. Only a cluster's leader asks."""
     Load: _grpc.UnaryUnaryMultiCallable[_worker_pb2.Shard, _worker_pb2.Nothing]
     """Makes a generation ready to serve. The worker keeps the one that is being served too."""
     Evaluate: _grpc.StreamStreamMultiCallable[_worker_pb2.Work, _worker_pb2.Done]
@@ -47,6 +49,8 @@ class WorkerAsyncStub(WorkerStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Check: _aio.UnaryStreamMultiCallable[_worker_pb2.Shard, _worker_pb2.Compiled]  # type: ignore[assignment]
     """Compiles units without serving them, and answers for each in order."""
+    PrintScreen: _aio.UnaryUnaryMultiCallable[_worker_pb2.Source, _worker_pb2.Printed]  # type: ignore[assignment]
+    """Prints a unit's part of the screen. Only a cluster's leader asks."""
     Load: _aio.UnaryUnaryMultiCallable[_worker_pb2.Shard, _worker_pb2.Nothing]  # type: ignore[assignment]
     """Makes a generation ready to serve. The worker keeps the one that is being served too."""
     Evaluate: _aio.StreamStreamMultiCallable[_worker_pb2.Work, _worker_pb2.Done]  # type: ignore[assignment]
@@ -62,6 +66,14 @@ class WorkerServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_worker_pb2.Compiled], _abc.AsyncIterator[_worker_pb2.Compiled]]:
         """Compiles units without serving them, and answers for each in order."""
+
+    @_abc_1.abstractmethod
+    def PrintScreen(
+        self,
+        request: _worker_pb2.Source,
+        context: _ServicerContext,
+    ) -> _typing.Union[_worker_pb2.Printed, _abc.Awaitable[_worker_pb2.Printed]]:
+        """Prints a unit's part of the screen. Only a cluster's leader asks."""
 
     @_abc_1.abstractmethod
     def Load(

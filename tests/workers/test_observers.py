@@ -36,7 +36,7 @@ async def observed(folder, monkeypatch, results=False, lookups=False, by_kind=Fa
     """The path that each review took, its response and its results, and the worker's counts."""
     paths = []
 
-    def add_statuses(counts, admission, count=WorkerCounts.add_statuses):
+    def add_statuses(counts, admission, role, count=WorkerCounts.add_statuses):
         [judged] = admission.evaluations
         paths.append(
             (
@@ -45,7 +45,7 @@ async def observed(folder, monkeypatch, results=False, lookups=False, by_kind=Fa
                 judged.results,
             )
         )
-        count(counts, admission)
+        count(counts, admission, role)
 
     with monkeypatch.context() as patch:
         patch.setattr(WorkerCounts, "add_statuses", add_statuses)

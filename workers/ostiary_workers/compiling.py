@@ -9,6 +9,7 @@ from ostiary.dialects.units import Unit
 from ostiary.ir.policy import Policy, PolicyException
 from ostiary.model.errors import BudgetExceeded, InputError
 from ostiary.model.result import Wording
+from ostiary.process import logs
 from ostiary_proto import worker_pb2 as wire
 from ostiary_workers.watchdog import Watchdog
 
@@ -34,6 +35,18 @@ def compile_source(source: wire.Source, watchdog: Watchdog) -> CompiledUnit:
         harmful = bool(source.refusal) or isinstance(error, _TooCostly)
         stand_in = None if unit.is_exception else _stand_in(unit, error, harmful, watchdog)
         return CompiledUnit(stand_in, str(error))
+
+
+def print_screen(compiled: CompiledUnit, watchdog: Watchdog) -> bytes:
+    """Empty after a fault. The policy is enforced all the same, by the gateway."""
+    from ostiary.cluster.screen.printing import print_unit  # Serving files needs none of it.
+
+    try:
+        with watchdog.compiling(compiled):
+            return msgspec.json.encode(print_unit(compiled.product))
+    except (Exception, BudgetExceeded):
+        logs.error("a screen could not be printed", policy=str(compiled.product and compiled.product.ref))
+        return b""
 
 
 def _compile(unit: Unit, watchdog: Watchdog) -> Policy | PolicyException:

@@ -11,11 +11,13 @@ from ostiary.engine.admission import Admission
 from ostiary.engine.fast_path import Notes
 from ostiary.engine.route_rules import RouteRules
 from ostiary.engine.stopwatch import Timing
+from ostiary.ir.call_roles import CallRole
 from ostiary.model.result import PolicyRef, Result, Status
 from ostiary_proto import series
 from ostiary_proto import worker_pb2 as wire
 
 _MAX_ROUTES = 256
+_WHOLE = CallRole()
 
 
 class WorkerCounts:
@@ -28,8 +30,12 @@ class WorkerCounts:
         self._not_passed: defaultdict[tuple[RoutedRule, Status | None], int] = defaultdict(int)
         self._kinds = series.KindLabels()
 
-    def add_statuses(self, admission: Admission) -> None:
+    def add_statuses(self, admission: Admission, role: CallRole = _WHOLE) -> None:
         """Count what `admission.statuses()` gives."""
+        if role.share is not None:
+            for policy, rule, status in admission.statuses():
+                self._statuses[policy, rule, status] += role.reports(policy, rule)
+            return
         for evaluation in admission.evaluations:
             self._reviews[evaluation.rules] += 1
             notes = evaluation.notes
@@ -79,11 +85,13 @@ class WorkerCounts:
         for policy in policies:
             self._counts[series.POLICY_WAIT, policy.kind, policy.key] += seconds
 
-    def add_by_kind(self, admission: Admission, timings: Sequence[Timing]) -> None:
+    def add_by_kind(self, admission: Admission, timings: Sequence[Timing], role: CallRole) -> None:
         route = admission.request.route
         about = (self._kinds.label(route.kind), route.operation)
         spent = {(policy, rule): seconds for policy, rule, seconds in timings}
         for policy, rule, status in admission.statuses():
+            if not role.reports(policy, rule):
+                continue
             seconds = spent.pop((policy, rule), 0.0)
             key = (series.RULE_BY_KIND, policy.kind, policy.key, rule, status.value, *about)
             self._counts[(*key, str(bisect_left(series.BUCKETS, seconds)))] += 1

@@ -7,6 +7,7 @@ from msgspec import Struct
 from ostiary.engine.admission import MUTATING, VALIDATING
 from ostiary.engine.fused_groups import FusedGroup
 from ostiary.engine.snapshot import Snapshot
+from ostiary.ir.call_roles import CallRole, split_role
 from ostiary.ir.policy import Policy, PolicyException
 from ostiary.ir.selection import selects
 from ostiary.ir.summary import Phase
@@ -22,6 +23,7 @@ class PathView(Struct, frozen=True):
 
     snapshot: Snapshot
     halves: Sequence[Phase]
+    role: CallRole
 
 
 class Generation:
@@ -47,9 +49,10 @@ class Generation:
         if view is None:
             if len(self._views) >= _MAX_VIEWS:
                 self._views.clear()
-            webhook, slash, rest = path[1:].partition("/")
+            role, plain = split_role(path)
+            webhook, slash, rest = plain[1:].partition("/")
             selected = {each.ref for each in self.snapshot.policies if selects(slash + rest, each)}
             chosen = part_of(self.snapshot.where(lambda policy, _: policy.ref in selected), part)
             halves = MUTATING if webhook == "mutate" else VALIDATING
-            view = self._views[path, part] = PathView(chosen.fast(self.groups), halves)
+            view = self._views[path, part] = PathView(chosen.fast(self.groups), halves, role)
         return view

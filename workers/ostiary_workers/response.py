@@ -26,6 +26,8 @@ def outcome_of(run: ReviewRun) -> wire.Outcome | None:
         return None
     outcome = wire.Outcome(id=run.id, seconds=run.seconds)
     _respond(admission.decision(), admission.request, outcome)
+    if (role := run.view.role).share is not None:
+        notable = [each for each in notable if role.reports(each.policy, each.rule)]
     if run.want_results and notable:
         outcome.results = msgspec.json.encode(
             [replace(each, plans=()) if each.plans else each for each in notable]

@@ -125,7 +125,7 @@ class Session:
                 self._parked[run.id] = run
                 done.outcomes.add(id=run.id, questions=map(msgspec.json.encode, questions))
                 return False
-            self._counts.add_statuses(run.admission)
+            self._counts.add_statuses(run.admission, run.view.role)
             if run.stopwatch:
                 self._count_timings(run, run.stopwatch)
             if outcome := outcome_of(run):
@@ -147,7 +147,7 @@ class Session:
         self._counts.add_timings(timings, run.weight, stopwatch.cpu_seconds)
         self._sampler.timed(len(timings))
         if run.generation.count_by_kind:
-            self._counts.add_by_kind(run.admission, timings)
+            self._counts.add_by_kind(run.admission, timings, run.view.role)
 
     def _count_delays(self, run: ReviewRun) -> None:
         if run.seconds >= run.generation.slow_seconds:

@@ -53,7 +53,8 @@ class Batcher:
             target = review.target
             held[review.id], review.sent = review, now
             deadline = review.arrived + target.timeout * WORKER_SHARE
-            add(id=review.id, path=target.path, body=review.body, deadline=deadline, part=review.part)
+            path = target.path if target.role.share is None else f"{target.role}{target.path}"
+            add(id=review.id, path=path, body=review.body, deadline=deadline, part=review.part)
         if backlog.queues:
             wake_all(self._assignments)
         return work

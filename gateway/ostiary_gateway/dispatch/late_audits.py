@@ -9,7 +9,7 @@ from time import monotonic
 
 from msgspec.structs import replace
 
-from ostiary.controllers.handover.routes import is_handed_over
+from ostiary.ir.handover import is_handed_over
 from ostiary.process import logs
 from ostiary_gateway.dispatch.backlog import BATCH_SECONDS, Backlog
 from ostiary_gateway.dispatch.open_reviews import OpenReviews

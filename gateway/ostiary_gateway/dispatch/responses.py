@@ -116,6 +116,7 @@ def _finished(
         trace_parent=review.trace_parent,
         encoded_results=results,
         lookups=review.answers(),
+        is_partial=review.target.role.share is not None,
     )
 
 

@@ -71,6 +71,8 @@ class Router:
     def denying(self, review: PendingReview) -> tuple[PolicyRef, ...]:
         """The policies that deny a review with no verdict. Those that name only other namespaces do not."""
         queue, header = review.queue, review.envelope.request
+        if review.target.role.observes:
+            return ()
         if not queue.fail_closed or not header.route.namespaced:
             return queue.fail_closed
         key = queue, header.namespace

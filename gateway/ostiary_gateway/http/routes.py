@@ -5,6 +5,7 @@ from typing import TypeAlias
 from urllib.parse import parse_qs
 
 from ostiary.cluster.webhooks.proof_paths import split_proof
+from ostiary.ir.call_roles import split_role
 from ostiary.ir.selection import is_converted
 from ostiary.model.duration import SECOND, parse_duration
 from ostiary.model.values import JsonObject
@@ -36,12 +37,15 @@ class WebhookRoutes:
     def parse(self, url: str) -> WebhookTarget:
         path, _, query = url.partition("?")
         proof, path = split_proof(path)
+        role, path = split_role(path)
         webhook, selection = ("", "") if path in self.handlers else split_path(path) or (None, "")
         if webhook is None:
             raise RequestRefused(404, "no such path; POST an AdmissionReview to /validate or /mutate")
         path = f"/{webhook}{selection}" if webhook else path
         proven = self._proofs is None or proof in self._proofs
-        target = WebhookTarget(path, webhook, selection, _timeout(query), proven, is_converted(selection))
+        # The API server soon stops waiting for a call that only observes, and its results still count.
+        timeout = MAX_TIMEOUT if role.observes else _timeout(query)
+        target = WebhookTarget(path, webhook, selection, timeout, proven, is_converted(selection), role)
         if len(self.known) >= _MAX_URLS:
             self.known.clear()
         self.known[url] = target

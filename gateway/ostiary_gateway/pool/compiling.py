@@ -55,6 +55,18 @@ async def compile_on_workers(pool: WorkerPool, units: list[EncodedUnit]) -> None
         )
 
 
+async def print_on_worker(pool: WorkerPool, unit: EncodedUnit) -> bytes:
+    for _ in range(_CRASHES_TO_REFUSE):
+        stream = (await pool.wait_for(1))[-1]  # Reviews go to the first that is idle.
+        try:
+            printed: wire.Printed = await stream.stub.PrintScreen(unit.source())
+        except BROKEN:
+            await asyncio.sleep(_RETRY_SECONDS)
+        else:
+            return printed.unit
+    return b""
+
+
 async def _check(stream: WorkerStream, units: list[EncodedUnit]) -> None:
     """Have one worker compile units, as far as it gets."""
     if not units:

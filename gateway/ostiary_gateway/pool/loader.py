@@ -10,7 +10,7 @@ from ostiary.model.result import PolicyRef
 from ostiary.process import logs
 from ostiary_gateway.policies import CheckedUnit, Placement
 from ostiary_gateway.pool import shards
-from ostiary_gateway.pool.compiling import EncodedUnit, compile_on_workers, encode_units
+from ostiary_gateway.pool.compiling import EncodedUnit, compile_on_workers, encode_units, print_on_worker
 from ostiary_gateway.pool.stream import BROKEN, WorkerStream
 from ostiary_gateway.pool.workers import WorkerPool
 from ostiary_gateway.settings import GatewaySettings
@@ -96,6 +96,9 @@ class ShardLoader:
         encoded = encode_units([unit], self._units)
         await compile_on_workers(self.pool, encoded)
         return encoded[0].checked
+
+    async def print_screen(self, unit: Unit) -> bytes:
+        return await print_on_worker(self.pool, encode_units([unit], self._units)[0])
 
     def _serving(self) -> list[int]:
         """The workers that hold their part of the current generation."""

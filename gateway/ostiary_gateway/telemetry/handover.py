@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from ostiary.controllers.handover.rendezvous import NoController, find_leader
-from ostiary.controllers.handover.routes import is_handed_over
+from ostiary.ir.handover import is_handed_over
 from ostiary.ir.selection import selects
 from ostiary.ir.summary import Phase, PolicySummary
 from ostiary.kube.client import Client
@@ -126,7 +126,8 @@ class HandoverSender:
         header = finished.header
         if header.dry_run or not (self._policies or finished.encoded_results):
             return
-        digests = self._triggered(finished.path, header.route) if finished.allowed and self._policies else ()
+        triggers = finished.allowed and self._policies and not finished.is_partial
+        digests = self._triggered(finished.path, header.route) if triggers else ()
         if digests:
             request = bytes(msgspec.json.decode(finished.body, type=_WholeReview).request)
         elif finished.encoded_results not in (b"", b"[]"):

@@ -30,6 +30,7 @@ class FinishedReview(Struct, frozen=True):
     trace_parent: str  # the W3C header, while tracing is on
     encoded_results: bytes
     lookups: dict[Question, Json]  # a failed one holds its LookupFailed
+    is_partial: bool = False  # one of several calls for the write, with only its own share of the results
 
     def results(self) -> list[Result]:
         """The results other than plain passes and skips, if an observer asked for them."""

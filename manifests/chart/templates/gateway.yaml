@@ -43,6 +43,16 @@ spec:
             {{- if $gateway.shadow }}
             - --shadow
             {{- end }}
+            {{- /* An upgrade with --reuse-values has none of these values. */}}
+            {{- $screen := $gateway.screen | default dict }}
+            {{- if not (dig "enabled" true $screen) }}
+            - --no-screen
+            {{- else }}
+            - --settling-time={{ $screen.settlingTime | default "1s" }}
+            {{- if or $screen.observeAudits (eq .Values.reports.api "none") }}
+            - --observe-audits
+            {{- end }}
+            {{- end }}
             {{- if $gateway.record.enabled }}
             - --record=/recording
             - --record-size={{ $gateway.record.size }}

@@ -141,7 +141,29 @@ def _add_cluster_flags(parser: FlagParser) -> None:
         metavar="TIME",
         help="of the certificates kept in the Secret, which are renewed half-way (default: 2160h)",
     )
+    add(
+        "--screen",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="have the API server admit compliant writes by itself (default: on)",
+    )
+    add(
+        "--settling-time",
+        type=seconds,
+        default="1s",
+        metavar="TIME",
+        help="for every API server to load a changed screen, before its policy is ready (default: 1s)",
+    )
+    add(
+        "--observe-audits",
+        action="store_true",
+        help="be sent the writes that audit rules match, even where the scan gives their results",
+    )
     parser.no_effect(
+        "--settling-time", "--observe-audits", reason="with --no-screen", when=lambda given: not given.screen
+    )
+    parser.no_effect(
+        *("--screen", "--settling-time", "--observe-audits"),
         *("--kubeconfig", "--name", "--service-port", "--owner", "--gatekeeper"),
         *("--controller-user", "--cleanup-user", "--certificate-lifetime"),
         reason="without --cluster",
@@ -236,6 +258,9 @@ def _replica_settings(arguments: argparse.Namespace) -> ReplicaSettings:
             shadow=arguments.shadow,
             service_port=arguments.service_port,
             controller_user=arguments.controller_user,
+            screen=arguments.screen,
+            settling_seconds=arguments.settling_time,
+            observe_audits=arguments.observe_audits,
         ),
         gatekeeper=arguments.gatekeeper,
         cleanup_user=arguments.cleanup_user,

@@ -22,6 +22,9 @@ class Installation(Struct, frozen=True):
     shadow: bool = False
     service_port: int = 443
     controller_user: str = ""
+    screen: bool = True
+    settling_seconds: float = 1.0  # that every API server is given to load a changed screen
+    observe_audits: bool = False  # send their writes even to the audit rules that the scan reports on
 
     @property
     def secret(self) -> str:

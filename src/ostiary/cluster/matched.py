@@ -1,12 +1,25 @@
-"""Which of a cluster's resources a match is about."""
+"""Which of a cluster's resources a match is about, and which of them get reports."""
 
 from collections.abc import Iterable
 
+from ostiary.documents.document import Document
 from ostiary.ir.match import Match
 from ostiary.ir.routing import may_match
 from ostiary.kube.discovery import Served
 from ostiary.model.kinds import ApiResource
 from ostiary.model.request import Route
+from ostiary.model.values import dig
+
+# Reporting on these would report on its own work, without end.
+_UNREPORTED_GROUPS = ("wgpolicyk8s.io", "openreports.io", "reports.kyverno.io", "events.k8s.io")
+
+
+def is_reported(group: str, kind: str) -> bool:
+    return group not in _UNREPORTED_GROUPS and (group, kind) != ("", "Event")
+
+
+def wants_reports(policy: Document) -> bool:
+    return "reports.kyverno.io/disabled" not in (dig(policy.body, "metadata", "labels") or ())
 
 
 def route_of(resource: ApiResource, operation: str) -> Route:

@@ -13,13 +13,15 @@ from ostiary.cluster.installation import Installation
 from ostiary.cluster.policy_watch import PolicyWatch
 from ostiary.cluster.reconcile import reconcile
 from ostiary.cluster.replicas import Presence, Roster
+from ostiary.cluster.screen.screening import Printer
 from ostiary.cluster.settings import SettingsWatch
 from ostiary.cluster.status.constraint_crds import ConstraintCrds
 from ostiary.cluster.status.entries import EntryStatus
 from ostiary.cluster.status.scan_rights import ScanRights
 from ostiary.cluster.status.writer import Permissions, StatusWriter
+from ostiary.cluster.webhooks.planner import Wanted
 from ostiary.cluster.webhooks.proofs import Registered, Rotation, fingerprint
-from ostiary.cluster.webhooks.registration import Registration, Wanted
+from ostiary.cluster.webhooks.registration import Registration
 from ostiary.dialects.units import Unit
 from ostiary.kube.client import Client
 from ostiary.kube.lease import Election, new_identity
@@ -44,6 +46,8 @@ class Hooks(Struct, frozen=True):
     hold_back: Callable[[str], None]
     permissions: Permissions
     mounted_ca: Callable[[], str] | None  # when the certificate comes from files
+    print_screen: Printer
+    records: bool
 
 
 class Replica:
@@ -61,6 +65,8 @@ class Replica:
         self._policies, self._settings, self._facts = policies, settings, facts
         self._identity = new_identity()
         self._presence = Presence(client, installation, self._identity)
+        if hooks.records:
+            self._presence.record()
         self._certificates = Certificates(
             client, installation, certificate_lifetime, self._serve, lambda: self._wake_leader()
         )
@@ -150,7 +156,10 @@ class Replica:
             ours = {each.ca for each in self._certificates.issued}
             authorities = ours | {each.ca for each in roster.replicas.values() if each.ca}
             kinds, proofs = self._policies.resources(), rotation.choose(roster.replicas)
-            return Wanted(self._loaded, self._settings.current, kinds, frozenset(authorities), proofs)
+            records = any(each.records for each in roster.replicas.values())
+            return Wanted(
+                self._loaded, self._settings.current, kinds, frozenset(authorities), proofs, records
+            )
 
         def wake() -> None:
             registration.wake()
@@ -163,7 +172,7 @@ class Replica:
         )
         crds = ConstraintCrds(client, self._policies, lambda: self._loaded, status.wake)
         entries = EntryStatus(client, self._policies, self._facts)
-        registration = Registration(client, installation, wanted, status.wake)
+        registration = Registration(client, installation, wanted, status.wake, self._hooks.print_screen)
         roster = Roster(client, installation, self._identity, wake)
         self._wake_leader = wake
         with ExitStack() as listeners:

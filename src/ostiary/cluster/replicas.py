@@ -24,6 +24,7 @@ LEASE_SECONDS = 15
 _RENEW_SECONDS = 4
 _ENFORCES, _CA = f"{PREFIX}enforces", f"{PREFIX}ca"
 _NEXT_PROOF = f"{PREFIX}next-proof"
+_RECORDS = f"{PREFIX}records"
 _TOKEN_LENGTH = 8
 
 
@@ -38,6 +39,7 @@ class ReplicaStatus(Struct, frozen=True):
     enforces: frozenset[str] | None  # None until its first load, while it answers no review
     ca: str
     next_proof: str | None = None  # a fingerprint; None from a release that knows no proofs
+    records: bool = False  # so it wants the writes that the screen passes, too
 
 
 def read_replica(lease: JsonObject) -> ReplicaStatus:
@@ -46,7 +48,8 @@ def read_replica(lease: JsonObject) -> ReplicaStatus:
     if packed is not None:
         enforces = frozenset(packed[at : at + _TOKEN_LENGTH] for at in range(0, len(packed), _TOKEN_LENGTH))
     name = dig(lease, "spec", "holderIdentity") or ""
-    return ReplicaStatus(name, enforces, annotations.get(_CA, ""), annotations.get(_NEXT_PROOF))
+    ca, next_proof = annotations.get(_CA, ""), annotations.get(_NEXT_PROOF)
+    return ReplicaStatus(name, enforces, ca, next_proof, _RECORDS in annotations)
 
 
 def replica_selection(installation: Installation) -> Selection:
@@ -69,6 +72,9 @@ class Presence:
 
     def serve_under(self, ca: str) -> None:
         self._set(_CA, ca)
+
+    def record(self) -> None:
+        self._set(_RECORDS, "true")
 
     def expect_proof(self, fingerprint: str) -> None:
         self._set(_NEXT_PROOF, fingerprint)

@@ -13,10 +13,19 @@ from ostiary.ir.summary import PolicySummary
 from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json, JsonObject, dig, objects_in
 
+SCREEN_FIELD = "screen"
+
 _MAX_MESSAGE = 4096
 # Gatekeeper's own limits.
 _LISTED_VIOLATIONS = 20
 _MAX_LISTED_MESSAGE = 256
+
+
+class ScreenStanding(Struct, frozen=True):
+    """Whether a policy's compliant writes are admitted with no gateway, and in words why not."""
+
+    screened: bool
+    message: str
 
 
 class Readiness(Struct, frozen=True):
@@ -25,6 +34,7 @@ class Readiness(Struct, frozen=True):
     enforcement: str = ""
     permissions: str = ""
     reporting: str = ""
+    screen: ScreenStanding | None = None
 
 
 class ListedViolation(Struct, frozen=True):
@@ -75,18 +85,33 @@ def is_ready(document: Document) -> bool:
     return any((each.get("type"), each.get("status")) == ("Ready", "True") for each in conditions)
 
 
-def policy_status(document: Document, summary: PolicySummary | None, standing: Readiness) -> JsonObject:
-    """The whole status. Fields that others write, such as a cleanup's last run, stay."""
-    if document.group.endswith("gatekeeper.sh"):
-        return gatekeeper_status(document, standing.enforcement[:_MAX_MESSAGE])
+def policy_status(
+    document: Document, summary: PolicySummary | None, standing: Readiness, *, strict_schema: bool = False
+) -> JsonObject:
+    """The whole status. Fields that others write, such as a cleanup's last run, stay.
+
+    A `strict_schema`, as in Kyverno's own CRDs, has no field for the screen, so a message tells of it.
+    """
     stored = document.body.get("status") or {}
     generation = document.body["metadata"].get("generation", 0)
-    status: JsonObject = {key: value for key, value in stored.items() if key != "autogen"}
-    status |= summary.status if summary else {}
+    told = standing.screen.message[:_MAX_MESSAGE] if standing.screen else ""
+    if document.group.endswith("gatekeeper.sh"):
+        status = gatekeeper_status(document, standing.enforcement[:_MAX_MESSAGE])
+    else:
+        status = {key: value for key, value in stored.items() if key != "autogen"}
+        status |= summary.status if summary else {}
+    status.pop(SCREEN_FIELD, None)
+    if standing.screen and not strict_schema:
+        screen = {"screened": standing.screen.screened, "message": told, "observedGeneration": generation}
+        status[SCREEN_FIELD] = screen
+    if document.group.endswith("gatekeeper.sh"):
+        return status
+    note = told if strict_schema else ""
     problem = "; ".join(filter(None, (standing.enforcement, standing.permissions)))
     if document.group != "policies.kyverno.io":
+        success = f"Ready. {note}" if note else "Ready"
         return status | {
-            "conditions": [condition("Ready", problem, "Ready", generation, stored.get("conditions"))]
+            "conditions": [condition("Ready", problem, success, generation, stored.get("conditions"))]
         }
     parts = [
         (
@@ -99,9 +124,8 @@ def policy_status(document: Document, summary: PolicySummary | None, standing: R
         parts.insert(0, ("WebhookConfigured", standing.enforcement, "Webhook configured."))
     before = dig(stored, "conditionStatus", "conditions")
     conditions = [condition(*part, generation, before) for part in parts]
-    return status | {
-        "conditionStatus": {"conditions": conditions, "ready": not problem, "message": problem[:_MAX_MESSAGE]}
-    }
+    message = problem[:_MAX_MESSAGE] or note
+    return status | {"conditionStatus": {"conditions": conditions, "ready": not problem, "message": message}}
 
 
 def resources_to_report_on(document: Document) -> list[tuple[str, str, str]]:

@@ -47,7 +47,8 @@ class _Recorder:
         self._thread.start()
 
     def offer(self, finished: FinishedReview) -> None:
-        if finished.bypassed or random.random() >= self._share or not split_path(finished.path):
+        is_whole = not (finished.bypassed or finished.is_partial)
+        if not is_whole or random.random() >= self._share or not split_path(finished.path):
             return
         if self._offered_bytes - self._taken_bytes > _MAX_WAITING_BYTES:
             self._warn("the disk is too slow; lower --record-sample")

@@ -6,6 +6,8 @@ import re
 from functools import partial
 from pathlib import Path
 
+import msgspec
+
 from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.exclusions import Exclusions, keep_exclusions
 from ostiary.cluster.installation import CHECK_PATH
@@ -13,6 +15,7 @@ from ostiary.cluster.policy_check.webhook import PolicyCheck
 from ostiary.cluster.policy_watch import PolicyWatch
 from ostiary.cluster.replica import Hooks, Replica
 from ostiary.cluster.replicas import revision_of
+from ostiary.cluster.screen.printed import PrintedUnit
 from ostiary.cluster.settings import SettingsWatch
 from ostiary.controllers.rules.permissions import missing_permissions
 from ostiary.dialects.units import Sorted, Unit
@@ -64,6 +67,12 @@ async def run_replica(gateway: Gateway, serve: ServeSettings, cluster: ReplicaSe
             checked = await gateway.check(unit)
             return Loaded(unit, "", checked.summary, checked.error)
 
+        async def print_screen(unit: Unit) -> PrintedUnit:
+            try:
+                return msgspec.json.decode(await gateway.print_screen(unit), type=PrintedUnit)
+            except (msgspec.DecodeError, RecursionError):  # Its rules then go to the gateway, and say so.
+                return PrintedUnit()
+
         async def permissions(summary: PolicySummary) -> list[str]:
             if not controller_user:
                 return []
@@ -72,7 +81,14 @@ async def run_replica(gateway: Gateway, serve: ServeSettings, cluster: ReplicaSe
         settings = SettingsWatch(client, installation.namespace, installation.name)
         policies = PolicyWatch(client, serve.exception_namespaces, cluster.gatekeeper, settings)
         hooks = Hooks(
-            load, gateway.set_certificate, gateway.trust, gateway.hold_back, permissions, mounted_ca
+            load,
+            gateway.set_certificate,
+            gateway.trust,
+            gateway.hold_back,
+            permissions,
+            mounted_ca,
+            print_screen,
+            serve.recording is not None,
         )
         replica = Replica(client, installation, policies, settings, facts, hooks, cluster.certificate_seconds)
         policies.listen(facts.kinds_changed, "kinds")

@@ -1,6 +1,6 @@
 import pytest
 
-from ostiary.controllers.handover.routes import is_handed_over
+from ostiary.ir.handover import is_handed_over
 from ostiary.ir.match import AllOf, Kind, Not, Operations
 from ostiary.ir.summary import Phase, RuleSummary
 from ostiary.model.request import Route

@@ -12,7 +12,7 @@ from ostiary.cluster.status.constraint_crds import apply_crd
 from ostiary.cluster.status.entries import ENTRY_KIND, entry_problems
 from ostiary.cluster.status.writer import Permissions
 from ostiary.cluster.webhooks.configuration import conditions_of
-from ostiary.cluster.webhooks.registration import refused_conditions
+from ostiary.cluster.webhooks.trials import refused_conditions
 from ostiary.dialects.defined_kinds import is_template, template_of
 from ostiary.dialects.exception_namespaces import idle_exception
 from ostiary.dialects.relaxing import adds_nothing

@@ -14,8 +14,8 @@ _REMEMBERED_SECONDS = 2
 
 
 class ScanRights:
-    def __init__(self, client: Client, controller_user: str) -> None:
-        self._client, self._user = client, controller_user
+    def __init__(self, client: Client, controller_user: str, remembered: float = _REMEMBERED_SECONDS) -> None:
+        self._client, self._user, self._remembered = client, controller_user, remembered
         self._known: dict[tuple[str, ...], bool] = {}
         self._known_until = 0.0
 
@@ -35,9 +35,12 @@ class ScanRights:
             else ""
         )
 
+    async def may_scan(self, group: str, resource: str) -> bool:
+        return all([await self._may(verb, group, resource, "") for verb in _VERBS])
+
     async def _may(self, verb: str, group: str, resource: str, namespace: str) -> bool:
         if time.monotonic() > self._known_until:
-            self._known, self._known_until = {}, time.monotonic() + _REMEMBERED_SECONDS
+            self._known, self._known_until = {}, time.monotonic() + self._remembered
         key = verb, group, resource, namespace
         if key not in self._known:
             self._known[key] = await may(

@@ -13,7 +13,7 @@ from ostiary.cluster.status.constraint_crds import ConstraintCrds
 from ostiary.cluster.status.scan_rights import ScanRights
 from ostiary.cluster.webhooks.registration import Registration
 from ostiary.dialects.defined_kinds import is_template
-from ostiary.dialects.status import Readiness, is_ready, policy_status
+from ostiary.dialects.status import SCREEN_FIELD, Readiness, is_ready, policy_status
 from ostiary.documents.document import Document
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
@@ -55,6 +55,8 @@ class StatusWriter:
         self._missing: dict[str, tuple[float, tuple[str, str]]] = {}  # until when the texts hold
         self._settled: dict[str, tuple[Document | None, float]] = {}  # nothing to do for it until then
         self._written: dict[str, _Written] = {}
+        self._registered: frozenset[str] = frozenset()
+        self._strict_kinds: set[tuple[str, str]] = set()  # whose CRD drops our field about the screen
 
     def wake(self) -> None:
         self._flag.set()
@@ -71,7 +73,9 @@ class StatusWriter:
             for revision in table.keys() - revisions:
                 del table[revision]
         serving = (each.enforces for each in self._roster.replicas.values() if each.enforces is not None)
-        everywhere, now = self._registration.registered.intersection(*serving), time.monotonic()
+        settling, now = self._registration.settling, time.monotonic()
+        self._registered = settling.settled(now)
+        everywhere = self._registered.intersection(*serving)
         failure = None
         for document in self._policies.documents():
             policy = loaded.get(document.body["metadata"]["uid"])
@@ -95,7 +99,8 @@ class StatusWriter:
                     failure = failure or ApiError(error.status, f"{policy.unit.ref}: {error}")
         if failure:
             raise failure
-        return _PATIENCE_SECONDS / 2 if self._waiting_since else _RECHECK_MISSING_SECONDS
+        pause = _PATIENCE_SECONDS / 2 if self._waiting_since else _RECHECK_MISSING_SECONDS
+        return min(pause, settling.next_due(now) - time.monotonic())
 
     async def _standing(self, policy: Loaded, document: Document) -> Readiness | None:
         """None while it is too early to say."""
@@ -111,8 +116,11 @@ class StatusWriter:
             if (not was_ready if replica.enforces is None else policy.revision not in replica.enforces)
         )
         waiting = ""
-        if policy.revision not in registration.registered:
-            waiting = registration.problem or "waiting for the webhooks to be registered"
+        if policy.revision not in self._registered:
+            # A new leader has to print and probe the screens before it knows that they are in force.
+            if was_ready and not (self._registered or registration.problem):
+                return None
+            waiting = registration.problem or "waiting for the webhooks to be registered, and to settle"
         elif behind or not roster.replicas:
             waiting = f"waiting for these replicas to enforce it: {', '.join(behind) or 'all'}"
         elif is_template(document):
@@ -124,7 +132,8 @@ class StatusWriter:
             < _PATIENCE_SECONDS
         ):
             return None
-        return Readiness(waiting, *await self._missing_rights(policy))
+        screen = registration.screens.get(policy.unit.ref) if policy.revision in self._registered else None
+        return Readiness(waiting, *await self._missing_rights(policy), screen)
 
     async def _missing_rights(self, policy: Loaded) -> tuple[str, str]:
         """What the controller lacks to act on the policy, and to report on it."""
@@ -149,7 +158,8 @@ class StatusWriter:
             and (stored == last.result or time.monotonic() < last.at + _RECHECK_SECONDS)
         ):
             return
-        status = policy_status(document, policy.summary, standing)
+        kind = document.group, document.kind
+        status = policy_status(document, policy.summary, standing, strict_schema=kind in self._strict_kinds)
         resource = self._policies.resource_of(document)
         if status == stored or resource is None:
             return
@@ -158,4 +168,7 @@ class StatusWriter:
             {"op": "add", "path": "/status", "value": status},
         ]
         written = await self._client.patch(resource, document.name, document.namespace, patch, "status")
+        if SCREEN_FIELD in status and SCREEN_FIELD not in (written.get("status") or {}):
+            self._strict_kinds.add(kind)
+            return await self._write(policy, Document(written), standing)
         self._written[policy.revision] = _Written(standing, written.get("status"), time.monotonic())

@@ -11,6 +11,7 @@ import orjson
 from msgspec import Struct
 
 from ostiary.cluster.installation import CHECK_PATH, Installation
+from ostiary.cluster.screen.fitting import ScreenPlan, fit_screens
 from ostiary.cluster.settings import Settings
 from ostiary.cluster.webhooks.coverage import ResourceOperation, webhook_rules
 from ostiary.cluster.webhooks.label_sets import expressions
@@ -26,6 +27,7 @@ from ostiary.model.result import PolicyRef
 from ostiary.model.values import JsonObject
 
 _DEFAULT_TIMEOUT = 10
+_OBSERVING_TIMEOUT = 2
 _MANAGED_FIELDS_BYTES = 600  # that the API server stores for each webhook
 
 
@@ -37,12 +39,14 @@ class WebhookPlan(Struct, frozen=True):
     needs: Needs
     proof: str  # empty while a replica of the first release serves, which knows only the basic paths
     bundle_bytes: int = 0  # of the CAs that each webhook will hold
+    screen: ScreenPlan | None = None
 
 
 class ResourceWebhooks(NamedTuple):
     entries: list[JsonObject]
     own: list[PolicySummary]  # the policies whose match conditions are in them
     left_out: list[PolicySummary]
+    unscreened: dict[PolicyRef, str]  # why the configuration holds less of a policy than the workers printed
 
 
 def resource_webhooks(
@@ -58,13 +62,20 @@ def resource_webhooks(
         return len(orjson.dumps(entry)) + plan.bundle_bytes + _MANAGED_FIELDS_BYTES
 
     needs = plan.needs.of(webhook, policies)
-    hooks, left_out = lay_out(plan.needs.coverage, webhook, needs, size_of, basic=not plan.proof)
+    screen = plan.screen if webhook == "validate" else None
+    reserved = screen.reserved_bytes if screen else 0
+    coverage, basic = plan.needs.coverage, not plan.proof
+    hooks, left_out = lay_out(coverage, webhook, needs, size_of, basic=basic, reserved=reserved)
+    own = [hook.policies[0] for hook in hooks if not hook.shared]
+    unscreened: dict[PolicyRef, str] = {}
+    if screen:
+        hooks, unscreened = fit_screens(coverage, hooks, screen, size_of)
     entries = [_entry(plan, webhook, hook, unconditional) for hook in hooks]
     seen: Counter[str] = Counter()
     for entry in entries:
         seen[name := entry["name"]] += 1
         entry["name"] += f"-{seen[name]}" if seen[name] > 1 else ""
-    return ResourceWebhooks(entries, [hook.policies[0] for hook in hooks if not hook.shared], left_out)
+    return ResourceWebhooks(entries, own, left_out, unscreened)
 
 
 def policy_webhook(installation: Installation, kinds: Iterable[ApiResource], proof: str = "") -> JsonObject:
@@ -85,6 +96,11 @@ def policy_webhook(installation: Installation, kinds: Iterable[ApiResource], pro
     }
 
 
+def is_observing(webhook: JsonObject) -> bool:
+    """Whether a registered webhook is one of those for the writes that the screen passes."""
+    return bool(webhook["name"].startswith("validate.ostiary.svc-observe"))
+
+
 def conditions_of(policy: PolicySummary) -> list[JsonObject]:
     return [{"name": name, "expression": source} for name, source in policy.webhook.match_conditions]
 
@@ -101,21 +117,22 @@ def _entry(plan: WebhookPlan, webhook: str, hook: Hook, unconditional: frozenset
     ]
     # Not both: the old object may satisfy the settings' selector, and the new one a policy's.
     objects = {"matchExpressions": expressions(hook.filter.objects)} if hook.filter.objects else {}
-    name = f"{webhook}.ostiary.svc-{'fail' if first.fail_closed else 'ignore'}"
+    observes = hook.role.observes
+    name = f"{webhook}.ostiary.svc-{'observe' if observes else 'fail' if first.fail_closed else 'ignore'}"
     own_conditions = [] if hook.shared or first.ref in unconditional else conditions_of(first)
-    path = f"/{webhook}{hook.shared or own_selection(first.ref)}"
+    path = f"{hook.role}/{webhook}{hook.shared or own_selection(first.ref)}"
     entry = {
         "name": name if hook.shared else f"{name}-finegrained-{_label(first.ref)}",
         "clientConfig": installation.address(with_proof(plan.proof, path)),
         "rules": webhook_rules(hook.cells),
-        "failurePolicy": "Fail" if first.fail_closed and not installation.shadow else "Ignore",
+        "failurePolicy": "Fail" if first.fail_closed and not (installation.shadow or observes) else "Ignore",
         "matchPolicy": "Equivalent" if hook.converts else "Exact",
         "namespaceSelector": settings.namespace_selector | {"matchExpressions": requirements},
         "objectSelector": settings.object_selector or objects,
         "matchConditions": [*settings.match_conditions, *_generated_conditions(hook), *own_conditions],
         "sideEffects": "NoneOnDryRun",
         "admissionReviewVersions": ["v1"],
-        "timeoutSeconds": min(max(timeout, 1), 30),
+        "timeoutSeconds": min(max(timeout, 1), _OBSERVING_TIMEOUT if observes else 30),
     }
     if webhook == "mutate":
         entry["reinvocationPolicy"] = (
@@ -131,6 +148,7 @@ def _generated_conditions(hook: Hook) -> list[JsonObject]:
     if hook.filter.patterns:
         names = "|".join(hook.filter.patterns).replace("*", ".*").replace("?", ".")
         found["namespaces"] = f"request.namespace.matches({json.dumps(f'^({names})$')})"
+    found |= {f"screen-{place}": source for place, source in enumerate(hook.screen, 1)}
     return [{"name": f"ostiary.io/{name}", "expression": source} for name, source in found.items()]
 
 

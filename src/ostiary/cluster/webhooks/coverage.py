@@ -27,6 +27,10 @@ class ResourceOperation(NamedTuple):
     operation: str
     namespaced: frozenset[bool]
 
+    @property
+    def is_wildcard(self) -> bool:
+        return "*" in self.group + self.resource
+
 
 class _Box(NamedTuple):
     """A superset of one alternative of a match."""
@@ -68,9 +72,17 @@ class KindResolver:
         """One for each served version."""
         return self._by_name.get((group, resource), [])
 
+    def routes_of(self, cell: ResourceOperation) -> list[Route]:
+        """The served routes of a cell that is no wildcard."""
+        return [
+            replace(route, operation=cell.operation)
+            for route in self.routes(cell.group, cell.resource)
+            if cell.version in ("*", route.version)
+        ]
+
     def resources_under(self, cell: ResourceOperation) -> list[tuple[str, str]]:
         """The served resources, with their groups, that a cell names; for a wildcard, those that convert."""
-        if "*" not in cell.group + cell.resource:
+        if not cell.is_wildcard:
             return [(cell.group, cell.resource)] if self.routes(cell.group, cell.resource) else []
         return [
             (group, resource)
@@ -137,15 +149,9 @@ class KindResolver:
 
     def _can_happen(self, match: Match, cell: ResourceOperation) -> bool:
         """Rule out what an exclusion or a resource's scope settles; a wildcard or an unknown resource stays."""
-        routes = [
-            route
-            for route in self._by_name.get((cell.group, cell.resource), ())
-            if cell.version in ("*", route.version)
-        ]
+        routes = self.routes_of(cell)
         return not routes or any(
-            may_match(match, replace(route, operation=cell.operation))
-            for route in routes
-            if route.subresource or cell.operation != "CONNECT"
+            may_match(match, route) for route in routes if route.subresource or cell.operation != "CONNECT"
         )
 
 
@@ -175,6 +181,21 @@ def _parts(cell: ResourceOperation) -> tuple[str, str]:
 def touches(left: ResourceOperation, right: ResourceOperation) -> bool:
     pairs = zip((left.group, *_parts(left)), (right.group, *_parts(right)), strict=True)
     return all(one == other or "*" in (one, other) for one, other in pairs)
+
+
+def common(left: ResourceOperation, right: ResourceOperation) -> ResourceOperation | None:
+    """The requests that are in both, if any."""
+    pairs = zip((*left[:2], *_parts(left)), (*right[:2], *_parts(right)), strict=True)
+    parts = []
+    for one, other in pairs:
+        if one != other and "*" not in (one, other):
+            return None
+        parts.append(other if one == "*" else one)
+    group, version, resource, subresource = parts
+    scopes = left.namespaced & right.namespaced
+    if left.operation != right.operation or not scopes:
+        return None
+    return ResourceOperation(group, version, f"{resource}/{subresource}".rstrip("/"), left.operation, scopes)
 
 
 def _includes(wide: ResourceOperation, cell: ResourceOperation) -> bool:

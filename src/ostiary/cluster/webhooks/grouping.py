@@ -58,7 +58,7 @@ def _without_overlap(
     coverage: KindResolver, demand: Demand, most: int
 ) -> Iterator[tuple[Reach, list[ResourceOperation]]]:
     """Where a wildcard's webhook is sent a resource anyway, that resource's own webhook is not."""
-    wild = [cell for cell in demand if "*" in cell.group + cell.resource]
+    wild = [cell for cell in demand if cell.is_wildcard]
     by_resource: dict[tuple[str, str], list[ResourceOperation]] = defaultdict(list)
     for cell in demand.keys() - wild:
         by_resource[cell.group, cell.resource].append(cell)

@@ -9,10 +9,11 @@ from ostiary.cluster.webhooks.coverage import KindResolver, ResourceOperation, t
 from ostiary.cluster.webhooks.grouping import WebhookFilter, divide
 from ostiary.cluster.webhooks.needs import Need, Want
 from ostiary.cluster.webhooks.reach import MOST_SELECTORS, Reach, in_namespaces
+from ostiary.ir.call_roles import CallRole
 from ostiary.ir.selection import Folding, Shared, Stage, is_folded, is_in_stage
 from ostiary.ir.summary import PolicySummary
 
-_ROOM_BYTES = 1_400_000  # etcd takes 1.5 MiB
+ROOM_BYTES = 1_400_000  # etcd takes 1.5 MiB
 _SHARE_BYTES = 600_000  # Past this, shared webhooks lose detail, and policies' own are folded into them.
 _MOST_OWN = 64  # The API server evaluates each one's conditions for every write that its rules match.
 _MOST_SHARED = 100
@@ -28,6 +29,8 @@ class Hook(NamedTuple):
     cells: set[ResourceOperation]
     destination: TargetVersion | None = None
     converts: bool = True  # whether the API server may convert requests to its rules' versions
+    screen: tuple[str, ...] = ()  # the match conditions that the screen adds
+    role: CallRole = CallRole()
 
 
 class Layout(NamedTuple):
@@ -46,9 +49,18 @@ _DETAILS = (_Detail(MOST_SELECTORS), _Detail(1), _Detail(0), _Detail(0, tenants_
 
 
 def lay_out(
-    coverage: KindResolver, webhook: str, needs: list[Need], size_of: Callable[[Hook], int], *, basic: bool
+    coverage: KindResolver,
+    webhook: str,
+    needs: list[Need],
+    size_of: Callable[[Hook], int],
+    *,
+    basic: bool,
+    reserved: int = 0,
 ) -> Layout:
-    """With `basic`, only the paths that every release serves are used."""
+    """With `basic`, only the paths that every release serves are used.
+
+    Tenants' own webhooks leave `reserved` bytes free.
+    """
     conditional = [need for need in needs if need.policy.webhook.match_conditions]
     classes = [[need for need in needs if need.policy.fail_closed == each] for each in (True, False)]
     parted = [_fold_where_sent(coverage, alike) for alike in classes]
@@ -66,8 +78,8 @@ def lay_out(
         few = len(shared) <= _MOST_SHARED or not detail.selectors
         if few and sum(map(size_of, shared)) <= _SHARE_BYTES:
             break
-    room = _ROOM_BYTES - sum(map(size_of, shared))
-    own_hooks, left_out = _fitting(coverage, own, size_of, room, basic)
+    room = ROOM_BYTES - sum(map(size_of, shared))
+    own_hooks, left_out = _fitting(coverage, own, size_of, room, basic, reserved)
     hooks = sorted(shared + own_hooks, key=lambda hook: not hook.policies[0].fail_closed)
     return Layout(hooks, left_out)
 
@@ -101,7 +113,12 @@ def _fold_all(needs: list[Need], folding: Folding) -> tuple[Folding, list[Need],
 
 
 def _fitting(
-    coverage: KindResolver, needs: list[Need], size_of: Callable[[Hook], int], room: int, basic: bool
+    coverage: KindResolver,
+    needs: list[Need],
+    size_of: Callable[[Hook], int],
+    room: int,
+    basic: bool,
+    reserved: int = 0,
 ) -> tuple[list[Hook], list[PolicySummary]]:
     """Policies' own webhooks, and the policies for which there is no room."""
     hooks, left_out = [], []
@@ -112,7 +129,7 @@ def _fitting(
         demand = _demands([Need(policy, plain)]).get(None, {})
         own = [Hook(None, [policy], *each, converts=converts) for each in divide(coverage, demand, 1)]
         size = sum(map(size_of, own))
-        if size <= room:
+        if size <= room - (reserved if policy.ref.namespace else 0):
             hooks += own
             room -= size
         else:
@@ -149,7 +166,7 @@ def _stages(needs: list[Need]) -> Iterator[tuple[Stage, list[Need]]]:
         if any(cell.operation == each.operation and touches(cell, each) for each in once)
     }
     # A wildcard would send the parted resources along with the others.
-    if parted and any("*" in cell.group + cell.resource for cell in cells):
+    if parted and any(cell.is_wildcard for cell in cells):
         parted = cells
     for stage in (Stage.AGAIN, Stage.BEFORE, Stage.ONCE, Stage.AFTER):
         wanted = once if stage is Stage.ONCE else cells - parted if stage is Stage.AGAIN else parted

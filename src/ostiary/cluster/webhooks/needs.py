@@ -4,16 +4,14 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from ostiary.cluster.webhooks.conversions import TargetVersion, conversions
 from ostiary.cluster.webhooks.coverage import KindResolver, ResourceOperation
 from ostiary.cluster.webhooks.label_sets import ANY_LABELS
 from ostiary.cluster.webhooks.reach import MOST_SELECTORS, Reach, joined, reach_of
-from ostiary.ir.match import Match
+from ostiary.ir.match import AllOf, Match
 from ostiary.ir.routing import in_any_namespace, narrow
 from ostiary.ir.selection import PHASES
-from ostiary.ir.summary import PolicySummary
+from ostiary.ir.summary import PolicySummary, RuleSummary
 
 _REMEMBERED_MATCHES = 16384
 
@@ -50,14 +48,19 @@ class Needs:
         """Cluster-wide policies come first."""
         needs = []
         for policy in sorted(policies, key=lambda each: (each.ref.namespace != "", each.ref)):
-            tenant, wants = bool(policy.ref.namespace), []
-            for rule in policy.rules:
-                if any(phase in PHASES[webhook] for phase in rule.phases):
-                    match = in_any_namespace(policy.ref, rule.match)  # Many tenants have one policy.
-                    wants += self._wants(webhook, match, tenant, rule.synchronizes)
+            wants = [want for rule in policy.rules for want in self.of_rule(webhook, policy, rule)]
             if wants and policy.triggers.admission and not policy.triggers.payload:
                 needs.append(Need(policy, wants))
         return needs
+
+    def of_rule(
+        self, webhook: str, policy: PolicySummary, rule: RuleSummary, within: Match | None = None
+    ) -> list[Want]:
+        if not any(phase in PHASES[webhook] for phase in rule.phases):
+            return []
+        match = in_any_namespace(policy.ref, rule.match)  # Many tenants have one policy.
+        match = match if within is None else AllOf((match, within))
+        return self._wants(webhook, match, bool(policy.ref.namespace), rule.synchronizes)
 
     def _find_wants(self, webhook: str, match: Match, tenant: bool, synchronizes: bool) -> list[Want]:
         wants = []
@@ -78,9 +81,5 @@ class Needs:
 
     def _reach_on(self, cell: ResourceOperation, match: Match) -> Reach:
         """A match can pair each kind with other namespaces."""
-        rests = {
-            narrow(match, replace(route, operation=cell.operation))
-            for route in self.coverage.routes(cell.group, cell.resource)
-            if cell.version in ("*", route.version)
-        }
+        rests = {narrow(match, route) for route in self.coverage.routes_of(cell)}
         return joined([self._reach_of(rest) for rest in rests or (match,)], MOST_SELECTORS)

@@ -1,34 +1,22 @@
 """Keeps the webhook configurations in line with the policies. Only the leader runs it."""
 
 import asyncio
-import base64
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 
-from msgspec import Struct
-
-from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.installation import MANAGED, Installation
 from ostiary.cluster.reconcile import reconcile
-from ostiary.cluster.settings import Settings
-from ostiary.cluster.webhooks.configuration import (
-    WebhookPlan,
-    conditions_of,
-    policy_webhook,
-    resource_webhooks,
-)
-from ostiary.cluster.webhooks.coverage import KindResolver
-from ostiary.cluster.webhooks.needs import Needs
+from ostiary.cluster.screen.probe import wait_until_in_force
+from ostiary.cluster.screen.screening import Printer
+from ostiary.cluster.screen.settling import Settling
+from ostiary.cluster.webhooks.planner import Wanted, WebhookPlanner
 from ostiary.cluster.webhooks.proof_paths import hiding_proofs
-from ostiary.cluster.webhooks.proofs import PathProofs
-from ostiary.ir.selection import PHASES
-from ostiary.ir.summary import PolicySummary
+from ostiary.dialects.status import ScreenStanding
 from ostiary.kube.client import Client
-from ostiary.kube.discovery import Served
 from ostiary.kube.mirror import Mirror, named
-from ostiary.kube.resources import CLUSTER_ROLES, SERVICES, VALIDATING_WEBHOOKS
+from ostiary.kube.resources import CLUSTER_ROLES, SERVICES
 from ostiary.kube.transport import ApiError
 from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource
@@ -39,33 +27,6 @@ log = logging.getLogger(__name__)
 
 _RESYNC_SECONDS = 30
 _ECHO_SECONDS = 1
-_NO_ROOM = (
-    "the webhook configuration has no room for more policies whose match conditions only the API server "
-    "can test; move spec.webhookConfiguration.matchConditions into the rules' celPreconditions"
-)
-
-
-class Wanted(Struct, frozen=True):
-    """The state to register."""
-
-    loaded: list[Loaded]
-    settings: Settings
-    policy_kinds: list[ApiResource]
-    authorities: frozenset[str]  # PEM
-    proofs: PathProofs
-
-
-async def refused_conditions(client: Client, installation: Installation, conditions: list[JsonObject]) -> str:
-    """Why the API server would not take these match conditions, by a dry run; or nothing."""
-    webhook = policy_webhook(installation, ()) | {"name": "trial.ostiary.svc", "matchConditions": conditions}
-    body = _configuration(VALIDATING_WEBHOOKS, installation.policy_webhooks, [webhook])
-    try:
-        await client.apply(VALIDATING_WEBHOOKS, body, manager="ostiary-trial", dry_run=True)
-    except ApiError as error:
-        if error.status != 422 and "duplicate entries" not in str(error):
-            raise
-        return f"the API server refuses its match conditions: {str(error).split(' is invalid: ', 1)[-1]}"
-    return ""
 
 
 class _Configuration:
@@ -84,7 +45,8 @@ class _Configuration:
         self.mirror = Mirror(client, named(resource, name), changed, _only_metadata)
 
     async def keep(self, webhooks: list[JsonObject], metadata: JsonObject) -> None:
-        wanted = _configuration(self._resource, self._name, webhooks, metadata)
+        identity = {"apiVersion": self._resource.api_version, "kind": self._resource.kind}
+        wanted = identity | {"metadata": {"name": self._name, **metadata}, "webhooks": webhooks}
         if self._written == (wanted, _revision(self.mirror.get(self._name))):
             return
         stored = await self._client.get(self._resource, self._name)
@@ -108,7 +70,7 @@ class _Configuration:
 
 
 class Registration:
-    """`registered` holds the revisions whose requests the API server has been told to send."""
+    """`settling` tells the revisions whose requests every API server should be sending by now."""
 
     def __init__(
         self,
@@ -116,17 +78,18 @@ class Registration:
         installation: Installation,
         wanted: Callable[[], Wanted],
         on_change: Callable[[], None],
+        printer: Printer,
     ) -> None:
-        self.registered: frozenset[str] = frozenset()
+        self.screens: dict[PolicyRef, ScreenStanding | None] = {}
         self.refused: dict[PolicyRef, str] = {}
         self.problem = ""
+        self.settling = Settling()
         self._client, self._installation = client, installation
         self._wanted, self._on_change = wanted, on_change
         self._flag = asyncio.Event()
         self._kinds_changed = False
         self._trusted_since: dict[str, float] = {}
-        self._verdicts: dict[tuple[tuple[str, str], ...], str] = {}
-        self._needs: tuple[list[Served], Needs] | None = None
+        self._planner = WebhookPlanner(client, installation, printer)
         self._validating, self._mutating, self._policies = (
             _Configuration(client, resource, name, self.wake)
             for resource, name in installation.configurations
@@ -183,55 +146,31 @@ class Registration:
 
     async def _register(self) -> None:
         await self._check_service()
-        await self._client.discovery.refresh()
-        served = await self._client.discovery.served()
-        if self._needs is None or self._needs[0] is not served:
-            self._needs = served, Needs(KindResolver(served))
-        installation, wanted = self._installation, self._wanted()
-        bundle = _bundle(wanted.authorities)
-        bundle_bytes = sum(map(len, wanted.authorities))
-        plan = WebhookPlan(installation, wanted.settings, self._needs[1], wanted.proofs.current, bundle_bytes)
-        validating, mutating = await self._resource_webhooks(plan, wanted.loaded)
+        wanted = self._wanted()
         metadata = {
             "labels": wanted.settings.webhook_labels | MANAGED,
             "annotations": wanted.settings.webhook_annotations | wanted.proofs.annotations(),
             "ownerReferences": await self._owner_references(),
         }
-        # In shadow mode another engine is in charge, and has its own say about its policies.
-        checks = (
-            [] if installation.shadow else [policy_webhook(installation, wanted.policy_kinds, plan.proof)]
-        )
-        await self._validating.keep(_trusting(validating, bundle), metadata)
-        await self._mutating.keep(_trusting(mutating, bundle), metadata)
-        await self._policies.keep(_trusting(checks, bundle), metadata)
-        self.registered = frozenset(each.revision for each in wanted.loaded)
-        now = time.monotonic()
+        revisions = [each.revision for each in wanted.loaded]
+        # A dry run would keep a changed policy's old screen in force for longer, and few screens are refused.
+        for try_screens in (False, True):
+            planned = await self._planner.plan(wanted, try_screens=try_screens)
+            self.settling.will_write(planned.digest, revisions)
+            try:
+                await self._validating.keep(planned.validating, metadata)
+                break
+            except ApiError as error:
+                if error.status != 422 or try_screens:
+                    raise
+        await self._mutating.keep(planned.mutating, metadata)
+        await self._policies.keep(planned.policies, metadata)
+        self.refused, self.screens, now = planned.refused, planned.screens, time.monotonic()
         self._trusted_since = {each: self._trusted_since.get(each, now) for each in wanted.authorities}
-
-    async def _resource_webhooks(self, plan: WebhookPlan, loaded: list[Loaded]) -> list[list[JsonObject]]:
-        policies = [each.summary for each in loaded if each.summary]
-        both = [resource_webhooks(plan, webhook, policies) for webhook in PHASES]
-        refused = await self._try_conditions([policy for each in both for policy in each.own], plan.settings)
-        if refused:
-            both = [resource_webhooks(plan, webhook, policies, frozenset(refused)) for webhook in PHASES]
-        self.refused = refused | {policy.ref: _NO_ROOM for each in both for policy in each.left_out}
-        return [each.entries for each in both]
-
-    async def _try_conditions(
-        self, policies: list[PolicySummary], settings: Settings
-    ) -> dict[PolicyRef, str]:
-        """One policy's conditions must not make the API server refuse the configuration for all."""
-        verdicts, refused = {}, {}
-        for policy in policies:
-            conditions = [*settings.match_conditions, *conditions_of(policy)]
-            key = tuple((each["name"], each["expression"]) for each in conditions)
-            if key not in self._verdicts:
-                self._verdicts[key] = await refused_conditions(self._client, self._installation, conditions)
-            verdicts[key] = self._verdicts[key]
-            if verdicts[key]:
-                refused[policy.ref] = verdicts[key]
-        self._verdicts = verdicts
-        return refused
+        if planned.has_probe and planned.digest != self.settling.digest:
+            await wait_until_in_force(self._client, self._installation, planned.digest)
+        seconds = self._installation.settling_seconds if planned.digest else 0
+        self.settling.in_force(planned.digest, revisions, time.monotonic() + seconds)
 
     async def _owner_references(self) -> list[JsonObject]:
         name = self._installation.owner
@@ -242,21 +181,6 @@ class Registration:
             raise OstiaryError(f'their owner, the ClusterRole "{name}", does not exist')
         identity = {"apiVersion": CLUSTER_ROLES.api_version, "kind": CLUSTER_ROLES.kind}
         return [identity | {"name": name, "uid": owner["metadata"]["uid"]}]
-
-
-def _configuration(
-    resource: ApiResource, name: str, webhooks: list[JsonObject], metadata: JsonObject | None = None
-) -> JsonObject:
-    identity = {"apiVersion": resource.api_version, "kind": resource.kind}
-    return identity | {"metadata": {"name": name, **(metadata or {})}, "webhooks": webhooks}
-
-
-def _bundle(authorities: Iterable[str]) -> str:
-    return base64.b64encode("".join(each.strip() + "\n" for each in sorted(authorities)).encode()).decode()
-
-
-def _trusting(webhooks: list[JsonObject], bundle: str) -> list[JsonObject]:
-    return [each | {"clientConfig": each["clientConfig"] | {"caBundle": bundle}} for each in webhooks]
 
 
 def _only_metadata(configuration: JsonObject) -> JsonObject:

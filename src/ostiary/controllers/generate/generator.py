@@ -18,7 +18,6 @@ from ostiary.controllers.generate.labels import POLICY_NAME
 from ostiary.controllers.generate.origins import Origins
 from ostiary.controllers.generate.sources import SourceRef, Sources
 from ostiary.controllers.generate.stamps import StampSigner
-from ostiary.controllers.handover.routes import fires_on_delete, matches_more_than_objects
 from ostiary.controllers.manager.recent import Recent
 from ostiary.controllers.manager.runtime import Activity, BackgroundOutcome, Runtime
 from ostiary.controllers.manager.work_queue import Retry
@@ -30,6 +29,7 @@ from ostiary.controllers.watching.informers import Informers
 from ostiary.controllers.watching.own_writes import OwnWrites
 from ostiary.dialects.traits import traits_of
 from ostiary.ir.effects import Generate
+from ostiary.ir.handover import fires_on_delete, matches_more_than_objects
 from ostiary.kube.stored import Address, address_of, created_at, is_leaving, uid_of
 from ostiary.kube.transport import ApiError
 from ostiary.kube.watch import Selection

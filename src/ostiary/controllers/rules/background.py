@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from ostiary.cluster.matched import matched_resources
-from ostiary.controllers.handover.routes import is_watched, names_its_kinds
 from ostiary.controllers.manager.policies import CompiledDocument, CompiledPolicies
 from ostiary.controllers.rules.keys import RuleKey, rule_key
 from ostiary.engine.matching import matches
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.effects import Generate, MutateExisting
+from ostiary.ir.handover import is_watched, names_its_kinds
 from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.summary import Phase, RuleSummary, summarize
 from ostiary.kube.discovery import Served

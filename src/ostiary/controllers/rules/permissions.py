@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator
 from msgspec import Struct
 
 from ostiary.cluster.matched import matched_resources
-from ostiary.controllers.handover.routes import is_watched
 from ostiary.ir.effects import Access
+from ostiary.ir.handover import is_watched
 from ostiary.ir.summary import Phase, PolicySummary, RuleSummary
 from ostiary.kube.access import may
 from ostiary.kube.client import Client

@@ -11,12 +11,13 @@ from typing import NamedTuple, TypeAlias
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from ostiary.cluster.matched import is_reported
 from ostiary.controllers.handover.messages import HandedReview
 from ostiary.controllers.manager.recent import Recent
 from ostiary.controllers.manager.runtime import Activity, BackgroundOutcome, Runtime
 from ostiary.controllers.manager.work_queue import QueueLimits, WorkQueue
 from ostiary.controllers.scan.events import EventRecorder
-from ostiary.controllers.scan.plan import ScanPlan, is_reported
+from ostiary.controllers.scan.plan import ScanPlan
 from ostiary.controllers.watching.informers import EventType, ObjectEvent, version_number
 from ostiary.dialects.traits import traits_of
 from ostiary.kube.stored import Address, address_of, changed_at, uid_of
@@ -38,6 +39,7 @@ _ATTEMPTS = 8
 
 class RefreshReason(Enum):
     WRITTEN = auto()
+    JUST_MISSED = auto()  # it was written a moment before the watch of its kind began
     REVIEWED = auto()
     REPORT_DELETED = auto()
 
@@ -72,8 +74,11 @@ _GONE = _Write(-1, sys.maxsize)
 class ReportUpdater:
     """It can take events at once. When the reports have been read, call `report_to` and start `run()`."""
 
-    def __init__(self, runtime: Runtime, recorder: EventRecorder) -> None:
-        self._runtime, self._recorder = runtime, recorder
+    def __init__(
+        self, runtime: Runtime, recorder: EventRecorder, judged: Callable[[Iterable[Result]], None]
+    ) -> None:
+        self._runtime, self._recorder, self._judged = runtime, recorder, judged
+        self._began = int(time.time())
         self._queue: WorkQueue[Address, _Causes] = WorkQueue(
             "reports", self._refresh, runtime.metrics, QueueLimits(attempts=_ATTEMPTS)
         )
@@ -126,6 +131,8 @@ class ReportUpdater:
             version = version_number(event.body["metadata"]["resourceVersion"])
             self._writes[address] = _Write(previous, version, created)
             self.note(address, RefreshReason.WRITTEN)
+        elif _written_since(event.body, self._began):
+            self.note(address, RefreshReason.JUST_MISSED)
 
     def reviewed(self, review: HandedReview) -> None:
         request, body = review.request, review.request.get("object")
@@ -168,8 +175,7 @@ class ReportUpdater:
         return (
             since is not None
             and not any(map(plan.outlives_scans, self._writer.store.entries_of(subject_of(event.body))))
-            and "creationTimestamp" in event.body["metadata"]
-            and changed_at(event.body) >= max(since, time.time() - _WATCH_LAG_SECONDS)
+            and _written_since(event.body, since)
         )
 
     async def _refresh(self, address: Address, causes: _Causes) -> None:
@@ -200,7 +206,27 @@ class ReportUpdater:
         entries = plan.merge(plan.entries(results), kept)
         if RefreshReason.WRITTEN in causes:
             self._recorder.admitted(subject, entries)
+        if RefreshReason.WRITTEN in causes or RefreshReason.JUST_MISSED in causes:
+            self._tell_unreviewed(plan, resource, body, results)
         self._writer.put(subject, entries, urgent=True, irreplaceable=_is_irreplaceable(causes))
+
+    def _tell_unreviewed(
+        self, plan: ScanPlan, resource: ApiResource, body: JsonObject, results: list[Result]
+    ) -> None:
+        """The screen sends no review for what a scan can tell. If one came all the same, it has told already."""
+        self._judged(results)
+        address, subject = address_of(body), subject_of(body)
+        if self._runtime.is_filtered(resource, address):
+            return
+        write = self._writes.get(address)
+        heard = {
+            (result.policy, result.rule)
+            for review in self._reviews.get(address, ())
+            if review.uid == subject.uid and (write is None or review.old_version >= write.previous)
+            for result in review.results
+        }
+        unheard = [each for each in results if (each.policy, each.rule) not in heard]
+        self._recorder.unreviewed(subject, plan.unsent(unheard, time.time() if write else changed_at(body)))
 
     async def _replay(
         self, plan: ScanPlan, resource: ApiResource, body: JsonObject, write: _Write | None
@@ -211,10 +237,14 @@ class ReportUpdater:
         return await plan.replay(self._runtime, resource, body, "CREATE" if created else "UPDATE")
 
 
+def _written_since(body: JsonObject, moment: float) -> bool:
+    """And not before a watch that was starting could have missed it."""
+    earliest = max(moment, time.time() - _WATCH_LAG_SECONDS)
+    return "creationTimestamp" in body["metadata"] and changed_at(body) >= earliest
+
+
 def _is_irreplaceable(causes: Iterable[RefreshReason | _RuleRan]) -> bool:
-    return any(
-        cause is not RefreshReason.WRITTEN and cause is not RefreshReason.REPORT_DELETED for cause in causes
-    )
+    return any(cause is RefreshReason.REVIEWED or isinstance(cause, _RuleRan) for cause in causes)
 
 
 def _after_admission(

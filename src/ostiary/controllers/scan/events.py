@@ -60,6 +60,14 @@ class EventRecorder:
                     result.policy, ADMISSION_COMPONENT, "PolicyApplied", "Resource Mutated", message, subject
                 )
 
+    def unreviewed(self, subject: ReportSubject, results: Iterable[Result]) -> None:
+        """Record the Events that a review would have caused, for a write that the screen let by without one."""
+        for result in results:
+            if result.exceptions:
+                self._excepted(result, subject)
+            else:
+                self._violated(ADMISSION_COMPONENT, result, subject, blocked=False, stays=True)
+
     def found(self, violation: ReportedViolation) -> None:
         entry = violation.entry
         if entry.get("process") == SCAN and (ref := self._writer_of(entry)):

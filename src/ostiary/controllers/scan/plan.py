@@ -6,7 +6,8 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
-from ostiary.cluster.matched import matched_resources
+from ostiary.analysis.scanning import is_scanned_alike
+from ostiary.cluster.matched import is_reported, matched_resources, wants_reports
 from ostiary.controllers.manager.policies import CompiledDocument
 from ostiary.controllers.manager.runtime import Runtime
 from ostiary.dialects.reports import Author, author_of
@@ -23,20 +24,11 @@ from ostiary.lang.scope import Context
 from ostiary.model.kinds import ApiResource
 from ostiary.model.lookups import FactTable
 from ostiary.model.request import request_for
-from ostiary.model.result import PolicyRef, Result, Status
+from ostiary.model.result import Action, PolicyRef, Result, Status
 from ostiary.model.values import JsonObject
-from ostiary.reporting.documents import REPORT_APIS
-from ostiary.reporting.entries import ADMISSION, SCAN, Entry, entry_of
-
-# Reporting on these would report on its own work, without end.
-_UNREPORTED_GROUPS = (*REPORT_APIS, "reports.kyverno.io", "events.k8s.io")
-_DISABLED = "reports.kyverno.io/disabled"
+from ostiary.reporting.entries import ADMISSION, SCAN, VIOLATIONS, Entry, entry_of
 
 _Matched: TypeAlias = dict[int, list[ApiResource]]  # by the identity of a rule, which its plan keeps alive
-
-
-def is_reported(group: str, kind: str) -> bool:
-    return group not in _UNREPORTED_GROUPS and (group, kind) != ("", "Event")
 
 
 class ScanPlan:
@@ -60,8 +52,7 @@ class ScanPlan:
         self.policies = {
             ref: each.compiled
             for ref, each in loaded.items()
-            if isinstance(each.compiled, Policy)
-            and _DISABLED not in (each.document.body["metadata"].get("labels") or ())
+            if isinstance(each.compiled, Policy) and wants_reports(each.document)
         }
         exceptions = [each.compiled for each in loaded.values() if isinstance(each.compiled, PolicyException)]
         whole, now = Snapshot(self.policies.values(), exceptions), time.time()
@@ -74,6 +65,7 @@ class ScanPlan:
         self._admitted = whole.for_admission().where(
             lambda policy, rule: not policy.triggers.background and _validates(policy, rule)
         )
+        self._left: dict[tuple[PolicyRef, str], bool] = {}
         self._authors = _authors(whole)
         self.validating = _authors(whole.where(_validates))
         self.scanned = _authors(self._validating) | _authors(self._mutating)
@@ -98,6 +90,24 @@ class ScanPlan:
             for resource in self._watch(active, known):
                 kind = resource.group, resource.kind
                 self.admitted_since[kind] = min(made, self.admitted_since.get(kind, made))
+
+    def unsent(self, results: Iterable[Result], written_at: float) -> list[Result]:
+        """Of a scan's results for a new write, those that its review would have had, and that call for none."""
+        return [
+            result
+            for result in results
+            if result.exceptions or (result.status in VIOLATIONS and result.actions is Action.AUDIT)
+            if created_at(self.loaded[result.policy].document.body) <= written_at
+            and self._is_left_to_the_scan(result.policy, result.rule)
+        ]
+
+    def _is_left_to_the_scan(self, ref: PolicyRef, name: str) -> bool:
+        if (ref, name) not in self._left:
+            policy = self.policies[ref]
+            self._left[ref, name] = policy.triggers.admission and any(
+                rule.name == name and is_scanned_alike(policy, rule) for rule in policy.rules
+            )
+        return self._left[ref, name]
 
     def _watch(self, active: ActiveRule, known: _Matched) -> list[ApiResource]:
         key = id(active.rule)

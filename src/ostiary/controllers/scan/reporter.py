@@ -89,7 +89,7 @@ class Reporter:
         self, api: ReportApi, recorder: EventRecorder, tasks: asyncio.TaskGroup, listening: ExitStack
     ) -> None:
         runtime, client = self._runtime, self._runtime.client
-        updater = ReportUpdater(runtime, recorder)
+        updater = ReportUpdater(runtime, recorder, self._note_uses)
         listening.enter_context(runtime.reviews.subscribed(updater.reviewed))
         listening.enter_context(runtime.outcomes.subscribed(updater.concluded))
         listening.enter_context(runtime.unfinished.counting(updater.unfinished))

@@ -4,13 +4,13 @@ import time
 from dataclasses import dataclass
 
 from ostiary.controllers.handover.messages import HandedReview
-from ostiary.controllers.handover.routes import is_handed_over
 from ostiary.controllers.manager.recent import Recent
 from ostiary.controllers.manager.runtime import Runtime
 from ostiary.controllers.manager.work_queue import QueueLimits, Retry, WorkQueue
 from ostiary.controllers.rules.background import Reason, RunCause
 from ostiary.controllers.rules.keys import Owner
 from ostiary.controllers.triggers.dispatcher import TriggerDispatcher
+from ostiary.ir.handover import is_handed_over
 from ostiary.kube.client import FIELD_MANAGER
 from ostiary.kube.stored import Address, fingerprint, is_leaving, uid_of
 from ostiary.kube.transport import ApiError

@@ -10,11 +10,18 @@ from ostiary.model.wildcard import has_wildcard
 
 
 def is_handed_over(rule: RuleSummary, route: Route) -> bool:
-    if Phase.PLAN not in rule.phases or not may_match(rule.match, route):
-        return False
-    if route.operation == "DELETE":
+    return (
+        Phase.PLAN in rule.phases
+        and may_match(rule.match, route)
+        and needs_request(rule, route.operation, route.subresource)
+    )
+
+
+def needs_request(rule: RuleSummary, operation: str, subresource: str) -> bool:
+    """For a rule that generates or changes stored objects, and a request that it matches."""
+    if operation == "DELETE":
         return fires_on_delete(rule.match)
-    return route.subresource != "" or route.operation == "CONNECT" or not is_watched(rule)
+    return subresource != "" or operation == "CONNECT" or not is_watched(rule)
 
 
 def is_watched(rule: RuleSummary) -> bool:

@@ -1,0 +1,1 @@
+"""Puts the screen into the validating webhooks, so that the API server passes compliant writes by itself."""

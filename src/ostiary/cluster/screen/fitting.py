@@ -1,0 +1,101 @@
+"""Screens the validating webhooks as closely as the configuration has room for."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from ostiary.cluster.screen.duties import Duty
+from ostiary.cluster.screen.hooks import HookScreener
+from ostiary.cluster.webhooks.coverage import KindResolver
+from ostiary.cluster.webhooks.layout import ROOM_BYTES, Hook
+from ostiary.cluster.webhooks.reach import MOST_SELECTORS
+from ostiary.model.result import PolicyRef
+
+MOST_TENANT_BYTES = 400_000  # of all tenants' printed rules
+_LEAST_WEIGHT = 1000  # Each rule is joined again at every change, however small it is.
+_MOST_RESERVED_BYTES = 400_000
+_MOST_CONDITIONS = 63  # A webhook may have 64, and one may be for namespaces.
+_MOST_HOOKS = 1000
+_NO_ROOM = "the webhook configuration has no room for its screen"
+_NO_CONDITIONS = "its webhook has no room for more match conditions"
+
+
+class ScreenPlan(Struct, frozen=True):
+    duties: dict[PolicyRef, list[Duty]]
+    settings_conditions: int = 0  # how many each webhook has already
+    tenant_bytes: int = MOST_TENANT_BYTES
+
+    @property
+    def enforced(self) -> list[Duty]:
+        return [duty for duties in self.duties.values() for duty in duties if duty.enforced]
+
+    @property
+    def reserved_bytes(self) -> int:
+        """For the screens of cluster-wide policies, which have copies."""
+        weights = (max(duty.weight, _LEAST_WEIGHT) for duty in self.enforced if not duty.policy.namespace)
+        return min(4 * sum(weights), _MOST_RESERVED_BYTES)
+
+
+class _ScreenDetail(NamedTuple):
+    tenant_bytes: int
+    regions: int = MOST_SELECTORS
+    dropped: frozenset[Duty] = frozenset()
+
+
+def fit_screens(
+    coverage: KindResolver, hooks: list[Hook], plan: ScreenPlan, size_of: Callable[[Hook], int]
+) -> tuple[list[Hook], dict[PolicyRef, str]]:
+    """Returns the new webhooks, and what kept any policy's screen out of them."""
+    for detail in _details(plan):
+        screened, unscreened = _screened(coverage, hooks, plan, detail)
+        if len(screened) <= _MOST_HOOKS and sum(map(size_of, screened)) <= ROOM_BYTES:
+            return sorted(screened, key=lambda hook: hook.role.observes), unscreened
+    return hooks, dict.fromkeys(plan.duties, _NO_ROOM)
+
+
+def _details(plan: ScreenPlan) -> Iterator[_ScreenDetail]:
+    """Tenants give way first, then selectors, then the largest rules."""
+    for tenant_bytes in dict.fromkeys((plan.tenant_bytes, plan.tenant_bytes // 4, 0)):
+        yield _ScreenDetail(tenant_bytes)
+    yield _ScreenDetail(0, 1)
+    largest = sorted(
+        (duty for duty in plan.enforced if not duty.policy.namespace), key=lambda duty: -duty.weight
+    )
+    for power in range(len(largest).bit_length() + 1):
+        yield _ScreenDetail(0, 1, frozenset(largest[: 1 << power]))
+
+
+def _screened(
+    coverage: KindResolver, hooks: list[Hook], plan: ScreenPlan, detail: _ScreenDetail
+) -> tuple[list[Hook], dict[PolicyRef, str]]:
+    crowded = _crowded(plan.enforced, detail.tenant_bytes)
+    left_out = [duty for duty in plan.enforced if duty in detail.dropped or duty.policy.namespace in crowded]
+    unscreened = {duty.policy: _NO_ROOM for duty in left_out}
+    fallen = {duty: duty.fallen_back(_NO_ROOM) for duty in left_out}
+    screened: list[Hook] = []
+    for hook in hooks:
+        own = 0 if hook.shared else len(hook.policies[0].webhook.match_conditions)
+        most = _MOST_CONDITIONS - plan.settings_conditions - own
+        if most <= 0:
+            unscreened |= {policy.ref: _NO_CONDITIONS for policy in hook.policies}
+        duties = [fallen.get(duty, duty) for policy in hook.policies for duty in plan.duties[policy.ref]]
+        screener = HookScreener(coverage, hook, most, detail.regions, crowded)
+        screened += screener.hooks(duties)
+        unscreened = screener.unscreened | unscreened
+    return screened, unscreened
+
+
+def _crowded(duties: list[Duty], room: int) -> set[str]:
+    """The tenants that do not fit. Those that ask least come first, so that no one can crowd the others out."""
+    weights: Counter[str] = Counter()
+    for duty in duties:
+        if duty.policy.namespace:
+            weights[duty.policy.namespace] += max(duty.weight, _LEAST_WEIGHT)
+    crowded = set()
+    for namespace in sorted(weights, key=lambda each: (weights[each], each)):
+        room -= weights[namespace]
+        if room < 0:
+            crowded.add(namespace)
+    return crowded

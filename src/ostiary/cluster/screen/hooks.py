@@ -1,0 +1,208 @@
+"""Replaces one validating webhook with those that the screen needs for the same requests.
+
+An enforcing webhook is called for the requests that the screen does not pass, and an observing one for those
+that it passes and some rule has to see. Both run the same policies, so a write gets one call and one whole
+review, as it would with no screen. Only a screen that has to be split can call twice; see `CallRole`.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import pairwise
+
+from ostiary.backends.cel.screen.joining import ScreenedRule, join_screens, other_resources
+from ostiary.cluster.screen.duties import Duty
+from ostiary.cluster.screen.lots import Lot, lots_of
+from ostiary.cluster.screen.regions import divided, selectors_in, settles
+from ostiary.cluster.webhooks import label_sets
+from ostiary.cluster.webhooks.coverage import KindResolver, ResourceOperation
+from ostiary.cluster.webhooks.label_sets import LabelSet
+from ostiary.cluster.webhooks.layout import Hook
+from ostiary.ir.call_roles import ALL_KEYS, NO_KEYS, CallRole
+from ostiary.ir.match import AllOf
+from ostiary.model.request import Route
+from ostiary.model.result import PolicyRef
+
+_MOST_CHARACTERS = 100_000  # in one expression
+_MOST_JOINED = 31  # conditions that `join_screens` gives whole
+_MOST_OBSERVING = 8  # webhooks with selectors of their own, for one region
+_ENFORCING, _OBSERVING = CallRole(), CallRole(observes=True)
+_NO_REGION = "namespaces are divided by too many selectors, so it is screened as if it covered them all"
+
+
+class HookScreener:
+    """For one webhook. Its screen may have `most_conditions`, and `most_regions` for a resource.
+
+    Tenants' rules stand only in webhooks for tenants' namespaces. Those of `crowded` namespaces stand in none.
+    """
+
+    def __init__(
+        self,
+        coverage: KindResolver,
+        hook: Hook,
+        most_conditions: int,
+        most_regions: int,
+        crowded: Collection[str],
+    ) -> None:
+        self.unscreened: dict[PolicyRef, str] = {}
+        self._coverage, self._hook, self._crowded = coverage, hook, crowded
+        self._most_conditions, self._most_regions = min(most_conditions, _MOST_JOINED), most_regions
+
+    def hooks(self, duties: list[Duty]) -> Iterator[Hook]:
+        tenants = {duty.policy.namespace for duty in duties if duty.enforced} - {""}
+        groups = (tenants.difference(self._crowded), tenants.intersection(self._crowded))
+        homes = [label_sets.of_names(names) for names in groups if names]
+        by_region: dict[LabelSet, list[Lot]] = defaultdict(list)
+        for lot in lots_of(self._coverage, self._hook, duties):
+            for region in self._regions(lot, homes):
+                by_region[region].append(lot.within(region))
+        for region in sorted(by_region, key=_breadth):
+            lots = [lot for lot in by_region[region] if lot.claims]
+            enforced = [lot for lot in lots if lot.enforced]
+            closed = [lot for lot in enforced if not self._is_screenable(lot)]
+            if screenable := [lot for lot in enforced if self._is_screenable(lot)]:
+                yield from self._screened(region, screenable)
+            if closed:
+                yield self._made(region, _cells(closed))
+            for namespaces, alike in _by_observers(region, [lot for lot in lots if not lot.enforced]):
+                yield self._made(namespaces, _cells(alike), (), _OBSERVING)
+
+    def _regions(self, lot: Lot, homes: list[LabelSet]) -> list[LabelSet]:
+        whole, duties = self._hook.filter.namespaces, lot.enforced
+        if not lot.namespaced or self._hook.destination:
+            return [whole]
+        # A rule that needs the gateway comes first, since it would call for every namespace.
+        ordered = sorted(duties, key=lambda duty: (bool(duty.policy.namespace), not duty.screen.obstacle))
+        asked = {duty: list(selectors_in(AllOf((duty.match, duty.screen.enforced)))) for duty in ordered}
+        has_tenants = any(duty.policy.namespace for duty in duties)
+        regions = []
+        for home in divided(whole, homes if has_tenants else (), len(homes) + 1)[0]:
+            present = set(lot.within(home).enforced)
+            selectors = dict.fromkeys(each for duty in asked if duty in present for each in asked[duty])
+            found, left = divided(home, selectors, self._most_regions)
+            regions += found
+            self.unscreened |= {duty.policy: _NO_REGION for duty in present if left.intersection(asked[duty])}
+        return regions
+
+    def _is_screenable(self, lot: Lot) -> bool:
+        """A match condition does not see a converted request as the gateway does."""
+        crowded = any(duty.policy.namespace in self._crowded for duty in lot.enforced)
+        return self._most_conditions > 0 and not (crowded or self._hook.destination)
+
+    def _screened(self, region: LabelSet, lots: list[Lot]) -> Iterator[Hook]:
+        """One webhook if it can hold them. Otherwise resources are parted, and then rules."""
+        duties = list(dict.fromkeys(duty for lot in lots for duty in lot.enforced))
+        conditions = self._join(region, duties, lots)
+        if conditions is not None:
+            yield self._made(region, _cells(lots), conditions)
+            yield from self._observing(region, duties, lots) if conditions else ()
+            return
+        by_rules: dict[frozenset[Duty], list[Lot]] = defaultdict(list)
+        for lot in lots:
+            by_rules[frozenset(lot.enforced)].append(lot)
+        groups = list(by_rules.values())
+        if len(groups) == 1:
+            yield from self._split(region, duties, lots)
+            return
+        for half in (groups[: len(groups) // 2], groups[len(groups) // 2 :]):
+            yield from self._screened(region, [lot for group in half for lot in group])
+
+    def _observing(self, region: LabelSet, duties: list[Duty], lots: list[Lot]) -> Iterator[Hook]:
+        """Called exactly where the enforcing webhook is not. No two conditions are false of one request."""
+        for namespaces, alike in _by_observers(region, [lot for lot in lots if lot.observed]):
+            # What a wildcard stands for depends on the resources that are named beside it.
+            joined = lots if any(cell.is_wildcard for cell in _cells(lots)) else alike
+            cells = {claim.cell for lot in alike for claim in lot.observed}
+            for passes in _any_false(self._join(region, duties, joined) or ()):
+                yield self._made(namespaces, cells, (passes,), _OBSERVING)
+
+    def _split(self, region: LabelSet, duties: list[Duty], lots: list[Lot]) -> Iterator[Hook]:
+        """No one webhook can test that every part passes. So an observing one takes all, and alone reports."""
+        cells, observed = _cells(lots), any(lot.observed for lot in lots)
+        parts = list(self._parts(region, sorted(duties, key=lambda duty: duty.key), lots))
+        bounds = [ALL_KEYS.start, *(key for key, _ in parts[1:]), ALL_KEYS.stop]
+        for (_, conditions), (start, stop) in zip(parts, pairwise(bounds), strict=True):
+            share = NO_KEYS if observed else range(start, stop)
+            yield self._made(region, cells, conditions, CallRole(share=share))
+        if observed:
+            yield self._made(region, cells, (), _OBSERVING)
+
+    def _parts(
+        self, region: LabelSet, duties: list[Duty], lots: list[Lot]
+    ) -> Iterator[tuple[int, tuple[str, ...]]]:
+        """Each part's first key, and its conditions."""
+        conditions, keys = self._join(region, duties, lots), sorted({duty.key for duty in duties})
+        if conditions is not None or len(keys) == 1:
+            yield keys[0], conditions or ()
+            return
+        middle = keys[len(keys) // 2]
+        yield from self._parts(region, [duty for duty in duties if duty.key < middle], lots)
+        yield from self._parts(region, [duty for duty in duties if duty.key >= middle], lots)
+
+    def _join(self, region: LabelSet, duties: list[Duty], lots: list[Lot]) -> tuple[str, ...] | None:
+        """None if they do not fit in one webhook."""
+        cells = _cells(lots)
+        wild = any(cell.is_wildcard for cell in cells)
+        rules = tuple(duty.screened(among_wildcards=wild) for duty in duties)
+        conditions = joined(rules, routes_in(self._coverage, cells), region)
+        return conditions if conditions is not None and len(conditions) <= self._most_conditions else None
+
+    def _made(
+        self,
+        namespaces: LabelSet,
+        cells: set[ResourceOperation],
+        screen: tuple[str, ...] = (),
+        role: CallRole = _ENFORCING,
+    ) -> Hook:
+        where = self._hook.filter._replace(namespaces=namespaces)
+        return self._hook._replace(filter=where, cells=cells, screen=screen, role=role)
+
+
+def routes_in(coverage: KindResolver, cells: Iterable[ResourceOperation]) -> tuple[Route, ...]:
+    routes = {
+        route
+        for cell in cells
+        for route in ([other_resources(cell.operation)] if cell.is_wildcard else coverage.routes_of(cell))
+    }
+    return tuple(sorted(routes, key=repr))
+
+
+@lru_cache(maxsize=256)  # Each change of one policy registers them all again.
+def joined(
+    rules: tuple[ScreenedRule, ...], routes: tuple[Route, ...], region: LabelSet
+) -> tuple[str, ...] | None:
+    first, *others = join_screens(rules, routes, partial(settles, region))
+    return None if others else first.conditions
+
+
+def _by_observers(region: LabelSet, lots: list[Lot]) -> Iterable[tuple[LabelSet, list[Lot]]]:
+    """Each lot goes with the part of the region in which it is observed."""
+    groups: dict[LabelSet, list[Lot]] = defaultdict(list)
+    for lot in lots:
+        hull = (
+            label_sets.hull(each for claim in lot.observed for each in claim.namespaces)
+            if lot.namespaced
+            else ()
+        )
+        groups[label_sets.overlap(region, hull) or region].append(lot)
+    return groups.items() if len(groups) <= _MOST_OBSERVING else [(region, lots)]
+
+
+def _any_false(conditions: Sequence[str]) -> list[str]:
+    """In as few expressions as hold it."""
+    texts: list[str] = []
+    for condition in conditions:
+        if texts and len(longer := f"{texts[-1]} || !({condition})") <= _MOST_CHARACTERS:
+            texts[-1] = longer
+        else:
+            texts.append(f"!({condition})")
+    return texts
+
+
+def _cells(lots: Iterable[Lot]) -> set[ResourceOperation]:
+    return {cell for lot in lots for cell in lot.cells}
+
+
+def _breadth(region: LabelSet) -> tuple[int, int, str]:
+    """The widest comes first, and so gets the name without a number."""
+    return sum(not values.but for _, values in region), len(region), str(label_sets.expressions(region))

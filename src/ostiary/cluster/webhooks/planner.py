@@ -1,0 +1,181 @@
+"""Works out the webhooks of the three configurations. It asks the API server, and writes nothing."""
+
+import asyncio
+import base64
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ostiary.cluster.enforced import Loaded
+from ostiary.cluster.installation import Installation
+from ostiary.cluster.screen.fitting import ScreenPlan
+from ostiary.cluster.screen.probe import digest_of, probe_webhook
+from ostiary.cluster.screen.screening import Printer, Screening
+from ostiary.cluster.screen.standing import standing_of
+from ostiary.cluster.settings import Settings
+from ostiary.cluster.webhooks.configuration import (
+    ResourceWebhooks,
+    WebhookPlan,
+    conditions_of,
+    is_observing,
+    policy_webhook,
+    resource_webhooks,
+)
+from ostiary.cluster.webhooks.coverage import KindResolver
+from ostiary.cluster.webhooks.needs import Needs
+from ostiary.cluster.webhooks.proofs import PathProofs
+from ostiary.cluster.webhooks.trials import refusal_of, refused_conditions
+from ostiary.dialects.status import ScreenStanding
+from ostiary.ir.summary import PolicySummary
+from ostiary.kube.client import Client
+from ostiary.kube.discovery import Served
+from ostiary.model.kinds import ApiResource
+from ostiary.model.result import PolicyRef
+from ostiary.model.values import JsonObject
+
+_NO_ROOM = (
+    "the webhook configuration has no room for more policies whose match conditions only the API server "
+    "can test; move spec.webhookConfiguration.matchConditions into the rules' celPreconditions"
+)
+_REFUSED_TOGETHER = "the API server refuses the screens when they are joined"
+
+
+class Wanted(Struct, frozen=True):
+    """The state to register."""
+
+    loaded: list[Loaded]
+    settings: Settings
+    policy_kinds: list[ApiResource]
+    authorities: frozenset[str]  # PEM
+    proofs: PathProofs
+    recording: bool = False
+
+
+class PlannedWebhooks(NamedTuple):
+    validating: list[JsonObject]
+    mutating: list[JsonObject]
+    policies: list[JsonObject]
+    refused: dict[PolicyRef, str]  # why a policy is not registered as it asks
+    screens: dict[PolicyRef, ScreenStanding | None]
+    digest: str  # of the validating webhooks; empty if there is no screen to wait for
+    has_probe: bool
+
+
+class WebhookPlanner:
+    def __init__(self, client: Client, installation: Installation, printer: Printer) -> None:
+        self._client, self._installation = client, installation
+        self._screening = Screening(client, installation, printer)
+        self._verdicts: dict[tuple[tuple[str, str], ...], str] = {}
+        self._needs: tuple[list[Served], Needs] | None = None
+
+    async def plan(self, wanted: Wanted, *, try_screens: bool = True) -> PlannedWebhooks:
+        """Without `try_screens` it is quicker, and the API server may refuse the result."""
+        installation, proof = self._installation, wanted.proofs.current
+        bundle_bytes = sum(map(len, wanted.authorities))
+        plan = WebhookPlan(installation, wanted.settings, await self._current_needs(), proof, bundle_bytes)
+        off = _why_off(installation, proof)
+        if not off:
+            plan = await self._with_screen(plan, wanted)
+        policies = [each.summary for each in wanted.loaded if each.summary]
+        both = [await _webhooks(plan, webhook, policies) for webhook in ("validate", "mutate")]
+        refused = await self._try_conditions([policy for each in both for policy in each.own], plan.settings)
+        if refused:
+            both = [await _webhooks(plan, webhook, policies, refused) for webhook in ("validate", "mutate")]
+        validating, mutating = both
+        if plan.screen and try_screens and await self._is_refused(validating):
+            plan, validating = await self._fall_back(plan, wanted, refused)
+        duties = plan.screen.duties if plan.screen else {}
+        screens = {
+            policy.ref: standing_of(
+                policy,
+                duties.get(policy.ref, ()),
+                validating.unscreened.get(policy.ref, "") if plan.screen else off or _REFUSED_TOGETHER,
+            )
+            for policy in policies
+        }
+        digest = "" if off else digest_of(validating.entries)
+        has_probe = bool(digest) and not all(map(is_observing, validating.entries))
+        probe = [probe_webhook(installation, proof, digest)] if has_probe else []
+        # In shadow mode another engine is in charge, and has its own say about its policies.
+        checks = [] if installation.shadow else [policy_webhook(installation, wanted.policy_kinds, proof)]
+        bundle = _bundle(wanted.authorities)
+        return PlannedWebhooks(
+            _trusting(validating.entries + probe, bundle),
+            _trusting(mutating.entries, bundle),
+            _trusting(checks, bundle),
+            refused | {policy.ref: _NO_ROOM for each in (validating, mutating) for policy in each.left_out},
+            screens,
+            digest,
+            has_probe,
+        )
+
+    async def _current_needs(self) -> Needs:
+        await self._client.discovery.refresh()
+        served = await self._client.discovery.served()
+        if self._needs is None or self._needs[0] is not served:
+            self._needs = served, Needs(KindResolver(served))
+        return self._needs[1]
+
+    async def _with_screen(self, plan: WebhookPlan, wanted: Wanted) -> WebhookPlan:
+        duties = await self._screening.duties(plan.needs, wanted.loaded, wanted.recording)
+        return replace(plan, screen=ScreenPlan(duties, len(plan.settings.match_conditions)))
+
+    async def _is_refused(self, webhooks: ResourceWebhooks) -> bool:
+        return bool(await refusal_of(self._client, self._installation, webhooks.entries))
+
+    async def _fall_back(
+        self, plan: WebhookPlan, wanted: Wanted, refused: Iterable[PolicyRef]
+    ) -> tuple[WebhookPlan, ResourceWebhooks]:
+        """Without the rules that are refused alone; failing that without tenants' screens, or without any."""
+        assert plan.screen
+        await self._screening.find_refused(plan.needs.coverage, wanted.loaded, plan.screen.duties)
+        plan = await self._with_screen(plan, wanted)
+        assert plan.screen
+        policies = [each.summary for each in wanted.loaded if each.summary]
+        for screen in (plan.screen, replace(plan.screen, tenant_bytes=0), None):
+            plan = replace(plan, screen=screen)
+            webhooks = await _webhooks(plan, "validate", policies, refused)
+            if screen is None or not await self._is_refused(webhooks):
+                break
+        return plan, webhooks
+
+    async def _try_conditions(
+        self, policies: list[PolicySummary], settings: Settings
+    ) -> dict[PolicyRef, str]:
+        """One policy's conditions must not make the API server refuse the configuration for all."""
+        verdicts, refused = {}, {}
+        for policy in policies:
+            conditions = [*settings.match_conditions, *conditions_of(policy)]
+            key = tuple((each["name"], each["expression"]) for each in conditions)
+            if key not in self._verdicts:
+                self._verdicts[key] = await refused_conditions(self._client, self._installation, conditions)
+            verdicts[key] = self._verdicts[key]
+            if verdicts[key]:
+                refused[policy.ref] = verdicts[key]
+        self._verdicts = verdicts
+        return refused
+
+
+async def _webhooks(
+    plan: WebhookPlan, webhook: str, policies: list[PolicySummary], unconditional: Iterable[PolicyRef] = ()
+) -> ResourceWebhooks:
+    """Joining hundreds of rules takes too long for the loop that answers reviews."""
+    return await asyncio.to_thread(resource_webhooks, plan, webhook, policies, frozenset(unconditional))
+
+
+def _why_off(installation: Installation, proof: str) -> str:
+    if not installation.screen:
+        return "the screen is switched off"
+    if installation.shadow:
+        return "a shadow judges every write"
+    return "" if proof else "a replica of the first release still runs"
+
+
+def _bundle(authorities: Iterable[str]) -> str:
+    return base64.b64encode("".join(each.strip() + "\n" for each in sorted(authorities)).encode()).decode()
+
+
+def _trusting(webhooks: list[JsonObject], bundle: str) -> list[JsonObject]:
+    return [each | {"clientConfig": each["clientConfig"] | {"caBundle": bundle}} for each in webhooks]
