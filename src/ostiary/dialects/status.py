@@ -78,6 +78,17 @@ def current_conditions(document: Document) -> list[JsonObject]:
     return [each for each in conditions if each.get("observedGeneration") == generation]
 
 
+def stored_screen(document: Document) -> str:
+    """What the leader last said of this generation's screen, wherever the CRD let it. Empty if nothing."""
+    screen = dig(document.body, "status", SCREEN_FIELD)
+    if dig(screen, "observedGeneration") == dig(document.body, "metadata", "generation"):
+        return str(dig(screen, "message") or "")
+    if not is_ready(document):
+        return ""
+    classic = (str(each.get("message", "")).partition("Ready. ")[2] for each in current_conditions(document))
+    return dig(document.body, "status", "conditionStatus", "message") or "".join(classic)
+
+
 def is_ready(document: Document) -> bool:
     conditions = current_conditions(document)
     if document.group == "policies.kyverno.io":

@@ -1,7 +1,8 @@
-"""Finds out when the API server has loaded a configuration, which it never says.
+"""Finds out when the API server has loaded the screen, which it never says.
 
-The configuration's last webhook is about nothing but a Lease with the configuration's digest as a label.
-Its match condition is an error, so a dry run of creating that Lease is refused, and no gateway is called.
+It hears of all validating configurations through one watch, in the order in which they were written. So after
+the screen's, the leader writes one with a webhook for nothing but a Lease labelled with the screen's digest.
+That webhook's match condition is an error, so a dry run of creating the Lease is refused, and nobody is called.
 """
 
 import hashlib

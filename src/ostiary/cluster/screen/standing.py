@@ -7,6 +7,8 @@ from ostiary.dialects.status import ScreenStanding
 from ostiary.ir.selection import PHASES
 from ostiary.ir.summary import Phase, PolicySummary
 
+NOT_SCREENED = "Not screened: "
+
 _MOST_REASONS = 5
 _AT_ADMISSION = {phase for phases in PHASES.values() for phase in phases}
 
@@ -19,7 +21,7 @@ def standing_of(policy: PolicySummary, duties: Iterable[Duty], unscreened: str) 
     enforced = [duty for duty in duties if duty.enforced]
     if reasons := list(dict.fromkeys(_reasons(policy, enforced, unscreened))):
         more = [f"and {len(reasons) - _MOST_REASONS} more"] if len(reasons) > _MOST_REASONS else []
-        return ScreenStanding(False, f"Not screened: {'; '.join(reasons[:_MOST_REASONS] + more)}")
+        return ScreenStanding(False, f"{NOT_SCREENED}{'; '.join(reasons[:_MOST_REASONS] + more)}")
     if enforced:
         return ScreenStanding(True, "Screened: the API server admits compliant writes by itself.")
     return ScreenStanding(True, "Needs no screen: it blocks no write, even in an outage.")

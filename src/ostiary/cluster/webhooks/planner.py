@@ -19,7 +19,6 @@ from ostiary.cluster.webhooks.configuration import (
     ResourceWebhooks,
     WebhookPlan,
     conditions_of,
-    is_observing,
     policy_webhook,
     resource_webhooks,
 )
@@ -59,8 +58,7 @@ class PlannedWebhooks(NamedTuple):
     policies: list[JsonObject]
     refused: dict[PolicyRef, str]  # why a policy is not registered as it asks
     screens: dict[PolicyRef, ScreenStanding | None]
-    digest: str  # of the validating webhooks; empty if there is no screen to wait for
-    has_probe: bool
+    digest: str  # of the validating webhooks; empty while the screen is off
 
 
 class WebhookPlanner:
@@ -96,19 +94,17 @@ class WebhookPlanner:
             for policy in policies
         }
         digest = "" if off else digest_of(validating.entries)
-        has_probe = bool(digest) and not all(map(is_observing, validating.entries))
-        probe = [probe_webhook(installation, proof, digest)] if has_probe else []
         # In shadow mode another engine is in charge, and has its own say about its policies.
         checks = [] if installation.shadow else [policy_webhook(installation, wanted.policy_kinds, proof)]
+        checks += [probe_webhook(installation, proof, digest)] if digest else []
         bundle = _bundle(wanted.authorities)
         return PlannedWebhooks(
-            _trusting(validating.entries + probe, bundle),
+            _trusting(validating.entries, bundle),
             _trusting(mutating.entries, bundle),
             _trusting(checks, bundle),
             refused | {policy.ref: _NO_ROOM for each in (validating, mutating) for policy in each.left_out},
             screens,
             digest,
-            has_probe,
         )
 
     async def _current_needs(self) -> Needs:

@@ -164,10 +164,10 @@ class Registration:
                 if error.status != 422 or try_screens:
                     raise
         await self._mutating.keep(planned.mutating, metadata)
-        await self._policies.keep(planned.policies, metadata)
+        await self._policies.keep(planned.policies, metadata)  # It holds the probe, so it comes last.
         self.refused, self.screens, now = planned.refused, planned.screens, time.monotonic()
         self._trusted_since = {each: self._trusted_since.get(each, now) for each in wanted.authorities}
-        if planned.has_probe and planned.digest != self.settling.digest:
+        if planned.digest and planned.digest != self.settling.digest:
             await wait_until_in_force(self._client, self._installation, planned.digest)
         seconds = self._installation.settling_seconds if planned.digest else 0
         self.settling.in_force(planned.digest, revisions, time.monotonic() + seconds)

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 
 from ostiary.kube.transport import ApiError
-from ostiary.tools.doctor import health, rights, trust, webhooks
+from ostiary.tools.doctor import health, outage, rights, trust, webhooks
 from ostiary.tools.doctor.finding import DoctorFinding, Level, Patient
 
 _CHECKS = (
@@ -14,7 +14,7 @@ _CHECKS = (
     trust.certificates,
     webhooks.registration,
     webhooks.reachability,
-    webhooks.outage,
+    outage.outage,
 )
 
 
