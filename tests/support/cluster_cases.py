@@ -32,6 +32,20 @@ def forbid_labels(*labels, name="forbid", **spec):
     return cel_policy(name, **{"validationActions": ["Deny"], "validations": [validation]} | spec)
 
 
+def bulky(number):
+    """Forbids the label `bad-NUMBER`, in a quarter of the text that one match condition can hold."""
+    names = [f"{number}-{at}-".ljust(240, "x") for at in range(100)]
+    policy = forbid_labels(f"bad-{number}", name=f"bulky-{number}")
+    policy["spec"]["validations"].append({"expression": f"!(object.metadata.name in {json.dumps(names)})"})
+    return policy
+
+
+def in_namespace(namespace, policy):
+    """A CEL policy as a tenant's."""
+    metadata = policy["metadata"] | {"namespace": namespace}
+    return policy | {"kind": f"Namespaced{policy['kind']}", "metadata": metadata}
+
+
 def stored(api, policy):
     metadata = policy["metadata"]
     return api.get(policy["apiVersion"], policy["kind"], metadata["name"], metadata.get("namespace"))

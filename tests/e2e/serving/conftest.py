@@ -39,7 +39,7 @@ def plane(client_ca):
 def ostiary(plane, client_ca):
     """Two replicas that demand the API server's client certificate."""
     flags = [f"--client-ca={client_ca}/ca.crt", "--certificate-lifetime=10m"]
-    values = {"gateway.workers": 1}
+    values = {"gateway.workers": 1, "gateway.screen.settlingTime": "50ms"}  # There is one API server.
     with Installation(plane, namespace="ostiary", values=values, flags=flags, balanced=True) as ostiary:
         ostiary.start_gateway()
         yield ostiary

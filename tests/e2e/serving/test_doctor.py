@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.support.cluster_cases import enforced, forbid_labels
+from tests.support.cluster_cases import enforced, forbid_labels, in_namespace
 
 pytestmark = pytest.mark.cluster
 
@@ -19,11 +19,25 @@ def test_a_sound_installation_passes_and_shows_what_an_outage_blocks(ostiary, pl
     constraints = selective["spec"]["matchConstraints"]
     constraints["resourceRules"][0]["resources"] = ["services"]
     constraints["namespaceSelector"] = {"matchLabels": {"env": "prod"}}
-    with enforced(ostiary, forbid_labels("bad"), selective):
+    timed = forbid_labels(name="timed", validations=[{"expression": "time.now().getFullYear() > 2000"}])
+    timed["spec"]["matchConstraints"]["resourceRules"][0]["resources"] = ["secrets"]
+    audit = forbid_labels("bad", name="audit", validationActions=["Audit"])
+    with enforced(ostiary, forbid_labels("bad"), selective, in_namespace("default", timed), audit):
         done = doctor(plane)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "the API server reaches the gateway" in done.stdout
-    assert "would refuse: pods (CREATE); some services (CREATE); changes to policies" in done.stdout
+    lines = [line.partition("outage")[2].strip() for line in done.stdout.splitlines() if " outage " in line]
+    assert lines[0].endswith(
+        "would refuse: some pods (CREATE); some secrets (CREATE); some services (CREATE); changes to policies"
+    )
+    assert lines[1].startswith(
+        "secrets (CREATE) in default: every write that NamespacedValidatingPolicy default/timed"
+    )
+    assert "time.now" in lines[1]
+    assert lines[2:] == [
+        "pods (CREATE) in all namespaces: writes that violate ValidatingPolicy forbid",
+        "services (CREATE) in namespaces with env in (prod): writes that violate ValidatingPolicy selective",
+    ]
 
 
 def test_missing_rights_and_a_missing_service_are_named(ostiary, plane, api):

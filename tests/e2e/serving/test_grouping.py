@@ -105,13 +105,14 @@ def test_an_outage_blocks_only_what_a_policy_covers(ostiary, api):
         assert "Policy team failed" in complete
         assert "Policy prod failed" in complete
         with ostiary.reaching_only():
-            assert not refusal(api, pod(namespace="plain"))
+            assert not refusal(api, pod(namespace="plain", bad="1"))
             for covered in ("team", "prod", "both", "tenant"):
-                assert "failed calling webhook" in refusal(api, pod(namespace=covered))
+                assert "failed calling webhook" in refusal(api, pod(namespace=covered, bad="1"))
+                assert not refusal(api, pod(namespace=covered))
     with enforced(ostiary, selecting("some", objectSelector={"matchLabels": {"app": "web"}})):
         assert "Policy some failed" in refusal(api, pod(app="web", bad="1"))
         with ostiary.reaching_only():
-            assert not refusal(api, pod(app="other"))
+            assert not refusal(api, pod(app="other", bad="1"))
     wildcard = {"kinds": ["Pod", "events.k8s.io/v1/Event"], "namespaces": ["pr?d*"]}
     with enforced(ostiary, deny_all("wildcard", wildcard)):
         assert "never" in refusal(api, pod(namespace="prod"))
@@ -122,7 +123,8 @@ def test_an_outage_blocks_only_what_a_policy_covers(ostiary, api):
 @pytest.mark.usefixtures("namespaces")
 def test_an_overload_asks_clients_to_retry_and_spares_other_namespaces(ostiary, api):
     named = {"matchLabels": {"kubernetes.io/metadata.name": "prod"}}
-    audited = forbid_labels("bad", name="audited", validationActions=["Audit"])
+    unscanned = {"background": {"enabled": False}}
+    audited = forbid_labels("bad", name="audited", validationActions=["Audit"], evaluation=unscanned)
     small = ostiary.start_gateway("--max-queue=1", wait=False)
     with enforced(ostiary, selecting("prod", namespaceSelector=named), audited), ThreadPoolExecutor() as pool:
         with ostiary.reaching_only(small.wait_until_ready()):
@@ -130,7 +132,7 @@ def test_an_overload_asks_clients_to_retry_and_spares_other_namespaces(ostiary, 
             wait_for(lambda: small.get("/readyz")[0] == 503)
             pool.submit(refusal, api, pod())
             wait_for(lambda: "ostiary_reviews_in_flight 1" in small.get("/metrics")[1])
-            covered = pod(namespace="prod")
+            covered = pod(namespace="prod", bad="1")
             status, headers, _ = api.raw("POST", api.path_of(covered, named=False, dryRun="All"), covered)
             assert (status, headers["Retry-After"]) == (429, "1")
             assert not refusal(api, pod(namespace="plain"))

@@ -12,6 +12,7 @@ from ostiary.dialects.units import EXCEPTION_KIND, Unit
 from ostiary.documents.document import Document
 from ostiary.kube.resources import CONFIG_MAPS, LEASES
 from ostiary.model.errors import InputError
+from ostiary.model.kinds import ApiResource
 from ostiary.model.values import JsonObject, dig
 from ostiary.tools.doctor.finding import DoctorFinding, Level, Patient
 
@@ -76,22 +77,30 @@ async def policies(patient: Patient) -> AsyncIterator[DoctorFinding]:
             Level.FAIL, "the cluster has no policy CRDs", "install the chart with crds.install=true"
         )
         return
-    ready, excluded = 0, await _excluded_policies(patient)
-    for kind in (each for each in kinds if each.kind != EXCEPTION_KIND):
-        for document in map(Document, await patient.client.list(kind)):
-            if is_left(Unit(document).ref, excluded):
-                continue
-            ready += is_ready(document)
-            conditions = current_conditions(document)
-            if not conditions:
-                text = f"{document.origin()}: no leader has written the status of its latest revision"
-                yield DoctorFinding(Level.WARN, text, f"see `{patient.see_logs}`")
-            for failed in (each for each in conditions if each.get("status") != "True"):
-                level = Level.WARN if is_ready(document) else Level.FAIL
-                yield DoctorFinding(
-                    level, f"{document.origin()}: {failed.get('message')}", "mend that, or delete it"
-                )
+    ready = 0
+    for document in await stored_policies(patient, kinds):
+        ready += is_ready(document)
+        conditions = current_conditions(document)
+        if not conditions:
+            text = f"{document.origin()}: no leader has written the status of its latest revision"
+            yield DoctorFinding(Level.WARN, text, f"see `{patient.see_logs}`")
+        for failed in (each for each in conditions if each.get("status") != "True"):
+            level = Level.WARN if is_ready(document) else Level.FAIL
+            yield DoctorFinding(
+                level, f"{document.origin()}: {failed.get('message')}", "mend that, or delete it"
+            )
     yield DoctorFinding(Level.OK, f"{ready} ready, of {len(kinds)} kinds")
+
+
+async def stored_policies(patient: Patient, kinds: Iterable[ApiResource]) -> list[Document]:
+    excluded = await _excluded_policies(patient)
+    return [
+        document
+        for kind in kinds
+        if kind.kind != EXCEPTION_KIND
+        for document in map(Document, await patient.client.list(kind))
+        if not is_left(Unit(document).ref, excluded)
+    ]
 
 
 async def _excluded_policies(patient: Patient) -> Iterable[str]:

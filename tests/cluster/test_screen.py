@@ -1,0 +1,290 @@
+"""The registered webhooks are called here as the API server calls them, with our own CEL for their conditions."""
+
+import json
+from functools import cache
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from ostiary.cluster.screen.duties import Audience, duties_of
+from ostiary.cluster.screen.fitting import ScreenPlan
+from ostiary.cluster.screen.printing import print_unit
+from ostiary.cluster.screen.settling import Settling
+from ostiary.cluster.screen.standing import standing_of
+from ostiary.cluster.webhooks.configuration import is_observing, resource_webhooks
+from ostiary.cluster.webhooks.proof_paths import split_proof
+from ostiary.dialects.compiler import compile_unit
+from ostiary.dialects.units import Unit
+from ostiary.documents.document import Document
+from ostiary.engine.matching import matches
+from ostiary.ir.call_roles import split_role
+from ostiary.ir.routing import confined
+from ostiary.ir.summary import summarize
+from ostiary.lang.cel.compiler import compile_cel
+from ostiary.lang.cel.environment import KUBERNETES, Environment
+from ostiary.model.kinds import resource_of
+from ostiary.model.result import PolicyRef
+from tests.cluster.test_layout import NAME, PLAN, Asked, has_rule, is_selected
+from tests.support.cel import scope_of
+from tests.support.cluster_cases import CEL_API, bulky, forbid_labels, in_namespace
+
+POD, DEPLOYMENT, NODE = (
+    resource_of(*kind) for kind in (("v1", "Pod"), ("apps/v1", "Deployment"), ("v1", "Node"))
+)
+SCANNED = {("", "pods"), ("apps", "deployments")}
+UNSCANNED = {"background": {"enabled": False}}
+TIMED = [{"expression": "time.now().getFullYear() > 2000"}]
+
+
+@cache
+def compiled(text):
+    product = compile_unit(Unit(Document(json.loads(text))))
+    return product, print_unit(product)
+
+
+class Registered:
+    def __init__(self, *documents, exceptions=(), recording=False, scanned=SCANNED):
+        units = [compiled(json.dumps(each)) for each in documents]
+        audience = Audience([compiled(json.dumps(each))[1] for each in exceptions], scanned, recording)
+        self.policies = [policy for policy, _ in units]
+        summaries = list(map(summarize, self.policies))
+        duties = {
+            summary.ref: duties_of(PLAN.needs, summary, printed, audience)
+            for summary, (_, printed) in zip(summaries, units, strict=True)
+        }
+        found = resource_webhooks(replace(PLAN, screen=ScreenPlan(duties)), "validate", summaries)
+        self.entries = found.entries
+        self.standings = {
+            each.ref.key: standing_of(each, duties[each.ref], found.unscreened.get(each.ref, ""))
+            for each in summaries
+        }
+
+    def called(self, resource=POD, namespace="a", of_namespace=(), **labels):
+        home = {NAME: namespace, **dict(of_namespace)} if resource.namespaced else None
+        raw = Asked(resource, home, labels).request.raw
+        request = {key: value for key, value in raw.items() if value and "bject" not in key}
+        request |= {"requestKind": raw["kind"], "requestResource": raw["resource"]}
+        scope = scope_of({"request": request, "object": raw["object"], "oldObject": None})
+        return [
+            entry
+            for entry in self.entries
+            if has_rule(entry, resource)
+            and (home is None or is_selected(entry["namespaceSelector"], home))
+            and is_selected(entry["objectSelector"], labels)
+            and all([program(each["expression"]).run(scope) for each in entry["matchConditions"]])
+        ]
+
+    def calls(self, *request, **labels):
+        return [entry["failurePolicy"] for entry in self.called(*request, **labels)]
+
+
+@cache
+def program(source):
+    return compile_cel(source, Environment(frozenset(("request", "object", "oldObject")), KUBERNETES))
+
+
+def role_of(entry):
+    return split_role(split_proof(entry["clientConfig"]["service"]["path"])[1])[0]
+
+
+def policy(name, label="bad", resource=("", "pods"), selector=None, **spec):
+    made = forbid_labels(label, name=name, **spec)
+    made["spec"]["matchConstraints"]["resourceRules"][0] |= {
+        "apiGroups": [resource[0]],
+        "resources": [resource[1]],
+    }
+    if selector:
+        made["spec"]["matchConstraints"]["namespaceSelector"] = {"matchLabels": selector}
+    return made
+
+
+def audit(name="audit", **spec):
+    return policy(name, validationActions=["Audit"], **spec)
+
+
+ROLES = {
+    "enforces": {},
+    "needs the gateway": {"validations": TIMED},
+    "is scanned": {"validationActions": ["Audit"]},
+    "is observed": {"validationActions": ["Audit"], "evaluation": UNSCANNED},
+}
+DRAWN = st.tuples(
+    st.sampled_from(["enforces", *ROLES]),
+    st.sampled_from(["x", "y"]),
+    st.sampled_from([("", "pods"), ("", "pods"), ("apps", "deployments"), ("", "nodes"), ("*", "*")]),
+    st.sampled_from([None, None, {"team": "x"}, {"env": "x"}, {NAME: "b"}]),
+    st.sampled_from(["", "", "a"]),
+)
+REQUESTS = [
+    (resource, name, of_namespace, labels)
+    for resource in (POD, DEPLOYMENT, NODE)
+    for name, of_namespace in (
+        ("a", {}),
+        ("a", {"team": "x"}),
+        ("b", {"env": "x"}),
+        ("c", {"team": "x", "env": "x"}),
+    )
+    for labels in ({}, {"x": "1"}, {"y": "1"})
+]
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.lists(DRAWN, min_size=1, max_size=4), st.booleans())
+def test_a_write_gets_one_call_at_most_and_it_fails_closed_only_if_a_rule_may_deny(drawn, recording):
+    drawn = [(*each[:3], None if each[4] else each[3], each[4]) for each in drawn]
+    documents = []
+    for at, (role, label, resource, selector, tenant) in enumerate(drawn):
+        document = policy(f"p{at}", label, resource, selector, **ROLES[role])
+        documents.append(in_namespace(tenant, document) if tenant else document)
+    registered = Registered(*documents, recording=recording, scanned={*SCANNED, ("", "nodes")})
+    for resource, name, of_namespace, labels in REQUESTS:
+        asked = Asked(resource, {NAME: name, **of_namespace} if resource.namespaced else None, labels)
+        matching = [
+            each
+            for each, made in zip(drawn, registered.policies, strict=True)
+            if matches(confined(made.ref, made.rules[0].match), asked)
+        ]
+        calls = registered.calls(resource, name, of_namespace, **labels)
+        if any(
+            role == "needs the gateway" or (role == "enforces" and label in labels)
+            for role, label, *_ in matching
+        ):
+            assert calls == ["Fail"]
+        elif any(recording or role == "is observed" for role, *_ in matching):
+            assert calls == ["Ignore"]
+        else:
+            assert calls in ([], ["Ignore"])
+
+
+def test_an_audit_that_the_scan_reports_needs_no_webhook():
+    assert Registered(audit()).entries == []
+
+
+@pytest.mark.parametrize(
+    ("spec", "scanned"),
+    [
+        pytest.param({"evaluation": UNSCANNED}, SCANNED, id="background off"),
+        pytest.param({}, (), id="a kind that the controller may not list"),
+        pytest.param(
+            {"validations": [{"expression": "request.userInfo.username == 'a'"}]}, SCANNED, id="the user"
+        ),
+        pytest.param({"validations": [{"expression": "oldObject == null"}]}, SCANNED, id="the old object"),
+        pytest.param(
+            {"auditAnnotations": [{"key": "a", "valueExpression": "'a'"}]}, SCANNED, id="annotations"
+        ),
+    ],
+)
+def test_an_audit_that_needs_the_review_is_observed_briefly(spec, scanned):
+    (entry,) = Registered(audit(**spec), scanned=scanned).called()
+    assert (entry["failurePolicy"], entry["timeoutSeconds"], is_observing(entry)) == ("Ignore", 2, True)
+
+
+@pytest.mark.parametrize(("value", "calls"), [("a", []), ("{{ request.userInfo.username }}", ["Ignore"])])
+def test_a_trigger_is_sent_only_if_no_watch_shows_what_its_rule_reads(value, calls):
+    made = {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "name": "a",
+        "namespace": "a",
+        "data": {"data": {"a": value}},
+    }
+    rule = {"name": "r", "match": {"any": [{"resources": {"kinds": ["Pod"]}}]}, "generate": made}
+    spec = {"background": False, "rules": [rule]}
+    document = {
+        "apiVersion": "kyverno.io/v1",
+        "kind": "ClusterPolicy",
+        "metadata": {"name": "g"},
+        "spec": spec,
+    }
+    assert Registered(document).calls() == calls
+
+
+@pytest.mark.parametrize(("spec", "calls"), [({}, []), ({"evaluation": UNSCANNED}, ["Ignore"])])
+def test_an_exception_widens_no_screen_and_is_observed_only_for_a_rule_that_is_not_scanned(spec, calls):
+    exempting = {"policyRefs": [{"name": "p", "kind": "ValidatingPolicy"}]}
+    metadata = {"name": "all", "namespace": "ostiary"}
+    exception = {"apiVersion": CEL_API, "kind": "PolicyException", "metadata": metadata, "spec": exempting}
+    registered = Registered(policy("p", **spec), exceptions=[exception])
+    assert (registered.calls(), registered.calls(bad="1")) == (calls, ["Fail"])
+
+
+def test_a_policy_with_its_own_webhook_is_screened_there():
+    registered = Registered(
+        policy("p", matchConditions=[{"name": "a", "expression": "object.metadata.name == 'it'"}])
+    )
+    (entry,) = registered.called(bad="1")
+    assert "-finegrained-" in entry["name"]
+    assert registered.calls() == []
+
+
+def test_a_split_screen_gives_each_rule_to_one_part():
+    registered = Registered(*map(bulky, range(6)))
+    assert len(registered.entries) > 1
+    assert registered.calls() == []
+    for number in range(6):
+        (entry,) = registered.called(**{f"bad-{number}": "1"})
+        ref = PolicyRef("ValidatingPolicy", f"bulky-{number}")
+        assert [each for each in registered.entries if role_of(each).reports(ref, "")] == [entry]
+
+
+def test_beside_a_split_screen_only_the_observing_call_reports():
+    called = Registered(*map(bulky, range(6)), recording=True).called(**{f"bad-{at}": "1" for at in range(6)})
+    assert len(called) > 2
+    assert [is_observing(each) for each in called if role_of(each).share != range(0)] == [True]
+
+
+def test_past_the_room_the_largest_rules_fall_back_alone():
+    small = policy("small", resource=("apps", "deployments"))
+    registered = Registered(*map(bulky, range(70)), small)
+    assert len(json.dumps(registered.entries)) < 1_400_000
+    assert (registered.calls(DEPLOYMENT), registered.calls(DEPLOYMENT, bad="1")) == ([], ["Fail"])
+    assert registered.standings["small"].screened
+    assert any("no room" in each.message for each in registered.standings.values())
+    assert registered.calls(**{"bad-3": "1"})
+
+
+@pytest.mark.parametrize(
+    "tenants",
+    [
+        pytest.param([policy("timed", validations=TIMED, resource=("*", "*"))], id="every kind, unscreened"),
+        pytest.param(list(map(bulky, range(70))), id="more than there is room for"),
+    ],
+)
+def test_a_tenant_changes_nothing_for_other_namespaces(tenants):
+    others = policy("cluster"), in_namespace("b", policy("modest", "odd"))
+    registered = Registered(*others, *(in_namespace("a", each) for each in tenants))
+    assert registered.calls(POD, "a") == ["Fail"]
+    assert registered.calls(POD, "b") == registered.calls(POD, "c") == []
+    assert registered.calls(POD, "b", odd="1") == ["Fail"]
+    (entry,) = registered.called(POD, "c", bad="1")
+    assert entry["matchConditions"] == Registered(others[0]).entries[0]["matchConditions"]
+
+
+def test_thousands_of_tenants_share_a_few_webhooks():
+    product, printed = compiled(json.dumps(in_namespace("a", policy("p"))))
+    summaries = [
+        summarize(replace(product, ref=replace(product.ref, namespace=f"t{at}"))) for at in range(2000)
+    ]
+    duties = {each.ref: duties_of(PLAN.needs, each, printed, Audience()) for each in summaries}
+    found = resource_webhooks(replace(PLAN, screen=ScreenPlan(duties)), "validate", summaries)
+    assert len(found.entries) <= 8
+    assert 100 < 2000 - len(found.unscreened) < 2000
+
+
+def test_the_status_names_the_expression_that_needs_the_gateway():
+    standings = Registered(policy("timed", validations=TIMED), policy("plain"), audit()).standings
+    assert [each.screened for each in standings.values()] == [False, True, True]
+    assert "spec.validations[0].expression" in standings["timed"].message
+    assert "time.now" in standings["timed"].message
+
+
+def test_a_revision_settles_after_its_configuration_and_anew_when_it_returns():
+    settling = Settling()
+    for due, revision in ((1, "a"), (2, "b"), (3, "a")):
+        settling.will_write(revision, [revision, "steady"])
+        assert revision not in settling.settled(99)
+        settling.in_force(revision, [revision, "steady"], due)
+        assert settling.settled(due - 0.5) == ({"steady"} if due > 1 else set())
+        assert settling.settled(due) == {revision, "steady"}

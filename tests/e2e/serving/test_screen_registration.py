@@ -1,0 +1,161 @@
+"""The screen in a real API server: what it is told, what it then passes, and what operators see of that."""
+
+import re
+import time
+
+import pytest
+
+from tests.e2e.serving.test_admission import MUTATION, classic
+from tests.support.api_client import wait_for
+from tests.support.cluster_cases import (
+    bulky,
+    conditions,
+    enforced,
+    forbid_labels,
+    in_namespace,
+    pod,
+    refusal,
+    stored,
+    wait_until_ready,
+)
+
+pytestmark = pytest.mark.cluster
+
+TIMED = [{"expression": "time.now().getFullYear() > 2000"}]
+UNSCANNED = {"background": {"enabled": False}}
+NO_HOST_PID = {"validate": {"failureAction": "Enforce", "pattern": {"spec": {"=(hostPID)": False}}}}
+
+
+def total(ostiary, name, *labels):
+    lines = (line for each in ostiary.pods for line in each.get("/metrics")[1].splitlines())
+    found = (line for line in lines if line.startswith(name + "{") and all(each in line for each in labels))
+    return sum(float(line.rpartition(" ")[2]) for line in found)
+
+
+def pod_reviews(ostiary):
+    return total(ostiary, "ostiary_reviews_total", 'kind="Pod"')
+
+
+def screen_of(api, policy):
+    return stored(api, policy)["status"]["screen"]
+
+
+def test_only_a_violating_write_reaches_the_gateway(ostiary, api):
+    policies = (
+        forbid_labels("bad"),
+        classic("pid", NO_HOST_PID),
+        forbid_labels("odd", name="a", validationActions=["Audit"]),
+    )
+    with enforced(ostiary, *policies):
+        before = pod_reviews(ostiary)
+        assert not refusal(api, pod())
+        assert not refusal(api, pod(odd="1"))
+        assert pod_reviews(ostiary) == before
+        assert "a forbidden label" in refusal(api, pod(bad="1"))
+        assert pod_reviews(ostiary) == before + 1
+        assert all(screen_of(api, each)["screened"] for each in policies)
+        assert [each["type"] for each in conditions(api, policies[1])] == ["Ready"]
+
+
+def test_an_audit_that_needs_the_review_gets_it_once_and_blocks_nothing_in_an_outage(ostiary, api):
+    audit = forbid_labels("odd", name="seen", validationActions=["Audit"], evaluation=UNSCANNED)
+    with enforced(ostiary, forbid_labels("bad"), audit):
+        assert not refusal(api, pod(odd="1"))
+        assert "a forbidden label" in refusal(api, pod(odd="1", bad="1"))
+        assert total(ostiary, "ostiary_policy_results_total", 'policy="seen"', 'result="fail"') == 2
+        with ostiary.reaching_only():
+            assert not refusal(api, pod(odd="1"))
+            assert "failed calling webhook" in refusal(api, pod(bad="1"))
+
+
+def test_a_split_screen_gives_one_complete_denial_and_counts_each_result_once(ostiary, api):
+    with enforced(ostiary, *map(bulky, range(6))):
+        assert len(ostiary.webhooks()) > 1
+        denial = refusal(api, pod(**{f"bad-{number}": "1" for number in range(6)}))
+        assert re.findall(r"Policy bulky-(\d) failed", denial) == list("012345")
+
+        def failures():
+            return total(ostiary, "ostiary_policy_results_total", 'policy="bulky-', 'result="fail"')
+
+        wait_for(lambda: failures() >= 6)
+        assert failures() == 6
+        with ostiary.reaching_only():
+            assert not refusal(api, pod())
+            for number in range(6):
+                assert "failed calling webhook" in refusal(api, pod(**{f"bad-{number}": "1"}))
+
+
+def test_a_tenant_cannot_unscreen_another_namespace(ostiary, api):
+    api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "timed"}})
+    wait_for(lambda: api.get("v1", "ServiceAccount", "default", "timed"))
+    tenant = in_namespace("timed", forbid_labels(name="timed", validations=TIMED))
+    with enforced(ostiary, forbid_labels("bad"), tenant):
+        assert not refusal(api, pod(namespace="timed"))
+        with ostiary.reaching_only():
+            assert not refusal(api, pod())
+            assert "failed calling webhook" in refusal(api, pod(namespace="timed"))
+        screen = screen_of(api, tenant)
+    assert not screen["screened"]
+    assert "spec.validations[0].expression" in screen["message"]
+
+
+def test_a_mutation_is_not_screened(ostiary, api):
+    with enforced(ostiary, MUTATION), ostiary.reaching_only():
+        assert "failed calling webhook" in refusal(api, pod())
+        assert screen_of(api, MUTATION)["message"] == "Not screened: a mutation always needs the gateway"
+
+
+def test_a_policy_is_ready_only_once_the_probe_has_seen_its_screen(ostiary, api):
+    """A policy of the API server's own refuses the probe first, so that the leader learns nothing from it."""
+    rule = {
+        "apiGroups": ["coordination.k8s.io"],
+        "apiVersions": ["v1"],
+        "operations": ["CREATE"],
+        "resources": ["leases"],
+    }
+    identity = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "no-probes"}}
+    spec = {
+        "matchConstraints": {"resourceRules": [rule]},
+        "validations": [{"expression": "request.name != 'ostiary-probe'"}],
+    }
+    binding = {"policyName": "no-probes", "validationActions": ["Deny"]}
+    api.apply(identity | {"kind": "ValidatingAdmissionPolicy", "spec": spec})
+    api.apply(identity | {"kind": "ValidatingAdmissionPolicyBinding", "spec": binding})
+    lease = {
+        "apiVersion": "coordination.k8s.io/v1",
+        "kind": "Lease",
+        "metadata": {"name": "ostiary-probe", "namespace": "ostiary"},
+    }
+    policy = forbid_labels("bad")
+    try:
+        wait_for(lambda: refusal(api, lease))
+        api.apply(policy)
+        waiting = wait_for(lambda: conditions(api, policy))[0]
+    finally:
+        api.delete(identity["apiVersion"], "ValidatingAdmissionPolicyBinding", "no-probes")
+    with enforced(ostiary, policy):
+        assert waiting["status"] == "False"
+        assert "the screen could not be probed" in waiting["message"]
+
+
+def test_the_flags_settle_longer_and_switch_the_screen_off(ostiary, api):
+    def replace_replicas(*flags):
+        old = list(ostiary.pods)
+        for _ in range(1 if flags else 2):
+            ostiary.start_gateway(*flags)
+        for each in old:
+            ostiary.retire(each)
+
+    policy = forbid_labels("bad")
+    try:
+        replace_replicas("--settling-time=1500ms")
+        with enforced(ostiary, forbid_labels("old")):
+            began = time.monotonic()
+            api.apply(policy)
+            wait_until_ready(api, policy)
+            assert time.monotonic() - began > 1.5
+            replace_replicas("--screen=false")
+            wait_for(lambda: screen_of(api, policy)["message"] == "Not screened: the screen is switched off")
+            assert "matchConditions" not in ostiary.webhooks()[0]
+    finally:
+        replace_replicas()
