@@ -73,7 +73,7 @@ class Registered:
             if has_rule(entry, resource)
             and (home is None or is_selected(entry["namespaceSelector"], home))
             and is_selected(entry["objectSelector"], labels)
-            and all([program(each["expression"]).run(scope) for each in entry["matchConditions"]])
+            and False not in [program(each["expression"]).run(scope) for each in entry["matchConditions"]]
         ]
 
     def calls(self, *request, **labels):
@@ -237,7 +237,7 @@ def test_beside_a_split_screen_only_the_observing_call_reports():
 
 def test_past_the_room_the_largest_rules_fall_back_alone():
     small = policy("small", resource=("apps", "deployments"))
-    registered = Registered(*map(bulky, range(70)), small)
+    registered = Registered(*map(bulky, range(95)), small)
     assert len(json.dumps(registered.entries)) < 1_400_000
     assert (registered.calls(DEPLOYMENT), registered.calls(DEPLOYMENT, bad="1")) == ([], ["Fail"])
     assert registered.standings["small"].screened
@@ -249,7 +249,7 @@ def test_past_the_room_the_largest_rules_fall_back_alone():
     "tenants",
     [
         pytest.param([policy("timed", validations=TIMED, resource=("*", "*"))], id="every kind, unscreened"),
-        pytest.param(list(map(bulky, range(70))), id="more than there is room for"),
+        pytest.param(list(map(bulky, range(95))), id="more than there is room for"),
     ],
 )
 def test_a_tenant_changes_nothing_for_other_namespaces(tenants):

@@ -34,7 +34,7 @@ def forbid_labels(*labels, name="forbid", **spec):
 
 def bulky(number):
     """Forbids the label `bad-NUMBER`, in a quarter of the text that one match condition can hold."""
-    names = [f"{number}-{at}-".ljust(240, "x") for at in range(100)]
+    names = [f"{number}-{at}-".ljust(240, "x") for at in range(65)]
     policy = forbid_labels(f"bad-{number}", name=f"bulky-{number}")
     policy["spec"]["validations"].append({"expression": f"!(object.metadata.name in {json.dumps(names)})"})
     return policy

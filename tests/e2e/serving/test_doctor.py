@@ -20,7 +20,7 @@ def test_a_sound_installation_passes_and_shows_what_an_outage_blocks(ostiary, pl
     constraints["resourceRules"][0]["resources"] = ["services"]
     constraints["namespaceSelector"] = {"matchLabels": {"env": "prod"}}
     timed = forbid_labels(name="timed", validations=[{"expression": "time.now().getFullYear() > 2000"}])
-    timed["spec"]["matchConstraints"]["resourceRules"][0]["resources"] = ["secrets"]
+    timed["spec"]["matchConstraints"]["resourceRules"][0]["resources"] = ["limitranges"]
     audit = forbid_labels("bad", name="audit", validationActions=["Audit"])
     with enforced(ostiary, forbid_labels("bad"), selective, in_namespace("default", timed), audit):
         done = doctor(plane)
@@ -28,10 +28,10 @@ def test_a_sound_installation_passes_and_shows_what_an_outage_blocks(ostiary, pl
     assert "the API server reaches the gateway" in done.stdout
     lines = [line.partition("outage")[2].strip() for line in done.stdout.splitlines() if " outage " in line]
     assert lines[0].endswith(
-        "would refuse: some pods (CREATE); some secrets (CREATE); some services (CREATE); changes to policies"
+        "would refuse: some limitranges (CREATE); some pods (CREATE); some services (CREATE); changes to policies"
     )
     assert lines[1].startswith(
-        "secrets (CREATE) in default: every write that NamespacedValidatingPolicy default/timed"
+        "limitranges (CREATE) in default: every write that NamespacedValidatingPolicy default/timed"
     )
     assert "time.now" in lines[1]
     assert lines[2:] == [

@@ -15,7 +15,7 @@ from ostiary.cluster.webhooks.needs import Needs, Want
 from ostiary.ir.call_roles import rule_key
 from ostiary.ir.handover import needs_request
 from ostiary.ir.match import EVERYTHING, AllOf, AnyOf, Match, Operations, Resources
-from ostiary.ir.routing import confined
+from ostiary.ir.routing import in_any_namespace
 from ostiary.ir.summary import Phase, PolicySummary, RuleSummary
 from ostiary.model import wildcard
 from ostiary.model.errors import Origin
@@ -29,7 +29,7 @@ class Duty(Struct, frozen=True, eq=False):
 
     policy: PolicyRef
     name: str
-    match: Match
+    match: Match  # without a tenant's namespace
     screen: RuleScreen
     weight: int
     enforced: list[Want]
@@ -43,12 +43,12 @@ class Duty(Struct, frozen=True, eq=False):
     def resources(self) -> Match:
         """As much of its match as a webhook's rules say."""
         cells = dict.fromkeys(want.cell for want in self.enforced if want.destination is None)
-        return confined(self.policy, AnyOf(tuple(map(_as_match, sorted(cells)))))
+        return AnyOf(tuple(map(_as_match, sorted(cells))))
 
     def screened(self, *, among_wildcards: bool = False) -> ScreenedRule:
         """On a wildcard's route a kind cannot always be told from a request, and a resource can."""
         match = AllOf((self.resources, self.match)) if among_wildcards else self.match
-        return ScreenedRule(self.key, match, self.screen)
+        return ScreenedRule(match, self.screen, self.policy.namespace)
 
     def fallen_back(self, reason: str) -> "Duty":
         """Only the requests that it does not match pass."""
@@ -73,8 +73,8 @@ def duties_of(needs: Needs, policy: PolicySummary, unit: PrintedUnit, audience: 
         wants = needs.of_rule("validate", policy, rule)
         observed = wants if audience.recording else _observed(needs, policy, rule, printed, audience)
         enforced, observed = (_at_home(policy.ref, each) for each in (wants * enforces(rule), observed))
-        screen = printed.screen or _UNPRINTED
-        duties.append(Duty(policy.ref, rule.name, rule.match, screen, printed.weight, enforced, observed))
+        match, screen = in_any_namespace(policy.ref, rule.match), printed.screen or _UNPRINTED
+        duties.append(Duty(policy.ref, rule.name, match, screen, printed.weight, enforced, observed))
     return duties
 
 

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import pairwise
 
-from ostiary.backends.cel.screen.joining import ScreenedRule, join_screens, other_resources
+from ostiary.backends.cel.screen.joining import ScreenedRule, join_screen, other_resources
 from ostiary.cluster.screen.duties import Duty
 from ostiary.cluster.screen.lots import Lot, lots_of
 from ostiary.cluster.screen.regions import divided, selectors_in, settles
@@ -24,7 +24,6 @@ from ostiary.model.request import Route
 from ostiary.model.result import PolicyRef
 
 _MOST_CHARACTERS = 100_000  # in one expression
-_MOST_JOINED = 31  # conditions that `join_screens` gives whole
 _MOST_OBSERVING = 8  # webhooks with selectors of their own, for one region
 _ENFORCING, _OBSERVING = CallRole(), CallRole(observes=True)
 _NO_REGION = "namespaces are divided by too many selectors, so it is screened as if it covered them all"
@@ -46,7 +45,7 @@ class HookScreener:
     ) -> None:
         self.unscreened: dict[PolicyRef, str] = {}
         self._coverage, self._hook, self._crowded = coverage, hook, crowded
-        self._most_conditions, self._most_regions = min(most_conditions, _MOST_JOINED), most_regions
+        self._most_conditions, self._most_regions = most_conditions, most_regions
 
     def hooks(self, duties: list[Duty]) -> Iterator[Hook]:
         tenants = {duty.policy.namespace for duty in duties if duty.enforced} - {""}
@@ -171,8 +170,7 @@ def routes_in(coverage: KindResolver, cells: Iterable[ResourceOperation]) -> tup
 def joined(
     rules: tuple[ScreenedRule, ...], routes: tuple[Route, ...], region: LabelSet
 ) -> tuple[str, ...] | None:
-    first, *others = join_screens(rules, routes, partial(settles, region))
-    return None if others else first.conditions
+    return join_screen(rules, routes, partial(settles, region))
 
 
 def _by_observers(region: LabelSet, lots: list[Lot]) -> Iterable[tuple[LabelSet, list[Lot]]]:
