@@ -28,6 +28,20 @@ tests:
     promql_expr_test:
       - {eval_time: 74m, expr: 'ALERTS{alertname="OstiaryBudgetBurningFast"}', exp_samples: []}
 
+  - name: when only violators call, a few slow reviews do not alert, and a steady stream does
+    interval: 1m
+    input_series:
+      - {series: 'ostiary_slo_objective{job="a", slo="latency"}', values: 0.99x120}
+      # Three reviews in the first 90 minutes, and then one a minute. All are slow.
+      - {series: 'ostiary_slo_reviews_total{job="a", slo="latency"}', values: 0x10 1x19 2x19 3x39 4+1x30}
+      - {series: 'ostiary_slo_good_total{job="a", slo="latency"}', values: 0x120}
+    promql_expr_test:
+      - {eval_time: 15m, expr: 'ALERTS{alertname=~".*Budget.*"}', exp_samples: []}
+      - {eval_time: 85m, expr: 'ALERTS{alertname=~".*Budget.*"}', exp_samples: []}
+      - eval_time: 105m
+        expr: count by (alertname) (ALERTS{alertname=~".*Budget.*", alertstate="firing"})
+        exp_samples: [{labels: '{alertname="OstiaryBudgetBurningFast"}', value: 1}]
+
   - name: a slow burn warns without paging, and clears
     interval: 2m
     input_series:

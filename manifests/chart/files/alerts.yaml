@@ -40,14 +40,20 @@ groups:
           (1 - sum by (namespace, job, slo) (rate(ostiary_slo_good_total[3d]))
              / sum by (namespace, job, slo) (rate(ostiary_slo_reviews_total[3d])))
           / slo:ostiary_budget:ratio
+      - record: slo:ostiary_bad_reviews:increase6h
+        expr: |
+          sum by (namespace, job, slo) (increase(ostiary_slo_reviews_total[6h]))
+          - sum by (namespace, job, slo) (increase(ostiary_slo_good_total[6h]))
 
   # The long window shows that it matters, and the short one that it is still going on.
+  # Behind the screen reviews may be so few that one is a large share, so it takes ten bad ones to alert.
   - name: ostiary-objectives
     rules:
       - alert: OstiaryBudgetBurningFast
         expr: |
-          (slo:ostiary_burn:rate1h > 14.4 and slo:ostiary_burn:rate5m > 14.4)
-          or (slo:ostiary_burn:rate6h > 6 and slo:ostiary_burn:rate30m > 6)
+          ((slo:ostiary_burn:rate1h > 14.4 and slo:ostiary_burn:rate5m > 14.4)
+           or (slo:ostiary_burn:rate6h > 6 and slo:ostiary_burn:rate30m > 6))
+          and slo:ostiary_bad_reviews:increase6h >= 10
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -55,8 +61,9 @@ groups:
           description: Writes to the cluster are slow or go unevaluated. /slo on a replica names the slowest policies.
       - alert: OstiaryBudgetBurningSlowly
         expr: |
-          (slo:ostiary_burn:rate1d > 3 and slo:ostiary_burn:rate2h > 3)
-          or (slo:ostiary_burn:rate3d > 1 and slo:ostiary_burn:rate6h > 1)
+          ((slo:ostiary_burn:rate1d > 3 and slo:ostiary_burn:rate2h > 3)
+           or (slo:ostiary_burn:rate3d > 1 and slo:ostiary_burn:rate6h > 1))
+          and slo:ostiary_bad_reviews:increase6h >= 10
         for: 1h
         labels: {severity: warning}
         annotations:
@@ -72,7 +79,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No gateway replica is ready.
-          description: Writes that a policy with failurePolicy Fail matches are refused. Run `ostiary doctor`.
+          description: Writes that the screen cannot pass are refused. `ostiary doctor` says which.
       - alert: OstiaryWorkersRestarting
         expr: sum without (worker) (increase(ostiary_worker_restarts_total[15m])) > 3
         labels: {severity: warning}

@@ -13,6 +13,7 @@ from ostiary.cluster.installation import Installation
 from ostiary.cluster.policy_watch import PolicyWatch
 from ostiary.cluster.reconcile import reconcile
 from ostiary.cluster.replicas import Presence, Roster
+from ostiary.cluster.screen.edits import EditNotices
 from ostiary.cluster.screen.screening import Printer
 from ostiary.cluster.settings import SettingsWatch
 from ostiary.cluster.status.constraint_crds import ConstraintCrds
@@ -74,6 +75,7 @@ class Replica:
         self._first_load = asyncio.Event()
         self._stale = asyncio.Event()
         self._wake_leader: Callable[[], None] = lambda: None
+        self.edits = EditNotices(self._presence.expect_edits)
         self._registered = Registered(client, installation, self._follow_registration)
         self._follow_registration()
         policies.listen(self._stale.set)
@@ -117,6 +119,8 @@ class Replica:
         registered = self._registered
         self._hooks.trust(registered.trusted)
         self._hooks.hold_back("" if registered.exists else _UNREGISTERED)
+        screens = self._installation.screen and bool(registered.proofs and registered.proofs.current)
+        self.edits.follow(registered.edits if screens else None)
         if registered.proofs:
             self._presence.expect_proof(fingerprint(registered.proofs.next))
 
@@ -156,9 +160,10 @@ class Replica:
             ours = {each.ca for each in self._certificates.issued}
             authorities = ours | {each.ca for each in roster.replicas.values() if each.ca}
             kinds, proofs = self._policies.resources(), rotation.choose(roster.replicas)
+            edits = frozenset(edit for each in roster.replicas.values() for edit in each.edits)
             records = any(each.records for each in roster.replicas.values())
             return Wanted(
-                self._loaded, self._settings.current, kinds, frozenset(authorities), proofs, records
+                self._loaded, self._settings.current, kinds, frozenset(authorities), proofs, records, edits
             )
 
         def wake() -> None:

@@ -25,6 +25,7 @@ _RENEW_SECONDS = 4
 _ENFORCES, _CA = f"{PREFIX}enforces", f"{PREFIX}ca"
 _NEXT_PROOF = f"{PREFIX}next-proof"
 _RECORDS = f"{PREFIX}records"
+EDITS = f"{PREFIX}edits"
 _TOKEN_LENGTH = 8
 
 
@@ -40,6 +41,7 @@ class ReplicaStatus(Struct, frozen=True):
     ca: str
     next_proof: str | None = None  # a fingerprint; None from a release that knows no proofs
     records: bool = False  # so it wants the writes that the screen passes, too
+    edits: frozenset[str] = frozenset()  # of policies, which it is about to admit
 
 
 def read_replica(lease: JsonObject) -> ReplicaStatus:
@@ -49,7 +51,8 @@ def read_replica(lease: JsonObject) -> ReplicaStatus:
         enforces = frozenset(packed[at : at + _TOKEN_LENGTH] for at in range(0, len(packed), _TOKEN_LENGTH))
     name = dig(lease, "spec", "holderIdentity") or ""
     ca, next_proof = annotations.get(_CA, ""), annotations.get(_NEXT_PROOF)
-    return ReplicaStatus(name, enforces, ca, next_proof, _RECORDS in annotations)
+    edits = frozenset(annotations.get(EDITS, "").split())
+    return ReplicaStatus(name, enforces, ca, next_proof, _RECORDS in annotations, edits)
 
 
 def replica_selection(installation: Installation) -> Selection:
@@ -75,6 +78,9 @@ class Presence:
 
     def record(self) -> None:
         self._set(_RECORDS, "true")
+
+    def expect_edits(self, edits: Iterable[str]) -> None:
+        self._set(EDITS, " ".join(sorted(edits)))
 
     def expect_proof(self, fingerprint: str) -> None:
         self._set(_NEXT_PROOF, fingerprint)

@@ -93,7 +93,8 @@ async def run_replica(gateway: Gateway, serve: ServeSettings, cluster: ReplicaSe
         replica = Replica(client, installation, policies, settings, facts, hooks, cluster.certificate_seconds)
         policies.listen(facts.kinds_changed, "kinds")
         gateway.set_facts(facts)
-        gateway.add_route(CHECK_PATH, PolicyCheck(client, installation, policies, check, permissions).review)
+        checker = PolicyCheck(client, installation, policies, check, permissions, replica.edits)
+        gateway.add_route(CHECK_PATH, checker.review)
 
         def exclude(exclusions: Exclusions | None) -> None:
             gateway.set_filter(partial(_is_excluded, exclusions) if exclusions else None)

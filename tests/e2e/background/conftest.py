@@ -8,6 +8,7 @@ from tests.support.installation import Installation
 
 VALUES = {
     "gateway.workers": 1,
+    "gateway.screen.settlingTime": "50ms",
     "controller.extraRules": [
         {
             "apiGroups": ["rbac.authorization.k8s.io"],

@@ -44,6 +44,7 @@ def test_a_hand_made_review_gets_a_verdict_and_causes_nothing(shop, ostiary):
 
 def test_a_released_replica_gets_the_paths_that_it_knows(shop, ostiary, api):
     shop.apply(shop.generating(BY))
+    assert registered_path(ostiary).endswith("/observe/validate/fail")
     before = registered_path(ostiary)
     metadata = {
         "name": "ostiary-replica-released",

@@ -8,7 +8,12 @@ from tests.support.control_plane import ControlPlane, free_ports
 from tests.support.installation import Installation
 from tests.support.sinks import Receiver
 
-VALUES = {"gateway.workers": 1, "exceptionNamespaces": ["*"], "reports.eventRate": 50}
+VALUES = {
+    "gateway.workers": 1,
+    "gateway.screen.settlingTime": "50ms",
+    "exceptionNamespaces": ["*"],
+    "reports.eventRate": 50,
+}
 
 
 @pytest.fixture(scope="package")

@@ -3,8 +3,21 @@
 import re
 import time
 
+import msgspec
 import pytest
 
+from ostiary.cluster.enforced import Loaded
+from ostiary.cluster.installation import Installation
+from ostiary.cluster.screen.printing import print_unit
+from ostiary.cluster.settings import Settings
+from ostiary.cluster.webhooks.planner import Wanted, WebhookPlanner
+from ostiary.cluster.webhooks.proofs import PathProofs
+from ostiary.cluster.webhooks.trials import refusal_of
+from ostiary.dialects.compiler import compile_unit
+from ostiary.dialects.units import Unit
+from ostiary.documents.document import Document
+from ostiary.ir.summary import summarize
+from ostiary.kube.client import Client
 from tests.e2e.serving.test_admission import MUTATION, classic
 from tests.support.api_client import wait_for
 from tests.support.cluster_cases import (
@@ -97,6 +110,59 @@ def test_a_tenant_cannot_unscreen_another_namespace(ostiary, api):
         screen = screen_of(api, tenant)
     assert not screen["screened"]
     assert "spec.validations[0].expression" in screen["message"]
+
+
+def test_the_write_that_follows_an_edit_is_not_passed_by_the_old_screen(ostiary, api):
+    with enforced(ostiary, policy := forbid_labels("bad", validationActions=["Audit"])):
+        for label in ("bad", "worse", "worst"):
+            api.apply(forbid_labels(label))
+            screen = str(ostiary.webhooks()[0].get("matchConditions", label))
+            assert label in screen
+            assert "a forbidden label" in wait_for(lambda label=label: refusal(api, pod(**{label: "1"})))
+            wait_until_ready(api, policy)
+        with ostiary.reaching_only():
+            assert not refusal(api, pod(bad="1"))
+
+
+async def test_a_rule_that_the_api_server_refuses_falls_back_alone(plane):
+    """An unknown function stands for one that only a later API server has."""
+    refused = forbid_labels("bad", name="refused")
+    refused["spec"]["matchConstraints"]["resourceRules"][0]["resources"] = ["services"]
+    units = [Unit(Document(each)) for each in (forbid_labels("bad"), refused)]
+
+    async def printer(unit):
+        printed = print_unit(compile_unit(unit))
+        text = msgspec.json.encode(printed)
+        if unit.ref.name == "refused":
+            text = text.replace(b"object.metadata", b"later(object).metadata")
+        return msgspec.json.decode(text, type=type(printed))
+
+    loaded = [Loaded(unit, unit.ref.name, summarize(compile_unit(unit))) for unit in units]
+    async with Client(str(plane.kubeconfig)) as client:
+        planner = WebhookPlanner(client, Installation(), printer)
+        planned = await planner.plan(Wanted(loaded, Settings(), [], frozenset(), PathProofs("a" * 32, "")))
+        assert not await refusal_of(client, Installation(), planned.validating)
+    kept, fallen = planned.screens.values()
+    assert (kept.screened, fallen.screened) == (True, False)
+    assert "the API server refuses" in fallen.message
+    assert "undeclared reference to 'later'" in fallen.message
+    (condition,) = planned.validating[0]["matchConditions"]
+    assert "pods" in condition["expression"]
+
+
+def test_where_a_crd_has_no_field_for_the_screen_the_ready_message_tells(ostiary, api):
+    """As with Kyverno's own CRDs."""
+    address = ("apiextensions.k8s.io/v1", "CustomResourceDefinition", "policies.kyverno.io", None)
+    path = "/spec/versions/0/schema/openAPIV3Schema/properties/status"
+    anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    strict = {"type": "object", "properties": {"conditions": {"type": "array", "items": anything}}}
+    policy = classic("pid", NO_HOST_PID, "default")
+    api.patch(*address, [{"op": "replace", "path": path, "value": strict}])
+    try:
+        with enforced(ostiary, policy):
+            wait_for(lambda: conditions(api, policy)[0]["message"].startswith("Ready. Screened"))
+    finally:
+        api.patch(*address, [{"op": "replace", "path": path, "value": anything}])
 
 
 def test_a_mutation_is_not_screened(ostiary, api):

@@ -8,6 +8,7 @@ from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.installation import Installation
 from ostiary.cluster.policy_check.author_rights import author_problems
 from ostiary.cluster.policy_watch import PolicyWatch
+from ostiary.cluster.screen.edits import EditNotices, may_tighten
 from ostiary.cluster.status.constraint_crds import apply_crd
 from ostiary.cluster.status.entries import ENTRY_KIND, entry_problems
 from ostiary.cluster.status.writer import Permissions
@@ -42,7 +43,9 @@ class PolicyCheck:
         policies: PolicyWatch,
         compile_unit: Callable[[Unit], Awaitable[Loaded]],
         permissions: Permissions,
+        edits: EditNotices,
     ) -> None:
+        self._edits = edits
         self._client, self._installation, self._policies = client, installation, policies
         self._compile, self._permissions = compile_unit, permissions
 
@@ -52,7 +55,7 @@ class PolicyCheck:
         if not isinstance(new, dict) or _changes_nothing(new, old):
             return {"allowed": True}
         try:
-            problems, warnings = await self._judge(Document(new), old, request.get("userInfo") or {})
+            problems, warnings = await self._judge(Document(new), old, request)
         except InputError as error:
             problems, warnings = [str(error)], []
         except OstiaryError as error:
@@ -67,7 +70,7 @@ class PolicyCheck:
             response["status"] = {"status": "Failure", "message": message}
         return response
 
-    async def _judge(self, document: Document, old: JsonObject | None, author: JsonObject) -> _Findings:
+    async def _judge(self, document: Document, old: JsonObject | None, request: JsonObject) -> _Findings:
         if document.kind == ENTRY_KIND:
             return entry_problems(document), []
         if is_setting(document):
@@ -80,7 +83,9 @@ class PolicyCheck:
         if problems and old and await self._relaxes_an_invalid_one(compiled, old):
             problems, warnings = [], [f"the policy is still invalid: {each}" for each in problems]
         if not problems and compiled.summary:
-            problems = await author_problems(self._client, compiled.summary, author)
+            problems = await author_problems(self._client, compiled.summary, request.get("userInfo") or {})
+        if old and not problems and not request.get("dryRun") and may_tighten(compiled, old):
+            await self._edits.announce(old)
         return problems, warnings
 
     async def _relaxes_an_invalid_one(self, compiled: Loaded, old: JsonObject) -> bool:

@@ -34,6 +34,7 @@ class Duty(Struct, frozen=True, eq=False):
     weight: int
     enforced: list[Want]
     observed: list[Want]
+    validated: list[Want]  # whatever its action
 
     @property
     def key(self) -> int:
@@ -54,6 +55,11 @@ class Duty(Struct, frozen=True, eq=False):
         """Only the requests that it does not match pass."""
         return replace(self, screen=RuleScreen(obstacle=Obstacle(reason, "", Origin())), weight=0)
 
+    def opened(self) -> "Duty":
+        """Every request for its resources goes to the gateway."""
+        enforcing = replace(self, enforced=self.validated, screen=RuleScreen())
+        return replace(enforcing, match=enforcing.resources)
+
 
 class Audience(NamedTuple):
     """Who learns of a write besides the rules that judge it."""
@@ -72,9 +78,19 @@ def duties_of(needs: Needs, policy: PolicySummary, unit: PrintedUnit, audience: 
     for rule, printed in zip(policy.rules, unit.rules or [PrintedRule()] * len(policy.rules), strict=True):
         wants = needs.of_rule("validate", policy, rule)
         observed = wants if audience.recording else _observed(needs, policy, rule, printed, audience)
-        enforced, observed = (_at_home(policy.ref, each) for each in (wants * enforces(rule), observed))
-        match, screen = in_any_namespace(policy.ref, rule.match), printed.screen or _UNPRINTED
-        duties.append(Duty(policy.ref, rule.name, match, screen, printed.weight, enforced, observed))
+        validated = _at_home(policy.ref, wants) if Phase.VALIDATE in rule.phases else []
+        duties.append(
+            Duty(
+                policy.ref,
+                rule.name,
+                in_any_namespace(policy.ref, rule.match),
+                printed.screen or _UNPRINTED,
+                printed.weight,
+                validated if enforces(rule) else [],
+                _at_home(policy.ref, observed),
+                validated,
+            )
+        )
     return duties
 
 

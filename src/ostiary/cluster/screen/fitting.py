@@ -24,6 +24,7 @@ _NO_CONDITIONS = "its webhook has no room for more match conditions"
 
 class ScreenPlan(Struct, frozen=True):
     duties: dict[PolicyRef, list[Duty]]
+    edited: frozenset[PolicyRef] = frozenset()  # nothing that these match passes
     settings_conditions: int = 0  # how many each webhook has already
     tenant_bytes: int = MOST_TENANT_BYTES
 
@@ -74,6 +75,7 @@ def _screened(
     left_out = [duty for duty in plan.enforced if duty in detail.dropped or duty.policy.namespace in crowded]
     unscreened = {duty.policy: _NO_ROOM for duty in left_out}
     fallen = {duty: duty.fallen_back(_NO_ROOM) for duty in left_out}
+    fallen |= {duty: duty.opened() for policy in plan.edited for duty in plan.duties.get(policy, ())}
     screened: list[Hook] = []
     for hook in hooks:
         own = 0 if hook.shared else len(hook.policies[0].webhook.match_conditions)

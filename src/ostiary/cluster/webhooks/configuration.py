@@ -90,7 +90,7 @@ def policy_webhook(installation: Installation, kinds: Iterable[ApiResource], pro
         "clientConfig": installation.address(with_proof(proof, CHECK_PATH)),
         "rules": webhook_rules(cells),
         "failurePolicy": "Fail",
-        "sideEffects": "None",
+        "sideEffects": "NoneOnDryRun",
         "admissionReviewVersions": ["v1"],
         "timeoutSeconds": 20,
     }

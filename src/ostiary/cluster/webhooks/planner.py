@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.installation import Installation
+from ostiary.cluster.screen.edits import is_being_edited
 from ostiary.cluster.screen.fitting import ScreenPlan
 from ostiary.cluster.screen.probe import digest_of, probe_webhook
 from ostiary.cluster.screen.screening import Printer, Screening
@@ -50,6 +51,7 @@ class Wanted(Struct, frozen=True):
     authorities: frozenset[str]  # PEM
     proofs: PathProofs
     recording: bool = False
+    edits: frozenset[str] = frozenset()  # of policies, which replicas are about to admit
 
 
 class PlannedWebhooks(NamedTuple):
@@ -116,7 +118,10 @@ class WebhookPlanner:
 
     async def _with_screen(self, plan: WebhookPlan, wanted: Wanted) -> WebhookPlan:
         duties = await self._screening.duties(plan.needs, wanted.loaded, wanted.recording)
-        return replace(plan, screen=ScreenPlan(duties, len(plan.settings.match_conditions)))
+        edited = frozenset(
+            each.unit.ref for each in wanted.loaded if is_being_edited(each.unit, wanted.edits)
+        )
+        return replace(plan, screen=ScreenPlan(duties, edited, len(plan.settings.match_conditions)))
 
     async def _is_refused(self, webhooks: ResourceWebhooks) -> bool:
         return bool(await refusal_of(self._client, self._installation, webhooks.entries))

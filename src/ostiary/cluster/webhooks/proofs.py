@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from ostiary.cluster.installation import FORMAT, PREFIX, Installation
-from ostiary.cluster.replicas import ReplicaStatus
+from ostiary.cluster.replicas import EDITS, ReplicaStatus
 from ostiary.cluster.webhooks.proof_paths import is_proof, proof_of
 from ostiary.kube.client import Client
 from ostiary.kube.mirror import Mirror, named
@@ -54,6 +54,11 @@ class Registered:
     @property
     def exists(self) -> bool:
         return all(len(mirror) for mirror in self._mirrors)
+
+    @property
+    def edits(self) -> set[str]:
+        """Those that the leader has opened the screen for."""
+        return {edit for mirror in self._mirrors for each in mirror.objects() for edit in each["edits"]}
 
     @property
     def trusted(self) -> frozenset[str]:
@@ -123,5 +128,6 @@ def _only_proofs(configuration: JsonObject) -> JsonObject:
         "metadata": {"name": configuration["metadata"]["name"]},
         "current": current,
         "next": following,
+        "edits": annotations.get(EDITS, "").split(),
         "in_use": sorted({current, following or current, *in_paths}),
     }

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from ostiary.cluster.installation import MANAGED, Installation
 from ostiary.cluster.reconcile import reconcile
+from ostiary.cluster.replicas import EDITS
 from ostiary.cluster.screen.probe import wait_until_in_force
 from ostiary.cluster.screen.screening import Printer
 from ostiary.cluster.screen.settling import Settling
@@ -147,7 +148,7 @@ class Registration:
     async def _register(self) -> None:
         await self._check_service()
         wanted = self._wanted()
-        metadata = {
+        metadata: JsonObject = {
             "labels": wanted.settings.webhook_labels | MANAGED,
             "annotations": wanted.settings.webhook_annotations | wanted.proofs.annotations(),
             "ownerReferences": await self._owner_references(),
@@ -164,7 +165,9 @@ class Registration:
                 if error.status != 422 or try_screens:
                     raise
         await self._mutating.keep(planned.mutating, metadata)
-        await self._policies.keep(planned.policies, metadata)  # It holds the probe, so it comes last.
+        # This one comes last, since its probe and its list of edits tell what the first has become.
+        annotations = metadata["annotations"] | {EDITS: " ".join(sorted(wanted.edits))}
+        await self._policies.keep(planned.policies, metadata | {"annotations": annotations})
         self.refused, self.screens, now = planned.refused, planned.screens, time.monotonic()
         self._trusted_since = {each: self._trusted_since.get(each, now) for each in wanted.authorities}
         if planned.digest and planned.digest != self.settling.digest:
