@@ -168,4 +168,4 @@ def trials(make, rng, count):
         except InputError:
             continue
         count -= 1
-        yield policies, objects, body
+        yield policies, objects

@@ -88,6 +88,8 @@ def _decoded(body):
 
 
 def _typed(value, name, types):
+    if value is None and name == "string":  # as in a Secret's data
+        return None
     if name in _SCALARS:
         if not isinstance(value, _SCALARS[name]) or (name == "integer" and isinstance(value, bool)):
             raise TypeError(name)

@@ -30,10 +30,8 @@ from ostiary.ir.expressions import Cel, Constant, JmesPath
 from ostiary.ir.inputs import Grants, NamespaceOrName, RequestSubject, WithTemplateMetadata
 
 _VARIABLES = "variables"
-_NO_NAMESPACE = "a match condition cannot see the Namespace"
 _NO_EXCEPTIONS = "what an exception allows needs the gateway"
 _REASONS: dict[type, str] = {
-    NamespaceOrName: _NO_NAMESPACE,
     Grants: _NO_EXCEPTIONS,
     ObjectImages: "the parts of images are not screened",
 }
@@ -45,7 +43,7 @@ def root_names(printing: RulePrinting) -> Names:
         "object": partial(requests.new_object, shape),
         "oldObject": partial(requests.old_object, shape),
         "request": partial(requests.whole_request, shape),
-        "namespaceObject": refusing(_NO_NAMESPACE),
+        "namespaceObject": requests.namespace_object,
         "exceptions": refusing(_NO_EXCEPTIONS),
     }
 
@@ -78,6 +76,8 @@ def read_expression(printing: RulePrinting, expression: Expression, names: Names
             return read_comparisons(printing, expression, names)
         case ContextEntry():
             return _context_entry(printing, expression, names)
+        case NamespaceOrName():
+            return requests.namespace_object()
         case RequestSubject():
             return requests.subject(printing.shape)
         case WithTemplateMetadata(part) if (

@@ -13,6 +13,7 @@ from ostiary.backends.cel.screen.lists import (
     chosen,
     item_at,
     items_of,
+    list_of,
     single,
     size_of,
 )
@@ -114,7 +115,7 @@ class _CelReader:
                 return self._call(node, names)
             case tree.ListLiteral() | tree.MapLiteral() if not any(each.optional for each in node.entries):
                 parts = [self.value(child, names) for child in tree.children(node)]
-                return self._list(parts) if isinstance(node, tree.ListLiteral) else self._map(parts)
+                return list_of(parts) if isinstance(node, tree.ListLiteral) else self._map(parts)
         raise Unprintable("this kind of literal is not screened")
 
     def _name(self, name: str, names: Names) -> Cases:
@@ -202,12 +203,6 @@ class _CelReader:
                 break
         some, none = first_deciding(operands), conjoin(*(yields for _, yields, _ in operands))
         return decided(some, none) if is_or else decided(none, some)
-
-    def _list(self, parts: list[Cases]) -> Cases:
-        constants = list(map(constant_of, parts))
-        if all(constants):
-            return fixed([each[0] for each in constants])
-        return only_if(conjoin(*map(is_known, parts)), surely(chained(map(single, parts))))
 
     def _map(self, parts: list[Cases]) -> Cases:
         constants = list(map(constant_of, parts))

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from ostiary.backends.cel.screen import measures, relations
 from ostiary.backends.cel.screen.formulas import Formula
-from ostiary.backends.cel.screen.lists import Listed, Loops, Tally, items_of, size_of, spliced
+from ostiary.backends.cel.screen.lists import Listed, Loops, Tally, item_at, items_of, size_of, spliced
 from ostiary.backends.cel.screen.values import (
     JSON_KINDS,
     NO_KEY,
@@ -16,6 +16,7 @@ from ostiary.backends.cel.screen.values import (
     Computed,
     Fixed,
     Item,
+    Members,
     bounded,
     by_kind,
     computed,
@@ -24,6 +25,7 @@ from ostiary.backends.cel.screen.values import (
     is_known,
     limited,
     member,
+    only_if,
     opposite,
     sides,
     surely,
@@ -224,6 +226,21 @@ def _shared(every: bool, loops: Loops, whole: Item, part: Item) -> Cases:
     return decided(holds(items_of(part), side(0)), fails(items_of(part), side(1)))
 
 
+def _service_account(_: Loops, username: Item) -> Cases:
+    parts = relations.split(username, Fixed(":"))
+
+    def named(namespace: Cases, name: Cases) -> Cases:
+        return surely(Members({"Namespace": lambda: namespace, "Name": lambda: name}))
+
+    def read(is_account: Item) -> Cases:
+        if not is_account.is_true:
+            return fixed({"Namespace": "", "Name": ""})
+        is_usual = sides(relations.related(computed("size({})", int, parts), "==", Fixed(4)))[0]
+        return only_if(is_usual, named(item_at(parts, Fixed(2)), item_at(parts, Fixed(3))))
+
+    return then(relations.like(username, "system:serviceaccount:*"), read)
+
+
 def _value(_: Loops, optional: Item) -> Cases:
     return UNKNOWN if unwrapped(optional) is NO_KEY else surely(unwrapped(optional))
 
@@ -265,6 +282,7 @@ FUNCTIONS: dict[str, _Function] = {
         _LIST,
         _LIST,
     ),
+    "parseServiceAccount": _taking(_service_account, _TEXT),
     "optional.of": lambda _, item: surely(wrapped(item)),
     "hasValue": _taking(lambda _, optional: fixed(unwrapped(optional) is not NO_KEY), (Optional,)),
     "value": _taking(_value, (Optional,)),

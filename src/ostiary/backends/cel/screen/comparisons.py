@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from ostiary.backends.cel.screen import measures, relations
-from ostiary.backends.cel.screen.formulas import ALWAYS, NEVER, Formula, conjoin
+from ostiary.backends.cel.screen.formulas import ALWAYS, NEVER, Formula, conjoin, disjoin
 from ostiary.backends.cel.screen.lists import Loops, items_of
 from ostiary.backends.cel.screen.printing import Names, RulePrinting
 from ostiary.backends.cel.screen.queries import QueryReader
@@ -230,7 +230,10 @@ def _among(loops: Loops, word: Item, members: Item, wild: Wild) -> Cases:
     yes, no = sides(
         relations.like_any(word, texts, loops) if wild.value else relations.among(word, Fixed(texts), loops)
     )
-    return decided(yes, conjoin(no, _is_no_pattern(word)) if wild.key and texts else no)
+    if not (wild.key and texts):
+        return decided(yes, no)
+    is_star = sides(relations.equals(word, Fixed("*"), loops))[0]
+    return decided(disjoin(yes, is_star), conjoin(no, _is_no_pattern(word)))
 
 
 def _alike(loops: Loops, key: Item, value: Item, wild: Wild) -> Cases:

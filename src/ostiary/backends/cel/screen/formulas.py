@@ -60,18 +60,18 @@ NEVER = Disjunction(())
 
 
 def conjoin(*parts: Formula) -> Formula:
-    return junction(Conjunction, parts)
+    return parts[0] if len(parts) == 1 else junction(Conjunction, parts)
 
 
 def disjoin(*parts: Formula) -> Formula:
-    return junction(Disjunction, parts)
+    return parts[0] if len(parts) == 1 else junction(Disjunction, parts)
 
 
 def junction(kind: type[Conjunction | Disjunction], parts: Iterable[Formula]) -> Formula:
     """Flatten, and fold ALWAYS and NEVER."""
     kept: list[Formula] = []
     for part in parts:
-        if isinstance(part, Test | Quantified):
+        if isinstance(part, (Test, Quantified)):
             kept.append(part)
         elif isinstance(part, kind):
             kept += part.parts

@@ -2,9 +2,10 @@
 
 # The API server allows an expression 1,000,000 units and 100,000 characters.
 MOST_COST = 900_000
-MOST_CHARACTERS = 60_000
+MOST_CHARACTERS = 40_000  # The time that it takes to compile one grows with the square of this.
 # Of one rule, which leaves room for its match.
 MOST_RULE_COST = 750_000
+FAIR_RULE_COST = 250_000  # Past this a rule takes smaller objects, so that it can share a screen.
 MOST_RULE_CHARACTERS = 20_000
 
 CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")

@@ -1,6 +1,6 @@
 """Lists that are never built: a question about the items becomes loops over the object's own lists."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias
 
@@ -27,6 +27,8 @@ from ostiary.backends.cel.screen.values import (
     Item,
     by_test,
     computed,
+    constant_of,
+    fixed,
     is_known,
     only_if,
     part_of,
@@ -60,6 +62,7 @@ class Listed(Item, frozen=True, eq=False):
     """Single items and runs of them, in order."""
 
     parts: tuple[Item | _Each | _Either, ...] = ()
+    elements: tuple[Cases, ...] | None = None  # if it was written out, item by item
 
     @property
     def kind(self) -> type | None:
@@ -112,6 +115,14 @@ def chained(lists: Iterable[Listed]) -> Listed:
     return Listed(tuple(part for each in lists for part in each.parts))
 
 
+def list_of(elements: Sequence[Cases]) -> Cases:
+    constants = list(map(constant_of, elements))
+    if all(constants):
+        return fixed([each[0] for each in constants])
+    whole = Listed(chained(map(single, elements)).parts, tuple(elements))
+    return only_if(conjoin(*map(is_known, elements)), surely(whole))
+
+
 def spliced(item: Item) -> Listed:
     """The items of a list, or else just this one."""
     return chosen(
@@ -121,6 +132,8 @@ def spliced(item: Item) -> Listed:
 
 def item_at(items: Item, position: Item) -> Cases:
     """Or NO_KEY, past the end."""
+    if isinstance(items, Listed) and items.elements and isinstance(position, Fixed) and position.value >= 0:
+        return items.elements[position.value] if position.value < len(items.elements) else surely(NO_KEY)
     if not (isinstance(position, Fixed) and position.value >= 0 and isinstance(items, Computed | Fixed)):
         raise Unprintable("only a constant index into one of the object's lists is screened")
     if isinstance(items, Fixed):
@@ -179,6 +192,9 @@ class Loops:
 
     def complete(self, items: Listed) -> Cases:
         """The list, where none of its items is an error."""
+        constants = [part.value for part in items.parts if isinstance(part, Fixed)]
+        if len(constants) == len(items.parts):
+            return fixed(constants)
         known = self.every(items, lambda _: ALWAYS)
         return () if known == NEVER else ((known, items),)
 

@@ -6,15 +6,13 @@ from types import NoneType
 
 from ostiary.analysis.chance import CHANCE_FUNCTIONS, CLOCK_FUNCTIONS
 from ostiary.backends.cel.screen import relations, requests
-from ostiary.backends.cel.screen.formulas import conjoin
 from ostiary.backends.cel.screen.lists import (
     EMPTY,
     Listed,
-    chained,
     chosen,
     item_at,
     items_of,
-    single,
+    list_of,
     spliced,
 )
 from ostiary.backends.cel.screen.printing import Names, RulePrinting
@@ -30,7 +28,6 @@ from ostiary.backends.cel.screen.values import (
     by_kind,
     constant_of,
     fixed,
-    is_known,
     member,
     only_if,
     opposite,
@@ -58,10 +55,8 @@ class QueryReader:
     def __init__(self, printing: RulePrinting, query: JmesPath, names: Names) -> None:
         self._printing = printing
         self._loops = printing.loops
-        self._origin = query.origin
+        self._query = query
         self._names = names
-        variables = (node.source for node in tree.walk(query.tree) if isinstance(node, tree.Variable))
-        self._variables = variables
 
     def lenient(self, node: tree.Node, current: Item) -> Cases:
         return then(self.value(node, current), lambda item: surely(NULL if item is NO_KEY else item))
@@ -71,7 +66,8 @@ class QueryReader:
         try:
             return self._value(node, current)
         except Unprintable as error:
-            return self._printing.give_up(error.problem, next(self._variables, ""), self._origin)
+            written = (each.source for each in tree.walk(self._query.tree) if isinstance(each, tree.Variable))
+            return self._printing.give_up(error.problem, next(written, ""), self._query.origin)
 
     def _value(self, node: tree.Node, current: Item) -> Cases:
         match node:
@@ -183,7 +179,9 @@ class QueryReader:
             case tree.Project(source, each, condition):
                 return self._each(self.value(source, current), partial(self._projected, each, condition))
             case tree.ListOf(items, guarded):
-                return _if_filled(current, guarded, partial(self._list, items, current))
+                return _if_filled(
+                    current, guarded, lambda: list_of([self.lenient(each, current) for each in items])
+                )
             case tree.MapOf(keys, items, guarded):
                 return _if_filled(current, guarded, partial(self._map, (*keys, *items), current))
         raise Unprintable(
@@ -205,13 +203,6 @@ class QueryReader:
         return chosen(
             then(self.lenient(condition, item), self._is_true) if condition else fixed(True), result
         )
-
-    def _list(self, items: tuple[tree.Node, ...], current: Item) -> Cases:
-        parts = [self.lenient(item, current) for item in items]
-        constants = list(map(constant_of, parts))
-        if all(constants):
-            return fixed([each[0] for each in constants])
-        return only_if(conjoin(*map(is_known, parts)), surely(chained(map(single, parts))))
 
     def _map(self, nodes: tuple[tree.Node, ...], current: Item) -> Cases:
         constants = [constant_of(self.lenient(node, current)) for node in nodes]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ostiary.backends.cel.screen import measures, relations
+from ostiary.backends.cel.screen.formulas import ALWAYS, NEVER, Formula
 from ostiary.backends.cel.screen.lists import Listed, Loops, items_of, single, size_of
 from ostiary.backends.cel.screen.values import (
     UNKNOWN,
@@ -14,8 +15,10 @@ from ostiary.backends.cel.screen.values import (
     by_kind,
     fixed,
     member,
+    only_if,
     surely,
     then,
+    where,
 )
 from ostiary.backends.cel.unprintable import Unprintable
 from ostiary.lang.jmespath.values import scalar_text
@@ -71,12 +74,13 @@ def _pattern_match(loops: Loops, pattern: Item, item: Item) -> Cases:
 
 
 def _sort(loops: Loops, items: Item) -> Cases:
-    """Of strings. Nothing that is printed can tell a Listed's order."""
+    """Of strings. Only a list that was written out is ever asked for its order."""
 
-    def only_text(item: Item) -> Listed:
-        return single(tuple(case for case in by_kind(item, str) if case[1].kind is str))
+    def is_text(item: Item) -> Formula:
+        return where(by_kind(item, str), lambda each: ALWAYS if each.kind is str else NEVER)
 
-    return loops.complete(loops.expanded(items_of(items), only_text))
+    listed = Listed(items_of(items).parts)
+    return only_if(loops.every(listed, is_text), surely(listed))
 
 
 def _to_number(_: Loops, item: Item) -> Cases:

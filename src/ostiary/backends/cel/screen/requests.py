@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ostiary.backends.cel.screen.formulas import Test
+from ostiary.backends.cel.screen.formulas import Test, conjoin
 from ostiary.backends.cel.screen.shapes import HAS_OBJECT, HAS_OLD_OBJECT, RequestShape
 from ostiary.backends.cel.screen.values import NO_KEY, NULL, Cases, Computed, Members, fixed, surely
 
@@ -47,6 +47,17 @@ def whole_request(shape: RequestShape) -> Cases:
         "oldObject": partial(old_object, shape),
     }
     return surely(Members(fields, complete=False))
+
+
+def namespace_object() -> Cases:
+    """Only its name can be seen, and only for an object that is in a namespace."""
+    name = partial(surely, Computed("request.namespace", str))
+    metadata = partial(surely, Members({"name": name}, complete=False))
+    inside = conjoin(
+        Test("has(request.namespace)", "!has(request.namespace)"),
+        Test("request.resource.resource != 'namespaces'", "request.resource.resource == 'namespaces'"),
+    )
+    return ((inside, Members({"metadata": metadata}, complete=False)),)
 
 
 def omissible(text: str) -> Cases:

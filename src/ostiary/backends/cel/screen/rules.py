@@ -7,7 +7,7 @@ from itertools import product
 from ostiary.analysis.schemas import ANY
 from ostiary.backends.cel.screen.checks import rule_passes
 from ostiary.backends.cel.screen.formulas import NEVER, Formula
-from ostiary.backends.cel.screen.limits import MOST_RULE_CHARACTERS, MOST_RULE_COST, TooLarge
+from ostiary.backends.cel.screen.limits import FAIR_RULE_COST, MOST_RULE_CHARACTERS, MOST_RULE_COST, TooLarge
 from ostiary.backends.cel.screen.pieces import ANY_KIND, Obstacle, Piece, RuleScreen, target_of
 from ostiary.backends.cel.screen.printing import RulePrinting
 from ostiary.backends.cel.screen.shapes import RequestShape, built_in_schemas
@@ -24,7 +24,8 @@ from ostiary.model.result import Action
 from ostiary.model.wildcard import has_wildcard
 
 _FELT = Action.DENY | Action.WARN
-_DIVISORS = (1, 2, 4)  # of the limits on an object's size, until a rule's cost fits
+# Divisors of the limits on an object's size, each with the cost at which no greater one is tried.
+_ATTEMPTS = ((1, FAIR_RULE_COST), (2, 2 * FAIR_RULE_COST), (4, MOST_RULE_COST))
 _MOST_STEPS = 20_000
 _OF_THE_SAME_KIND = ("", "status", "ephemeralcontainers", "resize")  # subresources
 
@@ -55,17 +56,16 @@ def _screen_rule(rule: Rule, trees: dict[str, Node]) -> RuleScreen | None:
 
 
 def _print(rule: Rule, shape: RequestShape, trees: dict[str, Node]) -> tuple[RulePrinting, Formula]:
-    for divisor in _DIVISORS:
-        shape.divisor = divisor
-        printing = RulePrinting(shape, trees)
-        with suppress(TooLarge, RecursionError):
+    with suppress(TooLarge, RecursionError):
+        for divisor, enough in _ATTEMPTS:
+            shape.divisor = divisor
+            printing = RulePrinting(shape, trees)
             formula = simplify(rule_passes(printing, rule), _MOST_STEPS)
             text, cost = write(formula)
-            if len(text) <= MOST_RULE_CHARACTERS and cost <= MOST_RULE_COST:
-                return printing, formula
-            if len(text) <= MOST_RULE_CHARACTERS:
-                continue
-        break
+            if cost <= enough or len(text) > MOST_RULE_CHARACTERS:
+                break
+        if cost <= MOST_RULE_COST and len(text) <= MOST_RULE_CHARACTERS:
+            return printing, formula
     printing.obstacle = Obstacle("it is too long or too costly for the API server", "", rule.origin)
     return printing, NEVER
 

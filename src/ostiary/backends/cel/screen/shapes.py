@@ -4,7 +4,7 @@ It decodes a built-in kind into a Go struct, and validates it, before any valida
 field has its schema's type, though it may be absent, and a few may be null. Of other kinds nothing is assumed.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple, TypeAlias
 
 from ostiary.analysis.schemas import ANY, Schemas
@@ -69,7 +69,7 @@ class RequestShape:
         self.asked: dict[Question, object] = {}
         self._operation = operation
         self._template = _TEMPLATES.get(type_name.rpartition(".")[2])
-        self._found: dict[tuple[str, ...], tuple[str, Guarantee]] = {(): (type_name, Guarantee(dict, True))}
+        self._type_name = type_name
 
     @property
     def operation(self) -> str:
@@ -88,7 +88,7 @@ class RequestShape:
         return found
 
     def at(self, path: tuple[str, ...]) -> Guarantee:
-        found = self.asked[path] = self._look_up(path)[1]
+        found = self.asked[path] = _look_up(self._type_name, path)[1]
         return found
 
     def agrees_with(self, other: "RequestShape") -> bool:
@@ -102,17 +102,17 @@ class RequestShape:
 
     def _answer(self, question: Question) -> object:
         if isinstance(question, tuple):
-            return self._look_up(question)[1]
+            return _look_up(self._type_name, question)[1]
         if question in (OPERATION, TEMPLATE):
             return self._operation if question == OPERATION else self._template
         return (
             self._operation != "DELETE" if question == HAS_OBJECT else self._operation in ("UPDATE", "DELETE")
         )
 
-    def _look_up(self, path: tuple[str, ...]) -> tuple[str, Guarantee]:
-        if path not in self._found:
-            self._found[path] = _member(self._look_up(path[:-1])[0], path)
-        return self._found[path]
+
+@lru_cache(maxsize=2048)
+def _look_up(root: str, path: tuple[str, ...]) -> tuple[str, Guarantee]:
+    return _member(_look_up(root, path[:-1])[0], path) if path else (root, Guarantee(dict, present=True))
 
 
 def _member(holder: str, path: tuple[str, ...]) -> tuple[str, Guarantee]:

@@ -119,7 +119,9 @@ def then(cases: Cases, step: Callable[[Item], Cases]) -> Cases:
     found: dict[Hashable, tuple[Item, list[Formula]]] = {}
     for guard, item in cases:
         for inner, result in step(item):
-            found.setdefault(_identity(result), (result, []))[1].append(conjoin(guard, inner))
+            found.setdefault(_identity(result), (result, []))[1].append(
+                guard if inner is ALWAYS else conjoin(guard, inner)
+            )
     if len(found) > _MOST_CASES:
         raise TooLarge
     return tuple((disjoin(*guards), item) for item, guards in found.values())
@@ -158,12 +160,12 @@ def decided(yes: Formula, no: Formula) -> Cases:
 
 def sides(cases: Cases) -> tuple[Formula, Formula]:
     """Where it is surely true, and where it is surely false."""
-    split = then(cases, lambda item: by_kind(item, bool))
-    yes, no = (
-        disjoin(*(guard for guard, item in split if isinstance(item, Fixed) and item.value is side))
-        for side in (True, False)
-    )
-    return yes, no
+    found: dict[bool, list[Formula]] = {True: [], False: []}
+    for guard, item in cases:
+        for inner, side in by_kind(item, bool):
+            if isinstance(side, Fixed) and isinstance(side.value, bool):
+                found[side.value].append(guard if inner is ALWAYS else conjoin(guard, inner))
+    return disjoin(*found[True]), disjoin(*found[False])
 
 
 def opposite(cases: Cases) -> Cases:
@@ -191,22 +193,29 @@ def _is_json(value: Json) -> bool:
 
 def computed(template: str, kind: type, *operands: Item, scans: int = 0, most: int | None = None) -> Computed:
     """Fill each `{}` with an operand, once. `scans` is what the operation itself goes through."""
-    inner = [each for each in operands if isinstance(each, Computed)]
-    limits = tuple(dict.fromkeys(limit for each in inner for limit in each.limits))
-    scans += sum(each.scans for each in inner)
-    return Computed(template.format(*map(text_of, operands)), kind, limits=limits, scans=scans, most=most)
+    texts, limits, inner = _gathered(operands)
+    return Computed(template.format(*texts), kind, limits=limits, scans=scans + inner, most=most)
 
 
 def by_test(template: str, contrary: str, *operands: Item, scans: int = 0) -> Cases:
     """True or false, by a test and its negation. Past the operands' limits it is neither."""
-    yes, no = (computed(each, bool, *operands, scans=scans) for each in (template, contrary))
-    if not yes.limits:
-        test = Test(yes.text, no.text, yes.scans)
-        return (test, YES), (test.negated, NO)
-    return tuple(
-        (Test(" && ".join((*each.limits, each.text)), "", each.scans), item)
-        for each, item in ((yes, YES), (no, NO))
-    )
+    texts, limits, inner = _gathered(operands)
+    yes, no, scans = template.format(*texts), contrary.format(*texts), scans + inner
+    if not limits:
+        return (Test(yes, no, scans), YES), (Test(no, yes, scans), NO)
+    first = " && ".join(limits)
+    return (Test(f"{first} && {yes}", "", scans), YES), (Test(f"{first} && {no}", "", scans), NO)
+
+
+def _gathered(operands: tuple[Item, ...]) -> tuple[list[str], tuple[str, ...], int]:
+    """The operands' texts, limits and scans."""
+    limits: tuple[str, ...] = ()
+    scans = 0
+    for each in operands:
+        if isinstance(each, Computed):
+            limits += each.limits
+            scans += each.scans
+    return list(map(text_of, operands)), limits and tuple(dict.fromkeys(limits)), scans
 
 
 def limited(item: Computed, limit: str, scans: int = 0) -> Computed:
