@@ -162,7 +162,6 @@ def test_details_alone_add_the_table():
             "--recording takes one value",
         ),
         (("migrate", "policies", "--verify", "--kyverno=a", "--no-kyverno"), "no effect with --no-kyverno"),
-        (("bench", "--fronts=2"), "--fronts was removed"),
         (("bench", "--tolerance=5%"), "--tolerance has no effect without --baseline"),
         (("bench", "--burst-size=5"), "--burst-size has no effect without --profile burst"),
         (("bench", "--join=127.0.0.1:1", "--rate=1/s"), "--rate has no effect with --join"),

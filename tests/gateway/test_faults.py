@@ -179,11 +179,6 @@ def test_a_wrong_call_exits_2(flag, problem, capsys):
     assert problem in capsys.readouterr().err
 
 
-def test_the_removed_flag_for_several_fronts_is_answered_with_the_remedy():
-    with serving("--workers=1", "--fronts=2") as gateway:
-        assert "run more replicas" in gateway.wait_for_event("flag not used")["problem"]
-
-
 def test_a_busy_port_is_a_clear_error():
     with serving("--workers=1") as first:
         second = Command("serve", "--port", first.port, "--metrics-port=0")

@@ -37,13 +37,6 @@ def test_a_misspelt_value_is_refused():
     assert "replica" in done.stderr
 
 
-def test_several_fronts_are_refused_with_the_remedy_and_the_released_default_is_not():
-    assert helm("template", CHART, "--set=gateway.fronts=1").returncode == 0
-    done = helm("template", CHART, "--set=gateway.fronts=2")
-    assert done.returncode == 1
-    assert "multiply gateway.replicas" in done.stderr
-
-
 @SETTINGS
 def test_every_containers_arguments_are_ones_that_its_command_takes(settings):
     for deployment in of_kind("Deployment", *settings).values():

@@ -29,9 +29,6 @@ spec:
             - --owner={{ .Release.Name }}:gateway
             - --socket-dir=/run/ostiary
             - --workers={{ $gateway.workers }}
-            {{- if gt (int $gateway.fronts) 1 }}
-            {{- fail "gateway.fronts was removed; delete it, and multiply gateway.replicas by it" }}
-            {{- end }}
             # The API server keeps sending until it hears that the Pod has left the Service.
             - --drain-delay=5s
             - --slo-latency={{ .Values.slo.latency }}

@@ -73,7 +73,6 @@ def configure(parser: FlagParser) -> None:
 
     flag = parser.group("the webhook")
     flag("--workers", type=processes, metavar="N", help="of the gateway that is started")
-    flag("--fronts", default="1", help=argparse.SUPPRESS)
     flag("--allow-http", action="append", metavar="URL", help="let its policies call this; repeatable")
     flag("--timeout", type=_typed(targets.duration), default=10.0, help="for each answer (default: 10s)")
     flag("--url", help="drive this admission webhook, and start no gateway")
@@ -166,8 +165,6 @@ def bench_options(arguments: argparse.Namespace) -> BenchOptions:
 
 
 def _refuse_conflicts(arguments: argparse.Namespace) -> None:
-    if arguments.fronts != "1":
-        raise UsageError("--fronts was removed; a gateway has one front, and a cluster runs more replicas")
     if arguments.client_key and not arguments.client_cert:
         raise UsageError("--client-key needs --client-cert")
     if arguments.remote_processes and not (arguments.listen and arguments.url):

@@ -18,7 +18,6 @@ from ostiary.cli.flags.workers import add_worker_flags, socket_folder
 from ostiary.cluster.installation import Installation
 from ostiary.kube.config import in_pod
 from ostiary.model.errors import UsageError
-from ostiary.process import logs
 from ostiary.servers.launch import run_gateway
 from ostiary.servers.settings import RecordingSettings, ReplicaSettings, ServeSettings, TlsFiles
 from ostiary_gateway.settings import GatewaySettings, Objective
@@ -45,7 +44,6 @@ def configure(parser: FlagParser) -> None:
         metavar="N",
         help="unanswered reviews (default: 4096)",
     )
-    add("--fronts", default="1", help=argparse.SUPPRESS)
     _add_monitoring_flags(parser)
     add_lookup_flags(parser.group("lookups"))
     add_image_flags(parser)
@@ -178,9 +176,6 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("--otlp-endpoint is not a URL; write it like http://collector:4318")
     if arguments.webhook_url and not _wants_cluster(arguments):
         raise UsageError("--webhook-url needs a cluster; add --kubeconfig or --cluster")
-    if arguments.fronts != "1":  # As a default from the environment too, since capacity hangs on it.
-        logs.start_logging(arguments.log_level)
-        logs.warning("flag not used", problem="--fronts was removed; run more replicas")
     with tempfile.TemporaryDirectory(prefix="ostiary-") as folder:
         run_gateway(_settings(arguments, Path(folder)))
     return 0
