@@ -81,6 +81,30 @@ def test_validation_sees_the_mutated_object_and_stdin_prints_only_objects(apply)
     assert list(yaml.safe_load_all(done.out)) == [pod("a", "default", team="x")]
 
 
+def switched_off(policy):
+    return policy | {"spec": policy["spec"] | {"admission": False}}
+
+
+def test_a_mutation_that_is_off_at_admission_is_shown_but_satisfies_no_policy_that_is_on(apply):
+    adds_tier = classic(
+        "tier", rule("r", mutate={"patchStrategicMerge": {"metadata": {"labels": {"tier": "y"}}}})
+    )
+    policies = [NEEDS_TEAM, switched_off(ADDS_TEAM), adds_tier]
+    done = apply(policies, [pod("a")], "--stdin")
+    assert (done.code, "pass: 2, fail: 1," in done.err) == (1, True)
+    assert list(yaml.safe_load_all(done.out)) == [pod("a", "default", team="x", tier="y")]
+
+
+def test_policies_that_are_off_at_admission_are_tried_together(apply):
+    assert "pass: 2, fail: 0," in apply(map(switched_off, (NEEDS_TEAM, ADDS_TEAM)), [pod("a")]).out
+
+
+def test_a_denial_that_is_off_at_admission_stops_no_generation(apply):
+    denies = classic("no", rule("r", ["Namespace"], validate={"deny": {}, "failureAction": "Enforce"}))
+    done = apply([MAKES_QUOTA, switched_off(denies)], [thing("v1", "Namespace", "shop")])
+    assert "pass: 1, fail: 1," in done.out
+
+
 def test_a_denied_object_generates_nothing(apply, tmp_path):
     denies = classic("no", rule("r", ["Namespace"], validate={"deny": {}, "failureAction": "Enforce"}))
     assert "pass: 0, fail: 1," in apply([MAKES_QUOTA, denies], [thing("v1", "Namespace", "shop")]).out

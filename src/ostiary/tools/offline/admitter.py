@@ -69,6 +69,12 @@ class _Passage:
         for result in results:
             self.results.setdefault((phase, id(result.policy)), []).append(result)
 
+    def move_past(self, policy: Policy) -> None:
+        """The next policy that mutates finds the object as this one left it."""
+        if changes := changes_of(self.results.get((Phase.MUTATE, id(policy.ref)), ())):
+            context = self.contexts[Phase.MUTATE]
+            self.contexts[Phase.MUTATE] = context.about(context.request.with_object(changes[-1].after))
+
 
 class Admitter:
     def __init__(self, world: World, for_objects: Rulebook, for_payloads: Rulebook | None = None) -> None:
@@ -81,26 +87,40 @@ class Admitter:
     def judge(self, subject: OfflineSubject, halves: Sequence[Phase] = BOTH) -> Judgement:
         """With one half, as for a review that one webhook got, nothing is planned.
 
-        Values may give some policies a request of their own. Each such request is admitted under all the
-        policies, and a policy's answers are taken from its own.
+        Values may give some policies a request of their own, and those that are off at admission run among
+        more rules than the others. Each such variant is admitted, and a policy's answers are taken from its own.
         """
         rulebook = self._for_payloads if subject.is_payload else self._for_objects
         supplies = Supplies(subject, self._requests, self._stand_ins)
-        passages: dict[str, _Passage] = {}
+        passages: dict[tuple[Snapshot, str], _Passage] = {}
 
-        def passage_with(edits: JsonObject) -> _Passage:
-            if (key := repr(edits)) not in passages:
-                passages[key] = self._admit(rulebook.snapshot, subject, edits, supplies, halves)
+        def passage_with(snapshot: Snapshot, edits: JsonObject) -> _Passage:
+            if (key := (snapshot, repr(edits))) not in passages:
+                passages[key] = self._admit(snapshot, subject, edits, supplies, halves)
             return passages[key]
 
-        answers, mutating = [], None
-        for phase, policy, rules in rulebook.entries:
-            if halves is BOTH or phase in halves:
-                passage = passage_with(self._requests.edits(policy, subject))
-                answers.append(self._answer(passage, phase, policy, rules, subject, supplies))
-                if phase is Phase.MUTATE and changes_of(answers[-1].results):
-                    mutating = passage
-        passage = mutating or next(iter(passages.values()), None) or passage_with({})
+        turns = [
+            (
+                passage_with(rulebook.snapshot_for(policy), self._requests.edits(policy, subject)),
+                phase,
+                policy,
+                rules,
+            )
+            for phase, policy, rules in rulebook.entries
+            if halves is BOTH or phase in halves
+        ]
+        answers = []
+        mutating: dict[Snapshot, _Passage] = {}
+        for passage, phase, policy, rules in turns:
+            answers.append(self._answer(passage, phase, policy, rules, subject, supplies))
+            if phase is Phase.MUTATE:
+                for each in passages.values():
+                    each.move_past(policy)
+                if changes_of(answers[-1].results):
+                    mutating[rulebook.snapshot_for(policy)] = passage
+        # The object is shown with the changes that were only tried, too.
+        shown = (mutating.get(rulebook.snapshot), *mutating.values(), *passages.values())
+        passage = next(filter(None, shown), None) or passage_with(rulebook.snapshot, {})
         decision = passage.decision
         mutated = subject.body if decision.object is passage.sent.object else decision.object
         return Judgement(subject, decision, mutated, answers)
@@ -146,8 +166,6 @@ class Admitter:
         after = subject.body if context.request.object is None else context.request.object
         if phase is Phase.MUTATE and (changes := changes_of(results)):
             after = changes[-1].after
-            # The next policy that mutates finds the object as this one left it.
-            passage.contexts[phase] = context.about(context.request.with_object(after))
         return RepeatableAnswer(
             policy, phase, subject, results, after, rules, context, supplies, phase in passage.contexts
         )

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from ostiary.dialects.command_line import conventions_of
 from ostiary.engine.active_rule import ActiveRule
+from ostiary.engine.admission import BOTH
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.effects import Delete, Mutate, MutateExisting
 from ostiary.ir.match import EVERYTHING
@@ -29,6 +30,16 @@ class Rulebook:
             for policy in (snapshot.policies if phase is Phase.MUTATE else shown)
             if (own := [each for each in rules.get(id(policy), ()) if phase in phases_of(each.rule.effect)])
         ]
+        tries_some = any(phase in BOTH and _is_only_tried(policy) for phase, policy, _ in self.entries)
+        self._in_force = snapshot.where(lambda each, _: not _is_only_tried(each)) if tries_some else snapshot
+
+    def snapshot_for(self, policy: Policy) -> Snapshot:
+        """The rules that a policy runs among. One that is only tried must not change what a cluster decides."""
+        return self.snapshot if _is_only_tried(policy) else self._in_force
+
+
+def _is_only_tried(policy: Policy) -> bool:
+    return not (policy.triggers.admission or policy.triggers.payload)
 
 
 def for_objects(
