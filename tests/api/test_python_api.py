@@ -230,7 +230,10 @@ def test_what_cannot_be_loaded_raises(tmp_path, monkeypatch, source, error, caus
         ({"object": review_of(pod("a")), "user": "ci"}, ValueError, "has its own"),
         ({"operation": "create"}, ValueError, "one of CREATE"),
         ({"operation": "CREATE", "old": pod("a")}, ValueError, "has no old object"),
-        ({"old": thing("v1", "Secret", "a")}, ValueError, "old is a Secret"),
+        ({"old": thing("v1", "Secret", "a")}, ValueError, "old is default/Secret/a"),
+        ({"old": pod("b")}, ValueError, "old is default/Pod/b"),
+        ({"object": pod("a", "shop"), "old": pod("a", "bank")}, ValueError, "old is bank/Pod/a"),
+        ({"object": pod("a") | {"kind": "Pods"}}, ValueError, 'did you mean "Pod"'),
         ({"user": {"name": "ci"}}, ValueError, "unknown field `name`"),
         ({"user": {"groups": "ops"}}, ValueError, "groups"),
     ],
@@ -238,3 +241,13 @@ def test_what_cannot_be_loaded_raises(tmp_path, monkeypatch, source, error, caus
 def test_a_bad_argument_raises(arguments, error, cause):
     with pytest.raises(error, match=cause):
         ostiary.load(ENFORCED).admit(**{"object": pod("a")} | arguments)
+
+
+@pytest.mark.parametrize(("new", "old"), [("shop", None), (None, "shop")], ids=["in object", "in old"])
+def test_a_namespace_that_one_state_names_counts_for_both(new, old):
+    expression = (
+        "[request.namespace, object.metadata.namespace, oldObject.metadata.namespace].all(n, n == 'shop')"
+    )
+    decision = ostiary.load(demanding(expression)).admit(pod("a", new), old=pod("a", old))
+    assert [each.status for each in decision.results] == ["pass"]
+    assert decision.object == pod("a", new)

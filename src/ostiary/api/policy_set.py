@@ -64,10 +64,8 @@ class PolicySet:
         _warn(notes)
         subject = _subject(new, None if old is None else arguments.read_object(old, "old"), world.catalog())
         decision = decision_of(Admitter(world, self._rules).judge(subject))
-        if (
-            not (is_review(new) or new.namespace)
-            and dig(decision.object, "metadata", "namespace") == "default"
-        ):
+        namespace = dig(decision.object, "metadata", "namespace")
+        if namespace == subject.identity.namespace and not (is_review(new) or new.namespace):
             del decision.object["metadata"]["namespace"]  # It was ours, and no mutation's.
         return decision
 
@@ -99,14 +97,13 @@ def _lookup_objects(source: Source, warn: Warn) -> list[JsonObject]:
 
 
 def _subject(new: Document, old: Document | None, catalog: Catalog) -> OfflineSubject:
-    (subject,) = subjects_of([new], catalog)
     if old is None:
-        return subject
-    if old.kind != new.kind:
+        return subjects_of([new], catalog)[0]
+    subject, before = subjects_of([new, old], catalog, new.namespace or old.namespace)
+    if before.path != subject.path:
         raise ValueError(
-            f"old is a {old.kind}, but object is a {new.kind}; they are two states of one object"
+            f"old is {before.path}, but object is {subject.path}; they are two states of one object"
         )
-    (before,) = subjects_of([old], catalog)
     return replace(subject, old=before.body)
 
 

@@ -13,6 +13,7 @@ from ostiary.documents.files import find_files, read_documents, read_text
 from ostiary.documents.yaml_reader import parse_documents
 from ostiary.facts.catalog import Catalog, built_in_kinds
 from ostiary.model.errors import InputError, Origin
+from ostiary.model.kinds import guess_plural
 from ostiary.model.request import OPERATIONS
 from ostiary.model.values import Json, JsonObject, describe_type, dig
 
@@ -187,8 +188,8 @@ def _missing_type(document: Document) -> InputError | None:
 def _misspelt_kind(document: Document) -> InputError | None:
     """An object of a kind that cannot exist would match no policy, and so seem to pass them all."""
     kind, known = document.kind, built_in_kinds(document.group)
-    miscased = kind not in known and kind.lower() in map(str.lower, known)
-    if _KIND.fullmatch(kind) and not miscased:
+    is_near = kind not in known and any(kind.lower() in (each.lower(), guess_plural(each)) for each in known)
+    if _KIND.fullmatch(kind) and not is_near:
         return None
     hint = suggest(kind, known) or "; use ASCII letters and digits"
     return InputError(f'"{kind}" is not a kind{hint}', document.origin("kind"))
