@@ -13,7 +13,6 @@ from ostiary.facts.catalog import Catalog
 from ostiary.model.errors import InputError, Origin
 from ostiary.model.nesting import allow_deep_objects
 from ostiary.model.values import JsonObject, dig
-from ostiary.tools.inputs.policies import warn_of_namesakes
 from ostiary.tools.inputs.policy_files import load_whole_set
 from ostiary.tools.inputs.resources import OfflineSubject, Warn, is_review, read_objects, subjects_of
 from ostiary.tools.inputs.values import SuppliedValues
@@ -82,7 +81,6 @@ def load(path: Source, *more: Source, objects: Source = ()) -> PolicySet:
     loaded = load_whole_set(paths, notes.append, documents)
     if not any(policy.rules for policy in loaded.policies):
         raise InputError("; ".join(("there is no policy", *notes)), Origin(", ".join(map(str, paths))))
-    warn_of_namesakes(loaded.policies, notes.append)
     for policy in loaded.policies:
         if policy.rules and (policy.triggers.payload or not policy.triggers.admission):
             notes.append(f"{policy.origin}: does not run at admission, so `admit` leaves it out")

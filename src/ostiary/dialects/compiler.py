@@ -1,6 +1,6 @@
 """Compiles units with their dialect, which is imported only when a policy needs it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import Protocol, cast
 
@@ -16,7 +16,7 @@ from ostiary.documents.yaml_reader import MAX_DEPTH, is_too_deep
 from ostiary.ir.match import EVERYTHING, AllOf, AnyOf, Kind, Match, Names, NewOrOld, Not, Resources
 from ostiary.ir.policy import Policy, PolicyException, Rule
 from ostiary.ir.rights import ANY, Right
-from ostiary.model.errors import InputError
+from ostiary.model.errors import InputError, Origin
 from ostiary.model.result import Wording
 from ostiary.model.secret_values import text_of
 from ostiary.model.values import dig
@@ -36,9 +36,12 @@ class Dialect(Protocol):
 
 
 class CompiledDocuments(Struct, frozen=True):
+    """Policies and exceptions in the order in which they were given."""
+
     policies: list[Policy]
     exceptions: list[PolicyException]
-    objects: list[Document]  # the documents that are neither
+    units: dict[Origin, Unit]  # by the origin of each policy and exception
+    objects: list[Document]  # the documents that are neither, such as parameters and CRDs
     warnings: list[str]
 
 
@@ -102,14 +105,27 @@ def with_rights(unit: Unit, policy: Policy) -> Policy:
     return replace(policy, rights=rights)
 
 
-def compile_documents(documents: Iterable[Document]) -> CompiledDocuments:
-    """Compile every policy and exception among the documents; the first fault raises InputError."""
+def compile_documents(
+    documents: Iterable[Document], on_fault: Callable[[Unit, InputError], None] | None = None
+) -> CompiledDocuments:
+    """Compile every policy and exception. One that does not compile raises InputError, or goes to `on_fault`."""
     found = sort_documents(documents)
-    compiled = [compile_unit(unit) for unit in found.units]
-    policies = [item for item in compiled if isinstance(item, Policy)]
-    exceptions = [item for item in compiled if isinstance(item, PolicyException)]
-    warnings = [f"{each.origin}: {warning}" for each in compiled for warning in each.warnings]
-    return CompiledDocuments(policies, exceptions, found.objects, found.warnings + warnings)
+    loaded = CompiledDocuments([], [], {}, found.objects, found.warnings)
+    for unit in found.units:
+        try:
+            compiled = compile_unit(unit)
+        except InputError as error:
+            if on_fault is None:
+                raise
+            on_fault(unit, error)
+            continue
+        loaded.units[compiled.origin] = unit
+        if isinstance(compiled, PolicyException):
+            loaded.exceptions.append(compiled)
+        else:
+            loaded.policies.append(compiled)
+        loaded.warnings.extend(f"{compiled.origin}: {warning}" for warning in compiled.warnings)
+    return loaded
 
 
 def _placed(policy: Policy) -> Policy:

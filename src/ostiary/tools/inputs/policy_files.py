@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from ostiary.dialects.compiler import CompiledDocuments, compile_documents
 from ostiary.dialects.stubs import is_stub, matches_nothing, may_name_a_policy
 from ostiary.dialects.units import (
     Unit,
@@ -15,9 +16,10 @@ from ostiary.dialects.units import (
 )
 from ostiary.documents.document import Document
 from ostiary.documents.files import find_files, read_documents, read_text
-from ostiary.model.errors import InputError
+from ostiary.ir.policy import Policy
+from ostiary.model.errors import InputError, Origin
+from ostiary.model.result import PolicyRef
 from ostiary.model.values import dig
-from ostiary.tools.inputs.policies import LoadedPolicies, load_policies
 from ostiary.tools.inputs.resources import Warn
 
 OnFault: TypeAlias = Callable[[InputError], None]
@@ -67,17 +69,19 @@ def read_policy_files(
     return PolicyDocuments(kept, passed_over)
 
 
-def load_whole_set(paths: Sequence[str | Path], warn: Warn, more: Sequence[Document] = ()) -> LoadedPolicies:
+def load_whole_set(
+    paths: Sequence[str | Path], warn: Warn, more: Sequence[Document] = ()
+) -> CompiledDocuments:
     """Raise the first fault: without one of its policies, a set would seem to allow what that one denies."""
 
     def stop(error: InputError) -> None:
         raise error
 
     documents = [*read_policy_files(paths, warn, stop).documents, *more]
-    return load_policies(documents, warn, unless_matching_nothing(warn, stop))
+    return load_policies(documents, warn, stop)
 
 
-def unless_matching_nothing(warn: Warn, on_fault: OnFault) -> Callable[[Unit, InputError], None]:
+def load_policies(documents: Iterable[Document], warn: Warn, on_fault: OnFault) -> CompiledDocuments:
     """Pass over a policy whose fault is that it names nothing to match, and hand on any other fault."""
 
     def sort_out(unit: Unit, error: InputError) -> None:
@@ -87,7 +91,18 @@ def unless_matching_nothing(warn: Warn, on_fault: OnFault) -> Callable[[Unit, In
         else:
             on_fault(error)
 
-    return sort_out
+    loaded = compile_documents(documents, sort_out)
+    for warning in (*loaded.warnings, *_namesakes(loaded.policies)):
+        warn(warning)
+    return loaded
+
+
+def _namesakes(policies: Iterable[Policy]) -> Iterator[str]:
+    firsts: dict[PolicyRef, Policy] = {}
+    for policy in policies:
+        if (first := firsts.setdefault(policy.ref, policy)) is not policy:
+            place = Origin(first.origin.file, first.origin.line)
+            yield f"{policy.origin}: is also defined at {place}; both run here, but a cluster holds only one"
 
 
 def _may_hold_a_policy(file: Path) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ostiary.analysis.schemas import Schemas
+from ostiary.dialects.compiler import compile_documents
 from ostiary.dialects.units import Unit
 from ostiary.dialects.validity import refusal_of
 from ostiary.documents.document import Document
@@ -10,7 +11,6 @@ from ostiary.facts.files import FileFacts
 from ostiary.ir.policy import Policy
 from ostiary.model.errors import InputError
 from ostiary.model.result import PolicyRef
-from ostiary.tools.inputs.policies import load_policies
 from ostiary.tools.inputs.resources import subjects_of
 from ostiary.tools.linting.cost_checks import check_costs
 from ostiary.tools.linting.differences.rows import check_differences
@@ -31,7 +31,7 @@ def lint(
     def invalid(_: Unit, error: InputError) -> None:
         problems.append(Problem("invalid", "error", error.problem, error.origin))
 
-    loaded = load_policies(documents, lambda _: None, invalid)
+    loaded = compile_documents(documents, invalid)
     checked = len(loaded.units) + len(problems)
     objects = [document.body for document in (*loaded.objects, *resources)]
     schemas, facts = Schemas(objects), FileFacts(objects)

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ostiary.dialects.compiler import CompiledDocuments
 from ostiary.dialects.stubs import is_stub
 from ostiary.dialects.units import configures_policies, is_exception, is_policy
 from ostiary.documents.document import Document
@@ -16,8 +17,11 @@ from ostiary.facts.catalog import Catalog
 from ostiary.facts.files import Mocks
 from ostiary.images.settings import ImageSettings
 from ostiary.model.errors import InputError, Origin
-from ostiary.tools.inputs.policies import LoadedPolicies, load_policies, warn_of_namesakes
-from ostiary.tools.inputs.policy_files import PolicyDocuments, read_policy_files, unless_matching_nothing
+from ostiary.tools.inputs.policy_files import (
+    PolicyDocuments,
+    load_policies,
+    read_policy_files,
+)
 from ostiary.tools.inputs.remote import Git, local_path
 from ostiary.tools.inputs.resources import OfflineSubject, read_objects, read_payload, subjects_of
 from ostiary.tools.inputs.side_files import Surroundings, UserInfo, read_context, read_user
@@ -54,7 +58,7 @@ class InputPaths(Struct, frozen=True, kw_only=True):
 
 
 class Inputs(Struct, frozen=True):
-    loaded: LoadedPolicies
+    loaded: CompiledDocuments
     subjects: list[OfflineSubject]
     world: World
     faults: list[InputError]  # of the policies and objects that could not be used; each was shown
@@ -103,11 +107,8 @@ def load_inputs(paths: InputPaths, cleanup: ExitStack, more_policies: Sequence[D
         exceptions += filter(is_exception, resources)
         resources = [document for document in resources if not is_exception(document)]
     loaded = load_policies(
-        [*(each for each in policies if not is_exception(each)), *exceptions],
-        warn,
-        unless_matching_nothing(warn, on_fault),
+        [*(each for each in policies if not is_exception(each)), *exceptions], warn, on_fault
     )
-    warn_of_namesakes(loaded.policies, warn)
     _account_for_sources(sources, files, bool(faults or any(map(is_policy, more_policies))))
     for name in sorted(values.policy_names() - {policy.ref.name for policy in loaded.policies}):
         warn(f'{paths.values_file}: there is no policy "{name}", so its values have no effect')

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ostiary.dialects.command_line import conventions_of
+from ostiary.dialects.compiler import CompiledDocuments, compile_documents
 from ostiary.dialects.stubs import is_stub
 from ostiary.dialects.units import Unit, is_exception
 from ostiary.documents.document import Document
@@ -14,7 +15,6 @@ from ostiary.model.errors import InputError
 from ostiary.model.lookups import Facts
 from ostiary.model.values import JsonObject
 from ostiary.tools.inputs import side_files
-from ostiary.tools.inputs.policies import LoadedPolicies, load_policies
 from ostiary.tools.inputs.resources import (
     ObjectIdentity,
     OfflineSubject,
@@ -43,6 +43,8 @@ class Suite:
         self._files: dict[Path, list[OfflineSubject]] = {}
         self._answers: dict[tuple[OfflineSubject, str], list[TurnAnswer]] = {}
         self.loaded = self._load_policies()
+        for warning in self.loaded.warnings:
+            warn(warning)
         values = self._read_values()
         context = side_files.Surroundings()
         if test["context"].text():
@@ -96,7 +98,7 @@ class Suite:
                 raise item.error("is a URL; a suite names files beside it")
         return [self._folder / name for name in self._test[key].texts()]
 
-    def _load_policies(self) -> LoadedPolicies:
+    def _load_policies(self) -> CompiledDocuments:
         documents = []
         for document in read_documents(self._paths("policies")):
             if is_stub(document):
@@ -106,7 +108,7 @@ class Suite:
             else:
                 documents.append(document)
         documents += filter(is_exception, read_documents(self._paths("exceptions")))
-        return load_policies(documents, self._warn, self._on_fault)
+        return compile_documents(documents, self._on_fault)
 
     def _on_fault(self, unit: Unit, error: InputError) -> None:
         if unit.is_exception or error.problem.startswith("unknown field") or "not supported" in error.problem:
