@@ -8,7 +8,7 @@ from time import monotonic, monotonic_ns, time
 from msgspec.structs import replace
 
 from ostiary.dialects.units import Unit
-from ostiary.model.errors import InputError, OstiaryError
+from ostiary.model.errors import InputError, OstiaryError, first_error
 from ostiary.model.lookups import FactSource
 from ostiary.process import logs
 from ostiary_gateway.dispatch.dispatcher import Dispatcher, RequestFilter
@@ -70,7 +70,7 @@ class Gateway:
                 for task in tasks:
                     task.cancel()
         except* OstiaryError as errors:
-            raise _first(errors) from None
+            raise first_error(errors) from None
 
     async def drain(self) -> None:
         """Go on for the drain delay, sending clients elsewhere; then finish what is open."""
@@ -200,7 +200,3 @@ class Gateway:
         await self._loader.pool.collect_counts(self._monitor.policies)
         ready: dict[tuple[str, ...], float] = {("ready",): not self._unready()}
         return self._monitor.read([ready, self._dispatcher.gauges(), self._loader.gauges()])
-
-
-def _first(errors: BaseException) -> BaseException:
-    return _first(errors.exceptions[0]) if isinstance(errors, BaseExceptionGroup) else errors

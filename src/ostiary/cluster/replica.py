@@ -26,7 +26,6 @@ from ostiary.kube.lease import Election, new_identity
 from ostiary.kube.resources import NAMESPACES
 from ostiary.kube.transport import ApiError
 from ostiary.kube.watch import Backoff
-from ostiary.model.errors import OstiaryError
 from ostiary.model.lookups import FactSource
 
 log = logging.getLogger(__name__)
@@ -80,7 +79,7 @@ class Replica:
         await self._ensure_namespace()
         async with asyncio.TaskGroup() as tasks:
             if self._hooks.mounted_ca is None:
-                await self._get_certificate()
+                await Backoff().retry("not ready, for want of a certificate", self._certificates.ensure)
                 tasks.create_task(self._certificates.follow())
             else:
                 tasks.create_task(self._follow_mounted_ca(self._hooks.mounted_ca))
@@ -120,17 +119,6 @@ class Replica:
         with suppress(ApiError):
             if await self._client.get(NAMESPACES, name) is None:
                 await self._client.create(NAMESPACES, {"metadata": {"name": name}})
-
-    async def _get_certificate(self) -> None:
-        backoff, last_problem = Backoff(), ""
-        while True:
-            try:
-                return await self._certificates.ensure()
-            except OstiaryError as error:
-                if str(error) != last_problem and getattr(error, "status", 0) != 409:
-                    log.warning("not ready, for want of a certificate: %s", error)
-                last_problem = str(error)
-            await backoff.pause()
 
     def _serve(self, serving: Issued) -> None:
         self._hooks.set_certificate(serving.chain.encode(), serving.key.encode())

@@ -18,7 +18,7 @@ from ostiary.facts.watched import Watches
 from ostiary.kube.client import Client, path_of
 from ostiary.kube.mirror import without_managed_fields
 from ostiary.kube.resources import ACCESS_REVIEWS, CLUSTER_ROLE_BINDINGS, ROLE_BINDINGS
-from ostiary.kube.transport import ApiError
+from ostiary.kube.transport import tolerating
 from ostiary.model.api_paths import parse_api_path
 from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource
@@ -157,13 +157,10 @@ class LiveFacts:
             elif (found := watch.mirror.get(name, namespace)) is not None:
                 return found
         # A watch may be a moment behind an object that was just created, so absence is confirmed.
-        try:
+        with tolerating(404):
             found = await self._read(path, tenant)
-        except ApiError as error:
-            if error.status == 404:
-                return None
-            raise
-        return without_managed_fields(found) if watched else found
+            return without_managed_fields(found) if watched else found
+        return None
 
     async def _list(
         self, resource: ApiResource, namespace: str, selector: Selector, watched: bool, tenant: str = ""

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from ostiary.kube.config import Config, load_config
 from ostiary.kube.discovery import Discovery
-from ostiary.kube.transport import JSON, ApiError, Transport
+from ostiary.kube.transport import JSON, ApiError, Transport, tolerating
 from ostiary.model.kinds import ApiResource
 from ostiary.model.values import Json, JsonObject, dig
 
@@ -67,13 +67,10 @@ class Client:
         self, resource: ApiResource, name: str, namespace: str = "", subresource: str = ""
     ) -> JsonObject | None:
         """The object, or None when there is none."""
-        try:
+        with tolerating(404):
             found: JsonObject = await self.request("GET", _named(resource, namespace, name, subresource))
-        except ApiError as error:
-            if error.status == 404:
-                return None
-            raise
-        return found
+            return found
+        return None
 
     async def pages(
         self,

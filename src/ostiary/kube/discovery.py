@@ -83,10 +83,6 @@ class Discovery:
             raise ApiError(404, f'the cluster has no resource "{name}" in {api_version}')
         return resource
 
-    async def matching(self, group: str, version: str, kind: str) -> list[Served]:
-        """The versions of resources that these wildcard patterns cover. It does not refresh on a miss."""
-        return matching(await self.served(), group, version, kind)
-
     async def _read(self, root: str) -> None:
         headers = {"Accept": _AGGREGATED}
         if root in self._roots:
@@ -109,6 +105,7 @@ class Discovery:
 
 
 def matching(served: list[Served], group: str, version: str, kind: str) -> list[Served]:
+    """The versions of resources that these wildcard patterns cover."""
     return [
         item
         for item in served

@@ -1,8 +1,8 @@
 """Authenticated HTTP to the API server, bounded in time and size."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from urllib.parse import urlencode
 
 import aiohttp
@@ -26,6 +26,16 @@ class ApiError(OstiaryError):
         super().__init__(message)
         self.status = status
         self.resume = resume  # the token with which a list that has expired can go on
+
+
+@contextmanager
+def tolerating(*statuses: int) -> Iterator[None]:
+    """Go on after the block if the API server refuses a call in it with one of these statuses."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status not in statuses:
+            raise
 
 
 class Transport:

@@ -4,9 +4,10 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from enum import Enum, auto
+from typing import TypeVar
 
 import aiohttp
 from msgspec import Struct
@@ -19,6 +20,7 @@ from ostiary.model.kinds import ApiResource
 from ostiary.model.values import JsonObject, dig
 
 log = logging.getLogger(__name__)
+_Value = TypeVar("_Value")
 
 # Bookmarks come about once a minute, so after a longer silence the connection is made again.
 _TIMEOUT = aiohttp.ClientTimeout(total=None, connect=15, sock_read=100)
@@ -55,6 +57,18 @@ class Backoff:
     async def pause(self) -> None:
         await asyncio.sleep(self._next * random.uniform(0.5, 1))
         self._next = min(self._next * 2, self._longest)
+
+    async def retry(self, complaint: str, attempt: Callable[[], Awaitable[_Value]]) -> _Value:
+        """Try until it succeeds, and log each new cause of failure. A conflict needs only another try."""
+        last_problem = ""
+        while True:
+            try:
+                return await attempt()
+            except OstiaryError as error:
+                if str(error) != last_problem and getattr(error, "status", 0) != 409:
+                    log.warning("%s: %s", complaint, error)
+                last_problem = str(error)
+            await self.pause()
 
 
 async def events(

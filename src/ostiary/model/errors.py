@@ -69,3 +69,8 @@ def _caret(source: str, offset: int, reach: int = 60) -> str:
     column = offset - start
     first = max(0, column - reach)
     return f"| {line[first : column + reach]}\n| {' ' * (column - first)}^"
+
+
+def first_error(error: BaseException) -> BaseException:
+    """The first of the errors with which a group of tasks ended."""
+    return first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

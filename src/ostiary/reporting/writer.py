@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable
 
 from ostiary.kube.client import Client
-from ostiary.kube.transport import ApiError
+from ostiary.kube.transport import ApiError, tolerating
 from ostiary.kube.watch import Backoff
 from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource
@@ -144,18 +144,12 @@ class ReportWriter:
 
     async def _store(self, resource: ApiResource, report: JsonObject, exists: bool) -> str:
         name, namespace = report["metadata"]["name"], report["metadata"].get("namespace", "")
-        try:
-            if exists:
+        if exists:
+            with tolerating(404):
                 await self._client.patch(resource, name, namespace, report)
                 return "update"
-        except ApiError as error:
-            if error.status != 404:
-                raise
-        try:
+        with tolerating(409):
             await self._client.create(resource, report)
-        except ApiError as error:
-            if error.status != 409:
-                raise
-            await self._client.patch(resource, name, namespace, report)
-            return "update"
-        return "create"
+            return "create"
+        await self._client.patch(resource, name, namespace, report)
+        return "update"

@@ -1,11 +1,9 @@
 """The life of `ostiary controller`: follow the policies, stand for election, and lead."""
 
 import asyncio
-import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import TypeVar
 
 from ostiary.cluster.policy_watch import PolicyWatch
 from ostiary.cluster.settings import SettingsWatch
@@ -30,9 +28,6 @@ from ostiary.servers.reports import read_report_files, reporting
 from ostiary.servers.settings import ControllerSettings
 from ostiary_proto.handover_link import listening
 
-log = logging.getLogger(__name__)
-
-T = TypeVar("T")
 # Kubernetes gives a Pod 30 s, and the sinks need some of them.
 _FINISH_SECONDS = 20
 
@@ -122,9 +117,13 @@ class _Term:
         async with asyncio.TaskGroup() as group:
             for task in (self._run_reports, run_schedules, run_ttl):
                 group.create_task(task(runtime))
-            signer = await _retry("generated objects cannot be stamped yet", partial(read_signer, *place))
+            signer = await Backoff(0.2, 30).retry(
+                "generated objects cannot be stamped yet", partial(read_signer, *place)
+            )
             group.create_task(run_triggers(runtime, signer))
-            keys = await _retry("gateways cannot hand requests over yet", partial(publish_keys, *place))
+            keys = await Backoff(0.2, 30).retry(
+                "gateways cannot hand requests over yet", partial(publish_keys, *place)
+            )
             if not self._stopping.is_set():
                 self.not_listening.clear()
                 try:
@@ -133,16 +132,6 @@ class _Term:
                 finally:
                     self.not_listening.set()
             await asyncio.Event().wait()
-
-
-async def _retry(complaint: str, attempt: Callable[[], Awaitable[T]]) -> T:
-    backoff = Backoff(0.2, 30)
-    while True:
-        try:
-            return await attempt()
-        except OstiaryError as error:
-            log.warning("%s: %s", complaint, error)
-        await backoff.pause()
 
 
 def _address(host: str, port: int) -> str:

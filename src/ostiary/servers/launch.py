@@ -6,6 +6,7 @@ The servers are imported late: gRPC must be configured before it is imported, an
 import sys
 from pathlib import Path
 
+from ostiary.model.errors import first_error
 from ostiary.process.logs import start_logging
 from ostiary.servers.settings import ControllerSettings, ServeSettings
 from ostiary_proto.channel import configure_grpc
@@ -42,7 +43,4 @@ def run_controller(settings: ControllerSettings) -> None:
     try:
         uvloop.run(control(settings))
     except ExceptionGroup as group:
-        first: BaseException = group
-        while isinstance(first, ExceptionGroup):
-            first = first.exceptions[0]
-        raise first from None
+        raise first_error(group) from None

@@ -2,7 +2,7 @@
 
 from ostiary.kube.client import Client, path_of
 from ostiary.kube.stored import address_of
-from ostiary.kube.transport import ApiError
+from ostiary.kube.transport import tolerating
 from ostiary.model.kinds import ApiResource
 from ostiary.model.values import JsonObject
 
@@ -11,14 +11,11 @@ async def delete_as_read(client: Client, resource: ApiResource, body: JsonObject
     """Tell whether the object was still there. If it has changed since it was judged, that is a 409."""
     address = address_of(body)
     options = {"preconditions": {key: body["metadata"][key] for key in ("uid", "resourceVersion")}}
-    try:
+    with tolerating(404):
         await client.request(
             "DELETE",
             path_of(resource, address.namespace, body["metadata"]["name"]),
             options | {"propagationPolicy": propagation or "Background"},
         )
-    except ApiError as error:
-        if error.status == 404:
-            return False
-        raise
-    return True
+        return True
+    return False

@@ -17,7 +17,7 @@ from ostiary.controllers.watching.own_writes import OwnWrites
 from ostiary.facts.tenancy import check_target
 from ostiary.kube.client import Client
 from ostiary.kube.stored import Address, address_of, content_of, is_leaving, uid_of
-from ostiary.kube.transport import ApiError
+from ostiary.kube.transport import ApiError, tolerating
 from ostiary.model.errors import EvalError
 from ostiary.model.kinds import ApiResource
 from ostiary.model.result import Creation
@@ -132,11 +132,8 @@ class DownstreamWriter:
         for _ in range(_CONFLICTS):
             if stored is None or uid_of(stored) != stamp.uid:
                 return created
-            try:
+            with tolerating(404, 409):
                 return await self._replace(desired, self._signer.stamped(stored, stamp))
-            except ApiError as error:
-                if error.status not in (404, 409):
-                    raise
             stored = await self._client.get(desired.resource, address.name, address.namespace)
         raise Retry(f"{address} keeps changing")
 

@@ -13,6 +13,7 @@ from ostiary.dialects.units import Unit
 from ostiary.documents.document import Document
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.policy import Policy, PolicyException
+from ostiary.kube.stored import uid_of
 from ostiary.model.errors import InputError
 from ostiary.model.result import PolicyRef
 
@@ -64,7 +65,7 @@ class CompiledPolicies:
 
     async def _load(self, unit: Unit) -> CompiledDocument:
         digest, known = unit.digest(), self.loaded.get(unit.ref)
-        if known and known.digest == digest and _uid(known.document) == _uid(unit.document):
+        if known and known.digest == digest and uid_of(known.document.body) == uid_of(unit.document.body):
             return known
         await asyncio.sleep(0)  # Compiling blocks, and the Lease must be renewed meanwhile.
         compiled: Policy | PolicyException | None
@@ -76,7 +77,3 @@ class CompiledPolicies:
         if compiled and (fault := precompile(compiled)):
             log.warning("%s %s", unit.ref, fault)
         return CompiledDocument(unit.document, digest, compiled)
-
-
-def _uid(document: Document) -> object:
-    return document.body["metadata"].get("uid")

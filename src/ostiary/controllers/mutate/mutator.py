@@ -12,7 +12,7 @@ from ostiary.controllers.watching.own_writes import OwnWrites
 from ostiary.dialects.traits import traits_of
 from ostiary.facts.tenancy import check_target
 from ostiary.kube.stored import Address, address_of
-from ostiary.kube.transport import ApiError
+from ostiary.kube.transport import ApiError, tolerating
 from ostiary.model.errors import EvalError, OstiaryError
 from ostiary.model.kinds import ApiResource
 from ostiary.model.result import Change, Result, Status
@@ -69,11 +69,8 @@ class Mutator:
                 continue
             if address_of(change.after) != address:
                 raise EvalError(f"the mutation of {address} changes its kind, name or namespace")
-            try:
+            with tolerating(404):
                 stored.append(await self._write(rule, change))
-            except ApiError as error:
-                if error.status != 404:
-                    raise
             mutated.add(address)
         return tuple(stored)
 

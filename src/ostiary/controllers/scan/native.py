@@ -13,7 +13,7 @@ from ostiary.kube.client import Client
 from ostiary.kube.mirror import Mirror
 from ostiary.kube.stored import labels_of
 from ostiary.kube.watch import Backoff, Selection
-from ostiary.model.errors import InputError, OstiaryError
+from ostiary.model.errors import InputError
 from ostiary.model.result import PolicyRef
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,8 @@ class NativePolicies:
 
     async def run(self) -> None:
         changed = asyncio.Event()
-        mirrors = [Mirror(self._client, each, lambda *_: changed.set()) for each in await self._selections()]
+        selections = await Backoff(0.2, 10).retry("not scanning native policies yet", self._selections)
+        mirrors = [Mirror(self._client, each, lambda *_: changed.set()) for each in selections]
         async with asyncio.TaskGroup() as tasks:
             for mirror in mirrors:
                 tasks.create_task(mirror.run())
@@ -51,13 +52,9 @@ class NativePolicies:
                 await changed.wait()
 
     async def _selections(self) -> list[Selection]:
-        backoff, find = Backoff(0.2, 10), self._client.discovery.find
-        while True:
-            try:
-                found = [await find(f"{group}/*", kind, refresh=False) for group, kind in SERVER_ENFORCED]
-                return [Selection(resource) for resource in found if resource]
-            except OstiaryError:
-                await backoff.pause()
+        find = self._client.discovery.find
+        found = [await find(f"{group}/*", kind, refresh=False) for group, kind in SERVER_ENFORCED]
+        return [Selection(resource) for resource in found if resource]
 
     async def _load(self, unit: Unit) -> CompiledDocument:
         digest, known = unit.digest(), self.loaded.get(unit.ref)

@@ -1,7 +1,6 @@
 """Sends the results of scans, admission and background rules to reports, Events and sinks."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, aclosing
@@ -20,7 +19,6 @@ from ostiary.controllers.watching.own_writes import OwnWrites
 from ostiary.kube.lease import new_identity
 from ostiary.kube.stored import Address
 from ostiary.kube.watch import Backoff, Happened, Selection, events
-from ostiary.model.errors import OstiaryError
 from ostiary.model.result import PolicyRef, Result
 from ostiary.reporting.budget import RateLimiter
 from ostiary.reporting.documents import SELECTOR, ReportApi, read_reports
@@ -29,8 +27,6 @@ from ostiary.reporting.metrics import ReportMetrics
 from ostiary.reporting.sinks.delivery import Outlet
 from ostiary.reporting.store import ReportedViolation, Store, referred_to
 from ostiary.reporting.writer import ReportWriter
-
-log = logging.getLogger(__name__)
 
 
 class ReporterSettings(Struct, frozen=True):
@@ -93,7 +89,8 @@ class Reporter:
         listening.enter_context(runtime.reviews.subscribed(updater.reviewed))
         listening.enter_context(runtime.outcomes.subscribed(updater.concluded))
         listening.enter_context(runtime.unfinished.counting(updater.unfinished))
-        store = await self._read(api)
+        complaint = f"not scanning until the reports in {api.group} can be read"
+        store = await Backoff(0.2, 30).retry(complaint, lambda: read_reports(client, api))
         await self.native.ready.wait()
 
         def announce(violation: ReportedViolation) -> None:
@@ -120,17 +117,6 @@ class Reporter:
             tasks.create_task(self._notice_deletions(selection, store, updater))
         async for _ in runtime.policies.snapshots():
             scanner.changed.set()
-
-    async def _read(self, api: ReportApi) -> Store:
-        backoff, last_problem = Backoff(0.2, 30), ""
-        while True:
-            try:
-                return await read_reports(self._runtime.client, api)
-            except OstiaryError as error:
-                if str(error) != last_problem:
-                    log.warning("not scanning until the reports in %s can be read: %s", api.group, error)
-                last_problem = str(error)
-            await backoff.pause()
 
     async def _notice_deletions(self, selection: Selection, store: Store, updater: ReportUpdater) -> None:
         """When a report is deleted, write it again, or forget its results if its object is gone too."""

@@ -13,7 +13,7 @@ from ostiary.controllers.rules.keys import Owner
 from ostiary.controllers.triggers.dispatcher import TriggerDispatcher
 from ostiary.kube.client import FIELD_MANAGER
 from ostiary.kube.stored import Address, fingerprint, is_leaving, uid_of
-from ostiary.kube.transport import ApiError
+from ostiary.kube.transport import tolerating
 from ostiary.model.kinds import ApiResource
 from ostiary.model.request import Request
 from ostiary.model.values import JsonObject, dig, equal
@@ -94,12 +94,9 @@ class Inbox:
         if dig(request, "options", "fieldManager") != FIELD_MANAGER:
             return False
         if self._username is None:
-            try:
+            who = None
+            with tolerating(403, 404):
                 who = await self._runtime.client.request("POST", _WHO_AM_I, {})
-            except ApiError as error:
-                if error.status not in (403, 404):
-                    raise
-                who = None
             self._username = dig(who, "status", "userInfo", "username") or ""
         return bool(dig(request, "userInfo", "username") == self._username)
 

@@ -3,7 +3,7 @@
 from ostiary.kube.client import Client, metadata_only, path_of
 from ostiary.kube.resources import CRDS
 from ostiary.kube.stored import address_of, created_at, is_leaving, labels_of
-from ostiary.kube.transport import ApiError
+from ostiary.kube.transport import ApiError, tolerating
 from ostiary.model.kinds import ApiResource, resource_of
 from ostiary.model.values import JsonObject
 
@@ -43,13 +43,10 @@ async def kind_has_lasted(client: Client, api_version: str, kind: str, since: fl
 
 async def _needs_no_crd(client: Client, resource: ApiResource) -> bool:
     """Tell whether a kind is built in or aggregated. Being served is no sign: a kind outlives its CRD a moment."""
-    try:
+    with tolerating(403):
         service = await client.get(_API_SERVICES, f"{resource.version}.{resource.group}")
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return resource.group.endswith(".k8s.io")
-    return service is not None and labels_of(service).get(_AUTOMANAGED) != "true"
+        return service is not None and labels_of(service).get(_AUTOMANAGED) != "true"
+    return resource.group.endswith(".k8s.io")
 
 
 def _has_stood(definition: JsonObject, since: float) -> bool:
@@ -59,12 +56,9 @@ def _has_stood(definition: JsonObject, since: float) -> bool:
 
 async def _definition_of(client: Client, resource: ApiResource) -> JsonObject | None:
     path = path_of(CRDS, name=f"{resource.plural}.{resource.group}")
-    try:
+    with tolerating(404):
         found: JsonObject = await client.request(
             "GET", path, headers={"Accept": metadata_only("PartialObjectMetadata")}
         )
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        return None
-    return found
+        return found
+    return None
