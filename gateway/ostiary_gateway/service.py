@@ -11,11 +11,11 @@ from ostiary.dialects.units import Unit
 from ostiary.model.errors import InputError, OstiaryError, first_error
 from ostiary.model.lookups import FactSource
 from ostiary.process import logs
+from ostiary.process.probes import serve_probes
+from ostiary.process.sockets import bind
 from ostiary_gateway.dispatch.dispatcher import Dispatcher, RequestFilter
 from ostiary_gateway.http.certificates import expiry
-from ostiary_gateway.http.probes import serve_probes
 from ostiary_gateway.http.routes import MAX_TIMEOUT, RouteHandler
-from ostiary_gateway.http.sockets import bind
 from ostiary_gateway.http.tls import ServingContext, TlsCredentials
 from ostiary_gateway.http.webhook import WebhookServer
 from ostiary_gateway.memory import keep_trimmed
@@ -25,6 +25,7 @@ from ostiary_gateway.pool.supervisor import supervise
 from ostiary_gateway.settings import GatewaySettings
 from ostiary_gateway.telemetry.monitor import MetricsReading, Monitor
 from ostiary_gateway.telemetry.observers import Observer, Observers
+from ostiary_gateway.telemetry.pages import pages_of
 
 _SAMPLE_SECONDS = 2.0
 
@@ -54,6 +55,7 @@ class Gateway:
     async def running(self) -> AsyncIterator[asyncio.TaskGroup]:
         """Serve for the length of the block. A failure in any of the group's tasks ends it."""
         settings = self._settings
+        pages = pages_of(self._read_metrics, settings)
         try:
             async with asyncio.TaskGroup() as group:
                 jobs = [
@@ -61,7 +63,7 @@ class Gateway:
                     self._loader.run(),
                     self._keep_sampling(),
                     keep_trimmed(),
-                    serve_probes(self._probe_socket, settings, self._read_metrics, self._unready),
+                    serve_probes(self._probe_socket, self._unready, pages, settings.idle_timeout),
                     supervise(settings.socket_folder, settings.workers if settings.own_workers else 0),
                 ]
                 tasks = [group.create_task(job) for job in jobs]

@@ -1,1 +1,1 @@
-"""The two ports: TLS, routes and replies."""
+"""The port that takes reviews: TLS, routes and replies."""

@@ -1,1 +1,1 @@
-"""What a long-running process sets up for itself: logs, signals and the allocator."""
+"""What a long-running process sets up for itself: logs, signals, probes and the allocator."""

@@ -12,7 +12,6 @@ from ostiary.controllers.cleanup.ttl import run_ttl
 from ostiary.controllers.generate.stamps import read_signer
 from ostiary.controllers.handover.rendezvous import ADDRESS, lease_name, publish_keys
 from ostiary.controllers.manager.metrics import ControllerMetrics
-from ostiary.controllers.manager.monitor import monitoring
 from ostiary.controllers.manager.policies import CompiledPolicies
 from ostiary.controllers.manager.runtime import LeaderTask, Runtime
 from ostiary.controllers.triggers.leader import run_triggers
@@ -23,7 +22,9 @@ from ostiary.kube.client import Client
 from ostiary.kube.lease import Election, new_identity
 from ostiary.kube.watch import Backoff
 from ostiary.model.errors import OstiaryError
+from ostiary.process.probes import serve_probes
 from ostiary.process.signals import on_stop_signal
+from ostiary.process.sockets import bind
 from ostiary.servers.reports import read_report_files, reporting
 from ostiary.servers.settings import ControllerSettings
 from ostiary_proto.handover_link import listening
@@ -35,14 +36,20 @@ _FINISH_SECONDS = 20
 async def control(settings: ControllerSettings) -> None:
     report_files = read_report_files(settings.reports, settings.dashboard)
     stopping = on_stop_signal()
+    probe_socket = bind(settings.host, settings.metrics_port, "--metrics-port")
     async with (
         _open_runtime(settings) as runtime,
-        monitoring(settings.host, settings.metrics_port, runtime.metrics, runtime.policies.ready.is_set),
         reporting(runtime, settings.reports, settings.dashboard, report_files) as run_reports,
         asyncio.TaskGroup() as group,
     ):
         term = _Term(runtime, _address(settings.host, settings.port), run_reports, stopping)
+        ready = runtime.policies.ready.is_set  # A standby too, or a rolling update would wait for it to lead.
         jobs = (
+            serve_probes(
+                probe_socket,
+                lambda: "" if ready() else "reading policies",
+                {"/metrics": runtime.metrics.page},
+            ),
             runtime.policies.watch.run(),
             runtime.policies.run(),
             runtime.settings.run(),

@@ -1,6 +1,6 @@
 """The controller's Prometheus metrics."""
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, generate_latest
 
 
 class ControllerMetrics:
@@ -23,3 +23,6 @@ class ControllerMetrics:
             ["activity", "result"],
             registry=registry,
         )
+
+    async def page(self) -> bytes:
+        return generate_latest(self.registry)
