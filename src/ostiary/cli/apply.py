@@ -10,6 +10,7 @@ import orjson
 
 from ostiary.cli.flags.evaluation import add_evaluation_flags, input_paths, warn_of_unread_flags
 from ostiary.cli.flags.parser import FlagParser
+from ostiary.cli.flags.settings import settings_from
 from ostiary.cli.flags.values import at_least, seconds
 from ostiary.model.errors import UsageError
 from ostiary.model.values import JsonObject
@@ -143,15 +144,7 @@ def _load(arguments: argparse.Namespace, cleanup: ExitStack) -> Inputs:
         return inputs
     from ostiary.tools.applying.cluster import ClusterListing, load_from_cluster
 
-    listing = ClusterListing(
-        kubeconfig=arguments.kubeconfig,
-        context=arguments.context,
-        cluster_wide=arguments.cluster_wide_resources,
-        concurrent=arguments.concurrent,
-        page_size=arguments.batch_size,
-        show_time=arguments.show_performance,
-    )
-    return load_from_cluster(input_paths(arguments), listing, cleanup)
+    return load_from_cluster(input_paths(arguments), settings_from(arguments, ClusterListing), cleanup)
 
 
 def _evaluate_and_print(inputs: Inputs, arguments: argparse.Namespace) -> list[CountedVerdict]:

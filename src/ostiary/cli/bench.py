@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ostiary.cli.flags.parser import FlagParser
+from ostiary.cli.flags.settings import settings_from
 from ostiary.cli.flags.values import at_least, processes, seconds
 from ostiary.model.errors import InputError, Origin, OstiaryError, UsageError
 from ostiary_loadtest import targets
@@ -160,8 +161,7 @@ def run(arguments: argparse.Namespace) -> int:
 def bench_options(arguments: argparse.Namespace) -> BenchOptions:
     given = vars(arguments)
     overrides = {name: given[name] for name in targets.SETTINGS if given[name] is not None}
-    named_alike = {name: given[name] for name in BenchOptions.__struct_fields__ if name != "overrides"}
-    return BenchOptions(overrides=overrides, **named_alike)
+    return settings_from(arguments, BenchOptions, overrides=overrides)
 
 
 def _refuse_conflicts(arguments: argparse.Namespace) -> None:

@@ -11,11 +11,12 @@ from ostiary.cli.flags.cluster import (
 )
 from ostiary.cli.flags.images import add_image_flags
 from ostiary.cli.flags.parser import FlagParser
+from ostiary.cli.flags.settings import settings_from
 from ostiary.cli.flags.values import host, is_url, port, port_or_zero, seconds
 from ostiary.model.errors import UsageError
 from ostiary.process.logs import LEVELS
 from ostiary.servers.launch import run_controller
-from ostiary.servers.settings import ControllerSettings, DashboardSettings, ReportSettings
+from ostiary.servers.settings import ControllerSettings
 
 EXAMPLES = """examples:
   ostiary controller --kubeconfig ~/.kube/config         beside a gateway on this machine
@@ -135,7 +136,10 @@ def run(arguments: argparse.Namespace) -> int:
     if min(arguments.resync_interval, arguments.lease_duration) < 1:
         raise UsageError("--resync-interval and --lease-duration must be 1s or longer")
     _check_report_flags(arguments)
-    run_controller(_settings(arguments))
+    namespaces, lookups = exception_namespaces(arguments), lookup_settings(arguments)
+    run_controller(
+        settings_from(arguments, ControllerSettings, exception_namespaces=namespaces, lookups=lookups)
+    )
     return 0
 
 
@@ -153,35 +157,3 @@ def _check_report_flags(arguments: argparse.Namespace) -> None:
             raise UsageError(
                 f'--gateway-metrics "{url}" is not a URL; write it like http://127.0.0.1:9090/metrics'
             )
-
-
-def _settings(arguments: argparse.Namespace) -> ControllerSettings:
-    return ControllerSettings(
-        kubeconfig=arguments.kubeconfig,
-        namespace=arguments.namespace,
-        name=arguments.name,
-        exception_namespaces=exception_namespaces(arguments),
-        gatekeeper=arguments.gatekeeper,
-        cleanup_user=arguments.cleanup_user,
-        host=arguments.host,
-        port=arguments.port,
-        advertised_host=arguments.advertise or arguments.host,
-        metrics_port=arguments.metrics_port,
-        resync_seconds=arguments.resync_interval,
-        lease_seconds=arguments.lease_duration,
-        log_level=arguments.log_level,
-        lookups=lookup_settings(arguments),
-        reports=ReportSettings(
-            api=arguments.report_api,
-            scan_seconds=arguments.scan_interval,
-            reports_per_second=arguments.report_rate,
-            events_per_second=arguments.event_rate,
-            sinks_file=arguments.sinks or "",
-        ),
-        dashboard=DashboardSettings(
-            host=arguments.dashboard_host,
-            port=arguments.dashboard_port,
-            token_file=arguments.dashboard_token_file or "",
-            gateway_metrics=tuple(arguments.gateway_metrics),
-        ),
-    )

@@ -13,6 +13,7 @@ from ostiary.cli.flags.cluster import (
 )
 from ostiary.cli.flags.images import add_image_flags
 from ostiary.cli.flags.parser import AddFlag, FlagParser
+from ostiary.cli.flags.settings import settings_from
 from ostiary.cli.flags.values import at_least, host, is_url, port, port_or_zero, seconds, size
 from ostiary.cli.flags.workers import add_worker_flags, socket_folder
 from ostiary.cluster.installation import Installation
@@ -204,11 +205,9 @@ def _settings(arguments: argparse.Namespace, folder: Path) -> ServeSettings:
 
 
 def _gateway_settings(arguments: argparse.Namespace, folder: Path) -> GatewaySettings:
-    named_alike = (
-        *("host", "port", "metrics_port", "workers", "max_queue", "read_timeout", "idle_timeout"),
-        *("drain_delay", "shadow", "kyverno_metrics", "otlp_endpoint", "log_level"),
-    )
-    return GatewaySettings(
+    return settings_from(
+        arguments,
+        GatewaySettings,
         folder=folder,
         socket_folder=socket_folder(arguments.socket_dir or folder),
         own_workers=not arguments.socket_dir,
@@ -216,7 +215,6 @@ def _gateway_settings(arguments: argparse.Namespace, folder: Path) -> GatewaySet
             arguments.slo_latency, arguments.slo_latency_target, arguments.slo_availability_target
         ),
         trace_share=arguments.trace_sample,
-        **{name: getattr(arguments, name) for name in named_alike},
     )
 
 

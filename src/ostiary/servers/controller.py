@@ -34,12 +34,12 @@ _FINISH_SECONDS = 20
 
 
 async def control(settings: ControllerSettings) -> None:
-    report_files = read_report_files(settings.reports, settings.dashboard)
+    report_files = read_report_files(settings)
     stopping = on_stop_signal()
     probe_socket = bind(settings.host, settings.metrics_port, "--metrics-port")
     async with (
         _open_runtime(settings) as runtime,
-        reporting(runtime, settings.reports, settings.dashboard, report_files) as run_reports,
+        reporting(runtime, settings, report_files) as run_reports,
         asyncio.TaskGroup() as group,
     ):
         term = _Term(runtime, _address(settings.host, settings.port), run_reports, stopping)
@@ -87,7 +87,7 @@ async def _open_runtime(settings: ControllerSettings) -> AsyncIterator[Runtime]:
             config_map,
             settings.namespace,
             settings.name,
-            settings.resync_seconds,
+            settings.resync_interval,
             ControllerMetrics(),
         )
 
@@ -100,8 +100,8 @@ async def _run_election(runtime: Runtime, settings: ControllerSettings, term: "_
         runtime.namespace,
         lease_name(runtime.name),
         new_identity(),
-        seconds=round(settings.lease_seconds),
-        annotations={ADDRESS: _address(settings.advertised_host, settings.port)},
+        seconds=round(settings.lease_duration),
+        annotations={ADDRESS: _address(settings.advertise or settings.host, settings.port)},
     )
     runtime.metrics.leading.set_function(lambda: election.leading)
     await election.run(term.lead)

@@ -19,7 +19,7 @@ from ostiary.reporting.documents import REPORT_APIS
 from ostiary.reporting.metrics import ReportMetrics
 from ostiary.reporting.sinks.config import Sink, read_sinks
 from ostiary.reporting.sinks.delivery import Outlet
-from ostiary.servers.settings import DashboardSettings, ReportSettings
+from ostiary.servers.settings import ControllerSettings
 
 log = logging.getLogger(__name__)
 
@@ -31,18 +31,20 @@ class ReportFiles(Struct, frozen=True):
     token: str
 
 
-def read_report_files(reports: ReportSettings, dashboard: DashboardSettings) -> ReportFiles:
+def read_report_files(settings: ControllerSettings) -> ReportFiles:
     token, sinks = "", []
-    if path := dashboard.token_file:
+    if path := settings.dashboard_token_file:
         token = read_text(path).strip()
         if len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
             raise OstiaryError(
                 f"{path}: a token is one line of {_SHORTEST_TOKEN} or more ASCII characters; "
                 "make one with `openssl rand -hex 24`"
             )
-    elif dashboard.port and not is_loopback(dashboard.host):
-        raise UsageError(f'--dashboard-host "{dashboard.host}" is not loopback; add --dashboard-token-file')
-    if path := reports.sinks_file:
+    elif settings.dashboard_port and not is_loopback(settings.dashboard_host):
+        raise UsageError(
+            f'--dashboard-host "{settings.dashboard_host}" is not loopback; add --dashboard-token-file'
+        )
+    if path := settings.sinks:
         documents = list(parse_documents(read_text(path), path))
         if len(documents) != 1:
             raise OstiaryError(
@@ -54,19 +56,20 @@ def read_report_files(reports: ReportSettings, dashboard: DashboardSettings) -> 
 
 @asynccontextmanager
 async def reporting(
-    runtime: Runtime, reports: ReportSettings, dashboard: DashboardSettings, files: ReportFiles
+    runtime: Runtime, settings: ControllerSettings, files: ReportFiles
 ) -> AsyncIterator[LeaderTask]:
     """Run what every replica runs, and give the leader's part."""
     metrics = ReportMetrics(runtime.metrics.registry)
     outlets = [Outlet(sink, metrics) for sink in files.sinks]
-    api = REPORT_APIS.get(reports.api)
-    settings = ReporterSettings(
-        api, reports.scan_seconds, reports.reports_per_second, reports.events_per_second
-    )
-    reporter = Reporter(runtime, settings, metrics, outlets)
+    api = REPORT_APIS.get(settings.report_api)
+    wanted = ReporterSettings(api, settings.scan_interval, settings.report_rate, settings.event_rate)
+    reporter = Reporter(runtime, wanted, metrics, outlets)
     async with AsyncExitStack() as stack, asyncio.TaskGroup() as group:
-        if port := dashboard.port:
-            source, host = DashboardSource(runtime, reporter, dashboard.gateway_metrics), dashboard.host
+        if port := settings.dashboard_port:
+            source, host = (
+                DashboardSource(runtime, reporter, settings.gateway_metrics),
+                settings.dashboard_host,
+            )
             try:
                 await stack.enter_async_context(
                     Dashboard(source.state, source.gateways, files.token).serving(host, port)

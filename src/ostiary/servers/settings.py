@@ -54,22 +54,9 @@ class ServeSettings(Struct, frozen=True, kw_only=True):
     recording: RecordingSettings | None
 
 
-class ReportSettings(Struct, frozen=True, kw_only=True):
-    api: str  # an API group, or "none"
-    scan_seconds: float
-    reports_per_second: int
-    events_per_second: int
-    sinks_file: str
-
-
-class DashboardSettings(Struct, frozen=True, kw_only=True):
-    host: str
-    port: int  # 0 for no dashboard
-    token_file: str
-    gateway_metrics: tuple[str, ...]  # URLs
-
-
 class ControllerSettings(Struct, frozen=True, kw_only=True):
+    """The fields are named after the flags of `ostiary controller`. Times are in seconds."""
+
     kubeconfig: str | None
     namespace: str
     name: str
@@ -78,11 +65,20 @@ class ControllerSettings(Struct, frozen=True, kw_only=True):
     cleanup_user: str
     host: str
     port: int
-    advertised_host: str
+    advertise: str | None
     metrics_port: int
-    resync_seconds: float
-    lease_seconds: float
+    resync_interval: float
+    lease_duration: float
     log_level: str
     lookups: LookupSettings
-    reports: ReportSettings
-    dashboard: DashboardSettings
+
+    report_api: str  # an API group, or "none"
+    scan_interval: float
+    report_rate: int
+    event_rate: int
+    sinks: str | None
+
+    dashboard_host: str
+    dashboard_port: int  # 0 for no dashboard
+    dashboard_token_file: str | None
+    gateway_metrics: list[str]  # URLs

@@ -29,14 +29,14 @@ from ostiary.tools.terminal import warn
 
 
 class ClusterListing(Struct, frozen=True, kw_only=True):
-    """Which cluster to read, and how. The paths' namespace narrows it, and their resources are names."""
+    """Which cluster to read, and how, by the flags' names. The paths give a namespace, and names as resources."""
 
     kubeconfig: str | None
     context: str | None
-    cluster_wide: bool  # also read cluster-scoped objects, when a namespace is named
+    cluster_wide_resources: bool  # also read cluster-scoped objects, when a namespace is named
     concurrent: int
-    page_size: int
-    show_time: bool
+    batch_size: int
+    show_performance: bool
 
 
 def load_from_cluster(paths: InputPaths, listing: ClusterListing, cleanup: ExitStack) -> Inputs:
@@ -70,13 +70,15 @@ async def _load(
         )
         installed = list(map(Document, bodies))
     inputs = load_inputs(replace(paths, resources=(), registries=None), cleanup, installed)
-    in_scope = [kind for kind in kinds if kind.namespaced or not paths.namespace or listing.cluster_wide]
+    in_scope = [
+        kind for kind in kinds if kind.namespaced or not paths.namespace or listing.cluster_wide_resources
+    ]
     wanted = [kind for kind in in_scope if _is_matched(kind, inputs.loaded.policies)]
     subjects = [
         OfflineSubject(body, identify(body), is_stored=True)
         for body in await _list(client, wanted, paths.namespace, listing, paths.stop_at_a_fault)
     ]
-    if listing.show_time:
+    if listing.show_performance:
         took = time.monotonic() - started
         print(f"Listed {len(subjects)} objects of {len(wanted)} kinds in {took:.2f} s", file=sys.stderr)
     if paths.resources:
@@ -109,7 +111,7 @@ async def _list(
 
     async def list_kind(kind: ApiResource) -> list[JsonObject]:
         async with turns:
-            pages = client.pages(kind, namespace if kind.namespaced else "", size=listing.page_size)
+            pages = client.pages(kind, namespace if kind.namespaced else "", size=listing.batch_size)
             try:
                 return [item async for items, _ in pages for item in items]
             except ApiError as error:
