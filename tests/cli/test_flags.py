@@ -85,3 +85,20 @@ def test_each_command_has_help_with_examples(command):
     assert done.code == 0
     assert done.out.startswith(f"usage: ostiary {command} ")
     assert "examples:" in done.out
+
+
+@pytest.mark.parametrize(
+    ("options", "ending"),
+    [
+        pytest.param({"default": 4, "help": "at once"}, "at once (default: 4)", id="a number"),
+        pytest.param({"default": "1h"}, "(default: 1h)", id="no other help"),
+        pytest.param({"default": 20, "help": "wait (default: 20s)"}, "wait (default: 20s)", id="worded"),
+        pytest.param({"default": "", "help": "a user"}, "a user", id="empty"),
+        pytest.param({"default": object(), "help": "some rows"}, "some rows", id="not as it is typed"),
+        pytest.param({"action": "store_true", "help": "quietly"}, "quietly", id="a switch"),
+    ],
+)
+def test_the_help_ends_with_the_default(options, ending):
+    parser = argparse.ArgumentParser()
+    FlagParser(parser).add("--flag", **options)
+    assert parser.format_help().rstrip().endswith(ending)

@@ -49,8 +49,8 @@ def configure(parser: FlagParser) -> None:
     add("--kubeconfig", metavar="FILE", help="(default: as kubectl finds it)")
     add("--context", help="the kubeconfig's context")
     add("--cluster-wide-resources", action="store_true", help="with -n, also read cluster-scoped objects")
-    add("--concurrent", type=at_least(1), default=4, metavar="N", help="kinds to list at once (default: 4)")
-    add("--batch-size", type=at_least(1), default=500, metavar="N", help="objects in a page (default: 500)")
+    add("--concurrent", type=at_least(1), default=4, metavar="N", help="kinds to list at once")
+    add("--batch-size", type=at_least(1), default=500, metavar="N", help="objects in a page")
     add(
         "--continue-on-error",
         action=argparse.BooleanOptionalAction,
@@ -74,7 +74,7 @@ def configure(parser: FlagParser) -> None:
     add("-i", "--stdin", action="store_true", help="print only the resulting objects, for kubectl")
     add("-p", "--policy-report", action="store_true", help="print OpenReports documents")
     add("--generate-exceptions", action="store_true", help="print a PolicyException for each failure")
-    add("--generated-exception-ttl", type=seconds, default="720h", metavar="DURATION", help="(default: 720h)")
+    add("--generated-exception-ttl", type=seconds, default="720h", metavar="DURATION")
     parser.only_with("--generate-exceptions", "--generated-exception-ttl")
     add(
         "--output-format",

@@ -32,13 +32,7 @@ def configure(parser: FlagParser) -> None:
     flag("--rate", type=_typed(targets.rate), help="arrival rate, like 300/s (default: 20000/min)")
     flag("--duration", type=_typed(targets.duration), help="default: 60s; soak, 10m; --find-max, 10s a rate")
     flag("--profile", type=_typed(targets.profile), help="steady (default), burst, ramp or soak")
-    flag(
-        "--burst-size",
-        type=at_least(1),
-        default=30,
-        metavar="N",
-        help="fresh connections a burst (default: 30)",
-    )
+    flag("--burst-size", type=at_least(1), default=30, metavar="N", help="fresh connections a burst")
     flag("--connections", type=at_least(0), metavar="N", help="opened beforehand (default: by the rate)")
     flag("--warmup", type=seconds, default=2.0, help="load before measuring starts (default: 2s)")
     flag("--find-max", action="store_true", help="find the highest rate that holds the targets")
@@ -57,9 +51,9 @@ def configure(parser: FlagParser) -> None:
         type=at_least(1),
         default=1000,
         metavar="N",
-        help="distinct ones in the mix, or from a recording (default: 1000)",
+        help="distinct ones in the mix, or from a recording",
     )
-    flag("--seed", type=int, default=0, help="of the mix (default: 0)")
+    flag("--seed", type=int, default=0, help="of the mix")
     flag("--webhook", choices=("validate", "mutate", "both"), help="default: both if a policy mutates")
 
     flag = parser.group("targets")
@@ -86,7 +80,7 @@ def configure(parser: FlagParser) -> None:
     flag("--metrics-url", metavar="URL", help="its metrics port, if it is Ostiary, for the policies' costs")
 
     flag = parser.group("load processes")
-    flag("--processes", type=at_least(0), default=1, metavar="N", help="on this machine (default: 1)")
+    flag("--processes", type=at_least(0), default=1, metavar="N", help="on this machine")
     flag("--remote-processes", type=at_least(0), default=0, metavar="N", help="wait for N to --join")
     flag("--listen", type=_address, metavar="HOST:PORT", help="where they join")
     flag("--join", type=_address, metavar="HOST:PORT", help="be a load process of the run that listens there")

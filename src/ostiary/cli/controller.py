@@ -35,36 +35,30 @@ def configure(parser: FlagParser) -> None:
         metavar="USER",
         help="delete for cleanup policies and the TTL label as this user, by impersonation (default: as itself)",
     )
-    add("--host", type=host, default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
-    add("--port", type=port, default=9444, help="for the gateways' hand-over (default: 9444)")
+    add("--host", type=host, default="127.0.0.1", help="the address to listen on")
+    add("--port", type=port, default=9444, help="for the gateways' hand-over")
     add(
         "--advertise",
         type=host,
         metavar="HOST",
         help="where gateways reach this replica, such as its Pod IP (default: --host)",
     )
-    add(
-        "--metrics-port",
-        type=port,
-        default=9091,
-        metavar="PORT",
-        help="for /metrics, /healthz and /readyz (default: 9091)",
-    )
+    add("--metrics-port", type=port, default=9091, metavar="PORT", help="for /metrics, /healthz and /readyz")
     add(
         "--resync-interval",
         type=seconds,
         default="1h",
         metavar="TIME",
-        help="how often rules for existing objects and synchronizing rules run again (default: 1h)",
+        help="how often rules for existing objects and synchronizing rules run again",
     )
     add(
         "--lease-duration",
         type=seconds,
         default="15s",
         metavar="TIME",
-        help="how long a standby waits for a silent leader (default: 15s)",
+        help="how long a standby waits for a silent leader",
     )
-    add("--log-level", choices=LEVELS, default="info", help="(default: info)")
+    add("--log-level", choices=LEVELS, default="info")
     _add_report_flags(parser)
 
 
@@ -74,23 +68,11 @@ def _add_report_flags(parser: FlagParser) -> None:
         "--report-api",
         choices=("wgpolicyk8s.io", "openreports.io", "none"),
         default="wgpolicyk8s.io",
-        help="the API group of reports; none turns off the scan and the sinks too (default: wgpolicyk8s.io)",
+        help="the API group of reports; none turns off the scan and the sinks too",
     )
-    add(
-        "--scan-interval",
-        type=seconds,
-        default="1h",
-        metavar="TIME",
-        help="between scans of every object (default: 1h)",
-    )
-    add("--report-rate", type=int, default=50, metavar="N", help="reports written a second (default: 50)")
-    add(
-        "--event-rate",
-        type=int,
-        default=10,
-        metavar="N",
-        help="Events written a second; 0 for none (default: 10)",
-    )
+    add("--scan-interval", type=seconds, default="1h", metavar="TIME", help="between scans of every object")
+    add("--report-rate", type=int, default=50, metavar="N", help="reports written a second")
+    add("--event-rate", type=int, default=10, metavar="N", help="Events written a second; 0 for none")
     add("--sinks", metavar="FILE", help="where to send new violations; see docs/sinks.md")
     add = parser.group("dashboard")
     add(
@@ -98,15 +80,9 @@ def _add_report_flags(parser: FlagParser) -> None:
         type=host,
         default="127.0.0.1",
         metavar="HOST",
-        help="any but loopback needs a token (default: 127.0.0.1)",
+        help="any but loopback needs a token",
     )
-    add(
-        "--dashboard-port",
-        type=port_or_zero,
-        default=9092,
-        metavar="PORT",
-        help="0 for no dashboard (default: 9092)",
-    )
+    add("--dashboard-port", type=port_or_zero, default=9092, metavar="PORT", help="0 for no dashboard")
     add("--dashboard-token-file", metavar="FILE", help="holds the token that viewers must give")
     add(
         "--gateway-metrics",

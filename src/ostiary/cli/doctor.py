@@ -19,7 +19,7 @@ def configure(parser: FlagParser) -> None:
     add_cluster_flags(parser.add)
     parser.add("--context", help="of the kubeconfig (default: its current one)")
     parser.add("--user", default="", help="who the gateway runs as (default: its Deployment's account)")
-    parser.add("--output-format", choices=("text", "json"), default="text", help="(default: text)")
+    parser.add("--output-format", choices=("text", "json"), default="text")
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -24,14 +24,14 @@ def configure(parser: FlagParser) -> None:
     add("expression", metavar="EXPRESSION")
     add("file", nargs="?", metavar="FILE", help="YAML or JSON, or - for standard input")
     add("-r", "--resource", metavar="FILE", help="the same, as `apply` spells it")
-    add("-l", "--language", choices=("cel", "jmespath"), default="cel", help="(default: cel)")
+    add("-l", "--language", choices=("cel", "jmespath"), default="cel")
     add("--jmespath", action="store_true", help="short for --language jmespath")
     parser.no_effect(
         "--language",
         reason="with --jmespath",
         when=lambda given: given.jmespath and given.language != "jmespath",
     )
-    add("-o", "--output-format", choices=("json", "yaml"), default="json", help="(default: json)")
+    add("-o", "--output-format", choices=("json", "yaml"), default="json")
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -31,7 +31,7 @@ def configure(parser: FlagParser) -> None:
         "--fail-on",
         choices=(*LEVELS, "never"),
         default="warning",
-        help="exit with 1 for a problem of this level or above (default: warning)",
+        help="exit with 1 for a problem of this level or above",
     )
 
 

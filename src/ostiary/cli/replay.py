@@ -30,13 +30,7 @@ def configure(parser: FlagParser) -> None:
         metavar="PATH",
         help="the whole new set; may be repeated",
     )
-    add(
-        "--examples",
-        type=at_least(0),
-        default=3,
-        metavar="N",
-        help="reviews to show for each policy (default: 3)",
-    )
+    add("--examples", type=at_least(0), default=3, metavar="N", help="reviews to show for each policy")
     add("--fail-on-unsure", action="store_true", help="exit with 1 on a new denial that is unsure, too")
     add("-o", "--output-format", choices=("text", "json"), default="text")
 

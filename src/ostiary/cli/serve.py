@@ -38,13 +38,7 @@ def configure(parser: FlagParser) -> None:
     _add_network_flags(parser.group("network"))
     add = parser.group("processes")
     add_worker_flags(add, "use the workers that `ostiary worker` runs on this folder, and start none")
-    add(
-        "--max-queue",
-        type=at_least(1, most=1_000_000),
-        default=4096,
-        metavar="N",
-        help="unanswered reviews (default: 4096)",
-    )
+    add("--max-queue", type=at_least(1, most=1_000_000), default=4096, metavar="N", help="unanswered reviews")
     _add_monitoring_flags(parser)
     add_lookup_flags(parser.group("lookups"))
     add_image_flags(parser)
@@ -53,15 +47,9 @@ def configure(parser: FlagParser) -> None:
 
 
 def _add_network_flags(add: AddFlag) -> None:
-    add("--host", type=host, default="127.0.0.1", help="the address of both ports (default: 127.0.0.1)")
-    add("--port", type=port_or_zero, default=9443, help="for reviews; 0 picks one (default: 9443)")
-    add(
-        "--metrics-port",
-        type=port_or_zero,
-        default=9090,
-        metavar="PORT",
-        help="for metrics and probes (default: 9090)",
-    )
+    add("--host", type=host, default="127.0.0.1", help="the address of both ports")
+    add("--port", type=port_or_zero, default=9443, help="for reviews; 0 picks one")
+    add("--metrics-port", type=port_or_zero, default=9090, metavar="PORT", help="for metrics and probes")
     add("--tls-cert", metavar="FILE", help="a PEM certificate chain (default: a self-signed one)")
     add("--tls-key", metavar="FILE", help="its PEM key")
     add("--client-ca", metavar="FILE", help="require a client certificate that this CA signed")
@@ -70,7 +58,7 @@ def _add_network_flags(add: AddFlag) -> None:
         ("--idle-timeout", _positive_seconds, "120s", "how long a connection may go without a request"),
         ("--drain-delay", seconds, "0s", "how long to keep listening after SIGTERM"),
     ):
-        add(flag, type=kind, default=default, metavar="TIME", help=f"{about} (default: {default})")
+        add(flag, type=kind, default=default, metavar="TIME", help=about)
 
 
 def _add_monitoring_flags(parser: FlagParser) -> None:
@@ -80,13 +68,13 @@ def _add_monitoring_flags(parser: FlagParser) -> None:
         type=_positive_seconds,
         default="18ms",
         metavar="TIME",
-        help="a slower review is bad, and is logged (default: 18ms)",
+        help="a slower review is bad, and is logged",
     )
     for flag, default, about in (
         ("--slo-latency-target", "99", "reviews that must be that quick"),
         ("--slo-availability-target", "99.9", "reviews that must get a verdict"),
     ):
-        add(flag, type=_target, default=default, metavar="PERCENT", help=f"{about} (default: {default})")
+        add(flag, type=_target, default=default, metavar="PERCENT", help=about)
     add("--kyverno-metrics", action="store_true", help="also export Kyverno's metric names")
     add("--otlp-endpoint", default="", metavar="URL", help="send traces here, by OTLP over HTTP")
     add(
@@ -94,7 +82,7 @@ def _add_monitoring_flags(parser: FlagParser) -> None:
         type=_share,
         default="1",
         metavar="PERCENT",
-        help="reviews to trace when the API server does not say (default: 1)",
+        help="reviews to trace when the API server does not say",
     )
     parser.only_with("--otlp-endpoint", "--trace-sample")
 
@@ -113,7 +101,7 @@ def _add_cluster_flags(parser: FlagParser) -> None:
         metavar="URL",
         help="where the API server reaches this gateway (default: the Service named by --name)",
     )
-    add("--service-port", type=port, default=443, metavar="PORT", help="that Service's port (default: 443)")
+    add("--service-port", type=port, default=443, metavar="PORT", help="that Service's port")
     add(
         "--owner",
         default="",
@@ -138,7 +126,7 @@ def _add_cluster_flags(parser: FlagParser) -> None:
         type=_lifetime,
         default="2160h",
         metavar="TIME",
-        help="of the certificates kept in the Secret, which are renewed half-way (default: 2160h)",
+        help="of the certificates kept in the Secret, which are renewed half-way",
     )
     parser.no_effect(
         *("--kubeconfig", "--name", "--service-port", "--owner", "--gatekeeper"),
@@ -153,20 +141,8 @@ def _add_cluster_flags(parser: FlagParser) -> None:
 def _add_recording_flags(parser: FlagParser) -> None:
     add = parser.group("recording")
     add("--record", metavar="DIR", help="keep reviews here, redacted, for `ostiary replay`")
-    add(
-        "--record-sample",
-        type=_share_above_zero,
-        default="100",
-        metavar="PERCENT",
-        help="reviews to keep (default: 100)",
-    )
-    add(
-        "--record-size",
-        type=_recording_size,
-        default="1Gi",
-        metavar="SIZE",
-        help="the oldest go past this (default: 1Gi)",
-    )
+    add("--record-sample", type=_share_above_zero, default="100", metavar="PERCENT", help="reviews to keep")
+    add("--record-size", type=_recording_size, default="1Gi", metavar="SIZE", help="the oldest go past this")
     parser.only_with("--record", "--record-sample", "--record-size")
 
 

@@ -13,7 +13,7 @@ from ostiary.servers.settings import LookupSettings
 
 def add_cluster_flags(add: AddFlag) -> None:
     add("--kubeconfig", metavar="FILE", help="the cluster to use; a Pod needs none")
-    add("--namespace", type=_label, default="ostiary", help="where Ostiary is installed (default: ostiary)")
+    add("--namespace", type=_label, default="ostiary", help="where Ostiary is installed")
     add(
         "--name",
         type=_label,

@@ -45,7 +45,10 @@ class TypedFlag(Struct, frozen=True):
 
 
 class FlagParser:
-    """One command's flags. Each also reads `OSTIARY_<FLAG>`, and a switch also takes `=true` or `=false`."""
+    """One command's flags. Each also reads `OSTIARY_<FLAG>`, and a switch also takes `=true` or `=false`.
+
+    The help ends with a flag's default, unless it words that itself.
+    """
 
     def __init__(self, parser: argparse.ArgumentParser) -> None:
         self._parser = parser
@@ -100,6 +103,9 @@ class FlagParser:
 
     def _add(self, add_argument: Callable[..., argparse.Action], *spellings: str, **options: Any) -> None:
         action = add_argument(*spellings, **options)
+        is_plain = type(action.default) in (str, int) and action.default != ""
+        if is_plain and "default" not in (action.help or ""):
+            action.help = f"{action.help or ''} (default: %(default)s)".lstrip()
         if action.option_strings:
             name = next(each for each in spellings if each.startswith("--"))
             flag = Flag(name, action, is_repeatable=options.get("action") in ("append", "extend"))

@@ -12,9 +12,9 @@ _MAX_FOLDER_BYTES = 85  # A socket's whole path has about 100.
 
 
 def add_worker_flags(add: AddFlag, folder_help: str) -> None:
-    add("--workers", type=processes, default=2, metavar="N", help="processes that evaluate (default: 2)")
+    add("--workers", type=processes, default=2, metavar="N", help="processes that evaluate")
     add("--socket-dir", metavar="FOLDER", help=folder_help)
-    add("--log-level", choices=LEVELS, default="info", help="(default: info)")
+    add("--log-level", choices=LEVELS, default="info")
 
 
 def socket_folder(path: str | Path) -> Path:
