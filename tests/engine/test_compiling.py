@@ -3,7 +3,7 @@ import weakref
 import pytest
 
 from ostiary.backends.python import rules
-from ostiary.backends.python.cache import rule_code
+from ostiary.backends.python.cache import code_of
 from ostiary.engine.evaluation import mutate, validate
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.bindings import Condition
@@ -27,7 +27,7 @@ def test_only_the_rules_that_a_request_reaches_are_compiled_and_only_once(monkey
 
 def test_code_goes_with_its_rule():
     rule = validating(YES, conditions=(Condition("c", YES, on_error=False),))
-    function = weakref.ref(rule_code(rule).conditions[0].test.run)
+    function = weakref.ref(code_of(rule).conditions[0].test.run)
     assert function()
     del rule
     assert function() is None
@@ -35,7 +35,7 @@ def test_code_goes_with_its_rule():
 
 @pytest.mark.parametrize("path", [lambda each: each, Snapshot.fast], ids=["plain", "fast"])
 def test_a_fault_in_the_backend_gives_rules_that_err(monkeypatch, path):
-    monkeypatch.setattr(rules, "compile_bindings", fault)
+    monkeypatch.setattr(rules, "compile_layers", fault)
     snapshot = path(Snapshot([policy(validating(YES), labelling("a"))]))
     for start in (validate, mutate):
         [result] = start(snapshot, context()).finish()
@@ -45,8 +45,8 @@ def test_a_fault_in_the_backend_gives_rules_that_err(monkeypatch, path):
 
 def test_an_exception_that_the_backend_cannot_compile_exempts_nothing(monkeypatch):
     denying = policy(validating(NO))
-    rule_code(denying.rules[0])
-    monkeypatch.setattr(rules, "compile_bindings", fault)
+    code_of(denying.rules[0])
+    monkeypatch.setattr(rules, "compile_layers", fault)
     assert [each.status for each in validate(Snapshot([denying], [exception()]), context()).finish()] == [
         "fail"
     ]

@@ -1,9 +1,9 @@
 """Builds rules straight in the IR, for tests of the engine that should depend on no dialect."""
 
 from ostiary.dialects.admission.expressions import checked
+from ostiary.ir.edits.patches import ComputedPatch
 from ostiary.ir.effects import Mutate, Validate
 from ostiary.ir.match import EVERYTHING
-from ostiary.ir.patches import ComputedPatch
 from ostiary.ir.policy import Exempted, Policy, PolicyException, Rule
 from ostiary.ir.validations import Holds
 from ostiary.lang.cel.environment import KYVERNO, PATCHES, Environment

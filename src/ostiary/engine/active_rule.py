@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from ostiary.backends.python.cache import exception_code, rule_code
-from ostiary.backends.python.compiled import CompiledException, CompiledRule
+from ostiary.backends.python.cache import code_of
+from ostiary.backends.python.compiled import CompiledRule
 from ostiary.ir.effects import VerifyImages
 from ostiary.ir.match import Match
 from ostiary.ir.policy import Policy, PolicyException, Rule
@@ -14,23 +14,15 @@ from ostiary.model import wildcard
 from ostiary.model.result import PolicyRef
 
 
-class ActiveException(Struct, frozen=True):
-    exception: PolicyException
-
-    @property
-    def code(self) -> CompiledException:
-        return exception_code(self.exception)
-
-
 class ActiveRule(Struct, frozen=True, eq=False):
     policy: Policy
     rule: Rule
     match: Match
-    exceptions: tuple[ActiveException, ...]  # highest priority first
+    exceptions: tuple[PolicyException, ...]  # highest priority first
 
     @property
     def code(self) -> CompiledRule:
-        return rule_code(self.rule)
+        return code_of(self.rule)
 
     @property
     def relies_on_others(self) -> bool:
@@ -46,20 +38,20 @@ class RoutedRule(Struct, frozen=True, eq=False):
     place: int  # in the order in which the route's rules run
 
 
-def activate(policy: Policy, exceptions: Sequence[ActiveException]) -> list[ActiveRule]:
+def activate(policy: Policy, exceptions: Sequence[PolicyException]) -> list[ActiveRule]:
     """Prepare a policy's rules, each with the exceptions that name it."""
     ref = policy.ref
     naming = [
-        (active, exempted.rules)
-        for active in exceptions
-        for exempted in active.exception.exempted
+        (exception, exempted.rules)
+        for exception in exceptions
+        for exempted in exception.exempted
         if ref.kind in exempted.kinds and wildcard.matches(exempted.policy, ref.key)
     ]
 
-    def exceptions_of(rule: Rule) -> tuple[ActiveException, ...]:
+    def exceptions_of(rule: Rule) -> tuple[PolicyException, ...]:
         found = {
-            active.exception.ref: active
-            for active, patterns in naming
+            exception.ref: exception
+            for exception, patterns in naming
             if any(wildcard.matches(pattern, rule.name) for pattern in patterns)
         }
         return tuple(found.values())

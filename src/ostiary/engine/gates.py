@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from ostiary.backends.python.cache import code_of
 from ostiary.backends.python.compiled import CompiledCondition
-from ostiary.engine.active_rule import ActiveException
 from ostiary.engine.matching import matches
 from ostiary.ir.policy import PolicyException
 from ostiary.lang.scope import Scope
@@ -34,42 +34,42 @@ def unmet_condition(conditions: Sequence[CompiledCondition], scope: Scope) -> Co
     return None
 
 
-def matching_exceptions(exceptions: Sequence[ActiveException], scope: Scope) -> list[PolicyException]:
+def matching_exceptions(exceptions: Sequence[PolicyException], scope: Scope) -> list[PolicyException]:
     """Return the exceptions in force for this request. One whose condition errs exempts nothing."""
     try:
-        selected = [active for active in exceptions if _selects(active, scope)]
+        selected = [exception for exception in exceptions if _selects(exception, scope)]
     except EvalError:
         return []
-    return [active.exception for active in selected if failed_control(active, scope) is None]
+    return [exception for exception in selected if failed_control(exception, scope) is None]
 
 
-def first_refusal(exceptions: Sequence[ActiveException], scope: Scope) -> Finding | None:
+def first_refusal(exceptions: Sequence[PolicyException], scope: Scope) -> Finding | None:
     """Say why an exception that is meant for this request was not granted."""
-    guarded = (active for active in exceptions if active.exception.controls)
-    for active in sorted(guarded, key=lambda each: (each.exception.ref.namespace, each.exception.ref.name)):
-        if _selects(active, scope) and (finding := failed_control(active, scope)):
-            return replace(finding, properties={"exceptions": active.exception.ref.name})
+    guarded = (exception for exception in exceptions if exception.controls)
+    for exception in sorted(guarded, key=lambda each: (each.ref.namespace, each.ref.name)):
+        if _selects(exception, scope) and (finding := failed_control(exception, scope)):
+            return replace(finding, properties={"exceptions": exception.ref.name})
     return None
 
 
-def failed_control(active: ActiveException, scope: Scope) -> Finding | None:
-    for control in active.code.controls:
+def failed_control(exception: PolicyException, scope: Scope) -> Finding | None:
+    for control in code_of(exception).checks:
         try:
             if (value := control.test.run(scope)) is not True:
                 return control.report(scope, value)[0]
         except EvalError as error:
-            return Finding(Status.ERROR, f"policy exception {active.exception.ref.key}: {error}")
+            return Finding(Status.ERROR, f"policy exception {exception.ref.key}: {error}")
     return None
 
 
-def _selects(active: ActiveException, scope: Scope) -> bool:
-    exception = active.exception
+def _selects(exception: PolicyException, scope: Scope) -> bool:
     if exception.expires is not None and exception.expires <= scope.context.now:
         return False
     try:
-        return matches(exception.match, scope.context) and not unmet_condition(
-            active.code.conditions, scope.bind(active.code.layers)
-        )
+        if not matches(exception.match, scope.context):
+            return False
+        code = code_of(exception)
+        return not unmet_condition(code.conditions, scope.bind(code.layers))
     except EvalError:
         if exception.error_voids_all:
             raise

@@ -3,29 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
-from msgspec import Struct
-
 from ostiary.backends.python.compiled import CompiledEdit, CompiledRule
 from ostiary.engine.gates import unmet_condition
-from ostiary.ir.effects import Generate, Mutate, MutateExisting, Validate
+from ostiary.ir.effects import Mutate, MutateExisting, Validate
 from ostiary.lang.scope import BUDGET, Context, Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.result import Change, Creation, Finding, Status
+from ostiary.model.result import Change, Finding, Status
 from ostiary.model.values import Json, dig, equal
 
 HARMLESS = (Status.PASS, Status.SKIP)
 
 # Builds the rule's scope anew for another context.
 Rescope: TypeAlias = Callable[[Context], Scope]
-
-
-class RuleOutcome(Struct, frozen=True):
-    finding: Finding
-    plans: tuple[Creation | Change, ...] = ()
-
-
-def outcome(status: Status, message: str, *plans: Creation | Change) -> RuleOutcome:
-    return RuleOutcome(Finding(status, message), plans)
 
 
 def judge(effect: Validate, code: CompiledRule, scope: Scope) -> list[Finding]:
@@ -60,18 +49,18 @@ def edit(steps: Sequence[CompiledEdit], scope: Scope, rescope: Rescope) -> Json:
     return subject
 
 
-def mutate_request(effect: Mutate, code: CompiledRule, scope: Scope, rescope: Rescope) -> RuleOutcome:
+def mutate_request(effect: Mutate, code: CompiledRule, scope: Scope, rescope: Rescope) -> Finding:
     before = scope.context.request.object
     after = edit(code.edits, scope, rescope)
     if not equal(before, after):
-        return outcome(Status.PASS, effect.pass_message or _mutated(after), Change(before, after))
+        return _changed(before, after, effect.pass_message)
     if effect.passes_unchanged:
-        return outcome(Status.PASS, effect.pass_message)
-    return outcome(Status.SKIP, "no patches applied")
+        return Finding(Status.PASS, effect.pass_message)
+    return Finding(Status.SKIP, "no patches applied")
 
 
-def mutate_targets(effect: MutateExisting, code: CompiledRule, scope: Scope) -> Iterator[RuleOutcome]:
-    """Yield one outcome per target; one target's error leaves the others' plans standing."""
+def mutate_targets(effect: MutateExisting, code: CompiledRule, scope: Scope) -> Iterator[Finding]:
+    """Yield one finding per target; one target's error leaves the others' plans standing."""
     for target in code.targets:
         layers = target.layers
         for before in target.select.run(scope):
@@ -79,33 +68,30 @@ def mutate_targets(effect: MutateExisting, code: CompiledRule, scope: Scope) -> 
             try:
                 inner = scope.child({target.bind_as: before}).bind(layers)
                 if unmet_condition(target.conditions, inner):
-                    yield outcome(Status.SKIP, "preconditions not met")
+                    yield Finding(Status.SKIP, "preconditions not met")
                     continue
                 after = before
                 for step in code.edits:
                     after = _applied(step, inner, after)
                     inner = scope.child({target.bind_as: after}).bind(layers)
             except EvalError as error:
-                yield outcome(Status.ERROR, str(error))
+                yield Finding(Status.ERROR, str(error))
                 continue
             if equal(before, after):
-                yield outcome(Status.SKIP, "no patches applied")
+                yield Finding(Status.SKIP, "no patches applied")
             else:
-                yield outcome(Status.PASS, effect.pass_message or _mutated(after), Change(before, after))
-
-
-def generate(effect: Generate, code: CompiledRule, scope: Scope) -> RuleOutcome:
-    assert code.produce is not None
-    return outcome(Status.PASS, effect.pass_message, *code.produce.run(scope))
+                yield _changed(before, after, effect.pass_message)
 
 
 def _applied(step: CompiledEdit, scope: Scope, subject: Json) -> Json:
-    edited = step.apply(scope, subject)
+    edited = step(scope, subject)
     if isinstance(subject, dict) and not isinstance(edited, dict):
         raise EvalError("the mutation replaced the whole object with something that is not an object")
     return edited
 
 
-def _mutated(subject: Json) -> str:
-    name, namespace = dig(subject, "metadata", "name") or "", dig(subject, "metadata", "namespace")
-    return f"mutated {dig(subject, 'kind')}/{name}" + (f" in namespace {namespace}" if namespace else "")
+def _changed(before: Json, after: Json, message: str) -> Finding:
+    if not message:
+        name, namespace = dig(after, "metadata", "name") or "", dig(after, "metadata", "namespace")
+        message = f"mutated {dig(after, 'kind')}/{name}" + (f" in namespace {namespace}" if namespace else "")
+    return Finding(Status.PASS, message, plans=(Change(before, after),))

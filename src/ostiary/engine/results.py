@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.matching import matches
-from ostiary.engine.outcomes import HARMLESS, RuleOutcome, outcome
+from ostiary.engine.outcomes import HARMLESS
 from ostiary.engine.redaction import Redaction, may_leak
 from ostiary.ir.effects import Mutate
 from ostiary.ir.policy import PolicyException
@@ -13,7 +13,7 @@ from ostiary.ir.summary import validation_of
 from ostiary.lang.scope import Context
 from ostiary.model.errors import EvalError
 from ostiary.model.request import Request
-from ostiary.model.result import Action, Result, Status
+from ostiary.model.result import Action, Finding, Result, Status
 
 _FAIL = Status.FAIL  # Reading a member from its enum takes as long as a call.
 
@@ -41,13 +41,13 @@ class ResultMaker:
 
     def result(
         self,
-        found: RuleOutcome,
+        finding: Finding,
         context: Context,
         exceptions: Sequence[PolicyException] = (),
         annotations: dict[str, str] | None = None,
         properties: dict[str, str] | None = None,
     ) -> Result:
-        policy, finding = self._active.policy, found.finding
+        policy = self._active.policy
         harmless = finding.status in HARMLESS
         result = Result(
             policy.ref,
@@ -61,7 +61,7 @@ class ResultMaker:
             (properties or {}) | finding.properties,
             tuple(exception.ref for exception in exceptions) if harmless and exceptions else (),
             annotations or {},
-            found.plans,
+            finding.plans,
         )
         if not may_leak(result, context.request, context.answers):
             return result
@@ -84,7 +84,7 @@ def gave_up(active: ActiveRule, context: Context, cause: str) -> Result:
     maker = ResultMaker(active)
     with suppress(EvalError):
         maker.apply_overrides(context)
-    return maker.result(outcome(Status.ERROR, cause), context)
+    return maker.result(Finding(Status.ERROR, cause), context)
 
 
 def is_notable(result: Result) -> bool:

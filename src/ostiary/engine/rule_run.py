@@ -10,7 +10,7 @@ from ostiary.engine import outcomes
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.gates import first_refusal, joined_grants, matching_exceptions, unmet_condition
 from ostiary.engine.matching import holds, matches
-from ostiary.engine.outcomes import HARMLESS, RuleOutcome, outcome
+from ostiary.engine.outcomes import HARMLESS
 from ostiary.engine.results import ResultMaker
 from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting, Validate, VerifyImages
 from ostiary.ir.match import EVERYTHING, Match
@@ -67,7 +67,7 @@ class RuleRun:
         items = each.program.run(self._root.child(given))
         if not items:
             return [
-                self._maker.result(outcome(Status.SKIP, f"no {each.name} were found"), self._root.context)
+                self._maker.result(Finding(Status.SKIP, f"no {each.name} were found"), self._root.context)
             ]
         results: list[Result] = []
         for item in items:
@@ -106,18 +106,16 @@ class RuleRun:
         context = self._root.context
         return [self._maker.result(each, context, exceptions, annotations, properties) for each in found]
 
-    def _with_refusal(self, found: list[RuleOutcome], scope: Scope) -> list[RuleOutcome]:
+    def _with_refusal(self, found: list[Finding], scope: Scope) -> list[Finding]:
         """A failure says what an exception would have needed. It stays a failure if that is an error."""
-        if not _fails([each.finding for each in found]):
+        if not _fails(found):
             return found
         refusal = first_refusal(self._active.exceptions, scope)
         if refusal is None:
             return found
-        return [
-            RuleOutcome(replace(found[0].finding, message=refusal.message, properties=refusal.properties))
-        ]
+        return [replace(found[0], message=refusal.message, properties=refusal.properties)]
 
-    def _take_effect(self, scope: Scope) -> list[RuleOutcome]:
+    def _take_effect(self, scope: Scope) -> list[Finding]:
         match effect := self._active.rule.effect:
             case Validate():
                 return self._validate(effect, scope)
@@ -135,11 +133,12 @@ class RuleRun:
             case MutateExisting():
                 return list(outcomes.mutate_targets(effect, self._code, scope))
             case Generate():
-                return [outcomes.generate(effect, self._code, scope)]
+                assert self._code.produce is not None
+                return [Finding(Status.PASS, effect.pass_message, plans=tuple(self._code.produce(scope)))]
             case Delete():
-                return [outcome(Status.PASS, "the object is to be deleted")]
+                return [Finding(Status.PASS, "the object is to be deleted")]
 
-    def _validate(self, effect: Validate, scope: Scope) -> list[RuleOutcome]:
+    def _validate(self, effect: Validate, scope: Scope) -> list[Finding]:
         findings = outcomes.judge(effect, self._code, scope)
         if (
             effect.allow_existing_violations
@@ -148,8 +147,8 @@ class RuleRun:
             and _fails(findings)
             and self._old_object_fails(effect)
         ):
-            return [outcome(Status.SKIP, "skipping modified resource as validation results have not changed")]
-        return list(map(RuleOutcome, findings))
+            return [Finding(Status.SKIP, "skipping modified resource as validation results have not changed")]
+        return findings
 
     def _old_object_fails(self, effect: Validate) -> bool:
         context = self._root.context
@@ -169,20 +168,20 @@ class RuleRun:
             return False
 
     def _error(self, message: str) -> Result:
-        return self._maker.result(outcome(Status.ERROR, message), self._root.context)
+        return self._maker.result(Finding(Status.ERROR, message), self._root.context)
 
     def _unmet(self, condition: CompiledCondition) -> Result:
         status = Status.FAIL if self._phase is Phase.DELETE else Status.SKIP
         named = condition.name not in ("", "preconditions")
         message = f"condition {condition.name} not met" if named else "preconditions not met"
-        return self._maker.result(outcome(status, message), self._root.context)
+        return self._maker.result(Finding(status, message), self._root.context)
 
     def _excepted(self, exceptions: Sequence[PolicyException]) -> Result:
         names = ", ".join(exception.ref.key for exception in exceptions)
         status = exceptions[0].reported_as
         verb = "skipped" if status is Status.SKIP else "passed"
         properties = {key: text for each in reversed(exceptions) for key, text in each.properties.items()}
-        found = outcome(status, f"rule is {verb} due to policy exception: {names}")
+        found = Finding(status, f"rule is {verb} due to policy exception: {names}")
         return self._maker.result(found, self._root.context, exceptions, None, properties)
 
 
@@ -191,7 +190,7 @@ def _fails(findings: Sequence[Finding]) -> bool:
 
 
 def _texts(
-    bindings: Sequence[CompiledBinding], scope: Scope, errors: list[RuleOutcome], noun: str
+    bindings: Sequence[CompiledBinding], scope: Scope, errors: list[Finding], noun: str
 ) -> dict[str, str]:
     """Evaluate named strings. An error joins `errors`, where it replaces a pass but hides no failure."""
     texts = {}
@@ -201,8 +200,8 @@ def _texts(
             if not isinstance(value, str | None):
                 raise EvalError(f"gave {describe_type(value)}, not a string or null")
         except EvalError as error:
-            errors[:] = [each for each in errors if each.finding.status is not Status.PASS]
-            errors.append(outcome(Status.ERROR, f"{noun} {binding.name}: {error}"))
+            errors[:] = [each for each in errors if each.status is not Status.PASS]
+            errors.append(Finding(Status.ERROR, f"{noun} {binding.name}: {error}"))
             continue
         if value:
             texts[binding.name] = value[:_MAX_ANNOTATION_LENGTH]

@@ -23,7 +23,7 @@ def shortcut_for(routed: RoutedRule, route: Route) -> Shortcut | None:
         return None
     if rule.for_each or rule.audit_annotations or active.policy.first_rule_only:
         return None
-    if any(may_match(each.exception.match, route) for each in active.exceptions):
+    if any(may_match(each.match, route) for each in active.exceptions):
         return None
     code = active.code
     shortcut = _all_true(tuple(check.test.run for check in code.checks))

@@ -5,7 +5,7 @@ from copy import copy
 
 from msgspec.structs import replace
 
-from ostiary.engine.active_rule import ActiveException, ActiveRule, activate
+from ostiary.engine.active_rule import ActiveRule, activate
 from ostiary.engine.fused_groups import FusedGroup, fuse_group, plan_groups
 from ostiary.engine.route_rules import RouteRules, route_rules
 from ostiary.ir.match import AllOf, Not, Subjects
@@ -25,8 +25,7 @@ class Snapshot:
     def __init__(self, policies: Iterable[Policy], exceptions: Iterable[PolicyException] = ()) -> None:
         self.policies = tuple(sorted(policies, key=_position))
         self.exceptions = tuple(sorted(exceptions, key=lambda each: (-each.priority, each.ref)))
-        active = list(map(ActiveException, self.exceptions))
-        self.rules = tuple(rule for policy in self.policies for rule in activate(policy, active))
+        self.rules = tuple(rule for policy in self.policies for rule in activate(policy, self.exceptions))
         self.groups: tuple[FusedGroup, ...] | None = None  # None on the plain path
         self._routes: dict[tuple[Phase, Route], RouteRules] = {}
 
@@ -66,7 +65,7 @@ class Snapshot:
     def for_background(self) -> "Snapshot":
         """The view for objects that already exist."""
         return self._view(
-            replace(active, exceptions=tuple(each for each in active.exceptions if each.exception.background))
+            replace(active, exceptions=tuple(each for each in active.exceptions if each.background))
             for active in self.rules
             if active.policy.triggers.background and not active.policy.triggers.payload
         )

@@ -7,7 +7,6 @@ from msgspec import Struct
 from ostiary.ir.built_ins import ObjectImages, ServiceAccountPart
 from ostiary.ir.comparisons import Comparisons
 from ostiary.ir.context import ContextEntry
-from ostiary.ir.creations import Creations
 from ostiary.ir.expressions import Cel, Constant, JmesPath
 from ostiary.ir.image_ledger import LedgerValue
 from ostiary.ir.inputs import Input
@@ -30,7 +29,6 @@ Expression: TypeAlias = (
     | NotExcluded
     | StoredObjects
     | StoredTrigger
-    | Creations
     | LedgerValue
 )
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from ostiary.ir.bindings import Binding, Condition, Expression
 from ostiary.ir.checks import Check
 from ostiary.ir.edits import Edit
-from ostiary.ir.generation import NewObjects
+from ostiary.ir.generation import Creator
 from ostiary.ir.match import Match
 from ostiary.ir.node import Node
 from ostiary.model.result import Action
@@ -72,9 +72,9 @@ class MutateExisting(Node, frozen=True):
 
 
 class Generate(Node, frozen=True):
-    """Make objects exist. `produce` gives a list of Creation plans."""
+    """Make objects exist. Yields Creation plans."""
 
-    produce: Expression | NewObjects
+    creators: tuple[Creator, ...]
     synchronize: bool = False
     for_existing: bool = False
     orphan_on_policy_delete: bool = False

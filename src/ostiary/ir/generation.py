@@ -1,10 +1,15 @@
-"""Objects to make, from a template or as copies. A part with a loop makes its objects for each element."""
+"""Objects to make, from data, from a template or as copies. With a loop, they are made for each element."""
 
-from ostiary.ir.expressions import JmesPath
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from ostiary.ir.expressions import Cel, JmesPath
 from ostiary.ir.loops import Iteration
 from ostiary.ir.named_objects import ObjectName, SelectorTemplate
 from ostiary.ir.node import Node
 from ostiary.model.errors import Origin
+from ostiary.model.values import Json, describe_type, dig
 
 
 class FromData(Node, frozen=True):
@@ -37,7 +42,37 @@ class CloneList(Node, frozen=True):
     origin: Origin = Origin()
 
 
-class NewObjects(Node, frozen=True):
-    """The Creation plans of all the parts."""
+class Placeholder(Struct, frozen=True):
+    """A place in a template. A lone expression gives it any value; other parts are joined into a string."""
 
-    parts: tuple[FromData | Clone | CloneList, ...]
+    path: tuple[str | int, ...]
+    parts: tuple[str | Cel, ...]
+
+
+class ObjectTemplate(Node, frozen=True):
+    """An object to fill in. Its body has null in the place of each placeholder."""
+
+    body: Json
+    placeholders: tuple[Placeholder, ...]
+    number: int  # among the documents of its field, from 1
+    default_namespace: str
+    origin: Origin = Origin()
+
+    @property
+    def expressions(self) -> list[Cel]:
+        return [part for each in self.placeholders for part in each.parts if isinstance(part, Cel)]
+
+
+# An expression asks for the objects that it gives `generator.Apply`.
+Creator: TypeAlias = FromData | Clone | CloneList | ObjectTemplate | Cel
+
+
+def missing_part(body: Json) -> str:
+    """Say why a template's object cannot be created, if it cannot."""
+    if not isinstance(body, dict):
+        return f"is {describe_type(body)}, not an object"
+    name = dig(body, "metadata", "name") or dig(body, "metadata", "generateName")
+    parts = {"apiVersion": body.get("apiVersion"), "kind": body.get("kind"), "metadata.name": name}
+    return next(
+        (f"has no {key}" for key, value in parts.items() if not (value and isinstance(value, str))), ""
+    )

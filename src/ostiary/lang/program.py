@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ostiary.lang.scope import Layers, Run, Scope, raising
 from ostiary.model.errors import EvalError
@@ -42,6 +43,19 @@ def constant(value: Json) -> Program:
 
 def failing(error: EvalError) -> Program:
     return Program(raising(error), reads=frozenset())
+
+
+def recovering(program: Program, recover: Callable[[EvalError], Json]) -> Program:
+    """In place of an error, give what `recover` returns or raises."""
+    run = program.run
+
+    def guarded(scope: Scope) -> Json:
+        try:
+            return run(scope)
+        except EvalError as error:
+            return recover(error)
+
+    return replace(program, run=guarded)
 
 
 def layer(bindings: Iterable[CompiledBinding]) -> Layers:

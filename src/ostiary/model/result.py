@@ -65,13 +65,14 @@ class Change(Struct, frozen=True, tag=True):
 
 
 class Finding(Struct, frozen=True):
-    """What a check has to say when it does not simply hold."""
+    """What a check has to say when it does not simply hold, or what an effect comes to."""
 
     status: Status
     message: str
     path: str = ""
     reason: str = ""  # a Kubernetes StatusReason
     properties: dict[str, str] = {}
+    plans: tuple[Creation | Change, ...] = ()
 
 
 class Result(Struct, frozen=True, omit_defaults=True):

@@ -1,6 +1,6 @@
 import pytest
 
-from ostiary.backends.python.comparisons import compile_comparisons
+from ostiary.backends.python.expressions.comparisons import compile_comparisons
 from ostiary.dialects.classic.conditions import read_conditions
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from random import Random
 
-from ostiary.backends.python.cel import cel_program
+from ostiary.backends.python.expressions.cel import cel_program
 from ostiary.dialects.admission.expressions import checked
 from ostiary.lang.cel.environment import Environment
 from ostiary.lang.cel.fusion import Claim, fuse

@@ -1,6 +1,6 @@
 import pytest
 
-from ostiary.backends.python.pod_security import without_excluded
+from ostiary.backends.python.checks.pod_security import without_excluded
 from ostiary.documents.files import read_documents
 from ostiary.ir.judgements import ExcludedControl
 from ostiary.lang.podsecurity.pod import Pod

@@ -5,22 +5,19 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from ostiary.backends.python.compiled import CompiledCondition
-from ostiary.backends.python.inputs import compile_input
-from ostiary.backends.python.replication import compile_replicated
+from ostiary.backends.python.values.inputs import compile_input
+from ostiary.backends.python.values.replication import compile_not_excluded, compile_synced_objects
 from ostiary.ir.bindings import Binding, Condition, Expression
 from ostiary.ir.built_ins import ObjectImages, ServiceAccountPart
 from ostiary.ir.comparisons import Comparisons
 from ostiary.ir.context import ContextEntry
-from ostiary.ir.creations import Creations
 from ostiary.ir.expressions import Cel, Constant, JmesPath
 from ostiary.ir.image_ledger import LedgerValue
 from ostiary.ir.named_objects import NamedObjects
 from ostiary.ir.replication import NotExcluded, SyncedObjects
 from ostiary.ir.targets import StoredObjects, StoredTrigger
-from ostiary.lang.program import CompiledBinding, Program, constant
-from ostiary.lang.scope import Scope
-from ostiary.model.errors import EvalError
-from ostiary.model.values import Json
+from ostiary.lang.program import CompiledBinding, Program, constant, layer, recovering
+from ostiary.lang.scope import Layers
 
 
 def compile_expression(expression: Expression) -> Program:
@@ -29,7 +26,7 @@ def compile_expression(expression: Expression) -> Program:
         case Constant():
             return constant(expression.value)
         case Cel():
-            from ostiary.backends.python.cel import cel_program
+            from ostiary.backends.python.expressions.cel import cel_program
 
             return cel_program(expression)
         case JmesPath():
@@ -38,33 +35,31 @@ def compile_expression(expression: Expression) -> Program:
 
             return Program(compile_node(expression.tree), reads=names_read(expression.tree))
         case Comparisons():
-            from ostiary.backends.python.comparisons import compile_comparisons
+            from ostiary.backends.python.expressions.comparisons import compile_comparisons
 
             return compile_comparisons(expression)
         case ContextEntry():
-            from ostiary.backends.python.context import compile_entry
+            from ostiary.backends.python.values.context import compile_entry
 
             return compile_entry(expression)
         case ObjectImages() | ServiceAccountPart():
-            from ostiary.backends.python.built_ins import compile_built_in
+            from ostiary.backends.python.values.built_ins import compile_built_in
 
             return compile_built_in(expression)
         case NamedObjects():
-            from ostiary.backends.python.named_objects import compile_named_objects
+            from ostiary.backends.python.values.named_objects import compile_named_objects
 
             return compile_named_objects(expression)
-        case SyncedObjects() | NotExcluded():
-            return compile_replicated(expression)
+        case SyncedObjects():
+            return compile_synced_objects(expression)
+        case NotExcluded():
+            return compile_not_excluded(expression)
         case StoredObjects() | StoredTrigger():
-            from ostiary.backends.python.targets import compile_targets
+            from ostiary.backends.python.values.targets import compile_targets
 
             return compile_targets(expression)
-        case Creations():
-            from ostiary.backends.python.creations import compile_creations
-
-            return compile_creations(expression)
         case _ if isinstance(expression, LedgerValue):
-            from ostiary.backends.python.image_ledger import compile_ledger_value
+            from ostiary.backends.python.images.ledger import compile_ledger_value
 
             return compile_ledger_value(expression)
         case _:
@@ -79,6 +74,10 @@ def compile_bindings(bindings: Iterable[Binding]) -> tuple[CompiledBinding, ...]
     return tuple(map(compile_binding, bindings))
 
 
+def compile_layers(bindings: Iterable[Binding]) -> Layers:
+    return layer(compile_bindings(bindings))
+
+
 def compile_conditions(conditions: Iterable[Condition]) -> tuple[CompiledCondition, ...]:
     return tuple(CompiledCondition(each.name, _condition_test(each), each.origin) for each in conditions)
 
@@ -86,20 +85,8 @@ def compile_conditions(conditions: Iterable[Condition]) -> tuple[CompiledConditi
 def _condition_test(condition: Condition) -> Program:
     program = compile_expression(condition.test)
     if condition.on_error is not None:
-        program = _tolerating_errors(program, condition.on_error)
+        program = recovering(program, lambda _: condition.on_error)
     if not condition.webhook_only:
         return program
     run = program.run
     return replace(program, run=lambda scope: not scope.context.request.is_from_api_server or run(scope))
-
-
-def _tolerating_errors(program: Program, instead: bool) -> Program:
-    run = program.run
-
-    def tolerant(scope: Scope) -> Json:
-        try:
-            return run(scope)
-        except EvalError:
-            return instead
-
-    return replace(program, run=tolerant)

@@ -4,37 +4,29 @@ A fault in the backend gives code that always errs.
 """
 
 import weakref
-from collections.abc import Callable
-from typing import Generic, TypeVar
 
-from ostiary.backends.python.compiled import CompiledCondition, CompiledException, CompiledRule
+from ostiary.backends.python.compiled import CompiledCondition, CompiledRule
 from ostiary.backends.python.rules import compile_exception, compile_rule
 from ostiary.ir.policy import Policy, PolicyException, Rule
 from ostiary.lang.program import failing
 from ostiary.model.errors import EvalError
 
-Source = TypeVar("Source", Rule, PolicyException)
-Code = TypeVar("Code")
+_CODE: dict[int, CompiledRule] = {}  # by identity, since a rule holds lists and maps, which have no hash
 
 
-class _CodeCache(Generic[Source, Code]):
-    """Goes by identity, since a rule holds lists and maps, which have no hash."""
+def code_of(source: Rule | PolicyException) -> CompiledRule:
+    code = _CODE.get(id(source))
+    if code is None:
+        code = _CODE[id(source)] = _compile(source)
+        weakref.finalize(source, _CODE.pop, id(source), None).atexit = False
+    return code
 
-    def __init__(self, compile_source: Callable[[Source], Code], erring: Callable[[str], Code]) -> None:
-        self._compile: Callable[[Source], Code] = compile_source
-        self._erring = erring
-        self._codes: dict[int, Code] = {}
 
-    def code_of(self, source: Source) -> Code:
-        code = self._codes.get(id(source))
-        if code is None:
-            try:
-                code = self._compile(source)
-            except Exception as error:
-                code = self._erring(describe_fault(error))
-            self._codes[id(source)] = code
-            weakref.finalize(source, self._codes.pop, id(source), None).atexit = False
-        return code
+def precompile(source: Policy | PolicyException) -> str:
+    """Compile now, so that no request waits for it. Returns the first fault, if there is one."""
+    parts = source.rules if isinstance(source, Policy) else (source,)
+    faults = [code_of(part).fault for part in parts]
+    return next(filter(None, faults), "")
 
 
 def describe_fault(error: Exception) -> str:
@@ -43,25 +35,10 @@ def describe_fault(error: Exception) -> str:
     return f"cannot be compiled, by a fault in Ostiary: {type(error).__name__}: {error}"
 
 
-def _erring_conditions(fault: str) -> tuple[CompiledCondition, ...]:
-    return (CompiledCondition("", failing(EvalError(f"the policy {fault}"))),)
-
-
-def _erring_rule(fault: str) -> CompiledRule:
-    return CompiledRule((), (), _erring_conditions(fault), None, (), (), fault=fault)
-
-
-def _erring_exception(fault: str) -> CompiledException:
-    return CompiledException((), _erring_conditions(fault), (), fault=fault)
-
-
-rule_code = _CodeCache(compile_rule, _erring_rule).code_of
-exception_code = _CodeCache(compile_exception, _erring_exception).code_of
-
-
-def precompile(source: Policy | PolicyException) -> str:
-    """Compile now, so that no request waits for it. Returns the first fault, if there is one."""
-    if isinstance(source, PolicyException):
-        return exception_code(source).fault
-    faults = [rule_code(rule).fault for rule in source.rules]
-    return next(filter(None, faults), "")
+def _compile(source: Rule | PolicyException) -> CompiledRule:
+    try:
+        return compile_rule(source) if isinstance(source, Rule) else compile_exception(source)
+    except Exception as error:
+        fault = describe_fault(error)
+        erring = CompiledCondition("", failing(EvalError(f"the policy {fault}")))
+        return CompiledRule((), (erring,), fault=fault)

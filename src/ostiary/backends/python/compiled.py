@@ -1,14 +1,14 @@
 """The functions that a rule compiles to. Its settings stay in the IR."""
 
 from collections.abc import Callable, Sequence
-from typing import Final
+from typing import Final, TypeAlias
 
 from msgspec import Struct
 
 from ostiary.lang.program import CompiledBinding, Program
 from ostiary.lang.scope import Layers, Scope
 from ostiary.model.errors import Origin
-from ostiary.model.result import Finding
+from ostiary.model.result import Creation, Finding
 from ostiary.model.values import Json
 
 # A rule's only check may give these for a skip and for no result, which spares the fast path its `report`.
@@ -38,12 +38,9 @@ class CompiledCheck(Struct, frozen=True):
     origin: Origin = Origin()
 
 
-class CompiledEdit(Struct, frozen=True):
-    """`apply` returns the edited object, sharing what did not change with the one that it was given."""
-
-    apply: Callable[[Scope, Json], Json]
-    source: str = ""
-    origin: Origin = Origin()
+# Returns the edited object, sharing what did not change with the one that it was given.
+CompiledEdit: TypeAlias = Callable[[Scope, Json], Json]
+Produce: TypeAlias = Callable[[Scope], list[Creation]]
 
 
 class CompiledTarget(Struct, frozen=True):
@@ -54,23 +51,15 @@ class CompiledTarget(Struct, frozen=True):
 
 
 class CompiledRule(Struct, frozen=True):
-    """A part that the rule's effect lacks is empty."""
+    """A part that the rule lacks is empty. An exception has this form too, with its controls as `checks`."""
 
-    bindings: tuple[CompiledBinding, ...]
     layers: Layers
     conditions: tuple[CompiledCondition, ...]
-    for_each: CompiledBinding | None
-    audit_annotations: tuple[CompiledBinding, ...]
-    properties: tuple[CompiledBinding, ...]
     checks: tuple[CompiledCheck, ...] = ()
+    for_each: CompiledBinding | None = None
+    audit_annotations: tuple[CompiledBinding, ...] = ()
+    properties: tuple[CompiledBinding, ...] = ()
     edits: tuple[CompiledEdit, ...] = ()
     targets: tuple[CompiledTarget, ...] = ()
-    produce: Program | None = None
+    produce: Produce | None = None
     fault: str = ""  # why it could not be compiled; its one condition then gives that error
-
-
-class CompiledException(Struct, frozen=True):
-    layers: Layers
-    conditions: tuple[CompiledCondition, ...]
-    controls: tuple[CompiledCheck, ...]
-    fault: str = ""

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from ostiary.backends.python.bindings import compile_bindings
-from ostiary.backends.python.comparisons import compile_comparisons
+from ostiary.backends.python.bindings import compile_layers
+from ostiary.backends.python.expressions.comparisons import compile_comparisons
 from ostiary.ir.loops import Iteration
 from ostiary.lang.jmespath.compiler import compile_node
-from ostiary.lang.program import layer
 from ostiary.lang.scope import Scope
 
 _ELEMENT_COST = 8
@@ -16,7 +15,7 @@ class CompiledIteration:
     def __init__(self, over: Iteration) -> None:
         self._elements = compile_node(over.items.tree)
         self._names = over.element_names, over.index_names
-        self._layers = layer(compile_bindings(over.bindings))
+        self._layers = compile_layers(over.bindings)
         self._admits = compile_comparisons(over.preconditions).run if over.preconditions else None
 
     def scopes(self, scope: Scope, *, backwards: bool = False) -> Iterator[Scope]:

@@ -88,10 +88,7 @@ class ScanPlan:
             for resource in self._watch(active, known):
                 self.inputs.setdefault(resource, set()).update(
                     [loaded[active.policy.ref].digest],
-                    (
-                        (loaded[each.exception.ref].digest, (each.exception.expires or 0) > now)
-                        for each in active.exceptions
-                    ),
+                    ((loaded[each.ref].digest, (each.expires or 0) > now) for each in active.exceptions),
                 )
         for active in self._admitted.rules:
             made = created_at(loaded[active.policy.ref].document.body)

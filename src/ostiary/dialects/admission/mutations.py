@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ostiary.dialects.admission.expressions import read_expression
 from ostiary.documents.fields import Field
-from ostiary.ir.patches import ApplyConfiguration, ComputedPatch
+from ostiary.ir.edits.patches import ApplyConfiguration, ComputedPatch
 from ostiary.lang.cel import tree
 from ostiary.lang.cel.environment import Environment
 

@@ -8,7 +8,7 @@ from ostiary.dialects.classic.targets import read_selector_template
 from ostiary.dialects.classic.tenancy import refuse_other_namespace, tenant_of
 from ostiary.documents.fields import Field
 from ostiary.ir.effects import Access, Generate
-from ostiary.ir.generation import Clone, CloneList, FromData, NewObjects
+from ostiary.ir.generation import Clone, CloneList, FromData
 from ostiary.ir.loops import Iteration
 from ostiary.ir.named_objects import ObjectName
 
@@ -38,7 +38,7 @@ def read_generate(spec: Field, generate: Field) -> Generate:
     ]
     parts = generated_objects(generate)
     return Generate(
-        NewObjects(tuple(looped or [_read_objects(generate, None)])),
+        tuple(looped or [_read_objects(generate, None)]),
         generate["synchronize"].flag(),
         generate["generateExisting"].flag(spec["generateExisting"].flag()),
         generate["orphanDownstreamOnPolicyDelete"].flag(),

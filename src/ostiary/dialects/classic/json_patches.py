@@ -3,8 +3,8 @@
 from ostiary.dialects.classic.expressions import read_text
 from ostiary.documents.fields import Field
 from ostiary.documents.yaml_reader import parse_value
+from ostiary.ir.edits.templates import PatchOperations
 from ostiary.ir.expressions import JmesPath
-from ostiary.ir.template_edits import PatchOperations
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.templates import MARK, Marked, fold, unescape
 from ostiary.model.errors import InputError

@@ -8,9 +8,9 @@ from ostiary.dialects.classic.loops import LOOP_KEYS, read_loop
 from ostiary.dialects.classic.overlays import read_overlay
 from ostiary.dialects.classic.targets import read_target, target_access
 from ostiary.documents.fields import Field
+from ostiary.ir.edits.templates import EditEach, EditLoop, MergePatch, TemplateEdit
 from ostiary.ir.effects import Mutate, MutateExisting
 from ostiary.ir.expressions import JmesPath
-from ostiary.ir.template_edits import EditEach, EditLoop, MergePatch, TemplateEdit
 from ostiary.lang.jmespath import tree
 from ostiary.lang.pattern.merge import parse_patch
 

@@ -8,8 +8,8 @@ import orjson
 
 from ostiary.dialects.classic.expressions import CEL_KEYS
 from ostiary.documents.fields import Field
+from ostiary.ir.edits.templates import EDITED
 from ostiary.ir.policy import Note
-from ostiary.ir.template_edits import EDITED
 from ostiary.lang.jmespath.values import scalar_text
 from ostiary.lang.pattern.tree import CONDITIONS, split_anchor
 from ostiary.model.values import Json

@@ -93,7 +93,7 @@ def _key_secret(entry: SignedBy) -> str:
 
 def _of_generated(effect: Generate) -> Iterator[Right]:
     verbs = to_generate(effect.synchronize, effect.server_side_apply)
-    for part, origin in walk(effect.produce):
+    for part, origin in walk(effect.creators):
         if isinstance(part, CloneList):
             yield from (right(("list", *verbs), *kind, "", f"{origin.path}.cloneList") for kind in part.kinds)
         elif isinstance(part, FromData | Clone):

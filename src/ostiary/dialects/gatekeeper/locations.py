@@ -3,7 +3,7 @@
 import re
 
 from ostiary.documents.fields import Field
-from ostiary.ir.assignments import KeyedItems, Location
+from ostiary.ir.edits.assignments import KeyedItems, Location
 
 _WORD = r"""(?:[A-Za-z_-][\w-]*|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
 _SEGMENT = re.compile(

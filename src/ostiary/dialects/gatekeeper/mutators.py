@@ -12,7 +12,15 @@ from ostiary.dialects.gatekeeper.matching import (
 )
 from ostiary.dialects.units import Unit
 from ostiary.documents.fields import Field
-from ostiary.ir.assignments import ImageParts, KeyedItems, Location, NewValue, RequestField, SetAt, SetMembers
+from ostiary.ir.edits.assignments import (
+    ImageParts,
+    KeyedItems,
+    Location,
+    NewValue,
+    RequestField,
+    SetAt,
+    SetMembers,
+)
 from ostiary.ir.effects import Mutate
 from ostiary.ir.expressions import Constant
 from ostiary.ir.match import AllOf, Kind, Match
@@ -47,7 +55,7 @@ def compile_mutator(unit: Unit) -> Policy:
     must_exist = _read_path_tests(spec["parameters"]["pathTests"], location)
     if of_metadata:  # It never replaces a value.
         must_exist = {len(location) - 1: False}
-    edit = SetAt(location, value, must_exist, spec["location"].text(), spec["location"].origin)
+    edit = SetAt(location, value, must_exist, spec["location"].origin)
     effect = Mutate((edit,), reinvoke=True)
     rule = Rule("", _match(spec), effect, conditions=(MUTATOR_NOT_EXCLUDED,), origin=spec.origin)
     warnings = list(apply_to_warnings(spec["applyTo"]))

@@ -13,9 +13,9 @@ from ostiary.dialects.policies.settings import enabled
 from ostiary.documents.fields import Field, suggest
 from ostiary.ir.bindings import Binding
 from ostiary.ir.edits import Edit
+from ostiary.ir.edits.patches import ApplyConfiguration, ComputedPatch, KeepingVariables, OnCompletedTemplate
 from ostiary.ir.effects import Mutate
 from ostiary.ir.inputs import RequestPart, WithTemplateMetadata
-from ostiary.ir.patches import ApplyConfiguration, ComputedPatch, KeepingVariables, OnCompletedTemplate
 from ostiary.ir.policy import Rule
 from ostiary.model.pod_controllers import JOB_TEMPLATE, POD_CONTROLLERS, TEMPLATE, PodController
 from ostiary.model.values import JsonObject

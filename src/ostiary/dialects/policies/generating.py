@@ -18,9 +18,9 @@ from ostiary.dialects.policies.settings import COMMON_FIELDS, assemble, enabled
 from ostiary.dialects.policies.template import read_template, written_kind
 from ostiary.dialects.units import Unit
 from ostiary.documents.fields import Field
-from ostiary.ir.creations import Creations, ObjectTemplate
 from ostiary.ir.effects import Generate
 from ostiary.ir.expressions import Cel
+from ostiary.ir.generation import ObjectTemplate
 from ostiary.ir.policy import Policy, Rule, Triggers
 from ostiary.lang.cel.environment import GENERATOR, Environment
 from ostiary.model.result import Wording
@@ -52,7 +52,7 @@ def compile_generating(unit: Unit) -> Policy:
     writes += filter(None, map(written_kind, templates))
     sources = [access for source in expressions for access in syntax.fetched_objects(source)]
     effect = Generate(
-        Creations(entries),
+        entries,
         enabled(evaluation["synchronize"], False),
         enabled(evaluation["generateExisting"], False),
         enabled(evaluation["orphanDownstreamOnPolicyDelete"], False),

@@ -14,8 +14,8 @@ from ostiary.dialects.policies.syntax import reads_admission
 from ostiary.dialects.policies.validating import read_match
 from ostiary.dialects.units import Unit
 from ostiary.documents.fields import Field
+from ostiary.ir.edits.patches import KeepingVariables
 from ostiary.ir.effects import Mutate, MutateExisting, Target
-from ostiary.ir.patches import KeepingVariables
 from ostiary.ir.policy import Policy, Rule, Triggers
 from ostiary.ir.targets import StoredTrigger
 from ostiary.lang.cel.environment import PATCHES

@@ -8,8 +8,8 @@ from ostiary.dialects.admission.expressions import expression_fields
 from ostiary.dialects.policies.template import written_kind
 from ostiary.dialects.salvage import as_list, as_object
 from ostiary.documents.fields import Field
-from ostiary.ir.creations import Creations, ObjectTemplate
 from ostiary.ir.effects import Access, Delete, Generate, Mutate, MutateExisting, VerifyImages
+from ostiary.ir.generation import ObjectTemplate
 from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.rights import Right, over_matched, right, to_generate, to_read_secret, to_review_access
 from ostiary.lang.cel import tree
@@ -31,7 +31,7 @@ def rights_of(policy: Policy, root: Field) -> Iterator[Right]:
         needed = over_matched(rule.match, _verbs_on_matched(rule, spec), "spec.matchConstraints")
         yield from needed if rule.generated_from is None else beyond_pod_controllers(needed)
     generate = next((each for each in effects if isinstance(each, Generate)), None)
-    entries = generate.produce.entries if generate and isinstance(generate.produce, Creations) else ()
+    entries = generate.creators if generate else ()
     templates = [entry for entry in entries if isinstance(entry, ObjectTemplate)]
     sources += [
         (template.origin.path, each.source) for template in templates for each in template.expressions

@@ -10,8 +10,8 @@ from ostiary.dialects.admission.expressions import checked
 from ostiary.dialects.policies.syntax import refuse_http
 from ostiary.documents.fields import Field
 from ostiary.documents.yaml_reader import parse_documents
-from ostiary.ir.creations import ObjectTemplate, Placeholder, missing_part
 from ostiary.ir.effects import Access
+from ostiary.ir.generation import ObjectTemplate, Placeholder, missing_part
 from ostiary.lang.cel.environment import Environment
 from ostiary.model.errors import InputError, Origin, SourceError
 from ostiary.model.values import Json, dig

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from ostiary.backends.python.cache import code_of
 from ostiary.backends.python.compiled import CompiledCheck, CompiledCondition
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.gates import failed_control, joined_grants, matching_exceptions
@@ -107,22 +108,20 @@ def _past_the_match(
     unmet = list(_unmet(active.code.conditions, scope))
     yield from unmet
     in_force = matching_exceptions(active.exceptions, scope)
-    for candidate in active.exceptions:
-        exception = candidate.exception
+    for exception in active.exceptions:
+        code = code_of(exception)
         if exception in in_force:
             text = f"{'lifts a part of' if exception.grants else 'lifts'} the rule"
             reasons = deciding_reasons(exception.match, context)
-            reasons += [f"{_named(condition)} is true" for condition in candidate.code.conditions]
+            reasons += [f"{_named(condition)} is true" for condition in code.conditions]
         elif exception.expires is not None and exception.expires <= context.now:
             text, reasons = "does not apply", ["it has expired"]
         elif not matches(exception.match, context):
             text, reasons = "does not apply", deciding_reasons(exception.match, context)
         else:
             text = "does not apply"
-            reasons = [
-                each.text for each in _unmet(candidate.code.conditions, scope.bind(candidate.code.layers))
-            ]
-            if not reasons and (refusal := failed_control(candidate, scope)):
+            reasons = [each.text for each in _unmet(code.conditions, scope.bind(code.layers))]
+            if not reasons and (refusal := failed_control(exception, scope)):
                 reasons = [refusal.message]
         yield Cause(
             "exception",

@@ -11,7 +11,7 @@ from ostiary.backends.cel.text.code import Code
 from ostiary.backends.cel.text.syntax import field_path, is_name, is_text, nodes_of, parsed
 from ostiary.backends.cel.unprintable import Unprintable, printing
 from ostiary.ir.edits import Edit
-from ostiary.ir.template_edits import EditEach, EditLoop, MergePatch, PatchOperations, TemplateEdit
+from ostiary.ir.edits.templates import EditEach, EditLoop, MergePatch, PatchOperations, TemplateEdit
 from ostiary.lang.cel import tree
 from ostiary.model.merge_keys import Shape
 

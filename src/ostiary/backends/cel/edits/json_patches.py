@@ -12,7 +12,7 @@ from ostiary.backends.cel.expressions.values import Value, constant
 from ostiary.backends.cel.text import code
 from ostiary.backends.cel.text.code import TRUE, Code, literal, negate, relate
 from ostiary.backends.cel.unprintable import Unprintable
-from ostiary.ir.template_edits import PatchOperations
+from ostiary.ir.edits.templates import PatchOperations
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.tree import Node
 from ostiary.model.patch import split_pointer

@@ -19,7 +19,7 @@ from ostiary.backends.cel.text import code
 from ostiary.backends.cel.text.code import FALSE, TRUE, Code, all_of, branch, negate, relate
 from ostiary.backends.cel.text.syntax import field_path, parsed, summands
 from ostiary.backends.cel.unprintable import Unprintable
-from ostiary.ir.template_edits import EDITED, MergePatch
+from ostiary.ir.edits.templates import EDITED, MergePatch
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.tree import Node
 from ostiary.lang.pattern.merge import parse_patch

@@ -4,10 +4,10 @@ from ostiary.analysis.paths import cel_path
 from ostiary.analysis.reads import paths_read
 from ostiary.analysis.walk import find, walk
 from ostiary.ir.comparisons import EMPTY_ANY, Compare
+from ostiary.ir.edits.patches import ApplyConfiguration, ComputedPatch
 from ostiary.ir.effects import Mutate
 from ostiary.ir.expressions import Cel
 from ostiary.ir.judgements import CheckLoop, Matches
-from ostiary.ir.patches import ApplyConfiguration, ComputedPatch
 from ostiary.ir.policy import Rule
 from ostiary.lang.cel import tree as cel
 from ostiary.tools.linting.differences import Found

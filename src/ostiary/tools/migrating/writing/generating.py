@@ -11,7 +11,7 @@ from ostiary.backends.cel.text.code import TRUE, Code, literal, relate
 from ostiary.backends.cel.text.layout import lay_out
 from ostiary.backends.cel.unprintable import Unprintable, printing
 from ostiary.ir.effects import Generate
-from ostiary.ir.generation import Clone, CloneList, FromData, NewObjects
+from ostiary.ir.generation import Clone, CloneList, FromData
 from ostiary.ir.match import Kind
 from ostiary.ir.named_objects import SelectorTemplate
 from ostiary.lang.jmespath import tree
@@ -27,8 +27,9 @@ _Member = tuple[tree.Node, tree.Node]
 
 
 def write_generating(source: RuleSource, generate: Generate) -> Iterator[PolicyDraft]:
-    assert isinstance(generate.produce, NewObjects)
-    operations, parts = operations_of(source, OPERATIONS), generate.produce.parts
+    parts = [part for part in generate.creators if isinstance(part, FromData | Clone | CloneList)]
+    assert len(parts) == len(generate.creators)
+    operations = operations_of(source, OPERATIONS)
     if not operations:
         return
     printer = source.printer(operations)

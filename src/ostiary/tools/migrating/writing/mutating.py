@@ -11,8 +11,8 @@ from ostiary.backends.cel.text.layout import lay_out
 from ostiary.backends.cel.unprintable import Unprintable
 from ostiary.ir.context import ContextEntry
 from ostiary.ir.edits import Edit
+from ostiary.ir.edits.templates import EditEach
 from ostiary.ir.effects import Mutate
-from ostiary.ir.template_edits import EditEach
 from ostiary.model.merge_keys import Shape, shape_of
 from ostiary.tools.migrating.writing.documents import PolicyDraft
 from ostiary.tools.migrating.writing.gates import gates_of, operations_of

@@ -1,6 +1,6 @@
 """`generator.Apply(namespace, objects)`, which plans objects for the controller to create."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ostiary.lang.cel.declarations import Library, once_only
 from ostiary.lang.cel.libraries.kyverno.resources import own_namespace, was_fetched
@@ -25,13 +25,12 @@ _NOT_COPIED = frozenset(
 )
 
 
-def collect_creations(programs: Sequence[Program], scope: Scope) -> list[Creation]:
-    """Run a policy's generate expressions, and give what they applied."""
+def collect_creations(program: Program, scope: Scope) -> list[Creation]:
+    """Run a policy's generate expression, and give what it applied."""
     plans: list[Creation] = []
     scope.context.memo[_PLANS] = plans
     try:
-        for program in programs:
-            program.run(scope)
+        program.run(scope)
     finally:
         del scope.context.memo[_PLANS]
     return plans

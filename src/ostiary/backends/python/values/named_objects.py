@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from ostiary.backends.python.templates import compile_text, compile_texts
+from ostiary.backends.python.expressions.templates import compile_text, compile_texts
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
 from ostiary.documents.selectors import read_selector

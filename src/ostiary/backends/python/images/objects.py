@@ -1,13 +1,13 @@
 """Pins an object's images to their digests, and judges them by the requirements that cover them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from ostiary.analysis.walk import jmespath_nodes
-from ostiary.backends.python.built_ins import CompiledExtractors
-from ostiary.backends.python.compiled import CompiledCheck
-from ostiary.backends.python.image_requirements import CompiledCoverage, CompiledRequirement
+from ostiary.backends.python.compiled import CompiledCheck, CompiledEdit
+from ostiary.backends.python.images.requirements import CompiledCoverage, CompiledRequirement
+from ostiary.backends.python.values.built_ins import CompiledExtractors
 from ostiary.ir.image_requirements import ImagesMeet, PinDigests
 from ostiary.lang import image_checks
 from ostiary.lang.image_checks import Unverified
@@ -27,7 +27,7 @@ class _FoundImage(Struct, frozen=True):
     unchanged: bool  # an update leaves it as it was
 
 
-def compile_pin_digests(edit: PinDigests) -> Callable[[Scope, Json], Json]:
+def compile_pin_digests(edit: PinDigests) -> CompiledEdit:
     extractors, coverages = CompiledExtractors(edit.extractors), list(map(CompiledCoverage, edit.covers))
 
     def pin(scope: Scope, subject: Json) -> Json:

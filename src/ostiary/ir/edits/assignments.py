@@ -56,5 +56,4 @@ class SetAt(Node, frozen=True):
     location: Location
     value: NewValue
     must_exist: dict[int, bool]  # by index in the location: whether that step must be there, or must not
-    source: str = ""  # the location as written
     origin: Origin = Origin()

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ostiary.backends.python.comparisons import comparison_clues, deciding
-from ostiary.backends.python.templates import message_text
+from ostiary.backends.python.expressions.comparisons import comparison_clues, denial_text
+from ostiary.backends.python.expressions.templates import message_text
 from ostiary.ir.judgements import Deny, Matches
 from ostiary.lang.jmespath.interpreter import interpret
 from ostiary.lang.jmespath.values import brief
@@ -27,13 +27,6 @@ def failure_of(check: Matches | Deny, scope: Scope, subject: Json) -> Finding:
     text = message_text(check.message, scope)
     sentence = text and text + ("" if text.endswith(".") else ".") + " "
     return Finding(Status.FAIL, f"validation error: {sentence}{causes}", failed[0][1].path)
-
-
-def denial_text(check: Deny, scope: Scope) -> str:
-    conditions = check.conditions
-    worded = any(each.message for each in conditions.any + conditions.all)
-    messages = [check.message, *(each.message for each in (deciding(conditions, scope) if worded else ()))]
-    return "; ".join(filter(None, [message_text(each, scope) for each in messages])) or check.default_message
 
 
 def skip_of(check: Matches, scope: Scope, subject: Json) -> Finding:

@@ -1,17 +1,13 @@
-"""Compiles a CEL expression, and the check that one holds."""
+"""Compiles the check that a CEL expression holds."""
 
 from collections.abc import Sequence
 from functools import lru_cache
 
-from msgspec.structs import replace
-
 from ostiary.backends.python.compiled import CompiledCheck
-from ostiary.ir.expressions import Cel
+from ostiary.backends.python.expressions.cel import cel_program
 from ostiary.ir.validations import Holds
-from ostiary.lang.cel.compiler import compile_cel
 from ostiary.lang.cel.values import type_name
-from ostiary.lang.precompiled import PRECOMPILED
-from ostiary.lang.program import Program
+from ostiary.lang.program import Program, recovering
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.result import Finding, Status
@@ -20,16 +16,11 @@ from ostiary.model.values import Json
 _MAX_MESSAGE_LENGTH = 5 * 1024
 
 
-def cel_program(expression: Cel) -> Program:
-    program = PRECOMPILED.get(expression)
-    if program is None:
-        program = PRECOMPILED[expression] = compile_cel(expression.source, expression.environment)
-    return _quoting_errors(program) if expression.quoted else program
-
-
 @lru_cache(maxsize=256)  # A policy's rules, one for each of its bindings, share their checks.
 def compile_holds(check: Holds) -> CompiledCheck:
     test = cel_program(check.test)
+    if check.error_fails:
+        test = recovering(test, lambda error: Finding(Status.FAIL, str(error)))
     wording = cel_program(check.computed_message) if check.computed_message else None
 
     def report(scope: Scope, value: Json) -> Sequence[Finding]:
@@ -40,31 +31,7 @@ def compile_holds(check: Holds) -> CompiledCheck:
         worded = "" if wording is None else _word(wording, scope, check.one_line)
         return (Finding(Status.FAIL, worded or check.message, reason=check.reason),)
 
-    return CompiledCheck(_failing_on_error(test) if check.error_fails else test, report, check.origin)
-
-
-def _quoting_errors(program: Program) -> Program:
-    run = program.run
-
-    def quoted(scope: Scope) -> Json:
-        try:
-            return run(scope)
-        except EvalError as error:
-            raise EvalError(f"expression '{program.source}' resulted in error: {error}") from None
-
-    return replace(program, run=quoted)
-
-
-def _failing_on_error(program: Program) -> Program:
-    run = program.run
-
-    def test(scope: Scope) -> Json:
-        try:
-            return run(scope)
-        except EvalError as error:
-            return Finding(Status.FAIL, str(error))
-
-    return replace(program, run=test)
+    return CompiledCheck(test, report, check.origin)
 
 
 def _word(wording: Program, scope: Scope, one_line: bool) -> str:

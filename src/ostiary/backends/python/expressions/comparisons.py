@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 
 from ostiary.analysis.reads import names_queried
-from ostiary.backends.python.templates import message_text
+from ostiary.backends.python.expressions.templates import message_text
 from ostiary.codegen.module import Module
 from ostiary.codegen.nodes import (
     Block,
@@ -20,6 +20,7 @@ from ostiary.codegen.nodes import (
     when,
 )
 from ostiary.ir.comparisons import Compare, Comparisons
+from ostiary.ir.judgements import Deny
 from ostiary.lang.comparisons import EQUALITIES, NEGATED, SET_OPERATORS, is_plain_word, operator_for
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.emitter import Emitter
@@ -104,6 +105,13 @@ def deciding(conditions: Comparisons, scope: Scope) -> list[Compare]:
     if conditions.any and True not in found:
         return list(conditions.any)
     return found.get(False) or found.get(True, []) + list(conditions.all)
+
+
+def denial_text(check: Deny, scope: Scope) -> str:
+    conditions = check.conditions
+    worded = any(each.message for each in conditions.any + conditions.all)
+    messages = [check.message, *(each.message for each in (deciding(conditions, scope) if worded else ()))]
+    return "; ".join(filter(None, [message_text(each, scope) for each in messages])) or check.default_message
 
 
 def lacks_key_of(conditions: Comparisons, names: frozenset[str], scope: Scope) -> bool:

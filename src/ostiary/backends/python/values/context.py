@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import TypeAlias
 
 from ostiary.analysis.reads import names_queried
-from ostiary.backends.python.templates import FillText, compile_text
+from ostiary.backends.python.expressions.templates import FillText, compile_text
 from ostiary.ir.context import (
     ApiLookup,
     Authored,

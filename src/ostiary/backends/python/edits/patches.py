@@ -1,10 +1,10 @@
 """Compiles the edits that CEL expressions compute."""
 
 from ostiary.backends.python.bindings import compile_bindings
-from ostiary.backends.python.cel import cel_program
 from ostiary.backends.python.compiled import CompiledEdit
-from ostiary.backends.python.inputs import with_template_metadata
-from ostiary.ir.patches import (
+from ostiary.backends.python.expressions.cel import cel_program
+from ostiary.backends.python.values.inputs import with_template_metadata
+from ostiary.ir.edits.patches import (
     ApplyConfiguration,
     CelEdit,
     ComputedPatch,
@@ -43,7 +43,7 @@ def _computed_patch(edit: ComputedPatch) -> CompiledEdit:
             )
         return _patched(subject, value)
 
-    return CompiledEdit(apply, program.source, edit.operations.origin)
+    return apply
 
 
 def _apply_configuration(edit: ApplyConfiguration) -> CompiledEdit:
@@ -57,7 +57,7 @@ def _apply_configuration(edit: ApplyConfiguration) -> CompiledEdit:
             )
         return apply_configuration(subject, value, edit.replace_atomic)
 
-    return CompiledEdit(apply, program.source, edit.configuration.origin)
+    return apply
 
 
 def _keeping_variables(edit: KeepingVariables) -> CompiledEdit:
@@ -69,13 +69,13 @@ def _keeping_variables(edit: KeepingVariables) -> CompiledEdit:
         current = scope
         known: JsonObject = {}
         for step in steps:
-            subject = step.apply(current, subject)
+            subject = step(current, subject)
             known = _computed(current) | known
             unread = layer(binding for binding in variables if binding.name not in known)
             current = scope.child(known | {"object": subject}).bind(unread)
         return subject
 
-    return CompiledEdit(apply, "\n".join(step.source for step in steps), steps[0].origin)
+    return apply
 
 
 def _computed(scope: Scope | None) -> JsonObject:
@@ -92,12 +92,12 @@ def _on_completed_template(edit: OnCompletedTemplate) -> CompiledEdit:
 
     def apply(scope: Scope, subject: Json) -> Json:
         completed = with_template_metadata(subject, edit.template)
-        edited = step.apply(scope, completed)
+        edited = step(scope, completed)
         if completed is subject or dig(edited, *metadata) != {}:
             return edited
         return apply_patch(edited, [{"op": "remove", "path": "/".join(("", *metadata))}])
 
-    return CompiledEdit(apply, step.source, step.origin)
+    return apply
 
 
 def _patched(subject: Json, operations: list[Json]) -> Json:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 
-from ostiary.backends.python.cel import cel_program
+from ostiary.backends.python.expressions.cel import cel_program
 from ostiary.ir.image_ledger import LEDGER, CoveredImages, ImageLedger
 from ostiary.lang.cel.declarations import strings
 from ostiary.lang.cel.libraries.kyverno.images import to_image

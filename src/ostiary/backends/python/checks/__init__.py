@@ -16,26 +16,26 @@ def compile_check(check: Check) -> CompiledCheck:
             error = EvalError(f"the policy does not compile: {check.problem}")
             return CompiledCheck(failing(error), lambda _scope, _value: ())
         case Holds():
-            from ostiary.backends.python.cel import compile_holds
+            from ostiary.backends.python.checks.holds import compile_holds
 
             return compile_holds(check)
         case Violations():
-            from ostiary.backends.python.rego import compile_violations
+            from ostiary.backends.python.checks.rego import compile_violations
 
             return compile_violations(check)
         case Matches() | Deny() | ForEach():
-            from ostiary.backends.python.judgements import compile_judgement
+            from ostiary.backends.python.checks.judgements import compile_judgement
 
             return compile_judgement(check)
         case PodSecurity():
-            from ostiary.backends.python.pod_security import compile_pod_security
+            from ostiary.backends.python.checks.pod_security import compile_pod_security
 
             return compile_pod_security(check)
         case ImagesMeet():
-            from ostiary.backends.python.object_images import compile_images_meet
+            from ostiary.backends.python.images.objects import compile_images_meet
 
             return compile_images_meet(check)
         case OpenLedger() | HaveDigests() | ShareVerified() | AllVerified():
-            from ostiary.backends.python.image_ledger import compile_ledger_check
+            from ostiary.backends.python.images.ledger import compile_ledger_check
 
             return compile_ledger_check(check)

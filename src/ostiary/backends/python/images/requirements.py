@@ -2,10 +2,9 @@
 
 from msgspec.structs import replace
 
-from ostiary.backends.python.attestors import CompiledAttestorSet
-from ostiary.backends.python.comparisons import compile_comparisons, deciding
-from ostiary.backends.python.failures import denial_text
-from ostiary.backends.python.templates import compile_text, compile_texts, message_text
+from ostiary.backends.python.expressions.comparisons import compile_comparisons, deciding, denial_text
+from ostiary.backends.python.expressions.templates import compile_text, compile_texts, message_text
+from ostiary.backends.python.images.attestors import CompiledAttestorSet
 from ostiary.ir.image_requirements import ImagePatterns, ImageRequirement, RequiredAttestation
 from ostiary.lang.image_checks import Unverified, spellings, verify, with_pod_secrets
 from ostiary.lang.program import Program

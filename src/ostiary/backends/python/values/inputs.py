@@ -22,25 +22,22 @@ from ostiary.model.lookups import DescribeResource, GetObject, ListObjects
 from ostiary.model.patch import apply_patch
 from ostiary.model.values import Json, JsonObject, dig
 
-_SUBJECT = Program(lambda scope: scope.context.request.subject, "the trigger", frozenset())
-
 
 def compile_input(node: Input) -> Program:
     match node:
         case RequestSubject():
-            return _SUBJECT
+            return Program(lambda scope: scope.context.request.subject, reads=frozenset())
         case NamespaceOrName():
             return Program(_namespace_or_name, reads=frozenset({"namespaceObject"}))
         case Grants():
             nothing: JsonObject = {key: [] for key in node.keys}
-            return Program(partial(_grants, nothing), "what exceptions allow", frozenset({"exceptions"}))
+            return Program(partial(_grants, nothing), reads=frozenset({"exceptions"}))
         case WithTemplateMetadata():
-            return Program(partial(_completed, node), node.part, frozenset())
+            return Program(partial(_completed, node), reads=frozenset())
         case RegoInput():
             return Program(partial(_rego_input, node), reads=frozenset())
         case Params():
-            source = f"paramRef to {node.kind} {node.name or node.selector}"
-            return Program(partial(_find_params, node), source, frozenset())
+            return Program(partial(_find_params, node), reads=frozenset())
         case AnnotationText():
             return _annotation(node)
 
@@ -90,7 +87,7 @@ def _rego_input(node: RegoInput, scope: Scope) -> JsonObject:
 
 
 def _annotation(node: AnnotationText) -> Program:
-    from ostiary.backends.python.cel import cel_program
+    from ostiary.backends.python.expressions.cel import cel_program
     from ostiary.lang.cel.values import type_name
 
     program = cel_program(node.value)

@@ -5,7 +5,15 @@ from functools import partial
 from typing import Final, NamedTuple
 
 from ostiary.backends.python.compiled import CompiledEdit
-from ostiary.ir.assignments import ImageParts, KeyedItems, Location, NewValue, RequestField, SetAt, SetMembers
+from ostiary.ir.edits.assignments import (
+    ImageParts,
+    KeyedItems,
+    Location,
+    NewValue,
+    RequestField,
+    SetAt,
+    SetMembers,
+)
 from ostiary.ir.expressions import Constant
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
@@ -21,7 +29,7 @@ def compile_assignment(edit: SetAt) -> CompiledEdit:
         edited = _Editor(edit.location, edit.must_exist, change).edit(subject)
         return subject if edited is _ABSENT else edited
 
-    return CompiledEdit(apply, edit.source, edit.origin)
+    return apply
 
 
 def _new_value(new: NewValue, request: Request, current: Json) -> Json:

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeAlias
 
-from ostiary.backends.python.cel import cel_program
-from ostiary.ir.creations import Creations, ObjectTemplate, Placeholder, missing_part
+from ostiary.backends.python.compiled import Produce
+from ostiary.backends.python.expressions.cel import cel_program
 from ostiary.ir.expressions import Cel
+from ostiary.ir.generation import ObjectTemplate, Placeholder, missing_part
 from ostiary.lang.cel.libraries.kyverno.generator import collect_creations
 from ostiary.lang.cel.values import to_json
 from ostiary.lang.program import Program
@@ -19,18 +20,13 @@ from ostiary.model.values import Json, describe_type
 _Render: TypeAlias = Callable[[Scope], Json]
 
 
-def compile_creations(node: Creations) -> Program:
-    entries = [
-        partial(collect_creations, [cel_program(entry)]) if isinstance(entry, Cel) else _template(entry)
-        for entry in node.entries
-    ]
-    source = "\n".join(
-        entry.source if isinstance(entry, Cel) else entry.origin.path for entry in node.entries
+def compile_cel_creator(creator: Cel | ObjectTemplate) -> Produce:
+    return (
+        partial(collect_creations, cel_program(creator)) if isinstance(creator, Cel) else _template(creator)
     )
-    return Program(lambda scope: [creation for entry in entries for creation in entry(scope)], source)
 
 
-def _template(template: ObjectTemplate) -> Callable[[Scope], list[Creation]]:
+def _template(template: ObjectTemplate) -> Produce:
     fill = _filler(template.body, template.placeholders, 0)
 
     def render(scope: Scope) -> list[Creation]:

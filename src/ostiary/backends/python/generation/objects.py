@@ -1,31 +1,19 @@
-"""Plans the objects that are made from a template or as copies."""
+"""Plans the objects that are made from data or as copies."""
 
-from collections.abc import Callable
-from typing import TypeAlias
-
+from ostiary.backends.python.compiled import Produce
+from ostiary.backends.python.expressions.templates import compile_text
 from ostiary.backends.python.loops import CompiledIteration
-from ostiary.backends.python.named_objects import compile_name, compile_selector
-from ostiary.backends.python.templates import compile_text
-from ostiary.ir.generation import Clone, CloneList, FromData, NewObjects
+from ostiary.backends.python.values.named_objects import compile_name, compile_selector
+from ostiary.ir.generation import Clone, CloneList, FromData
 from ostiary.lang.jmespath.compiler import compile_node
-from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.lookups import GetObject, ListObjects, LookupFailed
 from ostiary.model.result import Creation
 from ostiary.model.values import Json, JsonObject, describe_type, dig
 
-_Produce: TypeAlias = Callable[[Scope], list[Creation]]
 
-
-def compile_new_objects(objects: NewObjects) -> Program:
-    producers = list(map(_compile_part, objects.parts))
-    return Program(
-        lambda scope: [creation for produce in producers for creation in produce(scope)], "generate"
-    )
-
-
-def _compile_part(part: FromData | Clone | CloneList) -> _Produce:
+def compile_objects(part: FromData | Clone | CloneList) -> Produce:
     match part:
         case FromData():
             produce = _from_data(part)
@@ -39,7 +27,7 @@ def _compile_part(part: FromData | Clone | CloneList) -> _Produce:
     return lambda scope: [creation for inner in over.scopes(scope) for creation in produce(inner)]
 
 
-def _from_data(part: FromData) -> _Produce:
+def _from_data(part: FromData) -> Produce:
     naming, data = compile_name(part.named), compile_node(part.data.tree)
 
     def produce(scope: Scope) -> list[Creation]:
@@ -53,7 +41,7 @@ def _from_data(part: FromData) -> _Produce:
     return produce
 
 
-def _clone(part: Clone) -> _Produce:
+def _clone(part: Clone) -> Produce:
     naming = compile_name(part.named)
     source_namespace, source_name = compile_text(part.source_namespace), compile_text(part.source_name)
 
@@ -70,7 +58,7 @@ def _clone(part: Clone) -> _Produce:
     return produce
 
 
-def _clone_list(part: CloneList) -> _Produce:
+def _clone_list(part: CloneList) -> Produce:
     kinds, selector = part.kinds, compile_selector(part.selector)
     source_namespace, target_namespace = compile_text(part.source_namespace), compile_text(part.namespace)
 

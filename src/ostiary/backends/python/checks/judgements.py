@@ -7,10 +7,10 @@ import ast
 from collections.abc import Callable, Sequence
 
 from ostiary.analysis.reads import names_queried
-from ostiary.backends.python.bindings import compile_bindings
-from ostiary.backends.python.comparisons import emit_comparisons, lacks_key_of
+from ostiary.backends.python.bindings import compile_layers
+from ostiary.backends.python.checks.failures import clues_of, failure_of, skip_of
 from ostiary.backends.python.compiled import SKIPPED, UNMATCHED, CompiledCheck, Failed
-from ostiary.backends.python.failures import clues_of, failure_of, skip_of
+from ostiary.backends.python.expressions.comparisons import emit_comparisons, lacks_key_of
 from ostiary.codegen.module import Module
 from ostiary.codegen.nodes import (
     Block,
@@ -32,7 +32,7 @@ from ostiary.ir.loops import Iteration
 from ostiary.lang.jmespath.emitter import Emitter
 from ostiary.lang.jmespath.values import Unresolved, brief
 from ostiary.lang.pattern.compiler import pattern_call, pattern_statements
-from ostiary.lang.program import Clue, Program, layer
+from ostiary.lang.program import Clue, Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.result import Finding, Status
@@ -173,7 +173,7 @@ class _Loops:
 
     def _element(self, checked: CheckLoop, emitter: Emitter, element: ast.expr, outer: ast.expr) -> Block:
         module, over, check, out = self._module, checked.over, checked.body, Block()
-        if layers := layer(compile_bindings(over.bindings)):
+        if layers := compile_layers(over.bindings):
             scope = held(module, module.call(Scope.bind, emitter.whole_scope(), module.value(layers)), out)
             emitter = Emitter(module, scope, blocks=emitter.blocks)
         if over.preconditions:

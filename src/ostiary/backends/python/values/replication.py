@@ -1,7 +1,7 @@
 """Compiles what a cluster's Config and SyncSets decide: the replicated objects, and the exempt namespaces."""
 
 import operator
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 
 from ostiary.ir.replication import CONFIG_GROUP, CONFIG_PLACE, SYNC_SET_GROUP, NotExcluded, SyncedObjects
 from ostiary.lang.program import Program
@@ -14,13 +14,11 @@ _CONFIGS = ListObjects(f"{CONFIG_GROUP}/v1alpha1", "Config", watched=True, optio
 _SYNC_SETS = ListObjects(f"{SYNC_SET_GROUP}/v1alpha1", "SyncSet", watched=True, optional=True)
 
 
-def compile_replicated(node: SyncedObjects | NotExcluded) -> Program:
-    if isinstance(node, SyncedObjects):
-        return Program(_InventoryBuilder(node.paths).data, reads=frozenset())
-    return Program(_exclusion_test(node), "Config.spec.match", frozenset())
+def compile_synced_objects(node: SyncedObjects) -> Program:
+    return Program(_InventoryBuilder(node.paths).data, reads=frozenset())
 
 
-def _exclusion_test(node: NotExcluded) -> Callable[[Scope], bool]:
+def compile_not_excluded(node: NotExcluded) -> Program:
     """The answer is worked out once a review, and shared by all its rules."""
     key = f"not excluded from {node.at_admission}"
 
@@ -34,7 +32,7 @@ def _exclusion_test(node: NotExcluded) -> Callable[[Scope], bool]:
             met = context.memo[key] = not any(wildcard.matches(each, request.namespace) for each in patterns)
         return met
 
-    return run
+    return Program(run, "Config.spec.match", frozenset())
 
 
 class _InventoryBuilder:

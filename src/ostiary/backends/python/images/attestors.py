@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import msgspec
 
-from ostiary.backends.python.templates import compile_text
+from ostiary.backends.python.expressions.templates import compile_text
 from ostiary.ir.expressions import JmesPath
 from ostiary.ir.image_requirements import AttestorSet, SignedBy
 from ostiary.lang.image_checks import Unverified

@@ -2,10 +2,10 @@
 
 from typing import TypeAlias
 
-from ostiary.ir.assignments import SetAt
+from ostiary.ir.edits.assignments import SetAt
+from ostiary.ir.edits.patches import CelEdit
+from ostiary.ir.edits.templates import TemplateEdit
 from ostiary.ir.image_ledger import PinCovered
 from ostiary.ir.image_requirements import PinDigests
-from ostiary.ir.patches import CelEdit
-from ostiary.ir.template_edits import TemplateEdit
 
 Edit: TypeAlias = CelEdit | TemplateEdit | SetAt | PinCovered | PinDigests

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeAlias
 
 import orjson
 
+from ostiary.backends.python.compiled import CompiledEdit
 from ostiary.backends.python.loops import CompiledIteration
 from ostiary.documents.yaml_reader import parse_value
-from ostiary.ir.template_edits import EDITED, EditEach, EditLoop, MergePatch, PatchOperations, TemplateEdit
+from ostiary.ir.edits.templates import EDITED, EditEach, EditLoop, MergePatch, PatchOperations, TemplateEdit
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.compiler import compile_node
 from ostiary.lang.pattern.merge import merge
@@ -17,10 +17,8 @@ from ostiary.model.errors import EvalError, InputError
 from ostiary.model.patch import apply_patch
 from ostiary.model.values import Json, describe_type
 
-_Apply: TypeAlias = Callable[[Scope, Json], Json]
 
-
-def compile_template_edit(edit: TemplateEdit) -> _Apply:
+def compile_template_edit(edit: TemplateEdit) -> CompiledEdit:
     match edit:
         case MergePatch(patch, slots):
             fill = _compile_slots([slot.tree for slot in slots])
@@ -31,7 +29,7 @@ def compile_template_edit(edit: TemplateEdit) -> _Apply:
             return _compile_loops(edit)
 
 
-def _compile_loops(each: EditEach) -> _Apply:
+def _compile_loops(each: EditEach) -> CompiledEdit:
     first, *rest = map(_compile_loop, each.loops)
 
     def edit_in_turn(scope: Scope, current: Json) -> Json:
@@ -47,7 +45,7 @@ def _compile_loops(each: EditEach) -> _Apply:
     return edit_in_turn
 
 
-def _compile_loop(loop: EditLoop) -> _Apply:
+def _compile_loop(loop: EditLoop) -> CompiledEdit:
     over, edit, backwards = CompiledIteration(loop.over), compile_template_edit(loop.body), loop.backwards
 
     def edit_for_each(scope: Scope, current: Json) -> Json:
@@ -73,7 +71,7 @@ def _given(run: Callable[[Scope], Json], scope: Scope, edited: Json) -> Json:
     return run(scope.child({EDITED: edited}))
 
 
-def _compile_operations(patch: PatchOperations) -> _Apply:
+def _compile_operations(patch: PatchOperations) -> CompiledEdit:
     build, unquoted, unparsed = compile_node(patch.operations.tree), patch.unquoted, patch.unparsed
 
     def edit(scope: Scope, subject: Json) -> Json:

@@ -4,7 +4,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from ostiary.backends.python.cel import cel_program
+from ostiary.backends.python.expressions.cel import cel_program
 from ostiary.ir.targets import StoredObjects, StoredResource, StoredTrigger
 from ostiary.lang.cel.values import to_json
 from ostiary.lang.program import Program
@@ -19,13 +19,10 @@ from ostiary.model.values import Json, dig
 
 def compile_targets(node: StoredObjects | StoredTrigger) -> Program:
     if isinstance(node, StoredTrigger):
-        return Program(_stored_trigger, "the trigger itself", frozenset())
+        return Program(_stored_trigger)
     if node.proposal:
-        proposal = cel_program(node.proposal)
-        return replace(proposal, run=partial(_proposed, node, proposal))
-    if node.beside_trigger:
-        return Program(partial(_others, node), "the other objects that matchConstraints selects", frozenset())
-    return Program(partial(_listed, node), "the objects that targetMatchConstraints selects", frozenset())
+        return Program(partial(_proposed, node, cel_program(node.proposal)))
+    return Program(partial(_others if node.beside_trigger else _listed, node))
 
 
 def _stored_trigger(scope: Scope) -> list[Json]:

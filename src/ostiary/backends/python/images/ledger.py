@@ -5,9 +5,9 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from ostiary.backends.python.cel import cel_program
 from ostiary.backends.python.compiled import CompiledCheck, CompiledEdit
-from ostiary.backends.python.image_selection import ImageFinder, coverage_test
+from ostiary.backends.python.expressions.cel import cel_program
+from ostiary.backends.python.images.selection import ImageFinder, coverage_test
 from ostiary.ir.expressions import Cel
 from ostiary.ir.image_ledger import (
     IMAGES,
@@ -81,7 +81,7 @@ def compile_pin(edit: PinCovered) -> CompiledEdit:
         digests = {image: digest for image, digest in found.items() if digest}
         return finder.pinned(subject, scope[IMAGES], digests) if digests else subject
 
-    return CompiledEdit(pin, "mutateDigest", edit.origin)
+    return pin
 
 
 def _ledger(node: ImageLedger) -> Callable[[Scope], Verified]:

@@ -1,0 +1,1 @@
+"""The leaves of a rule: CEL, comparisons and templates."""

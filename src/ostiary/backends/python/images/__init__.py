@@ -1,0 +1,1 @@
+"""Verifies and pins images: by requirements (`objects`), or by CEL that keeps a `ledger`."""

@@ -1,0 +1,1 @@
+"""The values that a rule derives from its request, or looks up."""
