@@ -13,7 +13,7 @@ from ostiary.dialects.units import Unit, dialect_of, sort_documents
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
 from ostiary.documents.yaml_reader import MAX_DEPTH, is_too_deep
-from ostiary.ir.match import EVERYTHING, AllOf, AnyOf, Kind, Match, Names, NewOrOld, Not, Resources
+from ostiary.ir.match import EVERYTHING, AllOf, AnyOf, Kind, Match, Names, Not, Resources, leaves
 from ostiary.ir.policy import Policy, PolicyException, Rule
 from ostiary.ir.rights import ANY, Right
 from ostiary.model.errors import InputError, Origin
@@ -172,14 +172,10 @@ def _in_any_group(match: Match) -> Match:
 
 
 def _breadth(match: Match) -> int:
-    match match:
-        case Resources(groups, versions, resources):
-            return len(groups) * len(versions) * len(resources)
-        case AllOf(parts) | AnyOf(parts):
-            return sum(map(_breadth, parts))
-        case Not(part) | NewOrOld(part):
-            return _breadth(part)
-    return 1
+    return sum(
+        len(leaf.groups) * len(leaf.versions) * len(leaf.resources) if isinstance(leaf, Resources) else 1
+        for leaf in leaves(match, excluded=True)
+    )
 
 
 def _dialect(unit: Unit) -> Dialect:

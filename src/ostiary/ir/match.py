@@ -1,5 +1,6 @@
 """Which requests a rule is about, as plain data."""
 
+from collections.abc import Iterator
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -136,3 +137,16 @@ Match: TypeAlias = (
 
 EVERYTHING: Match = AllOf(())
 NOTHING: Match = AnyOf(())
+
+
+def leaves(match: Match, *, excluded: bool = False) -> Iterator[Match]:
+    """The tests that a Match is made of; those under a Not only with `excluded`."""
+    match match:
+        case AllOf(parts) | AnyOf(parts):
+            for part in parts:
+                yield from leaves(part, excluded=excluded)
+        case Not(part) | NewOrOld(part):
+            if excluded or isinstance(match, NewOrOld):
+                yield from leaves(part, excluded=excluded)
+        case _:
+            yield match

@@ -103,6 +103,11 @@ def as_stored(body: JsonObject, catalog: Catalog, namespace: str = "default") ->
     return filled
 
 
+def namespace_named(name: str) -> JsonObject:
+    metadata = {"name": name, "labels": {"kubernetes.io/metadata.name": name}}
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+
+
 def subjects_of(documents: Iterable[Document], catalog: Catalog, namespace: str = "") -> list[OfflineSubject]:
     """An AdmissionReview stands for the object that it is about."""
     subjects = []

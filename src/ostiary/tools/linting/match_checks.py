@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ostiary.analysis.schemas import Schemas
 from ostiary.documents.fields import suggest
 from ostiary.ir.effects import Mutate
-from ostiary.ir.match import AllOf, Kind, Match, Operations, Resources
+from ostiary.ir.match import AllOf, Kind, Match, Operations, Resources, leaves
 from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.routing import confined
 from ostiary.model.kinds import ApiResource
@@ -13,7 +13,7 @@ from ostiary.model.result import Wording
 from ostiary.model.wildcard import has_wildcard
 from ostiary.tools.linting.conditions import constant_value
 from ostiary.tools.linting.problems import Problem
-from ostiary.tools.linting.reach import can_hold, can_match, leaves, routes_to
+from ostiary.tools.linting.reach import can_hold, can_match, routes_to
 from ostiary.tools.linting.written import can_deny, written_rules
 
 # Kinds that reach admission although no API server lists them, or that older ones served.

@@ -7,7 +7,7 @@ from ostiary.analysis.schemas import ANY, Schemas
 from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.effects import Mutate
-from ostiary.ir.match import AllOf, Annotations, Labels, Match
+from ostiary.ir.match import AllOf, Annotations, Labels, Match, leaves
 from ostiary.ir.policy import Policy
 from ostiary.model import wildcard
 from ostiary.model.errors import Origin
@@ -18,7 +18,7 @@ from ostiary.tools.linting.conditions import named_keys
 from ostiary.tools.linting.gitops import check_drift
 from ostiary.tools.linting.probes import Path, Probe, Trial, differences, probes_of, show_path, try_rule
 from ostiary.tools.linting.problems import Problem
-from ostiary.tools.linting.reach import can_hold, is_unknown, known_kinds, leaves, named_routes, routes_to
+from ostiary.tools.linting.reach import can_hold, is_unknown, known_kinds, named_routes, routes_to
 
 _MAX_KINDS = 8  # of a rule that matches many, these say enough
 

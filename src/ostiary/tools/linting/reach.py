@@ -1,6 +1,6 @@
 """Works out which requests a Match can hold for, if any."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import product
 
 from ostiary.analysis.schemas import KnownKind, Schemas
@@ -17,6 +17,7 @@ from ostiary.ir.match import (
     NewOrOld,
     Not,
     Resources,
+    leaves,
 )
 from ostiary.ir.routing import narrow
 from ostiary.model import wildcard
@@ -28,19 +29,6 @@ _UNNAMED = "\0other"  # what a wildcard covers and nothing names
 # The reviews of these subresources carry the whole object.
 WHOLE = ("", "status", "ephemeralcontainers", "resize", "finalize", "approval")
 _MAX_WORLDS = 4096
-
-
-def leaves(match: Match, *, excluded: bool = False) -> Iterator[Match]:
-    """The tests that a Match is made of; those under a Not only with `excluded`."""
-    match match:
-        case AllOf(parts) | AnyOf(parts):
-            for part in parts:
-                yield from leaves(part, excluded=excluded)
-        case Not(part) | NewOrOld(part):
-            if excluded or isinstance(match, NewOrOld):
-                yield from leaves(part, excluded=excluded)
-        case _:
-            yield match
 
 
 def routes_to(resource: ApiResource, subresource: str = "") -> list[Route]:

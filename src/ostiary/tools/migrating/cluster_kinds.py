@@ -3,13 +3,10 @@
 from collections.abc import Callable
 
 from ostiary.kube.client import Client
+from ostiary.kube.resources import CRDS
 from ostiary.kube.transport import ApiError
 from ostiary.model.kinds import ApiResource
 from ostiary.model.values import JsonObject
-
-_DEFINITIONS = ApiResource(
-    "apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", False
-)
 
 
 async def read_kinds(
@@ -19,7 +16,7 @@ async def read_kinds(
     async with Client(kubeconfig, context) as client:
         served = [each.resource for each in await client.discovery.served()]
         try:
-            return await client.list(_DEFINITIONS), served
+            return await client.list(CRDS), served
         except ApiError as error:
             if error.status != 403:
                 raise

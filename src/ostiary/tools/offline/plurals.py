@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from ostiary.facts.catalog import built_in_kinds
-from ostiary.ir.match import AllOf, AnyOf, Match, NewOrOld, Not, Resources
+from ostiary.ir.match import Match, Resources, leaves
 from ostiary.ir.policy import Policy
 from ostiary.model.kinds import ApiResource, guess_plural
 
@@ -32,10 +32,6 @@ class NamedPlurals:
 
 
 def _named(match: Match) -> Iterator[tuple[str, str]]:
-    if isinstance(match, Resources):
-        yield from ((group, each.partition("/")[0]) for group in match.groups for each in match.resources)
-    elif isinstance(match, AllOf | AnyOf):
-        for part in match.parts:
-            yield from _named(part)
-    elif isinstance(match, Not | NewOrOld):
-        yield from _named(match.part)
+    for leaf in leaves(match, excluded=True):
+        if isinstance(leaf, Resources):
+            yield from ((group, each.partition("/")[0]) for group in leaf.groups for each in leaf.resources)

@@ -21,6 +21,7 @@ from ostiary.model.lookups import (
     UserRoles,
 )
 from ostiary.model.values import Json, JsonObject
+from ostiary.tools.inputs.resources import namespace_named
 from ostiary.tools.inputs.values import SuppliedValues
 
 
@@ -101,8 +102,7 @@ class _AssumingObjects:
         if found is not None or not isinstance(query, GetObject):
             return found
         if (query.api_version, query.resource) == ("v1", "namespaces"):
-            metadata = {"name": query.name, "labels": {"kubernetes.io/metadata.name": query.name}}
-            return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+            return namespace_named(query.name)
         of_kind = self._parameters.answer(Question(ListObjects(query.api_version, query.resource, "")))
         return next((body for body in of_kind if body["metadata"].get("name") == query.name), None)
 

@@ -5,14 +5,13 @@ from ostiary.analysis.reads import paths_read
 from ostiary.analysis.walk import find, jmespath_nodes, walk
 from ostiary.ir.edits.templates import PatchOperations
 from ostiary.ir.judgements import CheckLoop, Matches
-from ostiary.ir.match import Roles
+from ostiary.ir.match import Roles, leaves
 from ostiary.ir.policy import Rule
 from ostiary.ir.summary import validation_of
 from ostiary.lang.jmespath import tree
 from ostiary.lang.pattern.tree import Anchor, Entry
 from ostiary.model.wildcard import has_wildcard
 from ostiary.tools.linting.differences import Found
-from ostiary.tools.linting.reach import leaves
 
 _ALWAYS_THERE = ("name", "image", "containers")
 

@@ -17,6 +17,7 @@ from ostiary.lang.cel.tree import Call, Node
 from ostiary.model.kinds import ApiResource
 from ostiary.model.request import Request, Route
 from ostiary.model.values import Json, JsonObject, dig
+from ostiary.tools.inputs.resources import namespace_named
 from ostiary.tools.migrating.kyverno.program import ClusterSetting, Kyverno, KyvernoAnswers
 from ostiary.tools.migrating.kyverno.stand_ins import (
     STAND_IN,
@@ -25,7 +26,7 @@ from ostiary.tools.migrating.kyverno.stand_ins import (
     resource_read,
     with_whole_lists,
 )
-from ostiary.tools.migrating.verifying.comparison import Consequences, SideBySide, namespace_named
+from ostiary.tools.migrating.verifying.comparison import Consequences, SideBySide
 from ostiary.tools.migrating.verifying.samples import USER
 from ostiary.tools.migrating.writing.migrations import Migration
 from ostiary.tools.migrating.writing.specs import nodes_below

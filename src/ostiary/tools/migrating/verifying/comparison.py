@@ -14,9 +14,11 @@ from ostiary.ir.effects import Generate
 from ostiary.lang.scope import Context
 from ostiary.model.lookups import Facts, GetObject, LookupFailed, NoSource, Question
 from ostiary.model.request import Request
-from ostiary.model.result import Action, Creation, Result, Status
+from ostiary.model.result import Action, Result, Status
 from ostiary.model.values import Json, JsonObject, dig, equal
+from ostiary.tools.inputs.resources import namespace_named
 from ostiary.tools.migrating.writing.migrations import Migration
+from ostiary.tools.offline.answers import generated_by
 
 SEED, NOW = b"migrate", 1.8e9
 
@@ -100,8 +102,7 @@ class SideBySide:
             if (verdict := _verdict(each, request, self.fails_closed))
         }
         verdicts |= {self._rule(snapshot, each): "error" for each in planned if each.status is Status.ERROR}
-        generated = [each.object for result in planned for each in result.plans if isinstance(each, Creation)]
-        generated.sort(key=_identity)
+        generated = sorted(generated_by(planned), key=_identity)
         deleted = request.route.operation == "CREATE" and any(
             each.status is Status.PASS for each in sweep(snapshot, context()).finish()
         )
@@ -167,11 +168,6 @@ class AsCluster:
         ):
             return namespace_named(query.name)
         return found
-
-
-def namespace_named(name: str) -> JsonObject:
-    metadata = {"name": name, "labels": {"kubernetes.io/metadata.name": name}}
-    return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
 
 
 def describe(request: Request | None) -> str:
