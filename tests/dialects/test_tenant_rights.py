@@ -247,3 +247,18 @@ def test_a_kind_that_is_passed_off_as_a_pod_controller_needs_rights_like_any_oth
     annotations = {"pod-policies.kyverno.io/autogen-controllers": "Deployment,Secret"}
     found = rights("kyverno.io/v1", "Policy", {"rules": [rule]}, annotations=annotations)
     assert found == {"update */Pod", "update */Secret", "get /secrets"}
+
+
+def signed_by(subject):
+    keyless = {"identities": [{"issuer": "https://issuer.example", "subjectExpression": subject}]}
+    attestors = [{"name": "ci", "cosign": {"keyless": keyless}}]
+    return cel("ImageValidatingPolicy", attestors=attestors, validations=[{"expression": "true"}])
+
+
+def test_an_attestors_subject_needs_the_rights_of_its_lookups():
+    assert "get /secrets ci" in signed_by("string(resource.Get('v1', 'secrets', 'shop', 'ci').data.subject)")
+
+
+def test_an_attestors_subject_cannot_call_a_service():
+    with pytest.raises(InputError, match=r"subjectExpression:\s+http\.\* is not allowed"):
+        signed_by("string(http.Get('https://service.example').subject)")

@@ -27,14 +27,10 @@ def attempt(read: Callable[[], _Read], fallback: _Read) -> _Read:
 
 def is_readable(read: Callable[[Field], object], place: Field, value: Json) -> bool:
     try:
-        read(holding(place, value))
+        read(place.holding(value))
     except InputError:
         return False
     return True
-
-
-def holding(place: Field, value: Json) -> Field:
-    return Field(place.document, place.path, value)
 
 
 def readable_keys(read: Callable[[Field], object], place: Field, value: Json) -> JsonObject:

@@ -46,6 +46,10 @@ class Field:
     def origin(self) -> Origin:
         return self.document.origin(self.path)
 
+    def holding(self, value: Json) -> "Field":
+        """The same place, with another value."""
+        return Field(self.document, self.path, value)
+
     def error(self, problem: str) -> InputError:
         return InputError(problem, self.origin)
 
@@ -69,6 +73,13 @@ class Field:
                 hint = suggest(key, known) or f"; the fields here are {', '.join(sorted(known))}"
                 raise self[key].error(f'unknown field "{key}"{hint}')
         return self
+
+    def one_of(self, keys: Collection[str]) -> str:
+        """The only one of some keys that is given."""
+        given = [key for key in keys if self[key]]
+        if len(given) != 1:
+            raise self.error(f"needs exactly one of {', '.join(keys)}")
+        return given[0]
 
     def mapping(self) -> JsonObject:
         value: JsonObject = self._typed(dict, "an object", {})

@@ -58,10 +58,6 @@ class ObjectTemplate(Node, frozen=True):
     default_namespace: str
     origin: Origin = Origin()
 
-    @property
-    def expressions(self) -> list[Cel]:
-        return [part for each in self.placeholders for part in each.parts if isinstance(part, Cel)]
-
 
 # An expression asks for the objects that it gives `generator.Apply`.
 Creator: TypeAlias = FromData | Clone | CloneList | ObjectTemplate | Cel

@@ -2,12 +2,11 @@
 
 from typing import TypeAlias
 
-from msgspec import Struct
-
 from ostiary.ir.expressions import Cel
 from ostiary.ir.node import Node
+from ostiary.ir.signers import SignedBy
 from ostiary.model.errors import Origin
-from ostiary.model.image_demand import RegistryAccess, Signer
+from ostiary.model.image_demand import RegistryAccess
 
 LEDGER = "image ledger"  # the name that an ImageLedger is bound to, which no expression can spell
 IMAGES = "images"  # the name that CoveredImages is bound to
@@ -27,26 +26,10 @@ class CoveredImages(Node, frozen=True):
     extractors: dict[str, Cel]
 
 
-class SignerTemplate(Struct, frozen=True):
-    """A signer, and those of its texts that are either written or computed."""
-
-    fixed: Signer
-    key: str | Cel | None = None  # in PEM, or the `k8s://` address of a Secret
-    certificate: str | Cel = ""
-    roots: str | Cel = ""
-    trust_root: str | Cel = ""
-    subject_patterns: tuple[str | Cel, ...] = ()  # one for each of the fixed identities
-
-    @property
-    def expressions(self) -> list[Cel]:
-        texts = (self.key, self.certificate, self.roots, self.trust_root, *self.subject_patterns)
-        return [text for text in texts if isinstance(text, Cel)]
-
-
 class Attestors(Node, frozen=True):
     """By name, the signers that CEL's functions may demand."""
 
-    signers: dict[str, SignerTemplate]
+    signers: dict[str, SignedBy]
 
 
 class Attestations(Node, frozen=True):

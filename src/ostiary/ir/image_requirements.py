@@ -7,26 +7,9 @@ from ostiary.ir.comparisons import Comparisons
 from ostiary.ir.expressions import JmesPath
 from ostiary.ir.judgements import Deny
 from ostiary.ir.node import Node
+from ostiary.ir.signers import AttestorSet
 from ostiary.model.errors import Origin
-from ostiary.model.image_demand import Signer
 from ostiary.model.result import Action
-
-
-class SignedBy(Node, frozen=True):
-    """A signer, which counts as several when it holds several keys."""
-
-    label: str  # what messages call it
-    signer: Signer
-    templates: dict[str, JmesPath]  # for each of the signer's strings that holds variables
-    origin: Origin = Origin()
-
-
-class AttestorSet(Node, frozen=True):
-    """Passes when enough entries do. An error counts only if it could decide."""
-
-    entries: "tuple[SignedBy | AttestorSet, ...]"
-    count: int = 0  # none means all
-    origin: Origin = Origin()
 
 
 class RequiredAttestation(Struct, frozen=True):

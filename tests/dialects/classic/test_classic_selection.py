@@ -215,6 +215,7 @@ def test_a_match_condition_left_to_the_api_server_is_warned_of():
         pytest.param("request.name != 'authorizer'", False, id="authorizer in a string"),
         pytest.param("request.name != 'object-store'", False, id="object in a string"),
         pytest.param("object.kind == 'Pod'", True, id="the object, which the first rule edits"),
+        pytest.param("request.object.kind == 'Pod'", True, id="the object, through the request"),
     ],
 )
 def test_what_a_match_condition_reads_decides_whether_it_is_tested_again(expression, is_left):

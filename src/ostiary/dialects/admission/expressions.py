@@ -1,6 +1,5 @@
 """Reads the fields that hold CEL: single expressions, variables, conditions and audit annotations."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 
 from ostiary.documents.fields import Field
@@ -13,7 +12,6 @@ from ostiary.lang.precompiled import PRECOMPILED
 from ostiary.model.errors import Origin
 
 REQUEST_NAMES = frozenset({"object", "oldObject", "request", "namespaceObject"})
-EXPRESSION_KEYS = ("expression", "messageExpression", "valueExpression")
 
 _MAX_CONDITIONS = 64
 
@@ -75,20 +73,6 @@ def read_audit_annotations(field: Field, environment: Environment) -> tuple[Bind
         value = read_expression(item["valueExpression"], environment, "string", "null_type")
         annotations[key] = Binding(key, AnnotationText(key, value), value.origin)
     return tuple(annotations.values())
-
-
-def expression_fields(field: Field) -> Iterator[Field]:
-    """Yield every field below this one that holds CEL, in the order written."""
-    if isinstance(field.value, list):
-        for item in field:
-            yield from expression_fields(item)
-    elif isinstance(field.value, dict):
-        for key, value in field.value.items():
-            if key in EXPRESSION_KEYS and isinstance(value, str):
-                if value:
-                    yield field[key]
-            elif key != "matchLabels":
-                yield from expression_fields(field[key])
 
 
 @lru_cache(maxsize=256)

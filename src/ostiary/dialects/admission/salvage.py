@@ -70,4 +70,4 @@ def _widened_rule(place: Field, rule: JsonObject) -> JsonObject | None:
 
 def _read_rule(rule: Field, defaults: JsonObject | None = None) -> None:
     whole = (defaults or {}) | rule.mapping()
-    read_match_resources(Field(rule.document, rule.path, {"resourceRules": [whole]}))
+    read_match_resources(rule.holding({"resourceRules": [whole]}))

@@ -6,7 +6,6 @@ The syntax tree says what to change, and its spans where; all other text stays a
 from collections.abc import Iterator
 from typing import TypeAlias
 
-from ostiary.dialects.admission.expressions import EXPRESSION_KEYS
 from ostiary.lang.cel import tree
 from ostiary.lang.cel.parser import parse
 from ostiary.model.values import Json, dig
@@ -14,6 +13,7 @@ from ostiary.model.values import Json, dig
 _Edit: TypeAlias = tuple[int, int, str]  # a span, and the text that takes its place
 _Names: TypeAlias = frozenset[str]  # the dotted names that mean the Pod here
 
+_EXPRESSION_KEYS = ("expression", "messageExpression", "valueExpression")
 _POD_NAMES = frozenset({"object", "oldObject", "request.object", "request.oldObject"})
 # A template has neither, so these keep meaning the workload's own.
 _WORKLOAD_METADATA = ("name", "namespace")
@@ -56,7 +56,7 @@ def rewrite_expressions(spec: Json, template: tuple[str, ...]) -> Json:
             return [rewrite(item) for item in value]
         if isinstance(value, dict) and key != "matchLabels":
             return {name: rewrite(item, name) for name, item in value.items()}
-        if key in EXPRESSION_KEYS and value:
+        if key in _EXPRESSION_KEYS and value:
             return rewrite_expression(value, template, names)
         return value
 

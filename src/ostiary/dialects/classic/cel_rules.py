@@ -42,7 +42,7 @@ def read_cel_rule(spec: Field, rule: Field, match: Match) -> Rule:
     # Kyverno reports an expression's error as a failure, whatever the failurePolicy.
     checks = [
         replace(check, error_fails=True)
-        for check in read_validations(Field(cel.document, expressions.path, worded), environment)
+        for check in read_validations(expressions.holding(worded), environment)
     ]
     preconditions = read_conditions(rule["celPreconditions"], environment)
     annotations = read_audit_annotations(cel["auditAnnotations"], environment)

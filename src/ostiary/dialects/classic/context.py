@@ -28,14 +28,12 @@ def read_context(field: Field) -> tuple[Binding, ...]:
 
 def _read_entry(field: Field) -> ContextEntry:
     name = field.only("name", *_SOURCES)["name"].required().text()
-    given = [key for key in _SOURCES if field[key]]
-    if len(given) != 1:
-        raise field.error(f"needs exactly one of {', '.join(_SOURCES)}")
-    body = field[given[0]]
-    source = _SOURCES[given[0]](body)
+    kind = field.one_of(_SOURCES)
+    body = field[kind]
+    source = _SOURCES[kind](body)
     search = None if isinstance(source, JmesPath) else read_search(body["jmesPath"])
     default = read_template(body["default"]) if body["default"] else None
-    if default and given == ["variable"]:
+    if default and kind == "variable":
         return ContextEntry(name, source, search, Authored(default), field.origin)
     return ContextEntry(name, source, search, default, field.origin)
 

@@ -73,7 +73,7 @@ def expressions_in(field: Field, *, in_data: bool = False) -> Iterator[tuple[Fie
         for key in field.value:
             inner = field[key]
             if "{{" in key:
-                yield from expressions_in(Field(inner.document, inner.path, key))
+                yield from expressions_in(inner.holding(key))
             if not in_data and key in ("list", "jmesPath") and inner.text():
                 over_scope = key == "list" or (field.path.endswith(".variable") and not field["value"])
                 yield inner, read_query(inner, rooted_at_scope=over_scope).tree

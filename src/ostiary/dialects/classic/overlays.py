@@ -15,7 +15,7 @@ def read_overlay(field: Field, subject: str, slots: list[JmesPath], *, patching:
     `subject` is the variable that holds what the overlay is about.
     """
     resolved = resolve_current(field, subject, patching=patching)
-    return cut_slots(Field(field.document, field.path, resolved), slots)
+    return cut_slots(field.holding(resolved), slots)
 
 
 def cut_slots(field: Field, slots: list[JmesPath]) -> Json:

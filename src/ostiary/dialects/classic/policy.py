@@ -97,7 +97,7 @@ def _refuse_repeated_names(rules: Field) -> None:
 
 
 def read_derived(spec: Field, rule: Field, body: JsonObject) -> Rule:
-    return replace(read_rule(spec, Field(rule.document, rule.path, body)), generated_from=rule["name"].text())
+    return replace(read_rule(spec, rule.holding(body)), generated_from=rule["name"].text())
 
 
 def _read_webhook(spec: Field) -> Webhook:

@@ -37,7 +37,7 @@ def resolve_references(rule: Field) -> Field:
             return text
         return _REFERENCE.sub(lambda found: found[1] or found[2] + _referred(rule, path, found[3]), text)
 
-    return Field(rule.document, rule.path, _map_strings(rule.value, resolve))
+    return rule.holding(_map_strings(rule.value, resolve))
 
 
 def note_other_references(field: Field) -> Iterator[Note]:

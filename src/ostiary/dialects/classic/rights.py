@@ -14,12 +14,13 @@ from ostiary.ir.context import ApiLookup, ConfigMapLookup, ContextEntry, ImageLo
 from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting, VerifyImages
 from ostiary.ir.expressions import JmesPath
 from ostiary.ir.generation import Clone, CloneList, FromData
-from ostiary.ir.image_requirements import ImagePatterns, SignedBy
+from ostiary.ir.image_requirements import ImagePatterns
 from ostiary.ir.inputs import Params
 from ostiary.ir.judgements import Deny, Matches
 from ostiary.ir.named_objects import NamedObjects, ObjectName
 from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.rights import ANY, Right, over_matched, right, to_generate, to_read_secret, to_review_access
+from ostiary.ir.signers import SignedBy
 from ostiary.ir.validations import Holds
 from ostiary.lang.cel import tree as cel
 from ostiary.lang.jmespath import tree
@@ -55,7 +56,7 @@ def _of_rule(rule: Rule, tenant: str) -> Iterator[Right]:
                 yield right(("get", "update"), *_naming(node.named), origin.path)
             case ImagePatterns():
                 yield from (to_read_secret(_fixed(each), each.origin.path) for each in node.pull_secrets)
-            case SignedBy() if node.signer.key.startswith(SECRET_URL) or node.signer.key in node.templates:
+            case SignedBy() if node.signer.key.startswith(SECRET_URL) or node.signer.key in node.computed:
                 yield to_read_secret(_key_secret(node), origin.path)
             case Params(api_version, kind, _, name):
                 yield right(("get",) if name else ("list",), api_version, kind, name, origin.path)

@@ -17,7 +17,6 @@ from ostiary.dialects.salvage import (
     as_list,
     as_object,
     attempt,
-    holding,
     is_readable,
     objects_with,
     readable_keys,
@@ -49,7 +48,7 @@ def salvage_policy(ref: PolicyRef, root: Field, error: InputError, *, compiles: 
     controllers = attempt(lambda: autogen.controllers_for(root), None)
     if controllers is None:
         bare = {"rules": [_stand_in_body(spec, rule) for rule in written]}
-        outline = holding(root, {"metadata": {"annotations": annotations}, "spec": bare})
+        outline = root.holding({"metadata": {"annotations": annotations}, "spec": bare})
         controllers = autogen.controllers_for(outline)
     rules: list[Rule] = []
     for rule in written:
@@ -74,7 +73,7 @@ def _settings(spec: Field) -> Field:
         kept[flag] = kept.get(flag) is True
     kept["validationFailureAction"] = _action(spec, kept.get("validationFailureAction"))
     kept[_OVERRIDES] = _overrides(spec, kept.get(_OVERRIDES))
-    return holding(spec, kept)
+    return spec.holding(kept)
 
 
 def _rules_for(
@@ -92,7 +91,7 @@ def _rules_for(
     body = _stand_in_body(spec, rule)
     for gate in (*gates, {}):
         try:
-            found = _compiled(spec, holding(rule, body | gate), controllers)
+            found = _compiled(spec, rule.holding(body | gate), controllers)
         except InputError:
             continue
         # A precondition that reads a context entry cannot do without it.
@@ -148,12 +147,12 @@ def _stand_in_body(spec: Field, rule: Field) -> JsonObject:
 def _action(spec: Field, written: Json) -> Json:
     """One that cannot be read may have been Enforce."""
     return (
-        written if is_readable(lambda own: read_action(holding(spec, {}), own), spec, written) else "Enforce"
+        written if is_readable(lambda own: read_action(spec.holding({}), own), spec, written) else "Enforce"
     )
 
 
 def _overrides(spec: Field, written: Json) -> list[Json]:
-    none = holding(spec, {})
+    none = spec.holding({})
     return [
         each for each in as_list(written) if is_readable(lambda one: read_overrides(none, one), spec, [each])
     ]
@@ -186,7 +185,7 @@ def _widened(place: Field, block: Json) -> Json:
 
 def _widened_filter(place: Field, part: Json) -> JsonObject:
     def read_resources(resources: Field) -> None:
-        _read_whole(holding(place, {"resources": resources.value}))
+        _read_whole(place.holding({"resources": resources.value}))
 
     users = readable_keys(
         _read_whole, place, {k: v for k, v in as_object(part).items() if k not in ("any", "all")}

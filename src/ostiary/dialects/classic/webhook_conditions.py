@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from ostiary.analysis.reads import may_read
 from ostiary.analysis.walk import cel_nodes
 from ostiary.dialects.admission.expressions import read_conditions
 from ostiary.documents.fields import Field
@@ -25,8 +26,9 @@ def with_webhook_conditions(
     tested, warnings = [], []
     for item, condition in zip(field, conditions, strict=True):
         names = {node.name for node, _ in cel_nodes(condition) if isinstance(node, tree.Name)}
+        reads_object = "object" in names or may_read(condition, "request", "object")
         # Ostiary may lack the right to ask the first; the second would see the policy's own edits.
-        if "authorizer" in names or (chained and "object" in names):
+        if "authorizer" in names or (chained and reads_object):
             warnings.append(
                 f"{item.path}: has effect only through the webhook that `serve --cluster` registers"
             )

@@ -15,7 +15,6 @@ from ostiary.dialects.salvage import (
     as_list,
     as_object,
     attempt,
-    holding,
     is_readable,
     objects_with,
     readable_keys,
@@ -52,7 +51,7 @@ def salvage_policy(unit: Unit, error: InputError) -> Policy | None:
     else:
         anything = document.kind == "AssignMetadata"
         kinds = Kind("*", "*", "*") if anything else AnyOf(tuple(_applied_to(place, spec.get("applyTo"))))
-        match = AllOf((kinds, read_match(holding(place, core["match"]))))
+        match = AllOf((kinds, read_match(place.holding(core["match"]))))
         actions = Action.DENY
         exemption = MUTATOR_NOT_EXCLUDED
     rule = Rule("", match, Validate((), actions or Action.AUDIT), conditions=(exemption,))
@@ -86,7 +85,7 @@ def _widened(place: Field, block: Json) -> Json:
 def _applied_to(place: Field, entries: Json) -> Iterator[Match]:
     for each in objects_with(("kinds", "kind"), entries):
         if is_readable(read_apply_to, place, [each]):
-            yield read_apply_to(holding(place, [each]))
+            yield read_apply_to(place.holding([each]))
         else:
             groups, kinds = texts_at(("groups",), each) or ["*"], texts_at(("kinds", "kind"), each)
             yield from (Kind(group, "*", kind) for group in groups for kind in kinds)

@@ -7,7 +7,7 @@ from typing import get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ostiary.dialects.admission.expressions import expression_fields
+from ostiary.analysis.walk import find
 from ostiary.dialects.admission.template_rewrite import needs_template_metadata, rewrite_expressions
 from ostiary.dialects.policies.settings import enabled
 from ostiary.documents.fields import Field, suggest
@@ -15,6 +15,7 @@ from ostiary.ir.bindings import Binding
 from ostiary.ir.edits import Edit
 from ostiary.ir.edits.patches import ApplyConfiguration, ComputedPatch, KeepingVariables, OnCompletedTemplate
 from ostiary.ir.effects import Mutate
+from ostiary.ir.expressions import Cel
 from ostiary.ir.inputs import RequestPart, WithTemplateMetadata
 from ostiary.ir.policy import Rule
 from ostiary.model.pod_controllers import JOB_TEMPLATE, POD_CONTROLLERS, TEMPLATE, PodController
@@ -106,7 +107,7 @@ def _derive(spec: Field, template: tuple[str, ...], controllers: tuple[PodContro
     rewritten = rewrite_expressions(spec.value, template) | {
         "matchConstraints": constraints | {"resourceRules": rules}
     }
-    return Derived(template, controllers, Field(spec.document, spec.path, rewritten))
+    return Derived(template, controllers, spec.holding(rewritten))
 
 
 def _target(controller: PodController) -> JsonObject:
@@ -116,7 +117,7 @@ def _target(controller: PodController) -> JsonObject:
 def _controller_rule(rule: Rule, derived: Derived) -> Rule:
     """A manifest may leave out its template's metadata, which a Pod and a stored template always have."""
     template, bindings, effect = derived.template, rule.bindings, rule.effect
-    if any(needs_template_metadata(field.value) for field in expression_fields(derived.spec)):
+    if any(needs_template_metadata(each.source) for each in find(rule, Cel)):
         parts = get_args(RequestPart)
         bindings = (*(Binding(part, WithTemplateMetadata(part, template)) for part in parts), *bindings)
     if isinstance(effect, Mutate):

@@ -58,7 +58,7 @@ def _controls(field: Field, environment: Environment, key: str) -> tuple[Holds, 
         }
         for index, item in enumerate(field)
     ]
-    return read_validations(Field(field.document, field.path, worded), environment, kubernetes=False)
+    return read_validations(field.holding(worded), environment, kubernetes=False)
 
 
 def _exempted(item: Field) -> Exempted:

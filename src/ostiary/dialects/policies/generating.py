@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ostiary.dialects.admission.expressions import (
-    expression_fields,
     read_audit_annotations,
     read_conditions,
     read_expression,
@@ -45,12 +44,9 @@ def compile_generating(unit: Unit) -> Policy:
     entries = tuple(
         each for item in spec["generate"].required() for each in _read_item(item, environment, tenant)
     )
+    parts = bindings, conditions, entries, properties
     templates = [entry for entry in entries if isinstance(entry, ObjectTemplate)]
-    expressions = [field.text() for field in expression_fields(spec)]
-    expressions += [each.source for template in templates for each in template.expressions]
-    writes = [access for source in expressions for access in syntax.written_objects(source)]
-    writes += filter(None, map(written_kind, templates))
-    sources = [access for source in expressions for access in syntax.fetched_objects(source)]
+    writes = [*syntax.written_objects(parts), *filter(None, map(written_kind, templates))]
     effect = Generate(
         entries,
         enabled(evaluation["synchronize"], False),
@@ -58,7 +54,7 @@ def compile_generating(unit: Unit) -> Policy:
         enabled(evaluation["orphanDownstreamOnPolicyDelete"], False),
         spec["useServerSideApply"].flag(),
         tuple(dict.fromkeys(writes)),
-        tuple(dict.fromkeys(sources)),
+        tuple(dict.fromkeys(syntax.fetched_objects(parts))),
         pass_message="policy evaluated successfully",
     )
     rule = Rule(
@@ -68,7 +64,7 @@ def compile_generating(unit: Unit) -> Policy:
         (TRIGGER, *bindings),
         conditions,
         properties=properties,
-        needs_admission=any(map(syntax.reads_admission, expressions)),
+        needs_admission=syntax.reads_admission(parts),
         skip_background_requests=evaluation["skipBackgroundRequests"].flag(True),
         origin=spec.origin,
     )
@@ -83,7 +79,7 @@ def _read_item(item: Field, environment: Environment, tenant: str) -> Sequence[C
     if item["template"]:
         return read_template(item["template"], environment, tenant)
     expression = read_expression(item["expression"], environment, "bool")
-    if tenant and (outside := syntax.generated_namespaces(expression.source) - {tenant}):
+    if tenant and (outside := syntax.generated_namespaces(expression) - {tenant}):
         problem = (
             f'"{min(outside)}" is outside this policy\'s namespace; use "{tenant}", or a GeneratingPolicy'
         )

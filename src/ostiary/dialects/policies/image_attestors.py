@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from ostiary.dialects.admission import signers
 from ostiary.dialects.admission.expressions import read_expression
 from ostiary.documents.fields import Field
-from ostiary.ir.expressions import Cel
-from ostiary.ir.image_ledger import SignerTemplate
+from ostiary.ir.expressions import Cel, JmesPath
+from ostiary.ir.signers import SignedBy
 from ostiary.lang.cel.environment import Environment
 from ostiary.model.image_demand import HASHES, Identity, Proofs, Signer
 
@@ -16,12 +16,15 @@ _FORMS = ("key", "certificate", "keyless")
 _LOG_KEYS = ("url", "rekorPubKey", "ctLogPubKey", "tsaCertChain", "insecureIgnoreTlog", "insecureIgnoreSCT")
 
 
-def read_attestors(field: Field, environment: Environment) -> dict[str, SignerTemplate]:
+def read_attestors(field: Field, environment: Environment) -> dict[str, SignedBy]:
     attestors = {}
     for name, item in named_items(field, "cosign", "notary"):
         if item["notary"]:
             raise item["notary"].error(signers.NOTARY)
-        attestors[name] = _read_cosign(item["cosign"].required(), environment)
+        texts = _SignerTexts(environment)
+        attestors[name] = SignedBy(
+            name, _read_cosign(item["cosign"].required(), texts), texts.computed, item.origin
+        )
     return attestors
 
 
@@ -47,16 +50,34 @@ def named_items(field: Field, *keys: str) -> Iterator[tuple[str, Field]]:
         yield name, item
 
 
-def _read_cosign(cosign: Field, environment: Environment) -> SignerTemplate:
+class _SignerTexts:
+    """Reads the texts that are written or computed. A computed one is its field's path, a key of `computed`."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+        self.computed: dict[str, Cel | JmesPath] = {}
+
+    def either(self, written: str, expression: Field) -> str:
+        if not expression.text():
+            return written
+        if written:
+            raise expression.error("cannot stand beside a written value; remove one")
+        self.computed[expression.path] = read_expression(expression, self._environment, "string")
+        return expression.path
+
+    def value_or_expression(self, field: Field, read: Callable[[Field], str]) -> str:
+        return self.either(read(field.only("value", "expression")["value"]), field["expression"])
+
+
+def _read_cosign(cosign: Field, texts: _SignerTexts) -> Signer:
     cosign.only(*_FORMS, "ctlog", "source", "annotations", "trustedRoot", "tuf")
     if any(cosign["tuf"].mapping().values()):
         raise cosign["tuf"].error("TUF is not supported; give the mirror's trusted_root.json as trustedRoot")
-    forms = [form for form in _FORMS if cosign[form]]
-    if len(forms) != 1:
-        raise cosign.error(f"needs exactly one of {', '.join(_FORMS)}")
-    read = {"key": _key, "certificate": _certificate, "keyless": _keyless}[forms[0]]
-    template = read(cosign[forms[0]], environment, _base(cosign))
-    return replace(template, trust_root=_text_or_expression(cosign["trustedRoot"], environment, Field.text))
+    form = cosign.one_of(_FORMS)
+    read = {"key": _key, "certificate": _certificate, "keyless": _keyless}[form]
+    signer = read(cosign[form], texts, _base(cosign))
+    trust_root = texts.value_or_expression(cosign["trustedRoot"], Field.text)
+    return replace(signer, proofs=replace(signer.proofs, trust_root=trust_root))
 
 
 def _base(cosign: Field) -> Signer:
@@ -85,7 +106,7 @@ def _tag_prefix(field: Field) -> str:
     return field.text()
 
 
-def _key(field: Field, environment: Environment, base: Signer) -> SignerTemplate:
+def _key(field: Field, texts: _SignerTexts, base: Signer) -> Signer:
     field.only("data", "expression", "kms", "hashAlgorithm")
     in_secret = field["kms"].text().startswith("k8s://")
     if field["kms"].text() and not in_secret:
@@ -93,54 +114,36 @@ def _key(field: Field, environment: Environment, base: Signer) -> SignerTemplate
     if sum(bool(field[name].text()) for name in ("data", "expression", "kms")) != 1:
         raise field.error("needs exactly one of data and expression")
     written = signers.read_key(field["kms" if in_secret else "data"])
-    text = _either(written, field["expression"], environment)
+    text = texts.either(written, field["expression"])
     hash_name = field["hashAlgorithm"].choice(HASHES, "sha256")
-    return SignerTemplate(replace(base, hash=hash_name), key=text)
+    return replace(base, key=text, hash=hash_name)
 
 
-def _certificate(field: Field, environment: Environment, base: Signer) -> SignerTemplate:
+def _certificate(field: Field, texts: _SignerTexts, base: Signer) -> Signer:
     parts = [field.only("cert", "certChain")[name] for name in ("cert", "certChain")]
-    certificate, chain = (_text_or_expression(part, environment, _pem_certificates) for part in parts)
+    certificate, chain = (texts.value_or_expression(part, _pem_certificates) for part in parts)
     if not any(value for part in parts for value in part.mapping().values()):
         raise field.error("needs cert or certChain")
-    return SignerTemplate(base, certificate=certificate, roots=chain)
+    return replace(base, certificate=certificate, roots=chain)
 
 
-def _keyless(field: Field, environment: Environment, base: Signer) -> SignerTemplate:
+def _keyless(field: Field, texts: _SignerTexts, base: Signer) -> Signer:
     field.only("identities", "roots", "additionalExtensions")
-    roots, extensions = (
-        _pem_certificates(field["roots"]),
-        signers.read_extensions(field["additionalExtensions"]),
-    )
-    identities, patterns = zip(
-        *(_identity(each, environment) for each in field["identities"].required()), strict=True
-    )
-    fixed = replace(base, extensions=extensions, identities=identities)
-    return SignerTemplate(fixed, roots=roots, subject_patterns=patterns)
+    roots = _pem_certificates(field["roots"])
+    extensions = signers.read_extensions(field["additionalExtensions"])
+    identities = tuple(_identity(each, texts) for each in field["identities"].required())
+    return replace(base, roots=roots, extensions=extensions, identities=identities)
 
 
-def _identity(field: Field, environment: Environment) -> tuple[Identity, str | Cel]:
-    """Return the identity, and apart from it the pattern for its subject."""
+def _identity(field: Field, texts: _SignerTexts) -> Identity:
     field.only("subject", "issuer", "subjectRegExp", "issuerRegExp", "subjectExpression")
     if not any(field.mapping().values()):
         raise field.error("needs a subject or an issuer; anyone can get a certificate")
     subject, issuer = field["subject"].text(), field["issuer"].text()
     issuer_pattern = signers.read_pattern(field["issuerRegExp"])
-    pattern = _either(signers.read_pattern(field["subjectRegExp"]), field["subjectExpression"], environment)
-    return Identity(subject, issuer, issuer_pattern=issuer_pattern), pattern
+    pattern = texts.either(signers.read_pattern(field["subjectRegExp"]), field["subjectExpression"])
+    return Identity(subject, issuer, pattern, issuer_pattern)
 
 
 def _pem_certificates(field: Field) -> str:
     return signers.read_pem(field, "CERTIFICATE")
-
-
-def _text_or_expression(field: Field, environment: Environment, read: Callable[[Field], str]) -> str | Cel:
-    return _either(read(field.only("value", "expression")["value"]), field["expression"], environment)
-
-
-def _either(written: str, expression: Field, environment: Environment) -> str | Cel:
-    if not expression.text():
-        return written
-    if written:
-        raise expression.error("cannot stand beside a written value; remove one")
-    return read_expression(expression, environment, "string")

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from ostiary.dialects.admission.expressions import expression_fields, read_audit_annotations, read_conditions
+from ostiary.dialects.admission.expressions import read_audit_annotations, read_conditions
 from ostiary.dialects.admission.metadata import read_spec
 from ostiary.dialects.admission.mutations import read_mutations, reinvokes
 from ostiary.dialects.admission.validations import fails_closed
@@ -69,18 +69,17 @@ def _check_modes(spec: Field, triggers: Triggers, existing: bool) -> None:
 
 def _request_rule(spec: Field) -> Rule:
     evaluation = spec["evaluation"]
-    bindings, environment = read_names(spec, PATCHES)
+    variables, environment = read_names(spec, PATCHES)
     mutations = read_mutations(
         spec["mutations"], environment, replace_atomic=evaluation["useServerSideApply"].flag()
     )
-    variables = tuple(binding for binding in bindings if binding.name.startswith("variables."))
     # Policies rely on it: one mutation removes the volumes that a variable names, and the next their mounts.
     edits = (KeepingVariables(mutations, variables),) if variables and len(mutations) > 1 else mutations
     return Rule(
         "",
         read_match(spec),
         Mutate(edits, reinvokes(spec), passes_unchanged=True, pass_message="success"),
-        bindings,
+        variables,
         read_conditions(spec["matchConditions"], environment, skip_on_error=not fails_closed(spec)),
         properties=read_audit_annotations(spec["auditAnnotations"], environment),
         skip_background_requests=evaluation["skipBackgroundRequests"].flag(True),
@@ -93,21 +92,19 @@ def _existing_rules(spec: Field, rule: Rule, triggers: Triggers) -> tuple[Rule, 
     assert isinstance(rule.effect, Mutate)
     bindings, environment = read_names(spec, PATCHES)
     conditions = read_conditions(spec["targetMatchConditions"], environment)
-    constraints = spec["targetMatchConstraints"]
-    has_targets = bool(constraints.value)
-    select = targets.read_targets(constraints, environment) if has_targets else StoredTrigger()
-    writes = targets.written(constraints if has_targets else spec["matchConstraints"])
-    effect = MutateExisting(
-        (Target(select, "object", bindings, conditions),), rule.effect.edits, True, writes, "success"
-    )
-    needs_admission = any(reads_admission(field.value) for field in expression_fields(spec))
+    has_targets = bool(spec["targetMatchConstraints"].value)
+    if has_targets:
+        stored = targets.read_targets(spec["targetMatchConstraints"], environment)
+    else:
+        stored = targets.other_matches(spec["matchConstraints"])
+    target = Target(stored if has_targets else StoredTrigger(), "object", bindings, conditions)
+    effect = MutateExisting((target,), rule.effect.edits, True, targets.written(stored), "success")
+    needs_admission = reads_admission((rule, target))
     own = replace(rule, effect=effect, bindings=(TRIGGER, *bindings), needs_admission=needs_admission)
     if has_targets or not triggers.admission:
         return (own,)
     # A request also refreshes every other match. That lists them all, so only a request does it: run for each
     # existing object, as the first rule is when the policy changes, it would take quadratic time.
-    others = Target(
-        targets.other_matches(spec["matchConstraints"]), "object", bindings, rule.conditions + conditions
-    )
+    others = Target(stored, "object", bindings, rule.conditions + conditions)
     refresh = replace(effect, targets=(others,), on_policy_change=False)
     return own, replace(own, effect=refresh, needs_admission=True)

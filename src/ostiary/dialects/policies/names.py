@@ -1,10 +1,14 @@
 """The names that a Kyverno CEL policy's expressions can read."""
 
-from ostiary.dialects.admission.expressions import REQUEST_NAMES, expression_fields, read_variables
-from ostiary.dialects.policies.syntax import may_read
+from msgspec.structs import replace
+
+from ostiary.analysis.walk import find
+from ostiary.dialects.admission.expressions import REQUEST_NAMES, read_variables
 from ostiary.documents.fields import Field
 from ostiary.ir.bindings import Binding
+from ostiary.ir.expressions import Cel
 from ostiary.ir.inputs import Grants, RequestSubject
+from ostiary.ir.policy import Rule
 from ostiary.lang.cel.environment import KYVERNO, Environment
 
 # A rule that a deletion triggers knows the deleted object as `object` too.
@@ -16,11 +20,13 @@ _EXCEPTIONS = Binding("exceptions", Grants(tuple(GRANTS.values())))
 def read_names(
     spec: Field, libraries: tuple[str, ...] = (), names: tuple[str, ...] = ()
 ) -> tuple[tuple[Binding, ...], Environment]:
-    """Return a rule's bindings, and the environment of its expressions. The caller binds `names`."""
+    """Return a rule's variables, and the environment of its expressions. The caller binds `names`."""
     environment = Environment(REQUEST_NAMES | {"exceptions", *names}, KYVERNO + libraries)
-    variables, environment = read_variables(spec["variables"], environment)
-    # Only where it may be read, as by a template: a rule with no bindings at all is faster.
-    sources = (field.value for field in expression_fields(spec))
-    if "generate" in spec.mapping() or any(may_read(source, "exceptions") for source in sources):
-        return (_EXCEPTIONS, *variables), environment
-    return variables, environment
+    return read_variables(spec["variables"], environment)
+
+
+def with_grants(rule: Rule) -> Rule:
+    """Bind `exceptions` only where it is read: a rule with no bindings at all is faster."""
+    if any(_EXCEPTIONS.name in each.reads for each in find(rule, Cel)):
+        return replace(rule, bindings=(_EXCEPTIONS, *rule.bindings))
+    return rule

@@ -3,62 +3,40 @@
 from collections.abc import Iterator
 from typing import TypeAlias
 
+from ostiary.analysis.walk import cel_nodes, find
 from ostiary.dialects.admission.derived_rights import beyond_pod_controllers
-from ostiary.dialects.admission.expressions import expression_fields
+from ostiary.dialects.policies.syntax import calls_to
 from ostiary.dialects.policies.template import written_kind
-from ostiary.dialects.salvage import as_list, as_object
 from ostiary.documents.fields import Field
 from ostiary.ir.effects import Access, Delete, Generate, Mutate, MutateExisting, VerifyImages
+from ostiary.ir.expressions import Cel
 from ostiary.ir.generation import ObjectTemplate
 from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.rights import Right, over_matched, right, to_generate, to_read_secret, to_review_access
+from ostiary.ir.targets import StoredObjects
+from ostiary.ir.validations import Holds
 from ostiary.lang.cel import tree
-from ostiary.lang.cel.parser import parse
-from ostiary.model.errors import SourceError
-from ostiary.model.values import dig
+from ostiary.model.errors import Origin
 
 _Kind: TypeAlias = tuple[str, str]  # an apiVersion, and a kind or a plural; each is empty if it is computed
 _UNKNOWN: frozenset[_Kind] = frozenset({("", "")})
 
 
 def rights_of(policy: Policy, root: Field) -> Iterator[Right]:
-    if not policy.rules:
-        return
     spec = root["spec"]
-    sources = [(field.path, field.value) for field in expression_fields(spec)]
-    effects = [rule.effect for rule in policy.rules]
     for rule in policy.rules:
         needed = over_matched(rule.match, _verbs_on_matched(rule, spec), "spec.matchConstraints")
         yield from needed if rule.generated_from is None else beyond_pod_controllers(needed)
-    generate = next((each for each in effects if isinstance(each, Generate)), None)
-    entries = generate.creators if generate else ()
-    templates = [entry for entry in entries if isinstance(entry, ObjectTemplate)]
-    sources += [
-        (template.origin.path, each.source) for template in templates for each in template.expressions
-    ]
-    expressions = _Expressions(spec, hidden=any(_hides_a_name(source) for _, source in sources))
-    if generate:
-        verbs = to_generate(generate.synchronize, generate.server_side_apply)
-        for template in templates:
-            kind = written_kind(template) or Access("", "")
-            yield right(verbs, kind.api_version, kind.resource, "", template.origin.path)
-        for path, source in sources:
-            for call in _calls(source, "generator"):
-                yield from (
-                    right(verbs, *each, "", path) for each in sorted(expressions.kinds(call.arguments[-1]))
-                )
-    if any(isinstance(each, MutateExisting) for each in effects):
-        yield from _of_targets(spec["targetMatchConstraints"], expressions)
-    if any(isinstance(each, VerifyImages) for each in effects):
-        yield from _of_secrets(spec)
-    for path, source in sources:
-        yield from _of_lookups(source, path, expressions)
-
-
-def _hides_a_name(source: str) -> bool:
-    """Tell whether a loop variable may be called `variables` or `resource`."""
-    calls = (node for node in _nodes(source) if isinstance(node, tree.Call))
-    return any(_name(each) in ("variables", "resource") for call in calls for each in call.arguments)
+    for rule in (each for each in policy.rules if each.generated_from is None):
+        expressions = _Expressions(rule)
+        match rule.effect:
+            case Generate():
+                yield from _of_generated(rule, rule.effect, expressions)
+            case MutateExisting():
+                yield from _of_targets(rule, expressions)
+            case VerifyImages():
+                yield from _of_secrets(spec)
+        yield from _of_lookups(rule, expressions)
 
 
 def _verbs_on_matched(rule: Rule, spec: Field) -> tuple[str, ...]:
@@ -69,20 +47,26 @@ def _verbs_on_matched(rule: Rule, spec: Field) -> tuple[str, ...]:
         return ("get",) if spec["targetMatchConstraints"].value else ("get", "update")
     if isinstance(effect, Mutate) or (isinstance(effect, VerifyImages) and effect.pin):
         return ("update",)
-    quotes = any(field.path.endswith("Expression") for field in expression_fields(spec))
+    quotes = rule.audit_annotations or any(check.computed_message for check in find(effect, Holds))
     return ("get",) if quotes or isinstance(effect, Generate) else ()
 
 
-def _of_targets(constraints: Field, expressions: "_Expressions") -> Iterator[Right]:
-    kinds = {
-        (f"{group}/", resource)
-        for rule in constraints["resourceRules"]
-        for group in rule["apiGroups"].texts()
-        for resource in rule["resources"].texts()
-    }
-    if not kinds and constraints["expression"].text():
-        kinds = set(expressions.kinds(parse(constraints["expression"].text())))
-    return (right(("get", "update"), *kind, "", constraints.path) for kind in sorted(kinds))
+def _of_generated(rule: Rule, effect: Generate, expressions: "_Expressions") -> Iterator[Right]:
+    verbs = to_generate(effect.synchronize, effect.server_side_apply)
+    for template in find(effect, ObjectTemplate):
+        kind = written_kind(template) or Access("", "")
+        yield right(verbs, kind.api_version, kind.resource, "", template.origin.path)
+    for call, origin in _calls(rule, "generator"):
+        for each in sorted(expressions.kinds(call.arguments[-1])):
+            yield right(verbs, *each, "", origin.path)
+
+
+def _of_targets(rule: Rule, expressions: "_Expressions") -> Iterator[Right]:
+    for stored in (each for each in find(rule, StoredObjects) if not each.beside_trigger):
+        kinds = {(f"{each.group}/", each.resource) for each in stored.included}
+        if not kinds and stored.proposal:
+            kinds = set(expressions.kinds(stored.proposal.tree))
+        yield from (right(("get", "update"), *kind, "", stored.origin.path) for kind in sorted(kinds))
 
 
 def _of_secrets(spec: Field) -> Iterator[Right]:
@@ -97,10 +81,12 @@ def _of_secrets(spec: Field) -> Iterator[Right]:
             yield to_read_secret(written.strip(), key.path)
 
 
-def _of_lookups(source: str, path: str, expressions: "_Expressions") -> Iterator[Right]:
-    if "authorizer" in source and any(_name(node) == "authorizer" for node in _nodes(source)):
-        yield to_review_access(path)
-    for call in _calls(source, "resource"):
+def _of_lookups(rule: Rule, expressions: "_Expressions") -> Iterator[Right]:
+    for node, origin in cel_nodes(rule):
+        if _name(node) == "authorizer":
+            yield to_review_access(origin.path)
+    for call, origin in _calls(rule, "resource"):
+        path = origin.path
         match call.name.lower():
             case "get":
                 yield right(
@@ -115,12 +101,16 @@ def _of_lookups(source: str, path: str, expressions: "_Expressions") -> Iterator
 class _Expressions:
     """Works out what expressions give, as far as literals and the policy's variables tell."""
 
-    def __init__(self, spec: Field, *, hidden: bool) -> None:
-        self._hidden = hidden
-        self._variables: dict[str, str | None] = {}
-        for item in map(as_object, as_list(dig(spec.value, "variables"))):
-            name, source = f"variables.{item.get('name')}", str(item.get("expression"))
-            self._variables[name] = None if name in self._variables else source
+    def __init__(self, rule: Rule) -> None:
+        # A loop variable that is called `variables` or `resource` would hide what those mean.
+        calls = (node for node, _ in cel_nodes(rule) if isinstance(node, tree.Call))
+        self._hidden = any(
+            _name(each) in ("variables", "resource") for call in calls for each in call.arguments
+        )
+        self._variables: dict[str, Cel | None] = {}
+        for binding in rule.bindings:
+            if isinstance(binding.value, Cel):
+                self._variables[binding.name] = None if binding.name in self._variables else binding.value
         self._resolved: dict[str, tree.Node | None] = {}
         self._kinds: dict[int, tuple[tree.Node, frozenset[_Kind]]] = {}
 
@@ -186,25 +176,15 @@ class _Expressions:
         while isinstance(node, tree.Call) and node.name in ("dyn", "string") and len(node.arguments) == 1:
             node = node.arguments[0]
         name = _name(node)
-        if (source := self._variables.get(name)) and name not in self._resolved:
+        if (variable := self._variables.get(name)) and name not in self._resolved:
             self._resolved[name] = None
-            root = next(_nodes(source), None)
-            self._resolved[name] = None if root is None else self._seen_through(root)
+            self._resolved[name] = self._seen_through(variable.tree)
         return self._resolved.get(name) or node
 
 
-def _nodes(source: str) -> Iterator[tree.Node]:
-    """An expression that does not parse never runs."""
-    try:
-        return tree.walk(parse(source))
-    except SourceError:
-        return iter(())
-
-
-def _calls(source: str, library: str) -> Iterator[tree.Call]:
-    for node in _nodes(source) if library in source else ():
-        if isinstance(node, tree.Call) and _is_call(node, library) and node.arguments:
-            yield node
+def _calls(rule: Rule, library: str) -> Iterator[tuple[tree.Call, Origin]]:
+    """One with no arguments is a method of a loop variable that has the library's name."""
+    return ((call, origin) for call, origin in calls_to(rule, library) if call.arguments)
 
 
 def _is_call(call: tree.Call, library: str) -> bool:

@@ -1,12 +1,13 @@
 """The settings that every kind of Kyverno CEL policy spells in the same way."""
 
-from ostiary.dialects.admission.expressions import expression_fields
 from ostiary.dialects.admission.metadata import is_scored, read_annotations
 from ostiary.dialects.admission.validations import fails_closed
-from ostiary.dialects.policies.syntax import refuse_http
+from ostiary.dialects.policies.names import with_grants
+from ostiary.dialects.policies.syntax import calls_to
 from ostiary.dialects.units import Unit
 from ostiary.documents.fields import Field
 from ostiary.ir.policy import Policy, Rule, Triggers, Webhook
+from ostiary.model.errors import InputError
 from ostiary.model.result import Wording
 
 COMMON_FIELDS = (
@@ -42,12 +43,12 @@ def assemble(
     unit: Unit, spec: Field, rules: tuple[Rule, ...], triggers: Triggers, wording: Wording
 ) -> Policy:
     """Make the policy for rules that have compiled."""
-    for field in expression_fields(spec) if unit.ref.namespace else ():
-        refuse_http(field, field.value)
+    for _, origin in calls_to(rules, "http") if unit.ref.namespace else ():
+        raise InputError("http.* is not allowed in namespaced policies; use a cluster-wide policy", origin)
     annotations = read_annotations(unit.document)
     return Policy(
         unit.ref,
-        rules,
+        tuple(map(with_grants, rules)),
         wording,
         fails_closed(spec),
         triggers,

@@ -34,17 +34,15 @@ def other_matches(field: Field) -> StoredObjects:
     return replace(_read_constraints(field), beside_trigger=True)
 
 
-def written(field: Field) -> tuple[Access, ...]:
+def written(objects: StoredObjects) -> tuple[Access, ...]:
     """What the targets are, as far as the text tells. A subresource is what they are written through."""
-    accesses = [Access(wanted.api_version, wanted.resource) for wanted in _wanted(field["resourceRules"])]
-    if not accesses and field["expression"].text():
-        accesses += fetched_objects(field["expression"].text())
-    return tuple(dict.fromkeys(accesses))
+    named = [Access(wanted.api_version, wanted.resource) for wanted in objects.included]
+    return tuple(dict.fromkeys(named or fetched_objects(objects.proposal)))
 
 
 def _read_constraints(field: Field) -> StoredObjects:
     rest = {key: value for key, value in field.mapping().items() if key != "expression"}
-    read_match_resources(Field(field.document, field.path, rest), stored=True)
+    read_match_resources(field.holding(rest), stored=True)
     return StoredObjects(
         tuple(_wanted(field["resourceRules"])),
         tuple(_wanted(field["excludeResourceRules"])),

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator
 
 from ostiary.dialects.admission.expressions import checked
-from ostiary.dialects.policies.syntax import refuse_http
 from ostiary.documents.fields import Field
 from ostiary.documents.yaml_reader import parse_documents
 from ostiary.ir.effects import Access
@@ -38,9 +37,6 @@ def read_template(field: Field, environment: Environment, tenant: str) -> list[O
         with value.compiling():
             fixed = reader.without_placeholders(body, ()) if interpolates else body
         templates.append(ObjectTemplate(fixed, tuple(reader.found), number, tenant, field.origin))
-    for template in templates if tenant else ():
-        for expression in template.expressions:
-            refuse_http(value, expression.source)
     return templates
 
 

@@ -1,18 +1,14 @@
-"""Fills in the signers of an attestor set, and counts those that pass."""
+"""Counts the signers of an attestor set that pass."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-import msgspec
-
-from ostiary.backends.python.expressions.templates import compile_text
-from ostiary.ir.expressions import JmesPath
-from ostiary.ir.image_requirements import AttestorSet, SignedBy
+from ostiary.backends.python.images.signers import compile_signer
+from ostiary.ir.signers import AttestorSet, SignedBy
 from ostiary.lang.image_checks import Unverified
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.image_demand import Signer, one_per_key
-from ostiary.model.values import Json
 
 # One entry is several signers when it holds several keys.
 _Signers: TypeAlias = Callable[[Scope], tuple[Signer, ...]]
@@ -60,28 +56,8 @@ class CompiledAttestorSet:
 
 
 def _compile_signers(entry: SignedBy) -> _Signers:
-    if not entry.templates:
+    if not entry.computed:
         fixed = one_per_key(entry.signer)
         return lambda _: fixed
-    fill = _filler(msgspec.to_builtins(entry.signer), entry.templates)
-    return lambda scope: one_per_key(msgspec.convert(fill(scope), Signer))
-
-
-def _filler(value: Json, templates: Mapping[str, JmesPath]) -> Callable[[Scope], Json]:
-    if isinstance(value, dict):
-        fields = {name: _filler(item, templates) for name, item in value.items()}
-        return lambda scope: {name: fill(scope) for name, fill in fields.items()}
-    if isinstance(value, list | tuple):
-        items = [_filler(item, templates) for item in value]
-        return lambda scope: [fill(scope) for fill in items]
-    if value not in templates:
-        return lambda _: value
-    text = compile_text(templates[value])
-
-    def filled(scope: Scope) -> str:
-        # An empty subject, key or root would lift the restriction.
-        if not (found := text(scope)):
-            raise EvalError(f"{value.strip()} is empty in an attestor")
-        return found
-
-    return filled
+    signer = compile_signer(entry)
+    return lambda scope: one_per_key(signer(scope))

@@ -1,13 +1,14 @@
 """Compiles the values, checks and edit of a rule whose CEL verifies images."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 from msgspec.structs import replace
 
+from ostiary.analysis.walk import find
 from ostiary.backends.python.compiled import CompiledCheck, CompiledEdit
-from ostiary.backends.python.expressions.cel import cel_program
 from ostiary.backends.python.images.selection import ImageFinder, coverage_test
+from ostiary.backends.python.images.signers import compile_signer
 from ostiary.ir.expressions import Cel
 from ostiary.ir.image_ledger import (
     IMAGES,
@@ -23,14 +24,11 @@ from ostiary.ir.image_ledger import (
     OpenLedger,
     PinCovered,
     ShareVerified,
-    SignerTemplate,
 )
 from ostiary.lang import image_checks
 from ostiary.lang.cel.libraries.kyverno.verification import ACCESS, AttestationValue, AttestorValue, Verified
-from ostiary.lang.cel.values import type_name
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
-from ostiary.model.errors import EvalError
 from ostiary.model.image_demand import Signer, key_or_secret
 from ostiary.model.pod_controllers import pod_spec_of
 from ostiary.model.result import Finding, Status
@@ -42,16 +40,14 @@ def compile_ledger_value(node: LedgerValue) -> Program:
         case ImageLedger():
             return Program(_ledger(node), reads=frozenset())
         case CoveredImages():
-            reads = frozenset({LEDGER}).union(*(each.reads for each in node.extractors.values()))
-            return Program(ImageFinder(node).images, IMAGES, reads)
+            return Program(ImageFinder(node).images, reads=_reads(node))
         case Attestors():
             return _attestors(node)
         case Attestations():
             types = node.predicate_types.items()
             return Program(
                 lambda scope: {name: AttestationValue(kind, scope[LEDGER]) for name, kind in types},
-                "attestations",
-                frozenset({LEDGER}),
+                reads=_reads(node),
             )
 
 
@@ -97,59 +93,25 @@ def _ledger(node: ImageLedger) -> Callable[[Scope], Verified]:
 
 
 def _attestors(node: Attestors) -> Program:
-    makers = {name: _signer_maker(each) for name, each in node.signers.items()}
-    reads = (expression.reads for each in node.signers.values() for expression in each.expressions)
+    makers = {name: compile_signer(each) for name, each in node.signers.items()}
+
+    def signer(name: str, scope: Scope) -> Signer:
+        return _with_key_read(makers[name](scope))
 
     def attestors(scope: Scope) -> Json:
-        return {name: AttestorValue(partial(make, scope), scope[LEDGER]) for name, make in makers.items()}
+        return {name: AttestorValue(partial(signer, name, scope), scope[LEDGER]) for name in makers}
 
-    return Program(attestors, "attestors", frozenset({LEDGER}).union(*reads))
-
-
-def _signer_maker(template: SignerTemplate) -> Callable[[Scope], Signer]:
-    fixed = template.fixed
-    trust_root, certificate, roots = map(_text, (template.trust_root, template.certificate, template.roots))
-    key = None if template.key is None else _text(template.key)
-    patterns = list(zip(fixed.identities, map(_text, template.subject_patterns), strict=True))
-
-    def make(scope: Scope) -> Signer:
-        proofs = replace(fixed.proofs, trust_root=trust_root(scope))
-        pem, secret = key_or_secret(key(scope)) if key else ("", "")
-        return replace(
-            fixed,
-            key=pem,
-            key_secret=secret,
-            certificate=certificate(scope),
-            roots=roots(scope),
-            identities=tuple(replace(each, subject_pattern=pattern(scope)) for each, pattern in patterns),
-            proofs=proofs,
-        )
-
-    made: list[Signer] = []
-
-    def make_once(scope: Scope) -> Signer:
-        if not made:
-            made.append(make(scope))
-        return made[0]
-
-    return make if template.expressions else make_once
+    return Program(attestors, reads=_reads(node))
 
 
-def _text(given: str | Cel) -> Callable[[Scope], str]:
-    if isinstance(given, str):
-        return lambda _: given
-    program = cel_program(given)
+def _reads(node: LedgerValue) -> frozenset[str]:
+    return frozenset({LEDGER}).union(*(each.reads for each in find(node, Cel)))
 
-    def text(scope: Scope) -> str:
-        value = program.run(scope)
-        # An empty subject, key or root would lift the restriction.
-        if not (isinstance(value, str) and value):
-            raise EvalError(
-                f"{given.origin.path} must give text, not {'nothing' if value == '' else type_name(value)}"
-            )
-        return value
 
-    return text
+@lru_cache(maxsize=256)
+def _with_key_read(signer: Signer) -> Signer:
+    pem, secret = key_or_secret(signer.key) if signer.key else ("", "")
+    return replace(signer, key=pem, key_secret=secret)
 
 
 def _open_ledger(scope: Scope) -> str:

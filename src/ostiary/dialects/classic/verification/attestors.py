@@ -7,8 +7,8 @@ from msgspec.structs import astuple, replace
 
 from ostiary.dialects.admission import signers
 from ostiary.documents.fields import Field
-from ostiary.ir.expressions import JmesPath
-from ostiary.ir.image_requirements import AttestorSet, SignedBy
+from ostiary.ir.expressions import Cel, JmesPath
+from ostiary.ir.signers import AttestorSet, SignedBy
 from ostiary.lang.jmespath.templates import parse_text
 from ostiary.model.errors import EvalError
 from ostiary.model.image_demand import HASHES, Identity, Proofs, Signer, one_per_key
@@ -46,10 +46,8 @@ def _read_set(field: Field, base: Signer, root: str) -> AttestorSet:
 
 def _read_entry(entry: Field, base: Signer, root: str) -> SignedBy | AttestorSet:
     entry.only(*_FORMS, "annotations", "repository", "signatureAlgorithm")
-    forms = [form for form in _FORMS if entry[form]]
-    if len(forms) != 1:
-        raise entry.error(f"needs exactly one of {', '.join(_FORMS)}")
-    form, body = forms[0], entry[forms[0]]
+    form = entry.one_of(_FORMS)
+    body = entry[form]
     base = replace(
         base,
         annotations=tuple(entry["annotations"].text_map().items()) or base.annotations,
@@ -118,15 +116,15 @@ def _proofs(field: Field) -> Proofs:
 
 def _signed_by(label: str, signer: Signer, field: Field) -> SignedBy:
     with field.compiling():
-        templates = {
+        computed: dict[str, Cel | JmesPath] = {
             text: JmesPath(parse_text(text), field.origin) for text in _strings(signer) if "{{" in text
         }
-    if not templates:
+    if not computed:
         try:
             one_per_key(signer)
         except EvalError as error:
             raise field.error(str(error)) from None
-    return SignedBy(label, signer, templates, field.origin)
+    return SignedBy(label, signer, computed, field.origin)
 
 
 def _strings(value: object) -> Iterator[str]:

@@ -12,8 +12,9 @@ from ostiary.dialects.classic.validate import read_action
 from ostiary.dialects.classic.verification.attestors import only, read_deprecated, read_sets
 from ostiary.documents.fields import Field
 from ostiary.ir.expressions import JmesPath
-from ostiary.ir.image_requirements import AttestorSet, ImagePatterns, ImageRequirement, RequiredAttestation
+from ostiary.ir.image_requirements import ImagePatterns, ImageRequirement, RequiredAttestation
 from ostiary.ir.judgements import Deny
+from ostiary.ir.signers import AttestorSet
 from ostiary.lang.jmespath.templates import has_variables
 from ostiary.model.image_demand import Proofs, Signer
 
