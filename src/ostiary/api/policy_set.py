@@ -13,7 +13,6 @@ from ostiary.facts.catalog import Catalog
 from ostiary.model.errors import InputError, Origin
 from ostiary.model.nesting import allow_deep_objects
 from ostiary.model.values import JsonObject, dig
-from ostiary.tools.inputs.policies import warn_of_namesakes
 from ostiary.tools.inputs.policy_files import load_whole_set
 from ostiary.tools.inputs.resources import OfflineSubject, Warn, is_review, read_objects, subjects_of
 from ostiary.tools.inputs.values import SuppliedValues
@@ -64,10 +63,8 @@ class PolicySet:
         _warn(notes)
         subject = _subject(new, None if old is None else arguments.read_object(old, "old"), world.catalog())
         decision = decision_of(Admitter(world, self._rules).judge(subject))
-        if (
-            not (is_review(new) or new.namespace)
-            and dig(decision.object, "metadata", "namespace") == "default"
-        ):
+        namespace = dig(decision.object, "metadata", "namespace")
+        if namespace == subject.identity.namespace and not (is_review(new) or new.namespace):
             del decision.object["metadata"]["namespace"]  # It was ours, and no mutation's.
         return decision
 
@@ -84,7 +81,6 @@ def load(path: Source, *more: Source, objects: Source = ()) -> PolicySet:
     loaded = load_whole_set(paths, notes.append, documents)
     if not any(policy.rules for policy in loaded.policies):
         raise InputError("; ".join(("there is no policy", *notes)), Origin(", ".join(map(str, paths))))
-    warn_of_namesakes(loaded.policies, notes.append)
     for policy in loaded.policies:
         if policy.rules and (policy.triggers.payload or not policy.triggers.admission):
             notes.append(f"{policy.origin}: does not run at admission, so `admit` leaves it out")
@@ -99,14 +95,13 @@ def _lookup_objects(source: Source, warn: Warn) -> list[JsonObject]:
 
 
 def _subject(new: Document, old: Document | None, catalog: Catalog) -> OfflineSubject:
-    (subject,) = subjects_of([new], catalog)
     if old is None:
-        return subject
-    if old.kind != new.kind:
+        return subjects_of([new], catalog)[0]
+    subject, before = subjects_of([new, old], catalog, new.namespace or old.namespace)
+    if before.path != subject.path:
         raise ValueError(
-            f"old is a {old.kind}, but object is a {new.kind}; they are two states of one object"
+            f"old is {before.path}, but object is {subject.path}; they are two states of one object"
         )
-    (before,) = subjects_of([old], catalog)
     return replace(subject, old=before.body)
 
 

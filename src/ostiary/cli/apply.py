@@ -10,6 +10,7 @@ import orjson
 
 from ostiary.cli.flags.evaluation import add_evaluation_flags, input_paths, warn_of_unread_flags
 from ostiary.cli.flags.parser import FlagParser
+from ostiary.cli.flags.settings import settings_from
 from ostiary.cli.flags.values import at_least, seconds
 from ostiary.model.errors import UsageError
 from ostiary.model.values import JsonObject
@@ -48,8 +49,8 @@ def configure(parser: FlagParser) -> None:
     add("--kubeconfig", metavar="FILE", help="(default: as kubectl finds it)")
     add("--context", help="the kubeconfig's context")
     add("--cluster-wide-resources", action="store_true", help="with -n, also read cluster-scoped objects")
-    add("--concurrent", type=at_least(1), default=4, metavar="N", help="kinds to list at once (default: 4)")
-    add("--batch-size", type=at_least(1), default=500, metavar="N", help="objects in a page (default: 500)")
+    add("--concurrent", type=at_least(1), default=4, metavar="N", help="kinds to list at once")
+    add("--batch-size", type=at_least(1), default=500, metavar="N", help="objects in a page")
     add(
         "--continue-on-error",
         action=argparse.BooleanOptionalAction,
@@ -73,7 +74,7 @@ def configure(parser: FlagParser) -> None:
     add("-i", "--stdin", action="store_true", help="print only the resulting objects, for kubectl")
     add("-p", "--policy-report", action="store_true", help="print OpenReports documents")
     add("--generate-exceptions", action="store_true", help="print a PolicyException for each failure")
-    add("--generated-exception-ttl", type=seconds, default="720h", metavar="DURATION", help="(default: 720h)")
+    add("--generated-exception-ttl", type=seconds, default="720h", metavar="DURATION")
     parser.only_with("--generate-exceptions", "--generated-exception-ttl")
     add(
         "--output-format",
@@ -143,15 +144,7 @@ def _load(arguments: argparse.Namespace, cleanup: ExitStack) -> Inputs:
         return inputs
     from ostiary.tools.applying.cluster import ClusterListing, load_from_cluster
 
-    listing = ClusterListing(
-        kubeconfig=arguments.kubeconfig,
-        context=arguments.context,
-        cluster_wide=arguments.cluster_wide_resources,
-        concurrent=arguments.concurrent,
-        page_size=arguments.batch_size,
-        show_time=arguments.show_performance,
-    )
-    return load_from_cluster(input_paths(arguments), listing, cleanup)
+    return load_from_cluster(input_paths(arguments), settings_from(arguments, ClusterListing), cleanup)
 
 
 def _evaluate_and_print(inputs: Inputs, arguments: argparse.Namespace) -> list[CountedVerdict]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ostiary.cli.flags.parser import FlagParser
+from ostiary.cli.flags.settings import settings_from
 from ostiary.cli.flags.values import at_least, processes, seconds
 from ostiary.model.errors import InputError, Origin, OstiaryError, UsageError
 from ostiary_loadtest import targets
@@ -31,13 +32,7 @@ def configure(parser: FlagParser) -> None:
     flag("--rate", type=_typed(targets.rate), help="arrival rate, like 300/s (default: 20000/min)")
     flag("--duration", type=_typed(targets.duration), help="default: 60s; soak, 10m; --find-max, 10s a rate")
     flag("--profile", type=_typed(targets.profile), help="steady (default), burst, ramp or soak")
-    flag(
-        "--burst-size",
-        type=at_least(1),
-        default=30,
-        metavar="N",
-        help="fresh connections a burst (default: 30)",
-    )
+    flag("--burst-size", type=at_least(1), default=30, metavar="N", help="fresh connections a burst")
     flag("--connections", type=at_least(0), metavar="N", help="opened beforehand (default: by the rate)")
     flag("--warmup", type=seconds, default=2.0, help="load before measuring starts (default: 2s)")
     flag("--find-max", action="store_true", help="find the highest rate that holds the targets")
@@ -56,9 +51,9 @@ def configure(parser: FlagParser) -> None:
         type=at_least(1),
         default=1000,
         metavar="N",
-        help="distinct ones in the mix, or from a recording (default: 1000)",
+        help="distinct ones in the mix, or from a recording",
     )
-    flag("--seed", type=int, default=0, help="of the mix (default: 0)")
+    flag("--seed", type=int, default=0, help="of the mix")
     flag("--webhook", choices=("validate", "mutate", "both"), help="default: both if a policy mutates")
 
     flag = parser.group("targets")
@@ -73,7 +68,6 @@ def configure(parser: FlagParser) -> None:
 
     flag = parser.group("the webhook")
     flag("--workers", type=processes, metavar="N", help="of the gateway that is started")
-    flag("--fronts", default="1", help=argparse.SUPPRESS)
     flag("--allow-http", action="append", metavar="URL", help="let its policies call this; repeatable")
     flag("--timeout", type=_typed(targets.duration), default=10.0, help="for each answer (default: 10s)")
     flag("--url", help="drive this admission webhook, and start no gateway")
@@ -86,7 +80,7 @@ def configure(parser: FlagParser) -> None:
     flag("--metrics-url", metavar="URL", help="its metrics port, if it is Ostiary, for the policies' costs")
 
     flag = parser.group("load processes")
-    flag("--processes", type=at_least(0), default=1, metavar="N", help="on this machine (default: 1)")
+    flag("--processes", type=at_least(0), default=1, metavar="N", help="on this machine")
     flag("--remote-processes", type=at_least(0), default=0, metavar="N", help="wait for N to --join")
     flag("--listen", type=_address, metavar="HOST:PORT", help="where they join")
     flag("--join", type=_address, metavar="HOST:PORT", help="be a load process of the run that listens there")
@@ -161,13 +155,10 @@ def run(arguments: argparse.Namespace) -> int:
 def bench_options(arguments: argparse.Namespace) -> BenchOptions:
     given = vars(arguments)
     overrides = {name: given[name] for name in targets.SETTINGS if given[name] is not None}
-    named_alike = {name: given[name] for name in BenchOptions.__struct_fields__ if name != "overrides"}
-    return BenchOptions(overrides=overrides, **named_alike)
+    return settings_from(arguments, BenchOptions, overrides=overrides)
 
 
 def _refuse_conflicts(arguments: argparse.Namespace) -> None:
-    if arguments.fronts != "1":
-        raise UsageError("--fronts was removed; a gateway has one front, and a cluster runs more replicas")
     if arguments.client_key and not arguments.client_cert:
         raise UsageError("--client-key needs --client-cert")
     if arguments.remote_processes and not (arguments.listen and arguments.url):

@@ -11,11 +11,12 @@ from ostiary.cli.flags.cluster import (
 )
 from ostiary.cli.flags.images import add_image_flags
 from ostiary.cli.flags.parser import FlagParser
+from ostiary.cli.flags.settings import settings_from
 from ostiary.cli.flags.values import host, is_url, port, port_or_zero, seconds
 from ostiary.model.errors import UsageError
 from ostiary.process.logs import LEVELS
 from ostiary.servers.launch import run_controller
-from ostiary.servers.settings import ControllerSettings, DashboardSettings, ReportSettings
+from ostiary.servers.settings import ControllerSettings
 
 EXAMPLES = """examples:
   ostiary controller --kubeconfig ~/.kube/config         beside a gateway on this machine
@@ -34,36 +35,30 @@ def configure(parser: FlagParser) -> None:
         metavar="USER",
         help="delete for cleanup policies and the TTL label as this user, by impersonation (default: as itself)",
     )
-    add("--host", type=host, default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
-    add("--port", type=port, default=9444, help="for the gateways' hand-over (default: 9444)")
+    add("--host", type=host, default="127.0.0.1", help="the address to listen on")
+    add("--port", type=port, default=9444, help="for the gateways' hand-over")
     add(
         "--advertise",
         type=host,
         metavar="HOST",
         help="where gateways reach this replica, such as its Pod IP (default: --host)",
     )
-    add(
-        "--metrics-port",
-        type=port,
-        default=9091,
-        metavar="PORT",
-        help="for /metrics, /healthz and /readyz (default: 9091)",
-    )
+    add("--metrics-port", type=port, default=9091, metavar="PORT", help="for /metrics, /healthz and /readyz")
     add(
         "--resync-interval",
         type=seconds,
         default="1h",
         metavar="TIME",
-        help="how often rules for existing objects and synchronizing rules run again (default: 1h)",
+        help="how often rules for existing objects and synchronizing rules run again",
     )
     add(
         "--lease-duration",
         type=seconds,
         default="15s",
         metavar="TIME",
-        help="how long a standby waits for a silent leader (default: 15s)",
+        help="how long a standby waits for a silent leader",
     )
-    add("--log-level", choices=LEVELS, default="info", help="(default: info)")
+    add("--log-level", choices=LEVELS, default="info")
     _add_report_flags(parser)
 
 
@@ -73,23 +68,11 @@ def _add_report_flags(parser: FlagParser) -> None:
         "--report-api",
         choices=("wgpolicyk8s.io", "openreports.io", "none"),
         default="wgpolicyk8s.io",
-        help="the API group of reports; none turns off the scan and the sinks too (default: wgpolicyk8s.io)",
+        help="the API group of reports; none turns off the scan and the sinks too",
     )
-    add(
-        "--scan-interval",
-        type=seconds,
-        default="1h",
-        metavar="TIME",
-        help="between scans of every object (default: 1h)",
-    )
-    add("--report-rate", type=int, default=50, metavar="N", help="reports written a second (default: 50)")
-    add(
-        "--event-rate",
-        type=int,
-        default=10,
-        metavar="N",
-        help="Events written a second; 0 for none (default: 10)",
-    )
+    add("--scan-interval", type=seconds, default="1h", metavar="TIME", help="between scans of every object")
+    add("--report-rate", type=int, default=50, metavar="N", help="reports written a second")
+    add("--event-rate", type=int, default=10, metavar="N", help="Events written a second; 0 for none")
     add("--sinks", metavar="FILE", help="where to send new violations; see docs/sinks.md")
     add = parser.group("dashboard")
     add(
@@ -97,15 +80,9 @@ def _add_report_flags(parser: FlagParser) -> None:
         type=host,
         default="127.0.0.1",
         metavar="HOST",
-        help="any but loopback needs a token (default: 127.0.0.1)",
+        help="any but loopback needs a token",
     )
-    add(
-        "--dashboard-port",
-        type=port_or_zero,
-        default=9092,
-        metavar="PORT",
-        help="0 for no dashboard (default: 9092)",
-    )
+    add("--dashboard-port", type=port_or_zero, default=9092, metavar="PORT", help="0 for no dashboard")
     add("--dashboard-token-file", metavar="FILE", help="holds the token that viewers must give")
     add(
         "--gateway-metrics",
@@ -135,7 +112,10 @@ def run(arguments: argparse.Namespace) -> int:
     if min(arguments.resync_interval, arguments.lease_duration) < 1:
         raise UsageError("--resync-interval and --lease-duration must be 1s or longer")
     _check_report_flags(arguments)
-    run_controller(_settings(arguments))
+    namespaces, lookups = exception_namespaces(arguments), lookup_settings(arguments)
+    run_controller(
+        settings_from(arguments, ControllerSettings, exception_namespaces=namespaces, lookups=lookups)
+    )
     return 0
 
 
@@ -153,35 +133,3 @@ def _check_report_flags(arguments: argparse.Namespace) -> None:
             raise UsageError(
                 f'--gateway-metrics "{url}" is not a URL; write it like http://127.0.0.1:9090/metrics'
             )
-
-
-def _settings(arguments: argparse.Namespace) -> ControllerSettings:
-    return ControllerSettings(
-        kubeconfig=arguments.kubeconfig,
-        namespace=arguments.namespace,
-        name=arguments.name,
-        exception_namespaces=exception_namespaces(arguments),
-        gatekeeper=arguments.gatekeeper,
-        cleanup_user=arguments.cleanup_user,
-        host=arguments.host,
-        port=arguments.port,
-        advertised_host=arguments.advertise or arguments.host,
-        metrics_port=arguments.metrics_port,
-        resync_seconds=arguments.resync_interval,
-        lease_seconds=arguments.lease_duration,
-        log_level=arguments.log_level,
-        lookups=lookup_settings(arguments),
-        reports=ReportSettings(
-            api=arguments.report_api,
-            scan_seconds=arguments.scan_interval,
-            reports_per_second=arguments.report_rate,
-            events_per_second=arguments.event_rate,
-            sinks_file=arguments.sinks or "",
-        ),
-        dashboard=DashboardSettings(
-            host=arguments.dashboard_host,
-            port=arguments.dashboard_port,
-            token_file=arguments.dashboard_token_file or "",
-            gateway_metrics=tuple(arguments.gateway_metrics),
-        ),
-    )

@@ -13,12 +13,12 @@ from ostiary.cli.flags.cluster import (
 )
 from ostiary.cli.flags.images import add_image_flags
 from ostiary.cli.flags.parser import AddFlag, FlagParser
+from ostiary.cli.flags.settings import settings_from
 from ostiary.cli.flags.values import at_least, host, is_url, port, port_or_zero, seconds, size
 from ostiary.cli.flags.workers import add_worker_flags, socket_folder
 from ostiary.cluster.installation import Installation
 from ostiary.kube.config import in_pod
 from ostiary.model.errors import UsageError
-from ostiary.process import logs
 from ostiary.servers.launch import run_gateway
 from ostiary.servers.settings import RecordingSettings, ReplicaSettings, ServeSettings, TlsFiles
 from ostiary_gateway.settings import GatewaySettings, Objective
@@ -38,14 +38,7 @@ def configure(parser: FlagParser) -> None:
     _add_network_flags(parser.group("network"))
     add = parser.group("processes")
     add_worker_flags(add, "use the workers that `ostiary worker` runs on this folder, and start none")
-    add(
-        "--max-queue",
-        type=at_least(1, most=1_000_000),
-        default=4096,
-        metavar="N",
-        help="unanswered reviews (default: 4096)",
-    )
-    add("--fronts", default="1", help=argparse.SUPPRESS)
+    add("--max-queue", type=at_least(1, most=1_000_000), default=4096, metavar="N", help="unanswered reviews")
     _add_monitoring_flags(parser)
     add_lookup_flags(parser.group("lookups"))
     add_image_flags(parser)
@@ -54,15 +47,9 @@ def configure(parser: FlagParser) -> None:
 
 
 def _add_network_flags(add: AddFlag) -> None:
-    add("--host", type=host, default="127.0.0.1", help="the address of both ports (default: 127.0.0.1)")
-    add("--port", type=port_or_zero, default=9443, help="for reviews; 0 picks one (default: 9443)")
-    add(
-        "--metrics-port",
-        type=port_or_zero,
-        default=9090,
-        metavar="PORT",
-        help="for metrics and probes (default: 9090)",
-    )
+    add("--host", type=host, default="127.0.0.1", help="the address of both ports")
+    add("--port", type=port_or_zero, default=9443, help="for reviews; 0 picks one")
+    add("--metrics-port", type=port_or_zero, default=9090, metavar="PORT", help="for metrics and probes")
     add("--tls-cert", metavar="FILE", help="a PEM certificate chain (default: a self-signed one)")
     add("--tls-key", metavar="FILE", help="its PEM key")
     add("--client-ca", metavar="FILE", help="require a client certificate that this CA signed")
@@ -71,7 +58,7 @@ def _add_network_flags(add: AddFlag) -> None:
         ("--idle-timeout", _positive_seconds, "120s", "how long a connection may go without a request"),
         ("--drain-delay", seconds, "0s", "how long to keep listening after SIGTERM"),
     ):
-        add(flag, type=kind, default=default, metavar="TIME", help=f"{about} (default: {default})")
+        add(flag, type=kind, default=default, metavar="TIME", help=about)
 
 
 def _add_monitoring_flags(parser: FlagParser) -> None:
@@ -81,13 +68,13 @@ def _add_monitoring_flags(parser: FlagParser) -> None:
         type=_positive_seconds,
         default="18ms",
         metavar="TIME",
-        help="a slower review is bad, and is logged (default: 18ms)",
+        help="a slower review is bad, and is logged",
     )
     for flag, default, about in (
         ("--slo-latency-target", "99", "reviews that must be that quick"),
         ("--slo-availability-target", "99.9", "reviews that must get a verdict"),
     ):
-        add(flag, type=_target, default=default, metavar="PERCENT", help=f"{about} (default: {default})")
+        add(flag, type=_target, default=default, metavar="PERCENT", help=about)
     add("--kyverno-metrics", action="store_true", help="also export Kyverno's metric names")
     add("--otlp-endpoint", default="", metavar="URL", help="send traces here, by OTLP over HTTP")
     add(
@@ -95,7 +82,7 @@ def _add_monitoring_flags(parser: FlagParser) -> None:
         type=_share,
         default="1",
         metavar="PERCENT",
-        help="reviews to trace when the API server does not say (default: 1)",
+        help="reviews to trace when the API server does not say",
     )
     parser.only_with("--otlp-endpoint", "--trace-sample")
 
@@ -114,7 +101,7 @@ def _add_cluster_flags(parser: FlagParser) -> None:
         metavar="URL",
         help="where the API server reaches this gateway (default: the Service named by --name)",
     )
-    add("--service-port", type=port, default=443, metavar="PORT", help="that Service's port (default: 443)")
+    add("--service-port", type=port, default=443, metavar="PORT", help="that Service's port")
     add(
         "--owner",
         default="",
@@ -139,7 +126,7 @@ def _add_cluster_flags(parser: FlagParser) -> None:
         type=_lifetime,
         default="2160h",
         metavar="TIME",
-        help="of the certificates kept in the Secret, which are renewed half-way (default: 2160h)",
+        help="of the certificates kept in the Secret, which are renewed half-way",
     )
     add(
         "--screen",
@@ -176,20 +163,8 @@ def _add_cluster_flags(parser: FlagParser) -> None:
 def _add_recording_flags(parser: FlagParser) -> None:
     add = parser.group("recording")
     add("--record", metavar="DIR", help="keep reviews here, redacted, for `ostiary replay`")
-    add(
-        "--record-sample",
-        type=_share_above_zero,
-        default="100",
-        metavar="PERCENT",
-        help="reviews to keep (default: 100)",
-    )
-    add(
-        "--record-size",
-        type=_recording_size,
-        default="1Gi",
-        metavar="SIZE",
-        help="the oldest go past this (default: 1Gi)",
-    )
+    add("--record-sample", type=_share_above_zero, default="100", metavar="PERCENT", help="reviews to keep")
+    add("--record-size", type=_recording_size, default="1Gi", metavar="SIZE", help="the oldest go past this")
     parser.only_with("--record", "--record-sample", "--record-size")
 
 
@@ -200,9 +175,6 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("--otlp-endpoint is not a URL; write it like http://collector:4318")
     if arguments.webhook_url and not _wants_cluster(arguments):
         raise UsageError("--webhook-url needs a cluster; add --kubeconfig or --cluster")
-    if arguments.fronts != "1":  # As a default from the environment too, since capacity hangs on it.
-        logs.start_logging(arguments.log_level)
-        logs.warning("flag not used", problem="--fronts was removed; run more replicas")
     with tempfile.TemporaryDirectory(prefix="ostiary-") as folder:
         run_gateway(_settings(arguments, Path(folder)))
     return 0
@@ -231,11 +203,9 @@ def _settings(arguments: argparse.Namespace, folder: Path) -> ServeSettings:
 
 
 def _gateway_settings(arguments: argparse.Namespace, folder: Path) -> GatewaySettings:
-    named_alike = (
-        *("host", "port", "metrics_port", "workers", "max_queue", "read_timeout", "idle_timeout"),
-        *("drain_delay", "shadow", "kyverno_metrics", "otlp_endpoint", "log_level"),
-    )
-    return GatewaySettings(
+    return settings_from(
+        arguments,
+        GatewaySettings,
         folder=folder,
         socket_folder=socket_folder(arguments.socket_dir or folder),
         own_workers=not arguments.socket_dir,
@@ -243,7 +213,6 @@ def _gateway_settings(arguments: argparse.Namespace, folder: Path) -> GatewaySet
             arguments.slo_latency, arguments.slo_latency_target, arguments.slo_availability_target
         ),
         trace_share=arguments.trace_sample,
-        **{name: getattr(arguments, name) for name in named_alike},
     )
 
 

@@ -1,11 +1,9 @@
 """The life of `ostiary controller`: follow the policies, stand for election, and lead."""
 
 import asyncio
-import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import TypeVar
 
 from ostiary.cluster.policy_watch import PolicyWatch
 from ostiary.cluster.settings import SettingsWatch
@@ -14,7 +12,6 @@ from ostiary.controllers.cleanup.ttl import run_ttl
 from ostiary.controllers.generate.stamps import read_signer
 from ostiary.controllers.handover.rendezvous import ADDRESS, lease_name, publish_keys
 from ostiary.controllers.manager.metrics import ControllerMetrics
-from ostiary.controllers.manager.monitor import monitoring
 from ostiary.controllers.manager.policies import CompiledPolicies
 from ostiary.controllers.manager.runtime import LeaderTask, Runtime
 from ostiary.controllers.triggers.leader import run_triggers
@@ -25,29 +22,34 @@ from ostiary.kube.client import Client
 from ostiary.kube.lease import Election, new_identity
 from ostiary.kube.watch import Backoff
 from ostiary.model.errors import OstiaryError
+from ostiary.process.probes import serve_probes
 from ostiary.process.signals import on_stop_signal
+from ostiary.process.sockets import bind
 from ostiary.servers.reports import read_report_files, reporting
 from ostiary.servers.settings import ControllerSettings
 from ostiary_proto.handover_link import listening
 
-log = logging.getLogger(__name__)
-
-T = TypeVar("T")
 # Kubernetes gives a Pod 30 s, and the sinks need some of them.
 _FINISH_SECONDS = 20
 
 
 async def control(settings: ControllerSettings) -> None:
-    report_files = read_report_files(settings.reports, settings.dashboard)
+    report_files = read_report_files(settings)
     stopping = on_stop_signal()
+    probe_socket = bind(settings.host, settings.metrics_port, "--metrics-port")
     async with (
         _open_runtime(settings) as runtime,
-        monitoring(settings.host, settings.metrics_port, runtime.metrics, runtime.policies.ready.is_set),
-        reporting(runtime, settings.reports, settings.dashboard, report_files) as run_reports,
+        reporting(runtime, settings, report_files) as run_reports,
         asyncio.TaskGroup() as group,
     ):
         term = _Term(runtime, _address(settings.host, settings.port), run_reports, stopping)
+        ready = runtime.policies.ready.is_set  # A standby too, or a rolling update would wait for it to lead.
         jobs = (
+            serve_probes(
+                probe_socket,
+                lambda: "" if ready() else "reading policies",
+                {"/metrics": runtime.metrics.page},
+            ),
             runtime.policies.watch.run(),
             runtime.policies.run(),
             runtime.settings.run(),
@@ -85,7 +87,7 @@ async def _open_runtime(settings: ControllerSettings) -> AsyncIterator[Runtime]:
             config_map,
             settings.namespace,
             settings.name,
-            settings.resync_seconds,
+            settings.resync_interval,
             ControllerMetrics(),
         )
 
@@ -98,8 +100,8 @@ async def _run_election(runtime: Runtime, settings: ControllerSettings, term: "_
         runtime.namespace,
         lease_name(runtime.name),
         new_identity(),
-        seconds=round(settings.lease_seconds),
-        annotations={ADDRESS: _address(settings.advertised_host, settings.port)},
+        seconds=round(settings.lease_duration),
+        annotations={ADDRESS: _address(settings.advertise or settings.host, settings.port)},
     )
     runtime.metrics.leading.set_function(lambda: election.leading)
     await election.run(term.lead)
@@ -122,9 +124,13 @@ class _Term:
         async with asyncio.TaskGroup() as group:
             for task in (self._run_reports, run_schedules, run_ttl):
                 group.create_task(task(runtime))
-            signer = await _retry("generated objects cannot be stamped yet", partial(read_signer, *place))
+            signer = await Backoff(0.2, 30).retry(
+                "generated objects cannot be stamped yet", partial(read_signer, *place)
+            )
             group.create_task(run_triggers(runtime, signer))
-            keys = await _retry("gateways cannot hand requests over yet", partial(publish_keys, *place))
+            keys = await Backoff(0.2, 30).retry(
+                "gateways cannot hand requests over yet", partial(publish_keys, *place)
+            )
             if not self._stopping.is_set():
                 self.not_listening.clear()
                 try:
@@ -133,16 +139,6 @@ class _Term:
                 finally:
                     self.not_listening.set()
             await asyncio.Event().wait()
-
-
-async def _retry(complaint: str, attempt: Callable[[], Awaitable[T]]) -> T:
-    backoff = Backoff(0.2, 30)
-    while True:
-        try:
-            return await attempt()
-        except OstiaryError as error:
-            log.warning("%s: %s", complaint, error)
-        await backoff.pause()
 
 
 def _address(host: str, port: int) -> str:

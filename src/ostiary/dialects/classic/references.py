@@ -8,8 +8,8 @@ import orjson
 
 from ostiary.dialects.classic.expressions import CEL_KEYS
 from ostiary.documents.fields import Field
+from ostiary.ir.edits.templates import EDITED
 from ostiary.ir.policy import Note
-from ostiary.ir.template_edits import EDITED
 from ostiary.lang.jmespath.values import scalar_text
 from ostiary.lang.pattern.tree import CONDITIONS, split_anchor
 from ostiary.model.values import Json
@@ -37,7 +37,7 @@ def resolve_references(rule: Field) -> Field:
             return text
         return _REFERENCE.sub(lambda found: found[1] or found[2] + _referred(rule, path, found[3]), text)
 
-    return Field(rule.document, rule.path, _map_strings(rule.value, resolve))
+    return rule.holding(_map_strings(rule.value, resolve))
 
 
 def note_other_references(field: Field) -> Iterator[Note]:
