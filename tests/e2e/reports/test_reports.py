@@ -246,7 +246,7 @@ def test_a_new_leader_rewrites_nothing_and_sends_nothing_again(ostiary, api, sho
     def sent():
         return [each["resource"]["name"] for each in receiver.accepted if each["policy"] == shop.name]
 
-    shop.apply(needs_team(shop))
+    shop.apply(needs_team(shop, "Warn"))  # An audit would cost the gateway nothing.
     first = shop.trigger("first")
     report = wait_for_results(api, first, "fail")
     wait_for(lambda: sent() == ["first"], "the sink to hear of it")

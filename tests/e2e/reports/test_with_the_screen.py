@@ -73,7 +73,9 @@ def aftermath(ostiary, folder, *flags):
         )
 
     wait_for(lambda: all(len(results(each)) == 4 for each in stored.values()), "four results for each object")
-    wait_for(lambda: len(events()) >= 7, "the Events")
+    wait_for(lambda: len(events()) >= 6, "the Events")
+    for name in stored:
+        shop.wait_for(f"{name}-made")
     entries = [
         json.loads(line) for file in folder.glob("*.jsonl") for line in file.read_text().splitlines()[1:]
     ]
@@ -111,7 +113,7 @@ def test_what_a_write_leaves_behind_is_the_same_with_and_without_the_screen(osti
 
 def test_an_audit_that_is_left_to_the_scan_still_causes_one_event_of_admission(ostiary, api, shop):
     shop.apply(needs_team(shop))
-    assert ostiary.webhooks() == []
+    wait_for(lambda: ostiary.webhooks() == [], "no webhook")
     shop.trigger("bad")
 
     def counts():
