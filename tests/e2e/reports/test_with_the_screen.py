@@ -46,11 +46,19 @@ def apply_policies(shop):
     shop.apply(shop.generating({"by": "{{ request.userInfo.username }}"}))
 
 
+def restart_gateway(ostiary, *flags):
+    """On the same metrics port, which the controller's dashboard reads."""
+    port = ostiary.gateway.metrics_port
+    ostiary.retire(ostiary.gateway)
+    ostiary.gateway = ostiary.start_gateway(f"--metrics-port={port}", *flags, wait=False)
+    ostiary.gateway.metrics_port = port
+    ostiary.admit(ostiary.gateway)
+
+
 def aftermath(ostiary, folder, *flags):
     """All that the writes leave behind, without the namespace's name."""
     api, shop = ostiary.plane.api, Shop(ostiary, f"shop-{secrets.token_hex(3)}")
-    ostiary.retire(ostiary.gateway)
-    ostiary.gateway = ostiary.start_gateway(f"--record={folder}", *flags)
+    restart_gateway(ostiary, f"--record={folder}", *flags)
     apply_policies(shop)
     stored = {}
     for name, data in WRITES.items():
@@ -103,8 +111,7 @@ def test_what_a_write_leaves_behind_is_the_same_with_and_without_the_screen(osti
         without = aftermath(ostiary, tmp_path / "off", "--screen=false")
         screened = aftermath(ostiary, tmp_path / "on")
     finally:
-        ostiary.retire(ostiary.gateway)
-        ostiary.gateway = ostiary.start_gateway()
+        restart_gateway(ostiary)
     assert screened == without
     assert [each[0] for each in screened["recorded"]] == list(WRITES)
     assert [name for name, data in screened["generated"].items() if not data] == ["denied"]
