@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 from time import monotonic, monotonic_ns, time
 
 from msgspec.structs import replace
@@ -43,6 +43,7 @@ class Gateway:
         )
         self._webhook = WebhookServer(settings, self._dispatcher, self._monitor.front.counts)
         self._held_back = ""
+        self._lifts: dict[tuple[str, ...], float] = {}
         self._warned: set[str] = set()
         self._tls = ServingContext()
         self.set_credentials(credentials)
@@ -161,6 +162,10 @@ class Gateway:
         """Report not ready for this reason, until it is empty. Reviews are still answered."""
         self._held_back = reason
 
+    def show_lifts(self, deadlines: Mapping[tuple[str, str], float]) -> None:
+        """Put in the metrics when each lift of enforcement is to end, by its scope and its target."""
+        self._lifts = {("lifts", *labels): deadline for labels, deadline in deadlines.items()}
+
     def add_route(self, path: str, handler: RouteHandler) -> None:
         """Answer the AdmissionReviews that are posted to a path of the caller's own."""
         self._webhook.routes.add(path, handler)
@@ -205,4 +210,4 @@ class Gateway:
     async def _read_metrics(self) -> MetricsReading:
         await self._loader.pool.collect_counts(self._monitor.policies)
         ready: dict[tuple[str, ...], float] = {("ready",): not self._unready()}
-        return self._monitor.read([ready, self._dispatcher.gauges(), self._loader.gauges()])
+        return self._monitor.read([ready, self._lifts, self._dispatcher.gauges(), self._loader.gauges()])

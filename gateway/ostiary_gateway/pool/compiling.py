@@ -40,7 +40,7 @@ def encode_units(units: Iterable[Unit], earlier: Iterable[EncodedUnit]) -> list[
     encoded = []
     for unit in units:
         digest, document = unit.digest(), unit.document
-        key = f"{digest} {document.file}:{document.line}"  # Messages name the place.
+        key = f"{digest} {unit.lifted} {document.file}:{document.line}"  # Messages name the place.
         encoded.append(
             known.get(key) or EncodedUnit(key, msgspec.json.encode(unit), CheckedUnit(unit.ref, digest, None))
         )

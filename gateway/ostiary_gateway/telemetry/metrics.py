@@ -38,6 +38,7 @@ _GAUGES = (
     ("policy_load_failing", "load_failing", (), "Whether the last load failed, leaving an older set."),
     ("ready", "ready", (), "Whether every shard is served at the current policies."),
     ("certificate_expiry_timestamp_seconds", "expiry", (), "When the serving certificate ends."),
+    ("break_glass_deadline_timestamp_seconds", "lifts", ("scope", "target"), "When a lift is to end."),
 )
 
 

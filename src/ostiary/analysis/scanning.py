@@ -22,6 +22,11 @@ def is_scanned_alike(policy: Policy, rule: Rule) -> bool:
     )
 
 
+def is_replayed_alike(rule: Rule) -> bool:
+    """Whether the stored object is enough to tell that its write broke the rule."""
+    return not (rule.needs_admission or _asks_about_the_write(rule))
+
+
 def is_honoured_alike(exception: PolicyException) -> bool:
     return exception.background and not _asks_about_the_write(exception)
 

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
+from types import ModuleType
 
 from ostiary.cli.flags.parser import FlagParser, overridden
 from ostiary.model.errors import OstiaryError, UsageError
@@ -26,6 +27,7 @@ COMMANDS = {
     "migrate": "convert classic Kyverno policies to CEL",
     "lint": "find policies that load but hurt",
     "doctor": "check an installation",
+    "break-glass": "lift enforcement for one namespace or one policy, for a time",
     "completion": "print the script that makes a shell complete commands and flags",
 }
 _SERVERS = ("serve", "worker", "controller")
@@ -44,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments = parse_flags(name, words[1:])
         allow_deep_objects()
-        code: int = import_module(f"ostiary.cli.{name}").run(arguments)
+        code: int = _module(name).run(arguments)
         sys.stdout.flush()
     except UsageError as error:
         _parsers(name)[0].error(str(error))
@@ -92,10 +94,14 @@ def parse_flags(command: str, words: Sequence[str]) -> argparse.Namespace:
     return arguments
 
 
+def _module(command: str) -> ModuleType:
+    return import_module(f"ostiary.cli.{command.replace('-', '_')}")
+
+
 def _parsers(
     command: str, make: Callable[..., argparse.ArgumentParser] = argparse.ArgumentParser
 ) -> tuple[argparse.ArgumentParser, FlagParser]:
-    module, job = import_module(f"ostiary.cli.{command}"), COMMANDS[command]
+    module, job = _module(command), COMMANDS[command]
     parser = make(
         prog=f"ostiary {command}",
         description=f"{job[0].upper()}{job[1:]}.",
@@ -136,7 +142,7 @@ def _without_command(words: list[str]) -> int:
         hint = suggest(words[0], COMMANDS) or "; see `ostiary --help`"
         print(f'ostiary: unknown command "{words[0]}"{hint}', file=sys.stderr)
         return 2
-    listing = "\n".join(f"  {name:<12}{job}" for name, job in COMMANDS.items())
+    listing = "\n".join(f"  {name:<13}{job}" for name, job in COMMANDS.items())
     print(
         f"usage: ostiary COMMAND [ARGUMENT...]\n\nA Kubernetes admission gateway.\n\ncommands:\n{listing}\n\n"
         "examples:\n  ostiary serve policies/\n  ostiary apply policies/ -r pod.yaml\n\n"

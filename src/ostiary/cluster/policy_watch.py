@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 import orjson
+from msgspec import Struct
 
 from ostiary.cluster.settings import SettingsWatch
 from ostiary.dialects.exception_namespaces import counts_from
@@ -36,6 +37,13 @@ def is_left(ref: PolicyRef, excluded_policies: Iterable[str]) -> bool:
     return any(wildcard.matches(pattern, f"{ref.kind}/{ref.key}") for pattern in excluded_policies)
 
 
+class PolicySource(Struct, frozen=True):
+    """Which of a cluster's policies and exceptions count."""
+
+    exception_namespaces: tuple[str, ...]
+    gatekeeper: bool
+
+
 class _Kind:
     """One CRD's objects. They outlive a watch that has to move to another version."""
 
@@ -60,8 +68,8 @@ class PolicyWatch:
         settings: SettingsWatch | None = None,
     ) -> None:
         self.synced = asyncio.Event()  # set once every kind has been listed
-        self._client, self._gatekeeper = client, gatekeeper
-        self._exception_namespaces = tuple(exception_namespaces)
+        self.source = PolicySource(tuple(exception_namespaces), gatekeeper)
+        self._client = client
         self._settings = settings
         self._left: tuple[str, ...] = ()
         self._kinds: dict[str, _Kind] = {}  # by CRD name
@@ -90,7 +98,7 @@ class PolicyWatch:
 
     def counts(self, unit: Unit) -> bool:
         """A constraint outlives its template for a moment, and must not then deny all that it matches."""
-        return not unit.lacks_template and counts_from(unit, self._exception_namespaces)
+        return not unit.lacks_template and counts_from(unit, self.source.exception_namespaces)
 
     def leaves(self, ref: PolicyRef) -> bool:
         """Tell whether the settings leave this policy to another engine."""
@@ -124,6 +132,18 @@ class PolicyWatch:
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
 
+    async def read_once(self, excluded_policies: tuple[str, ...]) -> None:
+        """For a command, in place of `run`. It raises ApiError where a watch would try again."""
+        self._left, client = excluded_policies, self._client
+        pages = client.pages(CRDS, metadata=True)
+        for name in [each["metadata"]["name"] async for page, _ in pages for each in page]:
+            if is_watched(name, self.source.gatekeeper):
+                plural, _, group = name.partition(".")
+                kind = self._kinds[name] = _Kind()
+                kind.resource = await client.discovery.require(f"{group}/*", plural)
+                bodies = await client.list(kind.resource)
+                kind.documents = {key_of(body): Document(_without_bulk(body)) for body in bodies}
+
     def _settings_changed(self, settings: SettingsWatch) -> None:
         if self._left != settings.current.excluded_policies:
             self._left = settings.current.excluded_policies
@@ -132,7 +152,7 @@ class PolicyWatch:
     def _definition_changed(self, old: JsonObject | None, new: JsonObject | None) -> None:
         name = dig(new or old, "metadata", "name")
         self._tell("kinds")
-        if not is_watched(name, self._gatekeeper) or (old and new and _revision(old) == _revision(new)):
+        if not is_watched(name, self.source.gatekeeper) or (old and new and _revision(old) == _revision(new)):
             return
         kind = self._kinds.setdefault(name, _Kind())
         if kind.task:

@@ -7,6 +7,9 @@ from contextlib import ExitStack, suppress
 
 from msgspec import Struct
 
+from ostiary.cluster.break_glass.events import record_expiries
+from ostiary.cluster.break_glass.lifts import LiftState, digest_of_lifts, with_lifts
+from ostiary.cluster.break_glass.watch import LiftWatch
 from ostiary.cluster.certificates.renewal import Certificates, Issued
 from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.installation import Installation
@@ -20,6 +23,7 @@ from ostiary.cluster.status.constraint_crds import ConstraintCrds
 from ostiary.cluster.status.entries import EntryStatus
 from ostiary.cluster.status.scan_rights import ScanRights
 from ostiary.cluster.status.writer import Permissions, StatusWriter
+from ostiary.cluster.webhooks.leader_flags import LeaderFlags
 from ostiary.cluster.webhooks.planner import Wanted
 from ostiary.cluster.webhooks.proofs import Registered, Rotation, fingerprint
 from ostiary.cluster.webhooks.registration import Registration
@@ -48,6 +52,7 @@ class Hooks(Struct, frozen=True):
     mounted_ca: Callable[[], str] | None  # when the certificate comes from files
     print_screen: Printer
     records: bool
+    show_lifts: Callable[[dict[tuple[str, str], float]], None]
 
 
 class Replica:
@@ -71,6 +76,7 @@ class Replica:
             client, installation, certificate_lifetime, self._serve, lambda: self._wake_leader()
         )
         self._loaded: list[Loaded] = []
+        self._lifts, self._loaded_lifts = LiftWatch(client, installation), LiftState()
         self._first_load = asyncio.Event()
         self._stale = asyncio.Event()
         self._wake_leader: Callable[[], None] = lambda: None
@@ -78,6 +84,8 @@ class Replica:
         self._registered = Registered(client, installation, self._follow_registration)
         self._follow_registration()
         policies.listen(self._stale.set)
+        self._lifts.listen(self._stale.set)
+        self._lifts.listen(lambda: hooks.show_lifts(self._lifts.current.deadlines()))
 
     def reload(self) -> None:
         self._stale.set()
@@ -97,6 +105,8 @@ class Replica:
             tasks.create_task(self._registered.run())
             tasks.create_task(self._policies.run())
             tasks.create_task(self._settings.run())
+            tasks.create_task(self._lifts.run())
+            await self._lifts.synced.wait()
             await self._policies.synced.wait()
             await self._settings.synced.wait()
             await self._registered.synced()
@@ -108,7 +118,10 @@ class Replica:
             await Election(self._client, where.namespace, where.leader_lease, self._identity).run(self._lead)
 
     async def _load(self) -> float:
-        self._loaded = await self._hooks.load(self._policies.units())
+        lifts = self._lifts.current
+        self._loaded = await self._hooks.load(with_lifts(self._policies.units(), lifts.honoured))
+        self._loaded_lifts = lifts
+        self._presence.honour(digest_of_lifts(lifts.honoured))
         self._presence.enforce(each.revision for each in self._loaded)
         self._first_load.set()
         self._wake_leader()
@@ -150,8 +163,18 @@ class Replica:
             kinds, proofs = self._policies.resources(), rotation.choose(roster.replicas)
             edits = frozenset(edit for each in roster.replicas.values() for edit in each.edits)
             records = any(each.records for each in roster.replicas.values())
+            files = any(each.unit.document.file for each in self._loaded)
+            flags = LeaderFlags(installation, self._policies.source, files)
             return Wanted(
-                self._loaded, self._settings.current, kinds, frozenset(authorities), proofs, records, edits
+                self._loaded,
+                self._settings.current,
+                kinds,
+                frozenset(authorities),
+                proofs,
+                records,
+                edits,
+                self._loaded_lifts,
+                flags.annotation(),
             )
 
         def wake() -> None:
@@ -175,6 +198,7 @@ class Replica:
             listeners.callback(self._policies.listen(crds.wake, "kinds"))
             listeners.callback(self._settings.listen(registration.wake))
             async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(record_expiries(client, installation, self._lifts))
                 tasks.create_task(roster.run())
                 await roster.synced.wait()
                 tasks.create_task(registration.run())

@@ -6,6 +6,7 @@ import hashlib
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from datetime import datetime
 
 from msgspec import Struct
 
@@ -22,16 +23,17 @@ from ostiary.model.values import JsonObject, dig
 
 LEASE_SECONDS = 15
 _RENEW_SECONDS = 4
+_STALE_SECONDS = 2 * LEASE_SECONDS  # which leaves room for clocks that differ
 _ENFORCES, _CA = f"{PREFIX}enforces", f"{PREFIX}ca"
 _NEXT_PROOF = f"{PREFIX}next-proof"
-_RECORDS = f"{PREFIX}records"
+_RECORDS, _LIFTS = f"{PREFIX}records", f"{PREFIX}lifts"
 EDITS = f"{PREFIX}edits"
 _TOKEN_LENGTH = 8
 
 
 def revision_of(unit: Unit, digest: str) -> str:
     """A short name for this version of this policy. A Lease has room for 30,000 of them."""
-    identity = f"{dig(unit.document.body, 'metadata', 'uid')}/{digest}"
+    identity = f"{dig(unit.document.body, 'metadata', 'uid')}/{digest}{'/lifted' if unit.lifted else ''}"
     return base64.b64encode(hashlib.sha256(identity.encode()).digest()).decode()[:_TOKEN_LENGTH]
 
 
@@ -42,6 +44,7 @@ class ReplicaStatus(Struct, frozen=True):
     next_proof: str | None = None  # a fingerprint; None from a release that knows no proofs
     records: bool = False  # so it wants the writes that the screen passes, too
     edits: frozenset[str] = frozenset()  # of policies, which it is about to admit
+    lifts: str = ""  # a digest of those that it honours
 
 
 def read_replica(lease: JsonObject) -> ReplicaStatus:
@@ -51,13 +54,24 @@ def read_replica(lease: JsonObject) -> ReplicaStatus:
         enforces = frozenset(packed[at : at + _TOKEN_LENGTH] for at in range(0, len(packed), _TOKEN_LENGTH))
     name = dig(lease, "spec", "holderIdentity") or ""
     ca, next_proof = annotations.get(_CA, ""), annotations.get(_NEXT_PROOF)
-    edits = frozenset(annotations.get(EDITS, "").split())
-    return ReplicaStatus(name, enforces, ca, next_proof, _RECORDS in annotations, edits)
+    edits, lifts = frozenset(annotations.get(EDITS, "").split()), annotations.get(_LIFTS, "")
+    return ReplicaStatus(name, enforces, ca, next_proof, _RECORDS in annotations, edits, lifts)
 
 
 def replica_selection(installation: Installation) -> Selection:
     labels = ",".join(f"{key}={value}" for key, value in installation.replica_labels.items())
     return Selection(LEASES, installation.namespace, labels)
+
+
+def is_fresh(lease: JsonObject, now: datetime) -> bool:
+    renewed = dig(lease, "spec", "renewTime")
+    return bool(renewed) and (now - datetime.fromisoformat(renewed)).total_seconds() < _STALE_SECONDS
+
+
+async def live_replicas(client: Client, installation: Installation, now: datetime) -> list[ReplicaStatus]:
+    """For a command, which cannot watch the Leases for long enough to see them change."""
+    leases = await client.list(LEASES, installation.namespace, labels=replica_selection(installation).labels)
+    return [read_replica(lease) for lease in leases if is_fresh(lease, now)]
 
 
 class Presence:
@@ -72,6 +86,9 @@ class Presence:
 
     def enforce(self, revisions: Iterable[str]) -> None:
         self._set(_ENFORCES, "".join(sorted(revisions)))
+
+    def honour(self, lifts_digest: str) -> None:
+        self._set(_LIFTS, lifts_digest)
 
     def serve_under(self, ca: str) -> None:
         self._set(_CA, ca)

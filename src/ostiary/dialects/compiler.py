@@ -13,6 +13,7 @@ from ostiary.dialects.units import Unit, dialect_of, sort_documents
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
 from ostiary.documents.yaml_reader import MAX_DEPTH, is_too_deep
+from ostiary.ir.lifting import unenforced
 from ostiary.ir.match import EVERYTHING, AllOf, AnyOf, Kind, Match, Names, Not, Resources, leaves
 from ostiary.ir.policy import Policy, PolicyException, Rule
 from ostiary.ir.rights import ANY, Right
@@ -58,7 +59,7 @@ def compile_unit(unit: Unit) -> Policy | PolicyException:
                 f"lists over {MAX_MATCHED_RESOURCES:,} combinations of group, version and resource; use *"
             )
             raise InputError(problem, unit.document.origin("spec"))
-        return _placed(replace(compiled, text=_text_of(unit)))
+        return _placed(unit, replace(compiled, text=_text_of(unit)))
     return compiled
 
 
@@ -89,7 +90,7 @@ def broken_policy(unit: Unit, error: InputError, *, compiles: bool = True) -> Po
     rules = () if _is_too_broad(rules) else rules
     origin, text = unit.document.origin(), _text_of(unit) if compiles else ""
     return _placed(
-        replace(policy, ref=unit.ref, rules=rules, load_error=str(error), origin=origin, text=text)
+        unit, replace(policy, ref=unit.ref, rules=rules, load_error=str(error), origin=origin, text=text)
     )
 
 
@@ -128,10 +129,11 @@ def compile_documents(
     return loaded
 
 
-def _placed(policy: Policy) -> Policy:
-    """Give a policy its dialect's place among the others."""
+def _placed(unit: Unit, policy: Policy) -> Policy:
+    """Give a policy its dialect's place among the others, and take its enforcement while that is lifted."""
     traits = traits_of(policy.ref)
-    return replace(policy, rank=traits.rank, webhook=replace(policy.webhook, early=traits.edits_early))
+    policy = replace(policy, rank=traits.rank, webhook=replace(policy.webhook, early=traits.edits_early))
+    return unenforced(policy) if unit.lifted else policy
 
 
 def _text_of(unit: Unit) -> str:

@@ -53,6 +53,7 @@ class Unit(Struct, frozen=True):
 
     document: Document
     companions: tuple[Document, ...] = ()
+    lifted: bool = False  # by break-glass, so it is served without its enforcement
 
     @property
     def is_exception(self) -> bool:

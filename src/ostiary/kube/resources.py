@@ -3,6 +3,7 @@
 from ostiary.model.kinds import resource_of
 
 CONFIG_MAPS = resource_of("v1", "ConfigMap")
+EVENTS = resource_of("v1", "Event")
 NAMESPACES = resource_of("v1", "Namespace")
 SECRETS = resource_of("v1", "Secret")
 SERVICES = resource_of("v1", "Service")

@@ -11,9 +11,9 @@ import msgspec
 from msgspec import Struct
 
 from ostiary.kube.client import Client
+from ostiary.kube.resources import EVENTS
 from ostiary.kube.transport import ApiError
 from ostiary.model.errors import OstiaryError
-from ostiary.model.kinds import resource_of
 from ostiary.model.values import JsonObject
 from ostiary.reporting.budget import RateLimiter
 from ostiary.reporting.metrics import ReportMetrics
@@ -21,7 +21,6 @@ from ostiary.reporting.store import ReportSubject
 
 log = logging.getLogger(__name__)
 
-_EVENTS = resource_of("v1", "Event")
 _MAX_WAITING = 500  # for each component
 _MAX_REMEMBERED = 2000
 _LONGEST_MESSAGE = 1024
@@ -89,7 +88,7 @@ class EventWriter:
         )
         try:
             if name:
-                await self._client.patch(_EVENTS, name, namespace, latest)
+                await self._client.patch(EVENTS, name, namespace, latest)
         except ApiError as error:
             if error.status != 404:
                 raise
@@ -97,7 +96,7 @@ class EventWriter:
         if not name:
             name = f"ostiary.{key.hex()[:8]}{time.time_ns():x}"
             first = {"metadata": {"name": name, "namespace": namespace}, "firstTimestamp": now}
-            await self._client.create(_EVENTS, self._body(notice) | first | latest)
+            await self._client.create(EVENTS, self._body(notice) | first | latest)
         self._written[key] = name, count + times
         if len(self._written) > _MAX_REMEMBERED:
             self._written.popitem(last=False)

@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
+from ostiary.cluster.break_glass.watch import LiftWatch
+from ostiary.cluster.installation import Installation
 from ostiary.cluster.policy_watch import PolicyWatch
 from ostiary.cluster.settings import SettingsWatch
 from ostiary.controllers.cleanup.schedule import run_schedules
@@ -44,6 +46,7 @@ async def control(settings: ControllerSettings) -> None:
     ):
         term = _Term(runtime, _address(settings.host, settings.port), run_reports, stopping)
         ready = runtime.policies.ready.is_set  # A standby too, or a rolling update would wait for it to lead.
+        runtime.lifts.listen(lambda: runtime.metrics.show_lifts(runtime.lifts.current.deadlines()))
         jobs = (
             serve_probes(
                 probe_socket,
@@ -53,6 +56,7 @@ async def control(settings: ControllerSettings) -> None:
             runtime.policies.watch.run(),
             runtime.policies.run(),
             runtime.settings.run(),
+            runtime.lifts.run(),
             _run_election(runtime, settings, term),
         )
         tasks = [group.create_task(job) for job in jobs]
@@ -85,6 +89,7 @@ async def _open_runtime(settings: ControllerSettings) -> AsyncIterator[Runtime]:
                 PolicyWatch(client, settings.exception_namespaces, settings.gatekeeper, config_map)
             ),
             config_map,
+            LiftWatch(client, Installation(settings.namespace, settings.name)),
             settings.namespace,
             settings.name,
             settings.resync_interval,

@@ -89,6 +89,7 @@ async def run_replica(gateway: Gateway, serve: ServeSettings, cluster: ReplicaSe
             mounted_ca,
             print_screen,
             serve.recording is not None,
+            gateway.show_lifts,
         )
         replica = Replica(client, installation, policies, settings, facts, hooks, cluster.certificate_seconds)
         policies.listen(facts.kinds_changed, "kinds")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import orjson
 from msgspec import Struct
 
+from ostiary.cluster.break_glass.namespaces import outside_spared
 from ostiary.cluster.installation import CHECK_PATH, Installation
 from ostiary.cluster.screen.fitting import ScreenPlan, fit_screens
 from ostiary.cluster.settings import Settings
@@ -19,7 +20,6 @@ from ostiary.cluster.webhooks.layout import Hook, lay_out
 from ostiary.cluster.webhooks.needs import Needs
 from ostiary.cluster.webhooks.proof_paths import with_proof
 from ostiary.dialects.traits import checked_resources
-from ostiary.ir.routing import NAME_LABEL
 from ostiary.ir.selection import Stage, own_selection
 from ostiary.ir.summary import PolicySummary
 from ostiary.model.kinds import ApiResource
@@ -108,9 +108,8 @@ def conditions_of(policy: PolicySummary) -> list[JsonObject]:
 def _entry(plan: WebhookPlan, webhook: str, hook: Hook, unconditional: frozenset[PolicyRef]) -> JsonObject:
     installation, settings, first = plan.installation, plan.settings, hook.policies[0]
     timeout = max(policy.webhook.timeout_seconds or _DEFAULT_TIMEOUT for policy in hook.policies)
-    spared = sorted({installation.namespace, "kube-system"})
     requirements = [
-        {"key": NAME_LABEL, "operator": "NotIn", "values": spared},
+        outside_spared(installation),
         *(settings.namespace_selector.get("matchExpressions") or ()),
         # These keep a tenant's conditions, whose errors would deny requests, to its own namespace too.
         *expressions(hook.filter.namespaces),

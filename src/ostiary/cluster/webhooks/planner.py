@@ -8,6 +8,8 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ostiary.cluster.break_glass.lifts import LiftState
+from ostiary.cluster.break_glass.namespaces import sparing
 from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.installation import Installation
 from ostiary.cluster.screen.edits import is_being_edited
@@ -52,6 +54,8 @@ class Wanted(Struct, frozen=True):
     proofs: PathProofs
     recording: bool = False
     edits: frozenset[str] = frozenset()  # of policies, which replicas are about to admit
+    lifts: LiftState = LiftState()  # as they were when the policies were loaded
+    annotations: dict[str, str] = {}  # of our own, besides the proofs and the lifts
 
 
 class PlannedWebhooks(NamedTuple):
@@ -95,14 +99,17 @@ class WebhookPlanner:
             )
             for policy in policies
         }
-        digest = "" if off else digest_of(validating.entries)
+        validators, mutators = (
+            sparing(each.entries, installation, wanted.lifts.honoured) for each in (validating, mutating)
+        )
+        digest = "" if off else digest_of(validators)
         # In shadow mode another engine is in charge, and has its own say about its policies.
         checks = [] if installation.shadow else [policy_webhook(installation, wanted.policy_kinds, proof)]
         checks += [probe_webhook(installation, proof, digest)] if digest else []
         bundle = _bundle(wanted.authorities)
         return PlannedWebhooks(
-            _trusting(validating.entries, bundle),
-            _trusting(mutating.entries, bundle),
+            _trusting(validators, bundle),
+            _trusting(mutators, bundle),
             _trusting(checks, bundle),
             refused | {policy.ref: _NO_ROOM for each in (validating, mutating) for policy in each.left_out},
             screens,

@@ -117,17 +117,21 @@ def _new() -> str:
     return secrets.token_hex(16)
 
 
-def _only_proofs(configuration: JsonObject) -> JsonObject:
+def read_proofs(configuration: JsonObject) -> PathProofs:
     annotations = dig(configuration, "metadata", "annotations") or {}
-    current, following = (
-        text if is_proof(text := annotations.get(key, "")) else "" for key in (_CURRENT, _NEXT)
+    return PathProofs(
+        *(text if is_proof(text := annotations.get(key, "")) else "" for key in (_CURRENT, _NEXT))
     )
+
+
+def _only_proofs(configuration: JsonObject) -> JsonObject:
+    current, following = read_proofs(configuration)
     # A leader of the first release keeps these annotations, and registers paths without a proof.
     in_paths = map(proof_of, configuration.get("webhooks") or ())
     return {
         "metadata": {"name": configuration["metadata"]["name"]},
         "current": current,
         "next": following,
-        "edits": annotations.get(EDITS, "").split(),
+        "edits": (dig(configuration, "metadata", "annotations", EDITS) or "").split(),
         "in_use": sorted({current, following or current, *in_paths}),
     }

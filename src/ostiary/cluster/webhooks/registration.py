@@ -3,9 +3,11 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
+from ostiary.cluster.break_glass.lifts import lifts_annotation
 from ostiary.cluster.installation import MANAGED, Installation
 from ostiary.cluster.reconcile import reconcile
 from ostiary.cluster.replicas import EDITS
@@ -17,7 +19,7 @@ from ostiary.cluster.webhooks.proof_paths import hiding_proofs
 from ostiary.dialects.status import ScreenStanding
 from ostiary.kube.client import Client
 from ostiary.kube.mirror import Mirror, named
-from ostiary.kube.resources import CLUSTER_ROLES, SERVICES
+from ostiary.kube.resources import CLUSTER_ROLES, SERVICES, VALIDATING_WEBHOOKS
 from ostiary.kube.transport import ApiError
 from ostiary.model.errors import OstiaryError
 from ostiary.model.kinds import ApiResource
@@ -45,7 +47,10 @@ class _Configuration:
 
         self.mirror = Mirror(client, named(resource, name), changed, _only_metadata)
 
-    async def keep(self, webhooks: list[JsonObject], metadata: JsonObject) -> None:
+    async def keep(
+        self, webhooks: list[JsonObject], metadata: JsonObject, check: Callable[[], Awaitable[None]]
+    ) -> None:
+        """`check` may raise. It runs between the read and the write, which fails if another came between."""
         identity = {"apiVersion": self._resource.api_version, "kind": self._resource.kind}
         wanted = identity | {"metadata": {"name": self._name, **metadata}, "webhooks": webhooks}
         if self._written == (wanted, _revision(self.mirror.get(self._name))):
@@ -53,6 +58,7 @@ class _Configuration:
         stored = await self._client.get(self._resource, self._name)
         if self._written == (wanted, _revision(stored)):
             return
+        await check()
         if stored is None:
             stored = await self._client.apply(self._resource, wanted)
         else:
@@ -148,9 +154,11 @@ class Registration:
     async def _register(self) -> None:
         await self._check_service()
         wanted = self._wanted()
+        ours = wanted.annotations | wanted.proofs.annotations() | lifts_annotation(wanted.lifts.honoured)
+        check = partial(self._check_lifts, wanted)
         metadata: JsonObject = {
             "labels": wanted.settings.webhook_labels | MANAGED,
-            "annotations": wanted.settings.webhook_annotations | wanted.proofs.annotations(),
+            "annotations": wanted.settings.webhook_annotations | ours,
             "ownerReferences": await self._owner_references(),
         }
         revisions = [each.revision for each in wanted.loaded]
@@ -159,21 +167,27 @@ class Registration:
             planned = await self._planner.plan(wanted, try_screens=try_screens)
             self.settling.will_write(planned.digest, revisions)
             try:
-                await self._validating.keep(planned.validating, metadata)
+                await self._validating.keep(planned.validating, metadata, check)
                 break
             except ApiError as error:
                 if error.status != 422 or try_screens:
                     raise
-        await self._mutating.keep(planned.mutating, metadata)
+        await self._mutating.keep(planned.mutating, metadata, check)
         # This one comes last, since its probe and its list of edits tell what the first has become.
         annotations = metadata["annotations"] | {EDITS: " ".join(sorted(wanted.edits))}
-        await self._policies.keep(planned.policies, metadata | {"annotations": annotations})
+        await self._policies.keep(planned.policies, metadata | {"annotations": annotations}, check)
         self.refused, self.screens, now = planned.refused, planned.screens, time.monotonic()
         self._trusted_since = {each: self._trusted_since.get(each, now) for each in wanted.authorities}
         if planned.digest and planned.digest != self.settling.digest:
             await wait_until_in_force(self._client, self._installation, planned.digest)
         seconds = self._installation.settling_seconds if planned.digest else 0
         self.settling.in_force(planned.digest, revisions, time.monotonic() + seconds)
+
+    async def _check_lifts(self, wanted: Wanted) -> None:
+        """`break-glass` writes the configurations too, and must not be undone by a plan from before."""
+        stored = await self._client.get(VALIDATING_WEBHOOKS, self._installation.resource_webhooks)
+        if wanted.lifts.is_outdated_by(stored):
+            raise ApiError(409, "enforcement was lifted or restored, and the leader has yet to load that")
 
     async def _owner_references(self) -> list[JsonObject]:
         name = self._installation.owner

@@ -1,5 +1,7 @@
 """The controller's Prometheus metrics."""
 
+from collections.abc import Mapping
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, generate_latest
 
 
@@ -23,6 +25,18 @@ class ControllerMetrics:
             ["activity", "result"],
             registry=registry,
         )
+        # The gateways have it too, but a lift matters most while they are down.
+        self._lifts = Gauge(
+            "ostiary_break_glass_deadline_timestamp_seconds",
+            "When a lift is to end.",
+            ["scope", "target"],
+            registry=registry,
+        )
+
+    def show_lifts(self, deadlines: Mapping[tuple[str, str], float]) -> None:
+        self._lifts.clear()
+        for labels, deadline in deadlines.items():
+            self._lifts.labels(*labels).set(deadline)
 
     async def page(self) -> bytes:
         return generate_latest(self.registry)

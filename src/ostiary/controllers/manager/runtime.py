@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from ostiary.cluster.break_glass.watch import LiftWatch
 from ostiary.cluster.settings import SettingsWatch
 from ostiary.controllers.handover.messages import HandedReview
 from ostiary.controllers.manager.metrics import ControllerMetrics
@@ -57,6 +58,7 @@ class Runtime:
     facts: FactSource
     policies: CompiledPolicies
     settings: SettingsWatch
+    lifts: LiftWatch
     namespace: str
     name: str
     resync_seconds: float

@@ -20,6 +20,7 @@ from ostiary.controllers.scan.events import EventRecorder
 from ostiary.controllers.scan.plan import ScanPlan
 from ostiary.controllers.watching.informers import EventType, ObjectEvent, version_number
 from ostiary.dialects.traits import traits_of
+from ostiary.kube.resources import NAMESPACES
 from ostiary.kube.stored import Address, address_of, changed_at, uid_of
 from ostiary.kube.watch import Selection
 from ostiary.model.kinds import ApiResource
@@ -198,6 +199,9 @@ class ReportUpdater:
         if admitted:
             reviews = [each for each in self._reviews.get(address, ()) if each.uid in ("", subject.uid)]
             kept = _after_admission(plan, kept, reviews, replayed, write, body)
+        if replayed and (lifts := self._runtime.lifts.current.stored):
+            unreviewed = plan.unreviewed(lifts, address.name if resource == NAMESPACES else address.namespace)
+            kept = _overlaid(kept, [entry for entry in replayed if entry.author in unreviewed])
         for ran in causes:
             if isinstance(ran, _RuleRan) and ran.uid == subject.uid:
                 kept = _overlaid(kept, plan.entries([ran.result], ran.process))

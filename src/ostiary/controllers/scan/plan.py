@@ -6,7 +6,8 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
-from ostiary.analysis.scanning import is_scanned_alike
+from ostiary.analysis.scanning import is_replayed_alike, is_scanned_alike
+from ostiary.cluster.break_glass.lifts import Lifts, lifted_namespaces, lifted_policies, policy_name
 from ostiary.cluster.matched import is_reported, matched_resources, wants_reports
 from ostiary.controllers.manager.policies import CompiledDocument
 from ostiary.controllers.manager.runtime import Runtime
@@ -136,6 +137,17 @@ class ScanPlan:
         """Run the rules that are not scanned, as admission did, though with no user."""
         context = Context(request_for(body, operation, resource=resource), FactTable())
         return self.entries(await runtime.finish(Admission(self._admitted, context, VALIDATING)), ADMISSION)
+
+    def unreviewed(self, lifts: Lifts, namespace: str) -> set[Author]:
+        """The rules whose replay stands for a review, since a lift may have kept that from any gateway."""
+        everything, policies = namespace in lifted_namespaces(lifts), lifted_policies(lifts)
+        return _authors(
+            self._admitted.where(
+                lambda policy, rule: (
+                    (everything or policy_name(policy.ref) in policies) and is_replayed_alike(rule)
+                )
+            )
+        )
 
     def entries(self, results: Iterable[Result], process: str = SCAN) -> list[Entry]:
         known = self.policies

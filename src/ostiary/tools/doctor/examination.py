@@ -3,13 +3,14 @@
 from collections.abc import AsyncIterator
 
 from ostiary.kube.transport import ApiError
-from ostiary.tools.doctor import health, outage, rights, trust, webhooks
+from ostiary.tools.doctor import break_glass, health, outage, rights, trust, webhooks
 from ostiary.tools.doctor.finding import DoctorFinding, Level, Patient
 
 _CHECKS = (
     health.replicas,
     health.policies,
     health.settings,
+    break_glass.lifts,
     rights.rights,
     trust.certificates,
     webhooks.registration,

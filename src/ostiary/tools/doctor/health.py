@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from ostiary.cluster.policy_watch import is_left
-from ostiary.cluster.replicas import LEASE_SECONDS, read_replica, replica_selection
+from ostiary.cluster.replicas import is_fresh, live_replicas
 from ostiary.cluster.settings import read_settings
 from ostiary.dialects.status import current_conditions, is_ready
 from ostiary.dialects.units import EXCEPTION_KIND, Unit
@@ -13,17 +13,14 @@ from ostiary.documents.document import Document
 from ostiary.kube.resources import CONFIG_MAPS, LEASES
 from ostiary.model.errors import InputError
 from ostiary.model.kinds import ApiResource
-from ostiary.model.values import JsonObject, dig
+from ostiary.model.values import dig
 from ostiary.tools.doctor.finding import DoctorFinding, Level, Patient
-
-# Twice the Lease's duration leaves room for this machine's clock.
-_STALE_SECONDS = 2 * LEASE_SECONDS
 
 
 async def replicas(patient: Patient) -> AsyncIterator[DoctorFinding]:
     client, where = patient.client, patient.installation
-    leases = await client.list(LEASES, where.namespace, labels=replica_selection(where).labels)
-    live = [read_replica(lease) for lease in leases if _is_fresh(lease)]
+    now = datetime.now(UTC)
+    live = await live_replicas(client, where, now)
     if not live:
         yield DoctorFinding(
             Level.FAIL,
@@ -46,7 +43,7 @@ async def replicas(patient: Patient) -> AsyncIterator[DoctorFinding]:
     else:
         yield DoctorFinding(Level.FAIL, "no replica is serving", f"see `{patient.see_logs}`")
     leader = await client.get(LEASES, where.leader_lease, where.namespace)
-    if leader and _is_fresh(leader) and dig(leader, "spec", "holderIdentity"):
+    if leader and is_fresh(leader, now) and dig(leader, "spec", "holderIdentity"):
         yield DoctorFinding(Level.OK, f"{leader['spec']['holderIdentity']} leads")
     else:
         text = "no replica leads, so registration, status and certificates are not kept"
@@ -110,11 +107,3 @@ async def _excluded_policies(patient: Patient) -> Iterable[str]:
         if config_map := await patient.client.get(CONFIG_MAPS, where.name, where.namespace):
             return read_settings(config_map).excluded_policies
     return ()
-
-
-def _is_fresh(lease: JsonObject) -> bool:
-    renewed = dig(lease, "spec", "renewTime")
-    return (
-        bool(renewed)
-        and (datetime.now(UTC) - datetime.fromisoformat(renewed)).total_seconds() < _STALE_SECONDS
-    )

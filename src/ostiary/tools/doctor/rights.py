@@ -59,6 +59,7 @@ async def _needs(patient: Patient, keeps_secret: bool) -> list[_Need]:
         _Need(resources.VALIDATING_WEBHOOKS, keep, name=where.resource_webhooks),
         _Need(resources.VALIDATING_WEBHOOKS, keep, name=where.policy_webhooks),
         _Need(resources.MUTATING_WEBHOOKS, keep, name=where.resource_webhooks),
+        _Need(resources.EVENTS, ("create",), where.namespace),
         _Need(resources.ACCESS_REVIEWS, ("create",)),
         *(_Need(kind, _READ) for kind in (*watched, *kinds)),
         *(_Need(kind, ("patch",), subresource="status") for kind in kinds if kind.kind != EXCEPTION_KIND),

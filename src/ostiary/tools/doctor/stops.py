@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from ostiary.cluster.break_glass.lifts import readable_lifts, with_lifts
 from ostiary.cluster.screen.duties import Audience, duties_of
 from ostiary.cluster.screen.printing import print_unit
 from ostiary.cluster.screen.standing import NOT_SCREENED, standing_of
@@ -17,6 +18,7 @@ from ostiary.dialects.units import Unit, is_policy, sort_documents
 from ostiary.ir.policy import Policy
 from ostiary.ir.routing import NAME_LABEL
 from ostiary.ir.summary import summarize
+from ostiary.kube.resources import VALIDATING_WEBHOOKS
 from ostiary.model.errors import InputError
 from ostiary.model.request import OPERATIONS
 from ostiary.tools.doctor.finding import Patient
@@ -32,7 +34,10 @@ async def stops_by_policy(patient: Patient) -> list[str]:
     documents = await stored_policies(patient, await patient.policy_kinds())
     violated: dict[str, list[str]] = defaultdict(list)
     lines = set()
-    for unit in sort_documents(list(filter(is_policy, documents))).units:
+    lifts = readable_lifts(
+        await patient.client.get(VALIDATING_WEBHOOKS, patient.installation.resource_webhooks)
+    )
+    for unit in with_lifts(sort_documents(list(filter(is_policy, documents))).units, lifts):
         causes: dict[str, list[Want]] = defaultdict(list)
         for cause, wants in _stops(needs, unit):
             causes[cause] += wants

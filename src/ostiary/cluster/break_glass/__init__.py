@@ -1,0 +1,1 @@
+"""Lifts of enforcement: how they are stored, and how replicas honour and end them."""

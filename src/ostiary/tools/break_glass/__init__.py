@@ -1,0 +1,1 @@
+"""Lifts enforcement from outside, with or without a running gateway."""
