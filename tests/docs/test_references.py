@@ -30,6 +30,12 @@ def test_every_link_leads_somewhere(page):
     assert broken == []
 
 
+def test_each_alerts_runbook_link_leads_to_a_heading():
+    links = re.findall(r"runbook: (\S+)#(\S+)", (ROOT / "manifests/chart/files/alerts.yaml").read_text())
+    assert links
+    assert [anchor for path, anchor in links if anchor not in anchors(ROOT / path)] == []
+
+
 def test_each_defence_in_the_threat_model_names_a_test_that_exists():
     defences = prose(ROOT / "docs/threat-model.md").partition("## Defences")[2].partition("\n## ")[0]
     named = re.findall(r"^\| (?!Defence).*\| `?(\w*)`? ?\|$", defences, flags=re.M)

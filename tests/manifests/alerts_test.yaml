@@ -74,6 +74,36 @@ tests:
           - {labels: '{alertname="OstiaryCertificateExpiring"}', value: 1}
       - {eval_time: 50m, expr: ALERTS, exp_samples: []}
 
+  - name: a lift warns at once, pages when it outlasts its deadline, and clears when it ends
+    interval: 1m
+    input_series:
+      # Its deadline is minute 10. The gateway dies at minute 5, and the lift is ended at minute 20.
+      - series: 'ostiary_break_glass_deadline_timestamp_seconds{job="gateway", scope="namespace", target="shop"}'
+        values: _ _ 600x2 stale
+      - series: 'ostiary_break_glass_deadline_timestamp_seconds{job="controller", scope="namespace", target="shop"}'
+        values: _ _ 600x17 stale
+    alert_rule_test:
+      - {eval_time: 1m, alertname: OstiaryEnforcementLifted, exp_alerts: []}
+      - eval_time: 2m
+        alertname: OstiaryEnforcementLifted
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: namespace, target: shop}
+            exp_annotations:
+              summary: Enforcement is lifted for the namespace shop.
+              description: It is to end at 1970-01-01 00:10:00 +0000 UTC. `ostiary break-glass` says who lifted it, and why.
+              runbook: docs/runbook.md#break-glass
+      - {eval_time: 11m, alertname: OstiaryLiftOverdue, exp_alerts: []}
+      - eval_time: 13m
+        alertname: OstiaryLiftOverdue
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: namespace, target: shop}
+            exp_annotations:
+              summary: The lift of the namespace shop has outlasted its deadline.
+              description: No replica has ended it. Start one, or run `ostiary break-glass TARGET --end`.
+              runbook: docs/runbook.md#a-lift-is-overdue
+      - {eval_time: 21m, alertname: OstiaryEnforcementLifted, exp_alerts: []}
+      - {eval_time: 21m, alertname: OstiaryLiftOverdue, exp_alerts: []}
+
   - name: no metrics at all is an outage
     interval: 1m
     input_series: []

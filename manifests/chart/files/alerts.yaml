@@ -102,3 +102,21 @@ groups:
         annotations:
           summary: The serving certificate ends within a week.
           description: It should have been renewed by now. Run `ostiary doctor`.
+
+  # The controller has this metric too, so these fire while every gateway is down.
+  - name: ostiary-break-glass
+    rules:
+      - alert: OstiaryEnforcementLifted
+        expr: max by (namespace, scope, target) (ostiary_break_glass_deadline_timestamp_seconds)
+        labels: {severity: warning}
+        annotations:
+          summary: Enforcement is lifted for the {{ $labels.scope }} {{ $labels.target }}.
+          description: It is to end at {{ $value | humanizeTimestamp }}. `ostiary break-glass` says who lifted it, and why.
+          runbook: docs/runbook.md#break-glass
+      - alert: OstiaryLiftOverdue
+        expr: time() - max by (namespace, scope, target) (ostiary_break_glass_deadline_timestamp_seconds) > 120
+        labels: {severity: critical}
+        annotations:
+          summary: The lift of the {{ $labels.scope }} {{ $labels.target }} has outlasted its deadline.
+          description: No replica has ended it. Start one, or run `ostiary break-glass TARGET --end`.
+          runbook: docs/runbook.md#a-lift-is-overdue
