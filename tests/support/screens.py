@@ -5,7 +5,7 @@ from functools import cache
 from msgspec.structs import replace
 
 from ostiary.backends.cel.screen.joining import ScreenedRule, join_screen
-from ostiary.backends.cel.screen.rules import screen_policy
+from ostiary.backends.cel.screen.rules import INTERNAL_ERROR, screen_policy
 from ostiary.backends.cel.screen.shapes import built_in_schemas
 from ostiary.engine.admission import VALIDATING, Admission
 from ostiary.engine.snapshot import Snapshot
@@ -35,15 +35,18 @@ class Screened:
             if screen
         ]
         self.obstacles = [rule.screen.obstacle for rule in self.rules if rule.screen.obstacle]
-        self.conditions = cache(lambda route: join_screen(self.rules, [route]))
-        self._programs = cache(lambda route: [Exact(each, _NAMES) for each in self.conditions(route)])
+        assert not any(INTERNAL_ERROR in each.reason for each in self.obstacles), self.obstacles
+        self._parts = cache(lambda route: list(_parts(self.rules, route)))
+
+    def conditions(self, route):
+        return join_screen(self.rules, [route])
 
     def passes(self, request):
         """An error in the screen is raised."""
         scope = root_scope(Context(request, self.facts))
-        found = [program.run(scope) for program in self._programs(request.route)]
-        assert all(type(each) is bool for each in found)
-        return not all(found)
+        found = [[program.run(scope) for program in part] for part in self._parts(request.route)]
+        assert all(type(each) is bool for part in found for each in part)
+        return not any(map(all, found))
 
     def allows(self, request):
         decision = Admission(self.snapshot, Context(request, self.facts), VALIDATING).finish()
@@ -58,6 +61,13 @@ class Screened:
             request.raw,
         )
         return passes, allows
+
+
+def _parts(rules, route):
+    """The conditions of one webhook, or of one for each rule if they do not fit."""
+    whole = join_screen(rules, [route])
+    for conditions in [whole] if whole is not None else [join_screen([each], [route]) for each in rules]:
+        yield [Exact(each, _NAMES) for each in conditions]
 
 
 def enforcing(policy):

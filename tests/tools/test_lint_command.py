@@ -280,3 +280,22 @@ def test_a_broken_file_hides_no_other_and_flags_set_the_bar(tmp_path):
     ] == [0, 0]
     (tmp_path / "a.yaml").write_text("a: [")
     assert "errors: 1, warnings: 1" in ostiary("lint", tmp_path).out
+
+
+def test_each_policy_is_said_to_be_screened_or_not(tmp_path):
+    policies = [
+        validating("named", "object.metadata.name != 'x'"),
+        validating("hours", "time.now().getHours() < 17"),
+        validating("audited", "time.now().getHours() < 17", validationActions=["Audit"]),
+        ADDS_TEAM,
+    ]
+    done = lint(tmp_path, policies)
+    assert done.code == 0
+    assert done.out.count("spec.validations[0].expression: note [not-screened]") == 1
+    assert "`time.now()`: it needs a lookup, the clock or chance" in done.out
+    assert done.out.split("\n\n")[1:-1] == [
+        "screened:\n  ValidatingPolicy named",
+        "not screened:\n  ValidatingPolicy hours",
+        "not screened, since a mutation always needs the gateway:\n  ClusterPolicy adds-team",
+        "in no need of a screen, since they block no write:\n  ValidatingPolicy audited",
+    ]

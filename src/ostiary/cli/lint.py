@@ -42,13 +42,13 @@ def run(arguments: argparse.Namespace) -> int:
     resources = read_objects(arguments.resource, warn)
     if arguments.resource and not resources:
         warn(f"there is no object in {', '.join(arguments.resource)}")
-    found, checked = lint(files.documents, resources, time.time())
+    found, checked, screening = lint(files.documents, resources, time.time())
     if not (checked or unreadable):
         raise InputError(f"there is no policy or exception in {', '.join(arguments.paths)}")
     problems = [problem for problem in (*unreadable, *found) if problem.check not in arguments.ignore]
     problems.sort(key=lambda problem: (problem.origin.file, problem.origin.line))
     if arguments.output_format == "text":
-        print(output.as_text(problems, checked))
+        print(output.as_text(problems, checked, screening))
     else:
         print((output.as_json if arguments.output_format == "json" else output.as_sarif)(problems))
     failing = () if arguments.fail_on == "never" else LEVELS[LEVELS.index(arguments.fail_on) :]

@@ -1,6 +1,7 @@
 """Runs every check over a set of documents."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from ostiary.analysis.schemas import Schemas
 from ostiary.dialects.compiler import compile_documents
@@ -20,12 +21,17 @@ from ostiary.tools.linting.match_checks import check_matches
 from ostiary.tools.linting.mutation_checks import check_mutations
 from ostiary.tools.linting.probes import Probe
 from ostiary.tools.linting.problems import Problem
+from ostiary.tools.linting.screen_checks import Screening, check_screen
 
 
-def lint(
-    documents: Sequence[Document], resources: Sequence[Document], now: float
-) -> tuple[list[Problem], int]:
-    """Give the problems, and the number of policies and exceptions. Mutations are also tried on `resources`."""
+class LintReport(NamedTuple):
+    problems: list[Problem]
+    checked: int  # policies and exceptions
+    screening: dict[PolicyRef, Screening]
+
+
+def lint(documents: Sequence[Document], resources: Sequence[Document], now: float) -> LintReport:
+    """Mutations are also tried on `resources`."""
     problems: list[Problem] = []
 
     def invalid(_: Unit, error: InputError) -> None:
@@ -40,8 +46,10 @@ def lint(
             Problem("invalid", "error", f"a cluster would refuse it: {refusal.problem}", refusal.origin)
         )
     problems += _namesakes(loaded.units.values())
+    screening = {}
     for policy in loaded.policies:
-        problems += _check_policy(policy, schemas)
+        screening[policy.ref], obstacles = check_screen(policy)
+        problems += [*_check_policy(policy, schemas), *obstacles]
     for exception in loaded.exceptions:
         problems += check_exception(exception, loaded.policies, now)
         problems += check_differences(exception, schemas)
@@ -50,7 +58,7 @@ def lint(
         for subject in subjects_of(resources, facts.catalog)
     ]
     problems += check_mutations(loaded.policies, samples, schemas, facts)
-    return list(dict.fromkeys(problems)), checked
+    return LintReport(list(dict.fromkeys(problems)), checked, screening)
 
 
 def _namesakes(units: Iterable[Unit]) -> Iterator[Problem]:

@@ -1,18 +1,20 @@
 """Writes the linter's problems as text, JSON or SARIF."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
 import orjson
 
+from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json, JsonObject
 from ostiary.tools.linting.problems import CHECKS, LEVELS, Problem
+from ostiary.tools.linting.screen_checks import Screening
 from ostiary.tools.terminal import indented
 
 
-def as_text(problems: Sequence[Problem], checked: int) -> str:
+def as_text(problems: Sequence[Problem], checked: int, screening: Mapping[PolicyRef, Screening]) -> str:
     blocks = [
         "\n".join(
             filter(
@@ -26,6 +28,9 @@ def as_text(problems: Sequence[Problem], checked: int) -> str:
         )
         for each in problems
     ]
+    for state in Screening:
+        if names := [str(policy) for policy, each in screening.items() if each is state]:
+            blocks.append(f"{state}:\n" + indented("\n".join(names), 1))
     counts = Counter(problem.level for problem in problems)
     totals = ", ".join(f"{level}s: {counts[level]}" for level in reversed(LEVELS))
     return "\n\n".join((*blocks, f"policies and exceptions: {checked}, {totals}"))

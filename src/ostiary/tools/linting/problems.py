@@ -18,6 +18,7 @@ CHECKS = {
     "same-path": "Two mutations write the same field.",
     "gitops-loop": "The mutation overwrites what a manifest sets, so Argo CD or Flux keeps setting it back.",
     "differs-from-kyverno": "Ostiary may allow what Kyverno denies, by a row of docs/differences.md.",
+    "not-screened": "A part of the rule keeps the API server from admitting compliant writes by itself.",
     "expired-exception": "The exception has expired.",
     "broad-exception": "The exception lifts more than a set of objects from a named policy.",
     "unused-exception": "The exception names a policy or a rule that is not there.",

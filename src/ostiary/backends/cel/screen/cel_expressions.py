@@ -92,6 +92,7 @@ class _CelReader:
         self._library = combined(LANGUAGE + expression.environment.libraries)
 
     def value(self, node: tree.Node, names: Names) -> Cases:
+        self._printing.step()
         try:
             return self._value(node, names)
         except Unprintable as error:
@@ -180,15 +181,13 @@ class _CelReader:
         operands = [self.value(each, names) for each in node.operands]
         if node.operator == "!":
             return opposite(operands[0])
-        if node.operator == "+" and all(item.kind is list for each in operands for _, item in each):
+        are_lists = all(item.kind is list for each in operands for _, item in each)
+        if node.operator == "+" and are_lists and not all(map(constant_of, operands)):
             return self._concatenated(operands)
         return self._apply(node.operator, combined(OPERATORS).functions[node.operator], operands)
 
     def _concatenated(self, operands: list[Cases]) -> Cases:
         """One case, however many the lists have, so that loops over it can be shared."""
-        constants = [constant_of(each) for each in operands]
-        if all(constants):
-            return fixed([item for each in constants for item in each[0]])
         whole = chained(chosen(each, items_of) for each in operands)
         return only_if(conjoin(*map(is_known, operands)), surely(whole))
 

@@ -7,7 +7,15 @@ from typing import TypeAlias
 
 from ostiary.backends.cel.screen import measures, relations
 from ostiary.backends.cel.screen.formulas import Formula
-from ostiary.backends.cel.screen.lists import Listed, Loops, Tally, item_at, items_of, size_of, spliced
+from ostiary.backends.cel.screen.lists import (
+    Loops,
+    Tally,
+    chained,
+    item_at,
+    items_of,
+    size_of,
+    spliced,
+)
 from ostiary.backends.cel.screen.values import (
     JSON_KINDS,
     NO_KEY,
@@ -144,7 +152,7 @@ def _add(loops: Loops, left: Item, right: Item) -> Cases:
     if left.kind is not right.kind:
         return UNKNOWN
     if left.kind is list:
-        return surely(Listed(items_of(left).parts + items_of(right).parts))
+        return surely(chained(map(items_of, (left, right))))
     return (
         surely(relations.concatenated(left, right)) if left.kind is str else _compute("+", loops, left, right)
     )

@@ -8,6 +8,8 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from ostiary.backends.cel.screen.limits import MOST_PARTS, TooLarge
+
 
 class _Formula(Struct, frozen=True, tag=True, array_like=True, omit_defaults=True, cache_hash=True):
     pass
@@ -79,4 +81,6 @@ def junction(kind: type[Conjunction | Disjunction], parts: Iterable[Formula]) ->
             kept.append(part)
         else:
             return part
+    if len(kept) > MOST_PARTS:
+        raise TooLarge
     return kept[0] if len(kept) == 1 else kind(tuple(kept))

@@ -125,8 +125,8 @@ def _is_one_of(routes: list[Route]) -> Formula:
         place = route.group, route.version, route.subresource, route.resource
         operations.setdefault(place, []).append(route.operation)
     resources: dict[tuple[str, ...], list[str]] = {}
-    for (*place, resource), listed in operations.items():
-        resources.setdefault((*place, *sorted(listed)), []).append(resource)
+    for (*api, resource), listed in operations.items():
+        resources.setdefault((*api, *sorted(listed)), []).append(resource)
     return disjoin(
         *(
             conjoin(

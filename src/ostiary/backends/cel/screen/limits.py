@@ -8,6 +8,8 @@ MOST_RULE_COST = 750_000
 FAIR_RULE_COST = 250_000  # Past this a rule takes smaller objects, so that it can share a screen.
 MOST_RULE_CHARACTERS = 20_000
 
+MOST_PARTS = 5000  # of one `&&`, `||`, list or constant; variables that double one another would have no end
+
 CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
 
 _CONTAINERS = 32

@@ -16,7 +16,7 @@ from ostiary.backends.cel.screen.formulas import (
     conjoin,
     disjoin,
 )
-from ostiary.backends.cel.screen.limits import MOST_CHARACTERS, TooLarge, most_items
+from ostiary.backends.cel.screen.limits import MOST_CHARACTERS, MOST_PARTS, TooLarge, most_items
 from ostiary.backends.cel.screen.shapes import ITEM, KEY
 from ostiary.backends.cel.screen.simplifying import simplify
 from ostiary.backends.cel.screen.values import (
@@ -112,7 +112,10 @@ def single(cases: Cases) -> Listed:
 
 
 def chained(lists: Iterable[Listed]) -> Listed:
-    return Listed(tuple(part for each in lists for part in each.parts))
+    parts = tuple(part for each in lists for part in each.parts)
+    if len(parts) > MOST_PARTS:
+        raise TooLarge
+    return Listed(parts)
 
 
 def list_of(elements: Sequence[Cases]) -> Cases:

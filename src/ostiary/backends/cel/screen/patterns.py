@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 from types import NoneType
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from ostiary.backends.cel.screen import relations
 from ostiary.backends.cel.screen.formulas import ALWAYS, NEVER, Formula, conjoin, disjoin
@@ -42,6 +42,8 @@ class _Fate(NamedTuple):
     skipped: Formula
     unmatched: Formula  # a failure or a skip
 
+
+_Quantifier: TypeAlias = Callable[[Callable[[_Fate], Formula]], Formula]
 
 _MATCH = _Fate(ALWAYS, ALWAYS, NEVER, NEVER)
 _FAILURE = _Fate(NEVER, NEVER, NEVER, ALWAYS)
@@ -110,13 +112,11 @@ class PatternReader:
         skipped = conjoin(some(lambda _: ALWAYS), every(lambda fate: fate.skipped))
         return _Fate(allowed, matched, skipped, skipped)
 
-    def _quantifiers(
-        self, items: Item, fate_of: Callable[[Item], _Fate]
-    ) -> tuple[Callable[[Callable[[_Fate], Formula]], Formula], ...]:
-        listed, once = items_of(items), cache(fate_of)
-        return tuple(
-            lambda side, ask=ask: ask(listed, lambda item: side(once(item)))  # type: ignore[misc]
-            for ask in (self._loops.every, self._loops.some)
+    def _quantifiers(self, items: Item, fate_of: Callable[[Item], _Fate]) -> tuple[_Quantifier, _Quantifier]:
+        listed, once, loops = items_of(items), cache(fate_of), self._loops
+        return (
+            lambda side: loops.every(listed, lambda item: side(once(item))),
+            lambda side: loops.some(listed, lambda item: side(once(item))),
         )
 
     def _fields(self, pattern: Fields, holder: Item) -> _Fate:

@@ -69,6 +69,7 @@ def _demands(minor: int) -> dict[str, _Demands]:
     )
     selinux = "@.?securityContext.seLinuxOptions.{}.orValue('')".format
     sources = " || ".join(f"has(volume.{name})" for name in restricted.VOLUME_TYPES)
+    known_source = f"size(volume) == 2 && ({sources}) || size(volume) == 1"  # One key is its name.
     inherits = "pod.spec.?securityContext.{0}.hasValue() || c.?securityContext.{0}.hasValue()".format
     non_root = _of_both(f"{own_users} || @.?securityContext.runAsNonRoot.orValue(true)")
     return {
@@ -102,9 +103,7 @@ def _demands(minor: int) -> dict[str, _Demands]:
             container=f"'ALL' in c.securityContext.capabilities.drop && {_adds_only('NET_BIND_SERVICE')} || {windows}"
         ),
         "procMount_restricted": _Demands(container=masked),
-        "restrictedVolumes": _Demands(
-            f"pod.spec.?volumes.orValue([]).all(volume, size(volume) == 2 && ({sources}))"
-        ),
+        "restrictedVolumes": _Demands(f"pod.spec.?volumes.orValue([]).all(volume, {known_source})"),
         "runAsNonRoot": non_root._replace(
             container=f"({non_root.container}) && ({inherits('runAsNonRoot')} || {own_users})"
         ),
@@ -121,11 +120,7 @@ def pod_security_passes(printing: RulePrinting, check: PodSecurity) -> Formula:
     template = printing.shape.template
     if template is None:
         raise Unprintable("Pod Security is screened only for Pods and their controllers")
-    pod = requests.new_object(printing.shape)
-    for key in template:
-        pod = then(
-            pod, lambda holder, key=key: surely(holder) if holder.is_null else member(holder, Fixed(key))
-        )  # type: ignore[misc]
+    pod = _at(requests.new_object(printing.shape), *template)
     if any(each.field or each.values for each in check.excluded):
         printing.give_up(
             "what an exclusion of some fields or values lets by needs the gateway", "", check.origin
@@ -169,7 +164,16 @@ def _controls(printing: RulePrinting, check: PodSecurity, pod: Item) -> Iterator
         )
 
     for field in CONTAINER_LISTS:
-        listed = then(member(pod, Fixed("spec")), lambda spec, field=field: member(spec, Fixed(field)))  # type: ignore[misc]
+        listed = _at(surely(pod), "spec", field)
         yield where(
             listed, lambda items: loops.every(items_of(items), is_compliant) if items.kind is list else ALWAYS
         )
+
+
+def _at(cases: Cases, *keys: str) -> Cases:
+    """Null stays null."""
+    if not keys:
+        return cases
+    return then(
+        cases, lambda item: surely(item) if item.is_null else _at(member(item, Fixed(keys[0])), *keys[1:])
+    )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import TypeAlias
 
+from ostiary.backends.cel.screen.limits import TooLarge
 from ostiary.backends.cel.screen.lists import Loops
 from ostiary.backends.cel.screen.pieces import Obstacle
 from ostiary.backends.cel.screen.shapes import RequestShape
@@ -19,6 +20,7 @@ from ostiary.model.values import Json
 Names: TypeAlias = Mapping[str, Callable[[], Cases]]
 
 _MOST_QUOTED = 120
+_MOST_STEPS = 20_000
 
 
 class RulePrinting:
@@ -28,7 +30,14 @@ class RulePrinting:
         self.loops = Loops(shape.divisor)
         self.obstacle: Obstacle | None = None  # the first
         self.costly_names: set[str] = set()  # of the variables that have loops within loops
+        self._steps = 0
         self._context = Context(request_for({"apiVersion": "v1", "kind": "None"}), FactTable())
+
+    def step(self) -> None:
+        """A node is read again for each case of what comes before it, and those can multiply."""
+        self._steps += 1
+        if self._steps > _MOST_STEPS:
+            raise TooLarge
 
     def give_up(self, reason: str, expression: str, origin: Origin) -> Cases:
         if self.obstacle is None:

@@ -63,6 +63,7 @@ class QueryReader:
 
     def value(self, node: tree.Node, current: Item) -> Cases:
         """With NO_KEY for a missing key."""
+        self._printing.step()
         try:
             return self._value(node, current)
         except Unprintable as error:

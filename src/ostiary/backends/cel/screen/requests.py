@@ -1,5 +1,6 @@
 """The request, as far as the API server shows a match condition what it sends to a webhook."""
 
+from collections.abc import Callable
 from functools import partial
 
 from ostiary.backends.cel.screen.formulas import Test, conjoin
@@ -35,7 +36,7 @@ def whole_request(shape: RequestShape) -> Cases:
     """`resource` is right only for a request that was not converted, and no screen passes any other."""
     kind, resource = ("group", "version", "kind"), ("group", "version", "resource")
     user = {name: partial(omissible, f"request.userInfo.{name}") for name in ("username", "uid")}
-    fields = {
+    fields: dict[str, Callable[[], Cases]] = {
         **{name: partial(omissible, f"request.{name}") for name in ("name", "namespace", "subResource")},
         **{name: partial(_texts, name, kind) for name in ("kind", "requestKind")},
         **{name: partial(_texts, name, resource) for name in ("resource", "requestResource")},

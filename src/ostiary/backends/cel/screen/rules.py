@@ -1,7 +1,6 @@
 """Turns a policy's rules into their pieces of the screen. It runs in a worker, or offline."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import product
 
 from ostiary.analysis.schemas import ANY
@@ -23,6 +22,8 @@ from ostiary.model.request import OPERATIONS, Route
 from ostiary.model.result import Action
 from ostiary.model.wildcard import has_wildcard
 
+INTERNAL_ERROR = "internal error"
+
 _FELT = Action.DENY | Action.WARN
 # Divisors of the limits on an object's size, each with the cost at which no greater one is tried.
 _ATTEMPTS = ((1, FAIR_RULE_COST), (2, 2 * FAIR_RULE_COST), (4, MOST_RULE_COST))
@@ -38,7 +39,7 @@ def screen_policy(policy: Policy) -> tuple[RuleScreen | None, ...]:
 
 def _screen_rule(rule: Rule, trees: dict[str, Node]) -> RuleScreen | None:
     validation = validation_of(rule.effect)
-    if validation is None or not any(each.actions & _FELT for each in (validation, *validation.overrides)):
+    if validation is None or (enforced := _enforced(validation)) == ir.NOTHING:
         return None
     printed: list[tuple[RulePrinting, Formula]] = []
     targets: dict[Formula, list[str]] = {}
@@ -51,22 +52,28 @@ def _screen_rule(rule: Rule, trees: dict[str, Node]) -> RuleScreen | None:
     return RuleScreen(
         tuple(Piece(tuple(names), formula) for formula, names in targets.items() if formula != NEVER),
         next((printing.obstacle for printing, _ in printed if printing.obstacle), None),
-        _enforced(validation),
+        enforced,
     )
 
 
 def _print(rule: Rule, shape: RequestShape, trees: dict[str, Node]) -> tuple[RulePrinting, Formula]:
-    with suppress(TooLarge, RecursionError):
+    """Whatever goes wrong here, the rule is still enforced by the gateway."""
+    reason = "it is too long or too costly for the API server"
+    try:
         for divisor, enough in _ATTEMPTS:
             shape.divisor = divisor
             printing = RulePrinting(shape, trees)
             formula = simplify(rule_passes(printing, rule), _MOST_STEPS)
             text, cost = write(formula)
-            if cost <= enough or len(text) > MOST_RULE_CHARACTERS:
+            if len(text) > MOST_RULE_CHARACTERS:
                 break
-        if cost <= MOST_RULE_COST and len(text) <= MOST_RULE_CHARACTERS:
-            return printing, formula
-    printing.obstacle = Obstacle("it is too long or too costly for the API server", "", rule.origin)
+            if cost <= enough:
+                return printing, formula
+    except (TooLarge, RecursionError):
+        pass
+    except Exception as error:
+        reason = f"{INTERNAL_ERROR}: {type(error).__name__}"
+    printing.obstacle = Obstacle(reason, "", rule.origin)
     return printing, NEVER
 
 
@@ -74,15 +81,17 @@ def _enforced(validation: Validate) -> ir.Match:
     """The first override that matches gives the actions."""
     found = ir.EVERYTHING if validation.actions & _FELT else ir.NOTHING
     for each in reversed(validation.overrides):
-        found = (
-            ir.AnyOf((each.match, found)) if each.actions & _FELT else ir.AllOf((ir.Not(each.match), found))
-        )
+        if each.actions & _FELT:
+            found = ir.AnyOf((each.match, found))
+        elif found != ir.NOTHING:
+            found = ir.AllOf((ir.Not(each.match), found))
     return found
 
 
 def _targets(match: ir.Match) -> Iterator[tuple[str, RequestShape]]:
     """Each built-in kind that the match names, and any kind at all if it may be about others."""
-    kinds, others = {}, False
+    kinds: dict[Route, str] = {}
+    others = False
     for named in _named(match):
         found = [] if _is_open(named) else list(_built_in(named))
         kinds |= dict(found)

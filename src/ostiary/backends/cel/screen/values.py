@@ -7,7 +7,7 @@ where its guard holds.
 
 import math
 import re
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from types import NoneType
 from typing import Final, TypeAlias
 
@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ostiary.backends.cel.screen.formulas import ALWAYS, NEVER, Formula, Test, conjoin, disjoin
-from ostiary.backends.cel.screen.limits import TooLarge
+from ostiary.backends.cel.screen.limits import MOST_PARTS, MOST_RULE_CHARACTERS, TooLarge
 from ostiary.backends.cel.screen.shapes import ITEM, RequestShape
 from ostiary.backends.cel.text.code import literal
 from ostiary.backends.cel.unprintable import Unprintable
@@ -116,7 +116,7 @@ def then(cases: Cases, step: Callable[[Item], Cases]) -> Cases:
     """Go on from each case. Those that come to the same item become one."""
     if len(cases) == 1 and cases[0][0] is ALWAYS:
         return step(cases[0][1])
-    found: dict[Hashable, tuple[Item, list[Formula]]] = {}
+    found: dict[object, tuple[Item, list[Formula]]] = {}
     for guard, item in cases:
         for inner, result in step(item):
             found.setdefault(_identity(result), (result, []))[1].append(
@@ -139,7 +139,7 @@ def then_all(operands: Iterable[Cases], step: Callable[..., Cases]) -> Cases:
     return from_here(listed, ())
 
 
-def _identity(item: Item) -> Hashable:
+def _identity(item: Item) -> object:
     if isinstance(item, Fixed) and item is not NO_KEY:
         return (item.kind, item.value) if item.kind in (str, int, bool, NoneType) else id(item.value)
     return item
@@ -182,13 +182,18 @@ def text_of(item: Item) -> str:
 
 
 def _is_json(value: Json) -> bool:
-    if type(value) is dict:
-        return all(type(key) is str and _is_json(each) for key, each in value.items())
-    if type(value) is list:
-        return all(map(_is_json, value))
-    if type(value) in (int, float):
-        return bool(abs(value) < 2**53)  # Past that, integers and doubles compare unlike in each CEL.
-    return type(value) in (str, bool, NoneType)
+    parts = [value]
+    for part in parts:
+        if len(parts) > MOST_PARTS:
+            raise TooLarge
+        if type(part) is list or (type(part) is dict and all(type(key) is str for key in part)):
+            parts += part.values() if isinstance(part, dict) else part
+        elif type(part) in (int, float):
+            if not abs(part) < 2**53:  # Past that, each CEL compares integers with doubles in its own way.
+                return False
+        elif type(part) not in (str, bool, NoneType):
+            return False
+    return True
 
 
 def computed(template: str, kind: type, *operands: Item, scans: int = 0, most: int | None = None) -> Computed:
@@ -215,7 +220,10 @@ def _gathered(operands: tuple[Item, ...]) -> tuple[list[str], tuple[str, ...], i
         if isinstance(each, Computed):
             limits += each.limits
             scans += each.scans
-    return list(map(text_of, operands)), limits and tuple(dict.fromkeys(limits)), scans
+    texts = list(map(text_of, operands))
+    if sum(map(len, texts)) > MOST_RULE_CHARACTERS:
+        raise TooLarge
+    return texts, limits and tuple(dict.fromkeys(limits)), scans
 
 
 def limited(item: Computed, limit: str, scans: int = 0) -> Computed:
