@@ -293,7 +293,7 @@ def test_each_policy_is_said_to_be_screened_or_not(tmp_path):
     assert done.code == 0
     assert done.out.count("spec.validations[0].expression: note [not-screened]") == 1
     assert "`time.now()`: it needs a lookup, the clock or chance" in done.out
-    assert done.out.split("\n\n")[1:-1] == [
+    assert done.out.split("\n\n")[-5:-1] == [
         "screened:\n  ValidatingPolicy named",
         "not screened:\n  ValidatingPolicy hours",
         "not screened, since a mutation always needs the gateway:\n  ClusterPolicy adds-team",

@@ -13,6 +13,7 @@ from ostiary.ir.match import EVERYTHING
 from ostiary.model.request import Request
 from tests.support.cel_policies import binding, checks, compiled, matching, named, pod, policy, resource
 from tests.support.classic_policies import classic, condition, of_kinds
+from tests.support.random_rules import about_samples, sample
 from tests.support.screens import Screened, as_sent
 
 NO_LATEST = "object.spec.containers.all(c, !c.image.endsWith(':latest'))"
@@ -170,10 +171,16 @@ def test_a_large_object_goes_to_the_gateway(body, passes):
     assert screened(validating(NO_LATEST)).judge(as_sent(body)) == (passes, True)
 
 
-def test_a_branch_that_would_exhaust_the_engines_budget_is_not_passed_over():
-    distinct = "object.spec.containers.all(a, object.spec.containers.all(b, a.name != b.name + 'x'))"
-    found = screened(validating(f"{distinct} || {NO_HOST_PID}"))
-    assert found.judge(as_sent(with_containers(2000))) == (False, False)
+@pytest.mark.parametrize(
+    "costly",
+    [
+        pytest.param("object.spec.all(a, object.spec.all(b, a != b + 1))", id="loops"),
+        pytest.param("object.spec.all(a, a in object.spec)", id="a search in a loop"),
+    ],
+)
+def test_a_branch_that_would_exhaust_the_engines_budget_is_not_passed_over(costly):
+    found = screened(about_samples(f"{costly} || object.metadata.name == 'it'"))
+    assert found.judge(as_sent(sample(spec=[0] * 2000))) == (False, False)
 
 
 def test_a_count_keeps_its_limit_inside_a_loop():
@@ -213,13 +220,30 @@ def test_rules_share_their_loops_and_guards_across_languages():
     assert (text.count(".all("), text.count("has(a.securityContext)"), text.count("type(")) == (1, 1, 0)
 
 
-def test_rules_that_are_too_costly_together_are_not_joined():
-    tests = (
-        f"object.spec.containers.all(c, c.?args.orValue([]).all(a, !a.endsWith('{at}')))" for at in range(20)
+def test_rules_that_are_too_costly_together_take_smaller_objects_and_then_are_not_joined():
+    test = "object.spec.containers.all(c, c.?args.orValue([]).all(a, !a.endsWith('{}')))"
+    few, more, many = (
+        screened(*(validating(test.format(at), name=f"p{at}") for at in range(n))) for n in (4, 20, 60)
     )
-    rules = [screened(validating(each)).rules[0] for each in tests]
-    assert join_screen(rules[:4], [POD_ROUTE])
-    assert join_screen(rules, [POD_ROUTE]) is None
+    pods = [as_sent(with_containers(count)) for count in (16, 17)]
+    assert [[found.passes(each) for each in pods] for found in (few, more)] == [[True, True], [True, False]]
+    assert join_screen(many.rules, [POD_ROUTE]) is None
+
+
+def test_a_kind_with_no_group_is_screened_in_other_groups_too():
+    found = screened(
+        classic({"match": of_kinds("Service"), "validate": {"pattern": {"spec": {"type": "!NodePort"}}}})
+    )
+    services = (
+        resource("Service", api_version="serving.knative.dev/v1", spec={"type": each})
+        for each in ("A", "NodePort")
+    )
+    assert [found.judge(as_sent(each)) for each in services] == [(True, True), (False, False)]
+
+
+def test_any_key_of_a_custom_resource_may_hold_any_type():
+    found = screened(about_samples("object.spec['{}'].startsWith('a') && object.spec['[]'].startsWith('a')"))
+    assert found.judge(as_sent(sample(spec={"{}": 1, "[]": 1}))) == (False, False)
 
 
 def test_a_tenants_rule_has_no_say_in_another_namespace():

@@ -74,13 +74,21 @@ def first_deciding(operands: Sequence[tuple[Formula, Formula, bool]]) -> Formula
 
 
 def _is_costly(node: tree.Node, costly_names: set[str], loops: int = 0) -> bool:
-    """Tell whether it has a loop within a loop, which a large object can make the engine give up on."""
+    """Tell whether it has a loop or a search within a loop, which a large object can make the engine give up on."""
     if isinstance(node, tree.Select) and costly_names and tree.dotted_name(node) in costly_names:
+        return True
+    if loops and _is_search(node):
         return True
     if isinstance(node, tree.Call) and node.target is not None and node.name in MACROS:
         inner = (_is_costly(each, costly_names, 1) for each in node.arguments)
         return loops > 0 or _is_costly(node.target, costly_names) or any(inner)
     return any(_is_costly(child, costly_names, loops) for child in tree.children(node))
+
+
+def _is_search(node: tree.Node) -> bool:
+    if isinstance(node, tree.Operation):
+        return node.operator == "in" and not isinstance(node.operands[1], tree.ListLiteral)
+    return isinstance(node, tree.Call) and node.target is not None and tree.dotted_name(node.target) == "sets"
 
 
 class _CelReader:

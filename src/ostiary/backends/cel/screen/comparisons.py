@@ -145,13 +145,13 @@ def _is_no_measure(text: Item) -> Formula:
 
 
 def _order(name: str, loops: Loops, key: Item, value: Item) -> Cases:
-    if name not in _ORDERS:
-        raise Unprintable(f"the operator {name} is not screened")
-    sign = _ORDERS[name]
+    sign = _ORDERS[name.removeprefix("Duration")]
     if isinstance(key, Fixed):
         key, sign, value = value, relations.MIRRORED[sign], key
     if not {key.kind, value.kind} <= {str, *_NUMBERS}:
         return fixed(False)
+    if name not in _ORDERS:
+        return _order_durations(key, sign, value)
     if isinstance(key, Computed) and key.kind is str:
         if value.kind is not str:
             return then(
@@ -163,6 +163,16 @@ def _order(name: str, loops: Loops, key: Item, value: Item) -> Cases:
     if isinstance(value, Fixed) and value.kind is str:
         value = Fixed(to_number(value.value))
     return relations.ordered(key, sign, value, loops) if value.kind in _NUMBERS else UNKNOWN
+
+
+def _order_durations(key: Item, sign: str, value: Item) -> Cases:
+    length = parse_duration(value.value) if isinstance(value, Fixed) and value.kind is str else None
+    if length is None:
+        raise Unprintable("a duration is screened only against a constant one")
+    if not (isinstance(key, Computed) and key.kind is str):
+        return UNKNOWN
+    bound = measures.duration_constant(length)
+    return then(measures.as_duration(key), lambda own: relations.related(own, sign, bound))
 
 
 def _membership(name: str, wild: Wild, loops: Loops, key: Item, value: Item) -> Cases:

@@ -10,7 +10,7 @@ from ostiary.backends.cel.screen.formulas import ALWAYS, NEVER, Formula, Test, c
 from ostiary.backends.cel.screen.limits import MOST_CHARACTERS, MOST_COST, TooLarge
 from ostiary.backends.cel.screen.matching import OTHER_RESOURCES, Settled, unmatched
 from ostiary.backends.cel.screen.pieces import RuleScreen
-from ostiary.backends.cel.screen.simplifying import simplify
+from ostiary.backends.cel.screen.simplifying import for_smaller_objects, simplify
 from ostiary.backends.cel.screen.writing import write
 from ostiary.backends.cel.text.code import Code, among, negate
 from ostiary.backends.cel.unprintable import Unprintable
@@ -44,9 +44,11 @@ def join_screen(
     request. `settled` tells what the webhook's namespace selector decides of a rule's.
     """
     listed = list(dict.fromkeys(routes))
+    # Each further webhook costs a write more than the rules do. But no tenant may lower another's limits.
+    may_shrink = not any(rule.namespace for rule in rules)
     by_text: dict[str, list[Route]] = {}
     for route in listed:
-        fitting = _fitting(_demands_on(route, rules, settled))
+        fitting = _fitting(_demands_on(route, rules, settled), may_shrink)
         if fitting is None:
             return None
         by_text.setdefault(fitting[1], []).append(route)
@@ -94,10 +96,13 @@ def _is_outside(namespaces: set[str]) -> Formula:
 @lru_cache(
     maxsize=4096
 )  # One policy's change joins all again, and most routes share their rules with another.
-def _fitting(formulas: tuple[Formula, ...]) -> tuple[Formula, str] | None:
+def _fitting(formulas: tuple[Formula, ...], may_shrink: bool = False) -> tuple[Formula, str] | None:
     with suppress(TooLarge):
         whole = simplify(conjoin(*formulas))
         text, cost = write(whole)
+        if may_shrink and cost > MOST_COST:
+            whole = for_smaller_objects(whole)
+            text, cost = write(whole)
         if len(text) <= MOST_CHARACTERS and cost <= MOST_COST:
             return whole, text
     return None

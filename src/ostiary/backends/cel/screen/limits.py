@@ -29,5 +29,10 @@ def most_characters(is_name: bool, depth: int, divisor: int) -> int:
     return (min(most, _NAME_CHARACTERS) if is_name else most) // divisor
 
 
+def fewer_items(most: int) -> int:
+    """For a screen whose rules are too costly together."""
+    return max(most // 2, min(most, _ITEMS[-1]))
+
+
 class TooLarge(Exception):
     """A formula is past the limits on size or cost."""

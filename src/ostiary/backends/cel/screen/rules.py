@@ -43,7 +43,7 @@ def _screen_rule(rule: Rule, trees: dict[str, Node]) -> RuleScreen | None:
         return None
     printed: list[tuple[RulePrinting, Formula]] = []
     targets: dict[Formula, list[str]] = {}
-    for target, shape in _targets(rule.match):
+    for target, shape in _targets(rule.match, rule.generated_from is not None):
         formula = next((found for printing, found in printed if shape.agrees_with(printing.shape)), None)
         if formula is None:
             printed.append(_print(rule, shape, trees))
@@ -88,14 +88,14 @@ def _enforced(validation: Validate) -> ir.Match:
     return found
 
 
-def _targets(match: ir.Match) -> Iterator[tuple[str, RequestShape]]:
+def _targets(match: ir.Match, generated: bool) -> Iterator[tuple[str, RequestShape]]:
     """Each built-in kind that the match names, and any kind at all if it may be about others."""
     kinds: dict[Route, str] = {}
     others = False
     for named in _named(match):
         found = [] if _is_open(named) else list(_built_in(named))
         kinds |= dict(found)
-        others = others or not found
+        others = others or not found or (not generated and _has_namesakes(named))
     for (route, type_name), operation in product(kinds.items(), OPERATIONS):
         asked = Route(
             route.group,
@@ -138,6 +138,12 @@ def _parts(named: ir.Kind | ir.Resources) -> tuple[str, str]:
 def _is_open(named: ir.Kind | ir.Resources) -> bool:
     name, subresource = _parts(named)
     return has_wildcard(name) or subresource not in _OF_THE_SAME_KIND
+
+
+def _has_namesakes(named: ir.Kind | ir.Resources) -> bool:
+    """With no group, `Service` is Knative's too. Nobody defines another Pod, and most rules are about that."""
+    is_open = has_wildcard(named.group) if isinstance(named, ir.Kind) else "*" in named.groups
+    return is_open and _parts(named)[0] not in ("Pod", "pods")
 
 
 def _built_in(named: ir.Kind | ir.Resources) -> Iterator[tuple[Route, str]]:

@@ -20,7 +20,7 @@ from ostiary.backends.cel.screen.formulas import (
     Test,
     junction,
 )
-from ostiary.backends.cel.screen.limits import TooLarge
+from ostiary.backends.cel.screen.limits import TooLarge, fewer_items
 
 _Kind: TypeAlias = type[Conjunction | Disjunction]
 _Facts: TypeAlias = Mapping[str, bool]  # the value of each test that is settled, by its text
@@ -29,6 +29,15 @@ _Facts: TypeAlias = Mapping[str, bool]  # the value of each test that is settled
 def simplify(formula: Formula, most_steps: int = 1_000_000) -> Formula:
     """Raises TooLarge past the steps, since parts that are shared can stand for a huge text."""
     return _Simplifier(most_steps).formula(formula, {})
+
+
+def for_smaller_objects(formula: Formula) -> Formula:
+    """With lower limits on its loops. That only makes it stricter, since it has no negation."""
+    if isinstance(formula, Test):
+        return formula
+    if isinstance(formula, Quantified):
+        return replace(formula, most=fewer_items(formula.most), body=for_smaller_objects(formula.body))
+    return type(formula)(tuple(map(for_smaller_objects, formula.parts)))
 
 
 class _Simplifier:

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from ostiary.backends.cel.screen.formulas import ALWAYS, NEVER, Formula, Test, conjoin, disjoin
 from ostiary.backends.cel.screen.limits import MOST_PARTS, MOST_RULE_CHARACTERS, TooLarge
-from ostiary.backends.cel.screen.shapes import ITEM, RequestShape
+from ostiary.backends.cel.screen.shapes import ITEM, KEY, RequestShape
 from ostiary.backends.cel.text.code import literal
 from ostiary.backends.cel.unprintable import Unprintable
 from ostiary.model.values import Json
@@ -303,7 +303,7 @@ def member(holder: Item, key: Item) -> Cases:
 
 
 def _computed_member(holder: Computed, key: Item) -> Cases:
-    name = key.value if isinstance(key, Fixed) else ITEM
+    name = key.value if isinstance(key, Fixed) and key.value != KEY else ITEM
     if _IDENTIFIER.fullmatch(name):
         read = computed(f"{{}}.{name}", dict, holder)
         presence = by_test("has({})", "!has({})", read)
