@@ -148,6 +148,21 @@ class Installation:
         pod = self._start(self.name, ports, [*local, *self._flags, *flags])
         return self.admit(pod) if wait else pod
 
+    @contextlib.contextmanager
+    def without_screen(self):
+        """The one gateway is replaced by one as `gateway.screen.enabled=false` makes it, and then put back."""
+        spec = self._pod_spec(self.name)["containers"][0]
+        arguments = ["--no-screen" if each.startswith("--settling-time") else each for each in spec["args"]]
+        self._restart_with(arguments)
+        yield
+        self._restart_with(spec["args"])
+
+    def _restart_with(self, arguments):
+        change = {"op": "replace", "path": "/spec/template/spec/containers/0/args", "value": arguments}
+        self.plane.api.patch("apps/v1", "Deployment", self.name, self.namespace, [change])
+        self.retire(self.gateway)
+        self.gateway = self.start_gateway()
+
     def start_controller(self, *flags):
         return self._start(f"{self.name}-controller", free_ports(2), flags).wait_until_ready()
 
