@@ -158,8 +158,11 @@ def test_a_write_gets_one_call_at_most_and_it_fails_closed_only_if_a_rule_may_de
             assert calls in ([], ["Ignore"])
 
 
-def test_an_audit_that_the_scan_reports_needs_no_webhook():
-    assert Registered(audit()).entries == []
+@pytest.mark.parametrize(
+    "expression", ["has(object.spec)", "request.operation == 'DELETE' || has(object.spec)"]
+)
+def test_an_audit_that_the_scan_reports_needs_no_webhook(expression):
+    assert Registered(audit(validations=[{"expression": expression}])).entries == []
 
 
 @pytest.mark.parametrize(
@@ -171,6 +174,9 @@ def test_an_audit_that_the_scan_reports_needs_no_webhook():
             {"validations": [{"expression": "request.userInfo.username == 'a'"}]}, SCANNED, id="the user"
         ),
         pytest.param({"validations": [{"expression": "oldObject == null"}]}, SCANNED, id="the old object"),
+        pytest.param(
+            {"validations": [{"expression": "request.operation != 'UPDATE'"}]}, SCANNED, id="updates"
+        ),
         pytest.param(
             {"auditAnnotations": [{"key": "a", "valueExpression": "'a'"}]}, SCANNED, id="annotations"
         ),

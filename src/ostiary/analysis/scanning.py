@@ -1,15 +1,17 @@
 """Whether a scan of stored objects learns all that a rule would say of the writes that stored them."""
 
+import msgspec
+
 from ostiary.analysis.paths import ValuePath
 from ostiary.analysis.reads import WHOLE_SCOPE, paths_read
 from ostiary.analysis.walk import find
-from ostiary.ir.match import Roles, Subjects
+from ostiary.ir.match import EVERYTHING, Roles, Subjects
 from ostiary.ir.policy import Policy, PolicyException, Rule
 from ostiary.ir.summary import validation_of
 from ostiary.model.phrases import PHRASES
 
 _NAMES_OF_THE_WRITE = ("oldObject", "authorizer", "serviceAccountName", "serviceAccountNamespace")
-_FIELDS_OF_THE_WRITE = ("userInfo", "roles", "clusterRoles", "operation", "oldObject", "options", "dryRun")
+_FIELDS_OF_THE_WRITE = ("userInfo", "roles", "clusterRoles", "oldObject", "options", "dryRun")
 
 
 def is_scanned_alike(policy: Policy, rule: Rule) -> bool:
@@ -37,7 +39,15 @@ def _asks_about_the_write(node: Rule | PolicyException) -> bool:
     paths = paths_read(node)
     # On a DELETE the old object stands in for `request.object`, which is no reason to call a CREATE.
     stand_ins = {("request", "oldObject", *path[2:]) for path in paths if path[:2] == ("request", "object")}
-    return any(map(_is_of_the_write, paths - stand_ins))
+    return any(map(_is_of_the_write, paths - stand_ins)) or (
+        ("request", "operation") in paths and _names_a_write(node)
+    )
+
+
+def _names_a_write(node: Rule | PolicyException) -> bool:
+    """Most rules read the operation only to leave deletions alone."""
+    text = msgspec.json.encode(msgspec.structs.replace(node, match=EVERYTHING))
+    return b"CREATE" in text or b"UPDATE" in text
 
 
 def _is_of_the_write(path: ValuePath) -> bool:

@@ -1,6 +1,7 @@
 """For each rule, the requests that it must judge before they are stored, and those that it only has to see."""
 
 from collections.abc import Collection, Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -43,8 +44,7 @@ class Duty(Struct, frozen=True, eq=False):
     @property
     def resources(self) -> Match:
         """As much of its match as a webhook's rules say."""
-        cells = dict.fromkeys(want.cell for want in self.enforced if want.destination is None)
-        return AnyOf(tuple(map(_as_match, sorted(cells))))
+        return _as_match(frozenset(want.cell for want in self.enforced if want.destination is None))
 
     def screened(self, *, among_wildcards: bool = False) -> ScreenedRule:
         """On a wildcard's route a kind cannot always be told from a request, and a resource can."""
@@ -142,5 +142,11 @@ def _at_home(policy: PolicyRef, wants: Iterable[Want]) -> list[Want]:
     return [want._replace(reach=want.reach._replace(namespaces=home)) for want in wants]
 
 
-def _as_match(cell: ResourceOperation) -> Match:
-    return AllOf((Resources((cell.group,), (cell.version,), (cell.resource,)), Operations((cell.operation,))))
+@lru_cache(maxsize=1024)
+def _as_match(cells: frozenset[ResourceOperation]) -> Match:
+    return AnyOf(
+        tuple(
+            AllOf((Resources((group,), (version,), (resource,)), Operations((operation,))))
+            for group, version, resource, operation in sorted({cell[:4] for cell in cells})
+        )
+    )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ostiary.cluster.screen.duties import Duty
-from ostiary.cluster.screen.hooks import HookScreener
+from ostiary.cluster.screen.hooks import NO_CONDITIONS, HookScreener
 from ostiary.cluster.webhooks.coverage import KindResolver
 from ostiary.cluster.webhooks.layout import ROOM_BYTES, Hook
 from ostiary.cluster.webhooks.reach import MOST_SELECTORS
@@ -19,7 +19,6 @@ _MOST_RESERVED_BYTES = 400_000
 _MOST_CONDITIONS = 63  # A webhook may have 64, and one may be for namespaces.
 _MOST_HOOKS = 1000
 _NO_ROOM = "the webhook configuration has no room for its screen"
-_NO_CONDITIONS = "its webhook has no room for more match conditions"
 
 
 class ScreenPlan(Struct, frozen=True):
@@ -81,7 +80,7 @@ def _screened(
         own = 0 if hook.shared else len(hook.policies[0].webhook.match_conditions)
         most = _MOST_CONDITIONS - plan.settings_conditions - own
         if most <= 0:
-            unscreened |= {policy.ref: _NO_CONDITIONS for policy in hook.policies}
+            unscreened |= {policy.ref: NO_CONDITIONS for policy in hook.policies}
         duties = [fallen.get(duty, duty) for policy in hook.policies for duty in plan.duties[policy.ref]]
         screener = HookScreener(coverage, hook, most, detail.regions, crowded)
         screened += screener.hooks(duties)

@@ -8,7 +8,6 @@ review, as it would with no screen. Only a screen that has to be split can call 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
-from itertools import pairwise
 
 from ostiary.backends.cel.screen.joining import ScreenedRule, join_screen, other_resources
 from ostiary.cluster.screen.duties import Duty
@@ -26,6 +25,7 @@ from ostiary.model.result import PolicyRef
 _MOST_CHARACTERS = 100_000  # in one expression
 _MOST_OBSERVING = 8  # webhooks with selectors of their own, for one region
 _ENFORCING, _OBSERVING = CallRole(), CallRole(observes=True)
+NO_CONDITIONS = "its webhook has no room for more match conditions"
 _NO_REGION = "namespaces are divided by too many selectors, so it is screened as if it covered them all"
 
 
@@ -89,22 +89,23 @@ class HookScreener:
         return self._most_conditions > 0 and not (crowded or self._hook.destination)
 
     def _screened(self, region: LabelSet, lots: list[Lot]) -> Iterator[Hook]:
-        """One webhook if it can hold them. Otherwise resources are parted, and then rules."""
-        duties = list(dict.fromkeys(duty for lot in lots for duty in lot.enforced))
+        """One webhook if it can hold them. Only the resources whose rules do not fit in one are split."""
+        duties = _duties(lots)
         conditions = self._join(region, duties, lots)
         if conditions is not None:
             yield self._made(region, _cells(lots), conditions)
             yield from self._observing(region, duties, lots) if conditions else ()
             return
-        by_rules: dict[frozenset[Duty], list[Lot]] = defaultdict(list)
+        light: list[Lot] = []
+        heavy: dict[bool, list[Lot]] = defaultdict(list)  # by whether they are observed
         for lot in lots:
-            by_rules[frozenset(lot.enforced)].append(lot)
-        groups = list(by_rules.values())
-        if len(groups) == 1:
-            yield from self._split(region, duties, lots)
-            return
-        for half in (groups[: len(groups) // 2], groups[len(groups) // 2 :]):
-            yield from self._screened(region, [lot for group in half for lot in group])
+            fits = self._join(region, lot.enforced, [lot]) is not None
+            (light if fits else heavy[bool(lot.observed)]).append(lot)
+        # If each fits alone, they have too many conditions together.
+        for group in filter(None, [light] if heavy else [light[: len(light) // 2], light[len(light) // 2 :]]):
+            yield from self._screened(region, group)
+        for group in heavy.values():
+            yield from self._split(region, _duties(group), group)
 
     def _observing(self, region: LabelSet, duties: list[Duty], lots: list[Lot]) -> Iterator[Hook]:
         """Called exactly where the enforcing webhook is not. No two conditions are false of one request."""
@@ -118,25 +119,33 @@ class HookScreener:
     def _split(self, region: LabelSet, duties: list[Duty], lots: list[Lot]) -> Iterator[Hook]:
         """No one webhook can test that every part passes. So an observing one takes all, and alone reports."""
         cells, observed = _cells(lots), any(lot.observed for lot in lots)
-        parts = list(self._parts(region, sorted(duties, key=lambda duty: duty.key), lots))
-        bounds = [ALL_KEYS.start, *(key for key, _ in parts[1:]), ALL_KEYS.stop]
-        for (_, conditions), (start, stop) in zip(parts, pairwise(bounds), strict=True):
-            share = NO_KEYS if observed else range(start, stop)
-            yield self._made(region, cells, conditions, CallRole(share=share))
+        for keys, conditions in self._parts(region, duties, lots):
+            yield self._made(region, cells, conditions, CallRole(share=NO_KEYS if observed else keys))
         if observed:
             yield self._made(region, cells, (), _OBSERVING)
 
     def _parts(
         self, region: LabelSet, duties: list[Duty], lots: list[Lot]
-    ) -> Iterator[tuple[int, tuple[str, ...]]]:
-        """Each part's first key, and its conditions."""
-        conditions, keys = self._join(region, duties, lots), sorted({duty.key for duty in duties})
-        if conditions is not None or len(keys) == 1:
-            yield keys[0], conditions or ()
-            return
-        middle = keys[len(keys) // 2]
-        yield from self._parts(region, [duty for duty in duties if duty.key < middle], lots)
-        yield from self._parts(region, [duty for duty in duties if duty.key >= middle], lots)
+    ) -> list[tuple[range, tuple[str, ...]]]:
+        """Each part's keys and conditions. Halving the keys, not the rules, lets most parts outlast a change."""
+        parts: list[tuple[range, tuple[str, ...]]] = []
+
+        def join(keys: range) -> tuple[str, ...] | None:
+            return self._join(region, [duty for duty in duties if duty.key in keys], lots)
+
+        def add(keys: range) -> None:
+            if (conditions := join(keys)) is None and len(keys) > 1:
+                add(keys[: len(keys) // 2])
+                add(keys[len(keys) // 2 :])
+            elif parts and (merged := join(both := range(parts[-1][0].start, keys.stop))) is not None:
+                parts[-1] = both, merged
+            else:
+                parts.append((keys, conditions or ()))
+                if conditions is None:
+                    self.unscreened |= {duty.policy: NO_CONDITIONS for duty in duties if duty.key in keys}
+
+        add(ALL_KEYS)
+        return parts
 
     def _join(self, region: LabelSet, duties: list[Duty], lots: list[Lot]) -> tuple[str, ...] | None:
         """None if they do not fit in one webhook."""
@@ -166,7 +175,7 @@ def routes_in(coverage: KindResolver, cells: Iterable[ResourceOperation]) -> tup
     return tuple(sorted(routes, key=repr))
 
 
-@lru_cache(maxsize=256)  # Each change of one policy registers them all again.
+@lru_cache(maxsize=1024)  # Each change of one policy registers them all again.
 def joined(
     rules: tuple[ScreenedRule, ...], routes: tuple[Route, ...], region: LabelSet
 ) -> tuple[str, ...] | None:
@@ -195,6 +204,10 @@ def _any_false(conditions: Sequence[str]) -> list[str]:
         else:
             texts.append(f"!({condition})")
     return texts
+
+
+def _duties(lots: Iterable[Lot]) -> list[Duty]:
+    return list(dict.fromkeys(duty for lot in lots for duty in lot.enforced))
 
 
 def _cells(lots: Iterable[Lot]) -> set[ResourceOperation]:

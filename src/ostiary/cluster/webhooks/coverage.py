@@ -185,6 +185,9 @@ def touches(left: ResourceOperation, right: ResourceOperation) -> bool:
 
 def common(left: ResourceOperation, right: ResourceOperation) -> ResourceOperation | None:
     """The requests that are in both, if any."""
+    scopes = left.namespaced & right.namespaced
+    if left.operation != right.operation or not scopes:
+        return None
     pairs = zip((*left[:2], *_parts(left)), (*right[:2], *_parts(right)), strict=True)
     parts = []
     for one, other in pairs:
@@ -192,9 +195,6 @@ def common(left: ResourceOperation, right: ResourceOperation) -> ResourceOperati
             return None
         parts.append(other if one == "*" else one)
     group, version, resource, subresource = parts
-    scopes = left.namespaced & right.namespaced
-    if left.operation != right.operation or not scopes:
-        return None
     return ResourceOperation(group, version, f"{resource}/{subresource}".rstrip("/"), left.operation, scopes)
 
 
