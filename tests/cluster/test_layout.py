@@ -285,7 +285,7 @@ def conditions(number):
     ],
 )
 def test_thousands_of_policies_fit_in_a_few_webhooks(make):
-    entries, _, left_out, _ = resource_webhooks(PLAN, "validate", map(make, range(2000)))
+    entries, _, left_out = resource_webhooks(PLAN, "validate", map(make, range(2000)))
     assert left_out == []
     assert 1 <= len(entries) <= 2
     assert len(json.dumps(entries)) < 600_000
@@ -296,7 +296,7 @@ def test_policies_that_only_the_api_server_can_select_leave_room_for_the_others(
         policy("p", PODS, f"t{at}", classic=True, match_conditions=conditions(at)) for at in range(2000)
     ]
     admins = policy("z", PODS, classic=True, match_conditions=conditions(0))
-    entries, own, left_out, _ = resource_webhooks(PLAN, "validate", [*greedy, admins, policy("plain", PODS)])
+    entries, own, left_out = resource_webhooks(PLAN, "validate", [*greedy, admins, policy("plain", PODS)])
     assert admins in own
     assert len(own) + len(left_out) == 2001
     assert len(entries) == len(own) + 1

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from ostiary.cluster.screen.duties import Audience, duties_of
-from ostiary.cluster.screen.fitting import ScreenPlan
+from ostiary.cluster.screen.fitting import ScreenPlan, screened_webhooks
 from ostiary.cluster.screen.printing import print_unit
 from ostiary.cluster.screen.settling import Settling
 from ostiary.cluster.screen.standing import standing_of
-from ostiary.cluster.webhooks.configuration import is_observing, resource_webhooks
+from ostiary.cluster.webhooks.configuration import is_observing
 from ostiary.cluster.webhooks.proof_paths import split_proof
 from ostiary.dialects.compiler import compile_unit
 from ostiary.dialects.units import Unit
@@ -54,10 +54,10 @@ class Registered:
             summary.ref: duties_of(PLAN.needs, summary, printed, audience)
             for summary, (_, printed) in zip(summaries, units, strict=True)
         }
-        found = resource_webhooks(replace(PLAN, screen=ScreenPlan(duties)), "validate", summaries)
+        found, unscreened = screened_webhooks(PLAN, ScreenPlan(duties), summaries)
         self.entries = found.entries
         self.standings = {
-            each.ref.key: standing_of(each, duties[each.ref], found.unscreened.get(each.ref, ""))
+            each.ref.key: standing_of(each, duties[each.ref], unscreened.get(each.ref, ""))
             for each in summaries
         }
 
@@ -274,9 +274,9 @@ def test_thousands_of_tenants_share_a_few_webhooks():
         summarize(replace(product, ref=replace(product.ref, namespace=f"t{at}"))) for at in range(2000)
     ]
     duties = {each.ref: duties_of(PLAN.needs, each, printed, Audience()) for each in summaries}
-    found = resource_webhooks(replace(PLAN, screen=ScreenPlan(duties)), "validate", summaries)
+    found, unscreened = screened_webhooks(PLAN, ScreenPlan(duties), summaries)
     assert len(found.entries) <= 8
-    assert 100 < 2000 - len(found.unscreened) < 2000
+    assert 100 < 2000 - len(unscreened) < 2000
 
 
 def test_the_status_names_the_expression_that_needs_the_gateway():

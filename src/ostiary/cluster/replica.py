@@ -13,20 +13,20 @@ from ostiary.cluster.break_glass.watch import LiftWatch
 from ostiary.cluster.certificates.renewal import Certificates, Issued
 from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.installation import Installation
+from ostiary.cluster.planner import Wanted
 from ostiary.cluster.policy_watch import PolicyWatch
 from ostiary.cluster.reconcile import reconcile
+from ostiary.cluster.registration import Registration
 from ostiary.cluster.replicas import Presence, Roster
+from ostiary.cluster.scan_rights import ScanRights
 from ostiary.cluster.screen.edits import EditNotices
 from ostiary.cluster.screen.screening import Printer
 from ostiary.cluster.settings import SettingsWatch
 from ostiary.cluster.status.constraint_crds import ConstraintCrds
 from ostiary.cluster.status.entries import EntryStatus
-from ostiary.cluster.status.scan_rights import ScanRights
 from ostiary.cluster.status.writer import Permissions, StatusWriter
 from ostiary.cluster.webhooks.leader_flags import LeaderFlags
-from ostiary.cluster.webhooks.planner import Wanted
 from ostiary.cluster.webhooks.proofs import Registered, Rotation, fingerprint
-from ostiary.cluster.webhooks.registration import Registration
 from ostiary.dialects.units import Unit
 from ostiary.kube.client import Client
 from ostiary.kube.lease import Election, new_identity

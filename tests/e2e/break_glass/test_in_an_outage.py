@@ -6,11 +6,11 @@ import json
 import pytest
 
 from ostiary.cluster.installation import Installation
+from ostiary.cluster.planner import Wanted
+from ostiary.cluster.registration import Registration
 from ostiary.cluster.settings import Settings
-from ostiary.cluster.webhooks.planner import Wanted
 from ostiary.cluster.webhooks.proof_paths import hiding_proofs
 from ostiary.cluster.webhooks.proofs import PathProofs
-from ostiary.cluster.webhooks.registration import Registration
 from ostiary.kube.client import Client
 from tests.support.api_client import wait_for
 from tests.support.break_glass import CONFIGURATION, NO_A, NO_B, POLICIES, STAMP, secret

@@ -8,9 +8,9 @@ import pytest
 
 from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.installation import Installation
+from ostiary.cluster.planner import Wanted, WebhookPlanner
 from ostiary.cluster.screen.printing import print_unit
 from ostiary.cluster.settings import Settings
-from ostiary.cluster.webhooks.planner import Wanted, WebhookPlanner
 from ostiary.cluster.webhooks.proofs import PathProofs
 from ostiary.cluster.webhooks.trials import refusal_of
 from ostiary.dialects.compiler import compile_unit

@@ -1,16 +1,17 @@
 """Screens the validating webhooks as closely as the configuration has room for."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from ostiary.cluster.screen.duties import Duty
 from ostiary.cluster.screen.hooks import NO_CONDITIONS, HookScreener
-from ostiary.cluster.webhooks.coverage import KindResolver
+from ostiary.cluster.webhooks.configuration import ResourceWebhooks, WebhookPlan, layout_of, size_of, written
 from ostiary.cluster.webhooks.layout import ROOM_BYTES, Hook
 from ostiary.cluster.webhooks.reach import MOST_SELECTORS
+from ostiary.ir.summary import PolicySummary
 from ostiary.model.result import PolicyRef
 
 MOST_TENANT_BYTES = 400_000  # of all tenants' printed rules
@@ -24,7 +25,6 @@ _NO_ROOM = "the webhook configuration has no room for its screen"
 class ScreenPlan(Struct, frozen=True):
     duties: dict[PolicyRef, list[Duty]]
     edited: frozenset[PolicyRef] = frozenset()  # nothing that these match passes
-    settings_conditions: int = 0  # how many each webhook has already
     tenant_bytes: int = MOST_TENANT_BYTES
 
     @property
@@ -44,45 +44,52 @@ class _ScreenDetail(NamedTuple):
     dropped: frozenset[Duty] = frozenset()
 
 
-def fit_screens(
-    coverage: KindResolver, hooks: list[Hook], plan: ScreenPlan, size_of: Callable[[Hook], int]
-) -> tuple[list[Hook], dict[PolicyRef, str]]:
-    """Returns the new webhooks, and what kept any policy's screen out of them."""
-    for detail in _details(plan):
-        screened, unscreened = _screened(coverage, hooks, plan, detail)
-        if len(screened) <= _MOST_HOOKS and sum(map(size_of, screened)) <= ROOM_BYTES:
-            return sorted(screened, key=lambda hook: hook.role.observes), unscreened
-    return hooks, dict.fromkeys(plan.duties, _NO_ROOM)
+def screened_webhooks(
+    plan: WebhookPlan,
+    screen: ScreenPlan,
+    policies: Iterable[PolicySummary],
+    unconditional: frozenset[PolicyRef] = frozenset(),
+) -> tuple[ResourceWebhooks, dict[PolicyRef, str]]:
+    """Returns the validating webhooks, and what kept any policy's screen out of them."""
+    layout = layout_of(plan, "validate", policies, screen.reserved_bytes)
+    for detail in _details(screen):
+        hooks, unscreened = _screened(plan, layout.hooks, screen, detail)
+        if len(hooks) <= _MOST_HOOKS and sum(size_of(plan, "validate", hook) for hook in hooks) <= ROOM_BYTES:
+            hooks.sort(key=lambda hook: hook.role.observes)
+            return written(plan, "validate", layout._replace(hooks=hooks), unconditional), unscreened
+    return written(plan, "validate", layout, unconditional), dict.fromkeys(screen.duties, _NO_ROOM)
 
 
-def _details(plan: ScreenPlan) -> Iterator[_ScreenDetail]:
+def _details(screen: ScreenPlan) -> Iterator[_ScreenDetail]:
     """Tenants give way first, then selectors, then the largest rules."""
-    for tenant_bytes in dict.fromkeys((plan.tenant_bytes, plan.tenant_bytes // 4, 0)):
+    for tenant_bytes in dict.fromkeys((screen.tenant_bytes, screen.tenant_bytes // 4, 0)):
         yield _ScreenDetail(tenant_bytes)
     yield _ScreenDetail(0, 1)
     largest = sorted(
-        (duty for duty in plan.enforced if not duty.policy.namespace), key=lambda duty: -duty.weight
+        (duty for duty in screen.enforced if not duty.policy.namespace), key=lambda duty: -duty.weight
     )
     for power in range(len(largest).bit_length() + 1):
         yield _ScreenDetail(0, 1, frozenset(largest[: 1 << power]))
 
 
 def _screened(
-    coverage: KindResolver, hooks: list[Hook], plan: ScreenPlan, detail: _ScreenDetail
+    plan: WebhookPlan, hooks: list[Hook], screen: ScreenPlan, detail: _ScreenDetail
 ) -> tuple[list[Hook], dict[PolicyRef, str]]:
-    crowded = _crowded(plan.enforced, detail.tenant_bytes)
-    left_out = [duty for duty in plan.enforced if duty in detail.dropped or duty.policy.namespace in crowded]
+    crowded = _crowded(screen.enforced, detail.tenant_bytes)
+    left_out = [
+        duty for duty in screen.enforced if duty in detail.dropped or duty.policy.namespace in crowded
+    ]
     unscreened = {duty.policy: _NO_ROOM for duty in left_out}
     fallen = {duty: duty.fallen_back(_NO_ROOM) for duty in left_out}
-    fallen |= {duty: duty.opened() for policy in plan.edited for duty in plan.duties.get(policy, ())}
+    fallen |= {duty: duty.opened() for policy in screen.edited for duty in screen.duties.get(policy, ())}
     screened: list[Hook] = []
     for hook in hooks:
         own = 0 if hook.shared else len(hook.policies[0].webhook.match_conditions)
-        most = _MOST_CONDITIONS - plan.settings_conditions - own
+        most = _MOST_CONDITIONS - len(plan.settings.match_conditions) - own
         if most <= 0:
             unscreened |= {policy.ref: NO_CONDITIONS for policy in hook.policies}
-        duties = [fallen.get(duty, duty) for policy in hook.policies for duty in plan.duties[policy.ref]]
-        screener = HookScreener(coverage, hook, most, detail.regions, crowded)
+        duties = [fallen.get(duty, duty) for policy in hook.policies for duty in screen.duties[policy.ref]]
+        screener = HookScreener(plan.needs.coverage, hook, most, detail.regions, crowded)
         screened += screener.hooks(duties)
         unscreened = screener.unscreened | unscreened
     return screened, unscreened

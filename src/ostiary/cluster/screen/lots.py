@@ -13,7 +13,7 @@ from ostiary.cluster.webhooks.layout import Hook
 _MOST_CELLS = 500  # A wildcard is not spelt out as more.
 
 
-class Claim(NamedTuple):
+class RuleClaim(NamedTuple):
     """A rule wants some of a webhook's requests, in these namespaces."""
 
     duty: Duty
@@ -26,7 +26,7 @@ class Lot(NamedTuple):
     """Requests that no other lot has. A namespace selector says nothing about those that are not `namespaced`."""
 
     namespaced: bool
-    claims: list[Claim]
+    claims: list[RuleClaim]
 
     @property
     def cells(self) -> set[ResourceOperation]:
@@ -37,7 +37,7 @@ class Lot(NamedTuple):
         return list(dict.fromkeys(claim.duty for claim in self.claims if claim.enforced))
 
     @property
-    def observed(self) -> list[Claim]:
+    def observed(self) -> list[RuleClaim]:
         return [claim for claim in self.claims if not claim.enforced]
 
     def within(self, region: LabelSet) -> "Lot":
@@ -65,7 +65,7 @@ def lots_of(coverage: KindResolver, hook: Hook, duties: list[Duty]) -> list[Lot]
         return "*" if under else cell.resource, cell.operation
 
     places = {cell: place_of(cell) for cell in cells}
-    found: dict[tuple[bool, str, str], list[Claim]] = defaultdict(list)
+    found: dict[tuple[bool, str, str], list[RuleClaim]] = defaultdict(list)
     for claim in claims:
         for namespaced in (scopes := coverage.scopes(claim.cell)):
             cell = claim.cell._replace(namespaced=frozenset({namespaced})) if len(scopes) > 1 else claim.cell
@@ -78,7 +78,7 @@ def _claims(
     hook: Hook,
     duties: Iterable[Duty],
     meet: Callable[[ResourceOperation, ResourceOperation], ResourceOperation | None],
-) -> Iterator[Claim]:
+) -> Iterator[RuleClaim]:
     wildcards = [cell for cell in hook.cells if cell.is_wildcard]
     by_resource: dict[tuple[str, str], list[ResourceOperation]] = defaultdict(list)
     for cell in hook.cells.difference(wildcards):
@@ -91,4 +91,4 @@ def _claims(
                 alike = by_resource.get((wanted.group, wanted.resource), ())
                 for cell in hook.cells if wanted.is_wildcard else (*wildcards, *alike):
                     if shared := meet(cell, wanted):
-                        yield Claim(duty, enforced, shared, reach.namespaces)
+                        yield RuleClaim(duty, enforced, shared, reach.namespaces)

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.installation import Installation
 from ostiary.cluster.matched import is_reported, wants_reports
+from ostiary.cluster.scan_rights import ScanRights
 from ostiary.cluster.screen.duties import Audience, Duty, duties_of
 from ostiary.cluster.screen.hooks import joined, routes_in
 from ostiary.cluster.screen.printed import PrintedUnit
-from ostiary.cluster.status.scan_rights import ScanRights
 from ostiary.cluster.webhooks.coverage import KindResolver
 from ostiary.cluster.webhooks.label_sets import ANY_LABELS
 from ostiary.cluster.webhooks.needs import Needs

@@ -8,10 +8,10 @@ from typing import NamedTuple, TypeAlias
 from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.policy_watch import PolicyWatch, is_same_version
 from ostiary.cluster.reconcile import reconcile
+from ostiary.cluster.registration import Registration
 from ostiary.cluster.replicas import Roster
+from ostiary.cluster.scan_rights import ScanRights
 from ostiary.cluster.status.constraint_crds import ConstraintCrds
-from ostiary.cluster.status.scan_rights import ScanRights
-from ostiary.cluster.webhooks.registration import Registration
 from ostiary.dialects.defined_kinds import is_template
 from ostiary.dialects.status import SCREEN_FIELD, Readiness, is_ready, policy_status
 from ostiary.documents.document import Document

@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import orjson
@@ -12,11 +13,10 @@ from msgspec import Struct
 
 from ostiary.cluster.break_glass.namespaces import outside_spared
 from ostiary.cluster.installation import CHECK_PATH, Installation
-from ostiary.cluster.screen.fitting import ScreenPlan, fit_screens
 from ostiary.cluster.settings import Settings
 from ostiary.cluster.webhooks.coverage import ResourceOperation, webhook_rules
 from ostiary.cluster.webhooks.label_sets import expressions
-from ostiary.cluster.webhooks.layout import Hook, lay_out
+from ostiary.cluster.webhooks.layout import Hook, Layout, lay_out
 from ostiary.cluster.webhooks.needs import Needs
 from ostiary.cluster.webhooks.proof_paths import with_proof
 from ostiary.dialects.traits import checked_resources
@@ -39,14 +39,12 @@ class WebhookPlan(Struct, frozen=True):
     needs: Needs
     proof: str  # empty while a replica of the first release serves, which knows only the basic paths
     bundle_bytes: int = 0  # of the CAs that each webhook will hold
-    screen: ScreenPlan | None = None
 
 
 class ResourceWebhooks(NamedTuple):
     entries: list[JsonObject]
     own: list[PolicySummary]  # the policies whose match conditions are in them
     left_out: list[PolicySummary]
-    unscreened: dict[PolicyRef, str]  # why the configuration holds less of a policy than the workers printed
 
 
 def resource_webhooks(
@@ -56,26 +54,32 @@ def resource_webhooks(
     unconditional: frozenset[PolicyRef] = frozenset(),
 ) -> ResourceWebhooks:
     """The policies in `unconditional` are sent their requests whatever their conditions."""
+    return written(plan, webhook, layout_of(plan, webhook, policies), unconditional)
 
-    def size_of(hook: Hook) -> int:
-        entry = _entry(plan, webhook, hook, frozenset())
-        return len(orjson.dumps(entry)) + plan.bundle_bytes + _MANAGED_FIELDS_BYTES
 
-    needs = plan.needs.of(webhook, policies)
-    screen = plan.screen if webhook == "validate" else None
-    reserved = screen.reserved_bytes if screen else 0
-    coverage, basic = plan.needs.coverage, not plan.proof
-    hooks, left_out = lay_out(coverage, webhook, needs, size_of, basic=basic, reserved=reserved)
-    own = [hook.policies[0] for hook in hooks if not hook.shared]
-    unscreened: dict[PolicyRef, str] = {}
-    if screen:
-        hooks, unscreened = fit_screens(coverage, hooks, screen, size_of)
-    entries = [_entry(plan, webhook, hook, unconditional) for hook in hooks]
+def layout_of(
+    plan: WebhookPlan, webhook: str, policies: Iterable[PolicySummary], reserved: int = 0
+) -> Layout:
+    needs, size = plan.needs.of(webhook, policies), partial(size_of, plan, webhook)
+    return lay_out(plan.needs.coverage, webhook, needs, size, basic=not plan.proof, reserved=reserved)
+
+
+def size_of(plan: WebhookPlan, webhook: str, hook: Hook) -> int:
+    entry = _entry(plan, webhook, hook, frozenset())
+    return len(orjson.dumps(entry)) + plan.bundle_bytes + _MANAGED_FIELDS_BYTES
+
+
+def written(
+    plan: WebhookPlan, webhook: str, layout: Layout, unconditional: frozenset[PolicyRef]
+) -> ResourceWebhooks:
+    entries = [_entry(plan, webhook, hook, unconditional) for hook in layout.hooks]
     seen: Counter[str] = Counter()
     for entry in entries:
         seen[name := entry["name"]] += 1
         entry["name"] += f"-{seen[name]}" if seen[name] > 1 else ""
-    return ResourceWebhooks(entries, own, left_out, unscreened)
+    return ResourceWebhooks(
+        entries, [hook.policies[0] for hook in layout.hooks if not hook.shared], layout.left_out
+    )
 
 
 def policy_webhook(installation: Installation, kinds: Iterable[ApiResource], proof: str = "") -> JsonObject:

@@ -5,13 +5,13 @@ import base64
 from ostiary.backends.python.cache import describe_fault, precompile
 from ostiary.cluster.break_glass.lifts import Lifts, LiftState, policy_name, with_lifts
 from ostiary.cluster.enforced import Loaded
+from ostiary.cluster.planner import PlannedWebhooks, Wanted, WebhookPlanner
 from ostiary.cluster.policy_watch import PolicyWatch
 from ostiary.cluster.replicas import revision_of
 from ostiary.cluster.screen.printed import PrintedUnit
 from ostiary.cluster.screen.printing import print_unit
 from ostiary.cluster.settings import Settings, read_settings
 from ostiary.cluster.webhooks.leader_flags import LeaderFlags
-from ostiary.cluster.webhooks.planner import PlannedWebhooks, Wanted, WebhookPlanner
 from ostiary.cluster.webhooks.proofs import read_proofs
 from ostiary.dialects.compiler import broken_policy, compile_unit
 from ostiary.dialects.units import Unit

@@ -13,7 +13,7 @@ from ostiary.cluster.break_glass.namespaces import sparing
 from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.installation import Installation
 from ostiary.cluster.screen.edits import is_being_edited
-from ostiary.cluster.screen.fitting import ScreenPlan
+from ostiary.cluster.screen.fitting import ScreenPlan, screened_webhooks
 from ostiary.cluster.screen.probe import digest_of, probe_webhook
 from ostiary.cluster.screen.screening import Printer, Screening
 from ostiary.cluster.screen.standing import standing_of
@@ -80,23 +80,24 @@ class WebhookPlanner:
         bundle_bytes = sum(map(len, wanted.authorities))
         plan = WebhookPlan(installation, wanted.settings, await self._current_needs(), proof, bundle_bytes)
         off = _why_off(installation, proof)
-        if not off:
-            plan = await self._with_screen(plan, wanted)
+        screen = None if off else await self._screen(plan, wanted)
         policies = [each.summary for each in wanted.loaded if each.summary]
-        both = [await _webhooks(plan, webhook, policies) for webhook in ("validate", "mutate")]
-        refused = await self._try_conditions([policy for each in both for policy in each.own], plan.settings)
+        validating, mutating, unscreened = await _webhooks(plan, screen, policies)
+        refused = await self._try_conditions([*validating.own, *mutating.own], plan.settings)
         if refused:
-            both = [await _webhooks(plan, webhook, policies, refused) for webhook in ("validate", "mutate")]
-        validating, mutating = both
-        if plan.screen and try_screens and await self._is_refused(validating):
-            plan, validating = await self._fall_back(plan, wanted, refused)
-        duties = plan.screen.duties if plan.screen else {}
+            validating, mutating, unscreened = await _webhooks(plan, screen, policies, refused)
+        if screen and try_screens and await self._is_refused(validating):
+            await self._screening.find_refused(plan.needs.coverage, wanted.loaded, screen.duties)
+            whole = await self._screen(plan, wanted)
+            # Should the rest be refused together, tenants' screens go, and then all.
+            for screen in (whole, replace(whole, tenant_bytes=0), None):
+                validating, mutating, unscreened = await _webhooks(plan, screen, policies, refused)
+                if screen is None or not await self._is_refused(validating):
+                    break
         screens = {
-            policy.ref: standing_of(
-                policy,
-                duties.get(policy.ref, ()),
-                validating.unscreened.get(policy.ref, "") if plan.screen else off or _REFUSED_TOGETHER,
-            )
+            policy.ref: standing_of(policy, screen.duties[policy.ref], unscreened.get(policy.ref, ""))
+            if screen
+            else standing_of(policy, (), off or _REFUSED_TOGETHER)
             for policy in policies
         }
         validators, mutators = (
@@ -123,31 +124,15 @@ class WebhookPlanner:
             self._needs = served, Needs(KindResolver(served))
         return self._needs[1]
 
-    async def _with_screen(self, plan: WebhookPlan, wanted: Wanted) -> WebhookPlan:
+    async def _screen(self, plan: WebhookPlan, wanted: Wanted) -> ScreenPlan:
         duties = await self._screening.duties(plan.needs, wanted.loaded, wanted.recording)
         edited = frozenset(
             each.unit.ref for each in wanted.loaded if is_being_edited(each.unit, wanted.edits)
         )
-        return replace(plan, screen=ScreenPlan(duties, edited, len(plan.settings.match_conditions)))
+        return ScreenPlan(duties, edited)
 
     async def _is_refused(self, webhooks: ResourceWebhooks) -> bool:
         return bool(await refusal_of(self._client, self._installation, webhooks.entries))
-
-    async def _fall_back(
-        self, plan: WebhookPlan, wanted: Wanted, refused: Iterable[PolicyRef]
-    ) -> tuple[WebhookPlan, ResourceWebhooks]:
-        """Without the rules that are refused alone; failing that without tenants' screens, or without any."""
-        assert plan.screen
-        await self._screening.find_refused(plan.needs.coverage, wanted.loaded, plan.screen.duties)
-        plan = await self._with_screen(plan, wanted)
-        assert plan.screen
-        policies = [each.summary for each in wanted.loaded if each.summary]
-        for screen in (plan.screen, replace(plan.screen, tenant_bytes=0), None):
-            plan = replace(plan, screen=screen)
-            webhooks = await _webhooks(plan, "validate", policies, refused)
-            if screen is None or not await self._is_refused(webhooks):
-                break
-        return plan, webhooks
 
     async def _try_conditions(
         self, policies: list[PolicySummary], settings: Settings
@@ -167,10 +152,19 @@ class WebhookPlanner:
 
 
 async def _webhooks(
-    plan: WebhookPlan, webhook: str, policies: list[PolicySummary], unconditional: Iterable[PolicyRef] = ()
-) -> ResourceWebhooks:
-    """Joining hundreds of rules takes too long for the loop that answers reviews."""
-    return await asyncio.to_thread(resource_webhooks, plan, webhook, policies, frozenset(unconditional))
+    plan: WebhookPlan,
+    screen: ScreenPlan | None,
+    policies: list[PolicySummary],
+    refused: Iterable[PolicyRef] = (),
+) -> tuple[ResourceWebhooks, ResourceWebhooks, dict[PolicyRef, str]]:
+    """The validating ones, the mutating ones, and what kept any policy's screen out."""
+    unconditional = frozenset(refused)
+    mutating = resource_webhooks(plan, "mutate", policies, unconditional)
+    if screen is None:
+        return resource_webhooks(plan, "validate", policies, unconditional), mutating, {}
+    # Joining hundreds of rules takes too long for the loop that answers reviews.
+    validating, unscreened = await asyncio.to_thread(screened_webhooks, plan, screen, policies, unconditional)
+    return validating, mutating, unscreened
 
 
 def _why_off(installation: Installation, proof: str) -> str:

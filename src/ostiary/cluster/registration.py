@@ -9,12 +9,12 @@ from functools import partial
 
 from ostiary.cluster.break_glass.lifts import lifts_annotation
 from ostiary.cluster.installation import MANAGED, Installation
+from ostiary.cluster.planner import Wanted, WebhookPlanner
 from ostiary.cluster.reconcile import reconcile
 from ostiary.cluster.replicas import EDITS
 from ostiary.cluster.screen.probe import wait_until_in_force
 from ostiary.cluster.screen.screening import Printer
 from ostiary.cluster.screen.settling import Settling
-from ostiary.cluster.webhooks.planner import Wanted, WebhookPlanner
 from ostiary.cluster.webhooks.proof_paths import hiding_proofs
 from ostiary.dialects.status import ScreenStanding
 from ostiary.kube.client import Client
