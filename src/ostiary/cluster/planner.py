@@ -15,7 +15,7 @@ from ostiary.cluster.installation import Installation
 from ostiary.cluster.screen.edits import is_being_edited
 from ostiary.cluster.screen.fitting import ScreenPlan, screened_webhooks
 from ostiary.cluster.screen.probe import digest_of, probe_webhook
-from ostiary.cluster.screen.screening import Printer, Screening
+from ostiary.cluster.screen.screening import Printer, ScreenKnowledge
 from ostiary.cluster.screen.standing import standing_of
 from ostiary.cluster.settings import Settings
 from ostiary.cluster.webhooks.configuration import (
@@ -70,7 +70,7 @@ class PlannedWebhooks(NamedTuple):
 class WebhookPlanner:
     def __init__(self, client: Client, installation: Installation, printer: Printer) -> None:
         self._client, self._installation = client, installation
-        self._screening = Screening(client, installation, printer)
+        self._screening = ScreenKnowledge(client, installation, printer)
         self._verdicts: dict[tuple[tuple[str, str], ...], str] = {}
         self._needs: tuple[list[Served], Needs] | None = None
 

@@ -28,7 +28,7 @@ _MOST_QUOTED = 300
 _RIGHTS_SECONDS = 25
 
 
-class Screening:
+class ScreenKnowledge:
     def __init__(self, client: Client, installation: Installation, printer: Printer) -> None:
         self._client, self._installation, self._printer = client, installation, printer
         user = "" if installation.observe_audits else installation.controller_user
