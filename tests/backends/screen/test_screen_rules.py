@@ -10,8 +10,19 @@ from ostiary.backends.cel.screen.joining import ScreenedRule, join_screen
 from ostiary.backends.cel.screen.pieces import RuleScreen
 from ostiary.backends.cel.screen.rules import screen_policy
 from ostiary.ir.match import EVERYTHING
+from ostiary.model.pod_controllers import POD_CONTROLLERS
 from ostiary.model.request import Request
-from tests.support.cel_policies import binding, checks, compiled, matching, named, pod, policy, resource
+from tests.support.cel_policies import (
+    binding,
+    checks,
+    compiled,
+    controller_of,
+    matching,
+    named,
+    pod,
+    policy,
+    resource,
+)
 from tests.support.classic_policies import classic, condition, of_kinds
 from tests.support.random_rules import about_samples, sample
 from tests.support.screens import Screened, as_sent
@@ -244,6 +255,16 @@ def test_a_kind_with_no_group_is_screened_in_other_groups_too():
 def test_any_key_of_a_custom_resource_may_hold_any_type():
     found = screened(about_samples("object.spec['{}'].startsWith('a') && object.spec['[]'].startsWith('a')"))
     assert found.judge(as_sent(sample(spec={"{}": 1, "[]": 1}))) == (False, False)
+
+
+@pytest.mark.parametrize("kind", [each.kind for each in POD_CONTROLLERS])
+@pytest.mark.parametrize("field", ["template", "jobTemplate", "containers"])
+def test_a_field_that_one_kind_must_have_is_not_assumed_of_another(kind, field):
+    request = as_sent(controller_of(kind, pod()))
+    constraints = matching(request.route.resource, request.route.group)
+    found = screened(validating(f"has(object.spec.{field})", matchConstraints=constraints))
+    has = field in request.object["spec"]
+    assert found.judge(request) == (has, has)
 
 
 def test_a_tenants_rule_has_no_say_in_another_namespace():

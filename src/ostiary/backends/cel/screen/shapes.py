@@ -26,7 +26,7 @@ _TEMPLATES = {"Pod": (), "PodTemplate": ("template",)} | {
 _REQUIRED = {
     "metadata": ("PodTemplateSpec",),
     "spec": ("Pod", "PodTemplateSpec", "JobTemplateSpec", *_CONTROLLERS),
-    "template": ("PodTemplate", *(f"{kind}Spec" for kind in _CONTROLLERS)),
+    "template": ("PodTemplate", *(f"{kind}Spec" for kind in _CONTROLLERS if kind != "CronJob")),
     "jobTemplate": ("CronJobSpec",),
     "containers": ("PodSpec",),
     "name": ("Container", "EphemeralContainer", "Volume"),
@@ -124,7 +124,9 @@ def _member(holder: str, path: tuple[str, ...]) -> tuple[str, Guarantee]:
     if holder[:2] in ("[]", "{}"):
         inner = "string" if holder[2:] == ANY else holder[2:]  # Those are all quantities.
         return inner, Guarantee(_kind_of(inner), nullable=path[-2] in _NULLABLE_VALUES)
-    inner = built_in_schemas().types.get(holder, {}).get(field, ANY)
+    inner = built_in_schemas().types.get(holder, {}).get(field)
+    if inner is None:
+        return ANY, Guarantee()
     owner = holder.rpartition(".")[2]
     present = owner in _REQUIRED.get(field, ()) or path == ("metadata",)
     return inner, Guarantee(_kind_of(inner), present, field in _NULLABLE and owner not in _NEVER_NULL)
