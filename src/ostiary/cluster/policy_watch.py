@@ -26,6 +26,7 @@ from ostiary.model.values import Json, JsonObject, dig
 log = logging.getLogger(__name__)
 
 ENTRIES_CRD = "globalcontextentries.kyverno.io"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _KEPT_LEVELS = 128  # More than a spec may have, so one that was cut does not compile.
 
 
@@ -228,11 +229,7 @@ def is_same_version(one: JsonObject, other: JsonObject) -> bool:
 def _without_bulk(body: JsonObject) -> JsonObject:
     metadata = {key: value for key, value in body["metadata"].items() if key != "managedFields"}
     if annotations := metadata.get("annotations"):
-        metadata["annotations"] = {
-            key: value
-            for key, value in annotations.items()
-            if key != "kubectl.kubernetes.io/last-applied-configuration"
-        }
+        metadata["annotations"] = {key: value for key, value in annotations.items() if key != LAST_APPLIED}
     body = body | {"metadata": metadata}
     try:
         orjson.dumps(body)

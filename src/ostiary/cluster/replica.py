@@ -131,8 +131,8 @@ class Replica:
         registered = self._registered
         self._hooks.trust(registered.trusted)
         self._hooks.hold_back("" if registered.exists else _UNREGISTERED)
-        screens = self._installation.screen and bool(registered.proofs and registered.proofs.current)
-        self.edits.follow(registered.edits if screens else None)
+        # Only the leader knows whether the screen is on. One of the first release answers no notice.
+        self.edits.follow(registered.edits if registered.proofs and registered.proofs.current else None)
         if registered.proofs:
             self._presence.expect_proof(fingerprint(registered.proofs.next))
 

@@ -124,6 +124,18 @@ def test_the_write_that_follows_an_edit_is_not_passed_by_the_old_screen(ostiary,
             assert not refusal(api, pod(bad="1"))
 
 
+def test_an_annotation_that_adds_rules_takes_the_old_screen_down_too(ostiary, api):
+    policy = classic("pid", NO_HOST_PID)
+    policy["metadata"]["annotations"] = {"pod-policies.kyverno.io/autogen-controllers": "none"}
+    with enforced(ostiary, policy):
+        before = ostiary.webhooks()[0]["matchConditions"]
+        api.patch(policy["apiVersion"], policy["kind"], "pid", None, {"metadata": {"annotations": None}})
+        assert ostiary.webhooks()[0].get("matchConditions") != before
+        wait_for(lambda: "deployments" in str(ostiary.webhooks()[0]["rules"]), "the new rules")
+        with ostiary.reaching_only():
+            wait_for(lambda: not refusal(api, pod()), "the screen to be back", timeout=5)
+
+
 async def test_a_rule_that_the_api_server_refuses_falls_back_alone(plane):
     """An unknown function stands for one that only a later API server has."""
     refused = forbid_labels("bad", name="refused")

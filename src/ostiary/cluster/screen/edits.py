@@ -6,10 +6,14 @@ configurations. Until the edited policy is registered, every write for its resou
 """
 
 import asyncio
+import hashlib
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 
+import orjson
+
 from ostiary.cluster.enforced import Loaded
+from ostiary.cluster.policy_watch import LAST_APPLIED
 from ostiary.cluster.screen.duties import enforces
 from ostiary.dialects.defined_kinds import is_template
 from ostiary.dialects.units import Unit
@@ -21,7 +25,7 @@ _MOST_NOTICES = 1000
 
 
 class EditNotices:
-    """An edit is named by the UID and the generation that it replaces."""
+    """An edit is named by a hash of the version that it replaces."""
 
     def __init__(self, publish: Callable[[Iterable[str]], None]) -> None:
         self._publish = publish
@@ -30,7 +34,7 @@ class EditNotices:
         self._heard = asyncio.Event()
 
     def follow(self, answered: Collection[str] | None) -> None:
-        """None while there is no screen."""
+        """None while no leader would answer."""
         self._answered = answered
         self._heard.set()
 
@@ -55,15 +59,21 @@ class EditNotices:
 
 def may_tighten(new: Loaded, old: JsonObject) -> bool:
     document, rules = new.unit.document, new.summary.rules if new.summary else ()
-    return document.body.get("spec") != old.get("spec") and (
-        is_template(document) or any(map(enforces, rules))
-    )
+    changes = document.body.get("spec") != old.get("spec") or _annotations(document.body) != _annotations(old)
+    return changes and (is_template(document) or any(map(enforces, rules)))
 
 
 def is_being_edited(unit: Unit, edits: Collection[str]) -> bool:
     """A constraint changes with its template."""
-    return any(_edit_of(each.body) in edits for each in (unit.document, *unit.companions))
+    return bool(edits) and any(_edit_of(each.body) in edits for each in (unit.document, *unit.companions))
 
 
 def _edit_of(stored: JsonObject) -> str:
-    return f"{dig(stored, 'metadata', 'uid')}/{dig(stored, 'metadata', 'generation')}"
+    """An annotation can add rules, as for Pod controllers, and leaves the generation as it is."""
+    version = dig(stored, "metadata", "uid"), dig(stored, "metadata", "generation"), _annotations(stored)
+    return hashlib.sha256(orjson.dumps(version, option=orjson.OPT_SORT_KEYS)).hexdigest()[:16]
+
+
+def _annotations(stored: JsonObject) -> JsonObject:
+    found = dig(stored, "metadata", "annotations") or {}
+    return {key: value for key, value in found.items() if key != LAST_APPLIED}

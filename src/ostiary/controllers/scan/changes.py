@@ -230,7 +230,10 @@ class ReportUpdater:
             for result in review.results
         }
         unheard = [each for each in results if (each.policy, each.rule) not in heard]
-        self._recorder.unreviewed(subject, plan.unsent(unheard, time.time() if write else changed_at(body)))
+        version = version_number(body["metadata"]["resourceVersion"])
+        self._recorder.unreviewed(
+            subject, version, plan.unsent(unheard, time.time() if write else changed_at(body))
+        )
 
     async def _replay(
         self, plan: ScanPlan, resource: ApiResource, body: JsonObject, write: _Write | None

@@ -7,18 +7,22 @@ from msgspec.structs import replace
 from ostiary.cluster.settings import SettingsWatch
 from ostiary.controllers.handover.messages import HandedReview
 from ostiary.controllers.manager.policies import CompiledDocument
+from ostiary.controllers.manager.recent import Recent
 from ostiary.controllers.manager.runtime import Activity, BackgroundOutcome
+from ostiary.controllers.watching.informers import version_number
 from ostiary.dialects.reports import author_of
 from ostiary.dialects.traits import traits_of
 from ostiary.dialects.units import EXCEPTION_KIND
 from ostiary.ir.effects import Mutate
 from ostiary.ir.policy import Policy
 from ostiary.model.result import Action, PolicyRef, Result, Status
+from ostiary.model.values import dig
 from ostiary.reporting.entries import SCAN, VIOLATIONS, Entry
 from ostiary.reporting.events import Notice
 from ostiary.reporting.store import ReportedViolation, ReportSubject, subject_of
 
 ADMISSION_COMPONENT, _SCAN = "kyverno-admission", "kyverno-scan"
+_REMEMBERED = 10_000
 _PASSED = "Resource Passed"
 _DONE = {
     Activity.GENERATE: ("kyverno-generate", "Resource Generated", "resource generated"),
@@ -39,6 +43,8 @@ class EventRecorder:
         settings: SettingsWatch,
     ) -> None:
         self._tell, self._loaded, self._settings = tell, loaded, settings
+        # By the object's UID and the rule: the resourceVersion that was told of without a review.
+        self._told: Recent[tuple[str, PolicyRef, str], int] = Recent(_REMEMBERED)
 
     def reviewed(self, review: HandedReview) -> None:
         request = review.request
@@ -47,7 +53,10 @@ class EventRecorder:
             subject = replace(
                 subject, name=request.get("name") or "", namespace=request.get("namespace") or ""
             )
+        replaced = version_number(dig(request, "oldObject", "metadata", "resourceVersion") or "")
         for result in review.results:
+            if review.allowed and replaced < self._told.get((subject.uid, result.policy, result.rule), 0):
+                continue  # The review came late.
             if result.exceptions:
                 self._excepted(result, subject)
             elif result.status in VIOLATIONS:
@@ -60,9 +69,10 @@ class EventRecorder:
                     result.policy, ADMISSION_COMPONENT, "PolicyApplied", "Resource Mutated", message, subject
                 )
 
-    def unreviewed(self, subject: ReportSubject, results: Iterable[Result]) -> None:
+    def unreviewed(self, subject: ReportSubject, version: int, results: Iterable[Result]) -> None:
         """Record the Events that a review would have caused, for a write that the screen let by without one."""
         for result in results:
+            self._told[subject.uid, result.policy, result.rule] = version
             if result.exceptions:
                 self._excepted(result, subject)
             else:
