@@ -5,7 +5,7 @@ BIN := .venv/bin
 # With no byte code on disk, every process that a test or a benchmark starts compiles its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help run test lint bench scenarios differential local-cluster dashboard fuzz tools pins cel-tables
+.PHONY: help run test lint bench scenarios differential screen local-cluster dashboard fuzz tools pins cel-tables
 
 help: ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/  make \1\t\2/p' Makefile | expand -t 24
@@ -30,6 +30,9 @@ scenarios: .venv/.development ## run every Chainsaw scenario against real contro
 
 differential: .venv/.development ## compare answers with the real kyverno and opa, at length
 	$(BIN)/python -m tests.differential --long $(ARGS)
+
+screen: .venv/.development ## hold the screen to the engine in a real API server, and count what it covers
+	$(BIN)/python -m tests.screening $(ARGS)
 
 local-cluster: .venv/.development ## a control plane on loopback with Ostiary in it
 	$(BIN)/python -m tests.support.local_cluster

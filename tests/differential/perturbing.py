@@ -50,7 +50,7 @@ def _could_be_stored(body):
         if path[-1] == "image" and isinstance(value, str) and not (value.islower() and value[-1].isalnum()):
             return False
         if path[-1] in _NAMED_ITEMS and isinstance(value, list):
-            names = {item.get("name") for item in value if isinstance(item, dict)} - {None}
+            names = {str(item["name"]) for item in value if isinstance(item, dict) and "name" in item}
             if len(names) < len(value):
                 return False
     return True
