@@ -159,6 +159,32 @@ def test_a_write_gets_one_call_at_most_and_it_fails_closed_only_if_a_rule_may_de
 
 
 @pytest.mark.parametrize(
+    ("others", "resource"),
+    [
+        pytest.param([], ("", "pods"), id="beside a selector"),
+        pytest.param([], ("*", "*"), id="beside a selector for every kind"),
+        pytest.param(list(map(bulky, range(6))), ("", "pods"), id="in a split screen"),
+    ],
+)
+@pytest.mark.parametrize("operator", ["", "In", "NotIn"])
+def test_relabelling_a_namespace_during_a_write_escapes_no_policy_that_ignores_labels(
+    others, resource, operator
+):
+    """The API server reads a namespace's labels anew for each webhook."""
+    steady = policy("steady")
+    if operator:
+        named = {"key": NAME, "operator": operator, "values": ["a" if operator == "In" else "b"]}
+        steady["spec"]["matchConstraints"]["namespaceSelector"] = {"matchExpressions": [named]}
+    registered = Registered(steady, policy("in-prod", "odd", resource, {"env": "x"}), *others)
+    inside, outside = (registered.called(POD, "a", labels, bad="1") for labels in ({"env": "x"}, {}))
+    assert [each for each in inside if each in outside]
+    assert registered.calls(POD, "a", {"env": "x"}) == registered.calls(POD, "a", odd="1") == []
+    assert registered.calls(POD, "a", {"env": "x"}, odd="1") == ["Fail"]
+    ref = PolicyRef("ValidatingPolicy", "steady")
+    assert [sum(role_of(each).reports(ref, "") for each in called) for called in (inside, outside)] == [1, 1]
+
+
+@pytest.mark.parametrize(
     "expression", ["has(object.spec)", "request.operation == 'DELETE' || has(object.spec)"]
 )
 def test_an_audit_that_the_scan_reports_needs_no_webhook(expression):

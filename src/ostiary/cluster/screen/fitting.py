@@ -17,7 +17,9 @@ from ostiary.model.result import PolicyRef
 MOST_TENANT_BYTES = 400_000  # of all tenants' printed rules
 _LEAST_WEIGHT = 1000  # Each rule is joined again at every change, however small it is.
 _MOST_RESERVED_BYTES = 400_000
-_MOST_CONDITIONS = 63  # A webhook may have 64, and one may be for namespaces.
+_MOST_CONDITIONS = (
+    62  # A webhook may have 64. One may be for namespaces, and one for the regions' common rules.
+)
 _MOST_HOOKS = 1000
 _NO_ROOM = "the webhook configuration has no room for its screen"
 
@@ -51,7 +53,7 @@ def screened_webhooks(
     unconditional: frozenset[PolicyRef] = frozenset(),
 ) -> tuple[ResourceWebhooks, dict[PolicyRef, str]]:
     """Returns the validating webhooks, and what kept any policy's screen out of them."""
-    layout = layout_of(plan, "validate", policies, screen.reserved_bytes)
+    layout = layout_of(plan, "validate", policies, screen.reserved_bytes, screened=True)
     for detail in _details(screen):
         hooks, unscreened = _screened(plan, layout.hooks, screen, detail)
         if len(hooks) <= _MOST_HOOKS and sum(size_of(plan, "validate", hook) for hook in hooks) <= ROOM_BYTES:

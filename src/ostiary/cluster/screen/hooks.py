@@ -8,11 +8,12 @@ review, as it would with no screen. Only a screen that has to be split can call 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 from ostiary.backends.cel.screen.joining import ScreenedRule, join_screen, other_resources
 from ostiary.cluster.screen.duties import Duty
 from ostiary.cluster.screen.lots import Lot, lots_of
-from ostiary.cluster.screen.regions import divided, selectors_in, settles
+from ostiary.cluster.screen.regions import divided, divides, selectors_in, settles
 from ostiary.cluster.webhooks import label_sets
 from ostiary.cluster.webhooks.coverage import KindResolver, ResourceOperation
 from ostiary.cluster.webhooks.label_sets import LabelSet
@@ -24,9 +25,14 @@ from ostiary.model.result import PolicyRef
 
 _MOST_CHARACTERS = 100_000  # in one expression
 _MOST_OBSERVING = 8  # webhooks with selectors of their own, for one region
-_ENFORCING, _OBSERVING = CallRole(), CallRole(observes=True)
+_ENFORCING, _OBSERVING, _SPARE = CallRole(), CallRole(observes=True), CallRole(share=NO_KEYS)
 NO_CONDITIONS = "its webhook has no room for more match conditions"
 _NO_REGION = "namespaces are divided by too many selectors, so it is screened as if it covered them all"
+
+
+class _DividedLot(NamedTuple):
+    lot: Lot
+    regions: list[LabelSet]
 
 
 class HookScreener:
@@ -47,16 +53,67 @@ class HookScreener:
         self._coverage, self._hook, self._crowded = coverage, hook, crowded
         self._most_conditions, self._most_regions = most_conditions, most_regions
 
-    def hooks(self, duties: list[Duty]) -> Iterator[Hook]:
+    def hooks(self, duties: list[Duty]) -> list[Hook]:
         tenants = {duty.policy.namespace for duty in duties if duty.enforced} - {""}
         groups = (tenants.difference(self._crowded), tenants.intersection(self._crowded))
-        homes = [label_sets.of_names(names) for names in groups if names]
+        tenancies = [label_sets.of_names(names) for names in groups if names]
+        undivided: list[tuple[LabelSet, Lot]] = []
+        by_home: dict[LabelSet, list[_DividedLot]] = defaultdict(list)
+        for whole in lots_of(self._coverage, self._hook, duties):
+            for home in self._homes(whole, tenancies):
+                if len(regions := self._regions(home, lot := whole.within(home))) > 1:
+                    by_home[home].append(_DividedLot(lot, regions))
+                else:
+                    undivided.append((home, lot))
+        layered = [hook for home, lots in by_home.items() for hook in self._layered(home, lots)]
+        return sorted([*layered, *self._placed(undivided)], key=lambda hook: _breadth(hook.filter.namespaces))
+
+    def _homes(self, lot: Lot, tenancies: list[LabelSet]) -> list[LabelSet]:
+        """They differ in namespaces' names, which never change."""
+        has_tenants = lot.namespaced and any(duty.policy.namespace for duty in lot.enforced)
+        parted = tenancies if has_tenants and not self._hook.destination else ()
+        return divided(self._hook.filter.namespaces, parted, len(tenancies) + 1)[0]
+
+    def _regions(self, home: LabelSet, lot: Lot) -> list[LabelSet]:
+        if not (lot.namespaced and self._is_screenable(lot)):
+            return [home]
+        # A rule that needs the gateway comes first, since it would call for every namespace.
+        ordered = sorted(
+            lot.enforced, key=lambda duty: (bool(duty.policy.namespace), not duty.screen.obstacle)
+        )
+        asked = {duty: _selectors(duty, home) for duty in ordered}
+        selectors = dict.fromkeys(each for found in asked.values() for each in found)
+        regions, left = divided(home, selectors, self._most_regions)
+        self.unscreened |= {duty.policy: _NO_REGION for duty in asked if left.intersection(asked[duty])}
+        return regions
+
+    def _layered(self, home: LabelSet, parted: list[_DividedLot]) -> Iterator[Hook]:
+        """The rules that hold in all regions get one webhook, and the regions' own take what that one passes.
+
+        The API server reads a namespace's labels anew for each webhook, so a write that is timed against a
+        change of labels is in no region at all.
+        """
+        lots = [each.lot for each in parted]
+        common = [duty for duty in _duties(lots) if not _selectors(duty, home)]
+        placed = [(region, lot.within(region)) for lot, regions in parted for region in regions]
+        if not common:
+            yield from self._placed(placed)
+        elif (conditions := self._join(home, common, lots)) is None:
+            # No webhook can test that all their parts pass. So the regions keep them, and these are spares.
+            yield from self._placed(placed)
+            parts = self._parts(home, common, lots)
+            yield from (self._made(home, _cells(lots), each, _SPARE) for _, each in parts)
+        else:
+            yield self._made(home, _cells(lots), conditions)
+            judged = set(common)
+            for hook in self._placed((region, lot.without(judged)) for region, lot in placed):
+                yield from (hook._replace(screen=(*hook.screen, each)) for each in _any_false(conditions))
+
+    def _placed(self, placed: Iterable[tuple[LabelSet, Lot]]) -> Iterator[Hook]:
         by_region: dict[LabelSet, list[Lot]] = defaultdict(list)
-        for lot in lots_of(self._coverage, self._hook, duties):
-            for region in self._regions(lot, homes):
-                by_region[region].append(lot.within(region))
-        for region in sorted(by_region, key=_breadth):
-            lots = [lot for lot in by_region[region] if lot.claims]
+        for region, lot in placed:
+            by_region[region] += [lot] if lot.claims else []
+        for region, lots in by_region.items():
             enforced = [lot for lot in lots if lot.enforced]
             closed = [lot for lot in enforced if not self._is_screenable(lot)]
             if screenable := [lot for lot in enforced if self._is_screenable(lot)]:
@@ -65,23 +122,6 @@ class HookScreener:
                 yield self._made(region, _cells(closed))
             for namespaces, alike in _by_observers(region, [lot for lot in lots if not lot.enforced]):
                 yield self._made(namespaces, _cells(alike), (), _OBSERVING)
-
-    def _regions(self, lot: Lot, homes: list[LabelSet]) -> list[LabelSet]:
-        whole, duties = self._hook.filter.namespaces, lot.enforced
-        if not lot.namespaced or self._hook.destination:
-            return [whole]
-        # A rule that needs the gateway comes first, since it would call for every namespace.
-        ordered = sorted(duties, key=lambda duty: (bool(duty.policy.namespace), not duty.screen.obstacle))
-        asked = {duty: list(selectors_in(AllOf((duty.match, duty.screen.enforced)))) for duty in ordered}
-        has_tenants = any(duty.policy.namespace for duty in duties)
-        regions = []
-        for home in divided(whole, homes if has_tenants else (), len(homes) + 1)[0]:
-            present = set(lot.within(home).enforced)
-            selectors = dict.fromkeys(each for duty in asked if duty in present for each in asked[duty])
-            found, left = divided(home, selectors, self._most_regions)
-            regions += found
-            self.unscreened |= {duty.policy: _NO_REGION for duty in present if left.intersection(asked[duty])}
-        return regions
 
     def _is_screenable(self, lot: Lot) -> bool:
         """A match condition does not see a converted request as the gateway does."""
@@ -204,6 +244,11 @@ def _any_false(conditions: Sequence[str]) -> list[str]:
         else:
             texts.append(f"!({condition})")
     return texts
+
+
+def _selectors(duty: Duty, home: LabelSet) -> list[LabelSet]:
+    """Those by which it tells some of these namespaces from others."""
+    return [each for each in selectors_in(AllOf((duty.match, duty.screen.enforced))) if divides(home, each)]
 
 
 def _duties(lots: Iterable[Lot]) -> list[Duty]:

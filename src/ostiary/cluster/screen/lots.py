@@ -1,7 +1,7 @@
 """Sorts the requests of one webhook into lots, each with the rules that want it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from ostiary.cluster.screen.duties import Duty
@@ -39,6 +39,12 @@ class Lot(NamedTuple):
     @property
     def observed(self) -> list[RuleClaim]:
         return [claim for claim in self.claims if not claim.enforced]
+
+    def without(self, judged: Collection[Duty]) -> "Lot":
+        """What is left once these rules are known to pass."""
+        return self._replace(
+            claims=[claim for claim in self.claims if not (claim.enforced and claim.duty in judged)]
+        )
 
     def within(self, region: LabelSet) -> "Lot":
         if not self.namespaced:

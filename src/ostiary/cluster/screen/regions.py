@@ -45,6 +45,10 @@ def divided(
     return regions, left
 
 
+def divides(region: LabelSet, selector: LabelSet) -> bool:
+    return label_sets.overlap(region, selector) is not None and any(label_sets.without(region, selector))
+
+
 def settles(region: LabelSet, selector: Selector) -> bool | None:
     """Whether a selector takes every namespace of a region, or none; None if that varies."""
     each = list(map(label_sets.of_requirement, selector.requirements))

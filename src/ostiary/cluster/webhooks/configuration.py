@@ -58,10 +58,17 @@ def resource_webhooks(
 
 
 def layout_of(
-    plan: WebhookPlan, webhook: str, policies: Iterable[PolicySummary], reserved: int = 0
+    plan: WebhookPlan,
+    webhook: str,
+    policies: Iterable[PolicySummary],
+    reserved: int = 0,
+    *,
+    screened: bool = False,
 ) -> Layout:
     needs, size = plan.needs.of(webhook, policies), partial(size_of, plan, webhook)
-    return lay_out(plan.needs.coverage, webhook, needs, size, basic=not plan.proof, reserved=reserved)
+    return lay_out(
+        plan.needs.coverage, webhook, needs, size, basic=not plan.proof, reserved=reserved, screened=screened
+    )
 
 
 def size_of(plan: WebhookPlan, webhook: str, hook: Hook) -> int:

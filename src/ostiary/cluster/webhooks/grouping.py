@@ -28,7 +28,7 @@ class WebhookFilter(NamedTuple):
 
 
 def divide(
-    coverage: KindResolver, demand: Demand, most: int
+    coverage: KindResolver, demand: Demand, most: int, *, may_widen: bool = False
 ) -> list[tuple[WebhookFilter, set[ResourceOperation]]]:
     """Each resource gets at most `most` namespace selectors. The widest webhook comes first."""
     # A namespace selector lets every cluster-scoped request by, so those are divided on their own.
@@ -42,7 +42,7 @@ def divide(
             )
     webhooks: dict[WebhookFilter, set[ResourceOperation]] = defaultdict(set)
     for alike in apart.values():
-        for reach, cells in _without_overlap(coverage, alike, most):
+        for reach, cells in _without_overlap(coverage, alike, most, may_widen):
             for labels in reach.namespaces:
                 webhooks[WebhookFilter(labels, _wildcards(reach), reach.objects)].update(cells)
 
@@ -55,7 +55,7 @@ def divide(
 
 
 def _without_overlap(
-    coverage: KindResolver, demand: Demand, most: int
+    coverage: KindResolver, demand: Demand, most: int, may_widen: bool
 ) -> Iterator[tuple[Reach, list[ResourceOperation]]]:
     """Where a wildcard's webhook is sent a resource anyway, that resource's own webhook is not."""
     wild = [cell for cell in demand if cell.is_wildcard]
@@ -80,7 +80,8 @@ def _without_overlap(
     beyond = [
         cell for _, cells in under for cell in cells if not any(coverage.covers(each, cell) for each in wild)
     ]
-    if None in rests:
+    # A write that is timed against a change of its namespace's labels would be in neither webhook.
+    if None in rests or (may_widen and any(rests) and any(map(label_sets.can_change, own.namespaces))):
         yield widest, wild + beyond
         return
     yield widest._replace(namespaces=own.namespaces), wild + beyond

@@ -70,6 +70,11 @@ def of_requirement(requirement: Requirement) -> LabelSet | None:
     return None
 
 
+def can_change(labels: LabelSet) -> bool:
+    """Whether a namespace can enter or leave it: all its labels but its name can be edited."""
+    return any(key != NAME_LABEL for key, _ in labels)
+
+
 def expressions(labels: LabelSet) -> list[JsonObject]:
     """As a selector's matchExpressions."""
     found: list[JsonObject] = []
@@ -148,7 +153,10 @@ def _hull_of_two(left: LabelSet, right: LabelSet) -> LabelSet:
 
 
 def _with_names_joined(sets: Iterable[LabelSet]) -> list[LabelSet]:
-    """In a stable order, the widest first. Thousands of tenants become one list of names, in one pass."""
+    """In a stable order, the widest first. Thousands of tenants become one list of names, in one pass.
+
+    Those that go by name alone come before all others, so that a union never divides them by a label.
+    """
     names: set[str] = set()
     others = set()
     for each in sets:
@@ -158,7 +166,7 @@ def _with_names_joined(sets: Iterable[LabelSet]) -> list[LabelSet]:
         else:
             others.add(each)
     ordered = sorted(others, key=lambda each: (len(each), str(expressions(each))))
-    return [*ordered, of_names(names)] if names else ordered
+    return sorted([*ordered, of_names(names)] if names else ordered, key=can_change)
 
 
 def _made(values: dict[str, LabelValues]) -> LabelSet:

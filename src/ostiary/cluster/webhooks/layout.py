@@ -43,6 +43,7 @@ class _Detail(NamedTuple):
 
     selectors: int  # for a resource; with none, cluster-wide policies are sent every namespace's requests
     tenants_rules: bool = True  # if not, a tenant's namespace sends everything
+    screened: bool = False  # so a webhook may be wider than its policies at no cost in an outage
 
 
 _DETAILS = (_Detail(MOST_SELECTORS), _Detail(1), _Detail(0), _Detail(0, tenants_rules=False))
@@ -56,6 +57,7 @@ def lay_out(
     *,
     basic: bool,
     reserved: int = 0,
+    screened: bool = False,
 ) -> Layout:
     """With `basic`, only the paths that every release serves are used.
 
@@ -69,7 +71,7 @@ def lay_out(
         parted = [_fold_all(alike, Folding.OPTIONAL if basic else Folding.EVERY) for alike in classes]
         kept = {need.policy.ref for _, _, rest in parted for need in rest}
         own = [need for need in conditional if need.policy.ref in kept]
-    for detail in _DETAILS:
+    for detail in (each._replace(screened=screened) for each in _DETAILS):
         shared = [
             hook
             for folding, folded, _ in parted
@@ -152,7 +154,8 @@ def _shared_hooks(
             if destination:
                 folded = Folding.OPTIONAL if folding is Folding.NONE else folding
                 shared = shared._replace(folding=folded, converted=destination.preferred)
-            for each in divide(coverage, demands[destination], detail.selectors or 1):
+            may_widen = detail.screened and destination is None
+            for each in divide(coverage, demands[destination], detail.selectors or 1, may_widen=may_widen):
                 yield Hook(shared, policies, *each, destination, basic or destination is not None)
 
 
