@@ -98,6 +98,23 @@ def test_a_split_screen_gives_one_complete_denial_and_counts_each_result_once(os
                 assert "failed calling webhook" in refusal(api, pod(**{f"bad-{number}": "1"}))
 
 
+def test_a_policy_for_some_namespaces_is_screened_behind_those_for_all(ostiary, api):
+    api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "live", "labels": {"env": "x"}}})
+    wait_for(lambda: api.get("v1", "ServiceAccount", "default", "live"))
+    selective = forbid_labels("odd", name="selective")
+    selective["spec"]["matchConstraints"]["namespaceSelector"] = {"matchLabels": {"env": "x"}}
+    with enforced(ostiary, forbid_labels("bad"), selective):
+        before = pod_reviews(ostiary)
+        assert not refusal(api, pod(odd="1"))
+        assert not refusal(api, pod(namespace="live"))
+        denials = [
+            refusal(api, pod(namespace="live", **dict.fromkeys(labels, "1")))
+            for labels in (["bad"], ["odd"], ["bad", "odd"])
+        ]
+        assert [each.count("a forbidden label") for each in denials] == [1, 1, 2]
+        assert pod_reviews(ostiary) == before + 3
+
+
 def test_a_tenant_cannot_unscreen_another_namespace(ostiary, api):
     api.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "timed"}})
     wait_for(lambda: api.get("v1", "ServiceAccount", "default", "timed"))
@@ -160,6 +177,23 @@ async def test_a_rule_that_the_api_server_refuses_falls_back_alone(plane):
     assert "undeclared reference to 'later'" in fallen.message
     (condition,) = planned.validating[0]["matchConditions"]
     assert "pods" in condition["expression"]
+
+
+@pytest.mark.parametrize(("file", "observed"), [("", False), ("audits.yaml", True)])
+async def test_only_the_clusters_own_audits_are_left_to_the_scan(plane, file, observed):
+    unit = Unit(Document(forbid_labels("bad", validationActions=["Audit"]), file))
+    product = compile_unit(unit)
+
+    async def printer(_):
+        return print_unit(product)
+
+    wanted = Wanted(
+        [Loaded(unit, "a", summarize(product))], Settings(), [], frozenset(), PathProofs("a" * 32, "")
+    )
+    async with Client(str(plane.kubeconfig)) as client:
+        scanner = Installation(controller_user="system:serviceaccount:kube-system:generic-garbage-collector")
+        planned = await WebhookPlanner(client, scanner, printer).plan(wanted)
+    assert bool(planned.validating) == observed
 
 
 def test_where_a_crd_has_no_field_for_the_screen_the_ready_message_tells(ostiary, api):

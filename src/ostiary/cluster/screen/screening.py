@@ -1,6 +1,8 @@
 """The leader's knowledge of the screen: what the workers printed, and what the API server refuses."""
 
-from collections.abc import Awaitable, Callable
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeAlias
 
 from msgspec.structs import replace
@@ -20,7 +22,9 @@ from ostiary.dialects.units import Unit
 from ostiary.ir.match import Match
 from ostiary.ir.summary import Phase
 from ostiary.kube.client import Client
+from ostiary.kube.transport import ApiError
 from ostiary.model.result import Action, PolicyRef
+from ostiary.model.wildcard import has_wildcard
 
 Printer: TypeAlias = Callable[[Unit], Awaitable[PrintedUnit]]
 
@@ -45,14 +49,20 @@ class ScreenKnowledge:
                 self._printed[each.revision] = await self._printer(each.unit)
         self._printed = printed = {each.revision: self._printed[each.revision] for each in loaded}
         self._tried = {key: verdict for key, verdict in self._tried.items() if key[0] in printed}
-        exceptions = [each for each in printed.values() if each.exempted]
-        audience = Audience(exceptions, await self._scanned(needs, loaded), recording)
+        exceptions, scanned = _by_policy(printed.values()), await self._scanned(needs, loaded)
         found = {}
         for each in loaded:
             if policy := each.summary:
-                own = audience if wants_reports(each.unit.document) else audience._replace(scanned=())
-                duties = duties_of(needs, policy, printed[each.revision], own)
+                document = each.unit.document
+                audience = Audience(
+                    [*exceptions[policy.ref.key], *exceptions["*"]],
+                    # The controller knows nothing of a policy that is served from a file.
+                    scanned if wants_reports(document) and not document.file else (),
+                    recording,
+                )
+                duties = duties_of(needs, policy, printed[each.revision], audience)
                 found[policy.ref] = [self._taken(each.revision, *placed) for placed in enumerate(duties)]
+                await asyncio.sleep(0)  # This loop answers reviews too.
         return found
 
     async def find_refused(
@@ -95,10 +105,22 @@ class ScreenKnowledge:
             if Phase.VALIDATE in rule.phases and Action.AUDIT in rule.actions
             for want in needs.of_rule("validate", each.summary, rule)
         }
-        return {
-            (group, resource)
-            for group, resource in audited
-            for route in needs.coverage.routes(group, resource)[:1]
-            if not route.subresource and is_reported(group, route.kind)
-            if await self._scan_rights.may_scan(group, resource)
-        }
+        try:
+            return {
+                (group, resource)
+                for group, resource in audited
+                for route in needs.coverage.routes(group, resource)[:1]
+                if not route.subresource and is_reported(group, route.kind)
+                if await self._scan_rights.may_scan(group, resource)
+            }
+        except ApiError:  # Under a policy for every kind, the question itself needs webhooks that work.
+            return set()
+
+
+def _by_policy(units: Iterable[PrintedUnit]) -> defaultdict[str, list[PrintedUnit]]:
+    """The exceptions, by the policies that they name. All wildcards are under `*`."""
+    found: defaultdict[str, list[PrintedUnit]] = defaultdict(list)
+    for unit in units:
+        for key in {"*" if has_wildcard(each.policy) else each.policy for each in unit.exempted}:
+            found[key].append(unit)
+    return found
