@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-from ostiary.cluster.break_glass.lifts import lifts_annotation
+from ostiary.cluster.break_glass.lifts import lifts_annotation, lifts_text
 from ostiary.cluster.installation import MANAGED, Installation
 from ostiary.cluster.planner import Wanted, WebhookPlanner
 from ostiary.cluster.reconcile import reconcile
@@ -201,8 +201,11 @@ class Registration:
 
 
 def _only_metadata(configuration: JsonObject) -> JsonObject:
-    return {"metadata": {key: configuration["metadata"].get(key) for key in ("name", "uid", "generation")}}
+    kept = ("name", "uid", "generation", "annotations")
+    return {"metadata": {key: configuration["metadata"].get(key) for key in kept}}
 
 
 def _revision(configuration: JsonObject | None) -> object:
-    return dig(configuration, "metadata", "uid"), dig(configuration, "metadata", "generation")
+    """The lifts can change while the webhooks, and so the generation, do not."""
+    metadata = dig(configuration, "metadata")
+    return dig(metadata, "uid"), dig(metadata, "generation"), lifts_text(configuration)

@@ -14,7 +14,7 @@ from ostiary.cluster.webhooks.proofs import PathProofs
 from ostiary.kube.client import Client
 from tests.support.api_client import wait_for
 from tests.support.break_glass import CONFIGURATION, NO_A, NO_B, POLICIES, STAMP, secret
-from tests.support.cluster_cases import pod, refusal
+from tests.support.cluster_cases import forbid_labels, pod, refusal
 
 pytestmark = pytest.mark.cluster
 
@@ -40,6 +40,7 @@ def test_a_lifted_namespace_outlasts_its_deadline_until_it_is_ended(emergency):
     assert "namespace/shop" in str(emergency.events("EnforcementLifted"))
     assert emergency.deadline(emergency.ostiary.controller, "namespace", "shop")
     assert [level for level, _ in emergency.doctor()] == ["fail"]
+    assert ("ok", "nothing in shop, while it is lifted") in emergency.doctor("outage")
     wait_for(lambda: emergency.results(violator).get("no-a") == "fail", "its report")
 
     emergency.run("namespace/shop", "--end")
@@ -63,6 +64,34 @@ def test_other_policies_go_on_blocking_while_one_is_lifted(emergency):
     emergency.run(NO_A, "--end")
 
     assert emergency.webhooks() == before
+
+
+def test_a_policy_that_blocks_the_commands_own_questions_can_be_lifted(emergency):
+    """The API server admits a SelfSubjectReview like any other write."""
+    reviews = {
+        "apiGroups": ["authentication.k8s.io", "authorization.k8s.io"],
+        "apiVersions": ["*"],
+        "operations": ["CREATE"],
+        "resources": ["selfsubjectreviews", "selfsubjectaccessreviews", "subjectaccessreviews"],
+    }
+    timed = forbid_labels(
+        name="timed",
+        matchConstraints={"resourceRules": [reviews]},
+        validations=[{"expression": "time.now().getFullYear() > 2000"}],
+        evaluation={"background": {"enabled": False}},
+    )
+    who_am_i = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview", "metadata": {}}
+    emergency.ensure_gateway()
+    emergency.enforce(timed)
+    emergency.stop_gateway()
+    assert "failed calling webhook" in refusal(emergency.api, who_am_i)
+    assert "forbidden" in emergency.fail("ns/shop", "--for=1m", "--reason=r", kubeconfig=emergency.tenant)
+
+    assert "audit log can name" in emergency.lift("ValidatingPolicy/timed")
+
+    assert not refusal(emergency.api, who_am_i)
+    emergency.api.delete(timed["apiVersion"], timed["kind"], "timed")
+    emergency.run("ValidatingPolicy/timed", "--end")
 
 
 def test_a_leader_that_planned_before_a_lift_does_not_undo_it(emergency):

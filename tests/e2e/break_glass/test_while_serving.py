@@ -6,8 +6,9 @@ import time
 
 import pytest
 
+from tests.cluster.test_lifts import FORMAT_1
 from tests.support.api_client import wait_for
-from tests.support.break_glass import NO_A, NO_B, ON_CALL, STAMP
+from tests.support.break_glass import CONFIGURATION, NO_A, NO_B, ON_CALL, STAMP
 from tests.support.cluster_cases import forbid_labels, pod, refusal
 from tests.support.needs import ROOT
 
@@ -135,3 +136,11 @@ def test_the_leader_replaces_an_annotation_that_it_cannot_read(emergency):
     emergency.lift("namespace/shop")
     emergency.store('{"format":2,"lifts":"all"}')
     wait_for(lambda: emergency.stored() == [] and not emergency.admits("shop", "a"), "enforcement")
+
+
+@pytest.mark.parametrize(
+    "text", [pytest.param("shop", id="damaged"), pytest.param(FORMAT_1, id="already past its deadline")]
+)
+def test_the_leader_clears_an_annotation_that_changes_no_webhook(emergency, text):
+    emergency.store(text)
+    wait_for(lambda: '"lifts":[]' in str(emergency.api.get(*CONFIGURATION)), "the leader")

@@ -74,9 +74,13 @@ def lifts_annotation(lifts: Lifts) -> dict[str, str]:
     return {_ANNOTATION: msgspec.json.encode(_LiftRecord(_FORMAT, lifts)).decode()}
 
 
+def lifts_text(configuration: JsonObject | None) -> str:
+    return dig(configuration, "metadata", "annotations", _ANNOTATION) or ""
+
+
 def read_lifts(configuration: JsonObject | None) -> Lifts:
     """Raises OstiaryError for an annotation that is damaged, or of a later format."""
-    text = dig(configuration, "metadata", "annotations", _ANNOTATION)
+    text = lifts_text(configuration)
     if not text:
         return ()
     try:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import TypeAlias
 
 from msgspec.structs import replace
@@ -141,13 +142,16 @@ class ScanPlan:
     def unreviewed(self, lifts: Lifts, namespace: str) -> set[Author]:
         """The rules whose replay stands for a review, since a lift may have kept that from any gateway."""
         everything, policies = namespace in lifted_namespaces(lifts), lifted_policies(lifts)
-        return _authors(
-            self._admitted.where(
-                lambda policy, rule: (
-                    (everything or policy_name(policy.ref) in policies) and is_replayed_alike(rule)
-                )
-            )
-        )
+        return {author for author, name in self._replayed_alike.items() if everything or name in policies}
+
+    @cached_property
+    def _replayed_alike(self) -> dict[Author, str]:
+        """With its policy's name. It is asked for each write while a lift lasts."""
+        return {
+            author_of(each.policy.ref, each.rule.name): policy_name(each.policy.ref)
+            for each in self._admitted.rules
+            if is_replayed_alike(each.rule)
+        }
 
     def entries(self, results: Iterable[Result], process: str = SCAN) -> list[Entry]:
         known = self.policies

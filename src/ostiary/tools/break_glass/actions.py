@@ -13,7 +13,7 @@ from ostiary.documents.fields import suggest
 from ostiary.kube.client import Client
 from ostiary.kube.resources import NAMESPACES
 from ostiary.model.errors import OstiaryError
-from ostiary.tools.break_glass.caller import ask_caller, require_rights
+from ostiary.tools.break_glass.caller import entitled_user, server_time
 from ostiary.tools.break_glass.rewriting import WebhookRewriter
 
 _MOST_LIFTS = 50
@@ -27,11 +27,11 @@ class BreakGlass:
 
     async def lift(self, target: str, length: timedelta, reason: str) -> None:
         """A second lift of one target takes the place of the first."""
-        await require_rights(self._client, self._where)
+        user = await entitled_user(self._client, self._where)
         kind, _, name = target.partition("/")
         is_namespace = kind.lower() in ("namespace", "namespaces", "ns")
         name = await (self._find_namespace(name) if is_namespace else self._rewriter.find_policy(target))
-        user, now = await ask_caller(self._client)
+        now = await server_time(self._client)
         lift = Lift("namespace" if is_namespace else "policy", name, now, now + length, user, reason)
 
         def add(lifts: Lifts) -> Lifts:
@@ -42,27 +42,29 @@ class BreakGlass:
 
         await self._change(add, LiftEvent.LIFTED, lift, "Enforcement is lifted for")
         self._say(f"Lifted {lift.target}. The scan reports what gets in.")
+        if not is_namespace:
+            self._say("Rules that generate, change or delete stored objects are not lifted.")
 
     async def end(self, target: str) -> None:
-        await require_rights(self._client, self._where)
+        user = await entitled_user(self._client, self._where)
         lifts = {each.target.lower(): each for each in await self._stored()}
         kind, _, name = target.lower().partition("/")
         lift = lifts.get(f"namespace/{name}" if kind in ("namespaces", "ns") else target.lower())
         if lift is None:
             hint = suggest(target, (each.target for each in lifts.values()))
             raise OstiaryError(f"{target} is not lifted{hint or '; `ostiary break-glass` lists what is'}")
-        preface = f"{(await ask_caller(self._client)).user} ended the lift of"
+        preface = f"{user} ended the lift of"
         await self._change(lambda found: _without(found, lift), LiftEvent.RESTORED, lift, preface)
         self._say(f"Ended the lift of {lift.target}.")
 
     async def refresh(self) -> None:
-        await require_rights(self._client, self._where)
+        await entitled_user(self._client, self._where)
         await self._rewriter.refresh()
         await self._rewriter.settle()
         self._say("Rewrote the webhooks from the cluster's policies.")
 
     async def show(self) -> None:
-        lifts, now = await self._stored(), (await ask_caller(self._client)).now
+        lifts, now = await self._stored(), await server_time(self._client)
         if not lifts:
             self._say("No lift is in force.")
             return
@@ -102,7 +104,7 @@ class BreakGlass:
     async def _wait_for_replicas(self) -> None:
         give_up = time.monotonic() + _CONFIRM_SECONDS
         while True:
-            lifts, now = await self._stored(), (await ask_caller(self._client)).now
+            lifts, now = await self._stored(), await server_time(self._client)
             replicas = await live_replicas(self._client, self._where, now)
             # One that has loaded nothing answers nothing, and reads the lifts before it does.
             serving = [each for each in replicas if each.enforces is not None]

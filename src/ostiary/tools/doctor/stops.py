@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from ostiary.cluster.break_glass.lifts import readable_lifts, with_lifts
+from ostiary.cluster.break_glass.lifts import lifted_namespaces, readable_lifts, with_lifts
 from ostiary.cluster.screen.duties import Audience, duties_of
 from ostiary.cluster.screen.printing import print_unit
 from ostiary.cluster.screen.standing import NOT_SCREENED, standing_of
@@ -16,7 +16,6 @@ from ostiary.dialects.compiler import broken_policy, compile_unit
 from ostiary.dialects.status import stored_screen
 from ostiary.dialects.units import Unit, is_policy, sort_documents
 from ostiary.ir.policy import Policy
-from ostiary.ir.routing import NAME_LABEL
 from ostiary.ir.summary import summarize
 from ostiary.kube.resources import VALIDATING_WEBHOOKS
 from ostiary.model.errors import InputError
@@ -48,6 +47,7 @@ async def stops_by_policy(patient: Patient) -> list[str]:
                 else:
                     lines.add(f"{place}: {cause}")
     return [
+        *(f"nothing in {name}, while it is lifted" for name in sorted(lifted_namespaces(lifts))),
         *sorted(lines),
         *(f"{place}: {_VIOLATING} {', '.join(violated[place])}" for place in sorted(violated)),
     ]
@@ -110,7 +110,7 @@ def _resources(cells: Iterable[ResourceOperation]) -> str:
 
 
 def _namespaces(reach: Reach) -> str:
-    labelled = any(key != NAME_LABEL for labels in reach.namespaces for key, _ in labels)
+    labelled = any(map(label_sets.can_change, reach.namespaces))
     if reach.patterns and not labelled:
         return ", ".join(sorted(reach.patterns))
     return " or ".join(map(_selected, reach.namespaces))
