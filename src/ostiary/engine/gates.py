@@ -9,7 +9,7 @@ from ostiary.backends.python.compiled import CompiledCondition
 from ostiary.engine.matching import matches
 from ostiary.ir.policy import PolicyException
 from ostiary.lang.scope import Scope
-from ostiary.model.errors import EvalError
+from ostiary.model.errors import BudgetExceeded, EvalError
 from ostiary.model.result import Finding, Status
 from ostiary.model.values import Json, describe_type
 
@@ -35,12 +35,18 @@ def unmet_condition(conditions: Sequence[CompiledCondition], scope: Scope) -> Co
 
 
 def matching_exceptions(exceptions: Sequence[PolicyException], scope: Scope) -> list[PolicyException]:
-    """Return the exceptions in force for this request. One whose condition errs exempts nothing."""
+    """Return the exceptions in force for this request. One whose condition errs exempts nothing.
+
+    They have a budget apart from the rule's, so that none can make it refuse what it would allow.
+    """
+    budget = scope.context.budget
     try:
         selected = [exception for exception in exceptions if _selects(exception, scope)]
-    except EvalError:
+        return [exception for exception in selected if failed_control(exception, scope) is None]
+    except (EvalError, BudgetExceeded):
         return []
-    return [exception for exception in selected if failed_control(exception, scope) is None]
+    finally:
+        scope.context.budget = budget
 
 
 def first_refusal(exceptions: Sequence[PolicyException], scope: Scope) -> Finding | None:
