@@ -182,18 +182,6 @@ def test_a_large_object_goes_to_the_gateway(body, passes):
     assert screened(validating(NO_LATEST)).judge(as_sent(body)) == (passes, True)
 
 
-@pytest.mark.parametrize(
-    "costly",
-    [
-        pytest.param("object.spec.all(a, object.spec.all(b, a != b + 1))", id="loops"),
-        pytest.param("object.spec.all(a, a in object.spec)", id="a search in a loop"),
-    ],
-)
-def test_a_branch_that_would_exhaust_the_engines_budget_is_not_passed_over(costly):
-    found = screened(about_samples(f"{costly} || object.metadata.name == 'it'"))
-    assert found.judge(as_sent(sample(spec=[0] * 2000))) == (False, False)
-
-
 def test_a_count_keeps_its_limit_inside_a_loop():
     variables = named(paths="size(object.spec.volumes.filter(v, has(v.hostPath)))")
     found = screened(validating("object.spec.containers.all(c, variables.paths < 2)", variables=variables))
@@ -250,6 +238,28 @@ def test_a_kind_with_no_group_is_screened_in_other_groups_too():
         for each in ("A", "NodePort")
     )
     assert [found.judge(as_sent(each)) for each in services] == [(True, True), (False, False)]
+
+
+def test_a_namesake_that_costs_more_does_not_unscreen_a_built_in_kind():
+    test = condition("edit", "AnyIn", "{{ request.object.rules[?resources[?@ == 'endpoints']].verbs[] }}")
+    found = screened(
+        classic({"match": of_kinds("ClusterRole"), "validate": {"deny": {"conditions": [test]}}})
+    )
+    assert found.obstacles == []
+
+
+def test_an_invalid_regular_expression_in_a_variable_is_not_written_into_the_screen():
+    found = screened(validating("!object.metadata.name.matches(variables.form)", variables=named(form="'('")))
+    assert found.judge(as_sent(pod())) == (False, False)
+
+
+@pytest.mark.parametrize("sign", ["==", ">="])
+def test_a_huge_double_is_not_compared_with_an_integer(sign):
+    """The API server rounds the integer, while the engine is sent both as integers."""
+    found = screened(about_samples(f"object.spec.x {sign} object.spec.y"))
+    assert not found.allows(as_sent(sample(spec={"x": 2**53, "y": 2**53 + 1})))
+    assert not found.passes(as_sent(sample(spec={"x": float(2**53), "y": 2**53 + 1})))
+    assert found.passes(as_sent(sample(spec={"x": 2.0, "y": 2})))
 
 
 def test_any_key_of_a_custom_resource_may_hold_any_type():

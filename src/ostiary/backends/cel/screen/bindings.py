@@ -5,8 +5,9 @@ from functools import partial
 from types import NoneType
 
 from ostiary.backends.cel.screen import relations, requests
-from ostiary.backends.cel.screen.cel_expressions import is_costly, read_cel
+from ostiary.backends.cel.screen.cel_expressions import is_affordable, read_cel
 from ostiary.backends.cel.screen.comparisons import read_comparisons
+from ostiary.backends.cel.screen.engine_budget import AFFORDABLE, VARIABLES
 from ostiary.backends.cel.screen.lists import item_at
 from ostiary.backends.cel.screen.printing import Names, RulePrinting, refusing
 from ostiary.backends.cel.screen.queries import read_query
@@ -17,6 +18,7 @@ from ostiary.backends.cel.screen.values import (
     Item,
     Members,
     fixed,
+    only_if,
     set_apart,
     surely,
     then,
@@ -29,7 +31,6 @@ from ostiary.ir.context import Authored, ContextEntry
 from ostiary.ir.expressions import Cel, Constant, JmesPath
 from ostiary.ir.inputs import Grants, NamespaceOrName, RequestSubject, WithTemplateMetadata
 
-_VARIABLES = "variables"
 _NO_EXCEPTIONS = "what an exception allows needs the gateway"
 _REASONS: dict[type, str] = {
     Grants: _NO_EXCEPTIONS,
@@ -51,16 +52,21 @@ def root_names(printing: RulePrinting) -> Names:
 def with_bindings(printing: RulePrinting, bindings: Iterable[Binding], names: Names) -> Names:
     for binding in bindings:
         value = printing.lazily(partial(read_expression, printing, binding.value, names))
+        if isinstance(binding.value, Cel):
+            affordable = printing.lazily(partial(_if_affordable, printing, binding.value, names))
+            names = {**names, AFFORDABLE + binding.name: affordable}
         group, dot, name = binding.name.partition(".")
-        if group == _VARIABLES and dot:
-            if isinstance(binding.value, Cel) and is_costly(printing, binding.value):
-                printing.costly_names.add(binding.name)
+        if group == VARIABLES and dot:
             earlier = [item for _, item in names.get(group, tuple)() if isinstance(item, Members)]
             fields = {key: each for item in earlier for key, each in item.fields.items()}
             names = {**names, group: partial(surely, Members({**fields, name: value}))}
         else:
             names = {**names, binding.name: value}
     return names
+
+
+def _if_affordable(printing: RulePrinting, expression: Cel, names: Names) -> Cases:
+    return only_if(is_affordable(printing, expression, names), fixed(True))
 
 
 def read_expression(printing: RulePrinting, expression: Expression, names: Names) -> Cases:
@@ -80,10 +86,8 @@ def read_expression(printing: RulePrinting, expression: Expression, names: Names
             return requests.namespace_object()
         case RequestSubject():
             return requests.subject(printing.shape)
-        case WithTemplateMetadata(part) if (
-            printing.shape.is_built_in
-        ):  # The server always writes that metadata.
-            return root_names(printing)[part]()
+        case WithTemplateMetadata(part) if printing.shape.is_built_in:
+            return root_names(printing)[part]()  # The server always writes that metadata.
         case ServiceAccountPart(name):
             position = 2 if name == "serviceAccountNamespace" else 3
             return then(requests.omissible("request.userInfo.username"), partial(_account_part, position))

@@ -1,11 +1,12 @@
 """Reads a CEL expression as the engine would evaluate it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache, partial
 from types import NoneType
 
 from ostiary.backends.cel.screen.cel_functions import FUNCTIONS, unwrapped, wrapped
-from ostiary.backends.cel.screen.formulas import ALWAYS, NEVER, Formula, conjoin, disjoin
+from ostiary.backends.cel.screen.engine_budget import Affordability, Operand, first_deciding
+from ostiary.backends.cel.screen.formulas import ALWAYS, Formula, conjoin
 from ostiary.backends.cel.screen.lists import (
     EMPTY,
     Listed,
@@ -26,6 +27,7 @@ from ostiary.backends.cel.screen.values import (
     Fixed,
     Item,
     Members,
+    Sides,
     by_kind,
     constant_of,
     decided,
@@ -52,43 +54,14 @@ def read_cel(printing: RulePrinting, expression: Cel, names: Names) -> Cases:
     return _CelReader(printing, expression, names).value(_tree_of(printing, expression), names)
 
 
-def is_costly(printing: RulePrinting, expression: Cel) -> bool:
-    return _is_costly(_tree_of(printing, expression), printing.costly_names)
+def is_affordable(printing: RulePrinting, expression: Cel, names: Names) -> Formula:
+    return _CelReader(printing, expression, names).affordability.of(_tree_of(printing, expression), names)
 
 
 def _tree_of(printing: RulePrinting, expression: Cel) -> tree.Node:
     if expression.source not in printing.trees:
         printing.trees[expression.source] = expression.tree
     return printing.trees[expression.source]
-
-
-def first_deciding(operands: Sequence[tuple[Formula, Formula, bool]]) -> Formula:
-    """Where one operand decides. Each has where it does, where it surely does not, and whether it is costly.
-
-    A later one outweighs an error, but not the end of the engine's budget, so a costly one must be known.
-    """
-    rest: Formula = NEVER
-    for decides, yields, costly in reversed(operands):
-        rest = disjoin(decides, conjoin(yields, rest) if costly else rest)
-    return rest
-
-
-def _is_costly(node: tree.Node, costly_names: set[str], loops: int = 0) -> bool:
-    """Tell whether it has a loop or a search within a loop, which a large object can make the engine give up on."""
-    if isinstance(node, tree.Select) and costly_names and tree.dotted_name(node) in costly_names:
-        return True
-    if loops and _is_search(node):
-        return True
-    if isinstance(node, tree.Call) and node.target is not None and node.name in MACROS:
-        inner = (_is_costly(each, costly_names, 1) for each in node.arguments)
-        return loops > 0 or _is_costly(node.target, costly_names) or any(inner)
-    return any(_is_costly(child, costly_names, loops) for child in tree.children(node))
-
-
-def _is_search(node: tree.Node) -> bool:
-    if isinstance(node, tree.Operation):
-        return node.operator == "in" and not isinstance(node.operands[1], tree.ListLiteral)
-    return isinstance(node, tree.Call) and node.target is not None and tree.dotted_name(node.target) == "sets"
 
 
 class _CelReader:
@@ -98,6 +71,7 @@ class _CelReader:
         self._expression = expression
         self._roots = roots
         self._library = combined(LANGUAGE + expression.environment.libraries)
+        self.affordability = Affordability(self.value, self._loops, self._library)
 
     def value(self, node: tree.Node, names: Names) -> Cases:
         self._printing.step()
@@ -197,18 +171,18 @@ class _CelReader:
     def _concatenated(self, operands: list[Cases]) -> Cases:
         """One case, however many the lists have, so that loops over it can be shared."""
         whole = chained(chosen(each, items_of) for each in operands)
-        return only_if(conjoin(*map(is_known, operands)), surely(whole))
+        return only_if(self._loops.fits(whole), surely(whole))
 
     def _logic(self, node: tree.Operation, names: Names) -> Cases:
-        is_or, operands = node.operator == "||", []
+        is_or, operands, yielding = node.operator == "||", [], []
         for operand in node.operands:
             yes, no = sides(self.value(operand, names))
             decides, yields = (yes, no) if is_or else (no, yes)
-            costly = operand is not node.operands[-1] and _is_costly(operand, self._printing.costly_names)
-            operands.append((decides, yields, costly))
+            operands.append(Operand(decides, partial(self.affordability.of, operand, names)))
+            yielding.append(yields)
             if decides == ALWAYS:
                 break
-        some, none = first_deciding(operands), conjoin(*(yields for _, yields, _ in operands))
+        some, none = first_deciding(operands), conjoin(*yielding)
         return decided(some, none) if is_or else decided(none, some)
 
     def _map(self, parts: list[Cases]) -> Cases:
@@ -284,34 +258,40 @@ class _CelReader:
         if count == 2 and whole.kind is not dict:
             raise Unprintable("a loop that takes a list's indexes is not screened")
 
-        def within(body: tree.Node, item: Item) -> Cases:
+        def within(item: Item) -> Names:
             values: list[Callable[[], Cases]] = [
                 partial(surely, item),
                 partial(self._access, "get", whole, item),
             ]
-            return self.value(body, {**names, **dict(zip(variables, values, strict=False))})
+            return {**names, **dict(zip(variables, values, strict=False))}
 
         @cache
-        def truth(item: Item, _depth: int) -> tuple[Formula, Formula]:
-            return sides(within(bodies[0], item))
+        def truth_at(item: Item, _depth: int) -> Sides:
+            return sides(self.value(bodies[0], within(item)))
+
+        def truth(item: Item) -> Sides:
+            return truth_at(item, loops.depth)
 
         if node.name in ("all", "exists"):
-            decisive = node.name == "all"  # the place in a pair of the side that ends the loop
-            some = loops.some(items, lambda item: truth(item, loops.depth)[decisive])
-            none = loops.every(items, lambda item: truth(item, loops.depth)[not decisive])
-            if _is_costly(bodies[0], self._printing.costly_names):
-                some = conjoin(some, loops.every(items, lambda item: disjoin(*truth(item, loops.depth))))
-            return decided(none, some) if node.name == "all" else decided(some, none)
+            # One item can decide, but the engine pays for the whole list, and for the items before that one.
+            affordable = loops.every(items, lambda item: self.affordability.of(bodies[0], within(item)))
+            if node.name == "all":
+                fails = loops.some(items, lambda item: truth(item).no)
+                return decided(loops.every(items, lambda item: truth(item).yes), conjoin(fails, affordable))
+            holds = loops.some(items, lambda item: truth(item).yes)
+            return decided(conjoin(holds, affordable), loops.every(items, lambda item: truth(item).no))
         if node.name not in ("map", "transformList", "filter", "exists_one", "existsOne"):
             raise Unprintable(f"the macro {node.name} is not screened")
         maps = node.name in ("map", "transformList")
 
         def results(item: Item) -> Listed:
-            kept = fixed(True) if maps and len(bodies) == 1 else decided(*truth(item, loops.depth))
+            kept = fixed(True) if maps and len(bodies) == 1 else decided(*truth(item))
             return chosen(
                 kept,
                 lambda side: (
-                    single(within(bodies[-1], item) if maps else surely(item)) if side.is_true else EMPTY
+                    single(self.value(bodies[-1], within(item)) if maps else surely(item))
+                    if side.is_true
+                    else EMPTY
                 ),
             )
 

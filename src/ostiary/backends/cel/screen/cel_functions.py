@@ -6,7 +6,7 @@ from types import NoneType
 from typing import TypeAlias
 
 from ostiary.backends.cel.screen import measures, relations
-from ostiary.backends.cel.screen.formulas import Formula
+from ostiary.backends.cel.screen.formulas import conjoin
 from ostiary.backends.cel.screen.lists import (
     Loops,
     Tally,
@@ -19,6 +19,7 @@ from ostiary.backends.cel.screen.lists import (
 from ostiary.backends.cel.screen.values import (
     JSON_KINDS,
     NO_KEY,
+    NUMBERS,
     UNKNOWN,
     Cases,
     Computed,
@@ -28,7 +29,6 @@ from ostiary.backends.cel.screen.values import (
     bounded,
     by_kind,
     computed,
-    decided,
     fixed,
     is_known,
     limited,
@@ -50,7 +50,6 @@ from ostiary.model.quantity import Quantity
 _Function: TypeAlias = Callable[..., Cases]  # of the Loops, and then the items
 
 _SMALL = 2**31
-_NUMBERS = (int, float)
 _EMPTY = Fixed(Optional())
 
 
@@ -112,7 +111,7 @@ def _order(sign: str, loops: Loops, left: Item, right: Item) -> Cases:
         )
     if str in (left.kind, right.kind):
         return _taking(partial(_order_texts, sign), (str,), (str,))(loops, left, right)
-    if not {left.kind, right.kind} <= {*_NUMBERS, None, NoneType}:
+    if not {left.kind, right.kind} <= {*NUMBERS, None, NoneType}:
         raise Unprintable("only numbers, strings and durations are ordered in a screen")
     return relations.ordered_numbers(left, sign, right, loops)
 
@@ -152,7 +151,7 @@ def _add(loops: Loops, left: Item, right: Item) -> Cases:
     if left.kind is not right.kind:
         return UNKNOWN
     if left.kind is list:
-        return surely(chained(map(items_of, (left, right))))
+        return loops.complete(chained(map(items_of, (left, right))))
     return (
         surely(relations.concatenated(left, right)) if left.kind is str else _compute("+", loops, left, right)
     )
@@ -182,12 +181,6 @@ def _small(number: Item, loops: Loops) -> tuple[Item, int]:
 def _subtract(loops: Loops, *operands: Item) -> Cases:
     padded = operands if len(operands) == 2 else (Fixed(0), *operands)
     return _taking(partial(_compute, "-"), (int,), (int,))(loops, *padded)
-
-
-def _matches(_: Loops, text: Item, regex: Item) -> Cases:
-    if not isinstance(regex, Fixed):
-        raise Unprintable("only a constant regular expression is screened")
-    return relations.matches(text, regex.value)
 
 
 def _replace(_: Loops, text: Item, old: Item, new: Item) -> Cases:
@@ -224,14 +217,14 @@ def _compare_to(_: Loops, left: Item, right: Item) -> Cases:
     return surely(computed("{}.compareTo({})", int, _written(left), _written(right), most=1))
 
 
-def _shared(every: bool, loops: Loops, whole: Item, part: Item) -> Cases:
-    """Whether every item of the part is in the whole, or some item is."""
+def _compare_sets(quantifier: Callable[..., Cases], loops: Loops, whole: Item, part: Item) -> Cases:
+    """Whether all items of the part are in the whole, or any is. The engine pays for both lists in any case."""
+    affordable = conjoin(loops.fits(items_of(whole)), loops.fits(items_of(part)))
+    return only_if(affordable, quantifier(part, lambda item: relations.among(item, whole, loops), loops))
 
-    def side(which: int) -> Callable[[Item], Formula]:
-        return lambda item: sides(relations.among(item, whole, loops))[which]
 
-    holds, fails = (loops.every, loops.some) if every else (loops.some, loops.every)
-    return decided(holds(items_of(part), side(0)), fails(items_of(part), side(1)))
+_includes = partial(_compare_sets, relations.holds_of_all)
+_intersects = partial(_compare_sets, relations.holds_of_any)
 
 
 def _service_account(_: Loops, username: Item) -> Cases:
@@ -243,7 +236,7 @@ def _service_account(_: Loops, username: Item) -> Cases:
     def read(is_account: Item) -> Cases:
         if not is_account.is_true:
             return fixed({"Namespace": "", "Name": ""})
-        is_usual = sides(relations.related(computed("size({})", int, parts), "==", Fixed(4)))[0]
+        is_usual = sides(relations.related(computed("size({})", int, parts), "==", Fixed(4))).yes
         return only_if(is_usual, named(item_at(parts, Fixed(2)), item_at(parts, Fixed(3))))
 
     return then(relations.like(username, "system:serviceaccount:*"), read)
@@ -277,15 +270,15 @@ FUNCTIONS: dict[str, _Function] = {
         name: _taking(lambda _, text, name=name: surely(relations.rewritten(name, text)), _TEXT)
         for name in ("lowerAscii", "upperAscii", "trim")
     },
-    "matches": _taking(_matches, _TEXT, _TEXT),
+    "matches": _taking(lambda _, text, regex: relations.matches_written(text, regex), _TEXT, _TEXT),
     "replace": _taking(_replace, _TEXT, _TEXT, _TEXT),
     "split": _taking(lambda _, text, separator: surely(relations.split(text, separator)), _TEXT, _TEXT),
     "flatten": _taking(lambda loops, items: loops.complete(loops.expanded(items_of(items), spliced)), _LIST),
-    "sets.contains": _taking(partial(_shared, True), _LIST, _LIST),
-    "sets.intersects": _taking(partial(_shared, False), _LIST, _LIST),
+    "sets.contains": _taking(_includes, _LIST, _LIST),
+    "sets.intersects": _taking(_intersects, _LIST, _LIST),
     "sets.equivalent": _taking(
         lambda loops, left, right: relations.all_hold(
-            [_shared(True, loops, left, right), _shared(True, loops, right, left)]
+            [_includes(loops, left, right), _includes(loops, right, left)]
         ),
         _LIST,
         _LIST,

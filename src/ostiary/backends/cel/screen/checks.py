@@ -4,8 +4,9 @@ from functools import partial
 from types import NoneType
 
 from ostiary.backends.cel.screen.bindings import read_expression, root_names, with_bindings
-from ostiary.backends.cel.screen.cel_expressions import first_deciding, is_costly, read_cel
+from ostiary.backends.cel.screen.cel_expressions import is_affordable, read_cel
 from ostiary.backends.cel.screen.comparisons import read_comparisons
+from ostiary.backends.cel.screen.engine_budget import Operand, first_deciding
 from ostiary.backends.cel.screen.formulas import ALWAYS, NEVER, Formula, conjoin, disjoin
 from ostiary.backends.cel.screen.lists import Listed, items_of
 from ostiary.backends.cel.screen.patterns import PatternReader
@@ -15,6 +16,7 @@ from ostiary.backends.cel.screen.queries import read_query
 from ostiary.backends.cel.screen.values import (
     Cases,
     Item,
+    Sides,
     fixed,
     is_known,
     set_apart,
@@ -49,23 +51,26 @@ def rule_passes(printing: RulePrinting, rule: Rule) -> Formula:
 
 def _once(printing: RulePrinting, rule: Rule, names: Names) -> Formula:
     names = with_bindings(printing, rule.bindings, names)
-    conditions = [_condition(printing, each, names) for each in rule.conditions]
-    unmet = first_deciding(conditions)
-    if unmet == ALWAYS:
-        return unmet
-    harmless = conjoin(*(met for _, met, _ in conditions))
-    return disjoin(unmet, conjoin(harmless, _effect(printing, rule, names)))
+    # A false condition outweighs an error in another. NotExcluded only ever spares a namespace.
+    conditions = [each for each in rule.conditions if not isinstance(each.test, NotExcluded)]
+    met, operands = [], []
+    for condition in conditions:
+        yes, no = _condition(printing, condition, names)
+        met.append(yes)
+        operands.append(Operand(no, partial(_affordable, printing, condition, names, yes)))
+    unmet = first_deciding(operands)
+    return unmet if unmet == ALWAYS else disjoin(unmet, conjoin(*met, _effect(printing, rule, names)))
 
 
-def _condition(printing: RulePrinting, condition: Condition, names: Names) -> tuple[Formula, Formula, bool]:
-    """Where it is surely false, where it is surely no error otherwise, and whether it is costly."""
-    if isinstance(condition.test, NotExcluded):  # It only ever spares a namespace.
-        return NEVER, ALWAYS, False
+def _condition(printing: RulePrinting, condition: Condition, names: Names) -> Sides:
     try:
-        yes, no = sides(read_expression(printing, condition.test, names))
+        return sides(read_expression(printing, condition.test, names))
     except Unprintable as error:
-        yes, no = sides(printing.give_up(error.problem, condition.name, condition.origin))
-    return no, yes, isinstance(condition.test, Cel) and is_costly(printing, condition.test)
+        return sides(printing.give_up(error.problem, condition.name, condition.origin))
+
+
+def _affordable(printing: RulePrinting, condition: Condition, names: Names, met: Formula) -> Formula:
+    return is_affordable(printing, condition.test, names) if isinstance(condition.test, Cel) else met
 
 
 def _effect(printing: RulePrinting, rule: Rule, names: Names) -> Formula:
@@ -88,7 +93,7 @@ def _check(printing: RulePrinting, check: Check, names: Names, rule: Rule) -> Fo
     try:
         match check:
             case Holds(test):
-                return sides(read_cel(printing, test, names))[0]
+                return sides(read_cel(printing, test, names)).yes
             case Matches():
                 subject = names["object"]()
                 return where(
@@ -108,7 +113,7 @@ def _check(printing: RulePrinting, check: Check, names: Names, rule: Rule) -> Fo
 
 def _judge(printing: RulePrinting, check: Judgement, names: Names, subject: Cases) -> Formula:
     if isinstance(check, Deny):
-        return sides(read_comparisons(printing, check.conditions, names))[1]
+        return sides(read_comparisons(printing, check.conditions, names)).no
     if isinstance(check, ForEach):
         return conjoin(*(_loop(printing, each, names, subject) for each in check.loops))
     slots = [read_query(printing, slot, names) for slot in check.slots]

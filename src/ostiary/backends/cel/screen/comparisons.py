@@ -1,11 +1,11 @@
 """The operators of conditions. It mirrors `lang.comparisons`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from ostiary.backends.cel.screen import measures, relations
 from ostiary.backends.cel.screen.formulas import ALWAYS, NEVER, Formula, conjoin, disjoin
-from ostiary.backends.cel.screen.lists import Loops, items_of
+from ostiary.backends.cel.screen.lists import Loops
 from ostiary.backends.cel.screen.printing import Names, RulePrinting
 from ostiary.backends.cel.screen.queries import QueryReader
 from ostiary.backends.cel.screen.query_functions import as_text
@@ -14,6 +14,7 @@ from ostiary.backends.cel.screen.values import (
     JSON_KINDS,
     NO_KEY,
     NULL,
+    NUMBERS,
     UNKNOWN,
     Cases,
     Computed,
@@ -40,7 +41,6 @@ from ostiary.model.wildcard import Wild, has_wildcard
 
 _ORDERS = {"GreaterThan": ">", "GreaterThanOrEquals": ">=", "LessThan": "<", "LessThanOrEquals": "<="}
 _EXACT = Wild(key=False, value=False)
-_NUMBERS = (int, float)
 
 
 def read_comparisons(
@@ -118,10 +118,10 @@ def _compare(compare: Compare, loops: Loops, key: Item, value: Item) -> Cases:
 
 def _equals(loops: Loops, key: Item, value: Item, wild: bool) -> Cases:
     if key.kind is str:
-        if value.kind in _NUMBERS:
+        if value.kind in NUMBERS:
             return decided(NEVER, _is_no_measure(key))
         return _equal_texts(loops, key, value, wild) if value.kind is str else fixed(False)
-    if key.kind in _NUMBERS and value.kind is str:
+    if key.kind in NUMBERS and value.kind is str:
         if not isinstance(value, Fixed):
             return decided(NEVER, measures.is_no_measure(value))
         value = Fixed(to_number(value.value))
@@ -148,7 +148,7 @@ def _order(name: str, loops: Loops, key: Item, value: Item) -> Cases:
     sign = _ORDERS[name.removeprefix("Duration")]
     if isinstance(key, Fixed):
         key, sign, value = value, relations.MIRRORED[sign], key
-    if not {key.kind, value.kind} <= {str, *_NUMBERS}:
+    if not {key.kind, value.kind} <= {str, *NUMBERS}:
         return fixed(False)
     if name not in _ORDERS:
         return _order_durations(key, sign, value)
@@ -162,7 +162,7 @@ def _order(name: str, loops: Loops, key: Item, value: Item) -> Cases:
         raise Unprintable("ordering two strings of the request is not screened")
     if isinstance(value, Fixed) and value.kind is str:
         value = Fixed(to_number(value.value))
-    return relations.ordered(key, sign, value, loops) if value.kind in _NUMBERS else UNKNOWN
+    return relations.ordered(key, sign, value, loops) if value.kind in NUMBERS else UNKNOWN
 
 
 def _order_durations(key: Item, sign: str, value: Item) -> Cases:
@@ -181,15 +181,8 @@ def _membership(name: str, wild: Wild, loops: Loops, key: Item, value: Item) -> 
     has = partial(_has, loops, value, wild, operator.deprecated, key.kind is list)
     if key.kind is not list:
         return has(key)
-    return _quantified(loops, operator.quantifier is all, key, has)
-
-
-def _quantified(loops: Loops, every: bool, items: Item, test: Callable[[Item], Cases]) -> Cases:
-    holds, fails = (loops.every, loops.some) if every else (loops.some, loops.every)
-    listed = items_of(items)
-    return decided(
-        holds(listed, lambda item: sides(test(item))[0]), fails(listed, lambda item: sides(test(item))[1])
-    )
+    quantifier = relations.holds_of_all if operator.quantifier is all else relations.holds_of_any
+    return quantifier(key, has, loops)
 
 
 def _has(loops: Loops, value: Item, wild: Wild, deprecated: bool, of_list: bool, item: Item) -> Cases:
@@ -214,7 +207,7 @@ def _has(loops: Loops, value: Item, wild: Wild, deprecated: bool, of_list: bool,
         if isinstance(value, Fixed):
             return relations.any_holds([whole, _among(loops, word, value, _EXACT)])
         # Other text may be a range, or a list in JSON.
-        plain = sides(relations.matches(value, "^([A-Za-z/]|$)"))[0] if value.kind is str else ALWAYS
+        plain = sides(relations.matches(value, "^([A-Za-z/]|$)")).yes if value.kind is str else ALWAYS
         return tuple((conjoin(plain, guard), side) for guard, side in whole)
 
     return then(_word(loops, item), among)
@@ -228,11 +221,10 @@ def _word(loops: Loops, item: Item) -> Cases:
 
 def _among(loops: Loops, word: Item, members: Item, wild: Wild) -> Cases:
     if not isinstance(members, Fixed):
-        return _quantified(
-            loops,
-            False,
+        return relations.holds_of_any(
             members,
             lambda each: then(_word(loops, each), lambda text: _alike(loops, word, text, wild)),
+            loops,
         )
     texts = members_of(members.value) or []
     if isinstance(word, Fixed):
@@ -242,7 +234,7 @@ def _among(loops: Loops, word: Item, members: Item, wild: Wild) -> Cases:
     )
     if not (wild.key and texts):
         return decided(yes, no)
-    is_star = sides(relations.equals(word, Fixed("*"), loops))[0]
+    is_star = sides(relations.equals(word, Fixed("*"), loops)).yes
     return decided(disjoin(yes, is_star), conjoin(no, _is_no_pattern(word)))
 
 
@@ -258,4 +250,4 @@ def _alike(loops: Loops, key: Item, value: Item, wild: Wild) -> Cases:
 
 
 def _is_no_pattern(text: Item) -> Formula:
-    return sides(relations.matches(text, "[*?]"))[1]
+    return sides(relations.matches(text, "[*?]")).no

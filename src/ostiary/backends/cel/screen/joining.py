@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -30,6 +31,11 @@ class ScreenedRule(Struct, frozen=True):
     namespace: str = ""
 
 
+class _Joined(NamedTuple):
+    formula: Formula
+    text: str
+
+
 def other_resources(operation: str) -> Route:
     """Stands for every resource and subresource that has no route of its own among those joined."""
     return Route("*", "*", OTHER_RESOURCES, "*", "*", operation, True)
@@ -51,7 +57,7 @@ def join_screen(
         fitting = _fitting(_demands_on(route, rules, settled), may_shrink)
         if fitting is None:
             return None
-        by_text.setdefault(fitting[1], []).append(route)
+        by_text.setdefault(fitting.text, []).append(route)
     return tuple(
         f"!(({_is_on(alike, listed)}) && {_UNCONVERTED} && ({text}))"
         for text, alike in by_text.items()
@@ -71,7 +77,7 @@ def passes_on(route: Route, rule: ScreenedRule, settled: Settled = lambda _: Non
     passes = rule.screen.passes_on(route)
     for formula in (disjoin(spared, passes), passes, spared):
         if fitting := _fitting((formula,)):
-            return fitting[0]
+            return fitting.formula
     return NEVER
 
 
@@ -93,10 +99,10 @@ def _is_outside(namespaces: set[str]) -> Formula:
     )
 
 
-@lru_cache(
-    maxsize=4096
-)  # One policy's change joins all again, and most routes share their rules with another.
-def _fitting(formulas: tuple[Formula, ...], may_shrink: bool = False) -> tuple[Formula, str] | None:
+# One policy's change joins all again, and most routes share their rules with another.
+@lru_cache(maxsize=4096)
+def _fitting(formulas: tuple[Formula, ...], may_shrink: bool = False) -> _Joined | None:
+    """All of the formulas as one, or None past the limits."""
     with suppress(TooLarge):
         whole = simplify(conjoin(*formulas))
         text, cost = write(whole)
@@ -104,7 +110,7 @@ def _fitting(formulas: tuple[Formula, ...], may_shrink: bool = False) -> tuple[F
             whole = for_smaller_objects(whole)
             text, cost = write(whole)
         if len(text) <= MOST_CHARACTERS and cost <= MOST_COST:
-            return whole, text
+            return _Joined(whole, text)
     return None
 
 

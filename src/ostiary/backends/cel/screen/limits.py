@@ -10,6 +10,10 @@ MOST_RULE_CHARACTERS = 20_000
 
 MOST_PARTS = 5000  # of one `&&`, `||`, list or constant; variables that double one another would have no end
 
+MOST_EXACT = (
+    2**53
+)  # Past this the API server and the engine may compare an integer with a double differently.
+
 CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
 
 _CONTAINERS = 32

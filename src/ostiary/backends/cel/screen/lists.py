@@ -25,7 +25,7 @@ from ostiary.backends.cel.screen.values import (
     Computed,
     Fixed,
     Item,
-    by_test,
+    both_ways,
     computed,
     constant_of,
     fixed,
@@ -141,7 +141,7 @@ def item_at(items: Item, position: Item) -> Cases:
         raise Unprintable("only a constant index into one of the object's lists is screened")
     if isinstance(items, Fixed):
         return surely(Fixed(items.value[position.value]) if position.value < len(items.value) else NO_KEY)
-    (inside, _), (outside, _) = by_test("size({}) > {}", "size({}) <= {}", items, position)
+    inside, outside = both_ways("size({}) > {}", "size({}) <= {}", items, position)
     return (
         *only_if(inside, part_of(items, computed("{}[{}]", list, items, position), ITEM)),
         (outside, NO_KEY),
@@ -193,12 +193,16 @@ class Loops:
         """One item is known to pass, whatever the others are."""
         return disjoin(*(self._quantified(False, part, test) for part in items.parts))
 
+    def fits(self, items: Listed) -> Formula:
+        """All the items are known, and they are no more than a loop may take."""
+        return self.every(items, lambda _: ALWAYS)
+
     def complete(self, items: Listed) -> Cases:
         """The list, where none of its items is an error."""
         constants = [part.value for part in items.parts if isinstance(part, Fixed)]
         if len(constants) == len(items.parts):
             return fixed(constants)
-        known = self.every(items, lambda _: ALWAYS)
+        known = self.fits(items)
         return () if known == NEVER else ((known, items),)
 
     def emptiness(self, items: Listed) -> tuple[Formula, Formula]:

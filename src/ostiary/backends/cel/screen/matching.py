@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 from ostiary.backends.cel.screen import requests
 from ostiary.backends.cel.screen.formulas import ALWAYS, Formula, Test
-from ostiary.backends.cel.screen.lists import Loops, items_of
-from ostiary.backends.cel.screen.relations import all_hold, among, any_holds, like, like_any
+from ostiary.backends.cel.screen.lists import Loops
+from ostiary.backends.cel.screen.relations import all_hold, among, any_holds, holds_of_any, like, like_any
 from ostiary.backends.cel.screen.shapes import RequestShape
 from ostiary.backends.cel.screen.values import (
     NO_KEY,
@@ -40,7 +40,7 @@ def unmatched(match: ir.Match, route: Route, settled: Settled) -> Formula:
     shape = RequestShape(route.operation)
     if route.resource != OTHER_RESOURCES:
         match = narrow(match, route)
-    return sides(_MatchPrinter(route, shape, requests.subject(shape), settled).holds(match))[1]
+    return sides(_MatchPrinter(route, shape, requests.subject(shape), settled).holds(match)).no
 
 
 class _MatchPrinter:
@@ -195,15 +195,11 @@ class _MatchPrinter:
         return then(self._metadata(self._subject, "annotations", dict), has_all)
 
     def _has_pair(self, holder: Item, key: str, value: str) -> Cases:
-        def is_pair(name: Item) -> tuple[Formula, Formula]:
+        def is_pair(name: Item) -> Cases:
             text = then(member(holder, name), lambda found: by_kind(found, str))
-            return sides(all_hold([like(name, key), then(text, lambda found: like(found, value))]))
+            return all_hold([like(name, key), then(text, lambda found: like(found, value))])
 
-        keys = items_of(holder)
-        return decided(
-            self._loops.some(keys, lambda name: is_pair(name)[0]),
-            self._loops.every(keys, lambda name: is_pair(name)[1]),
-        )
+        return holds_of_any(holder, is_pair, self._loops)
 
     def _namespace_labelled(self, match: ir.NamespaceLabels) -> Cases:
         def elsewhere(namespaced: Item) -> Cases:
@@ -237,11 +233,7 @@ class _MatchPrinter:
         def has_group(found: Item) -> Cases:
             if found is NO_KEY or not groups:
                 return fixed(False)
-            items = items_of(found)
-            return decided(
-                self._loops.some(items, lambda each: sides(like_any(each, groups, self._loops))[0]),
-                self._loops.every(items, lambda each: sides(like_any(each, groups, self._loops))[1]),
-            )
+            return holds_of_any(found, lambda each: like_any(each, groups, self._loops), self._loops)
 
         user = then(requests.omissible("request.userInfo.username"), is_user)
         return any_holds([user, then(requests.user_groups(), has_group)])

@@ -67,7 +67,7 @@ def measured(text: Computed, sign: str, bound: str) -> Cases:
 
 def is_no_measure(text: Item) -> Formula:
     """Where a string surely is no number, quantity or duration."""
-    return sides(matches(text, "^[-+.0-9]"))[1]
+    return sides(matches(text, "^[-+.0-9]")).no
 
 
 def either_way(*ways: Cases) -> Cases:

@@ -81,7 +81,7 @@ class PatternReader:
             """Whatever operators a string has, it matches itself."""
             is_scalar = text.kind in (str, int)
             return _either(
-                sides(relations.equals(value, text, self._loops))[0] if is_scalar else NEVER, NEVER
+                sides(relations.equals(value, text, self._loops)).yes if is_scalar else NEVER, NEVER
             )
 
         return _over(set_apart(str, slot), same)

@@ -136,7 +136,7 @@ def _controls(printing: RulePrinting, check: PodSecurity, pod: Item) -> Iterator
         expression = Cel(source, Environment(), frozenset(), check.origin)
         return sides(
             read_cel(printing, expression, {"pod": lambda: surely(pod), "c": lambda: surely(container)})
-        )[0]
+        ).yes
 
     in_containers = []
     for control in standard.controls:
@@ -158,7 +158,7 @@ def _controls(printing: RulePrinting, check: PodSecurity, pod: Item) -> Iterator
 
         return conjoin(
             *(
-                disjoin(holds(test, container), sides(is_excluded(images))[0])
+                disjoin(holds(test, container), sides(is_excluded(images)).yes)
                 for test, images in in_containers
             )
         )

@@ -16,7 +16,7 @@ from ostiary.backends.cel.screen.lists import (
     spliced,
 )
 from ostiary.backends.cel.screen.printing import Names, RulePrinting
-from ostiary.backends.cel.screen.query_functions import FUNCTIONS, as_text, values_of
+from ostiary.backends.cel.screen.query_functions import FUNCTIONS, as_short_text, values_of
 from ostiary.backends.cel.screen.values import (
     JSON_KINDS,
     NO_KEY,
@@ -111,7 +111,7 @@ class QueryReader:
     def _as_text(self, item: Item) -> Cases:
         if isinstance(item, Fixed):
             return self._printing.folded(lambda context: values.as_text(context, item.value))
-        return as_text(self._loops, item)
+        return as_short_text(self._loops, item)
 
     def _is_true(self, item: Item) -> Cases:
         def test(known: Item) -> Cases:
@@ -237,6 +237,6 @@ def _unless_template(item: Item) -> Cases:
     def plain(text: Item) -> Cases:
         if text.kind is not str:
             return surely(text)
-        return only_if(sides(relations.like(text, "*{{*"))[1], surely(text))
+        return only_if(sides(relations.like(text, "*{{*")).no, surely(text))
 
     return then(set_apart(str, item), plain)

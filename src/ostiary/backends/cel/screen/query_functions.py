@@ -14,6 +14,7 @@ from ostiary.backends.cel.screen.values import (
     Item,
     by_kind,
     fixed,
+    if_short,
     member,
     only_if,
     surely,
@@ -22,8 +23,6 @@ from ostiary.backends.cel.screen.values import (
 )
 from ostiary.backends.cel.unprintable import Unprintable
 from ostiary.lang.jmespath.values import scalar_text
-from ostiary.lang.regex import compile_regex
-from ostiary.model.errors import EvalError
 
 
 def as_text(loops: Loops, item: Item) -> Cases:
@@ -37,6 +36,11 @@ def as_text(loops: Loops, item: Item) -> Cases:
         return surely(scalar if scalar.kind is str else relations.digits(scalar, loops))
 
     return then(by_kind(item, str, int, bool), write)
+
+
+def as_short_text(loops: Loops, item: Item) -> Cases:
+    """As `as_text`, where the engine pays by the character."""
+    return then(as_text(loops, item), if_short)
 
 
 def values_of(loops: Loops, holder: Item) -> Cases:
@@ -55,22 +59,14 @@ def _recased(method: str, _: Loops, text: Computed) -> Cases:
     return then(ascii_only, lambda _: surely(relations.rewritten(method, text)))
 
 
-def _constant_pattern(pattern: Item) -> str:
-    if not isinstance(pattern, Fixed):
-        raise Unprintable("only a constant pattern is screened")
-    return str(pattern.value)
-
-
 def _regex_match(loops: Loops, regex: Item, item: Item) -> Cases:
-    try:
-        compile_regex(written := _constant_pattern(regex))
-    except EvalError:
-        return UNKNOWN
-    return then(as_text(loops, item), lambda text: relations.matches(text, written))
+    return then(as_text(loops, item), lambda text: relations.matches_written(text, regex))
 
 
 def _pattern_match(loops: Loops, pattern: Item, item: Item) -> Cases:
-    return then(as_text(loops, item), lambda text: relations.like(text, _constant_pattern(pattern)))
+    if not isinstance(pattern, Fixed):
+        raise Unprintable("only a constant pattern is screened")
+    return then(as_text(loops, item), lambda text: relations.like(text, pattern.value))
 
 
 def _sort(loops: Loops, items: Item) -> Cases:
@@ -103,7 +99,7 @@ FUNCTIONS: dict[str, Callable[..., Cases]] = {
     "split": lambda _, text, separator: surely(relations.split(text, separator)),
     "sort": _sort,
     "to_array": lambda _, item: surely(item if item.kind is list else Listed((item,))),
-    "to_string": as_text,
+    "to_string": as_short_text,
     "to_number": _to_number,
     "not_null": lambda _, *items: surely(next((each for each in items if not each.is_null), items[-1])),
 }

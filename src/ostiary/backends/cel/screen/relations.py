@@ -1,15 +1,17 @@
 """Tests that mean the same in every language: equality, order, and what a string holds."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import NoneType
 
 from msgspec.structs import replace
 
-from ostiary.backends.cel.screen.formulas import ALWAYS, NEVER, conjoin, disjoin
+from ostiary.backends.cel.screen.formulas import conjoin, disjoin
+from ostiary.backends.cel.screen.limits import MOST_EXACT
 from ostiary.backends.cel.screen.lists import Listed, Loops, Tally, items_of
 from ostiary.backends.cel.screen.values import (
     JSON_KINDS,
+    NUMBERS,
     UNKNOWN,
     Cases,
     Computed,
@@ -31,12 +33,13 @@ from ostiary.backends.cel.screen.values import (
 from ostiary.backends.cel.screen.writing import scan_cost
 from ostiary.backends.cel.text.code import literal
 from ostiary.backends.cel.unprintable import Unprintable
+from ostiary.lang.regex import compile_regex
 from ostiary.model import wildcard
+from ostiary.model.errors import EvalError
 from ostiary.model.values import equal
 
 _CONTRARY = {"<": ">=", ">=": "<", ">": "<=", "<=": ">", "==": "!=", "!=": "=="}
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
-_NUMBERS = (int, float)
 _SIZED = (str, list, dict)
 # The comparisons of a size with a constant that only ask whether there is an item, and their answer if none.
 _IF_EMPTY = {
@@ -59,6 +62,19 @@ def all_hold(values: Sequence[Cases]) -> Cases:
     return decided(conjoin(*(yes for yes, _ in both)), disjoin(*(no for _, no in both)))
 
 
+def holds_of_any(items: Item, test: Callable[[Item], Cases], loops: Loops) -> Cases:
+    """Of a list's items, or a map's keys."""
+    listed = items_of(items)
+    return decided(
+        loops.some(listed, lambda item: sides(test(item)).yes),
+        loops.every(listed, lambda item: sides(test(item)).no),
+    )
+
+
+def holds_of_all(items: Item, test: Callable[[Item], Cases], loops: Loops) -> Cases:
+    return opposite(holds_of_any(items, lambda item: opposite(test(item)), loops))
+
+
 def related(left: Item, sign: str, right: Item, scans: int = 0) -> Cases:
     return by_test(f"{{}} {sign} {{}}", f"{{}} {_CONTRARY[sign]} {{}}", left, right, scans=scans)
 
@@ -72,7 +88,7 @@ def equals(left: Item, right: Item, loops: Loops) -> Cases:
     kinds = {left.kind, right.kind}
     if not kinds <= {None, float, *JSON_KINDS}:
         raise Unprintable("only JSON's values are tested for equality in a screen")
-    if None not in kinds and kinds <= set(_NUMBERS):
+    if None not in kinds and kinds <= set(NUMBERS):
         return ordered(left, "==", right, loops)
     if None not in kinds and len(kinds) == 2:
         return fixed(False)
@@ -87,15 +103,22 @@ def equals(left: Item, right: Item, loops: Loops) -> Cases:
     left, right = (loops.number(each) if isinstance(each, Tally) else each for each in (left, right))
     if left.kind is not None and right.kind is None:
         left, right = right, left
-    return then(by_kind(right, *_SIZED, *_NUMBERS, bool, NoneType), lambda other: _equal_in_size(left, other))
+    return then(by_kind(right, *_SIZED, *NUMBERS, bool, NoneType), lambda other: _equal_in_size(left, other))
 
 
 def _equal_in_size(left: Item, right: Item) -> Cases:
     """The API server charges by the smaller side."""
     if right.kind not in _SIZED:
-        return related(left, "==", right)
+        return related(left, "==", _exact(right) if right.kind in NUMBERS else right)
     right, most = bounded(right)
     return related(left, "==", right, scan_cost(most))
+
+
+def _exact(number: Item) -> Item:
+    """For comparing with a number of another type."""
+    if not isinstance(number, Computed) or number.most is not None:
+        return number
+    return limited(limited(number, f"{number.text} < {MOST_EXACT}"), f"{number.text} > -{MOST_EXACT}")
 
 
 def among(item: Item, holder: Item, loops: Loops) -> Cases:
@@ -107,11 +130,7 @@ def among(item: Item, holder: Item, loops: Loops) -> Cases:
     if isinstance(holder, Computed) and holder.shape and isinstance(item, Fixed) and item.kind is str:
         holder, most = bounded(holder)
         return by_test("{} in {}", "!({} in {})", item, holder, scans=most)
-    items = items_of(holder)
-    return decided(
-        loops.some(items, lambda each: sides(equals(each, item, loops))[0]),
-        loops.every(items, lambda each: sides(equals(each, item, loops))[1]),
-    )
+    return holds_of_any(holder, lambda each: equals(each, item, loops), loops)
 
 
 def ordered(left: Item, sign: str, right: Item, loops: Loops) -> Cases:
@@ -122,8 +141,8 @@ def ordered(left: Item, sign: str, right: Item, loops: Loops) -> Cases:
         empty = decided(*loops.emptiness(left.items))
         return empty if _IF_EMPTY[sign, right.value] else opposite(empty)
     left, right = (loops.number(each) if isinstance(each, Tally) else each for each in (left, right))
-    if left.kind is not right.kind:  # The type checker refuses what the evaluator can do.
-        left = computed("dyn({})", float, left)
+    if left.kind is not right.kind:  # `dyn`, since the type checker refuses what the evaluator can do.
+        left, right = computed("dyn({})", float, left), _exact(right)
     return related(left, sign, right)
 
 
@@ -131,9 +150,9 @@ def ordered_numbers(left: Item, sign: str, right: Item, loops: Loops) -> Cases:
     """As `ordered`, for items that may be of any type."""
 
     def compare(first: Item, second: Item) -> Cases:
-        return ordered(first, sign, second, loops) if {first.kind, second.kind} <= set(_NUMBERS) else UNKNOWN
+        return ordered(first, sign, second, loops) if {first.kind, second.kind} <= set(NUMBERS) else UNKNOWN
 
-    return then_all((by_kind(left, *_NUMBERS), by_kind(right, *_NUMBERS)), compare)
+    return then_all((by_kind(left, *NUMBERS), by_kind(right, *NUMBERS)), compare)
 
 
 def text_test(method: str, text: Item, part: Item) -> Cases:
@@ -151,6 +170,17 @@ def _regex_cost(characters: int, regex: str) -> int:
 def matches(text: Item, regex: str) -> Cases:
     text, most = bounded(text)
     return by_test("{}.matches({})", "!{}.matches({})", text, Fixed(regex), scans=_regex_cost(most, regex))
+
+
+def matches_written(text: Item, regex: Item) -> Cases:
+    """For a policy's own regular expression, which may be invalid."""
+    if not isinstance(regex, Fixed):
+        raise Unprintable("only a constant regular expression is screened")
+    try:
+        compile_regex(regex.value)
+    except EvalError:
+        return UNKNOWN
+    return matches(text, regex.value)
 
 
 def in_form(text: Computed, regex: str, most: int | None = None) -> Cases:
@@ -227,5 +257,5 @@ def digits(number: Item, loops: Loops) -> Computed:
 def is_filled(item: Item, loops: Loops) -> Cases:
     """Whether a string, a list or a map has anything in it."""
     if isinstance(item, Listed):
-        return decided(loops.some(item, lambda _: ALWAYS), loops.every(item, lambda _: NEVER))
+        return opposite(decided(*loops.emptiness(item)))
     return opposite(equals(item, Fixed((item.kind or str)()), loops))

@@ -27,6 +27,8 @@ INTERNAL_ERROR = "internal error"
 _FELT = Action.DENY | Action.WARN
 # Divisors of the limits on an object's size, each with the cost at which no greater one is tried.
 _ATTEMPTS = ((1, FAIR_RULE_COST), (2, 2 * FAIR_RULE_COST), (4, MOST_RULE_COST))
+# A custom kind with the name of a built-in one is rare, and costs more since nothing is known of its types.
+_NAMESAKE_ATTEMPTS = (*_ATTEMPTS, (8, MOST_RULE_COST))
 _MOST_STEPS = 20_000
 _OF_THE_SAME_KIND = ("", "status", "ephemeralcontainers", "resize")  # subresources
 
@@ -46,7 +48,8 @@ def _screen_rule(rule: Rule, trees: dict[str, Node]) -> RuleScreen | None:
     for target, shape in _targets(rule.match, rule.generated_from is not None):
         formula = next((found for printing, found in printed if shape.agrees_with(printing.shape)), None)
         if formula is None:
-            printed.append(_print(rule, shape, trees))
+            is_namesake = bool(printed) and printed[0][0].shape.is_built_in and not shape.is_built_in
+            printed.append(_print(rule, shape, trees, _NAMESAKE_ATTEMPTS if is_namesake else _ATTEMPTS))
             formula = printed[-1][1]
         targets.setdefault(formula, []).append(target)
     return RuleScreen(
@@ -56,11 +59,13 @@ def _screen_rule(rule: Rule, trees: dict[str, Node]) -> RuleScreen | None:
     )
 
 
-def _print(rule: Rule, shape: RequestShape, trees: dict[str, Node]) -> tuple[RulePrinting, Formula]:
+def _print(
+    rule: Rule, shape: RequestShape, trees: dict[str, Node], attempts: tuple[tuple[int, int], ...]
+) -> tuple[RulePrinting, Formula]:
     """Whatever goes wrong here, the rule is still enforced by the gateway."""
     reason = "it is too long or too costly for the API server"
     try:
-        for divisor, enough in _ATTEMPTS:
+        for divisor, enough in attempts:
             shape.divisor = divisor
             printing = RulePrinting(shape, trees)
             formula = simplify(rule_passes(printing, rule), _MOST_STEPS)

@@ -58,7 +58,7 @@ def _of_text(written: str, value: Computed, loops: Loops) -> Cases:
     alternatives = [[_term(term, value, loops) for term in terms] for terms in alternatives_of(written)]
     yes, no = sides(relations.any_holds(list(map(relations.all_hold, alternatives))))
     # A string that is spelt as the pattern is matches it, whatever the pattern says.
-    return decided(yes, conjoin(no, sides(relations.equals(value, Fixed(written), loops))[1]))
+    return decided(yes, conjoin(no, sides(relations.equals(value, Fixed(written), loops)).no))
 
 
 def _term(term: ScalarTerm, value: Computed, loops: Loops) -> Cases:

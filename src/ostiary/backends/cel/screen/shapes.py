@@ -124,9 +124,10 @@ def _member(holder: str, path: tuple[str, ...]) -> tuple[str, Guarantee]:
     if holder[:2] in ("[]", "{}"):
         inner = "string" if holder[2:] == ANY else holder[2:]  # Those are all quantities.
         return inner, Guarantee(_kind_of(inner), nullable=path[-2] in _NULLABLE_VALUES)
-    inner = built_in_schemas().types.get(holder, {}).get(field)
-    if inner is None:
+    fields = built_in_schemas().types.get(holder, {})
+    if field not in fields:
         return ANY, Guarantee()
+    inner = fields[field]
     owner = holder.rpartition(".")[2]
     present = owner in _REQUIRED.get(field, ()) or path == ("metadata",)
     return inner, Guarantee(_kind_of(inner), present, field in _NULLABLE and owner not in _NEVER_NULL)

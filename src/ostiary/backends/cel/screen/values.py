@@ -9,13 +9,13 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from types import NoneType
-from typing import Final, TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ostiary.backends.cel.screen.formulas import ALWAYS, NEVER, Formula, Test, conjoin, disjoin
-from ostiary.backends.cel.screen.limits import MOST_PARTS, MOST_RULE_CHARACTERS, TooLarge
+from ostiary.backends.cel.screen.limits import MOST_EXACT, MOST_PARTS, MOST_RULE_CHARACTERS, TooLarge
 from ostiary.backends.cel.screen.shapes import ITEM, KEY, RequestShape
 from ostiary.backends.cel.text.code import literal
 from ostiary.backends.cel.unprintable import Unprintable
@@ -62,11 +62,9 @@ class Computed(Item, frozen=True, eq=True):
     of_kind: type | None = None
     shape: RequestShape | None = None  # with `path`, for a part of the object or the old object
     path: tuple[str, ...] = ()
-    needs: tuple[Test, ...] | None = (
-        None  # all that must hold for the text to be no error, if tests can say it
-    )
+    needs: tuple[Test, ...] | None = None  # for the text to be no error; None if tests cannot say it
     limits: tuple[str, ...] = ()  # CEL that must be true before the text is evaluated at all
-    scans: int = 0
+    scans: int = 0  # the most that the text costs to go through strings and lists
     most: int | None = None  # of its size, or of an integer's magnitude
     item_kind: type | None = None  # for a list that is in no object
     key_of: str = ""  # the text of the map that it is a key of
@@ -89,13 +87,24 @@ class Members(Item, frozen=True, eq=False):
 
 Cases: TypeAlias = tuple[tuple[Formula, Item], ...]
 
+
+class Sides(NamedTuple):
+    """Where a value is surely true, and where it is surely false. Elsewhere it may be anything."""
+
+    yes: Formula
+    no: Formula
+
+
 UNKNOWN: Cases = ()
-NO_KEY: Final = Fixed(...)
+NO_KEY: Final = Fixed(...)  # what is found under a key that is not there
 NULL, YES, NO = Fixed(None), Fixed(True), Fixed(False)
+NUMBERS = (int, float)
+# Without floats: the engine is sent 1.0 as 1, so a double in the API server may be of either type there.
 JSON_KINDS = (str, int, bool, NoneType, list, dict)
 
 
 def surely(item: Item) -> Cases:
+    """The one case that always holds."""
     return ((ALWAYS, item),)
 
 
@@ -151,21 +160,22 @@ def where(cases: Cases, test: Callable[[Item], Formula]) -> Formula:
 
 
 def is_known(cases: Cases) -> Formula:
+    """Where one of the cases holds, and so the engine gets no error."""
     return disjoin(*(guard for guard, _ in cases))
 
 
 def decided(yes: Formula, no: Formula) -> Cases:
+    """A boolean, from its sides."""
     return tuple(case for case in ((yes, YES), (no, NO)) if case[0] != NEVER)
 
 
-def sides(cases: Cases) -> tuple[Formula, Formula]:
-    """Where it is surely true, and where it is surely false."""
+def sides(cases: Cases) -> Sides:
     found: dict[bool, list[Formula]] = {True: [], False: []}
     for guard, item in cases:
         for inner, side in by_kind(item, bool):
             if isinstance(side, Fixed) and isinstance(side.value, bool):
                 found[side.value].append(guard if inner is ALWAYS else conjoin(guard, inner))
-    return disjoin(*found[True]), disjoin(*found[False])
+    return Sides(disjoin(*found[True]), disjoin(*found[False]))
 
 
 def opposite(cases: Cases) -> Cases:
@@ -189,7 +199,7 @@ def _is_json(value: Json) -> bool:
         if type(part) is list or (type(part) is dict and all(type(key) is str for key in part)):
             parts += part.values() if isinstance(part, dict) else part
         elif type(part) in (int, float):
-            if not abs(part) < 2**53:  # Past that, each CEL compares integers with doubles in its own way.
+            if not abs(part) < MOST_EXACT:
                 return False
         elif type(part) not in (str, bool, NoneType):
             return False
@@ -203,13 +213,18 @@ def computed(template: str, kind: type, *operands: Item, scans: int = 0, most: i
 
 
 def by_test(template: str, contrary: str, *operands: Item, scans: int = 0) -> Cases:
-    """True or false, by a test and its negation. Past the operands' limits it is neither."""
+    """True or false, by a test and its negation."""
+    return decided(*both_ways(template, contrary, *operands, scans=scans))
+
+
+def both_ways(template: str, contrary: str, *operands: Item, scans: int = 0) -> Sides:
+    """Fill in a test and its negation. Past the operands' limits neither holds."""
     texts, limits, inner = _gathered(operands)
     yes, no, scans = template.format(*texts), contrary.format(*texts), scans + inner
     if not limits:
-        return (Test(yes, no, scans), YES), (Test(no, yes, scans), NO)
+        return Sides(Test(yes, no, scans), Test(no, yes, scans))
     first = " && ".join(limits)
-    return (Test(f"{first} && {yes}", "", scans), YES), (Test(f"{first} && {no}", "", scans), NO)
+    return Sides(Test(f"{first} && {yes}", "", scans), Test(f"{first} && {no}", "", scans))
 
 
 def _gathered(operands: tuple[Item, ...]) -> tuple[list[str], tuple[str, ...], int]:
@@ -249,6 +264,12 @@ def within_limits(item: Computed) -> Cases:
     return ((Test(" && ".join(item.limits), "", item.scans), item),) if item.limits else surely(item)
 
 
+def if_short(item: Item) -> Cases:
+    """A string, a list or a map, where it is no larger than may be gone through."""
+    short, _ = bounded(item)
+    return within_limits(short) if isinstance(short, Computed) else surely(short)
+
+
 def by_kind(item: Item, *kinds: type) -> Cases:
     """For an item of unknown type, a case for each of these kinds. A boolean becomes true or false."""
     if not isinstance(item, Computed) or not (item.kind is None or (item.kind is bool and bool in kinds)):
@@ -259,11 +280,11 @@ def by_kind(item: Item, *kinds: type) -> Cases:
     for kind in kinds:
         if kind in _TYPE_NAMES:
             name = _TYPE_NAMES[kind]
-            guard = by_test(f"type({{}}) == {name}", f"type({{}}) != {name}", item)[0][0]
+            guard = both_ways(f"type({{}}) == {name}", f"type({{}}) != {name}", item).yes
             cases.append((guard, replace(item, of_kind=kind, needs=_needing(item, guard))))
         else:
             values = (YES, NO) if kind is bool else (NULL,)
-            cases += ((by_test("{} == {}", "{} != {}", item, value)[0][0], value) for value in values)
+            cases += ((both_ways("{} == {}", "{} != {}", item, value).yes, value) for value in values)
     return tuple(cases)
 
 
@@ -272,7 +293,7 @@ def set_apart(kind: type, item: Item) -> Cases:
     if not isinstance(item, Computed) or item.kind is not None:
         return surely(item)
     test = "{} == null" if kind is NoneType else f"type({{}}) == {_TYPE_NAMES[kind]}"
-    return (*by_kind(item, kind), (by_test(test, test.replace("==", "!="), item)[1][0], item))
+    return (*by_kind(item, kind), (both_ways(test, test.replace("==", "!="), item).no, item))
 
 
 def _needing(item: Computed, test: Formula) -> tuple[Test, ...] | None:
@@ -290,9 +311,9 @@ def member(holder: Item, key: Item) -> Cases:
             return fixed(holder.value[key.value]) if key.value in holder.value else surely(NO_KEY)
         names = [name for name in holder.value if isinstance(name, str)]
         named = tuple(
-            (by_test("{} == {}", "{} != {}", key, Fixed(name))[0][0], Fixed(name)) for name in names
+            (both_ways("{} == {}", "{} != {}", key, Fixed(name)).yes, Fixed(name)) for name in names
         )
-        unnamed = by_test("{} in {}", "!({} in {})", key, Fixed(names), scans=len(names))[1][0]
+        unnamed = both_ways("{} in {}", "!({} in {})", key, Fixed(names), scans=len(names)).no
         return (*then(named, lambda name: member(holder, name)), (unnamed, NO_KEY))
     if isinstance(holder, Members) and isinstance(key, Fixed):
         if key.value in holder.fields:
@@ -306,15 +327,14 @@ def _computed_member(holder: Computed, key: Item) -> Cases:
     name = key.value if isinstance(key, Fixed) and key.value != KEY else ITEM
     if _IDENTIFIER.fullmatch(name):
         read = computed(f"{{}}.{name}", dict, holder)
-        presence = by_test("has({})", "!has({})", read)
+        has, lacks = both_ways("has({})", "!has({})", read)
     else:
         read = computed("{}[{}]", dict, holder, key)
-        presence = by_test("{} in {}", "!({} in {})", key, holder)
+        has, lacks = both_ways("{} in {}", "!({} in {})", key, holder)
     read = replace(read, needs=holder.needs if isinstance(key, Fixed) else None)
     present = holder.shape is not None and holder.shape.at((*holder.path, name)).present
     if present or (isinstance(key, Computed) and key.key_of == holder.text):
         return part_of(holder, read, name)
-    (has, _), (lacks, _) = presence
     return (*only_if(has, part_of(holder, replace(read, needs=_needing(read, has)), name)), (lacks, NO_KEY))
 
 
@@ -327,5 +347,5 @@ def part_of(holder: Computed, read: Computed, step: str) -> Cases:
     read = replace(read, of_kind=kind, shape=holder.shape, path=path)
     if kind is None or not nullable:
         return surely(read)
-    (filled, _), (empty, _) = by_test("{} != null", "{} == null", read)
+    filled, empty = both_ways("{} != null", "{} == null", read)
     return (filled, replace(read, needs=_needing(read, filled))), (empty, NULL)

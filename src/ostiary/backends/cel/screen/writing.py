@@ -65,7 +65,8 @@ def _loop(loop: Quantified, known: frozenset[str], depth: int) -> CostedText:
     guard += "".join(f"{limit} && " for limit in first.limits)
     if body.text == "true":
         text = f"{guard}size({items}) " + (f"<= {loop.most}" if loop.every else "> 0")
-        return CostedText(text, step_cost(text) + first.scans)
+        # The server skips the turns, but the engine takes them, and its budget is no larger.
+        return CostedText(text, step_cost(text) + first.scans + loop.most * _TURN_COST)
     if body.text == "false":
         text = f"{guard}size({items}) == 0" if loop.every else "false"
         return CostedText(text, step_cost(text) + first.scans)
