@@ -47,7 +47,13 @@ def parts_of(part: Tree) -> list[Tree]:
 
 
 def find(root: Tree, kind: type[_Kind]) -> Iterator[_Kind]:
-    return (node for node, _ in walk(root) if isinstance(node, kind))
+    """The nodes of one class, in the order of `walk`. Lowering uses this, so it spends no time on origins."""
+    pending = [root]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, kind):
+            yield part
+        pending += reversed(parts_of(part))
 
 
 def cel_nodes(root: Tree) -> Iterator[tuple[cel.Node, Origin]]:

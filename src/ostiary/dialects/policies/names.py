@@ -27,6 +27,7 @@ def read_names(
 
 def with_grants(rule: Rule) -> Rule:
     """Bind `exceptions` only where it is read: a rule with no bindings at all is faster."""
-    if any(_EXCEPTIONS.name in each.reads for each in find(rule, Cel)):
+    parts = rule.bindings, rule.conditions, rule.effect, rule.audit_annotations, rule.properties
+    if any(_EXCEPTIONS.name in each.reads for each in find(parts, Cel)):
         return replace(rule, bindings=(_EXCEPTIONS, *rule.bindings))
     return rule
