@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 
 from ostiary.dialects.compiler import compile_documents
 from ostiary.documents.document import Document
-from ostiary.engine.admission import MUTATING, VALIDATING, Admission
+from ostiary.engine.admission import MUTATING, VALIDATING, admit
 from ostiary.engine.snapshot import Snapshot
 from ostiary.facts.files import FileFacts
 from ostiary.ir.summary import Phase, phases_of
-from ostiary.lang.scope import Context
 from ostiary.model.lookups import NoSource, Question
 from ostiary.model.request import Request
 from ostiary.model.values import Json, JsonObject
@@ -64,7 +63,7 @@ class Oracle:
         facts, now = _NotingFacts(self._facts), time.time()
         verdicts, objects = set(), []
         for moment in (now, now + _A_DAY_AND_A_BIT):
-            decision = Admission(self._snapshot, Context(request, facts, moment), half).finish()
+            decision = admit(self._snapshot, request, facts, half, now=moment)
             verdicts.add(decision.allowed)
             objects.append(decision.object)
         if facts.unknown or len(verdicts) > 1:

@@ -145,10 +145,10 @@ def admit(
     snapshot: Snapshot,
     request: Request,
     facts: Facts,
+    halves: Sequence[Phase] = BOTH,
     *,
     now: float | None = None,
-    seed: bytes = b"",
     given: Given | None = None,
 ) -> Decision:
     """Decide with facts that answer at once. A mutation's denial ends the request."""
-    return Admission(snapshot, Context(request, facts, now, seed), BOTH, given).finish()
+    return Admission(snapshot, Context(request, facts, now), halves, given).finish()
