@@ -8,6 +8,7 @@ from ostiary.facts.files import FileFacts
 from ostiary.model.request import request_for
 from ostiary.tools.migrating.converter import convert
 from ostiary.tools.migrating.verifying.comparison import SideBySide, describe
+from ostiary.tools.migrating.verifying.samples import derived_requests
 from tests.support.classic_policies import classic, of_kinds
 from tests.support.command import ostiary, write
 from tests.support.control_plane import ControlPlane
@@ -53,6 +54,13 @@ def test_each_has_the_originals_effect_on_its_suites_resources(catalogue):
                     differing += [f"{folder.name}: {describe(request)}: {each.what}" for each in found]
     assert differing == []
     assert tried > 3000
+
+
+def test_objects_can_be_made_for_each_rule_whatever_its_kind_and_its_fields(catalogue):
+    rules = [rule for _, conversion in catalogue for rule in conversion.rules]
+    names = [request.name for rule in rules for request in derived_requests(rule, 2, "", ["CREATE"])]
+    assert len(names) == 2 * len(rules) > 600
+    assert all(names)
 
 
 @pytest.fixture(scope="module")

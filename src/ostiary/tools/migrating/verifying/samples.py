@@ -96,7 +96,7 @@ class _Maker:
                 for at in range(dice.randint(1, 2))
             ]
             return _distinct(items)
-        if type_name in types or type_name.startswith("{}") or below:
+        if type_name in types or type_name.startswith("{}") or below or isinstance(base, dict):
             made = dict(base) if isinstance(base, dict) else {}
             for key in below:
                 inner = (
