@@ -14,7 +14,7 @@ run: .venv/.runtime ## serve the starter policies on loopback
 	@$(BIN)/ostiary serve $(ARGS)
 
 test: .venv/.development ## run the tests; ARGS goes to pytest
-	$(BIN)/pytest -q $(ARGS)
+	$(BIN)/pytest -q --numprocesses 2 --dist loadgroup $(ARGS)
 
 lint: .venv/.development ## check style, types and layers
 	$(BIN)/ruff check .
