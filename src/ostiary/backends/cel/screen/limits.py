@@ -1,6 +1,7 @@
 """How large a screen may be, and how large an object that it judges. A larger object goes to the gateway."""
 
 # The API server allows an expression 1,000,000 units and 100,000 characters.
+# A webhook's conditions share 2,500,000 units, and may hold two screens for one request.
 MOST_COST = 900_000
 MOST_CHARACTERS = 40_000  # The time that it takes to compile one grows with the square of this.
 # Of one rule, which leaves room for its match.
