@@ -171,7 +171,7 @@ def test_a_certificate_is_decoded():
 
 
 def plans(source, namespace=""):
-    return collect_creations([program(source)], scope_in(namespace))
+    return collect_creations(program(source), scope_in(namespace))
 
 
 def test_a_clone_keeps_its_source_and_loses_what_belongs_to_the_original():
