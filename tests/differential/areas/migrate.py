@@ -3,6 +3,7 @@
 Here `theirs` is the original's effect, and `ours` that of the converted policies, both in the real program.
 """
 
+import json
 import random
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
@@ -13,6 +14,7 @@ from ostiary.analysis.schemas import Schemas
 from ostiary.facts.files import FileFacts
 from ostiary.model.pod_controllers import POD_CONTROLLERS
 from ostiary.model.request import request_for
+from ostiary.tools.linting.differences.rows import check_differences
 from ostiary.tools.migrating.converter import convert
 from ostiary.tools.migrating.kyverno.program import find_kyverno
 from ostiary.tools.migrating.kyverno.trials import check_in_kyverno
@@ -91,19 +93,26 @@ def comparisons(name, policy, check):
         if not differences:
             yield Comparison(case, trial.before.verdicts, trial.after.verdicts)
         for each in differences[:1]:
-            yield Comparison((*case, each.what), each.before, each.after, known(judge, trial))
+            yield Comparison((*case, each.what), each.before, each.after, known(policy, judge, trial, each))
     for each in judge.between(None, *check.generated):
         yield Comparison((name, each.what), each.before, each.after)
 
 
-def known(judge, trial):
+def known(policy, judge, trial, difference):
     """No translation can agree with both engines where they differ on the original. It follows Ostiary."""
     if any(judge.between(trial.request, trial.in_ostiary, trial.after)):
         return ""
     before, after = (
         replace(each, mutated=in_any_order(each.mutated)) for each in (trial.before, trial.after)
     )
-    return "" if any(judge.between(trial.request, before, after)) else "merge-keeps-order"
+    if not any(judge.between(trial.request, before, after)):
+        return "merge-keeps-order"
+    verdicts = difference.before, difference.after
+    if verdicts == ("allowed", "a violation") and '"*"' in json.dumps(trial.request.object):
+        return "requester-pattern"
+    row = "foreach-precondition-missing-key"
+    named = any(row in problem.message for problem in check_differences(policy.policy, Schemas()))
+    return row if verdicts == ("a violation", "allowed") and named else ""
 
 
 def in_any_order(value):
