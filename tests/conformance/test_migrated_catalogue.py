@@ -69,7 +69,7 @@ def plane():
         plane.kubectl(
             "apply", "--server-side", "-f", shared("corpus/kyverno/config/crds/policies.kyverno.io")
         )
-        plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        plane.wait_for_crds()
         yield plane
 
 

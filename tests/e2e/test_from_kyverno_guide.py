@@ -72,7 +72,7 @@ class Guided(Installation):
 def plane():
     with ControlPlane() as plane:
         plane.kubectl("apply", "--server-side", "-R", "-f", shared("corpus/kyverno/config/crds"))
-        plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        plane.wait_for_crds()
         webhook = thing(
             "admissionregistration.k8s.io/v1",
             "ValidatingWebhookConfiguration",

@@ -140,6 +140,11 @@ class ControlPlane:
             raise RuntimeError(f"kubectl {arguments} failed: {done.stderr}")
         return done
 
+    def wait_for_crds(self):
+        """`kubectl wait` ends in an error on a CRD that has no conditions yet."""
+        command = ("wait", "--for=condition=Established", "crd", "--all")
+        wait_for(lambda: self.kubectl(*command, check=False).returncode == 0, "the CRDs to be established")
+
     def service_account_token(self, namespace, name, seconds=86400):
         path = self.api.path("v1", "ServiceAccount", name, namespace, "token")
         return self.api.request("POST", path, {"spec": {"expirationSeconds": seconds}})["status"]["token"]
