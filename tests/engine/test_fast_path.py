@@ -151,7 +151,7 @@ def test_values_cannot_be_given_to_rules_on_the_fast_path():
 
 
 def unfused(snapshot):
-    rules = snapshot.on_route(Phase.VALIDATE, request_for(SUBJECTS[0]).route)
+    rules = snapshot.on_route(Phase.VALIDATE, request_for(SUBJECTS[0]).route, "")
     fused = {quick.routed for step in rules.steps if isinstance(step, FusedChecks) for quick in step.rules}
     return sorted(routed.policy.name for routed in rules.all if routed not in fused)
 

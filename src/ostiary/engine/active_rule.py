@@ -1,16 +1,15 @@
 """A rule as a snapshot holds it, with its policy and its exceptions, and as one route sees it."""
 
-from collections.abc import Sequence
-
 from msgspec import Struct
 
 from ostiary.backends.python.cache import code_of
 from ostiary.backends.python.compiled import CompiledRule
+from ostiary.engine.exception_index import RuleExceptions
+from ostiary.engine.exception_table import ExceptionTable
 from ostiary.ir.effects import VerifyImages
 from ostiary.ir.match import Match
-from ostiary.ir.policy import Policy, PolicyException, Rule
+from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.routing import confined
-from ostiary.model import wildcard
 from ostiary.model.result import PolicyRef
 
 
@@ -18,7 +17,7 @@ class ActiveRule(Struct, frozen=True, eq=False):
     policy: Policy
     rule: Rule
     match: Match
-    exceptions: tuple[PolicyException, ...]  # highest priority first
+    exceptions: RuleExceptions
 
     @property
     def code(self) -> CompiledRule:
@@ -35,25 +34,13 @@ class RoutedRule(Struct, frozen=True, eq=False):
     active: ActiveRule
     policy: PolicyRef
     residual: Match  # what the route leaves of its match
-    place: int  # in the order in which the route's rules run
+    place: int  # rules run in the order of these
 
 
-def activate(policy: Policy, exceptions: Sequence[PolicyException]) -> list[ActiveRule]:
+def activate(policy: Policy, exceptions: ExceptionTable) -> list[ActiveRule]:
     """Prepare a policy's rules, each with the exceptions that name it."""
-    ref = policy.ref
-    naming = [
-        (exception, exempted.rules)
-        for exception in exceptions
-        for exempted in exception.exempted
-        if ref.kind in exempted.kinds and wildcard.matches(exempted.policy, ref.key)
+    naming = exceptions.naming(policy.ref)
+    return [
+        ActiveRule(policy, rule, confined(policy.ref, rule.match), exceptions.of_rule(naming, rule.name))
+        for rule in policy.rules
     ]
-
-    def exceptions_of(rule: Rule) -> tuple[PolicyException, ...]:
-        found = {
-            exception.ref: exception
-            for exception, patterns in naming
-            if any(wildcard.matches(pattern, rule.name) for pattern in patterns)
-        }
-        return tuple(found.values())
-
-    return [ActiveRule(policy, rule, confined(ref, rule.match), exceptions_of(rule)) for rule in policy.rules]

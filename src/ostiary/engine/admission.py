@@ -76,7 +76,7 @@ class Admission:
         self._given = given
         self._stopwatch = stopwatch
         self._word_audits = word_audits
-        rules = snapshot.on_route(halves[0], context.request.route)
+        rules = snapshot.on_route(halves[0], self.request.route, self.request.namespace)
         self._current = _EVALUATIONS[rules.phase](rules, context, given, stopwatch)
         self.evaluations = [self._current]  # one for each half that has begun
 
@@ -104,7 +104,7 @@ class Admission:
         while not (questions := self._current.advance()):
             done = self._current
             if len(self.evaluations) < len(self._halves) and not denies(done.results):
-                rules = self._snapshot.on_route(Phase.VALIDATE, self.request.route)
+                rules = self._snapshot.on_route(Phase.VALIDATE, self.request.route, self.request.namespace)
                 self._current = Evaluation(rules, done.context, self._given, self._stopwatch)
                 self.evaluations.append(self._current)
             elif done.notes.settled and self._word_audits and (wording := done.wording()):

@@ -219,19 +219,23 @@ class Mutation(Evaluation):
 
 
 def validate(snapshot: Snapshot, context: Context, given: Given | None = None) -> Evaluation:
-    return Evaluation(snapshot.on_route(Phase.VALIDATE, context.request.route), context, given)
+    return Evaluation(_rules(snapshot, Phase.VALIDATE, context.request), context, given)
 
 
 def mutate(snapshot: Snapshot, context: Context, given: Given | None = None) -> Evaluation:
     """Each rule that changed the object gives a pass with a Change; `object` has them all."""
-    return Mutation(snapshot.on_route(Phase.MUTATE, context.request.route), context, given)
+    return Mutation(_rules(snapshot, Phase.MUTATE, context.request), context, given)
 
 
 def plan(snapshot: Snapshot, context: Context, given: Given | None = None) -> Evaluation:
     """Work out what the request's object triggers: objects to generate, and others to change."""
-    return Evaluation(snapshot.on_route(Phase.PLAN, context.request.route), context, given)
+    return Evaluation(_rules(snapshot, Phase.PLAN, context.request), context, given)
 
 
 def sweep(snapshot: Snapshot, context: Context, given: Given | None = None) -> Evaluation:
     """Run the deleting rules: a pass means that the request's object is to go."""
-    return Evaluation(snapshot.on_route(Phase.DELETE, context.request.route), context, given)
+    return Evaluation(_rules(snapshot, Phase.DELETE, context.request), context, given)
+
+
+def _rules(snapshot: Snapshot, phase: Phase, request: Request) -> RouteRules:
+    return snapshot.on_route(phase, request.route, request.namespace)

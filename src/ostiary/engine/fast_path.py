@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from ostiary.backends.python.compiled import SKIPPED, UNMATCHED, Failed
 from ostiary.engine.active_rule import ActiveRule, RoutedRule
+from ostiary.engine.exception_index import RuleExceptions
 from ostiary.engine.fused_groups import FusedGroup
 from ostiary.engine.matching import holds
 from ostiary.engine.shortcut import Shortcut, shortcut_for
@@ -86,6 +87,7 @@ class FusedChecks(Struct, frozen=True):
     judge: Callable[[Scope], int]
     match: Match | None
     policy: PolicyRef
+    exceptions: Sequence[tuple[RuleExceptions, int]]  # with the bits that make their rules unknown
 
     def run(self, scope: Scope, notes: Notes, stopwatch: Stopwatch | None) -> None:
         context = scope.context
@@ -95,6 +97,9 @@ class FusedChecks(Struct, frozen=True):
                 notes.settled += [(quick.routed, None) for quick in self.rules]
                 return
             found = self.judge(scope)
+            for exceptions, unknown in self.exceptions:
+                if exceptions.has_key_for(context.request):
+                    found |= unknown
         except (Exception, BudgetExceeded, FactNeeded):
             found = _ALL_UNKNOWN
         if stopwatch:
@@ -134,7 +139,7 @@ def fast_path(rules: Sequence[RoutedRule], route: Route, groups: Iterable[FusedG
             members = [
                 (left.pop(id(rule)), bits)
                 for rule, bits in zip(group.rules, group.bits, strict=True)
-                if bits and id(rule) in left  # One with an exception has no shortcut.
+                if bits and id(rule) in left  # An exception may leave one with no shortcut.
             ]
             if members:
                 steps.append(_fused_checks(group, members))
@@ -147,7 +152,11 @@ def _fused_checks(group: FusedGroup, members: Sequence[tuple[QuickRule, tuple[in
     rules, bits = zip(*members, strict=True)
     first = rules[0].routed
     match = None if first.residual == EVERYTHING else first.residual
-    return FusedChecks(rules, bits, group.judge, match, first.policy)
+    excepted: dict[int, tuple[RuleExceptions, int]] = {}
+    for quick, (_, unknown) in members:
+        if exceptions := quick.routed.active.exceptions:
+            excepted[id(exceptions)] = exceptions, excepted.get(id(exceptions), ((), 0))[1] | unknown
+    return FusedChecks(rules, bits, group.judge, match, first.policy, tuple(excepted.values()))
 
 
 def _note_fault(routed: RoutedRule, status: Status, only_audits: bool, scope: Scope, notes: Notes) -> None:

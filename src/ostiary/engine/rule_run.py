@@ -82,7 +82,8 @@ class RuleRun:
     def _once(self) -> list[Result]:
         code = self._code
         scope = self.scope(self._root.context)
-        exceptions = matching_exceptions(self._active.exceptions, scope) if self._active.exceptions else []
+        near = self._active.exceptions.near(scope.context.request) if self._active.exceptions else ()
+        exceptions = matching_exceptions(near, scope) if near else []
         whole = exceptions and [exception for exception in exceptions if not exception.grants]
         if exceptions and not whole:
             self._values = {**self._values, "exceptions": joined_grants(exceptions)}
@@ -97,8 +98,8 @@ class RuleRun:
         if whole:
             return [self._excepted(whole)]
         found = self._take_effect(scope)
-        if self._active.exceptions:
-            found = self._with_refusal(found, scope)
+        if near:
+            found = self._with_refusal(found, near, scope)
         annotations = properties = None
         if code.audit_annotations or code.properties:
             annotations = _texts(code.audit_annotations, scope, found, "audit annotation")
@@ -106,11 +107,13 @@ class RuleRun:
         context = self._root.context
         return [self._maker.result(each, context, exceptions, annotations, properties) for each in found]
 
-    def _with_refusal(self, found: list[Finding], scope: Scope) -> list[Finding]:
+    def _with_refusal(
+        self, found: list[Finding], near: Sequence[PolicyException], scope: Scope
+    ) -> list[Finding]:
         """A failure says what an exception would have needed. It stays a failure if that is an error."""
         if not _fails(found):
             return found
-        refusal = first_refusal(self._active.exceptions, scope)
+        refusal = first_refusal(near, scope)
         if refusal is None:
             return found
         return [replace(found[0], message=refusal.message, properties=refusal.properties)]

@@ -5,9 +5,9 @@ from typing import TypeAlias
 
 from ostiary.backends.python.compiled import SKIPPED, UNMATCHED
 from ostiary.engine.active_rule import RoutedRule
+from ostiary.engine.exception_index import RuleExceptions
 from ostiary.engine.matching import holds
 from ostiary.ir.match import EVERYTHING, Match
-from ostiary.ir.routing import may_match
 from ostiary.ir.summary import validation_of
 from ostiary.lang.scope import Layers, Scope
 from ostiary.model.request import Route
@@ -23,7 +23,7 @@ def shortcut_for(routed: RoutedRule, route: Route) -> Shortcut | None:
         return None
     if rule.for_each or rule.audit_annotations or active.policy.first_rule_only:
         return None
-    if any(may_match(each.match, route) for each in active.exceptions):
+    if active.exceptions and active.exceptions.may_cover_any(route):
         return None
     code = active.code
     shortcut = _all_true(tuple(check.test.run for check in code.checks))
@@ -31,6 +31,8 @@ def shortcut_for(routed: RoutedRule, route: Route) -> Shortcut | None:
         shortcut = _when(condition.test.run, shortcut)
     if code.layers:
         shortcut = _bound(code.layers, shortcut)
+    if active.exceptions:
+        shortcut = _unless_excepted(active.exceptions, shortcut)
     return shortcut if routed.residual == EVERYTHING else _matching(routed.residual, shortcut)
 
 
@@ -57,6 +59,10 @@ def _when(condition: Shortcut, rest: Shortcut) -> Shortcut:
 
 def _bound(layers: Layers, rest: Shortcut) -> Shortcut:
     return lambda scope: rest(scope.bind(layers))
+
+
+def _unless_excepted(exceptions: RuleExceptions, rest: Shortcut) -> Shortcut:
+    return lambda scope: None if exceptions.has_key_for(scope.context.request) else rest(scope)
 
 
 def _matching(residual: Match, rest: Shortcut) -> Shortcut:

@@ -1,4 +1,4 @@
-"""A fixed set of policies and exceptions, indexed by route. A change makes a new one."""
+"""A fixed set of policies and exceptions, indexed by route and namespace. A change makes a new one."""
 
 from collections.abc import Callable, Iterable
 from copy import copy
@@ -6,37 +6,48 @@ from copy import copy
 from msgspec.structs import replace
 
 from ostiary.engine.active_rule import ActiveRule, activate
+from ostiary.engine.exception_table import ExceptionTable
 from ostiary.engine.fused_groups import FusedGroup, fuse_group, plan_groups
-from ostiary.engine.route_rules import RouteRules, route_rules
+from ostiary.engine.route_rules import RouteIndex, RouteRules
 from ostiary.ir.match import AllOf, Not, Subjects
 from ostiary.ir.policy import Policy, PolicyException, Rule
 from ostiary.ir.summary import Phase
 from ostiary.model.request import Route
-
-_MAX_ROUTES = 4096
 
 
 class Snapshot:
     """Policies run by rank, cluster-wide ones first, then by kind and name.
 
     It takes the plain path, on which every rule runs in full and gives its result, unless it is made `fast`.
+    An `earlier` snapshot changes no answer. It only spares work for the policies and exceptions that it shares.
     """
 
-    def __init__(self, policies: Iterable[Policy], exceptions: Iterable[PolicyException] = ()) -> None:
+    def __init__(
+        self,
+        policies: Iterable[Policy],
+        exceptions: Iterable[PolicyException] = (),
+        earlier: "Snapshot | None" = None,
+    ) -> None:
         self.policies = tuple(sorted(policies, key=_position))
-        self.exceptions = tuple(sorted(exceptions, key=lambda each: (-each.priority, each.ref)))
-        self.rules = tuple(rule for policy in self.policies for rule in activate(policy, self.exceptions))
+        self.exceptions = tuple(exceptions)
+        known: dict[int, list[ActiveRule]] = {}
+        self._table: ExceptionTable
+        if earlier and earlier._table.holds_just(self.exceptions):
+            self._table, known = earlier._table, earlier._activated
+        else:
+            self._table = ExceptionTable(self.exceptions, earlier._table if earlier else None)
+        self._activated: dict[int, list[ActiveRule]] = {
+            id(policy): known.get(id(policy)) or activate(policy, self._table) for policy in self.policies
+        }
+        self.rules = tuple(active for policy in self.policies for active in self._activated[id(policy)])
         self.groups: tuple[FusedGroup, ...] | None = None  # None on the plain path
-        self._routes: dict[tuple[Phase, Route], RouteRules] = {}
+        self._index: RouteIndex | None = None
 
-    def on_route(self, phase: Phase, route: Route) -> RouteRules:
-        """The rules that may apply to requests on a route."""
-        found = self._routes.get((phase, route))
-        if found is None:
-            if len(self._routes) >= _MAX_ROUTES:
-                self._routes.clear()
-            found = self._routes[phase, route] = route_rules(self.rules, phase, route, self.groups)
-        return found
+    def on_route(self, phase: Phase, route: Route, namespace: str) -> RouteRules:
+        """The rules that may apply to requests on a route, in a namespace."""
+        if self._index is None:
+            self._index = RouteIndex(self.rules, self.groups)
+        return self._index.find(phase, route, namespace)
 
     def fast(self, groups: Iterable[FusedGroup] | None = None) -> "Snapshot":
         """A view on the fast path, which decides the same, but makes no result for a plain pass or skip.
@@ -65,14 +76,14 @@ class Snapshot:
     def for_background(self) -> "Snapshot":
         """The view for objects that already exist."""
         return self._view(
-            replace(active, exceptions=tuple(each for each in active.exceptions if each.background))
+            replace(active, exceptions=active.exceptions.in_background) if active.exceptions else active
             for active in self.rules
             if active.policy.triggers.background and not active.policy.triggers.payload
         )
 
     def _view(self, rules: Iterable[ActiveRule]) -> "Snapshot":
         view = copy(self)
-        view.rules, view._routes = tuple(rules), {}
+        view.rules, view._index = tuple(rules), None
         return view
 
 

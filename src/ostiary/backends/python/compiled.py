@@ -5,6 +5,7 @@ from typing import Final, TypeAlias
 
 from msgspec import Struct
 
+from ostiary.analysis.exception_keys import Clause
 from ostiary.lang.program import CompiledBinding, Program
 from ostiary.lang.scope import Layers, Scope
 from ostiary.model.errors import Origin
@@ -62,4 +63,5 @@ class CompiledRule(Struct, frozen=True):
     edits: tuple[CompiledEdit, ...] = ()
     targets: tuple[CompiledTarget, ...] = ()
     produce: Produce | None = None
+    keys: tuple[Clause, ...] = ()  # by which an exception is found
     fault: str = ""  # why it could not be compiled; its one condition then gives that error

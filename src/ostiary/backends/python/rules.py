@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from ostiary.analysis.exception_keys import keys_of
 from ostiary.backends.python.bindings import (
     compile_binding,
     compile_bindings,
@@ -47,6 +48,7 @@ def compile_exception(exception: PolicyException) -> CompiledRule:
         compile_layers(exception.bindings),
         compile_conditions(exception.conditions),
         tuple(map(compile_check, exception.controls)),
+        keys=keys_of(exception),
     )
 
 
