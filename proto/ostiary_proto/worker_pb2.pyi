@@ -272,6 +272,7 @@ class Work(_message.Message):
     ANSWERS_FIELD_NUMBER: _builtins.int
     WANT_RESULTS_FIELD_NUMBER: _builtins.int
     WANT_LOOKUPS_FIELD_NUMBER: _builtins.int
+    RESUME_FIELD_NUMBER: _builtins.int
     generation: _builtins.int
     facts_epoch: _builtins.int
     """watched answers from an earlier epoch are out of date"""
@@ -283,6 +284,10 @@ class Work(_message.Message):
     def reviews(self) -> _containers.RepeatedCompositeFieldContainer[Global___Review]: ...
     @_builtins.property
     def answers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Answers]: ...
+    @_builtins.property
+    def resume(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """paused reviews, which share one short turn"""
+
     def __init__(
         self,
         *,
@@ -292,10 +297,11 @@ class Work(_message.Message):
         answers: _abc.Iterable[Global___Answers] | None = ...,
         want_results: _builtins.bool = ...,
         want_lookups: _builtins.bool = ...,
+        resume: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "facts_epoch", b"facts_epoch", "generation", b"generation", "reviews", b"reviews", "want_lookups", b"want_lookups", "want_results", b"want_results"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "facts_epoch", b"facts_epoch", "generation", b"generation", "resume", b"resume", "reviews", b"reviews", "want_lookups", b"want_lookups", "want_results", b"want_results"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -390,6 +396,7 @@ class Done(_message.Message):
     OUTCOMES_FIELD_NUMBER: _builtins.int
     UNSTARTED_FIELD_NUMBER: _builtins.int
     STALE_FIELD_NUMBER: _builtins.int
+    PAUSED_FIELD_NUMBER: _builtins.int
     stale: _builtins.bool
     """the worker does not hold this generation"""
     @_builtins.property
@@ -404,6 +411,10 @@ class Done(_message.Message):
     def unstarted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """handed back, because the batch ran long"""
 
+    @_builtins.property
+    def paused(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """begun, and kept until a Work resumes them"""
+
     def __init__(
         self,
         *,
@@ -412,10 +423,11 @@ class Done(_message.Message):
         outcomes: _abc.Iterable[Global___Outcome] | None = ...,
         unstarted: _abc.Iterable[_builtins.int] | None = ...,
         stale: _builtins.bool = ...,
+        paused: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed", b"allowed", "outcomes", b"outcomes", "seconds", b"seconds", "stale", b"stale", "unstarted", b"unstarted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowed", b"allowed", "outcomes", b"outcomes", "paused", b"paused", "seconds", b"seconds", "stale", b"stale", "unstarted", b"unstarted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

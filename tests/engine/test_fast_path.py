@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ostiary.engine.admission import VALIDATING, Admission
+from ostiary.engine.evaluation import Paused
 from ostiary.engine.fast_path import FusedChecks
 from ostiary.engine.fused_groups import fuse_group, plan_groups
 from ostiary.engine.results import is_notable
@@ -87,12 +88,23 @@ EXCEPTION = {
 }
 
 
+def has_paused(admission):
+    try:
+        admission.advance(pause_at=0)
+    except Paused:
+        return True
+    return False
+
+
 def judged(snapshot, subjects=SUBJECTS, taking_turns=False, word_audits=True):
     admissions = [
         Admission(snapshot, context(each), VALIDATING, word_audits=word_audits) for each in subjects
     ]
     if taking_turns:
-        assert len(list(zip(*(iter(each.step, False) for each in admissions), strict=True))) > 1
+        running = list(filter(has_paused, admissions))
+        assert running == admissions
+        while running:
+            running = list(filter(has_paused, running))
     results = [list(filter(is_notable, each.finish().results)) for each in admissions]
     return results, [sorted(each.statuses()) for each in admissions]
 

@@ -59,7 +59,7 @@ def submit(dispatcher, body):
 
 def audit_queue(dispatcher):
     return dispatcher.audits.queue_for(
-        SimpleNamespace(target=TARGET, envelope=decode_envelope(json.dumps(pod())))
+        SimpleNamespace(target=TARGET, body=b"", envelope=decode_envelope(json.dumps(pod())))
     )
 
 
@@ -170,20 +170,18 @@ async def test_audits_gather_and_leave_a_worker_free_until_they_are_overdue(disp
     queue = audit_queue(dispatcher)
     queue.cost, queued = 0.011, queue.waiting[0].arrived
 
-    def taken(worker, later, idle):
-        return len(dispatcher.audits.take(worker, queued + later, idle=idle))
+    def taken(worker, later):
+        return len(dispatcher.audits.take(worker, queued + later))
 
-    assert [taken(1, 1, idle=False), taken(1, 0.01, idle=True), taken(0, 1, idle=True)] == [0, 0, 0]
-    assert taken(1, 1, idle=True) == 2
-    assert taken(0, 10, idle=False) == 1
+    assert [taken(1, 0.01), taken(0, 1), taken(1, 1), taken(0, 10)] == [0, 0, 2, 2]
 
 
 async def test_waiting_audits_follow_new_policies_to_the_workers_that_hold_them(dispatcher):
     switch(dispatcher, 2, *many_audits())
     answer_verdicts(dispatcher, 1)
     switch(dispatcher, 3, forbid("bad"), workers=[0])
-    assert dispatcher.audits.take(1, monotonic() + 1, idle=True) == []
-    assert [each.part for each in dispatcher.audits.take(0, monotonic() + 1, idle=True)] == [wire.AUDITS]
+    assert dispatcher.audits.take(1, monotonic() + 1) == []
+    assert [each.part for each in dispatcher.audits.take(0, monotonic() + 1)] == [wire.AUDITS]
 
 
 async def test_audits_that_outlast_a_drain_do_not_take_their_verdicts_results_along(dispatcher, counts, told):
@@ -192,3 +190,76 @@ async def test_audits_that_outlast_a_drain_do_not_take_their_verdicts_results_al
     await dispatcher.audits.finish(monotonic())
     assert [(each.encoded_results, each.bypassed) for each in told] == [(b"[{}]", True)]
     assert counts.read()["late_audits", "timeout"] == 1
+
+
+def turn(dispatcher, worker, pausing):
+    """Play a worker's next turn. Returns the ids of the reviews that it started, and of those it resumed."""
+    assignment = dispatcher.assignments[worker]
+    work = dispatcher.batcher.next_work(assignment)
+    started, resumed = [each.id for each in work.reviews], list(work.resume)
+    done = wire.Done(paused=started + resumed)
+    if not pausing:
+        done = wire.Done(allowed=done.paused, seconds=[0] * len(done.paused))
+    dispatcher.outcomes.received(assignment, done)
+    return started, resumed
+
+
+async def test_new_reviews_and_paused_ones_take_turns(dispatcher):
+    costly = []
+    for _ in range(2):
+        reply = submit(dispatcher, b"")
+        while not (started := turn(dispatcher, 0, pausing=True)[0]):
+            pass
+        costly += started
+    first = turn(dispatcher, 0, pausing=True)[1]
+    quick = submit(dispatcher, b"")
+    assert turn(dispatcher, 0, pausing=False)[1] == []
+    assert quick.done()
+    submit(dispatcher, b"")
+    second = turn(dispatcher, 0, pausing=True)[1]
+    assert (sorted(first + second), reply.done()) == (costly, False)
+
+
+@pytest.mark.parametrize(
+    ("cost", "size", "most"),
+    [
+        pytest.param(0.02, 0, 4, id="by number"),
+        pytest.param(0.4, 0, 2, id="by time"),
+        pytest.param(0.02, 3 * MIB, 2, id="by memory"),
+    ],
+)
+async def test_a_worker_holds_only_a_few_paused_reviews(dispatcher, cost, size, most):
+    for _ in range(6):
+        submit(dispatcher, bytes(size))
+    header = decode_envelope(json.dumps(pod())).request
+    dispatcher._router.queue(TARGET, header, size).cost = cost
+    for _ in range(20):
+        turn(dispatcher, 0, pausing=True)
+    assert len(dispatcher.assignments[0].paused) == most
+
+
+async def test_a_small_review_does_not_queue_behind_large_ones(dispatcher):
+    for _ in range(20):
+        submit(dispatcher, bytes(MIB))
+    small = submit(dispatcher, b"")
+    for _ in range(2):
+        turn(dispatcher, 0, pausing=False)
+    assert small.done()
+
+
+@pytest.mark.parametrize(("patience", "resumed"), [(PATIENCE, 0), (-1, 2)])
+async def test_audits_give_way_to_answers_until_they_are_overdue(dispatcher, monkeypatch, patience, resumed):
+    monkeypatch.setattr("ostiary_gateway.dispatch.late_audits._PATIENCE_SECONDS", PATIENCE)
+    switch(dispatcher, 2, *many_audits())
+    (audit,) = (await late_audit(dispatcher)).reviews
+    dispatcher.outcomes.received(dispatcher.assignments[1], wire.Done(paused=[audit.id]))
+    monkeypatch.setattr("ostiary_gateway.dispatch.late_audits._PATIENCE_SECONDS", patience)
+    turns = []
+    for _ in range(4):
+        submit(dispatcher, b"")
+        work = dispatcher.batcher.next_work(dispatcher.assignments[1])
+        ids = [each.id for each in work.reviews]
+        done = wire.Done(allowed=ids, seconds=[0] * len(ids), paused=work.resume)
+        dispatcher.outcomes.received(dispatcher.assignments[1], done)
+        turns += work.resume
+    assert turns == [audit.id] * resumed

@@ -28,12 +28,20 @@ class Worker:
         self.store = PolicyStore(watchdog, self._counts)
         self._session = Session(self.store, watchdog, self._counts, WatchedFacts())
 
-    def run(self, reviews, part=wire.WHOLE, **fields):
+    def start(self, reviews, part=wire.WHOLE, path="/validate", first=1, **fields):
         work = wire.Work(generation=max(self.store.generations), **fields)
-        for number, review in enumerate(reviews, 1):
+        for number, review in enumerate(reviews, first):
             body = json.dumps(review).encode()
-            work.reviews.add(id=number, path="/validate", body=body, deadline=monotonic() + 600, part=part)
+            work.reviews.add(id=number, path=path, body=body, deadline=monotonic() + 600, part=part)
         return self._session.run(work)
+
+    def run(self, reviews, part=wire.WHOLE, **fields):
+        """Resume those that pause, and give all that was said of them as one message."""
+        whole = self.start(reviews, part, **fields)
+        while paused := list(whole.paused):
+            del whole.paused[:]
+            whole.MergeFrom(self.start([], resume=paused))
+        return whole
 
     def counts(self):
         """By series, and then by labels."""

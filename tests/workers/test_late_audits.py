@@ -14,21 +14,32 @@ async def worker(tmp_path, monkeypatch):
     return worker
 
 
-def audit_three(worker, monkeypatch, seconds):
-    monkeypatch.setattr("ostiary_workers.late_audits._TURNS_SECONDS", seconds)
-    done = worker.run([pod("odd"), pod(), pod("odd")], wire.AUDITS)
-    counts = {
+def results_of_last_audit(worker):
+    return {
         key[-1]: value for key, value in worker.counts()[series.RULE_RESULTS].items() if key[1] == "audit-63"
     }
-    return list(done.allowed), list(done.unstarted), counts
 
 
-async def test_audits_that_take_turns_are_each_counted_once(worker, monkeypatch):
-    assert audit_three(worker, monkeypatch, 600) == ([1, 2, 3], [], {"pass": 1, "fail": 2})
+async def test_audits_that_take_turns_are_each_counted_once(worker):
+    assert sorted(worker.run([pod("odd"), pod(), pod("odd")], wire.AUDITS).allowed) == [1, 2, 3]
+    assert results_of_last_audit(worker) == {"pass": 1, "fail": 2}
 
 
-async def test_when_turns_take_long_one_review_runs_alone_and_the_rest_go_back(worker, monkeypatch):
-    assert audit_three(worker, monkeypatch, -1) == ([1], [2, 3], {"fail": 1})
+async def test_audits_pause_when_their_turn_is_over_and_a_verdict_passes_them(worker, monkeypatch):
+    monkeypatch.setattr("ostiary_workers.session._TURN_SECONDS", 0)
+    assert list(worker.start([pod("odd"), pod()], wire.AUDITS).paused) == [1, 2]
+    monkeypatch.setattr("ostiary_workers.session._TURN_SECONDS", 600)
+    assert list(worker.run([pod()], wire.VERDICT, first=3).allowed) == [3]
+    assert list(worker.start([], resume=[1, 2]).allowed) == [1, 2]
+    assert results_of_last_audit(worker) == {"pass": 1, "fail": 1}
+
+
+async def test_a_review_that_runs_long_pauses_and_then_gives_the_same_answer(worker, monkeypatch):
+    (at_once,) = worker.run([pod("odd")], want_results=True).outcomes
+    monkeypatch.setattr("ostiary_workers.session._FIRST_TURN_SECONDS", -1)
+    assert list(worker.start([pod("odd")], want_results=True).paused) == [1]
+    (later,) = worker.run([], resume=[1]).outcomes
+    assert (later.denied, later.response, later.results) == (True, at_once.response, at_once.results)
 
 
 async def test_the_two_trips_run_each_rule_once(worker):

@@ -5,6 +5,7 @@ from collections import defaultdict
 from msgspec import Struct
 
 from ostiary.engine.admission import Admission
+from ostiary.engine.evaluation import Paused
 from ostiary.engine.stopwatch import Stopwatch
 from ostiary.lang.scope import Context
 from ostiary.model.lookups import Question
@@ -27,23 +28,26 @@ class ReviewRun(Struct):
     want_results: bool
     weight: int  # how many reviews its timings stand for
     stopwatch: Stopwatch | None
+    is_audit: bool  # its answer has gone already
     seconds: float = 0.0
     waits: tuple[tuple[list[PolicyRef], float], ...] = ()  # for lookups: whose, and how long
     stopped: tuple[StoppedPolicy, ...] = ()
 
-    def advance(self, watchdog: Watchdog, one_step: bool) -> list[Question] | None:
-        """Return the questions that it waits for, or None if it took one step and can go on."""
+    def advance(self, watchdog: Watchdog, pause_at: float) -> list[Question] | None:
+        """Return the questions that it waits for, or None if it has paused and can go on."""
         admission, stopwatch = self.admission, self.stopwatch
         if stopwatch:
             stopwatch.start()
         try:
             watchdog.deadline, watchdog.admission = self.deadline, admission
-            questions = None if one_step and admission.step() else admission.advance()
+            questions = admission.advance(pause_at)
+        except Paused:
+            questions = None
         except Overtime as overtime:
             if overtime.policy is None or len(self.stopped) >= _MAX_STOPPED:
                 raise
             self._restart_without(overtime.policy, overtime.seconds)
-            return self.advance(watchdog, one_step)
+            return self.advance(watchdog, pause_at)
         finally:
             watchdog.admission = None
         if stopwatch:

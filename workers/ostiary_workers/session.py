@@ -1,6 +1,8 @@
-"""Works through one front's batches. A review that needs a lookup is parked until the answer comes."""
+"""Works through one front's batches. A review is parked while it waits for a lookup, or for its next turn."""
 
 import traceback
+from collections import deque
+from os import sched_yield
 from time import monotonic
 
 import msgspec
@@ -15,7 +17,6 @@ from ostiary_proto import worker_pb2 as wire
 from ostiary_workers.counts import WorkerCounts
 from ostiary_workers.facts import ReviewFacts, WatchedFacts
 from ostiary_workers.generation import Generation
-from ostiary_workers.late_audits import take_turns
 from ostiary_workers.response import outcome_of, unreadable
 from ostiary_workers.review_run import ReviewRun
 from ostiary_workers.sampling import Sampler
@@ -23,6 +24,8 @@ from ostiary_workers.store import PolicyStore
 from ostiary_workers.watchdog import Overtime, Watchdog
 
 _BATCH_SECONDS = 0.02  # Past this, finished reviews go back at once, and the rest may go to another worker.
+_FIRST_TURN_SECONDS = 0.01  # A review that takes longer pauses, and goes on when no quicker one waits.
+_TURN_SECONDS = 0.003  # Much shorter ones would be spent on the trips between them.
 _PARKED_GRACE_SECONDS = 10.0
 
 
@@ -35,6 +38,7 @@ class Session:
         self._counts = counts
         self._watched = watched
         self._parked: dict[int, ReviewRun] = {}
+        self._due: deque[ReviewRun] = deque()  # audits and paused reviews, for this batch's turn
         self._allowed: dict[int, float] = {}  # in this batch, with their seconds; a message is slow to add to
         self._next_purge = 0.0
         self._sampler = Sampler()
@@ -50,6 +54,8 @@ class Session:
             done.unstarted.extend(review.id for review in work.reviews)
         else:
             self._start_all(work, generation, done)
+        if self._due or work.resume:
+            self._take_turn(work, done)
         self._watchdog.status.begin(0)
         done.allowed.extend(self._allowed)
         done.seconds.extend(self._allowed.values())
@@ -63,7 +69,6 @@ class Session:
         want_results = work.want_results
         begin = self._watchdog.status.begin
         cutoff = monotonic() + _BATCH_SECONDS
-        audits = []
         for review in work.reviews:
             identity, deadline, part, now = review.id, review.deadline, review.part, monotonic()
             if now > cutoff:
@@ -86,19 +91,48 @@ class Session:
             admission = Admission(
                 view.snapshot, Context(request, facts), view.halves, None, stopwatch, want_results
             )
+            is_audit = part == wire.AUDITS
             run = ReviewRun(
-                identity, deadline, admission, view, facts, generation, want_results, weight, stopwatch
+                identity,
+                deadline,
+                admission,
+                view,
+                facts,
+                generation,
+                want_results,
+                weight,
+                stopwatch,
+                is_audit,
             )
-            if part == wire.AUDITS:
-                audits.append(run)
-            else:
-                self._advance(run, now, done)
-        if audits:
-            done.unstarted.extend(run.id for run in take_turns(audits, lambda run: self._turn(run, done)))
+            self._first_turn(run, now, done)
 
-    def _turn(self, run: ReviewRun, done: wire.Done) -> bool:
-        self._watchdog.status.begin(run.id)
-        return self._advance(run, monotonic(), done, one_step=True)
+    def _first_turn(self, run: ReviewRun, now: float, done: wire.Done) -> None:
+        if run.is_audit:
+            self._due.append(run)
+        elif self._advance(run, now, now + _FIRST_TURN_SECONDS, done):
+            self._pause(run, done)
+
+    def _take_turn(self, work: wire.Work, done: wire.Done) -> None:
+        """Go on with what is due for a moment.
+
+        Each runs one step at a time, so that all audits meet a rule while its code is in the processor's caches.
+        """
+        due, parked = self._due, self._parked
+        due.extendleft(parked.pop(identity) for identity in reversed(work.resume) if identity in parked)
+        holds_answers = (done.outcomes or self._allowed) and not work.resume
+        end = 0.0 if holds_answers else monotonic() + _TURN_SECONDS
+        while due and (now := monotonic()) < end:
+            run = due.popleft()
+            self._watchdog.status.begin(run.id)
+            if self._advance(run, now, now, done):
+                due.append(run)
+            sched_yield()  # Whoever wants this core may be holding up an answer.
+        while due:
+            self._pause(due.popleft(), done)
+
+    def _pause(self, run: ReviewRun, done: wire.Done) -> None:
+        self._parked[run.id] = run
+        done.paused.append(run.id)
 
     def _resume(self, answers: wire.Answers, done: wire.Done) -> None:
         run = self._parked.pop(answers.id, None)
@@ -112,12 +146,12 @@ class Session:
         run.waits += ((waiting, answers.seconds),)
         for each in answers.answers:
             run.facts.learn(each)
-        self._advance(run, now, done)
+        self._first_turn(run, now, done)
 
-    def _advance(self, run: ReviewRun, started: float, done: wire.Done, one_step: bool = False) -> bool:
+    def _advance(self, run: ReviewRun, started: float, pause_at: float, done: wire.Done) -> bool:
         """Tell whether it can go on. If not, `done` says what became of it."""
         try:
-            questions = run.advance(self._watchdog, one_step)
+            questions = run.advance(self._watchdog, pause_at)
             run.seconds += monotonic() - started
             if questions is None:
                 return True

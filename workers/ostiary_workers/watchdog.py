@@ -5,13 +5,16 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
+from weakref import WeakKeyDictionary
+
+from msgspec import Struct
 
 from ostiary.engine.admission import Admission
 from ostiary.model.errors import BudgetExceeded
 from ostiary.model.result import PolicyRef
 from ostiary_proto.worker_status import BEAT_SECONDS, WorkerStatus
 
-# No other review is served meanwhile, so a policy gets no more than this even when the deadline is far.
+# It takes a worker from other reviews, so a policy gets no more than this even when the deadline is far.
 _MAX_POLICY_BEATS = round(2.0 / BEAT_SECONDS)
 _MAX_COMPILE_BEATS = round(30.0 / BEAT_SECONDS)
 _MAX_LATE_BEATS = 4
@@ -25,6 +28,14 @@ class Overtime(BaseException):
         self.seconds = seconds
 
 
+class _Sightings(Struct):
+    """What the beats that fell on one review saw. Other reviews may have had turns in between."""
+
+    policy: PolicyRef
+    beats: int = -1  # in a row on that policy, after the first
+    late_beats: int = 0
+
+
 class Watchdog:
     """Set `admission` and `deadline` while a review runs."""
 
@@ -33,9 +44,8 @@ class Watchdog:
         self.admission: Admission | None = None
         self.deadline = 0.0
         self._compiling: object = None
-        self._seen: object = None
-        self._seen_policy: PolicyRef | None = None
-        self._beats = self._late_beats = 0
+        self._compile_beats = 0
+        self._sightings: WeakKeyDictionary[Admission, _Sightings] = WeakKeyDictionary()
 
     def start(self) -> None:
         self.status.clear()
@@ -49,7 +59,7 @@ class Watchdog:
     @contextmanager
     def compiling(self, unit: object) -> Iterator[None]:
         """Raises BudgetExceeded in the body if that takes too long."""
-        self._compiling = unit
+        self._compiling, self._compile_beats = unit, 0
         try:
             yield
         finally:
@@ -57,21 +67,24 @@ class Watchdog:
 
     def _beat(self, _signal: int, _frame: FrameType | None) -> None:
         self.status.beat()
-        work = self.admission or self._compiling
-        policy = self.admission.running if self.admission else None
-        same = work is self._seen
+        if self.admission and self.admission.running.name:
+            self._watch(self.admission)
+        elif self._compiling:
+            self._compile_beats += 1
+            if self._compile_beats > _MAX_COMPILE_BEATS:
+                self._compiling = None
+                raise BudgetExceeded("takes too long to compile; simplify it")
+
+    def _watch(self, admission: Admission) -> None:
+        policy = admission.running
+        self.status.name_policy(str(policy))
+        seen = self._sightings.setdefault(admission, _Sightings(policy))
         # Only what ran through two beats in a row is blamed: a quick rule may be met by chance.
-        self._beats = self._beats + 1 if same and policy == self._seen_policy else 0
-        self._late_beats = (self._late_beats if same else 0) + (time.monotonic() > self.deadline)
-        self._seen, self._seen_policy = work, policy
-        if policy and policy.name:
-            self.status.name_policy(str(policy))
-            if self._beats >= _MAX_POLICY_BEATS or (self._beats and self._late_beats):
-                self.admission = None
-                raise Overtime(policy, self._beats * BEAT_SECONDS)
-            if self._late_beats >= _MAX_LATE_BEATS:
-                self.admission = None
-                raise Overtime(None)
-        elif self._compiling and self._beats >= _MAX_COMPILE_BEATS:
-            self._compiling = None
-            raise BudgetExceeded("takes too long to compile; simplify it")
+        seen.policy, seen.beats = policy, seen.beats + 1 if policy == seen.policy else 0
+        seen.late_beats += time.monotonic() > self.deadline
+        if seen.beats >= _MAX_POLICY_BEATS or (seen.beats and seen.late_beats):
+            self.admission = None
+            raise Overtime(policy, seen.beats * BEAT_SECONDS)
+        if seen.late_beats >= _MAX_LATE_BEATS:
+            self.admission = None
+            raise Overtime(None)

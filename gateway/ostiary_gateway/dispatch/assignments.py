@@ -11,6 +11,7 @@ class WorkerAssignment:
     def __init__(self, stream: WorkerStream) -> None:
         self.stream = stream
         self.held: dict[int, PendingReview] = {}  # being evaluated, or waiting for lookups
+        self.paused: dict[int, PendingReview] = {}  # those of them that wait for a turn, in order
         self.answers: list[wire.Answers] = []  # to lookups; they go with the next batch
         self.missing_generation = 0  # one that the worker turned out not to hold
 

@@ -7,8 +7,9 @@ from ostiary_gateway.dispatch.assignments import WorkerAssignment, wake_all
 from ostiary_gateway.dispatch.backlog import Backlog
 from ostiary_gateway.dispatch.late_audits import LateAudits
 from ostiary_gateway.dispatch.lookups import Lookups
-from ostiary_gateway.dispatch.review import WORKER_SHARE, PendingReview
+from ostiary_gateway.dispatch.review import WORKER_SHARE
 from ostiary_gateway.dispatch.routing import Router
+from ostiary_gateway.dispatch.turns import Turns
 from ostiary_gateway.telemetry.observers import Observers
 from ostiary_proto import worker_pb2 as wire
 
@@ -29,20 +30,20 @@ class Batcher:
         self._audits = audits
         self._lookups = lookups
         self._observers = observers
+        self._turns = {each: Turns(each, backlog, audits) for each in assignments}
 
     def next_work(self, assignment: WorkerAssignment) -> wire.Work | None:
         backlog, audits, answers = self._backlog, self._audits, assignment.answers
-        if not (backlog.queues or answers or audits.backlog.queues):
+        if not (backlog.queues or answers or audits.backlog.queues or assignment.paused):
             return None
-        generation, worker, now = self._router.placement.generation, assignment.stream.worker, monotonic()
-        batch: list[PendingReview] = []
-        if assignment.missing_generation != generation:
-            batch = backlog.take(lambda queue: worker in queue.workers)
-            if audits.backlog.queues:
-                batch += audits.take(worker, now, idle=not (batch or answers))
-        if not batch and not answers:
+        generation, now = self._router.placement.generation, monotonic()
+        may_start = assignment.missing_generation != generation
+        batch, resumed = self._turns[assignment].next(now, may_start=may_start)
+        if not (batch or answers or resumed):
             return None
         work = wire.Work(generation=generation, facts_epoch=self._lookups.epoch)
+        if resumed:
+            work.resume.extend(resumed)
         if (observers := self._observers).listening:
             work.want_results, work.want_lookups = observers.want_results, observers.want_lookups
         if answers:

@@ -87,7 +87,7 @@ class Dispatcher:
         """Only for a dispatcher that is `loaded`: before that, no policy would object to anything."""
         assert self.loaded
         reply: asyncio.Future[ReviewReply] = self._loop.create_future()
-        queue, responder = self._router.queue(target, envelope.request), self._responder
+        queue, responder = self._router.queue(target, envelope.request, len(body)), self._responder
         review = PendingReview(
             next(self._open.ids), target, envelope, body, arrived, queue, responder, reply, trace_parent
         )

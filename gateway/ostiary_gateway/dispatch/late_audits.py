@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ostiary.ir.handover import is_handed_over
 from ostiary.process import logs
-from ostiary_gateway.dispatch.backlog import BATCH_SECONDS, Backlog
+from ostiary_gateway.dispatch.backlog import Backlog
 from ostiary_gateway.dispatch.open_reviews import OpenReviews
 from ostiary_gateway.dispatch.responses import Responder
 from ostiary_gateway.dispatch.review import PendingReview, ReviewQueue, ReviewReply
@@ -24,8 +24,8 @@ from ostiary_proto import worker_pb2 as wire
 _MANY_RULES = 64  # Fewer cost less than a second trip to a worker.
 _TIMEOUT_SECONDS = 30.0
 _GATHER_SECONDS = 0.04  # They run faster together.
-_LONG_BATCH_SECONDS = 0.02
-_PATIENCE_SECONDS = 2.0  # Until then they wait for an idle worker; afterwards they join any batch.
+_BATCH_SECONDS = 0.02
+_PATIENCE_SECONDS = 2.0  # Until then they wait for an idle worker; afterwards they take turns with answers.
 _FINISH_POLL_SECONDS = 0.05
 
 
@@ -64,26 +64,29 @@ class LateAudits:
 
     def queue_for(self, review: PendingReview) -> ReviewQueue:
         """Where a review's audits wait, under the policies that are in force now."""
-        verdicts = self._router.queue(review.target, review.envelope.request)
+        verdicts = self._router.queue_of(review)
         return (self._queues.get(verdicts) or self._add_queue(review, verdicts))[0]
 
     def forget_queues(self) -> None:
         self._queues.clear()
 
-    def take(self, worker: int, now: float, *, idle: bool) -> list[PendingReview]:
-        """Remove the audits that go with a worker's next batch. `idle` means that it has nothing else."""
-        overdue = now - _PATIENCE_SECONDS
-        batch = self.backlog.take(
-            lambda queue: worker in queue.workers and queue.waiting[0].arrived < overdue
+    def has_overdue(self, worker: int, now: float) -> bool:
+        return any(
+            worker in queue.workers and is_overdue(queue.waiting[0], now) for queue in self.backlog.queues
         )
-        if batch or not idle:
-            return batch
-        # A queue's first worker stays free for verdicts, unless it is the only one.
-        queues = [queue for queue in self.backlog.queues if worker in (queue.workers[1:] or queue.workers)]
+
+    def take(self, worker: int, now: float) -> list[PendingReview]:
+        """Remove a worker's next batch of audits."""
+        # A queue's first worker stays free for verdicts, unless it is the only one or the others fall behind.
+        queues = [
+            queue
+            for queue in self.backlog.queues
+            if worker in queue.workers
+            and (worker in queue.workers[1:] or len(queue.workers) == 1 or is_overdue(queue.waiting[0], now))
+        ]
         if not any(now - queue.waiting[0].arrived > _GATHER_SECONDS for queue in queues):
             return []
-        alone = any(len(queue.workers) == 1 for queue in queues)
-        return self.backlog.take(queues.__contains__, BATCH_SECONDS if alone else _LONG_BATCH_SECONDS)
+        return self.backlog.take(queues.__contains__, _BATCH_SECONDS)
 
     def answer(self, review: PendingReview, outcome: ReviewOutcome, fields: bytes, results: bytes) -> None:
         if is_late_audit(review):
@@ -149,6 +152,10 @@ class LateAudits:
 
 def is_late_audit(review: PendingReview) -> bool:
     return review.part == wire.AUDITS
+
+
+def is_overdue(audits: PendingReview, now: float) -> bool:
+    return now - audits.arrived > _PATIENCE_SECONDS
 
 
 def _join_json_lists(first: bytes, second: bytes) -> bytes:

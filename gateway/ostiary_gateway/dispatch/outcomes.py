@@ -48,6 +48,9 @@ class OutcomeReader:
             del held[review.id]
             if remove(review, outcome.seconds):
                 _finish(assignment, review, outcome)
+        for identity in done.paused:
+            if identity in held:
+                assignment.paused[identity] = held[identity]
         if done.stale:
             assignment.missing_generation = stream.generation
         if done.unstarted:

@@ -45,7 +45,7 @@ class Recovery:
         if is_late_audit(review):
             backlog, queue = self._audits.backlog, self._audits.queue_for(review)
         else:
-            backlog, queue = self._backlog, self._router.queue(review.target, review.envelope.request)
+            backlog, queue = self._backlog, self._router.queue_of(review)
         self._open.move(review, queue)
         backlog.add(review, first=first)
 
@@ -87,12 +87,14 @@ class Recovery:
             if other is not assignment and other.stream.connected
         }
         for review in reversed(list(assignment.held.values())):
-            stuck = review.id != running and not is_late_audit(review)  # A batch's audits all run by turns.
+            # One that has paused would have to start again, and a batch's audits all run by turns.
+            stuck = review.id != running and review.id not in assignment.paused and not is_late_audit(review)
             if (silent or stuck) and others.intersection(review.queue.workers):
                 self._retry(assignment, review, was_running=review.id == running)
 
     def _retry(self, assignment: WorkerAssignment, review: PendingReview, *, was_running: bool) -> None:
         del assignment.held[review.id]
+        assignment.paused.pop(review.id, None)
         if review.lookups:  # Should it come back to this worker, they would resume a second copy of it.
             assignment.answers[:] = [answers for answers in assignment.answers if answers.id != review.id]
         review.crashes += was_running
@@ -111,6 +113,8 @@ class Recovery:
         overdue = [review for review in self._open.by_id.values() if now > review.deadline]
         for review in overdue:
             holder = next((each for each in self._assignments if each.held.pop(review.id, None)), None)
+            if holder:
+                holder.paused.pop(review.id, None)
             if self._open.remove(review):
                 cause = holder.blame(review, "timed out") if holder else "timed out"
                 review.finisher.give_up(review, ReviewOutcome.TIMEOUT, cause)

@@ -17,6 +17,7 @@ from ostiary_gateway.telemetry.counts import FrontCounts
 
 MAX_QUEUES = 4096
 _FIRST_GUESS_SECONDS = 0.0005
+_USUAL_BYTES = 32 * 1024
 
 
 class RoutedPolicy(NamedTuple):
@@ -48,10 +49,23 @@ class Router:
         self._by_route: dict[tuple[str, Route], list[RoutedPolicy]] = {}
         self._denying: dict[tuple[ReviewQueue, str | None], tuple[PolicyRef, ...]] = {}
 
-    def queue(self, target: WebhookTarget, header: RequestHeader) -> ReviewQueue:
+    def queue_of(self, review: PendingReview) -> ReviewQueue:
+        return self.queue(review.target, review.envelope.request, len(review.body))
+
+    def queue(self, target: WebhookTarget, header: RequestHeader, size: int) -> ReviewQueue:
+        """Large bodies cost more, so each doubling of `size` has a queue of its own."""
         namespace = header.namespace
         tenant = namespace if namespace in self._tenants else not namespace
-        key = (target.path, header.resource, header.sub_resource, header.kind.kind, header.operation, tenant)
+        rank = (size // _USUAL_BYTES).bit_length()
+        key = (
+            target.path,
+            header.resource,
+            header.sub_resource,
+            header.kind.kind,
+            header.operation,
+            tenant,
+            rank,
+        )
         queue = self._queues.get(key)
         if queue is None:
             if len(self._queues) >= MAX_QUEUES:

@@ -4,6 +4,7 @@ The mutating and the validating webhook each run one half of this.
 """
 
 from collections.abc import Iterator, Sequence
+from math import inf
 
 from msgspec.structs import astuple
 
@@ -45,6 +46,7 @@ class Admission:
     """
 
     __slots__ = (
+        "__weakref__",
         "_current",
         "_given",
         "_halves",
@@ -95,13 +97,12 @@ class Admission:
         """The policies that wait for facts."""
         return self._current.unfinished
 
-    def step(self) -> bool:
-        """Try a few rules ahead of `advance`, and tell whether there were any."""
-        return self._current.step()
+    def advance(self, pause_at: float = inf) -> list[Question]:
+        """Run what can run. Answer the returned questions in the context's facts, then call again.
 
-    def advance(self) -> list[Question]:
-        """Run what can run. Answer the returned questions in the context's facts, then call again."""
-        while not (questions := self._current.advance()):
+        Raises Paused if rules are left once the monotonic clock has passed `pause_at`.
+        """
+        while not (questions := self._current.advance(pause_at)):
             done = self._current
             if len(self.evaluations) < len(self._halves) and not denies(done.results):
                 rules = self._snapshot.on_route(Phase.VALIDATE, self.request.route, self.request.namespace)

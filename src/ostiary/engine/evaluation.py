@@ -1,8 +1,12 @@
 """Runs one phase's rules against a request, pausing for the facts that they need."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from operator import attrgetter
+from math import inf
+from operator import attrgetter, length_hint
+from time import monotonic
 from typing import TypeAlias
+
+from msgspec import Struct
 
 from ostiary.engine.active_rule import RoutedRule
 from ostiary.engine.fast_path import Notes
@@ -27,6 +31,19 @@ _FAULTS = (Status.FAIL, Status.ERROR)
 _place = attrgetter("place")
 
 
+class Paused(Exception):
+    """An evaluation's time is up, between two rules. The next `advance` goes on from there."""
+
+
+class _Round(Struct):
+    """One try at each rule that needs a full run."""
+
+    rules: Iterator[RoutedRule]
+    is_repeat: bool
+    waiting: list[RoutedRule] = []
+    questions: list[Question] = []
+
+
 class Evaluation:
     """Rules that do not depend on each other, so that their facts can be fetched together.
 
@@ -36,6 +53,7 @@ class Evaluation:
     __slots__ = (
         "_decided",
         "_given",
+        "_round",
         "_scope",
         "_steps",
         "_stopwatch",
@@ -64,6 +82,7 @@ class Evaluation:
         self._scope = root_scope(context)
         self._steps = iter(rules.steps)
         self._waiting: Sequence[RoutedRule] | None = None  # for a full run; known after the last step
+        self._round: _Round | None = None
         self._decided: tuple[PolicyRef, ...] = ()  # policies that stop at their first rule, and have
 
     @property
@@ -81,21 +100,19 @@ class Evaluation:
         """The policies that wait for facts."""
         return list(dict.fromkeys(routed.policy for routed in self._waiting or ()))
 
-    def step(self) -> bool:
-        """Take the fast path's next step ahead of `advance`, and tell whether there was one."""
-        step = next(self._steps, None)
-        if step is not None:
-            step.run(self._scope, self.notes, self._stopwatch)
-        return step is not None
+    def advance(self, pause_at: float = inf) -> list[Question]:
+        """Run what can run. Answer the returned questions in the context's facts, then call again.
 
-    def advance(self) -> list[Question]:
-        """Run what can run. Answer the returned questions in the context's facts, then call again."""
+        Raises Paused if rules are left once the monotonic clock has passed `pause_at`.
+        """
         if self._waiting is None:
             for step in self._steps:
                 step.run(self._scope, self.notes, self._stopwatch)
+                if length_hint(self._steps) and monotonic() > pause_at:
+                    raise Paused
             plain, unsettled = self.rules.plain, self.notes.unsettled
             self._waiting = sorted((*plain, *unsettled), key=_place) if unsettled else plain
-        return self._run_in_full(self._waiting) if self._waiting else []
+        return self._run_in_full(self._waiting, pause_at) if self._waiting else []
 
     def finish(self) -> list[Result]:
         """Run to the end, with facts that answer at once."""
@@ -119,11 +136,10 @@ class Evaluation:
             return None
         return Evaluation(RouteRules(self.rules.phase, faults), self.context, None, self._stopwatch)
 
-    def _run_in_full(self, rules: Sequence[RoutedRule]) -> list[Question]:
-        out_of_turn = bool(self.results)
-        questions: list[Question] = []
-        waiting: list[RoutedRule] = []
-        for routed in rules:
+    def _run_in_full(self, rules: Sequence[RoutedRule], pause_at: float) -> list[Question]:
+        current = self._round = self._round or _Round(iter(rules), bool(self.results))
+        waiting, questions = current.waiting, current.questions
+        for routed in current.rules:
             if waiting and (
                 routed.active.relies_on_others
                 or (routed.active.policy.first_rule_only and waiting[-1].policy == routed.policy)
@@ -136,8 +152,10 @@ class Evaluation:
                 waiting.append(routed)
                 if need.question not in questions:
                     questions.append(need.question)
-        self._waiting = waiting
-        if out_of_turn and not waiting:
+            if length_hint(current.rules) and monotonic() > pause_at:
+                raise Paused
+        self._waiting, self._round = waiting, None
+        if current.is_repeat and not waiting:
             self.results.sort(key=self.rules.place_of)
         return questions
 
@@ -191,7 +209,7 @@ class Mutation(Evaluation):
     def unfinished(self) -> list[PolicyRef]:
         return list(dict.fromkeys(routed.policy for routed in self._chain[self._position :]))
 
-    def advance(self) -> list[Question]:
+    def advance(self, pause_at: float = inf) -> list[Question]:
         while self._position < len(self._chain):
             routed = self._chain[self._position]
             seen = self._changes_seen.get(routed)
@@ -208,6 +226,8 @@ class Mutation(Evaluation):
                         routed, [each for each in results if seen is None or each.plans or each.actions]
                     )
             self._position += 1
+            if monotonic() > pause_at and self._position < len(self._chain):
+                raise Paused
         return []
 
     def _commit(self, results: list[Result]) -> None:
