@@ -36,12 +36,16 @@ class Document(Struct, frozen=True, dict=True):
     def namespace(self) -> str:
         return _text(dig(self.body, "metadata", "namespace"))
 
+    @property
+    def field_lines(self) -> dict[str, int]:
+        return self.lines
+
     def origin(self, path: str = "") -> Origin:
         """Locate a field, or the nearest enclosing one that was written."""
-        written = path
-        while written and written not in self.lines:
+        written, lines = path, self.field_lines if path else {}
+        while written and written not in lines:
             written = written[: max(written.rfind("."), written.rfind("["), 0)]
-        return Origin(self.file, self.lines.get(written, self.line), self._subject, path)
+        return Origin(self.file, lines[written] if written else self.line, self._subject, path)
 
     @cached_property
     def _subject(self) -> str:
