@@ -1,10 +1,15 @@
 """Discovery without a cluster: the built-in kinds, those that CRDs define, and those that are in use."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeAlias
 
 from ostiary.model.kinds import ApiResource, guess_plural, resource_of
 from ostiary.model.values import JsonObject, dig
 
+# Objects that are read only when their group and kind is asked for.
+ObjectsByKind: TypeAlias = Mapping[tuple[str, str], Iterable[JsonObject]]
+
+_DEFINITION = ("apiextensions.k8s.io", "CustomResourceDefinition")
 _BUILT_IN = {
     "": "Binding ComponentStatus ConfigMap Endpoints Event LimitRange Namespace Node PersistentVolume "
     "PersistentVolumeClaim Pod PodTemplate ReplicationController ResourceQuota Secret Service ServiceAccount",
@@ -35,6 +40,13 @@ def built_in_kinds(group: str) -> list[str]:
     return _BUILT_IN.get(group, "").split()
 
 
+def outline(objects: ObjectsByKind) -> Iterator[JsonObject]:
+    """All that a Catalog reads of these objects: the CRDs, and which kinds there are."""
+    for group, kind in objects:
+        yield {"apiVersion": f"{group}/", "kind": kind}
+    yield from objects.get(_DEFINITION, ())
+
+
 class Catalog:
     """The kinds that a set of objects makes known."""
 
@@ -46,7 +58,7 @@ class Catalog:
         for body in objects:
             group, kind = str(body.get("apiVersion")).rpartition("/")[0], str(body.get("kind"))
             self._kinds.setdefault((group, guess_plural(kind)), kind)
-            if (group, kind) == ("apiextensions.k8s.io", "CustomResourceDefinition"):
+            if (group, kind) == _DEFINITION:
                 self._define(body)
 
     def of_kind(self, api_version: str, kind: str) -> ApiResource:

@@ -1,10 +1,11 @@
 """Answers lookups from objects in files, which stand in for a cluster."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 from msgspec import Struct, structs
 
-from ostiary.facts.catalog import Catalog
+from ostiary.facts.catalog import Catalog, ObjectsByKind, outline
 from ostiary.facts.global_entries import entry_query, project
 from ostiary.facts.roles import roles_of
 from ostiary.facts.tenancy import check_question
@@ -53,24 +54,24 @@ class FileFacts:
 
     With `complete` the objects are the whole cluster, and what is not among them does not exist.
     Otherwise a question about a kind of which there is no object raises NoSource.
+    The `deferred` objects come after the others, and a kind of them is read when it is first asked for.
     """
 
     def __init__(
-        self, objects: Iterable[Json] = (), mocks: Mocks | None = None, *, complete: bool = False
+        self,
+        objects: Iterable[Json] = (),
+        mocks: Mocks | None = None,
+        *,
+        complete: bool = False,
+        deferred: ObjectsByKind | None = None,
     ) -> None:
-        bodies = [body for body in objects if isinstance(dig(body, "metadata"), dict)]
-        self.catalog = Catalog(bodies)
+        bodies = list(filter(_has_metadata, objects))
+        self._deferred = dict(deferred or {})
+        self.catalog = Catalog(chain(bodies, outline(self._deferred)))
         self._mocks = mocks or Mocks()
         self._complete = complete
         self._objects: dict[tuple[str, str], dict[tuple[str, str], JsonObject]] = {}
-        for body in bodies:
-            kind = self.catalog.of_kind(str(body.get("apiVersion")), str(body.get("kind")))
-            metadata = body["metadata"]
-            namespace = str(metadata.get("namespace") or "default") if kind.namespaced else ""
-            if namespace and not metadata.get("namespace"):
-                body = body | {"metadata": metadata | {"namespace": namespace}}
-            of_kind = self._objects.setdefault((kind.group, kind.kind), {})
-            of_kind.setdefault((namespace, str(metadata.get("name"))), body)
+        self._store(bodies)
 
     async def fetch(self, question: Question) -> Json:
         return self.answer(question)
@@ -98,7 +99,7 @@ class FileFacts:
                 return self._entry(query)
             case UserRoles():
                 kinds = ("RoleBinding", "ClusterRoleBinding")
-                bindings = (body for name in kinds for body in self._objects.get((_RBAC, name), {}).values())
+                bindings = (body for name in kinds for body in self._of_kind(_RBAC, name).values())
                 return self._mocks.roles or roles_of(query, bindings)
             case ImageData():
                 return self._image(query.reference)
@@ -106,10 +107,25 @@ class FileFacts:
                 raise NoSource(f"there is no registry to ask about {query.reference}; add --registry")
         raise NoSource(f"there is no cluster or registry to answer an {type(query).__name__}")
 
+    def _store(self, bodies: Iterable[JsonObject]) -> None:
+        for body in bodies:
+            kind = self.catalog.of_kind(str(body.get("apiVersion")), str(body.get("kind")))
+            metadata = body["metadata"]
+            namespace = str(metadata.get("namespace") or "default") if kind.namespaced else ""
+            if namespace and not metadata.get("namespace"):
+                body = body | {"metadata": metadata | {"namespace": namespace}}
+            of_kind = self._objects.setdefault((kind.group, kind.kind), {})
+            of_kind.setdefault((namespace, str(metadata.get("name"))), body)
+
+    def _of_kind(self, group: str, kind: str) -> dict[tuple[str, str], JsonObject]:
+        if (group, kind) in self._deferred:
+            self._store(filter(_has_metadata, self._deferred.pop((group, kind))))
+        return self._objects.get((group, kind), {})
+
     def _stored(
         self, kind: ApiResource | None, resource: str, optional: bool = False
     ) -> dict[tuple[str, str], JsonObject]:
-        stored = self._objects.get((kind.group, kind.kind), {}) if kind else {}
+        stored = self._of_kind(kind.group, kind.kind) if kind else {}
         if not (stored or optional or self._complete):
             raise NoSource(f"there is no cluster to ask for {resource}, and no file holds any")
         return stored
@@ -117,7 +133,7 @@ class FileFacts:
     def _get(self, query: GetObject, kind: ApiResource | None) -> Json:
         if query.watched and kind and (kind.group, kind.kind) == ("", "Namespace"):
             # Matching asks this of every request, and copes with a Namespace that is not known.
-            return self._objects.get(("", "Namespace"), {}).get(("", query.name))
+            return self._of_kind("", "Namespace").get(("", query.name))
         namespace = query.namespace if kind and kind.namespaced else ""
         found = self._stored(kind, query.resource).get((namespace, query.name))
         subresource = query.resource.partition("/")[2]
@@ -179,7 +195,7 @@ class FileFacts:
                     f'GlobalContextEntry "{query.name}" has no projection "{query.projection}"'
                 )
             return data[query.projection]
-        entry = self._objects.get(("kyverno.io", "GlobalContextEntry"), {}).get(("", query.name))
+        entry = self._of_kind("kyverno.io", "GlobalContextEntry").get(("", query.name))
         if entry is None:
             raise NoSource(f'there is no cluster to ask for the GlobalContextEntry "{query.name}"')
         source = entry_query(entry)
@@ -201,6 +217,10 @@ class FileFacts:
                 }
                 return derived | dict.fromkeys(("imageIndex", "manifest", "configData")) | image
         raise NoSource(f"there is no registry to ask about {reference}, and no data was supplied for it")
+
+
+def _has_metadata(body: Json) -> bool:
+    return isinstance(dig(body, "metadata"), dict)
 
 
 def _body_of(status: int, body: Json, target: str) -> Json:

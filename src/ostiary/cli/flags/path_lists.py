@@ -11,7 +11,8 @@ from pathlib import Path
 from ostiary.cli.flags.parser import TypedFlag
 from ostiary.dialects.units import EXCEPTION_KIND, configures_policies
 from ostiary.documents.document import Document
-from ostiary.documents.files import find_files, read_documents
+from ostiary.documents.files import iterate_files
+from ostiary.documents.streaming import stream_documents
 from ostiary.model.errors import InputError, UsageError
 from ostiary.tools.inputs.remote import is_url
 from ostiary.tools.terminal import warn
@@ -65,11 +66,10 @@ def _gather_beside_recordings(typed: TypedFlag, arguments: argparse.Namespace) -
 
 
 def _readable_documents(path: str) -> list[Document]:
-    """Faults are reported when the files are read for use."""
+    """One document of each kind. Faults are reported when the files are read for use."""
     with suppress(InputError):
-        return read_documents(
-            find_files([path]), locate=False, on_duplicate=lambda _: None, on_fault=lambda _: None
-        )
+        documents = stream_documents(iterate_files([path]), lambda _: None, lambda _: None)
+        return list({(each.api_version, each.kind): each for each in documents}.values())
     return []
 
 

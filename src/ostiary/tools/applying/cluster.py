@@ -86,7 +86,7 @@ async def _load(
         for name in sorted(set(paths.resources) - {subject.identity.name for subject in subjects}):
             warn(f'the cluster has no object named "{name}" that a policy is about')
     world = replace(inputs.world, outside=cluster, complete=False, connected=True, served=kinds)
-    return replace(inputs, subjects=subjects + inputs.subjects, world=world)
+    return replace(inputs, subjects=[*subjects, *inputs.subjects], world=world)
 
 
 def _holds_policies(kind: ApiResource) -> bool:

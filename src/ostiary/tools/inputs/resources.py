@@ -1,7 +1,8 @@
 """Reads the objects to evaluate, filled in as far as an API server would have."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -9,7 +10,8 @@ from msgspec import Struct
 
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field, suggest
-from ostiary.documents.files import find_files, read_documents, read_text
+from ostiary.documents.files import find_files, iterate_files, read_documents, read_text
+from ostiary.documents.streaming import stream_documents
 from ostiary.documents.yaml_reader import parse_documents
 from ostiary.facts.catalog import Catalog, built_in_kinds
 from ostiary.model.errors import InputError, Origin
@@ -20,7 +22,7 @@ from ostiary.model.values import Json, JsonObject, describe_type, dig
 Warn: TypeAlias = Callable[[str], None]
 
 _KIND = re.compile(r"[A-Za-z][A-Za-z0-9-]*")
-_MAPS = frozenset(("annotations", "labels", "matchLabels", "nodeSelector", "data", "stringData"))
+MAP_FIELDS = frozenset(("annotations", "labels", "matchLabels", "nodeSelector", "data", "stringData"))
 
 
 class ObjectIdentity(Struct, frozen=True):
@@ -41,6 +43,8 @@ class OfflineSubject(Struct, frozen=True, eq=False):
     request: JsonObject | None = None  # the AdmissionRequest, when the object came in a real one
     old: JsonObject | None = None  # what an UPDATE replaces; with none, the object itself
     is_stored: bool = False  # it was read from a cluster, and so exists whatever the policies say
+    file: str = ""  # where its document starts, if that is known
+    line: int = 0
 
     @property
     def is_payload(self) -> bool:
@@ -69,22 +73,22 @@ def read_objects(
 
     Any other fault raises InputError, or goes to `on_fault`.
     """
-
-    def on_duplicate(error: InputError) -> None:
-        warn(f"{error} (the last one counts, as for kubectl)")
-
-    objects = []
+    objects: list[Document] = []
     for path in paths:
         files = find_files([path], dot_files=True)
-        for document in read_documents(files, on_duplicate=on_duplicate, on_fault=on_fault):
-            try:
-                if _is_usable(document, warn, tolerant, Path(path).is_dir()):
-                    objects.append(document)
-            except InputError as error:
-                if on_fault is None:
-                    raise
-                on_fault(error)
+        documents = read_documents(files, on_duplicate=partial(_warn_of_duplicate, warn), on_fault=on_fault)
+        objects += _usable(documents, warn, tolerant, Path(path).is_dir(), on_fault)
     return objects
+
+
+def stream_objects(
+    paths: Iterable[str | Path], warn: Warn, on_fault: Callable[[InputError], None]
+) -> Iterator[Document]:
+    """As `read_objects`, in flat memory, for the objects of which there may be very many."""
+    for path in paths:
+        files = iterate_files([path], dot_files=True)
+        documents = stream_documents(files, partial(_warn_of_duplicate, warn), on_fault)
+        yield from _usable(documents, warn, False, Path(path).is_dir(), on_fault)
 
 
 def read_payload(path: str | Path, name: str) -> OfflineSubject:
@@ -96,11 +100,16 @@ def read_payload(path: str | Path, name: str) -> OfflineSubject:
 
 def as_stored(body: JsonObject, catalog: Catalog, namespace: str = "default") -> JsonObject:
     """Give a namespaced object its namespace, and turn null labels and the like into empty maps."""
-    filled: JsonObject = _with_empty_maps(body)
+    return in_namespace(with_empty_maps(body), catalog, namespace)
+
+
+def in_namespace(body: JsonObject, catalog: Catalog, namespace: str) -> JsonObject:
+    if dig(body, "metadata", "namespace"):
+        return body
     identity = identify(body)
-    if not identity.namespace and catalog.of_kind(identity.api_version, identity.kind).namespaced:
-        filled["metadata"] = (filled.get("metadata") or {}) | {"namespace": namespace}
-    return filled
+    if not catalog.of_kind(identity.api_version, identity.kind).namespaced:
+        return body
+    return body | {"metadata": (body.get("metadata") or {}) | {"namespace": namespace}}
 
 
 def namespace_named(name: str) -> JsonObject:
@@ -146,6 +155,27 @@ def check_object(document: Document) -> None:
     if fault := _missing_type(document) or _misspelt_kind(document):
         raise fault
     _check_parts(document)
+
+
+def _warn_of_duplicate(warn: Warn, error: InputError) -> None:
+    warn(f"{error} (the last one counts, as for kubectl)")
+
+
+def _usable(
+    documents: Iterable[Document],
+    warn: Warn,
+    tolerant: bool,
+    in_folder: bool,
+    on_fault: Callable[[InputError], None] | None,
+) -> Iterator[Document]:
+    for document in documents:
+        try:
+            if _is_usable(document, warn, tolerant, in_folder):
+                yield document
+        except InputError as error:
+            if on_fault is None:
+                raise
+            on_fault(error)
 
 
 def _is_usable(document: Document, warn: Warn, tolerant: bool, in_folder: bool) -> bool:
@@ -200,12 +230,12 @@ def _misspelt_kind(document: Document) -> InputError | None:
     return InputError(f'"{kind}" is not a kind{hint}', document.origin("kind"))
 
 
-def _with_empty_maps(value: Json) -> Json:
+def with_empty_maps(value: Json) -> Json:
     if isinstance(value, list):
-        return [_with_empty_maps(item) for item in value]
+        return [with_empty_maps(item) for item in value]
     if isinstance(value, dict):
         return {
-            key: {} if item is None and key in _MAPS else _with_empty_maps(item)
+            key: {} if item is None and key in MAP_FIELDS else with_empty_maps(item)
             for key, item in value.items()
         }
     return value

@@ -1,9 +1,11 @@
 """Loads the files that `apply` and `explain` name. What cannot be used is named, and the rest is loaded."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
+from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,7 +15,7 @@ from ostiary.dialects.stubs import is_stub
 from ostiary.dialects.units import configures_policies, is_exception, is_policy
 from ostiary.documents.document import Document
 from ostiary.documents.files import find_files
-from ostiary.facts.catalog import Catalog
+from ostiary.facts.catalog import Catalog, outline
 from ostiary.facts.files import Mocks
 from ostiary.images.settings import ImageSettings
 from ostiary.model.errors import InputError, Origin
@@ -23,8 +25,15 @@ from ostiary.tools.inputs.policy_files import (
     read_policy_files,
 )
 from ostiary.tools.inputs.remote import Git, local_path
-from ostiary.tools.inputs.resources import OfflineSubject, read_objects, read_payload, subjects_of
+from ostiary.tools.inputs.resources import (
+    OfflineSubject,
+    read_objects,
+    read_payload,
+    stream_objects,
+    subjects_of,
+)
 from ostiary.tools.inputs.side_files import Surroundings, UserInfo, read_context, read_user
+from ostiary.tools.inputs.spooled_subjects import SpooledSubjects
 from ostiary.tools.inputs.values import SuppliedValues, read_values_file
 from ostiary.tools.offline import rulebook
 from ostiary.tools.offline.admitter import Admitter
@@ -57,9 +66,16 @@ class InputPaths(Struct, frozen=True, kw_only=True):
     stop_at_a_fault: bool
 
 
+class CountedSubjects(Protocol):
+    """Subjects that need not all be in memory."""
+
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[OfflineSubject]: ...
+
+
 class Inputs(Struct, frozen=True):
     loaded: CompiledDocuments
-    subjects: list[OfflineSubject]
+    subjects: CountedSubjects
     world: World
     faults: list[InputError]  # of the policies and objects that could not be used; each was shown
 
@@ -90,7 +106,7 @@ def load_inputs(paths: InputPaths, cleanup: ExitStack, more_policies: Sequence[D
         if paths.stop_at_a_fault:
             raise error
         print(f"Error: {error}", file=sys.stderr)
-        faults.append(error)
+        faults.append(InputError(error.problem, error.origin))  # Its traceback would keep the document.
 
     def objects(sources: Sequence[str]) -> list[Document]:
         return read_objects(
@@ -101,11 +117,14 @@ def load_inputs(paths: InputPaths, cleanup: ExitStack, more_policies: Sequence[D
     sources = {source: local_path(source, paths.git, cleanup) for source in paths.policies}
     files = read_policy_files(list(sources.values()), warn, on_fault)
     policies = [*files.documents, *more_policies]
-    resources = objects(paths.resources)
-    exceptions = _exceptions_among(policies, objects(paths.exceptions), paths)
-    if paths.exceptions_within_resources:
-        exceptions += filter(is_exception, resources)
-        resources = [document for document in resources if not is_exception(document)]
+    subjects, exceptions_within = SpooledSubjects(paths.namespace), []
+    resource_paths = (local_path(each, paths.git, cleanup) for each in paths.resources)
+    for document in stream_objects(resource_paths, warn, on_fault):
+        if paths.exceptions_within_resources and is_exception(document):
+            exceptions_within.append(document)
+        else:
+            subjects.add(document)
+    exceptions = _exceptions_among(policies, objects(paths.exceptions), paths) + exceptions_within
     loaded = load_policies(
         [*(each for each in policies if not is_exception(each)), *exceptions], warn, on_fault
     )
@@ -117,23 +136,22 @@ def load_inputs(paths: InputPaths, cleanup: ExitStack, more_policies: Sequence[D
     user = read_user(paths.user_file) if paths.user_file else UserInfo()
     supplied = [*objects(paths.definitions), *objects(paths.parameters), *loaded.objects]
     bodies = [*context.objects, *(document.body for document in supplied if document.kind)]
-    catalog = Catalog((*bodies, *(document.body for document in resources)))
-    subjects = subjects_of(resources, catalog, paths.namespace)
+    catalog = subjects.catalog = Catalog(chain(bodies, outline(subjects.by_kind())))
     world = World(
         values=values,
         user=user.info,
         supplied=bodies,
         targets=[target.body for target in subjects_of(objects(paths.targets), catalog, paths.namespace)],
-        resources=[subject.body for subject in subjects if subject.request is None],
+        spooled=subjects.by_kind(),
         mocks=Mocks(images=context.images, roles=user.roles),
         connected=not values.names_a_variable(),
         outside=registry_facts(paths.registries, cleanup, bodies) if paths.registries else None,
         calls_webhooks=bool(user.info),
     )
-    payloads = [read_payload(path, path) for path in paths.payloads]
-    if payloads and not any(policy.triggers.payload for policy in loaded.policies):
+    subjects.payloads = [read_payload(path, path) for path in paths.payloads]
+    if subjects.payloads and not any(policy.triggers.payload for policy in loaded.policies):
         warn("no policy has spec.evaluation.mode: JSON, so none applies to a --json payload")
-    return Inputs(loaded, subjects + payloads, world, faults)
+    return Inputs(loaded, subjects, world, faults)
 
 
 def _with_settings(values: SuppliedValues, settings: dict[str, str]) -> SuppliedValues:

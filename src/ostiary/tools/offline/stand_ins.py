@@ -1,12 +1,13 @@
 """Arranges a command's files into the facts that each kind of policy sees."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ostiary.dialects.command_line import Conventions, conventions_of
-from ostiary.facts.catalog import Catalog
+from ostiary.facts.catalog import Catalog, ObjectsByKind, outline
 from ostiary.facts.files import FileFacts, MockedCall, Mocks
 from ostiary.ir.policy import Policy
 from ostiary.model.kinds import ApiResource
@@ -42,9 +43,10 @@ class World(Struct, frozen=True):
     recorded: Callable[[Facts], Facts] | None = None  # puts a recorded review's answers before the files'
     now: float | None = None  # that review's time
     calls_webhooks: bool = False  # requests count as an API server's, which a webhook's own conditions filter
+    spooled: ObjectsByKind = {}  # more resources, which are not in memory
 
     def catalog(self) -> Catalog:
-        return Catalog((*self.supplied, *self.targets, *self.resources), self.served)
+        return Catalog(chain(self.supplied, self.targets, self.resources, outline(self.spooled)), self.served)
 
 
 class StandIns:
@@ -69,14 +71,17 @@ class StandIns:
         world = self._world
         supplied = [*world.values.namespaces, *world.clone_sources.get(policy_name, ()), *world.supplied]
         objects = [*supplied, *world.targets]
+        deferred: ObjectsByKind = {}
         if world.connected:
             objects += world.resources
+            deferred = world.spooled
         elif conventions.finds_resources:
             objects += (body for body in world.resources if body["kind"] != "Namespace")
+            deferred = {key: bodies for key, bodies in world.spooled.items() if key[1] != "Namespace"}
         mocks = world.mocks
         if conventions.wraps_replies:
             mocks = replace(mocks, calls=tuple(map(_also_under_body, mocks.calls)))
-        facts = FileFacts(objects, mocks, complete=world.complete)
+        facts = FileFacts(objects, mocks, complete=world.complete, deferred=deferred)
         if conventions.assumes_objects and world.complete:
             return _AssumingObjects(facts, FileFacts(world.supplied, complete=True))
         if world.connected or not conventions.reads_values:
