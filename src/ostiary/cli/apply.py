@@ -3,28 +3,22 @@
 import argparse
 import sys
 import time
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-
-import orjson
+from typing import TextIO
 
 from ostiary.cli.flags.evaluation import add_evaluation_flags, input_paths, warn_of_unread_flags
 from ostiary.cli.flags.parser import FlagParser
 from ostiary.cli.flags.settings import settings_from
 from ostiary.cli.flags.values import at_least, seconds
 from ostiary.model.errors import UsageError
-from ostiary.model.values import JsonObject
-from ostiary.tools.applying import objects
+from ostiary.model.result import Status
+from ostiary.tools.applying.objects import FinalObjects, Narration
+from ostiary.tools.applying.outputs import DraftedExceptions, Failures, Output, ResultTable
 from ostiary.tools.applying.run import account_for_no_objects, apply
-from ostiary.tools.applying.verdicts import (
-    CountedVerdict,
-    as_table,
-    as_text,
-    banner,
-    count,
-    summary,
-    verdicts_of,
-)
+from ostiary.tools.applying.verdicts import banner, by_status, summary
 from ostiary.tools.offline.loading import Inputs, load_inputs
 from ostiary.tools.terminal import wants_colour, warn
 
@@ -111,9 +105,8 @@ def run(arguments: argparse.Namespace) -> int:
     with ExitStack() as cleanup:
         inputs = _load(arguments, cleanup)
         warn_of_unread_flags(inputs, arguments)
-        verdicts = _evaluate_and_print(inputs, arguments)
+        counts = by_status(_evaluate_and_print(inputs, arguments))
     inputs.require_whole()
-    counts = count(verdicts)
     if counts["fail"] or counts["error"]:
         return 1
     nothing_passed = arguments.warn_no_pass and not counts["pass"]
@@ -147,46 +140,35 @@ def _load(arguments: argparse.Namespace, cleanup: ExitStack) -> Inputs:
     return load_from_cluster(input_paths(arguments), settings_from(arguments, ClusterListing), cleanup)
 
 
-def _evaluate_and_print(inputs: Inputs, arguments: argparse.Namespace) -> list[CountedVerdict]:
+def _evaluate_and_print(inputs: Inputs, arguments: argparse.Namespace) -> Counter[Status]:
     prints_results = arguments.policy_report or arguments.generate_exceptions
     prints_documents = prints_results or arguments.stdin
     if not prints_documents:
         print(banner(inputs))
-    applied = apply(inputs)
-    verdicts = verdicts_of(applied.answers, arguments.audit_warn)
+    rest = sys.stderr if prints_documents else sys.stdout
+    outputs = list(_outputs(inputs, arguments, rest))
+    prints_text = not (arguments.table or prints_results)
+    statuses = apply(inputs, [*outputs, Failures(rest)] if prints_text else outputs, arguments.audit_warn)
+    if prints_text:
+        print(summary(statuses, len(inputs.faults)), file=rest)
+    return statuses
+
+
+def _outputs(inputs: Inputs, arguments: argparse.Namespace, rest: TextIO) -> Iterator[Output]:
     if arguments.output:
-        objects.save(objects.final_objects(applied), arguments.output)
-    if prints_results:
-        _print_documents(_documents(verdicts, arguments), arguments.output_format)
+        yield FinalObjects(path=arguments.output)
+    if arguments.policy_report:
+        from ostiary.tools.applying.reports import PolicyReports
+
+        yield PolicyReports(arguments.output_format, time.time())
+    elif arguments.generate_exceptions:
+        yield DraftedExceptions(arguments.output_format, arguments.generated_exception_ttl)
     elif arguments.stdin and inputs.faults:  # The next program in a pipe does not see the exit code.
         warn("no object is printed, since a policy that changes it or an object that it needs may be missing")
     elif arguments.stdin:
-        bodies = [body for _, body in objects.final_objects(applied)]
-        _print_documents(bodies, arguments.output_format)
+        yield FinalObjects(arguments.output_format)
     elif not arguments.output:
-        for text in objects.narrated(applied.answers):
-            print(text)
-    rest = sys.stderr if prints_documents else sys.stdout
+        yield Narration()
     if arguments.table or arguments.detailed_results:
         colour = wants_colour(arguments.remove_color) and rest.isatty()
-        print(as_table(verdicts, arguments.detailed_results, colour), file=rest)
-    if not (arguments.table or prints_results):
-        print(*as_text(verdicts), summary(verdicts, len(inputs.faults)), sep="\n", file=rest)
-    return verdicts
-
-
-def _print_documents(documents: list[JsonObject], output_format: str) -> None:
-    if output_format == "json":
-        print("".join(f"{orjson.dumps(document).decode()}\n" for document in documents), end="")
-    else:
-        print(objects.as_stream(documents), end="")
-
-
-def _documents(verdicts: list[CountedVerdict], arguments: argparse.Namespace) -> list[JsonObject]:
-    if arguments.policy_report:
-        from ostiary.tools.applying.reports import reports_of
-
-        return reports_of(verdicts, time.time())
-    from ostiary.tools.applying.exceptions import exceptions_for
-
-    return exceptions_for(verdicts, arguments.generated_exception_ttl, warn)
+        yield ResultTable(rest, arguments.detailed_results, colour)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from textwrap import indent
 
 from ostiary.model.values import Json
@@ -30,20 +30,34 @@ def coloured(text: str, colour: bool) -> str:
 
 def one_line(text: str) -> str:
     """Fold text, and keep an object's control characters from reaching the terminal."""
-    return "".join(char if char.isprintable() else "\ufffd" for char in " ".join(text.split()))
+    folded = " ".join(text.split())
+    return (
+        folded
+        if folded.isprintable()
+        else "".join(char if char.isprintable() else "\ufffd" for char in folded)
+    )
 
 
 def table(headers: Sequence[str], rows: Sequence[Sequence[str]], colour: bool = False) -> str:
-    cells = [[one_line(cell) for cell in row] for row in (headers, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(table_lines(headers, rows, colour))
+
+
+def table_lines(headers: Sequence[str], rows: Iterable[Sequence[str]], colour: bool = False) -> Iterator[str]:
+    """The rows are read twice, first for their widths."""
+    widths = [len(one_line(header)) for header in headers]
+    for row in rows:
+        widths = [max(width, len(one_line(cell))) for cell, width in zip(row, widths, strict=True)]
+
+    def line_of(row: Sequence[str]) -> str:
+        cells = (
+            coloured(one_line(cell).ljust(width), colour) for cell, width in zip(row, widths, strict=True)
+        )
+        return f"│ {' │ '.join(cells)} │"
+
     rule = "│" + "│".join("─" * (width + 2) for width in widths) + "│"
-    lines = [
-        "│ "
-        + " │ ".join(coloured(cell.ljust(width), colour) for cell, width in zip(row, widths, strict=True))
-        + " │"
-        for row in cells
-    ]
-    return "\n".join((rule, lines[0], rule, *lines[1:], rule))
+    yield from (rule, line_of(headers), rule)
+    yield from map(line_of, rows)
+    yield rule
 
 
 def object_diff(old: Json, new: Json, old_name: str, new_name: str) -> str:

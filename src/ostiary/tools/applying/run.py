@@ -1,33 +1,31 @@
-"""Judges every subject, and keeps what `apply` shows of it."""
+"""Judges one subject at a time, and hands each to the outputs of `apply`."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
-
-from msgspec import Struct
 
 from ostiary.documents.files import read_documents
 from ostiary.model.errors import InputError
-from ostiary.model.values import Json
-from ostiary.tools.inputs.resources import OfflineSubject
-from ostiary.tools.offline.answers import PolicyAnswer
+from ostiary.model.result import Status
+from ostiary.tools.applying.outputs import Output
+from ostiary.tools.applying.verdicts import verdicts_of
 from ostiary.tools.offline.loading import Inputs
 from ostiary.tools.terminal import warn
 
 
-class Applied(Struct, frozen=True):
-    answers: list[PolicyAnswer]  # of the policies that applied
-    objects: dict[OfflineSubject, Json]  # after all mutations
-
-
-def apply(inputs: Inputs) -> Applied:
-    applied = Applied([], {})
+def apply(inputs: Inputs, outputs: Sequence[Output], audit_warn: bool) -> Counter[Status]:
+    """Give the outputs in their order, and count the results."""
+    statuses: Counter[Status] = Counter()
     for judgement in map(inputs.admitter().judge, inputs.subjects):
-        applied.answers.extend(answer for answer in judgement.answers if answer.results)
-        if not judgement.subject.is_payload:
-            applied.objects[judgement.subject] = judgement.object
-    if inputs.subjects and inputs.loaded.policies and not applied.answers:
+        verdicts = verdicts_of(judgement.answers, audit_warn)
+        statuses.update([verdict.status for verdict in verdicts])
+        for output in outputs:
+            output.add(judgement, verdicts)
+    if inputs.subjects and inputs.loaded.policies and not statuses:
         warn("no rule applies to any of these resources; `ostiary explain` says why")
-    return applied
+    for output in outputs:
+        output.finish()
+    return statuses
 
 
 def account_for_no_objects(paths: Sequence[str]) -> None:

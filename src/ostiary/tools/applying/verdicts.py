@@ -1,4 +1,4 @@
-"""Results as `apply` counts them, and as text or a table."""
+"""Results as `apply` counts them, and as text."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,9 +11,9 @@ from ostiary.ir.summary import Phase
 from ostiary.model.result import Action, Result, Status
 from ostiary.tools.offline.answers import PolicyAnswer
 from ostiary.tools.offline.loading import Inputs
-from ostiary.tools.terminal import table
 
 _COUNTED = (Status.PASS, Status.FAIL, Status.WARN, Status.ERROR, Status.SKIP)
+_PASS = Status.PASS  # Reading a member from its enum takes as long as a call.
 
 
 class CountedVerdict(Struct, frozen=True):
@@ -28,20 +28,14 @@ def verdicts_of(answers: Sequence[PolicyAnswer], audit_warn: bool) -> list[Count
     for answer in answers:
         for result in answer.results:
             status = answer.status_of(result)
-            audited = answer.phase is Phase.VALIDATE and Action.DENY not in result.actions
-            verdicts.append(
-                CountedVerdict(
-                    answer,
-                    result,
-                    Status.WARN if audit_warn and audited and status is Status.FAIL else status,
-                )
-            )
+            if audit_warn and status is Status.FAIL and _is_only_audited(answer, result):
+                status = Status.WARN
+            verdicts.append(CountedVerdict(answer, result, status))
     return verdicts
 
 
-def count(verdicts: Sequence[CountedVerdict]) -> dict[str, int]:
-    counts = Counter(verdict.status for verdict in verdicts)
-    return {str(status): counts[status] for status in _COUNTED}
+def by_status(statuses: Counter[Status]) -> dict[str, int]:
+    return {str(status): statuses[status] for status in _COUNTED}
 
 
 def banner(inputs: Inputs) -> str:
@@ -54,15 +48,16 @@ def banner(inputs: Inputs) -> str:
     return f"\nApplying {rules} policy rule(s) to {len(inputs.subjects)} resource(s){exceptions}..."
 
 
-def summary(verdicts: Sequence[CountedVerdict], unusable_inputs: int) -> str:
-    counts = count(verdicts)
+def summary(statuses: Counter[Status], unusable_inputs: int) -> str:
+    counts = by_status(statuses)
     counts[Status.ERROR] += unusable_inputs
     return "\n" + ", ".join(f"{status}: {number}" for status, number in counts.items()) + " "
 
 
 def as_text(verdicts: Sequence[CountedVerdict]) -> Iterator[str]:
     """Name each failure and each error, and each mutation that was skipped."""
-    for answer, group in groupby(verdicts, key=lambda verdict: verdict.answer):
+    notable = [verdict for verdict in verdicts if verdict.status is not _PASS]
+    for answer, group in groupby(notable, key=lambda verdict: verdict.answer):
         where = f"policy {answer.policy.ref.name} -> resource {answer.subject.path}"
         mutates = answer.phase is Phase.MUTATE
         sections: dict[str, list[Result]] = {}
@@ -83,18 +78,5 @@ def as_text(verdicts: Sequence[CountedVerdict]) -> Iterator[str]:
                 yield f"{number} - {result.rule} {result.message or 'validation failed'}"
 
 
-def as_table(verdicts: Sequence[CountedVerdict], detailed: bool, colour: bool) -> str:
-    headers = ["ID", "POLICY", "RULE", "RESOURCE", "RESULT", "REASON", *(["MESSAGE"] if detailed else [])]
-    rows = [
-        [
-            str(number),
-            each.result.policy.key,
-            each.result.rule,
-            each.answer.subject.path.removeprefix("/"),
-            each.status.capitalize(),
-            "",
-            each.result.message,
-        ][: len(headers)]
-        for number, each in enumerate(verdicts, 1)
-    ]
-    return table(headers, rows, colour)
+def _is_only_audited(answer: PolicyAnswer, result: Result) -> bool:
+    return answer.phase is Phase.VALIDATE and Action.DENY not in result.actions

@@ -40,7 +40,7 @@ def as_shown(results: list[Result], phase: Phase, catalog: Catalog) -> list[Resu
     """Present the results of one policy."""
     if phase is Phase.PLAN:
         return [_within_bounds(result, catalog) for result in results]
-    return _one_per_rule(results) if phase is Phase.VALIDATE else results
+    return _one_per_rule(results) if len(results) > 1 and phase is Phase.VALIDATE else results
 
 
 def _within_bounds(result: Result, catalog: Catalog) -> Result:

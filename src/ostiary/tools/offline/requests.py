@@ -32,6 +32,9 @@ class Requests:
         self._catalog = world.catalog()
         self._plurals = NamedPlurals(policies)
         self._values = world.values
+        self._has_variables = bool(
+            world.values.everywhere or world.values.by_resource or world.values.by_rule
+        )
         self._user = world.user
         self._calls_webhooks = world.calls_webhooks
         self._values_replace_lookups = not (
@@ -45,6 +48,8 @@ class Requests:
 
     def edits(self, policy: Policy, subject: OfflineSubject) -> JsonObject:
         """Those of a policy's values that make its request differ from the one that the others get."""
+        if not self._has_variables:
+            return {}
         variables = self.variables(policy, subject)
         edits = {path: value for path, value in variables.items() if "request" in overlay({}, {path: None})}
         if subject.request or self.operation(subject, edits) == self.operation(subject, {}):
@@ -70,6 +75,8 @@ class Requests:
         self, subject: OfflineSubject, policy: Policy, rule: Rule, request: Request
     ) -> Mapping[str, Json]:
         """The names that lie beneath a rule's own bindings."""
+        if not self._has_variables:
+            return {}
         names = overlay({}, self.variables(policy, subject))
         names.pop("request", None)
         by_rule, name = self._values.by_rule, policy.ref.name
