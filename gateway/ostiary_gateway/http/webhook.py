@@ -3,18 +3,22 @@
 import asyncio
 import socket
 import ssl
+from collections.abc import Mapping
 from time import monotonic
 
 import msgspec
-from aiohttp import web
+from aiohttp import StreamReader, web
+from aiohttp.http import RawRequestMessage
 from msgspec.structs import replace
 
 from ostiary.ir.selection import Conversion
 from ostiary.process import logs
 from ostiary_gateway.dispatch.dispatcher import Dispatcher
+from ostiary_gateway.dispatch.review import ReviewReply
 from ostiary_gateway.envelope import ReviewEnvelope, asked_resource, decode_envelope, enclose
 from ostiary_gateway.http.bodies import BodyReader, decode_or_refuse
-from ostiary_gateway.http.replies import RequestRefused, closing, review_reply, text_reply
+from ostiary_gateway.http.connection import WebhookConnection, send
+from ostiary_gateway.http.replies import RequestRefused, review_reply, text_reply
 from ostiary_gateway.http.routes import WebhookRoutes
 from ostiary_gateway.paths import WebhookTarget
 from ostiary_gateway.settings import GatewaySettings
@@ -57,13 +61,7 @@ class WebhookServer:
         self._gate_timer: asyncio.TimerHandle | None = None
         self._kept, self._ended = _AlreadySent(keep_alive=True), _AlreadySent(keep_alive=False)
         self._listener: asyncio.Server | None = None
-        self._server = web.Server(
-            self._handle,
-            access_log=None,
-            auto_decompress=False,
-            keepalive_timeout=settings.idle_timeout,
-            lingering_time=settings.read_timeout,
-        )
+        self._server = web.Server(self._handle)
 
     def hold(self, seconds: float) -> None:
         """Make new reviews wait until `release`, or for this long."""
@@ -79,7 +77,7 @@ class WebhookServer:
 
     async def listen(self, listening: socket.socket, context: ssl.SSLContext) -> None:
         self._listener = await asyncio.get_running_loop().create_server(
-            self._server,
+            self._connect,
             sock=listening,
             ssl=context,
             backlog=_LISTEN_BACKLOG,
@@ -97,6 +95,38 @@ class WebhookServer:
             quiet = 0 if self._handling else quiet + 1
         self._server.pre_shutdown()
         await self._server.shutdown(1.0)
+
+    def _connect(self) -> WebhookConnection:
+        return WebhookConnection(
+            self._server,
+            self._take,
+            access_log=None,
+            auto_decompress=False,
+            keepalive_timeout=self._settings.idle_timeout,
+            lingering_time=self._settings.read_timeout,
+        )
+
+    def _take(self, connection: WebhookConnection, message: RawRequestMessage, content: StreamReader) -> bool:
+        """Submit a review that has nothing to wait for. `_handle` would give it the same reply."""
+        target = self.routes.known.get(message.path)
+        if not (target and target.webhook and message.method == "POST"):
+            return False
+        if self._gate is not None or not self._dispatcher.loaded:
+            return False
+        arrived, body = monotonic(), content.read_nowait()
+        try:
+            envelope = decode_or_refuse(decode_envelope, body)
+            answer = self._submit(target, envelope, body, arrived, message.headers)
+        except RequestRefused as refusal:
+            asyncio.get_running_loop().call_soon(self._finish, connection, self._refuse(refusal))
+        else:
+            answer.add_done_callback(lambda done: self._finish(connection, self._reply(done.result())))
+        self._handling += 1
+        return True
+
+    def _finish(self, connection: WebhookConnection, reply: bytes) -> None:
+        self._handling -= 1
+        connection.finish(reply, not self.draining)
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         arrived = monotonic()
@@ -116,30 +146,35 @@ class WebhookServer:
             elif not self._dispatcher.loaded:
                 reply = text_reply(503, "Ostiary has not loaded its policies yet")
             else:
-                if target.converted:
-                    target = _with_conversion(target, envelope, body)
-                parent = request.headers.get("traceparent", "") if self._tracing else ""
-                answer = await self._dispatcher.submit(target, envelope, body, arrived, parent)
-                if answer.malformed:
-                    raise RequestRefused(400, f"the body is not valid JSON: {answer.malformed}")
-                reply = review_reply(answer.body, answer.unevaluated)
+                reply = self._reply(await self._submit(target, envelope, body, arrived, request.headers))
         except RequestRefused as refusal:
-            self._counts["bad_requests", str(refusal.code)] += 1
-            reply = text_reply(refusal.code, refusal.reason)
+            reply = self._refuse(refusal)
             keep_alive = keep_alive and request.content.is_eof() and request.method == "POST"
         finally:
             self._handling -= 1
-        transport = request.transport
-        if transport is None or transport.is_closing():
-            return self._ended
-        if request.protocol.writing_paused:  # The client keeps asking, and reads no replies.
-            transport.abort()
-            return self._ended
-        if keep_alive and not self.draining:
-            transport.write(reply)
-            return self._kept
-        transport.write(closing(reply))
-        return self._ended
+        return self._kept if send(request.protocol, reply, keep_alive and not self.draining) else self._ended
+
+    def _submit(
+        self,
+        target: WebhookTarget,
+        envelope: ReviewEnvelope,
+        body: bytes,
+        arrived: float,
+        headers: Mapping[str, str],
+    ) -> "asyncio.Future[ReviewReply]":
+        if target.converted:
+            target = _with_conversion(target, envelope, body)
+        parent = headers.get("traceparent", "") if self._tracing else ""
+        return self._dispatcher.submit(target, envelope, body, arrived, parent)
+
+    def _reply(self, answer: ReviewReply) -> bytes:
+        if answer.malformed:
+            return self._refuse(RequestRefused(400, f"the body is not valid JSON: {answer.malformed}"))
+        return review_reply(answer.body, answer.unevaluated)
+
+    def _refuse(self, refusal: RequestRefused) -> bytes:
+        self._counts["bad_requests", str(refusal.code)] += 1
+        return text_reply(refusal.code, refusal.reason)
 
     async def _call_handler(self, target: WebhookTarget, envelope: ReviewEnvelope, body: bytes) -> bytes:
         if not target.proven:  # A handler asks the cluster about the user whom the review names.
