@@ -45,7 +45,8 @@ def test_the_two_halves_make_the_whole(snapshot_of):
     whole = admit(snapshot, request_for(pod()), FactTable())
     assert (first.allowed, first.validations, second.mutations) == (True, [], [])
     assert whole.results == first.results + second.results
-    assert (whole.message, whole.warnings) == (second.message, ("policy p.r: no",))
+    assert (whole.message, whole.warnings) == (second.message, second.warnings)
+    assert "policy p.r: no" in whole.warnings
 
 
 def test_it_pauses_for_the_lookups_of_each_half(snapshot_of):

@@ -44,7 +44,7 @@ def test_the_answer_is_whole_and_waits_for_no_audit_and_a_lost_worker_loses_none
     with serving(policies, "--workers=1", "--allow-http", outside.url) as gateway:
         answer = gateway.admit("/validate?timeout=30s", pod("odd", "bad"))
         assert message(answer) == "Policy no-bad failed: refused"
-        assert answer["warnings"] == ["Policy warns failed: refused"]
+        assert answer["warnings"] == ['no-bad: metadata.labels.bad is "yes"', "Policy warns failed: refused"]
         assert answer["auditAnnotations"] == {"notes.k": "v"}
         wait_for(lambda: gateway.metric("ostiary_late_audits_total", outcome="done") == 1)
         assert [failures(gateway, name) for name in ("audit-0", "audit-63", "no-bad", "warns")] == [1] * 4

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import subprocess
 
@@ -38,7 +39,9 @@ def test_printed_curl_lines_are_allowed_and_denied(gateway):
     allowed, denied = (json.loads(reply.stdout)["response"] for reply in replies)
     assert allowed == {"uid": "demo", "allowed": True}
     assert denied["allowed"] is False
-    assert denied["status"]["message"].endswith("a tag other than latest: nginx:latest")
+    message, fields = denied["status"]["message"].split("\n")
+    assert message.endswith("a tag other than latest: nginx:latest")
+    assert fields == '  disallow-latest-tag: container "web": spec.containers[0].image is "nginx:latest"'
 
 
 def test_captured_reviews_get_the_starter_policies_verdicts(gateway):
@@ -46,5 +49,7 @@ def test_captured_reviews_get_the_starter_policies_verdicts(gateway):
     responses = {file.stem: gateway.validate(json.loads(file.read_text())) for file in files}
     assert len(responses) > len(DENIALS)
     assert {
-        name: each["status"]["message"] for name, each in responses.items() if not each["allowed"]
+        name: re.sub("\n  .*", "", each["status"]["message"])
+        for name, each in responses.items()
+        if not each["allowed"]
     } == DENIALS

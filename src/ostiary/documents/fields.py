@@ -10,11 +10,17 @@ from ostiary.model.values import Json, JsonObject, describe_type
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """Return `; did you mean "x"?` for the nearest known word, or nothing."""
+    found = nearest(word, known)
+    return found and f'; did you mean "{found}"?'
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """The known word that is most like this one, if any is like it."""
     from difflib import get_close_matches
 
     by_lower = {name.lower(): name for name in known}
-    nearest = get_close_matches(word.lower(), by_lower, n=1, cutoff=0.7)
-    return f'; did you mean "{by_lower[nearest[0]]}"?' if nearest else ""
+    found = get_close_matches(word.lower(), by_lower, n=1, cutoff=0.7)
+    return by_lower[found[0]] if found else ""
 
 
 class Field:

@@ -18,6 +18,7 @@ class ActiveRule(Struct, frozen=True, eq=False):
     rule: Rule
     match: Match
     exceptions: RuleExceptions
+    in_background: bool = False  # judges objects that exist, so nobody reads a denial
 
     @property
     def code(self) -> CompiledRule:

@@ -3,7 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
+from msgspec.structs import replace
+
 from ostiary.backends.python.compiled import CompiledEdit, CompiledRule
+from ostiary.engine.active_rule import ActiveRule
+from ostiary.engine.failed_fields import failed_fields
 from ostiary.engine.gates import unmet_condition
 from ostiary.ir.effects import Mutate, MutateExisting, Validate
 from ostiary.lang.scope import BUDGET, Context, Scope
@@ -17,18 +21,25 @@ HARMLESS = (Status.PASS, Status.SKIP)
 Rescope: TypeAlias = Callable[[Context], Scope]
 
 
-def judge(effect: Validate, code: CompiledRule, scope: Scope) -> list[Finding]:
-    """Run the checks. A failure or an error hides any check that passed or was skipped."""
+def judge(
+    effect: Validate, code: CompiledRule, scope: Scope, denying: ActiveRule | None = None
+) -> list[Finding]:
+    """Run the checks. A failure or an error hides any check that passed or was skipped.
+
+    For a rule that is `denying`, a failure names its fields.
+    """
     faults: list[Finding] = []
     remarks: list[Finding] = []
     passed = not code.checks
-    for check in code.checks:
+    for written, check in zip(effect.checks, code.checks, strict=True):
         try:
             value = check.test.run(scope)
             findings = () if value is True else check.report(scope, value)
             passed = passed or value is True
         except EvalError as error:
             findings = (Finding(Status.ERROR, str(error)),)
+        if denying and len(findings) == 1 and findings[0].status is Status.FAIL:
+            findings = (replace(findings[0], fields=failed_fields(denying, written, scope, value)),)
         for finding in findings:
             (remarks if finding.status in HARMLESS else faults).append(finding)
         if faults and effect.stop_at_first_failure:

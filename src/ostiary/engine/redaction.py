@@ -78,6 +78,11 @@ class Redaction:
             path=self.message(result.path),
             properties={key: self.message(text) for key, text in result.properties.items()},
             audit_annotations={key: self.message(text) for key, text in result.audit_annotations.items()},
+            fields=tuple(
+                each if not each.value or self.error(each.value) == each.value else replace(each, value="")
+                for each in result.fields
+                if self.message(text := f"{each.item} {each.path}") == text
+            ),
         )
 
     def _cleaned(self, text: str, *, error: bool) -> str:

@@ -62,6 +62,7 @@ class ResultMaker:
             tuple(exception.ref for exception in exceptions) if harmless and exceptions else (),
             annotations or {},
             finding.plans,
+            finding.fields,
         )
         if not may_leak(result, context.request, context.answers):
             return result

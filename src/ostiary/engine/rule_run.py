@@ -12,6 +12,7 @@ from ostiary.engine.gates import first_refusal, joined_grants, matching_exceptio
 from ostiary.engine.matching import holds, matches
 from ostiary.engine.outcomes import HARMLESS
 from ostiary.engine.results import ResultMaker
+from ostiary.engine.verdict import DENYING
 from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting, Validate, VerifyImages
 from ostiary.ir.match import EVERYTHING, Match
 from ostiary.ir.policy import PolicyException
@@ -20,7 +21,7 @@ from ostiary.lang.program import CompiledBinding
 from ostiary.lang.scope import BUDGET, Context, Scope, root_scope
 from ostiary.model.errors import BudgetExceeded, EvalError
 from ostiary.model.request import Request
-from ostiary.model.result import Action, Finding, Result, Status
+from ostiary.model.result import Finding, Result, Status
 from ostiary.model.values import Json, describe_type
 
 _MAX_ANNOTATION_LENGTH = 10 * 1024
@@ -116,7 +117,7 @@ class RuleRun:
         refusal = first_refusal(near, scope)
         if refusal is None:
             return found
-        return [replace(found[0], message=refusal.message, properties=refusal.properties)]
+        return [replace(found[0], message=refusal.message, properties=refusal.properties, fields=())]
 
     def _take_effect(self, scope: Scope) -> list[Finding]:
         match effect := self._active.rule.effect:
@@ -142,11 +143,13 @@ class RuleRun:
                 return [Finding(Status.PASS, "the object is to be deleted")]
 
     def _validate(self, effect: Validate, scope: Scope) -> list[Finding]:
-        findings = outcomes.judge(effect, self._code, scope)
+        denies = self._maker.actions in DENYING
+        denying = self._active if denies and not self._active.in_background else None
+        findings = outcomes.judge(effect, self._code, scope, denying)
         if (
             effect.allow_existing_violations
             and self._root.context.request.route.operation == "UPDATE"
-            and Action.DENY in self._maker.actions
+            and denies
             and _fails(findings)
             and self._old_object_fails(effect)
         ):

@@ -76,7 +76,7 @@ class Snapshot:
     def for_background(self) -> "Snapshot":
         """The view for objects that already exist."""
         return self._view(
-            replace(active, exceptions=active.exceptions.in_background) if active.exceptions else active
+            replace(active, exceptions=active.exceptions.in_background, in_background=True)
             for active in self.rules
             if active.policy.triggers.background and not active.policy.triggers.payload
         )

@@ -11,8 +11,9 @@ from ostiary.model.result import Action, Result, Status, Wording
 
 _CODES = {"Unauthorized": 401, "Forbidden": 403, "RequestEntityTooLarge": 413, "Invalid": 422}
 _MAX_AUDIT_KEY_LENGTH = 63
+_FIELDS = "{name}: {fields}"
 # The combinations that include each action: `in` on a Flag takes ten times as long as on a set.
-_DENYING, _WARNING, _AUDITING = (
+DENYING, _WARNING, _AUDITING = (
     frozenset(each for each in map(Action, range(1 << len(Action))) if action in each)
     for action in (Action.DENY, Action.WARN, Action.AUDIT)
 )
@@ -43,8 +44,10 @@ def decide(results: Sequence[Result], subject: ReviewedObject) -> Verdict:
     warned: dict[str, None] = {}
     logged = []
     for result in results:
-        if result.actions in _DENYING:
+        if result.actions in DENYING:
             denials.setdefault(result.wording, []).append(result)
+            if result.fields and not _is_about_an_item(result):
+                warned[_fields(_FIELDS, result)] = None
         if result.actions in _WARNING:
             warned[_warning(result)] = None
         if result.audit_annotations or PHRASES[result.wording].logs_audits:
@@ -64,7 +67,7 @@ def decide(results: Sequence[Result], subject: ReviewedObject) -> Verdict:
 
 
 def denies(results: Sequence[Result]) -> bool:
-    return any(result.actions in _DENYING for result in results)
+    return any(result.actions in DENYING for result in results)
 
 
 def _denial(phrases: Phrases, results: Sequence[Result], subject: ReviewedObject) -> str:
@@ -74,9 +77,26 @@ def _denial(phrases: Phrases, results: Sequence[Result], subject: ReviewedObject
         causes = _worded(phrases.cause, results[0])
     else:
         causes = phrases.separator.join(_worded(phrases.cause, result) for result in results)
-    return phrases.denial.format(
+    text = phrases.denial.format(
         causes=causes, kind=subject.kind, namespace=subject.namespace, name=subject.name
     )
+    for result in results if phrases.separator else results[:1]:
+        if _is_about_an_item(result):
+            text += _fields(phrases.fields, result)
+    return text
+
+
+def _is_about_an_item(result: Result) -> bool:
+    """A message seldom tells which item of a list failed, so the denial goes on to say it.
+
+    Any other denial keeps its exact text, which users' tests compare, and its fields come as a warning.
+    """
+    return any(field.in_list for field in result.fields)
+
+
+def _fields(phrase: str, result: Result) -> str:
+    name = f"{result.policy.name}.{result.rule}" if result.rule else result.policy.name
+    return phrase.format(name=name, fields=result.fields_text())
 
 
 def _worded(phrase: str, result: Result) -> str:

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+BEFORE_SITE = ", in `"  # between an error's own words and the expression that gave it
+
 
 class Origin(Struct, frozen=True):
     """Where something was written."""
@@ -46,7 +48,13 @@ class SourceError(OstiaryError):
 
 
 class EvalError(Exception):
-    """An expression failed on this input. CEL's `||` and `&&` may absorb it."""
+    """An expression failed on this input. CEL's `||` and `&&` may absorb it.
+
+    Its arguments are the parts of its text, so a part that is costly to word costs nothing until it is shown.
+    """
+
+    def __str__(self) -> str:
+        return "".join(map(str, self.args))
 
     def detached(self) -> "EvalError":
         """A copy with no traceback, to keep or to raise again.

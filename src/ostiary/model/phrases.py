@@ -13,6 +13,7 @@ class Phrases(Struct, frozen=True):
     separator: str | None = "\n"  # between causes; with None only the first is told
     denial: str = "{causes}"  # may also use the object's `kind`, `namespace` and `name`
     reason: str = ""  # the StatusReason, if no result has one and no other wording denies
+    fields: str = "\n  {name}: {fields}"  # after the denial, for each result that names the fields at fault
     logs_audits: bool = False  # audited failures go to the API server's audit log
 
 
@@ -40,5 +41,6 @@ PHRASES = {
         "policy {policy}.{rule}: {message}",
         None,
         denial="\n\nresource {kind}/{namespace}/{name} was blocked due to the following policies \n\n{causes}",
+        fields="# {name}: {fields}\n",  # a comment, since tools read the causes as YAML
     ),
 }

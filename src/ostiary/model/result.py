@@ -64,6 +64,19 @@ class Change(Struct, frozen=True, tag=True):
     after: Json
 
 
+class FailedField(Struct, frozen=True, omit_defaults=True):
+    """A field of the object under review that made a rule deny it."""
+
+    path: str  # as in `spec.containers[1].image`
+    value: str | None = None  # as JSON; empty if it is not shown, and None if the field is not set
+    item: str = ""  # the container or volume that it is in, as in `container "web"`
+    in_list: bool = False
+
+    def __str__(self) -> str:
+        state = " is not set" if self.value is None else self.value and f" is {self.value}"
+        return self.path + (state or ("" if self.path.endswith("]") else " is set"))
+
+
 class Finding(Struct, frozen=True):
     """What a check has to say when it does not simply hold, or what an effect comes to."""
 
@@ -73,6 +86,7 @@ class Finding(Struct, frozen=True):
     reason: str = ""  # a Kubernetes StatusReason
     properties: dict[str, str] = {}
     plans: tuple[Creation | Change, ...] = ()
+    fields: tuple[FailedField, ...] = ()
 
 
 class Result(Struct, frozen=True, omit_defaults=True):
@@ -90,3 +104,13 @@ class Result(Struct, frozen=True, omit_defaults=True):
     exceptions: tuple[PolicyRef, ...] = ()
     audit_annotations: dict[str, str] = {}
     plans: tuple[Creation | Change, ...] = ()
+    fields: tuple[FailedField, ...] = ()  # of a failure that denies, where they are known
+
+    def fields_text(self) -> str:
+        """As in `container "web": spec.containers[1].image is "nginx"`."""
+        texts, item = [], ""
+        for field in self.fields:
+            joint = ", " if field.item == item else "; "
+            texts += [joint, f"{field.item}: {field}" if field.item and field.item != item else str(field)]
+            item = field.item
+        return "".join(texts[1:])

@@ -13,6 +13,7 @@ from urllib.parse import quote, quote_plus
 
 import orjson
 
+from ostiary.model.errors import BEFORE_SITE
 from ostiary.model.url_credentials import MARK
 from ostiary.model.values import Json, dig
 
@@ -25,8 +26,10 @@ _LONGEST_ESCAPED = 4096  # A longer value is still found by its runs.
 _PLAIN_SEARCH_BYTES = 20_000_000
 _NEEDLES_AT_ONCE = 1000
 _WORD = re.compile(r"[^\W_]+")
-# Where an error puts a short value: in quotes, or at the end of a line.
-_QUOTED = re.compile(r"""(?m)(?="([^"]{1,7})")|(?='([^']{1,7})')|(?:: |[ /])(?=(.{1,7})$)""")
+# Where an error puts a short value: in quotes, or at the end of a line or of its own words.
+_QUOTED = re.compile(
+    r"""(?m)(?="([^"]{1,7})")|(?='([^']{1,7})')|(?:: |[ /])(?=(.{1,7})""" f"(?:$|{BEFORE_SITE}))"
+)
 _ONLY_WORDS = bytes(code if bytes([code]).isalnum() else ord(" ") for code in range(256))
 _OWN_WORDS = "validation error: validation failure: rule failed at path true false null"
 _AS_GO_WRITES = str.maketrans({"<": "\\u003c", ">": "\\u003e", "&": "\\u0026"})

@@ -137,7 +137,7 @@ def test_validations_give_the_api_servers_messages(control_plane):
             theirs = admitted(api, subject(name))
             result = run("validate", bound(VAP, name, spec), subject(name)).results[0]
             if isinstance(theirs, str):
-                assert theirs.endswith(f" denied request: {result.message}"), name
+                assert theirs.endswith(f" denied request: {result.message.partition(', in `')[0]}"), name
             assert ("DENY" in result.actions.name) == isinstance(theirs, str), name
 
 

@@ -78,7 +78,7 @@ def test_an_error_is_worded_as_the_api_server_does_and_follows_the_failure_polic
     (result,) = results(
         policy(VAP, failurePolicy=failure_policy, validations=checks("object.a == 1")), binding()
     )
-    assert result.message == "expression 'object.a == 1' resulted in error: no such key: a"
+    assert result.message == "expression 'object.a == 1' resulted in error: no such key: a, in `object.a`"
     assert (result.status, Action.DENY in result.actions) == ("error", denies)
 
 

@@ -89,7 +89,8 @@ def test_an_invalid_exception_is_refused(excuse, complaint):
             "compensating control at index 1 failed for policy exception shop/excuse",
         ),
         pytest.param(
-            {"validations": checks("object.absent")}, "policy exception shop/excuse: no such key: absent"
+            {"validations": checks("object.absent")},
+            "policy exception shop/excuse: no such key: absent, in `object.absent`",
         ),
         pytest.param(
             {"validations": checks("false"), "matchConditions": named(a="false")},

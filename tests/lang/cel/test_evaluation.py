@@ -92,7 +92,7 @@ def test_values(source, value):
 def test_errors_are_worded_as_cel_go_words_them(source, message):
     with pytest.raises(EvalError) as caught:
         evaluate(source, DATA)
-    assert str(caught.value) == message
+    assert str(caught.value).partition(", in `")[0] == message
 
 
 def doubling(start, step):

@@ -45,7 +45,9 @@ SPEC = {
             [("has(o.paused)", "false"), ("n > 1", "false"), ("n", "1")],
             id="the branch taken",
         ),
-        pytest.param("true && o.missing", [("o.missing", "error: no such key: missing")], id="an error"),
+        pytest.param(
+            "true && o.missing", [("o.missing", "error: no such key: missing, in `o.missing`")], id="an error"
+        ),
     ],
 )
 def test_clues(source, clues):

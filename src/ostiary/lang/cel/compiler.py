@@ -50,7 +50,7 @@ class Exact:
         self._term: terms.Term | None = None
 
     def run(self, scope: Scope) -> Json:
-        return self._checked().evaluate(terms.Frame(scope))
+        return self._checked().evaluate(terms.Frame(scope, self.source))
 
     def trace(self, scope: Scope) -> Sequence[Clue]:
         from ostiary.lang.cel.trace import deciding_clues

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from ostiary.lang.cel import access
 from ostiary.lang.cel.declarations import Overload, dispatch
+from ostiary.lang.cel.error_sites import CallSite, KeySite, TestSite
 from ostiary.lang.cel.tree import Node
 from ostiary.lang.cel.values import ABSENT, Optional
 from ostiary.lang.scope import Scope
@@ -22,6 +23,7 @@ class Frame(Struct):
     """One run. `slots` holds the values of loop variables and bound names."""
 
     scope: Scope
+    source: str = ""
     slots: dict[int, Json] = {}
 
 
@@ -50,7 +52,7 @@ class Term(_Measured):
     def holds(self, frame: Frame) -> bool:
         value = self.evaluate(frame)
         if type(value) is not bool:
-            raise EvalError("no such overload")
+            raise EvalError("no such overload", TestSite(frame.source, self.node, value))
         return value
 
 
@@ -102,9 +104,16 @@ class MemberAccess(Term):
 
     def evaluate(self, frame: Frame) -> Json:
         container, key = self.parts[0].evaluate(frame), self.parts[1].evaluate(frame)
-        if self.mode == "get":
-            return access.select(container, key, self.strict)
-        found = access.find(container, key, self.strict)
+        try:
+            if self.mode == "get":
+                return access.select(container, key, self.strict)
+            found = access.find(container, key, self.strict)
+        except EvalError as error:
+            written = key if type(self.parts[1]) is KnownValue else None
+            error.args += (
+                KeySite(frame.source, self.node, container, written, frame.scope.context.request.raw),
+            )
+            raise
         return found is not ABSENT if self.mode == "has" else access.optional(found)
 
 
@@ -116,7 +125,12 @@ class Apply(Term):
 
     def evaluate(self, frame: Frame) -> Json:
         arguments = [part.evaluate(frame) for part in self.parts]
-        return dispatch(self.name, self.overloads, frame.scope.context, *arguments)
+        try:
+            return dispatch(self.name, self.overloads, frame.scope.context, *arguments)
+        except EvalError as error:
+            if str(error).startswith("no such overload"):
+                error.args += (CallSite(frame.source, self.node, arguments),)
+            raise
 
 
 class Logic(Term):
@@ -153,8 +167,11 @@ class LoopTerm(Term):
     free: int  # this many turns, or fewer, cost nothing
 
     def turns(self, frame: Frame) -> Iterator[Term]:
+        return self.turns_over(self.parts[0].evaluate(frame), frame)
+
+    def turns_over(self, container: Json, frame: Frame) -> Iterator[Term]:
         """Bind each item in turn, and yield the last part."""
-        container, context = self.parts[0].evaluate(frame), frame.scope.context
+        context = frame.scope.context
         if len(self.slots) == 1:
             for item in access.loop_items(context, container, self.cost, self.free):
                 frame.slots[self.slots[0]] = item

@@ -4,92 +4,44 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ostiary.lang.cel import terms
+from ostiary.lang.cel.deciding import deciding_steps, outcome_of
 from ostiary.lang.cel.terms import KnownValue, Term
-from ostiary.lang.cel.values import ABSENT, Optional, map_keys, to_json, type_name
+from ostiary.lang.cel.values import ABSENT, Optional, to_json, type_name
 from ostiary.lang.program import Clue
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.values import Json, dig
 
 _MAX_CLUES = 40
-_MAX_ITEMS = 5  # of a loop, that each decide it
 _MAX_SHOWN = 200  # characters of a value
 
 
 def deciding_clues(term: Term, source: str, scope: Scope) -> list[Clue]:
-    return list(islice(_Tracer(source, terms.Frame(scope)).clues(term), _MAX_CLUES))
+    return list(islice(_clues(term, terms.Frame(scope, source)), _MAX_CLUES))
 
 
-class _Tracer:
-    def __init__(self, source: str, frame: terms.Frame) -> None:
-        self._source = source
-        self._frame = frame
-
-    def clues(self, term: Term) -> Iterator[Clue]:
-        outcome = self._outcome(term)
-        if isinstance(term, terms.Logic):
-            yield from self._logic(term, outcome)
-        elif isinstance(term, terms.Apply) and term.name == "!":
-            yield from self.clues(term.parts[0])
-        elif isinstance(term, terms.Bind) and self._text(term).startswith("cel"):
-            yield from self.clues(term.parts[1])  # working out the outcome has bound the name
-        elif isinstance(term, terms.Conditional):
-            yield from self.clues(term.parts[0])
-            if type(taken := self._outcome(term.parts[0])) is bool:
-                yield from self.clues(term.parts[1 if taken else 2])
-        elif isinstance(term, terms.Quantifier) and type(self._outcome(term.parts[0])) in (list, dict):
-            yield from self._quantifier(term, outcome)
-        else:
-            yield Clue(self._text(term), _show(outcome))
-            yield from self._inputs(term)
-
-    def _logic(self, term: terms.Logic, outcome: Json) -> Iterator[Clue]:
-        """One part decides when it cuts the rest short or fails; otherwise all of them do."""
-        for part in term.parts:
-            if outcome is (not term.decisive):
-                yield from self.clues(part)
-            elif _same(self._outcome(part), outcome):
-                yield from self.clues(part)
-                return
-
-    def _quantifier(self, term: terms.Quantifier, outcome: Json) -> Iterator[Clue]:
-        source = self._text(term.parts[0])
-        container = self._outcome(term.parts[0])
-        if not container:
-            yield Clue(source, _show(container))
-        keys = range(len(container)) if type(container) is list else map_keys(container)
-        shown = 0
-        for key, body in zip(keys, term.turns(self._frame), strict=True):
-            if shown < _MAX_ITEMS and _same(self._outcome(body), outcome):
-                shown += 1
-                item = self._frame.slots[term.slots[-1]]
-                if type(container) is dict and len(term.slots) == 1:
-                    yield Clue(f"a key of {source}", _show(item))
-                else:
-                    name = dig(item, "name")
-                    yield Clue(f"{source}[{_show(key)}]", f"named {_show(name)}" if name else _show(item))
-                yield from self.clues(body)
-
-    def _inputs(self, term: Term) -> Iterator[Clue]:
-        """What a comparison or a call was given."""
-        if isinstance(term, terms.Apply):
+def _clues(whole: Term, frame: terms.Frame) -> Iterator[Clue]:
+    for term, value, key in deciding_steps(whole, outcome_of(whole, frame), frame):
+        if key is not None and isinstance(term, terms.LoopTerm):
+            yield _item_clue(term, value, key, frame)
+            continue
+        yield Clue(_text(term, frame), _show(value))
+        if isinstance(term, terms.Apply):  # what a comparison or a call was given
             for part in term.parts:
                 if not isinstance(part, KnownValue) and part.node is not term.node:
-                    yield Clue(self._text(part), _show(self._outcome(part)))
-
-    def _outcome(self, term: Term) -> Json:
-        try:
-            return term.evaluate(self._frame)
-        except EvalError as error:
-            return error
-
-    def _text(self, term: Term) -> str:
-        return " ".join(self._source[term.node.start : term.node.end].split())
+                    yield Clue(_text(part, frame), _show(outcome_of(part, frame)))
 
 
-def _same(part: Json, whole: Json) -> bool:
-    """Whether a part has the whole's outcome. Anything but a bool makes the whole an error."""
-    return part is whole if type(whole) is bool else type(part) is not bool
+def _item_clue(loop: terms.LoopTerm, container: Json, key: Json, frame: terms.Frame) -> Clue:
+    source, item = _text(loop.parts[0], frame), frame.slots[loop.slots[-1]]
+    if type(container) is dict and len(loop.slots) == 1:
+        return Clue(f"a key of {source}", _show(item))
+    name = dig(item, "name")
+    return Clue(f"{source}[{_show(key)}]", f"named {_show(name)}" if name else _show(item))
+
+
+def _text(term: Term, frame: terms.Frame) -> str:
+    return " ".join(frame.source[term.node.start : term.node.end].split())
 
 
 def _show(value: Json) -> str:

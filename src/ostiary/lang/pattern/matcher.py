@@ -17,6 +17,7 @@ from ostiary.lang.pattern.tree import (
     parse_pattern,
 )
 from ostiary.model import wildcard
+from ostiary.model.places import FieldPath, step
 from ostiary.model.values import Json, JsonObject, describe_type
 
 
@@ -29,6 +30,18 @@ class Mismatch(Struct, frozen=True):
     skip: bool = False
     reasons: tuple[str, ...] = ()  # for a skip, in Kyverno's words
     is_global: bool = False  # a global anchor's skip, with no list between
+    lacks: str = ""  # the key that must be at the path
+
+    def keys_in(self, subject: Json) -> FieldPath:
+        """The path as keys. A key may hold slashes, so the subject tells where each one ends."""
+        keys: list[str | int] = []
+        rest = self.path[1:]
+        while rest:
+            here = subject if isinstance(subject, dict) else ()
+            key = max((each for each in here if rest.startswith(f"{each}/")), key=len, default=rest[:-1])
+            keys.append(int(key := rest.partition("/")[0]) if isinstance(subject, list) else key)
+            subject, rest = step(subject, keys[-1]), rest[len(key) + 1 :]
+        return (*keys, self.lacks) if self.lacks else tuple(keys)
 
 
 def outcome(pattern: Pattern, value: Json, slots: Sequence[Json]) -> bool | None:
@@ -95,7 +108,7 @@ def _keyed(entry: Entry, key: str, value: JsonObject, slots: Sequence[Json], par
     if entry.anchor is Anchor.NONE:
         found = mismatch(pattern, value.get(key), slots, path)
         return (
-            Mismatch(parent, f"the key {key}", list(value))
+            Mismatch(parent, f"the key {key}", list(value), lacks=key)
             if found and isinstance(pattern, Present)
             else found
         )

@@ -76,6 +76,8 @@ def as_text(verdicts: Sequence[CountedVerdict]) -> Iterator[str]:
             yield f"{where} {heading}:"
             for number, result in enumerate(results, 1):
                 yield f"{number} - {result.rule} {result.message or 'validation failed'}"
+                if result.fields:
+                    yield f"    {result.fields_text()}"
 
 
 def _is_only_audited(answer: PolicyAnswer, result: Result) -> bool:

@@ -13,26 +13,16 @@ import orjson
 from msgspec.structs import replace
 
 from ostiary.model.lookups import ApiCall, HttpCall, Question
+from ostiary.model.secret_fields import COMMANDS, CREDENTIAL, SECRET_WORD, holds_named_values
 from ostiary.model.secret_values import SecretValues, values_of
 from ostiary.model.url_credentials import MARK, shown_url
 from ostiary.model.values import Json
 
-_SECRET_WORD = "token|passw(?:or)?d|secret|(?:api|access|private|secret)[-_]?key"
-_SECRET_KEY = re.compile(rf"(?i)(?:{_SECRET_WORD}|authorization)$").search
-_SECRET_FLAG = re.compile(rf"(?i)--?[\w.-]{{0,100}}(?:{_SECRET_WORD})").fullmatch
-# Custom resources have many names for an environment.
-_NAMED_VALUES = re.compile(
-    r"(?i)(?:extra|additional)?_?env(?:s|ironment)?(?:_?var(?:iable)?s)?|httpHeaders"
-).fullmatch
-_COMMANDS = ("command", "args")
+_SECRET_KEY = re.compile(rf"(?i)(?:{SECRET_WORD}|authorization)$").search
+_SECRET_FLAG = re.compile(rf"(?i)--?[\w.-]{{0,100}}(?:{SECRET_WORD})").fullmatch
 _ASSIGNED = re.compile(r"""((?<![^\s;&("'])[A-Z][A-Z0-9_]*+=)("[^"]*+"|'[^']*+'|[^\s;&"']++)""")
-_IN_TEXT = re.compile(
-    r"(?<![\w-])eyJ[\w-]++\.[\w-]++\.[\w-]*+"  # a JSON Web Token
-    r"|-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----(?:[^-]++|-(?!----))*+"
-    r"|(?<=://)[^/\s:@]*+:[^/\s@]++(?=@)"
-)
 _LABELLED = re.compile(
-    rf"""((?i:(?:{_SECRET_WORD})=|--[\w-]{{0,40}}(?:{_SECRET_WORD}) +(?!-)|authorization: *(?:\w+ +)?)|Bearer )"""
+    rf"""((?i:(?:{SECRET_WORD})=|--[\w-]{{0,40}}(?:{SECRET_WORD}) +(?!-)|authorization: *(?:\w+ +)?)|Bearer )"""
     r"""("[^"]*+"|'[^']*+'|[^\s&"']++)"""
 )
 _SEALED = re.compile(r"\[redacted:[0-9a-f]{16}\]$").search
@@ -91,14 +81,14 @@ class Redactor:
     def _field(self, key: str, value: Json, of_secret: bool) -> Json:
         if of_secret and key in ("data", "stringData") and isinstance(value, dict):
             return {name: self._hide(item, encoded=key == "data") for name, item in value.items()}
-        if isinstance(value, dict) and _NAMED_VALUES(key):
+        if isinstance(value, dict) and holds_named_values(key):
             return {
                 name: self._named_value(item) if isinstance(item, dict) else self._hide(item)
                 for name, item in value.items()
             }
-        if isinstance(value, list) and _NAMED_VALUES(key):
+        if isinstance(value, list) and holds_named_values(key):
             return [self._named_value(item) for item in value]
-        if isinstance(value, list) and key in _COMMANDS:
+        if isinstance(value, list) and key in COMMANDS:
             return [self._word(word, before) for before, word in pairwise(["", *value])]
         if not isinstance(value, dict) and _SECRET_KEY(key):
             return [*map(self._hide, value)] if isinstance(value, list) else self._hide(value)
@@ -132,7 +122,7 @@ class Redactor:
                 inner = orjson.loads(text)
                 redacted = self.document(inner)
                 return text if redacted == inner else orjson.dumps(redacted).decode()
-        return _LABELLED.sub(self._after_label, _IN_TEXT.sub(lambda found: str(self._hide(found[0])), text))
+        return _LABELLED.sub(self._after_label, CREDENTIAL.sub(lambda found: str(self._hide(found[0])), text))
 
     def _hide(self, value: Json, *, encoded: bool = False) -> Json:
         if type(value) is int:

@@ -38,8 +38,7 @@ def compile_pod_security(check: PodSecurity) -> CompiledCheck:
     def report(scope: Scope, found: Json) -> Sequence[Finding]:
         if not found:
             return ()
-        granted = dig(read_name(scope, "exceptions"), "podSecurity") or ()
-        left = without_excluded(found, msgspec.convert(granted, list[ExcludedControl]))
+        left = without_granted(found, scope)
         if not left:
             return (Finding(Status.SKIP, "rule is skipped due to policy exception"),)
         properties = {
@@ -61,6 +60,11 @@ def compile_pod_security(check: PodSecurity) -> CompiledCheck:
         lambda scope: violations(scope) or scope["object"] is not None, source, frozenset({"object"}), trace
     )
     return CompiledCheck(test, report, check.origin)
+
+
+def without_granted(violations: Iterable[ControlViolation], scope: Scope) -> list[ControlViolation]:
+    granted = dig(read_name(scope, "exceptions"), "podSecurity") or ()
+    return without_excluded(violations, msgspec.convert(granted, list[ExcludedControl]))
 
 
 def without_excluded(

@@ -18,4 +18,4 @@ def cel_program(expression: Cel) -> Program:
 
 
 def _raise_quoting(source: str, error: EvalError) -> NoReturn:
-    raise EvalError(f"expression '{source}' resulted in error: {error}") from None
+    raise EvalError(f"expression '{source}' resulted in error: ", *error.args) from None
