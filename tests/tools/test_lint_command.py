@@ -210,10 +210,15 @@ HARMLESS = {
     "field of one of the kinds": [
         validating("v", "has(object.spec.type) || has(object.spec.nodeName)", resources=["pods", "services"])
     ],
-    "map keys": [validating("v", "object.metadata.labels.all(k, k != object.metadata.annotations.anything)")],
+    "map keys": [
+        validating("v", "object.metadata.?labels.orValue({}).all(k, !has(object.metadata.labels.anything))")
+    ],
     "every kind, failing open": [validating("v", "true", resources=["*"], group="*", failurePolicy="Ignore")],
     "loops over one tree": [
-        validating("v", "object.spec.containers.all(c, c.ports.all(p, [1, 2].all(n, p.hostPort != n)))")
+        validating(
+            "v",
+            "object.spec.containers.all(c, c.?ports.orValue([]).all(p, [1, 2].all(n, p.containerPort != n)))",
+        )
     ],
     "guarded append": [classic("p", rule("r", ["ConfigMap"], preconditions=UNLESS_THERE, mutate=APPEND))],
     "two values in two namespaces": [label("a", "1", namespaces=["a"]), label("b", "2", namespaces=["b"])],

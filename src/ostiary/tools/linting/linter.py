@@ -16,12 +16,12 @@ from ostiary.tools.inputs.resources import subjects_of
 from ostiary.tools.linting.cost_checks import check_costs
 from ostiary.tools.linting.differences.rows import check_differences
 from ostiary.tools.linting.exception_checks import check_exception
-from ostiary.tools.linting.field_checks import check_fields
 from ostiary.tools.linting.match_checks import check_matches
 from ostiary.tools.linting.mutation_checks import check_mutations
 from ostiary.tools.linting.probes import Probe
 from ostiary.tools.linting.problems import Problem
 from ostiary.tools.linting.screen_checks import Screening, check_screen
+from ostiary.tools.linting.type_checks import check_against_schemas
 
 
 class LintReport(NamedTuple):
@@ -50,6 +50,7 @@ def lint(documents: Sequence[Document], resources: Sequence[Document], now: floa
     for policy in loaded.policies:
         screening[policy.ref], obstacles = check_screen(policy)
         problems += [*_check_policy(policy, schemas), *obstacles]
+        problems += check_against_schemas(policy, loaded.units[policy.origin], schemas)
     for exception in loaded.exceptions:
         problems += check_exception(exception, loaded.policies, now)
         problems += check_differences(exception, schemas)
@@ -76,5 +77,4 @@ def _check_policy(policy: Policy, schemas: Schemas) -> Iterator[Problem]:
     yield from (Problem("compiler-warning", "note", warning, policy.origin) for warning in policy.warnings)
     yield from check_matches(policy, schemas)
     yield from check_costs(policy)
-    yield from check_fields(policy, schemas)
     yield from check_differences(policy, schemas)

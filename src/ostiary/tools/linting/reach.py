@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import product
 
 from ostiary.analysis.schemas import KnownKind, Schemas
+from ostiary.analysis.types.given import WHOLE
 from ostiary.ir.match import (
     NOTHING,
     AllOf,
@@ -26,8 +27,6 @@ from ostiary.model.request import OPERATIONS, Route
 from ostiary.model.selectors import Selector
 
 _UNNAMED = "\0other"  # what a wildcard covers and nothing names
-# The reviews of these subresources carry the whole object.
-WHOLE = ("", "status", "ephemeralcontainers", "resize", "finalize", "approval")
 _MAX_WORLDS = 4096
 
 
