@@ -32,6 +32,7 @@ DATA = {
         ("{true: 'a', 1: 'b'}.map(k, k)", [True, 1]),
         ("{o.t: 'a', o.one: 'b'}.transformList(k, v, [k, v])", [[True, "a"], [1, "b"]]),
         ("o.missing || o.t", True),
+        ("[dyn(1), {}, {'name': 'a', 'x': 1}, {'name': 'b'}, {'name': 'a'}].indexOf({'name': 'a'})", 4),
         ("[0, 1].exists(x, 1 / x == 1)", True),
         ("has(o.nul) && !has(o.nul.x) && !has(o.s.a) && !o.?nul.x.hasValue()", True),
         ("o.list.orValue([])", [1, 2]),

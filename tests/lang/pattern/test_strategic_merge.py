@@ -3,6 +3,7 @@ import copy
 import pytest
 
 from ostiary.lang.pattern.merge import merge, parse_patch
+from ostiary.lang.pattern.tree import Slot
 from ostiary.model.errors import EvalError
 from tests.support.classic_policies import yaml
 
@@ -108,3 +109,43 @@ def test_finalizers_merge_as_a_set():
 def test_a_patch_of_another_shape_is_an_error():
     with pytest.raises(EvalError, match="has an object where the resource has a list"):
         merged("{containers: {a: 1}}", TWO)
+
+
+NAMES = [
+    "a",
+    "a-1",
+    "b",
+    "*",
+    "a*",
+    "a|b",
+    "!a",
+    "1",
+    "1.0",
+    "1000m",
+    "60s",
+    "1m",
+    "true",
+    " a",
+    1,
+    True,
+    None,
+]
+
+
+@pytest.mark.parametrize("name", NAMES, ids=repr)
+@pytest.mark.parametrize(
+    "item",
+    [
+        pytest.param({"(name)": Slot(0), "tty": True}, id="a condition"),
+        pytest.param({"(name)": Slot(0), "$patch": "delete"}, id="a deletion"),
+        pytest.param({"name": Slot(0), "+(tty)": True}, id="a name beside an anchor"),
+        pytest.param({"name": Slot(0), "tty": True}, id="a merge key"),
+    ],
+)
+def test_ruling_items_out_by_name_changes_no_result(item, name, monkeypatch):
+    items = [*({"name": each} for each in (*NAMES, ["a"])), {}, "a"]
+    subject = {"apiVersion": "v1", "kind": "Pod", "spec": {"containers": items}}
+    patch = parse_patch({"spec": {"containers": [item]}})
+    quickly = merge(patch, subject, [name])
+    monkeypatch.setattr("ostiary.lang.pattern.merge._places_near", lambda items, *_: range(len(items)))
+    assert repr(quickly) == repr(merge(patch, subject, [name]))

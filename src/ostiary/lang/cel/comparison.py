@@ -19,9 +19,13 @@ def equal(budget: Budget, left: Json, right: Json) -> bool:
         if len(left) != len(right):
             return False
         budget.charge(1 + len(left) // _ITEMS_PER_UNIT)
-        if kind is dict:
-            return left.keys() == right.keys() and all(equal(budget, left[key], right[key]) for key in left)
-        return all(equal(budget, one, other) for one, other in zip(left, right, strict=True))
+        if kind is dict and left.keys() != right.keys():
+            return False
+        for key in left if kind is dict else range(len(left)):
+            one, other = left[key], right[key]
+            if not ((one is other and type(one) is str) or equal(budget, one, other)):
+                return False
+        return True
     elif kind is Optional:
         return equal(budget, left.value, right.value)
     return left == right  # type: ignore[no-any-return]

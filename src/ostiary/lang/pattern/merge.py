@@ -7,7 +7,8 @@ from typing import Final
 from ostiary.lang.jmespath.values import scalar_text
 from ostiary.lang.pattern.matcher import mismatch
 from ostiary.lang.pattern.patches import Guard, ListPatch, ObjectPatch, Patch, ValuePatch
-from ostiary.lang.pattern.tree import CONDITIONS, Anchor, Slot, parse_pattern, split_anchor
+from ostiary.lang.pattern.scalars import is_only_itself
+from ostiary.lang.pattern.tree import CONDITIONS, Anchor, Late, Slot, parse_pattern, split_anchor
 from ostiary.model import wildcard
 from ostiary.model.errors import EvalError
 from ostiary.model.merge_keys import Shape, shape_of
@@ -137,7 +138,9 @@ def _merge_list(patch: ListPatch, current: Json, shape: Shape, slots: Sequence[J
     added = []
     items = [] if replacing else list(items)
     for item in plain:
-        at = next((at for at, other in enumerate(items) if _is_same(item, other, shape, slots)), None)
+        named = _plain_value(item, shape.patch_key, slots) if isinstance(item, ObjectPatch) else None
+        near = _places_near(items, shape.patch_key, named)
+        at = next((at for at in near if _is_same(item, items[at], shape, slots)), None)
         if at is None:
             added.append(None if item == ValuePatch(None) else _merge(item, _ABSENT, shape, slots))
         else:
@@ -152,16 +155,37 @@ def _edit_selected(patch: ObjectPatch, items: list[Json], shape: Shape, slots: S
     if name is not _ABSENT:
         rest = {field: inner for field, inner in patch.fields.items() if field != key}
         patch = ObjectPatch(patch.guards, rest, patch.defaults, patch.directive, patch.anchors)
-    edited, applied = [], False
-    for item in items:
+    edited, applied, removed = list(items), False, False
+    for at in _places_near(items, *_selecting_field(patch, key, name, slots)):
+        item = items[at]
         if isinstance(item, dict) and (name is _ABSENT or wildcard.matches(str(name), str(item.get(key)))):
             with suppress(_Unmet):
-                item, applied = _merge_object(patch, item, shape, slots), True
-        if item is not _ABSENT:
-            edited.append(item)
+                edited[at], applied = _merge_object(patch, item, shape, slots), True
+                removed |= edited[at] is _ABSENT
     if Anchor.GLOBAL in patch.anchors and not applied:
         raise _Unmet
-    return edited
+    return [item for item in edited if item is not _ABSENT] if removed else edited
+
+
+def _selecting_field(patch: ObjectPatch, key: str, name: Json, slots: Sequence[Json]) -> tuple[str, Json]:
+    """A field, and the only string in it that the patch can select. The string is None if there are more."""
+    if name is not _ABSENT:
+        return key, None if wildcard.has_wildcard(str(name)) else name
+    if patch.guards and isinstance(pattern := patch.guards[0].pattern, Late):
+        wanted = slots[pattern.position]
+        return patch.guards[0].key, wanted if isinstance(wanted, str) and is_only_itself(wanted) else None
+    return key, None
+
+
+def _places_near(items: list[Json], key: str, wanted: Json) -> Sequence[int]:
+    """Rule out the items that have another string at `key`, since a loop patches its list once for each item."""
+    if type(wanted) is not str:
+        return range(len(items))
+    return [
+        at
+        for at, item in enumerate(items)
+        if type(item) is not dict or (found := item.get(key)) == wanted or type(found) is not str
+    ]
 
 
 def _plain_value(patch: ObjectPatch, key: str, slots: Sequence[Json]) -> Json:

@@ -25,6 +25,7 @@ COMPARISONS: dict[str, Callable[[Json, Json], bool]] = {
 }
 _END = r"([-+]?[0-9]+(?:\.[0-9]+)?[A-Za-z]*)"
 RANGE = re.compile(rf"{_END}(!?)-{_END}")
+_NAME = re.compile(r"[A-Za-z][\w./-]*").fullmatch  # with no operator, range or wildcard
 _REMEMBERED = frozenset((str, bool, type(None)))
 _MEMO_ENTRIES = 256
 _MAX_CACHED_LENGTH = 256
@@ -54,6 +55,11 @@ def alternatives_of(pattern: str) -> list[list[ScalarTerm]]:
                 terms.append(ScalarTerm(sign, written[len(sign) :].strip()))
         alternatives.append(terms)
     return alternatives
+
+
+def is_only_itself(pattern: str) -> bool:
+    """Tell whether a pattern matches no string but the one that it spells."""
+    return _NAME(pattern) is not None and parse_duration(pattern) is None and parse_quantity(pattern) is None
 
 
 def scalar_test(pattern: Json) -> Test:

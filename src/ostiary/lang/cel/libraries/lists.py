@@ -1,6 +1,6 @@
 """The lists and sets extensions, and Kubernetes' list functions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cmp_to_key, reduce
 from itertools import pairwise
 
@@ -99,7 +99,11 @@ def _extreme(choose: Callable[..., Json], items: list[Json]) -> Json:
 
 @LIBRARY.method("indexOf")
 def index_of(budget: Budget, items: list[Json], value: Json) -> int:
-    return next((place for place, item in enumerate(_paid(budget, items)) if equal(budget, item, value)), -1)
+    places: Iterable[int] = range(len(_paid(budget, items)))
+    # Mutations look up each container's index. Names tell them apart long before a whole comparison does.
+    if type(value) is dict and type(name := value.get("name")) is str:
+        places = (at for at, item in enumerate(items) if type(item) is not dict or item.get("name") == name)
+    return next((place for place in places if equal(budget, items[place], value)), -1)
 
 
 @LIBRARY.method("lastIndexOf")
