@@ -168,7 +168,7 @@ async def test_audits_gather_and_leave_a_worker_free_until_they_are_overdue(disp
     switch(dispatcher, 2, *many_audits())
     answer_verdicts(dispatcher, 4)
     queue = audit_queue(dispatcher)
-    queue.cost, queued = 0.011, queue.waiting[0].arrived
+    queue.cost, queued = 0.03, queue.waiting[0].arrived
 
     def taken(worker, later):
         return len(dispatcher.audits.take(worker, queued + later))

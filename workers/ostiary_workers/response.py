@@ -15,6 +15,8 @@ from ostiary.model.values import JsonObject
 from ostiary_proto import worker_pb2 as wire
 from ostiary_workers.review_run import ReviewRun
 
+_NO_OBJECTION = b'"allowed":true}'
+
 
 def outcome_of(run: ReviewRun) -> wire.Outcome | None:
     """None for most reviews: they are simply allowed, and there is no more to tell."""
@@ -25,7 +27,10 @@ def outcome_of(run: ReviewRun) -> wire.Outcome | None:
     if not (notable or is_delayed) and admission.object is admission.request.object:
         return None
     outcome = wire.Outcome(id=run.id, seconds=run.seconds)
-    _respond(admission.decision(), admission.request, outcome)
+    if run.is_audit:
+        outcome.response = _NO_OBJECTION
+    else:
+        _respond(admission.decision(), admission.request, outcome)
     if (role := run.view.role).share is not None:
         notable = [each for each in notable if role.reports(each.policy, each.rule)]
     if run.want_results and notable:

@@ -26,6 +26,7 @@ from ostiary_workers.watchdog import Overtime, Watchdog
 _BATCH_SECONDS = 0.02  # Past this, finished reviews go back at once, and the rest may go to another worker.
 _FIRST_TURN_SECONDS = 0.01  # A review that takes longer pauses, and goes on when no quicker one waits.
 _TURN_SECONDS = 0.003  # Much shorter ones would be spent on the trips between them.
+_YIELD_SECONDS = 0.0003
 _PARKED_GRACE_SECONDS = 10.0
 
 
@@ -121,12 +122,15 @@ class Session:
         due.extendleft(parked.pop(identity) for identity in reversed(work.resume) if identity in parked)
         holds_answers = (done.outcomes or self._allowed) and not work.resume
         end = 0.0 if holds_answers else monotonic() + _TURN_SECONDS
+        next_yield = 0.0
         while due and (now := monotonic()) < end:
             run = due.popleft()
             self._watchdog.status.begin(run.id)
             if self._advance(run, now, now, done):
                 due.append(run)
-            sched_yield()  # Whoever wants this core may be holding up an answer.
+            if now > next_yield:
+                next_yield = now + _YIELD_SECONDS
+                sched_yield()  # Whoever wants this core may be holding up an answer.
         while due:
             self._pause(due.popleft(), done)
 

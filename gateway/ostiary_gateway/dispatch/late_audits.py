@@ -23,8 +23,8 @@ from ostiary_proto import worker_pb2 as wire
 
 _MANY_RULES = 64  # Fewer cost less than a second trip to a worker.
 _TIMEOUT_SECONDS = 30.0
-_GATHER_SECONDS = 0.04  # They run faster together.
-_BATCH_SECONDS = 0.02
+_GATHER_SECONDS = 0.1  # They run faster together, and share their lookups.
+_BATCH_SECONDS = 0.05
 _PATIENCE_SECONDS = 2.0  # Until then they wait for an idle worker; afterwards they take turns with answers.
 _FINISH_POLL_SECONDS = 0.05
 

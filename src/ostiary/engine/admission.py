@@ -79,7 +79,7 @@ class Admission:
         self._stopwatch = stopwatch
         self._word_audits = word_audits
         rules = snapshot.on_route(halves[0], self.request.route, self.request.namespace)
-        self._current = _EVALUATIONS[rules.phase](rules, context, given, stopwatch)
+        self._current = _EVALUATIONS[rules.phase](rules, context, given, stopwatch, word_audits)
         self.evaluations = [self._current]  # one for each half that has begun
 
     @property
@@ -106,13 +106,14 @@ class Admission:
             done = self._current
             if len(self.evaluations) < len(self._halves) and not denies(done.results):
                 rules = self._snapshot.on_route(Phase.VALIDATE, self.request.route, self.request.namespace)
-                self._current = Evaluation(rules, done.context, self._given, self._stopwatch)
+                self._current = Evaluation(
+                    rules, done.context, self._given, self._stopwatch, self._word_audits
+                )
                 self.evaluations.append(self._current)
-            elif done.notes.settled and self._word_audits and (wording := done.wording()):
-                self._current = wording
             else:
-                self.object = done.context.request.object
-                self.results = done.results if done is self.evaluations[0] else self._joined_results()
+                self.object, self.results = done.context.request.object, done.all_results()
+                if done is not self.evaluations[0]:
+                    self.results = self.evaluations[0].results + self.results
                 break
         return questions
 
@@ -133,13 +134,6 @@ class Admission:
         """Each rule's name and status, whether or not it has a result."""
         for evaluation in self.evaluations:
             yield from evaluation.statuses()
-
-    def _joined_results(self) -> list[Result]:
-        *earlier, last = self.evaluations
-        latest = last.results
-        if self._current is not last:  # It worded the audits.
-            latest = sorted(latest + self._current.results, key=last.rules.place_of)
-        return [result for evaluation in earlier for result in evaluation.results] + latest
 
 
 def admit(

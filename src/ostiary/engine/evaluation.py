@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import inf
-from operator import attrgetter, length_hint
+from operator import attrgetter, itemgetter, length_hint
 from time import monotonic
 from typing import TypeAlias
 
@@ -27,7 +27,6 @@ from ostiary.model.values import Json
 # Gives the names beneath a rule's bindings, just before it runs on the request as mutated so far.
 Given: TypeAlias = Callable[[Policy, Rule, Request], Mapping[str, Json]]
 
-_FAULTS = (Status.FAIL, Status.ERROR)
 _place = attrgetter("place")
 
 
@@ -70,13 +69,14 @@ class Evaluation:
         context: Context,
         given: Given | None = None,
         stopwatch: Stopwatch | None = None,
+        word_audits: bool = True,
     ) -> None:
         if given and rules.steps:
             raise ValueError("values can be given only to the rules of a plain snapshot")
         self.rules = rules
         self.context = context
         self.results: list[Result] = []
-        self.notes = Notes()
+        self.notes = Notes(word_audits)
         self._given = given
         self._stopwatch = stopwatch
         self._scope = root_scope(context)
@@ -129,12 +129,12 @@ class Evaluation:
         for result in self.results:
             yield result.policy, result.rule, result.status
 
-    def wording(self) -> "Evaluation | None":
-        """An evaluation that gives the results of the audited faults which the fast path only noted."""
-        faults = [routed for routed, status in self.notes.settled if status in _FAULTS]
-        if not faults:
-            return None
-        return Evaluation(RouteRules(self.rules.phase, faults), self.context, None, self._stopwatch)
+    def all_results(self) -> list[Result]:
+        """`results`, and those of the audited faults that the fast path worded, in the rules' order."""
+        if not self.notes.worded:
+            return self.results
+        placed = [(self.rules.place_of(result), result) for result in self.results]
+        return [result for _, result in sorted(self.notes.worded + placed, key=itemgetter(0))]
 
     def _run_in_full(self, rules: Sequence[RoutedRule], pause_at: float) -> list[Question]:
         current = self._round = self._round or _Round(iter(rules), bool(self.results))
@@ -195,8 +195,9 @@ class Mutation(Evaluation):
         context: Context,
         given: Given | None = None,
         stopwatch: Stopwatch | None = None,
+        word_audits: bool = True,
     ) -> None:
-        super().__init__(rules, context, given, stopwatch)
+        super().__init__(rules, context, given, stopwatch, word_audits)
         matched = rules.all if context.request.object is not None else ()
         edits = [routed for routed in matched if isinstance(routed.active.rule.effect, Mutate)]
         again = [routed for routed in edits if getattr(routed.active.rule.effect, "reinvoke", False)]

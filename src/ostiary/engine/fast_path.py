@@ -9,20 +9,19 @@ from typing import NamedTuple, TypeAlias
 from msgspec import Struct
 
 from ostiary.backends.python.compiled import SKIPPED, UNMATCHED, Failed
-from ostiary.engine.active_rule import ActiveRule, RoutedRule
+from ostiary.engine.active_rule import RoutedRule
+from ostiary.engine.audit_wording import AuditWording, audit_wording
 from ostiary.engine.exception_index import RuleExceptions
 from ostiary.engine.fused_groups import FusedGroup
 from ostiary.engine.matching import holds
-from ostiary.engine.shortcut import Shortcut, shortcut_for
+from ostiary.engine.shortcut import FailedCheck, Shortcut, shortcut_for
 from ostiary.engine.stopwatch import Stopwatch
-from ostiary.ir.effects import Validate
 from ostiary.ir.match import EVERYTHING, Match
-from ostiary.ir.summary import is_only_audited
 from ostiary.lang.scope import BUDGET, Scope
 from ostiary.model.errors import BudgetExceeded, EvalError
 from ostiary.model.lookups import FactNeeded
 from ostiary.model.request import Route
-from ostiary.model.result import PolicyRef, Status
+from ostiary.model.result import PolicyRef, Result, Status
 
 _SHORTCUTS_IN_A_STEP = 12
 _ALL_UNKNOWN = -1
@@ -32,8 +31,11 @@ _FAIL, _SKIP = Status.FAIL, Status.SKIP  # Reading a member from its enum takes 
 class Notes(Struct):
     """What the fast path found for one request. A rule that it tried and did not note has passed."""
 
+    word_audits: bool = False
     # Skips, faults that are only audited, and with None the rules that do not match.
     settled: list[tuple[RoutedRule, Status | None]] = []
+    # With `word_audits`, the results of those faults, each after its rule's place.
+    worded: list[tuple[int, Result]] = []
     # These need a full run. One that spent its budget has that error's text, and is too costly to run again.
     unsettled: dict[RoutedRule, str] = {}
 
@@ -42,7 +44,7 @@ class QuickRule(NamedTuple):
     shortcut: Shortcut
     policy: PolicyRef
     routed: RoutedRule
-    only_audits: bool
+    wording: AuditWording | None  # for a rule that is only audited
 
 
 class Shortcuts(Struct, frozen=True):
@@ -52,14 +54,12 @@ class Shortcuts(Struct, frozen=True):
 
     def run(self, scope: Scope, notes: Notes, stopwatch: Stopwatch | None) -> None:
         context = scope.context
-        for shortcut, policy, routed, only_audits in self.rules:
+        for shortcut, policy, routed, wording in self.rules:
             context.budget, context.policy = BUDGET, policy
             try:
                 value = shortcut(scope)
-            except EvalError:
-                # With two conditions, the second might yet be false.
-                is_sure = len(routed.active.rule.conditions) < 2
-                _note_fault(routed, Status.ERROR, only_audits and is_sure, scope, notes)
+            except EvalError as error:
+                _note_error(routed, wording, error, scope, notes)
             except (Exception, FactNeeded):
                 notes.unsettled[routed] = ""
             except BudgetExceeded as error:
@@ -71,8 +71,10 @@ class Shortcuts(Struct, frozen=True):
                     notes.settled.append((routed, _SKIP))
                 elif value is UNMATCHED:
                     notes.settled.append((routed, None))
+                elif type(value) is FailedCheck:
+                    _note_failure(routed, wording, value.place, False, scope, notes)
                 elif value is False or isinstance(value, Failed):
-                    _note_fault(routed, _FAIL, only_audits, scope, notes)
+                    _note_failure(routed, wording, 0, value, scope, notes)
                 else:
                     notes.unsettled[routed] = ""
             if stopwatch:
@@ -109,16 +111,19 @@ class FusedChecks(Struct, frozen=True):
             for quick, (failed, unknown) in zip(self.rules, self.bits, strict=True):
                 if found & unknown:
                     doubtful.append(quick)
-                elif found & failed:
-                    _note_fault(quick.routed, _FAIL, quick.only_audits, scope, notes)
+                elif checks := found & failed:
+                    first = (checks & -checks).bit_length() - unknown.bit_length() - 1
+                    _note_failure(quick.routed, quick.wording, first, False, scope, notes)
             if doubtful:
                 Shortcuts(doubtful).run(scope, notes, stopwatch)
 
     def _time_each_alone(self, scope: Scope, found: int, stopwatch: Stopwatch) -> None:
         """One function's time says nothing of each rule's. These runs only measure: their notes are dropped."""
         judged = [quick for quick, bits in zip(self.rules, self.bits, strict=True) if not found & bits[1]]
+        budget = scope.context.budget
         stopwatch.skip()
         Shortcuts(judged).run(scope, Notes(), stopwatch)
+        scope.context.budget = budget
 
 
 FastStep: TypeAlias = FusedChecks | Shortcuts
@@ -128,7 +133,7 @@ def fast_path(rules: Sequence[RoutedRule], route: Route, groups: Iterable[FusedG
     """The steps that between them try every rule that has a shortcut."""
     on_route = {id(routed.active.rule) for routed in rules}
     left = {
-        id(routed.active.rule): QuickRule(shortcut, routed.policy, routed, _only_audits(routed.active))
+        id(routed.active.rule): QuickRule(shortcut, routed.policy, routed, audit_wording(routed.active))
         for routed in rules
         if (shortcut := shortcut_for(routed, route))
     }
@@ -159,19 +164,31 @@ def _fused_checks(group: FusedGroup, members: Sequence[tuple[QuickRule, tuple[in
     return FusedChecks(rules, bits, group.judge, match, first.policy, tuple(excepted.values()))
 
 
-def _note_fault(routed: RoutedRule, status: Status, only_audits: bool, scope: Scope, notes: Notes) -> None:
-    """With no object, as on DELETE, only a full run can tell whether it is a fault."""
-    if only_audits and scope.context.request.object is not None:
-        notes.settled.append((routed, status))
+def _note_failure(
+    routed: RoutedRule, wording: AuditWording | None, place: int, value: object, scope: Scope, notes: Notes
+) -> None:
+    """With no object, as on DELETE, only a full run can tell whether it is a failure."""
+    if wording is None or scope.context.request.object is None:
+        notes.unsettled[routed] = ""
+    elif not notes.word_audits:
+        notes.settled.append((routed, _FAIL))
+    elif result := wording.failure(place, value, scope):
+        notes.settled.append((routed, _FAIL))
+        notes.worded.append((routed.place, result))
     else:
         notes.unsettled[routed] = ""
 
 
-def _only_audits(active: ActiveRule) -> bool:
-    """Tell whether a fault is one result that changes nothing in the response."""
-    effect = active.rule.effect
-    return (
-        isinstance(effect, Validate)
-        and effect.stop_at_first_failure
-        and is_only_audited(active.policy, active.rule)
-    )
+def _note_error(
+    routed: RoutedRule, wording: AuditWording | None, error: EvalError, scope: Scope, notes: Notes
+) -> None:
+    """With two conditions, the second might yet be false."""
+    if wording is None or scope.context.request.object is None or len(routed.active.rule.conditions) > 1:
+        notes.unsettled[routed] = ""
+    elif not notes.word_audits:
+        notes.settled.append((routed, Status.ERROR))
+    elif result := wording.error(error, scope):
+        notes.settled.append((routed, Status.ERROR))
+        notes.worded.append((routed.place, result))
+    else:
+        notes.unsettled[routed] = ""

@@ -6,10 +6,12 @@ Every result passes here as it is made, so denials, Events, reports, sinks and c
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import islice
 
 from msgspec.structs import replace
 
 from ostiary.ir.policy import Policy
+from ostiary.lang.scope import Context
 from ostiary.model.lookups import ApiCall, GetObject, GlobalEntry, HttpCall, ListObjects, Query, Question
 from ostiary.model.request import Request
 from ostiary.model.result import Result, Status
@@ -94,12 +96,29 @@ class Redaction:
         return without_url_credentials(text, any_query=error)
 
 
-def may_leak(result: Result, request: Request, answers: Mapping[Question, Json]) -> bool:
+def may_leak(result: Result, context: Context) -> bool:
     """A quick test that spares nearly every result the rest."""
     if result.properties or result.audit_annotations:
         return True
-    is_exposed = bool(answers) or request.route.kind == "Secret" or "://" in result.message
+    is_exposed = "://" in result.message or "://" in result.path or has_secrets_in_sight(context)
     return is_exposed and result.status is not Status.PASS
+
+
+def has_secrets_in_sight(context: Context) -> bool:
+    """Tell whether the request, or any lookup so far, holds something that a Redaction would hide."""
+    answers = context.answers
+    if context.request.route.kind == "Secret":
+        return True
+    if not answers:
+        return False
+    looked_at, found = context.memo.get(has_secrets_in_sight, (0, False))
+    if not found and looked_at < len(answers):
+        found = any(
+            isinstance(question.query, HttpCall | GlobalEntry) or list(_secrets_in(question.query, answer))
+            for question, answer in islice(answers.items(), looked_at, None)
+        )
+        context.memo[has_secrets_in_sight] = len(answers), found
+    return bool(found)
 
 
 def _is_secret(value: Json) -> bool:

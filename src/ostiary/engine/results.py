@@ -64,7 +64,7 @@ class ResultMaker:
             finding.plans,
             finding.fields,
         )
-        if not may_leak(result, context.request, context.answers):
+        if not may_leak(result, context):
             return result
         # Each one may decode every Secret in sight, and a rule may have a result for each of many objects.
         if self._redaction is None or self._redaction[0] != (context.request, len(context.answers)):

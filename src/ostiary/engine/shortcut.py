@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from ostiary.backends.python.compiled import SKIPPED, UNMATCHED
+from ostiary.backends.python.compiled import SKIPPED, UNMATCHED, Failed
 from ostiary.engine.active_rule import RoutedRule
 from ostiary.engine.exception_index import RuleExceptions
 from ostiary.engine.matching import holds
@@ -14,6 +14,12 @@ from ostiary.model.request import Route
 
 # Gives True for a pass, False or a Failed for a failure, SKIPPED or UNMATCHED. Anything else proves nothing.
 Shortcut: TypeAlias = Callable[[Scope], object]
+
+
+class FailedCheck(Failed, frozen=True):
+    """Which of a rule's several checks gave False."""
+
+    place: int
 
 
 def shortcut_for(routed: RoutedRule, route: Route) -> Shortcut | None:
@@ -40,10 +46,12 @@ def _all_true(tests: tuple[Shortcut, ...]) -> Shortcut:
     if len(tests) == 1:
         return tests[0]
 
-    def all_true(scope: Scope) -> bool | None:
-        for test in tests:
+    checks = [(test, FailedCheck(place)) for place, test in enumerate(tests)]
+
+    def all_true(scope: Scope) -> object:
+        for test, failed in checks:
             if (value := test(scope)) is not True:
-                return False if value is False else None
+                return failed if value is False else None
         return True
 
     return all_true

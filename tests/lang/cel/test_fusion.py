@@ -53,7 +53,9 @@ def test_a_claim_is_said_to_hold_or_fail_only_if_it_does():
             if own and not found & own[1]:
                 results = outcomes(claim)
                 assert all(type(each) is bool for each in results), [test.source for test in claim.tests]
-                assert all(results) != bool(found & own[0]), [test.source for test in claim.tests]
+                held = [not found & own[1] << place + 1 for place in range(len(results))]
+                assert held == results, [test.source for test in claim.tests]
+                assert all(results) != bool(found & own[0])
                 seen[all(results)] += 1
     assert min(seen[True], seen[False]) > 20
 

@@ -37,6 +37,7 @@ class CompiledCheck(Struct, frozen=True):
     test: Program
     report: Callable[[Scope, Json], Sequence[Finding]]
     origin: Origin = Origin()
+    has_fixed_words: bool = False  # False always gets the same report
 
 
 # Returns the edited object, sharing what did not change with the one that it was given.

@@ -7,6 +7,7 @@ import ast
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
+from itertools import accumulate
 from operator import or_
 from typing import NamedTuple, Protocol
 
@@ -44,16 +45,25 @@ class Claim(NamedTuple):
 
 
 class _Checked(NamedTuple):
-    failed: int
-    unknown: int
+    unknown: int  # its bit, above which each test has one
     variables: list[tuple[str, Term]]  # those that the tests need, in order
     tests: list[Term]
+
+    def failed(self, test: int) -> int:
+        return self.unknown << test + 1
+
+
+class _LoopMember(NamedTuple):
+    loop: Quantifier
+    failed: int
+    unknown: int
 
 
 class Fused(NamedTuple):
     """For each claim that is covered, `bits` has those of `judge`'s result that mean failed and unknown.
 
-    Unknown outweighs failed. One budget is spent on all claims, so BudgetExceeded proves nothing either.
+    Each test has a bit for its failure, in order and just above the claim's unknown, which outweighs them.
+    One budget is spent on all claims, so BudgetExceeded proves nothing either.
     """
 
     bits: list[tuple[int, int] | None]
@@ -61,13 +71,15 @@ class Fused(NamedTuple):
 
 
 def fuse(claims: Sequence[Claim]) -> Fused:
-    checked = [_checked(claim, 1 << 2 * place) for place, claim in enumerate(claims)]
+    starts = accumulate((len(claim.tests) + 1 for claim in claims), initial=0)
+    checked = [_checked(claim, 1 << start) for claim, start in zip(claims, starts, strict=False)]
     try:
         fuser = _Fuser([each for each in checked if each])
         judge = fuser.link(nodes.load(fuser.found), lambda _: _ALL_UNKNOWN)
     except RecursionError:
         return Fused([None] * len(claims), lambda _: 0)
-    return Fused([(each.failed, each.unknown) if each else None for each in checked], judge)
+    bits = [each and (each.failed(len(each.tests)) - each.failed(0), each.unknown) for each in checked]
+    return Fused(bits, judge)
 
 
 def _checked(claim: Claim, bit: int) -> _Checked | None:
@@ -86,7 +98,7 @@ def _checked(claim: Claim, bit: int) -> _Checked | None:
     suitable = all(
         can_generate(term) and terms.is_pure(term) for term in (*tests, *(term for _, term in variables))
     )
-    return _Checked(bit, bit << 1, variables, tests) if suitable else None
+    return _Checked(bit, variables, tests) if suitable else None
 
 
 class _Fuser(CelEmitter):
@@ -98,7 +110,7 @@ class _Fuser(CelEmitter):
     def __init__(self, claims: Sequence[_Checked]) -> None:
         super().__init__([term for each in claims for term in (*each.tests, *dict(each.variables).values())])
         self.found = self._store(ast.Constant(0))
-        loops: dict[Hashable, list[tuple[_Checked, Quantifier]]] = {}
+        loops: dict[Hashable, list[_LoopMember]] = {}
         for claim in claims:
             lasting = {*SHARED_NAMES}
             for name, term in claim.variables:
@@ -106,17 +118,18 @@ class _Fuser(CelEmitter):
                     self._known[name] = self._store(self.value(term))
                 lasting.add(name)
                 self._forget_all_but(lasting)
-            for test in claim.tests:
+            for place, test in enumerate(claim.tests):
                 if isinstance(test, Quantifier) and _is_plain_all(test):
-                    loops.setdefault((test.parts[0].path, test.slots), []).append((claim, test))
+                    member = _LoopMember(test, claim.failed(place), claim.unknown)
+                    loops.setdefault((test.parts[0].path, test.slots), []).append(member)
                 else:
                     with self._attempt(claim.unknown):
-                        self._require(test, claim.failed)
+                        self._require(test, claim.failed(place))
                     self._forget_all_but(lasting)
             self._forget_all_but({*SHARED_NAMES})
         for members in loops.values():
             # One attempt for them all: within a loop, a local that was not set would hold the last turn's value.
-            with self._attempt(reduce(or_, (claim.unknown for claim, _ in members))):
+            with self._attempt(reduce(or_, (member.unknown for member in members))):
                 self._shared_loop(members)
 
     @contextmanager
@@ -138,15 +151,15 @@ class _Fuser(CelEmitter):
         holds = code if term.kind is bool else self._calls.as_bool(code)
         self.statements.append(nodes.when(nodes.negate(holds), [self._note(failed)]))
 
-    def _shared_loop(self, members: Sequence[tuple[_Checked, Quantifier]]) -> None:
-        first = members[0][1]
+    def _shared_loop(self, members: Sequence[_LoopMember]) -> None:
+        first = members[0].loop
         items, item = self._store(self.value(first.parts[0])), self._module.fresh("v")
         outer, known = self.statements, self._known
         self.statements, self._known = [], known | {first.slots[0]: item}
-        for claim, loop in members:
-            self._require(loop.parts[1], claim.failed)
+        for loop, failed, _ in members:
+            self._require(loop.parts[1], failed)
             self._forget_all_but({*SHARED_NAMES, first.slots[0]})
-        whole = replace(first, cost=sum(loop.cost for _, loop in members))
+        whole = replace(first, cost=sum(member.loop.cost for member in members))
         outer.append(nodes.loop(item, self._calls.turns(whole, items), self.statements))
         self.statements, self._known = outer, known
 

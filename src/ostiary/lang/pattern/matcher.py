@@ -20,6 +20,8 @@ from ostiary.model import wildcard
 from ostiary.model.places import FieldPath, step
 from ostiary.model.values import Json, JsonObject, describe_type
 
+_NO_ANCHOR = Anchor.NONE  # Reading a member from its enum takes as long as a call.
+
 
 class Mismatch(Struct, frozen=True):
     """With `skip`, a condition did not hold, and so the pattern does not apply."""
@@ -83,7 +85,12 @@ def _fields(pattern: Fields, value: JsonObject, slots: Sequence[Json], path: str
     if skips and len(skips) == len(pattern.anchored) and not pattern.first:
         return _joined(skips)
     for entry in pattern.plain:
-        if found := _entry(entry, value, slots, path):
+        # Each audited failure is worded by this walk, so the usual entry takes the short way.
+        if entry.anchor is _NO_ANCHOR and not entry.wild and type(entry.pattern) is not Present:
+            found = mismatch(entry.pattern, value.get(entry.key), slots, f"{path}{entry.key}/")
+        else:
+            found = _entry(entry, value, slots, path)
+        if found:
             return found
     return None
 

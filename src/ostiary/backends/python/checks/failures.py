@@ -7,6 +7,7 @@ from ostiary.backends.python.expressions.templates import message_text
 from ostiary.ir.comparisons import Compare
 from ostiary.ir.judgements import Deny, Matches
 from ostiary.lang.comparisons import SET_OPERATORS
+from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.culprits import places_read
 from ostiary.lang.jmespath.interpreter import interpret
 from ostiary.lang.jmespath.values import brief
@@ -23,16 +24,23 @@ _MAX_TESTED = 100
 def failure_of(check: Matches | Deny, scope: Scope, subject: Json) -> Finding:
     if isinstance(check, Deny):
         return Finding(Status.FAIL, denial_text(check, scope))
-    failed = [
-        (at, each) for at, each in enumerate(_mismatches(check, scope, subject)) if each and not each.skip
-    ]
-    causes = " ".join(
-        f"{check.label}{f'[{at}]' if check.numbered else ''} failed at path {each.path}"
-        for at, each in failed
-    )
+    path, causes = "", []
+    for at, each in enumerate(_mismatches(check, scope, subject)):
+        if each and not each.skip:
+            path = path or each.path
+            causes.append(f"{check.label}{f'[{at}]' if check.numbered else ''} failed at path {each.path}")
     text = message_text(check.message, scope)
     sentence = text and text + ("" if text.endswith(".") else ".") + " "
-    return Finding(Status.FAIL, f"validation error: {sentence}{causes}", failed[0][1].path)
+    return Finding(Status.FAIL, f"validation error: {sentence}{' '.join(causes)}", path)
+
+
+def has_fixed_words(check: Matches | Deny) -> bool:
+    """A pattern's failure names a path, and a condition's message is given only if it decided."""
+    return (
+        isinstance(check, Deny)
+        and (check.message is None or isinstance(check.message.tree, tree.Literal))
+        and not any(each.message for each in check.conditions.any + check.conditions.all)
+    )
 
 
 def skip_of(check: Matches, scope: Scope, subject: Json) -> Finding:

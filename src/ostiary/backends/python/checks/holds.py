@@ -31,7 +31,7 @@ def compile_holds(check: Holds) -> CompiledCheck:
         worded = "" if wording is None else _word(wording, scope, check.one_line)
         return (Finding(Status.FAIL, worded or check.message, reason=check.reason),)
 
-    return CompiledCheck(test, report, check.origin)
+    return CompiledCheck(test, report, check.origin, has_fixed_words=wording is None)
 
 
 def _word(wording: Program, scope: Scope, one_line: bool) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from ostiary.analysis.reads import names_queried
 from ostiary.backends.python.bindings import compile_layers
-from ostiary.backends.python.checks.failures import clues_of, failure_of, skip_of
+from ostiary.backends.python.checks.failures import clues_of, failure_of, has_fixed_words, skip_of
 from ostiary.backends.python.compiled import SKIPPED, UNMATCHED, CompiledCheck, Failed
 from ostiary.backends.python.expressions.comparisons import emit_comparisons, lacks_key_of
 from ostiary.codegen.module import Module
@@ -70,7 +70,7 @@ def _object_check(check: Matches | Deny, run: Callable[[Scope], Json]) -> Compil
 
     source = "deny" if isinstance(check, Deny) else "anyPattern" if check.numbered else "pattern"
     test = Program(run, source, trace=lambda scope: clues_of(check, scope, scope["object"]))
-    return CompiledCheck(test, report, check.origin)
+    return CompiledCheck(test, report, check.origin, has_fixed_words(check))
 
 
 def _loop_check(check: ForEach, run: Callable[[Scope], Json]) -> CompiledCheck:

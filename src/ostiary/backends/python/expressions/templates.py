@@ -30,6 +30,8 @@ def message_text(message: JmesPath | None, scope: Scope) -> str:
     """A variable that cannot be resolved stays as written, and hides no verdict."""
     if message is None:
         return ""
+    if isinstance(message.tree, tree.Literal):
+        return str(message.tree.value)
     parts = message.tree.parts if isinstance(message.tree, tree.Text) else (message.tree,)
     return "".join([_part_text(part, scope) for part in parts])
 
