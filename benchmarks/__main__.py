@@ -6,7 +6,17 @@ from importlib import import_module
 
 from benchmarks.harness import CORPUS, Report
 
-DEFAULT_TOPICS = ("evaluation", "scaling", "classic", "rego", "startup", "throughput", "apiserver", "images")
+DEFAULT_TOPICS = (
+    "evaluation",
+    "scaling",
+    "classic",
+    "rego",
+    "startup",
+    "throughput",
+    "apiserver",
+    "images",
+    "fairness",
+)
 
 
 def main(topics: list[str]) -> int:

@@ -1,26 +1,28 @@
-"""The latency targets, as `ostiary bench` itself measures them."""
+"""The latency targets, as `ostiary bench` itself measures them.
+
+`python -m benchmarks.latency RUNS [SECONDS]` runs only the catalogue, that many times.
+"""
 
 import subprocess
 import sys
-import urllib.request
-from collections.abc import Iterator
+import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import psutil
-from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 
+from benchmarks.catalogue import validating_policies
 from benchmarks.driving import report_errors, scratch, write_policies
-from benchmarks.harness import CORPUS, PSS_SET, Report
-from ostiary.documents.document import Document
-from ostiary.documents.files import read_documents
-from ostiary.model.errors import OstiaryError
-from ostiary.model.values import JsonObject, dig
+from benchmarks.harness import PSS_SET, Report
+from benchmarks.installed import InstalledGateway, installed
+from ostiary.model.result import Status
+from ostiary.model.values import JsonObject
 from ostiary_loadtest import report as bench
-from ostiary_loadtest.local_gateway import local_gateway
-from ostiary_loadtest.oracle import Oracle
 from ostiary_loadtest.traffic.mix import cluster_samples
 
-_VALIDATING_KINDS = ("ClusterPolicy", "Policy", "ValidatingPolicy", "NamespacedValidatingPolicy")
+_REVIEWS = 1000
+_HANDOVER_SECONDS = 3  # for the last audits to run, and their results to arrive
 _AUDITED_POD_POLICY = "pod-security-vpol-disallow-selinux"
 
 
@@ -29,12 +31,7 @@ def run(report: Report) -> None:
         report.section(f"The PSS set at {rate:,} Pods a minute for 60 s")
         _show(report, _bench(report, PSS_SET, "--mix=pods", f"--rate={rate}/min"))
 
-    with scratch() as folder:
-        policies = list(catalogue())
-        report.section(
-            f"The catalogue's {len(policies)} lookup-free validating policies, 20,000 a minute of the mix"
-        )
-        _with_audits(report, write_policies(folder / "catalogue.json", policies))
+    _catalogue(report)
 
     report.section("The highest rate of Pods that holds p99 18 ms on the PSS set")
     search = _bench(report, PSS_SET, "--mix=pods", "--find-max", "--rate=60000/min", "--duration=8s").search
@@ -43,54 +40,63 @@ def run(report: Report) -> None:
     report.figure(f"--find-max, limited by {limit}", search.max_per_second * 60, "/min")
 
 
-def catalogue() -> Iterator[JsonObject]:
-    """The policies that only validate and ask nothing about the mix, each named after its folder too."""
-    requests = [sample.review["request"] for sample in cluster_samples(150)]
-    for path in sorted((CORPUS / "policies").rglob("*.yaml")):
-        if path.stem != path.parent.name:
-            continue
-        for document in read_documents([path], locate=False, on_duplicate=lambda _: None):
-            rules = dig(document.body, "spec", "rules") or ()
-            if document.kind not in _VALIDATING_KINDS or not all("validate" in rule for rule in rules):
-                continue
-            name = f"{path.relative_to(CORPUS / 'policies').parts[0]}-{document.name}"
-            body = document.body | {"metadata": document.body["metadata"] | {"name": name}}
-            try:
-                cases = Oracle([Document(body)]).cases(requests, {"validate": "/validate"})
-            except OstiaryError as error:
-                print(f"  left out, since it does not load: {' '.join(str(error).split())[:150]}")
-                continue
-            if all(case.allowed is not None for case in cases):
-                yield body
+def _catalogue(report: Report, runs: int = 1, seconds: int = 60) -> None:
+    policies, namespaces = validating_policies(), _namespaces()
+    with scratch() as folder, installed(namespaces, policies) as gateway:
+        file = write_policies(folder / "catalogue.json", [*namespaces, *policies])
+        for _ in range(runs):
+            report.section(
+                f"The catalogue's {len(policies)} validating policies under the chart, 20,000 a minute of the mix"
+            )
+            _with_audits(report, gateway, file, seconds)
 
 
-def _with_audits(report: Report, policies: Path) -> None:
-    """Most of these are only audited, and run after the answer; so check that they did run."""
-    # Under the chart, reports need each audited fault in words. With no cluster, a recorder asks for the same.
-    reporting = [f"--record={policies.with_name('recording')}", "--record-sample=0.001"]
-    with local_gateway([policies], reporting) as gateway:
-        authority = policies.with_name("ca.crt")
-        authority.write_text(gateway.endpoint.ca)
-        url = f"https://127.0.0.1:{gateway.endpoint.port}/validate"
-        result = _bench(
-            report, policies, "--rate=20000/min", f"--url={url}", f"--ca={authority}", f"--pid={gateway.pid}"
-        )
-        with urllib.request.urlopen(f"{gateway.metrics_url}/metrics") as page:
-            families = text_string_to_metric_families(page.read().decode())
-    samples = [sample for family in families for sample in family.samples]
+def _namespaces() -> list[JsonObject]:
+    names = sorted({sample.review["request"]["namespace"] for sample in cluster_samples(_REVIEWS)})
+    return [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}} for name in names]
 
-    def total(name: str, **labels: str) -> float:
-        return sum(
-            each.value for each in samples if each.name == name and labels.items() <= each.labels.items()
-        )
+
+def _with_audits(report: Report, gateway: InstalledGateway, policies: Path, seconds: int) -> None:
+    """Most of these are only audited, and run after the answer; so check that they ran, and were handed over."""
+    endpoint, authority = gateway.endpoint, policies.with_name("ca.crt")
+    authority.write_text(endpoint.ca)
+    before, cpu_before = gateway.metrics(), gateway.usage()[0]
+    received_before = gateway.received.copy()
+    result = _bench(
+        report,
+        policies,
+        *("--rate=20000/min", f"--duration={seconds}s", f"--reviews={_REVIEWS}"),
+        f"--url=https://{endpoint.host}:{endpoint.port}{gateway.path}",
+        *(f"--ca={authority}", f"--server-name={endpoint.server_name}"),
+    )
+    time.sleep(_HANDOVER_SECONDS)
+    cpu_seconds, memory = gateway.usage()
+    after, received = gateway.metrics(), gateway.received - received_before
+
+    def grown(name: str, **labels: str) -> float:
+        return _total(after, name, labels) - _total(before, name, labels)
 
     _show(report, result)
+    reviews = grown("ostiary_reviews_total")
+    cores = (cpu_seconds - cpu_before) / reviews * result.run.load.per_second
+    report.figure("the gateway's CPU", cores, "cores")
+    report.figure("the gateway's memory", memory, "MiB")
     report.check("every verdict was checked", result.verdicts_checked == result.reviews)
-    writes = sum(total("ostiary_reviews_total", kind="Pod", operation=each) for each in ("CREATE", "UPDATE"))
-    audited = total("ostiary_policy_results_total", policy=_AUDITED_POD_POLICY, rule="")
+    writes = sum(grown("ostiary_reviews_total", kind="Pod", operation=each) for each in ("CREATE", "UPDATE"))
+    audited = grown("ostiary_policy_results_total", policy=_AUDITED_POD_POLICY, rule="")
     report.check("an audited policy judged every Pod that was written", audited == writes > 0)
-    late = total("ostiary_late_audits_total") / total("ostiary_reviews_total")
-    report.figure("reviews whose audits ran after the answer", 100 * late, "%")
+    faults = {
+        each: grown("ostiary_policy_results_total", result=each) for each in (Status.FAIL, Status.ERROR)
+    }
+    report.figure("failures and errors handed over, for each review", received.total() / reviews)
+    report.check("every one that was counted arrived", all(received[each] == faults[each] for each in faults))
+    report.figure(
+        "reviews whose audits ran after the answer", 100 * grown("ostiary_late_audits_total") / reviews, "%"
+    )
+
+
+def _total(samples: Sequence[Sample], name: str, labels: dict[str, str]) -> float:
+    return sum(each.value for each in samples if each.name == name and labels.items() <= each.labels.items())
 
 
 def _bench(report: Report, policies: Path, *flags: str) -> bench.Report:
@@ -125,3 +131,9 @@ def _show(report: Report, result: bench.Report) -> None:
     report.check(
         "the generator kept up", next(each.passed for each in result.checks if each.name == "generator")
     )
+
+
+if __name__ == "__main__":
+    catalogue_report = Report()
+    _catalogue(catalogue_report, *map(int, sys.argv[1:]))
+    sys.exit(bool(catalogue_report.missed))
