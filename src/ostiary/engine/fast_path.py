@@ -1,6 +1,7 @@
 """Settles most of a route's validating rules without making a result for them.
 
 CEL rules share fused functions, and each other rule has a shortcut. What these cannot settle runs in full.
+A fault that is only audited is worded from what they found.
 """
 
 from collections.abc import Callable, Iterable, Sequence
