@@ -1,5 +1,7 @@
 """What the front knows about policies. It never compiles one, so it has only the workers' summaries."""
 
+from functools import cached_property
+
 from msgspec import Struct
 
 from ostiary.ir.summary import PolicySummary
@@ -15,9 +17,17 @@ class CheckedUnit(Struct, frozen=True):
     error: str = ""
 
 
-class Placement(Struct, frozen=True):
+class Placement(Struct, frozen=True, dict=True):
     """One generation of policies, and which of them each worker has acknowledged."""
 
     generation: int
     policies: tuple[PolicySummary, ...]
     held: dict[int, frozenset[PolicyRef]]
+
+    @cached_property
+    def by_namespace(self) -> dict[str, list[PolicySummary]]:
+        """The cluster-wide policies are under ""."""
+        found: dict[str, list[PolicySummary]] = {}
+        for policy in self.policies:
+            found.setdefault(policy.ref.namespace, []).append(policy)
+        return found

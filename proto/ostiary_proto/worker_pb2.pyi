@@ -96,6 +96,8 @@ class Shard(_message.Message):
     SLOW_SECONDS_FIELD_NUMBER: _builtins.int
     SERVING_FIELD_NUMBER: _builtins.int
     CONTROLLER_USER_FIELD_NUMBER: _builtins.int
+    IS_CHANGE_FIELD_NUMBER: _builtins.int
+    DROPPED_FIELD_NUMBER: _builtins.int
     generation: _builtins.int
     count_by_kind: _builtins.bool
     """keep the series of --kyverno-metrics"""
@@ -105,8 +107,14 @@ class Shard(_message.Message):
     """the generation that the front uses until it switches to this one"""
     controller_user: _builtins.str
     """whose writes do not trigger rules that skip background requests"""
+    is_change: _builtins.bool
+    """`sources` are added to the units of `serving`, which the worker must hold"""
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___Source]: ...
+    @_builtins.property
+    def dropped(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """the keys of those that such a change takes away"""
+
     def __init__(
         self,
         *,
@@ -116,10 +124,12 @@ class Shard(_message.Message):
         slow_seconds: _builtins.float = ...,
         serving: _builtins.int = ...,
         controller_user: _builtins.str = ...,
+        is_change: _builtins.bool = ...,
+        dropped: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["controller_user", b"controller_user", "count_by_kind", b"count_by_kind", "generation", b"generation", "serving", b"serving", "slow_seconds", b"slow_seconds", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["controller_user", b"controller_user", "count_by_kind", b"count_by_kind", "dropped", b"dropped", "generation", b"generation", "is_change", b"is_change", "serving", b"serving", "slow_seconds", b"slow_seconds", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,6 +1,6 @@
 """One numbered set of policies, as each webhook path sees it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -27,21 +27,24 @@ class PathView(Struct, frozen=True):
 
 
 class Generation:
-    def __init__(self, shard: wire.Shard, units: Iterable[CompiledUnit]) -> None:
-        self.keys = {source.key for source in shard.sources}
+    def __init__(
+        self, shard: wire.Shard, units: Mapping[str, CompiledUnit], earlier: "Generation | None"
+    ) -> None:
+        self.units = units  # by key
         self.count_by_kind = shard.count_by_kind
         self.slow_seconds = shard.slow_seconds
-        products = [unit.product for unit in units]
+        products = [unit.product for unit in units.values()]
         whole = Snapshot(
             (each for each in products if isinstance(each, Policy)),
             (each for each in products if isinstance(each, PolicyException)),
+            earlier.snapshot if earlier else None,
         )
         self.groups: list[FusedGroup] = []
         self.snapshot = whole.for_admission(shard.controller_user)
         self._views: dict[tuple[str, int], PathView] = {}
 
-    def add_groups(self, groups: Iterable[FusedGroup]) -> None:
-        self.groups += groups
+    def use_groups(self, groups: Iterable[FusedGroup]) -> None:
+        self.groups = list(groups)
         self._views = {}
 
     def view(self, path: str, part: wire.Part.ValueType = wire.WHOLE) -> PathView:

@@ -18,7 +18,7 @@ from ostiary_proto import channel
 from ostiary_proto import worker_pb2 as wire
 from ostiary_proto.worker_pb2_grpc import WorkerServicer, add_WorkerServicer_to_server
 from ostiary_proto.worker_status import WorkerStatus
-from ostiary_workers.compiling import print_screen
+from ostiary_workers.compiling import compile_source, print_screen
 from ostiary_workers.counts import WorkerCounts
 from ostiary_workers.facts import WatchedFacts
 from ostiary_workers.session import Session
@@ -45,10 +45,12 @@ class WorkerService(WorkerServicer):
             yield wire.Compiled(summary=summary, error=compiled.error)
 
     async def PrintScreen(self, request: wire.Source, context: _Call) -> wire.Printed:
-        self._store.trim()
-        return wire.Printed(unit=print_screen(await self._store.compile(request), self._watchdog))
+        compiled = self._store.find(request.key) or compile_source(request, self._watchdog)
+        return wire.Printed(unit=print_screen(compiled, self._watchdog))
 
     async def Load(self, request: wire.Shard, context: _Call) -> wire.Nothing:
+        if request.is_change and request.serving not in self._store.generations:
+            await context.abort(grpc.StatusCode.FAILED_PRECONDITION, "the generation to change is not held")
         await self._store.load(request)
         return wire.Nothing()
 

@@ -1,20 +1,18 @@
 """Keeps a worker's compiled policies, and builds generations from them without holding reviews up."""
 
 import asyncio
-import gc
-import sys
 
-from ostiary.engine.active_rule import ActiveRule
-from ostiary.engine.fused_groups import fuse_group, plan_groups
-from ostiary.process import allocator
+from ostiary.engine.fused_groups import fuse_group, plan_groups, still_whole
+from ostiary.process.long_lived import LongLived
 from ostiary_proto import worker_pb2 as wire
 from ostiary_workers.compiling import CompiledUnit, compile_source
 from ostiary_workers.counts import WorkerCounts
 from ostiary_workers.generation import Generation
 from ostiary_workers.watchdog import Watchdog
 
-_MAX_SPARE = 64  # compiled units that were checked, and that no generation uses
+_MAX_SPARE = 64
 _FUSING_PAUSE_SECONDS = 0.1  # Fusing a group holds reviews up, and their queue must clear before the next.
+_GROUPS_AT_ONCE = 16  # New groups mean working every route out again.
 
 
 class PolicyStore:
@@ -22,52 +20,57 @@ class PolicyStore:
         self.generations: dict[int, Generation] = {}
         self._watchdog = watchdog
         self._counts = counts
-        self._compiled: dict[str, CompiledUnit] = {}
-        self._churn = sys.maxsize  # units compiled or dropped since the last full collection
+        self._spare: dict[str, CompiledUnit] = {}  # compiled since the last load
+        self._long_lived = LongLived()
         self._fusing: asyncio.Task[None] | None = None
 
+    def find(self, key: str) -> CompiledUnit | None:
+        tables = (self._spare, *(generation.units for generation in self.generations.values()))
+        return next((table[key] for table in tables if key in table), None)
+
     async def compile(self, source: wire.Source) -> CompiledUnit:
-        compiled = self._compiled.get(source.key)
+        compiled = self.find(source.key)
         if compiled is None:
-            compiled = self._compiled[source.key] = compile_source(source, self._watchdog)
-            self._churn += 1
+            compiled = self._spare[source.key] = compile_source(source, self._watchdog)
+            self._long_lived.made()
             await asyncio.sleep(0)  # Let reviews through between policies.
         return compiled
 
-    def trim(self, spare: int = _MAX_SPARE) -> None:
-        """Forget all but the newest of the compiled units that no generation uses."""
-        used = set().union(*(generation.keys for generation in self.generations.values()))
-        unused = [key for key in self._compiled if key not in used]
-        for key in unused[: max(len(unused) - spare, 0)]:
-            del self._compiled[key]
-            self._churn += 1
+    def trim(self) -> None:
+        """Forget all but the newest of the units that were only checked."""
+        for key in list(self._spare)[:-_MAX_SPARE]:
+            del self._spare[key]
 
     async def load(self, shard: wire.Shard) -> None:
-        generation = Generation(shard, [await self.compile(source) for source in shard.sources])
+        """A shard that `is_change` needs the generation that it changes."""
+        serving = self.generations.get(shard.serving)
+        units = dict(self.generations[shard.serving].units) if shard.is_change else {}
+        for key in shard.dropped:
+            del units[key]
+        for source in shard.sources:
+            units[source.key] = await self.compile(source)
         if self._fusing:
             self._fusing.cancel()
-        kept = {number: each for number, each in self.generations.items() if number == shard.serving}
-        earlier = [group for each in kept.values() for group in each.groups]
-        groups, planned = plan_groups(generation.snapshot.rules, earlier)
-        generation.add_groups(groups)
-        if kept:  # The change is enforced at once, and fused afterwards.
-            self._fusing = asyncio.create_task(_fuse(generation, planned, _FUSING_PAUSE_SECONDS))
+        generation = Generation(shard, units, serving)
+        if serving:  # The change is enforced at once, and fused afterwards.
+            generation.use_groups(still_whole(serving.groups, generation.snapshot.rules))
+            self._fusing = asyncio.create_task(_fuse(generation, _FUSING_PAUSE_SECONDS))
         else:
-            await _fuse(generation, planned, 0)
+            await _fuse(generation, 0)
         self._counts.release_rules()
-        self.generations = kept | {shard.generation: generation}
-        self.trim(spare=0)
-        # Long-lived programs are kept out of the collections that reviews set off. A full collection
-        # holds reviews up, so a small edit is not worth one.
-        if self._churn > len(self._compiled) // 4 + _MAX_SPARE:
-            self._churn = 0
-            gc.unfreeze()
-            gc.collect()
-            gc.freeze()
-            allocator.trim()
+        self.generations = ({shard.serving: serving} if serving else {}) | {shard.generation: generation}
+        self._spare = {}
+        if serving:
+            self._long_lived.dropped(len(shard.dropped), held=len(units))
+        else:
+            self._long_lived.freeze()
 
 
-async def _fuse(generation: Generation, planned: list[list[ActiveRule]], pause: float) -> None:
-    for rules in planned:
+async def _fuse(generation: Generation, pause: float) -> None:
+    await asyncio.sleep(pause)
+    groups, planned = plan_groups(generation.snapshot.rules, generation.groups)
+    for count, rules in enumerate(planned, 1):
         await asyncio.sleep(pause)
-        generation.add_groups([fuse_group(rules)])
+        groups.append(fuse_group(rules))
+        if count % _GROUPS_AT_ONCE == 0 or count == len(planned):
+            generation.use_groups(groups)

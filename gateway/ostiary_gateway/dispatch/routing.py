@@ -43,10 +43,10 @@ class Router:
     def switch(self, placement: Placement) -> None:
         """Start new queues, which inherit only the old ones' costs."""
         self.placement = placement
-        self._tenants = {policy.ref.namespace for policy in placement.policies} - {""}
+        self._tenants = placement.by_namespace.keys() - {""}
         self._costs = {key: queue.cost for key, queue in self._queues.items()}
         self._queues = {}
-        self._by_route: dict[tuple[str, Route], list[RoutedPolicy]] = {}
+        self._by_route: dict[tuple[str, Route, str], list[RoutedPolicy]] = {}
         self._denying: dict[tuple[ReviewQueue, str | None], tuple[PolicyRef, ...]] = {}
 
     def queue_of(self, review: PendingReview) -> ReviewQueue:
@@ -76,10 +76,12 @@ class Router:
         return queue
 
     def policies_for(self, target: WebhookTarget, header: RequestHeader) -> list[RoutedPolicy]:
+        homes = ("", header.namespace) if header.namespace in self._tenants else ("",)
         return [
             each
-            for each in self._on_route(target.webhook, header.route)
-            if each.policy.ref.namespace in ("", header.namespace) and selects(target.selection, each.policy)
+            for home in homes
+            for each in self._on_route(target.webhook, header.route, home or "")
+            if selects(target.selection, each.policy)
         ]
 
     def denying(self, review: PendingReview) -> tuple[PolicyRef, ...]:
@@ -97,7 +99,7 @@ class Router:
             fail_closed = set(queue.fail_closed)
             spared = {
                 policy.ref
-                for policy, rules in self._on_route(review.target.webhook, header.route)
+                for policy, rules in self.policies_for(review.target, header)
                 if policy.ref in fail_closed
                 and not any(Action.DENY in rule.actions and covers(rule.match) for rule in rules)
             }
@@ -116,13 +118,13 @@ class Router:
         histograms = self._counts.histograms(target.webhook, header.kind.kind, header.operation)
         return ReviewQueue(policies, fail_closed, workers, histograms, cost)
 
-    def _on_route(self, webhook: str, route: Route) -> list[RoutedPolicy]:
-        if (webhook, route) not in self._by_route:
+    def _on_route(self, webhook: str, route: Route, namespace: str) -> list[RoutedPolicy]:
+        if (webhook, route, namespace) not in self._by_route:
             phase, found = Phase(webhook), []
             applies = cache(partial(may_match, route=route))  # Many rules have one match.
-            for policy in self.placement.policies:
+            for policy in self.placement.by_namespace.get(namespace, ()):
                 rules = [rule for rule in policy.rules if phase in rule.phases and applies(rule.match)]
                 if rules and policy.triggers.admission and not policy.triggers.payload:
                     found.append(RoutedPolicy(policy, rules))
-            self._by_route[webhook, route] = found
-        return self._by_route[webhook, route]
+            self._by_route[webhook, route, namespace] = found
+        return self._by_route[webhook, route, namespace]

@@ -12,13 +12,15 @@ from pathlib import Path
 from time import thread_time
 from typing import NamedTuple, TypeAlias
 
-from ostiary.documents.files import find_files
+from ostiary.documents.files import iterate_names
 from ostiary.model.errors import InputError
 
 _POLL_SECONDS = 0.25
 _SETTLE_SECONDS = 0.05
 _EAGER_POLLS = 10  # Edits come in bursts, so this many quicker polls follow one.
 _POLLS_SHARE = 0.01  # of one core
+_LONG_POLL_SECONDS = 0.75  # To keep to this, polls of thousands of files may take a larger share.
+_MOST_POLLS_SHARE = 0.1
 
 
 class FileStamp(NamedTuple):
@@ -33,14 +35,14 @@ class FileStamp(NamedTuple):
         return self != earlier and self.inode == earlier.inode
 
 
-Stamps: TypeAlias = dict[Path, FileStamp]
+Stamps: TypeAlias = dict[str, FileStamp]
 
 
 def stamp(paths: Sequence[str]) -> Stamps:
     try:
-        return {file: _stamp(file) for file in find_files(paths)}
+        return {file: _stamp(file) for file in iterate_names(paths)}
     except InputError:
-        return {Path(path): FileStamp() for path in paths}
+        return {str(Path(path)): FileStamp() for path in paths}
 
 
 async def changes(paths: Sequence[str], seen: Stamps) -> AsyncIterator[Stamps]:
@@ -50,7 +52,7 @@ async def changes(paths: Sequence[str], seen: Stamps) -> AsyncIterator[Stamps]:
         await asyncio.sleep(pause / _EAGER_POLLS if eager else pause)
         eager = max(eager - 1, 0)
         found, cost = await asyncio.to_thread(_timed_stamp, paths)
-        pause = max(_POLL_SECONDS, cost / _POLLS_SHARE)
+        pause = max(_POLL_SECONDS, min(cost / _POLLS_SHARE, _LONG_POLL_SECONDS), cost / _MOST_POLLS_SHARE)
         if found != seen:
             await asyncio.sleep(_SETTLE_SECONDS)
             if found == await asyncio.to_thread(stamp, paths):
@@ -68,7 +70,7 @@ def _timed_stamp(paths: Sequence[str]) -> tuple[Stamps, float]:
     return stamp(paths), thread_time() - started
 
 
-def _stamp(file: Path) -> FileStamp:
+def _stamp(file: str) -> FileStamp:
     try:
         status = os.stat(file)
     except OSError:

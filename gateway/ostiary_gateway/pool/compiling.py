@@ -1,7 +1,8 @@
 """Has the workers compile policies and exceptions, and copes with one that crashes them."""
 
 import asyncio
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Mapping
 
 import msgspec
 from msgspec import Struct
@@ -10,6 +11,7 @@ from ostiary.dialects.units import Unit
 from ostiary.ir.summary import PolicySummary
 from ostiary.model.errors import InputError
 from ostiary_gateway.policies import CheckedUnit
+from ostiary_gateway.pool.shards import resources_of
 from ostiary_gateway.pool.stream import BROKEN, WorkerStream
 from ostiary_gateway.pool.workers import WorkerPool
 from ostiary_proto import worker_pb2 as wire
@@ -19,35 +21,32 @@ _CRASHES_TO_REFUSE = 2  # From then on a worker reads only the unit's outline.
 _CRASHES_TO_GIVE_UP = 5
 
 
-class EncodedUnit(Struct):
+class WorkerUnit(Struct):
     """A unit as workers get it, and what they made of it."""
 
     key: str
-    encoded: bytes
+    unit: Unit
     checked: CheckedUnit
+    resources: frozenset[str] | None = None  # the shards that it is in; None for all
     compiled: bool = False
     crashes: int = 0  # workers that died while they compiled it
 
     def source(self) -> wire.Source:
         refused = self.crashes >= _CRASHES_TO_REFUSE
         refusal = "crashes the worker that compiles it; simplify it" if refused else ""
-        return wire.Source(key=self.key, unit=self.encoded, refusal=refusal)
+        return wire.Source(key=self.key, unit=msgspec.json.encode(self.unit), refusal=refusal)
 
 
-def encode_units(units: Iterable[Unit], earlier: Iterable[EncodedUnit]) -> list[EncodedUnit]:
+def worker_unit(unit: Unit, earlier: Mapping[str, WorkerUnit]) -> WorkerUnit:
     """A unit that has not changed is taken from the earlier ones, and so is not compiled again."""
-    known = {each.key: each for each in earlier}
-    encoded = []
-    for unit in units:
-        digest, document = unit.digest(), unit.document
-        key = f"{digest} {unit.lifted} {document.file}:{document.line}"  # Messages name the place.
-        encoded.append(
-            known.get(key) or EncodedUnit(key, msgspec.json.encode(unit), CheckedUnit(unit.ref, digest, None))
-        )
-    return encoded
+    digest, document = unit.digest(), unit.document
+    key = f"{digest} {unit.lifted} {document.file}:{document.line}"  # Messages name the place.
+    found = earlier.get(key) or WorkerUnit(key, unit, CheckedUnit(unit.ref, digest, None))
+    found.unit = unit  # An equal one from before would be a second copy in memory.
+    return found
 
 
-async def compile_on_workers(pool: WorkerPool, units: list[EncodedUnit]) -> None:
+async def compile_on_workers(pool: WorkerPool, units: Collection[WorkerUnit]) -> None:
     while waiting := [unit for unit in units if not unit.compiled]:
         streams = await pool.wait_for(1)
         await asyncio.gather(
@@ -55,19 +54,30 @@ async def compile_on_workers(pool: WorkerPool, units: list[EncodedUnit]) -> None
         )
 
 
-async def print_on_worker(pool: WorkerPool, unit: EncodedUnit) -> bytes:
-    for _ in range(_CRASHES_TO_REFUSE):
-        stream = (await pool.wait_for(1))[-1]  # Reviews go to the first that is idle.
-        try:
-            printed: wire.Printed = await stream.stub.PrintScreen(unit.source())
-        except BROKEN:
-            await asyncio.sleep(_RETRY_SECONDS)
-        else:
-            return printed.unit
-    return b""
+class WorkerPrinter:
+    """Has screens printed by whichever worker is printing least."""
+
+    def __init__(self, pool: WorkerPool) -> None:
+        self._pool = pool
+        self._printing: Counter[int] = Counter()
+
+    async def print(self, unit: WorkerUnit) -> bytes:
+        for _ in range(_CRASHES_TO_REFUSE):
+            streams = reversed(await self._pool.wait_for(1))  # Reviews go to the first that is idle.
+            stream = min(streams, key=lambda each: self._printing[each.worker])
+            self._printing[stream.worker] += 1
+            try:
+                printed: wire.Printed = await stream.stub.PrintScreen(unit.source())
+            except BROKEN:
+                await asyncio.sleep(_RETRY_SECONDS)
+            else:
+                return printed.unit
+            finally:
+                self._printing[stream.worker] -= 1
+        return b""
 
 
-async def _check(stream: WorkerStream, units: list[EncodedUnit]) -> None:
+async def _check(stream: WorkerStream, units: list[WorkerUnit]) -> None:
     """Have one worker compile units, as far as it gets."""
     if not units:
         return
@@ -77,7 +87,7 @@ async def _check(stream: WorkerStream, units: list[EncodedUnit]) -> None:
             unit = next(waiting)
             summary = msgspec.json.decode(compiled.summary or b"null", type=PolicySummary | None)
             unit.checked = CheckedUnit(unit.checked.ref, unit.checked.digest, summary, compiled.error)
-            unit.compiled = True
+            unit.resources, unit.compiled = resources_of(summary) if summary else None, True
     except BROKEN:
         if failed := next(waiting, None):
             failed.crashes += 1

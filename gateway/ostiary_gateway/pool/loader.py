@@ -8,9 +8,10 @@ from ostiary.dialects.units import Unit
 from ostiary.model.errors import InputError
 from ostiary.model.result import PolicyRef
 from ostiary.process import logs
+from ostiary.process.long_lived import LongLived
 from ostiary_gateway.policies import CheckedUnit, Placement
 from ostiary_gateway.pool import shards
-from ostiary_gateway.pool.compiling import EncodedUnit, compile_on_workers, encode_units, print_on_worker
+from ostiary_gateway.pool.compiling import WorkerPrinter, WorkerUnit, compile_on_workers, worker_unit
 from ostiary_gateway.pool.stream import BROKEN, WorkerStream
 from ostiary_gateway.pool.workers import WorkerPool
 from ostiary_gateway.settings import GatewaySettings
@@ -27,12 +28,15 @@ class ShardLoader:
         self._settings = settings
         self._switch = switch
         self._placement: Placement | None = None
-        self._units: list[EncodedUnit] = []
+        self._units: dict[str, WorkerUnit] = {}  # by key
+        self._printer = WorkerPrinter(self.pool)
+        self._long_lived = LongLived()
         self._controller_user = ""
         self._traffic = shards.HotResources(settings.workers, monotonic())
         self._hot = shards.ALWAYS_HOT
         self._everywhere: set[PolicyRef] = set()
         self._loaded_over: dict[int, int] = {}  # by worker, the connection over which it took its shard
+        self._keys: dict[int, set[str]] = {}  # by worker, the units that it holds of the current generation
         self._lock = asyncio.Lock()
 
     @property
@@ -80,25 +84,28 @@ class ShardLoader:
         self, units: Iterable[Unit], strict: bool, controller_user: str, on_switch: Callable[[], None]
     ) -> list[CheckedUnit]:
         async with self._lock:
-            encoded = encode_units(units, self._units)
+            earlier = self._units
+            wanted = {(each := worker_unit(unit, earlier)).key: each for unit in units}
+            new = [each for key, each in wanted.items() if key not in earlier]
             if self._placement is None:
                 await self.pool.wait_for_start()
-            await compile_on_workers(self.pool, encoded)
-            errors = [unit.checked.error for unit in encoded if unit.checked.error]
-            if strict and errors:
+            await compile_on_workers(self.pool, new)
+            checked = [each.checked for each in wanted.values()]
+            if strict and (errors := [each.error for each in checked if each.error]):
                 raise InputError("\n".join(errors))
-            self._units, self._controller_user = encoded, controller_user
-            self._everywhere &= {unit.checked.ref for unit in encoded}
+            self._units, self._controller_user = wanted, controller_user
+            self._everywhere &= {each.ref for each in checked}
+            self._long_lived.made(len(new))
+            self._long_lived.dropped(len(earlier) + len(new) - len(wanted), held=len(wanted))
             await self._publish(on_switch)
-            return [unit.checked for unit in encoded]
+            return checked
 
     async def check(self, unit: Unit) -> CheckedUnit:
-        encoded = encode_units([unit], self._units)
-        await compile_on_workers(self.pool, encoded)
-        return encoded[0].checked
+        await compile_on_workers(self.pool, [found := worker_unit(unit, self._units)])
+        return found.checked
 
     async def print_screen(self, unit: Unit) -> bytes:
-        return await print_on_worker(self.pool, encode_units([unit], self._units)[0])
+        return await self._printer.print(worker_unit(unit, self._units))
 
     def _serving(self) -> list[int]:
         """The workers that hold their part of the current generation."""
@@ -109,29 +116,53 @@ class ShardLoader:
         ]
 
     async def _publish(self, on_switch: Callable[[], None] = lambda: None) -> None:
-        policies = tuple(unit.checked.summary for unit in self._units if unit.checked.summary)
+        units = self._units.values()
+        policies = tuple(each.checked.summary for each in units if each.checked.summary)
+        resources = [(each.checked.ref, each.resources) for each in units if each.checked.summary]
         while True:
             streams = await self.pool.wait_for(1)
             self._stale.clear()
             connections = {stream.worker: stream.connections for stream in streams}
-            held = shards.place(policies, self._settings.workers, connections, self._hot, self._everywhere)
+            held = shards.place(resources, self._settings.workers, connections, self._hot, self._everywhere)
+            keys = {worker: self._keys_of(refs) for worker, refs in held.items()}
             # A sidecar's workers outlive a front, so a counter would repeat their generations.
             placement = Placement(monotonic_ns(), policies, held)
-            if all(await asyncio.gather(*(self._send(stream, placement) for stream in streams))):
+            if await self._send_in_turns(streams, placement.generation, keys):
                 break
             await asyncio.sleep(_RETRY_SECONDS)
-        self._placement, self._loaded_over = placement, connections
+        self._placement, self._loaded_over, self._keys = placement, connections, keys
         on_switch()
         self._switch(placement)
 
-    async def _send(self, stream: WorkerStream, placement: Placement) -> bool:
-        held = placement.held[stream.worker]
+    def _keys_of(self, policies: frozenset[PolicyRef]) -> set[str]:
+        """Every worker holds every exception."""
+        units = self._units.values()
+        return {each.key for each in units if not each.checked.summary or each.checked.ref in policies}
+
+    async def _send_in_turns(
+        self, streams: list[WorkerStream], generation: int, keys: dict[int, set[str]]
+    ) -> bool:
+        """A shard's two workers are neighbours, so one of them is free for reviews while the other loads."""
+        serving = self._serving()
+        self._keys = {worker: held for worker, held in self._keys.items() if worker in serving}
+        later = [stream for stream in streams if stream.worker in serving[::2]]
+        for turn in ([stream for stream in streams if stream not in later], later):
+            if not all(
+                await asyncio.gather(*(self._send(each, generation, keys[each.worker]) for each in turn))
+            ):
+                return False
+        return True
+
+    async def _send(self, stream: WorkerStream, generation: int, keys: set[str]) -> bool:
+        """A worker that holds the current generation is sent only what has changed."""
+        held = self._keys.get(stream.worker, set())
+        added = keys - held
         shard = wire.Shard(
-            generation=placement.generation,
+            generation=generation,
             serving=self._placement.generation if self._placement else 0,
-            sources=[
-                unit.source() for unit in self._units if unit.checked.ref in held or not unit.checked.summary
-            ],
+            is_change=bool(held),
+            sources=[self._units[key].source() for key in sorted(added)],
+            dropped=held - keys,
             controller_user=self._controller_user,
             count_by_kind=self._settings.kyverno_metrics,
             slow_seconds=self._settings.objective.latency_seconds / 2,
@@ -140,5 +171,6 @@ class ShardLoader:
             await stream.stub.Load(shard)
         except BROKEN:
             logs.warning("worker took no policies", worker=stream.worker)
+            self._keys.pop(stream.worker, None)
             return False
         return True

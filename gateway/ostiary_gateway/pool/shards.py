@@ -1,6 +1,7 @@
 """Decides which worker holds which policies. A shard is the policies about one resource."""
 
 import zlib
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from ostiary.ir.match import AllOf, AnyOf, Kind, Match, NewOrOld, Resources
@@ -15,24 +16,32 @@ _HOT_PER_SECOND = 10.0
 _COOLING_SECONDS = 600.0
 
 
+def resources_of(policy: PolicySummary) -> frozenset[str] | None:
+    """The shards that a policy is in, or None for all."""
+    rules = [rule for rule in policy.rules if {Phase.VALIDATE, Phase.MUTATE}.intersection(rule.phases)]
+    resources = _resources(AnyOf(tuple(rule.match for rule in rules)))
+    return None if resources is None else frozenset(resources)
+
+
 def place(
-    policies: Iterable[PolicySummary],
+    policies: Iterable[tuple[PolicyRef, frozenset[str] | None]],
     workers: int,
     live: Collection[int],
     hot: Collection[str],
     everywhere: Collection[PolicyRef],
 ) -> dict[int, frozenset[PolicyRef]]:
     """Give each live worker its policies: hot shards go on all of them, and others on two."""
+    alike: defaultdict[frozenset[str] | None, list[PolicyRef]] = defaultdict(list)
+    for ref, resources in policies:
+        alike[None if ref in everywhere else resources].append(ref)
     held: dict[int, set[PolicyRef]] = {worker: set() for worker in live}
-    for policy in policies:
-        rules = [rule for rule in policy.rules if {Phase.VALIDATE, Phase.MUTATE}.intersection(rule.phases)]
-        resources = _resources(AnyOf(tuple(rule.match for rule in rules)))
-        if resources is None or policy.ref in everywhere or resources.intersection(hot):
+    for resources, refs in alike.items():
+        if resources is None or resources.intersection(hot):
             holders = set(live)
         else:
             holders = {worker for resource in resources for worker in _homes(resource, workers, live)}
         for worker in holders:
-            held[worker].add(policy.ref)
+            held[worker].update(refs)
     return {worker: frozenset(refs) for worker, refs in held.items()}
 
 

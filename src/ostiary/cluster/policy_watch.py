@@ -9,9 +9,10 @@ import orjson
 from msgspec import Struct
 
 from ostiary.cluster.settings import SettingsWatch
+from ostiary.dialects.defined_kinds import template_of
 from ostiary.dialects.exception_namespaces import counts_from
 from ostiary.dialects.traits import is_enforced_crd
-from ostiary.dialects.units import Unit, is_policy, sort_documents
+from ostiary.dialects.units import CONSTRAINTS_GROUP, TEMPLATES_GROUP, Unit, is_policy
 from ostiary.documents.document import Document
 from ostiary.kube.client import Client
 from ostiary.kube.mirror import Key, Mirror, key_of
@@ -26,6 +27,7 @@ from ostiary.model.values import Json, JsonObject, dig
 log = logging.getLogger(__name__)
 
 ENTRIES_CRD = "globalcontextentries.kyverno.io"
+_TEMPLATES_CRD = f"constrainttemplates.{TEMPLATES_GROUP}"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _KEPT_LEVELS = 128  # More than a spec may have, so one that was cut does not compile.
 
@@ -51,6 +53,8 @@ class _Kind:
     def __init__(self) -> None:
         self.resource: ApiResource | None = None
         self.documents: dict[Key, Document] = {}
+        # None for a document that is no unit, or does not count. A change of status leaves a unit as it is.
+        self.units: dict[Key, Unit | None] = {}
         self.synced = False
         self.task: asyncio.Task[None] | None = None
 
@@ -90,12 +94,32 @@ class PolicyWatch:
     def documents(self) -> list[Document]:
         """All but the policies that are left to another engine."""
         found = [document for kind in self._kinds.values() for document in kind.documents.values()]
-        return [each for each in found if not self.leaves(Unit(each).ref)] if self._left else found
+        return [each for each in found if not self._is_left(each)] if self._left else found
 
     def units(self) -> list[Unit]:
         """The policies, and the exceptions that count."""
-        policies = sorted(filter(is_policy, self.documents()), key=lambda d: (d.kind, d.namespace, d.name))
-        return [unit for unit in sort_documents(policies).units if self.counts(unit)]
+        kinds = [self._kinds[name] for name in sorted(self._kinds)]
+        for kind in kinds:
+            for key in kind.documents.keys() - kind.units.keys():
+                kind.units[key] = self._unit_of(kind.documents[key])
+        return [unit for kind in kinds for key in sorted(kind.units) if (unit := kind.units[key])]
+
+    def _unit_of(self, document: Document) -> Unit | None:
+        if not is_policy(document) or self._is_left(document):
+            return None
+        place, templates = template_of(document), self._kinds.get(_TEMPLATES_CRD)
+        template = templates.documents.get(("", place[2])) if place and templates else None
+        unit = Unit(document, (template,) if template and not self._is_left(template) else ())
+        return unit if self.counts(unit) else None
+
+    def _is_left(self, document: Document) -> bool:
+        return bool(self._left) and self.leaves(Unit(document).ref)
+
+    def _forget_constraints(self, template: str = "") -> None:
+        """A constraint's unit holds its template. With no name, this is about them all."""
+        for name, kind in self._kinds.items():
+            if name.endswith(f"{template}.{CONSTRAINTS_GROUP}"):
+                kind.units.clear()
 
     def counts(self, unit: Unit) -> bool:
         """A constraint outlives its template for a moment, and must not then deny all that it matches."""
@@ -148,6 +172,8 @@ class PolicyWatch:
     def _settings_changed(self, settings: SettingsWatch) -> None:
         if self._left != settings.current.excluded_policies:
             self._left = settings.current.excluded_policies
+            for kind in self._kinds.values():
+                kind.units.clear()
             self._tell("policies", "status")
 
     def _definition_changed(self, old: JsonObject | None, new: JsonObject | None) -> None:
@@ -160,6 +186,8 @@ class PolicyWatch:
             kind.task.cancel()
         if new is None:
             del self._kinds[name]
+            if name == _TEMPLATES_CRD:
+                self._forget_constraints()
             self._tell("policies", "status", "kinds")
             self._check_synced()
         else:
@@ -180,21 +208,30 @@ class PolicyWatch:
             await backoff.pause()
 
     def _mirror(self, resource: ApiResource, kind: _Kind) -> Mirror:
+        def forget(key: Key) -> None:
+            kind.units.pop(key, None)
+            if resource.group == TEMPLATES_GROUP:
+                self._forget_constraints(key[1])
+            self._tell("policies")
+
         def changed(old: JsonObject | None, new: JsonObject | None) -> None:
-            if new is not None:
-                kind.documents[key_of(new)] = Document(new)
-            elif old is not None:
-                kind.documents.pop(key_of(old), None)
+            key = key_of(new or old or {})
+            held = kind.documents.get(key)
+            is_same = bool(held and old and new and is_same_version(old, new))
+            if new is None:
+                kind.documents.pop(key, None)
+            else:
+                kind.documents[key] = Document(_sharing_spec(new, held.body) if held and is_same else new)
             self._tell("status")
-            if old is None or new is None or not is_same_version(old, new):
-                self._tell("policies")
+            if not is_same:
+                forget(key)
 
         def listed() -> None:
             kind.resource, kind.synced = resource, True
             # What went while the last watch of this kind was down is unknown to this one.
-            for key in [key for key in kind.documents if mirror.get(key[1], key[0]) is None]:
+            for key in [key for key in kind.documents if key not in mirror]:
                 del kind.documents[key]
-                self._tell("policies")
+                forget(key)
             self._tell("status", "kinds")
             self._check_synced()
 
@@ -224,6 +261,11 @@ def is_same_version(one: JsonObject, other: JsonObject) -> bool:
     """Tell whether two copies of an object mean the same; their status may differ."""
     keys = ("uid", "generation", "labels", "annotations")
     return all(one["metadata"].get(key) == other["metadata"].get(key) for key in keys)
+
+
+def _sharing_spec(body: JsonObject, held: JsonObject) -> JsonObject:
+    """A unit holds the spec already, and writing a status must not make a second copy."""
+    return body | {"spec": held["spec"]} if "spec" in held else body
 
 
 def _without_bulk(body: JsonObject) -> JsonObject:

@@ -27,7 +27,9 @@ class ScanRights:
             f"{verb} {group}/{version}, Resource={resource}: "
             for group, version, resource in resources_to_report_on(document)
             for verb in _VERBS
-            if not await self._may(verb, group, resource, summary.ref.namespace)
+            # A right in the whole cluster spares a question for each tenant.
+            if not await self._may(verb, group, resource, "")
+            and not await self._may(verb, group, resource, summary.ref.namespace)
         ]
         return (
             f"Policy is not ready for reporting, missing permissions: {'; '.join(missing)}."

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from functools import cached_property
 
 import msgspec
 from msgspec import Struct
@@ -48,7 +49,7 @@ BINDINGS = ("ValidatingAdmissionPolicyBinding", "MutatingAdmissionPolicyBinding"
 _NOT_POLICIES = ("WebhookConfiguration", "ContextEntry", "Request", "Report", "Test", "Values", "UserInfo")
 
 
-class Unit(Struct, frozen=True):
+class Unit(Struct, frozen=True, dict=True):
     """A policy or an exception, with what it needs to compile: its bindings, or its template."""
 
     document: Document
@@ -63,7 +64,7 @@ class Unit(Struct, frozen=True):
     def lacks_template(self) -> bool:
         return self.document.group == CONSTRAINTS_GROUP and not self.companions
 
-    @property
+    @cached_property
     def ref(self) -> PolicyRef:
         document = self.document
         kind = document.kind
@@ -75,6 +76,10 @@ class Unit(Struct, frozen=True):
 
     def digest(self) -> str:
         """A hash of all that affects the compiled form, and so not of the status."""
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> str:
         parts = [_meaning(document) for document in (self.document, *self.companions)]
         return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()
 

@@ -29,9 +29,14 @@ def find_files(paths: Iterable[str | Path], *, dot_files: bool = False) -> list[
 
 def iterate_files(paths: Iterable[str | Path], *, dot_files: bool = False) -> Iterator[Path]:
     """As `find_files`, one at a time."""
+    return map(Path, iterate_names(paths, dot_files=dot_files))
+
+
+def iterate_names(paths: Iterable[str | Path], *, dot_files: bool = False) -> Iterator[str]:
+    """As text, for a gateway that polls thousands of files: making a Path takes longer than a `stat`."""
     seen: set[str] = set()  # the real paths of files and folders
-    for path in map(Path, paths):
-        yield from _walk(path, os.path.realpath(path), seen, dot_files)
+    for path in (str(Path(each)) for each in paths):
+        yield from _walk(path, os.path.realpath(path), os.path.isdir(path), seen, dot_files)
 
 
 def read_text(path: str | Path) -> str:
@@ -139,22 +144,23 @@ def _is_list(document: Document) -> bool:
     return isinstance(items, list) and bool(items) and all(isinstance(item, dict) for item in items)
 
 
-def _walk(path: Path, real: str, seen: set[str], dot_files: bool) -> Iterator[Path]:
+def _walk(path: str, real: str, is_folder: bool, seen: set[str], dot_files: bool) -> Iterator[str]:
     if real in seen:
         return
     seen.add(real)
-    if not path.is_dir():
+    if not is_folder:
         yield path
         return
     try:
-        names = sorted(os.listdir(path))
-    except OSError as error:
-        raise InputError(f"cannot be listed: {error.strerror}", Origin(str(path))) from None
-    for name in names:
-        entry = path / name
-        is_hidden = name.startswith(".") and (
-            not dot_files or name.startswith(("._", ".#")) or entry.is_dir()
+        entries = sorted(
+            (each.name, each.is_symlink(), each.is_dir(follow_symlinks=False)) for each in os.scandir(path)
         )
-        if not is_hidden and (entry.suffix.lower() in _SUFFIXES or entry.is_dir()):
-            target = os.path.realpath(entry) if entry.is_symlink() else os.path.join(real, name)
-            yield from _walk(entry, target, seen, dot_files)
+    except OSError as error:
+        raise InputError(f"cannot be listed: {error.strerror}", Origin(path)) from None
+    here, really_here = os.path.join(path, "").removeprefix("./"), os.path.join(real, "")
+    for name, is_link, is_folder in entries:
+        is_folder = is_folder or (is_link and os.path.isdir(here + name))
+        is_hidden = name.startswith(".") and (not dot_files or name.startswith(("._", ".#")) or is_folder)
+        if not is_hidden and (is_folder or name.lower().endswith(_SUFFIXES)):
+            target = os.path.realpath(here + name) if is_link else really_here + name
+            yield from _walk(here + name, target, is_folder, seen, dot_files)

@@ -21,11 +21,11 @@ class ExceptionTable:
     def __init__(
         self, exceptions: Iterable[PolicyException], earlier: "ExceptionTable | None" = None
     ) -> None:
-        self._given = tuple(exceptions)
+        self.exceptions = tuple(exceptions)
         self._shared: dict[tuple[int, ...], RuleExceptions] = {}  # by the identities of their members
         self._joined: dict[tuple[int, ...], RuleExceptions] = {}  # by the identities of their parts
         listed: defaultdict[tuple[str, str, tuple[str, ...]], list[PolicyException]] = defaultdict(list)
-        for exception in self._given:
+        for exception in self.exceptions:
             for exempted in exception.exempted:
                 for kind in exempted.kinds:
                     listed[kind, exempted.policy, exempted.rules].append(exception)
@@ -41,7 +41,7 @@ class ExceptionTable:
         self._patterns = [key for key in self._named if wildcard.has_wildcard(key[1].removeprefix("*/"))]
 
     def holds_just(self, exceptions: Sequence[PolicyException]) -> bool:
-        return list(map(id, exceptions)) == list(map(id, self._given))
+        return exceptions is self.exceptions or list(map(id, exceptions)) == list(map(id, self.exceptions))
 
     def naming(self, policy: PolicyRef) -> Naming:
         keys = [(policy.kind, policy.key)]

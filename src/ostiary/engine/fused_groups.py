@@ -22,28 +22,31 @@ class FusedGroup(Struct, frozen=True, eq=False):
     judge: Callable[[Scope], int]
 
 
+def still_whole(groups: Iterable[FusedGroup], rules: Iterable[ActiveRule]) -> list[FusedGroup]:
+    """The groups that have lost none of their rules."""
+    present = {id(active.rule) for active in rules}
+    return [group for group in groups if present.issuperset(map(id, group.rules))]
+
+
 def plan_groups(
-    rules: Iterable[ActiveRule], earlier: Iterable[FusedGroup] = ()
+    rules: Sequence[ActiveRule], earlier: Iterable[FusedGroup] = ()
 ) -> tuple[list[FusedGroup], list[list[ActiveRule]]]:
     """Return the earlier groups that are still of use, and the rules of those that are to be fused."""
-    kinds = {id(active.rule): (_kind(active), active) for active in rules if _is_fusible(active)}
-    whole = [group for group in earlier if all(id(rule) in kinds for rule in group.rules)]
+    whole = still_whole(earlier, rules)
+    settled = {id(rule) for group in whole if len(group.rules) == _GROUP_SIZE for rule in group.rules}
     grouped = {id(rule) for group in whole for rule in group.rules}
-    growing = {kind for key, (kind, _) in kinds.items() if key not in grouped}
-    # Small groups take in the newcomers, or policies that arrive one by one would never share a function.
-    kept = [
-        group
-        for group in whole
-        if len(group.rules) == _GROUP_SIZE or kinds[id(group.rules[0])][0] not in growing
-    ]
-    grouped = {id(rule) for group in kept for rule in group.rules}
     alike: dict[Hashable, list[ActiveRule]] = {}
-    for key, (kind, active) in kinds.items():
-        if key not in grouped:
-            alike.setdefault(kind, []).append(active)
-    chunks = (
-        each[at : at + _GROUP_SIZE] for each in alike.values() for at in range(0, len(each), _GROUP_SIZE)
-    )
+    for active in rules:
+        if id(active.rule) not in settled:
+            alike.setdefault(_kind(active), []).append(active)
+    chunks = []
+    for candidates in alike.values():
+        members = list(filter(_is_fusible, candidates)) if len(candidates) > 1 else []
+        # Small groups take in the newcomers, or policies that arrive one by one would never share a function.
+        if any(id(active.rule) not in grouped for active in members):
+            chunks += [members[at : at + _GROUP_SIZE] for at in range(0, len(members), _GROUP_SIZE)]
+    regrouped = {id(active.rule) for chunk in chunks for active in chunk}
+    kept = [group for group in whole if id(group.rules[0]) not in regrouped]
     return kept, [chunk for chunk in chunks if len(chunk) > 1]
 
 

@@ -29,13 +29,14 @@ class Snapshot:
         earlier: "Snapshot | None" = None,
     ) -> None:
         self.policies = tuple(sorted(policies, key=_position))
-        self.exceptions = tuple(exceptions)
+        exceptions = tuple(exceptions)
         known: dict[int, list[ActiveRule]] = {}
         self._table: ExceptionTable
-        if earlier and earlier._table.holds_just(self.exceptions):
+        if earlier and earlier._table.holds_just(exceptions):
             self._table, known = earlier._table, earlier._activated
         else:
-            self._table = ExceptionTable(self.exceptions, earlier._table if earlier else None)
+            self._table = ExceptionTable(exceptions, earlier._table if earlier else None)
+        self.exceptions = self._table.exceptions
         self._activated: dict[int, list[ActiveRule]] = {
             id(policy): known.get(id(policy)) or activate(policy, self._table) for policy in self.policies
         }

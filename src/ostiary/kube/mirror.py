@@ -61,6 +61,9 @@ class Mirror:
     def __len__(self) -> int:
         return len(self._objects)
 
+    def __contains__(self, key: Key) -> bool:
+        return key in self._objects
+
     def get(self, name: str, namespace: str = "") -> JsonObject | None:
         return _decode(self._objects.get((namespace, name)))
 

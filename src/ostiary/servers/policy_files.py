@@ -1,7 +1,6 @@
 """Serves the policies in files, and reloads them when they change."""
 
 import asyncio
-import pickle
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
@@ -50,11 +49,7 @@ class _FileModeFacts:
 class _PolicyFile(Struct, frozen=True):
     mark: FileStamp
     content: bytes
-    pickled: bytes  # its documents, which so take little memory and no time in garbage collections
-
-    def documents(self) -> list[Document]:
-        documents: list[Document] = pickle.loads(self.pickled)
-        return documents
+    documents: list[Document]
 
 
 class PolicyFiles:
@@ -62,8 +57,9 @@ class PolicyFiles:
         """Read the files, or raise InputError."""
         self._paths, self._exception_namespaces = paths, exception_namespaces
         self._stamps = _finished_stamps(paths)
-        self._parsed: dict[Path, _PolicyFile] = {}
-        self._in_force: dict[Path, _PolicyFile] = {}  # the files that the serving set came from
+        self._parsed: dict[str, _PolicyFile] = {}
+        self._in_force: dict[str, _PolicyFile] = {}  # the files that the serving set came from
+        self._units: dict[tuple[int, ...], Unit] = {}  # by the identities of their documents
         self.holds_policies = _has_policies(self._read(self._stamps))
 
     async def serve(self, gateway: Gateway, http: FactSource, images: ImageFacts) -> None:
@@ -79,9 +75,7 @@ class PolicyFiles:
         """Load each change beside a cluster's policies, until cancelled. A fault leaves the last good set."""
 
         async def use_if_sound(found: Sorted) -> None:
-            changed = {
-                str(path) for path, file in self._parsed.items() if file is not self._in_force.get(path)
-            }
+            changed = {path for path, file in self._parsed.items() if file is not self._in_force.get(path)}
             for unit in found.units:
                 edited = any(each.file in changed for each in (unit.document, *unit.companions))
                 if edited and (error := (await gateway.check(unit)).error):
@@ -102,7 +96,7 @@ class PolicyFiles:
         self.holds_policies = _has_policies(found)
         used = [each for unit in found.units for each in (unit.document, *unit.companions)]
         names = {document.file for document in (*used, *found.objects)}
-        self._in_force = {path: file for path, file in self._parsed.items() if str(path) in names}
+        self._in_force = {path: file for path, file in self._parsed.items() if path in names}
         for warning in found.warnings:
             logs.warning("policy warning", warning=warning)
 
@@ -126,59 +120,64 @@ class PolicyFiles:
             if path not in self._parsed or self._parsed[path].mark != mark
         ]
         if unfinished := await asyncio.to_thread(_open_among, changed):
-            gateway.load_failed(InputError(_STILL_OPEN, Origin(str(unfinished))))
+            gateway.load_failed(InputError(_STILL_OPEN, Origin(unfinished)))
             while await asyncio.to_thread(_open_among, changed):
                 await asyncio.sleep(_WRITER_POLL_SECONDS)
 
     def _read(self, stamps: Stamps) -> Sorted:
         self._parsed = {path: self._read_file(path, mark) for path, mark in stamps.items()}
-        found = sort_documents(document for file in self._parsed.values() for document in file.documents())
+        found = sort_documents(document for file in self._parsed.values() for document in file.documents)
+        # A unit that is kept has its digest already.
+        self._units = {(key := _identity(unit)): self._units.get(key, unit) for unit in found.units}
+        units = self._units.values()
         places: dict[PolicyRef, Document] = {}
-        for unit in found.units:
+        for unit in units:
             first = places.setdefault(unit.ref, unit.document)
             if first is not unit.document:
                 problem = f"is also defined at {first.file}:{first.line}; rename or remove one"
                 raise InputError(problem, unit.document.origin("metadata.name"))
         warnings = [
-            f"{unit.document.origin()}: {idle_exception(unit)}"
-            for unit in found.units
-            if not self._counts(unit)
+            f"{unit.document.origin()}: {idle_exception(unit)}" for unit in units if not self._counts(unit)
         ]
-        return Sorted(list(filter(self._counts, found.units)), found.objects, found.warnings + warnings)
+        return Sorted(list(filter(self._counts, units)), found.objects, found.warnings + warnings)
 
     def _counts(self, unit: Unit) -> bool:
         return counts_from(unit, self._exception_namespaces)
 
-    def _read_file(self, path: Path, mark: FileStamp) -> _PolicyFile:
+    def _read_file(self, path: str, mark: FileStamp) -> _PolicyFile:
         known, serving = self._parsed.get(path), self._in_force.get(path)
         if known and known.mark == mark:
             return known
         # `generate > file` empties the file long before it fills it, and for good if it fails.
         if serving and mark.size == 0:
-            raise InputError("has become empty; to drop what it held, delete it", Origin(str(path)))
+            raise InputError("has become empty; to drop what it held, delete it", Origin(path))
         documents = read_documents([path])
-        content = path.read_bytes() if path.is_file() else b""
+        content = Path(path).read_bytes() if Path(path).is_file() else b""
         if (
             serving
             and mark.overwrites(serving.mark)
             and looks_cut(serving.content, content)
-            and not _loses_only_exceptions(serving.documents(), documents)
+            and not _loses_only_exceptions(serving.documents, documents)
         ):
-            raise InputError(_CUT_SHORT, Origin(str(path)))
-        return _PolicyFile(mark, content, pickle.dumps(documents))
+            raise InputError(_CUT_SHORT, Origin(path))
+        return _PolicyFile(mark, content, documents)
 
 
 def _finished_stamps(paths: Sequence[str]) -> Stamps:
     give_up = time.monotonic() + _WRITER_PATIENCE_SECONDS
     while unfinished := _open_among(stamp(paths)):
         if time.monotonic() > give_up:
-            raise InputError(_STILL_OPEN, Origin(str(unfinished)))
+            raise InputError(_STILL_OPEN, Origin(unfinished))
         time.sleep(_WRITER_POLL_SECONDS)
     return stamp(paths)
 
 
-def _open_among(files: Iterable[Path]) -> Path | None:
-    return next(filter(is_open_for_writing, files), None)
+def _open_among(files: Iterable[str]) -> str | None:
+    return next((file for file in files if is_open_for_writing(Path(file))), None)
+
+
+def _identity(unit: Unit) -> tuple[int, ...]:
+    return id(unit.document), *map(id, unit.companions)
 
 
 def _has_policies(found: Sorted) -> bool:

@@ -44,6 +44,7 @@ async def run_replica(gateway: Gateway, serve: ServeSettings, cluster: ReplicaSe
     controller_user = installation.controller_user
     files = PolicyFiles(serve.paths, serve.exception_namespaces)
     from_files: list[Unit] = []
+    loaded: list[Loaded] = []
     mounted_ca = _MountedAuthority(Path(serve.tls.certificate)) if serve.tls.certificate else None
     async with (
         Client(cluster.kubeconfig) as client,
@@ -55,13 +56,18 @@ async def run_replica(gateway: Gateway, serve: ServeSettings, cluster: ReplicaSe
         handover = HandoverSender(client, installation.namespace, installation.name, controller_user)
 
         async def load(units: list[Unit]) -> list[Loaded]:
+            nonlocal loaded
             by_ref = {unit.ref: unit for unit in (*units, *from_files)}
             checked = await gateway.load(by_ref.values(), controller_user=controller_user, hold=_HOLD_SECONDS)
             handover.follow(checked)
-            return [
-                Loaded(by_ref[each.ref], revision_of(by_ref[each.ref], each.digest), each.summary, each.error)
-                for each in checked
+            revisions = {id(each.unit): each.revision for each in loaded}
+            loaded = [
+                Loaded(
+                    unit, revisions.get(id(unit)) or revision_of(unit, each.digest), each.summary, each.error
+                )
+                for unit, each in zip(by_ref.values(), checked, strict=True)
             ]
+            return loaded
 
         async def check(unit: Unit) -> Loaded:
             checked = await gateway.check(unit)

@@ -16,6 +16,7 @@ from ostiary.ir.policy import Policy, PolicyException
 from ostiary.kube.stored import uid_of
 from ostiary.model.errors import InputError
 from ostiary.model.result import PolicyRef
+from ostiary.process.long_lived import LongLived
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,7 @@ class CompiledPolicies:
         self.loaded: dict[PolicyRef, CompiledDocument] = {}
         self.ready = asyncio.Event()
         self._replaced = asyncio.Event()
+        self._long_lived = LongLived()
 
     async def snapshots(self) -> AsyncIterator[Snapshot]:
         """Yield the current snapshot, then each later one. A slow reader skips to the newest."""
@@ -52,11 +54,15 @@ class CompiledPolicies:
         await self.watch.synced.wait()
         while True:
             changed.clear()
+            earlier = self.loaded
             self.loaded = {unit.ref: await self._load(unit) for unit in self.watch.units()}
+            gone = sum(self.loaded.get(ref) is not each for ref, each in earlier.items())
+            self._long_lived.dropped(gone, held=len(self.loaded))
             compiled = [each.compiled for each in self.loaded.values()]
             self.snapshot = Snapshot(
                 (each for each in compiled if isinstance(each, Policy)),
                 (each for each in compiled if isinstance(each, PolicyException)),
+                self.snapshot,
             )
             self.ready.set()
             self._replaced.set()
@@ -76,4 +82,5 @@ class CompiledPolicies:
             compiled = None if unit.is_exception else broken_policy(unit, error)
         if compiled and (fault := precompile(compiled)):
             log.warning("%s %s", unit.ref, fault)
+        self._long_lived.made()
         return CompiledDocument(unit.document, digest, compiled)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from ostiary.cluster.matched import matched_resources
+from ostiary.cluster.matched import ResourceMatcher
 from ostiary.controllers.manager.policies import CompiledDocument, CompiledPolicies
 from ostiary.controllers.rules.keys import RuleKey, rule_key
 from ostiary.engine.matching import matches
@@ -12,8 +12,7 @@ from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.effects import Generate, MutateExisting
 from ostiary.ir.handover import is_watched, names_its_kinds
 from ostiary.ir.policy import Policy, Rule
-from ostiary.ir.summary import Phase, RuleSummary, summarize
-from ostiary.kube.discovery import Served
+from ostiary.ir.summary import Phase, RuleSummary, phases_of, summarize
 from ostiary.kube.stored import Address, uid_of
 from ostiary.lang.scope import Context
 from ostiary.model.errors import EvalError
@@ -95,19 +94,21 @@ class BackgroundRule:
             return True
 
 
-def background_rules(policies: CompiledPolicies, served: list[Served]) -> Iterator[BackgroundRule]:
+def background_rules(policies: CompiledPolicies, matcher: ResourceMatcher) -> Iterator[BackgroundRule]:
     for policy in policies.snapshot.policies:
+        if not any(Phase.PLAN in phases_of(rule.effect) for rule in policy.rules):
+            continue
+        ref, alone = policy.ref, Snapshot([policy], policies.snapshot.exceptions, policies.snapshot)
         for index, (rule, summary) in enumerate(zip(policy.rules, summarize(policy).rules, strict=True)):
             if Phase.PLAN not in summary.phases:
                 continue
-            ref = policy.ref
             generates = isinstance(rule.effect, Generate)
             key = rule_key(ref, rule.name) if generates else RuleKey(ref.namespace, str(ref), str(index))
-            resources = {(each.group, each.kind): each for each in matched_resources(summary.match, served)}
-            view = _view(policies.snapshot, policy, rule)
+            resources = {(each.group, each.kind): each for each in matcher.resources(ref, summary.match)}
+            view = _view(alone, rule)
             yield BackgroundRule(key, policies.loaded[ref], policy, rule, summary, view, resources)
 
 
-def _view(snapshot: Snapshot, policy: Policy, rule: Rule) -> Snapshot:
+def _view(snapshot: Snapshot, rule: Rule) -> Snapshot:
     """Where only a policy's first matching rule counts, the others have to run too."""
-    return snapshot.where(lambda owner, each: each is rule or (owner is policy and policy.first_rule_only))
+    return snapshot.where(lambda policy, each: each is rule or policy.first_rule_only)

@@ -3,13 +3,12 @@
 import time
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TypeAlias
 
 from msgspec.structs import replace
 
 from ostiary.analysis.scanning import is_replayed_alike, is_scanned_alike
 from ostiary.cluster.break_glass.lifts import Lifts, lifted_namespaces, lifted_policies, policy_name
-from ostiary.cluster.matched import is_reported, matched_resources, wants_reports
+from ostiary.cluster.matched import ResourceMatcher, is_reported, wants_reports
 from ostiary.controllers.manager.policies import CompiledDocument
 from ostiary.controllers.manager.runtime import Runtime
 from ostiary.dialects.reports import Author, author_of
@@ -30,8 +29,6 @@ from ostiary.model.result import Action, PolicyRef, Result, Status
 from ostiary.model.values import JsonObject
 from ostiary.reporting.entries import ADMISSION, SCAN, VIOLATIONS, Entry, entry_of
 
-_Matched: TypeAlias = dict[int, list[ApiResource]]  # by the identity of a rule, which its plan keeps alive
-
 
 class ScanPlan:
     def __init__(
@@ -43,21 +40,24 @@ class ScanPlan:
         self.loaded = loaded
         self._served = served
         # Kinds that cannot be watched, such as metrics, are not stored, and so can own no report.
-        self._candidates = [
+        candidates = [
             each
             for each in served
             if "watch" in each.verbs and is_reported(each.resource.group, each.resource.kind)
         ]
-        # Matching every rule against every kind takes too long to repeat for each policy that changes.
-        self._matched: _Matched = {}
-        known = before._matched if before and before._served is served else {}
+        self._matcher: ResourceMatcher = (
+            before._matcher if before and before._served is served else ResourceMatcher(candidates)
+        )
         self.policies = {
             ref: each.compiled
             for ref, each in loaded.items()
             if isinstance(each.compiled, Policy) and wants_reports(each.document)
         }
         exceptions = [each.compiled for each in loaded.values() if isinstance(each.compiled, PolicyException)]
-        whole, now = Snapshot(self.policies.values(), exceptions), time.time()
+        self._whole: Snapshot = Snapshot(
+            self.policies.values(), exceptions, before._whole if before else None
+        )
+        whole, now = self._whole, time.time()
         self.next_expiry = min(
             (each.expires for each in exceptions if each.expires and each.expires > now), default=float("inf")
         )
@@ -78,15 +78,19 @@ class ScanPlan:
         self.inputs: dict[ApiResource, set[object]] = {}
         self.watched: dict[tuple[str, str], ApiResource] = {}
         self.admitted_since: dict[tuple[str, str], float] = {}  # when the first unscanned policy was made
+        states: dict[int, frozenset[object]] = {}  # of the exceptions, which many rules may share
         for active in (*self._validating.rules, *self._mutating.rules):
-            for resource in self._watch(active, known):
+            if (key := id(active.exceptions)) not in states:
+                states[key] = frozenset(
+                    (loaded[each.ref].digest, (each.expires or 0) > now) for each in active.exceptions
+                )
+            for resource in self._watch(active):
                 self.inputs.setdefault(resource, set()).update(
-                    [loaded[active.policy.ref].digest],
-                    ((loaded[each.ref].digest, (each.expires or 0) > now) for each in active.exceptions),
+                    (loaded[active.policy.ref].digest, states[key])
                 )
         for active in self._admitted.rules:
             made = created_at(loaded[active.policy.ref].document.body)
-            for resource in self._watch(active, known):
+            for resource in self._watch(active):
                 kind = resource.group, resource.kind
                 self.admitted_since[kind] = min(made, self.admitted_since.get(kind, made))
 
@@ -108,10 +112,8 @@ class ScanPlan:
             )
         return self._left[ref, name]
 
-    def _watch(self, active: ActiveRule, known: _Matched) -> list[ApiResource]:
-        key = id(active.rule)
-        found = known[key] if key in known else matched_resources(active.match, self._candidates)
-        self._matched[key] = found
+    def _watch(self, active: ActiveRule) -> list[ApiResource]:
+        found = self._matcher.resources(active.policy.ref, active.match)
         return [self.watched.setdefault((each.group, each.kind), each) for each in found]
 
     def outlives_scans(self, entry: Entry) -> bool:

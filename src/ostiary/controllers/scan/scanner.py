@@ -50,6 +50,7 @@ class Scanner:
         self._due: dict[ApiResource, None] = {}
         self._wanted = asyncio.Event()
         self._scanning = False
+        self._turn = asyncio.Lock()
 
     @property
     def is_busy(self) -> bool:
@@ -60,9 +61,9 @@ class Scanner:
             self.changed.clear()
             try:
                 await self._runtime.client.discovery.refresh()
-                self._adopt(
-                    ScanPlan(self._loaded(), await self._runtime.client.discovery.served(), self.plan)
-                )
+                served = await self._runtime.client.discovery.served()
+                # With thousands of rules this takes too long for the loop that answers probes.
+                self._adopt(await asyncio.to_thread(ScanPlan, self._loaded(), served, self.plan))
                 patience = min(self.plan.next_expiry - time.time(), 86400)
             except OstiaryError as error:
                 log.debug("cannot plan the scan: %s", error)
@@ -161,6 +162,8 @@ class Scanner:
                 store.forget(place)
 
     async def _judge(self, resource: ApiResource, body: JsonObject) -> None:
+        async with self._turn:  # Or a probe would wait for all that are judged together.
+            await asyncio.sleep(0)
         plan, subject = self.plan, subject_of(body)
         results = await plan.scan(self._runtime, resource, body)
         self._metrics.scanned.inc()

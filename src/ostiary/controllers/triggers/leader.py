@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 
+from ostiary.cluster.matched import ResourceMatcher
 from ostiary.cluster.reconcile import reconcile
 from ostiary.controllers.generate.stamps import StampSigner
 from ostiary.controllers.manager.policies import CompiledDocument
@@ -64,6 +65,7 @@ class _Leader:
         )
         self._runtime, self._dispatcher, self._lease, self._progress = runtime, dispatcher, lease, progress
         self._has_followed = False
+        self._matcher = ResourceMatcher([])
         self._kinds_changed_at = time.monotonic()
         self._lapsed: dict[RuleKey, BackgroundRule] = {}  # out of force, and not known to be deleted
         self._reached: tuple[int, dict[str, Checkpoint]] | None = None  # true once that many items are done
@@ -77,9 +79,11 @@ class _Leader:
         await runtime.policies.ready.wait()
         await runtime.client.discovery.refresh()
         served = await runtime.client.discovery.served()
+        if served is not self._matcher.served:
+            self._matcher = ResourceMatcher(served)
         before, now = (
             dispatcher.rules,
-            {rule.key: rule for rule in background_rules(runtime.policies, served)},
+            {rule.key: rule for rule in background_rules(runtime.policies, self._matcher)},
         )
         dispatcher.rules = now
         self._lapsed = {key: rule for key, rule in (self._lapsed | before).items() if key not in now}
