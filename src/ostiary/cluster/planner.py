@@ -14,8 +14,9 @@ from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.installation import Installation
 from ostiary.cluster.screen.edits import is_being_edited
 from ostiary.cluster.screen.fitting import ScreenPlan, screened_webhooks
+from ostiary.cluster.screen.print_queue import Printer, PrintQueue
 from ostiary.cluster.screen.probe import digest_of, probe_webhook
-from ostiary.cluster.screen.screening import Printer, ScreenKnowledge
+from ostiary.cluster.screen.screening import ScreenKnowledge
 from ostiary.cluster.screen.standing import standing_of
 from ostiary.cluster.settings import Settings
 from ostiary.cluster.webhooks.configuration import (
@@ -67,12 +68,27 @@ class PlannedWebhooks(NamedTuple):
     digest: str  # of the validating webhooks; empty while the screen is off
 
 
+class _LaidOut(NamedTuple):
+    validating: ResourceWebhooks
+    mutating: ResourceWebhooks
+    unscreened: dict[PolicyRef, str]  # what kept a policy's screen out
+
+
 class WebhookPlanner:
     def __init__(self, client: Client, installation: Installation, printer: Printer) -> None:
         self._client, self._installation = client, installation
-        self._screening = ScreenKnowledge(client, installation, printer)
+        self.prints = PrintQueue(printer)
+        self._screening = ScreenKnowledge(client, installation, self.prints)
+        self._last: tuple[object, _LaidOut] | None = None
         self._verdicts: dict[tuple[tuple[str, str], ...], str] = {}
         self._needs: tuple[list[Served], Needs] | None = None
+
+    def defer_printing(self, wanted: Wanted) -> frozenset[str]:
+        """If many revisions are new, plans go without their screens until `prints` has them. Returns those."""
+        if _why_off(self._installation, wanted.proofs.current):
+            return frozenset()
+        self.prints.defer(wanted.loaded)
+        return frozenset(self.prints.waiting)
 
     async def plan(self, wanted: Wanted, *, try_screens: bool = True) -> PlannedWebhooks:
         """Without `try_screens` it is quicker, and the API server may refuse the result."""
@@ -82,16 +98,16 @@ class WebhookPlanner:
         off = _why_off(installation, proof)
         screen = None if off else await self._screen(plan, wanted)
         policies = [each.summary for each in wanted.loaded if each.summary]
-        validating, mutating, unscreened = await _webhooks(plan, screen, policies)
+        validating, mutating, unscreened = await self._webhooks(plan, screen, policies)
         refused = await self._try_conditions([*validating.own, *mutating.own], plan.settings)
         if refused:
-            validating, mutating, unscreened = await _webhooks(plan, screen, policies, refused)
+            validating, mutating, unscreened = await self._webhooks(plan, screen, policies, refused)
         if screen and try_screens and await self._is_refused(validating):
             await self._screening.find_refused(plan.needs.coverage, wanted.loaded, screen.duties)
             whole = await self._screen(plan, wanted)
             # Should the rest be refused together, tenants' screens go, and then all.
             for screen in (whole, replace(whole, tenant_bytes=0), None):
-                validating, mutating, unscreened = await _webhooks(plan, screen, policies, refused)
+                validating, mutating, unscreened = await self._webhooks(plan, screen, policies, refused)
                 if screen is None or not await self._is_refused(validating):
                     break
         screens = {
@@ -117,6 +133,20 @@ class WebhookPlanner:
             digest,
         )
 
+    async def _webhooks(
+        self,
+        plan: WebhookPlan,
+        screen: ScreenPlan | None,
+        policies: list[PolicySummary],
+        refused: Iterable[PolicyRef] = (),
+    ) -> _LaidOut:
+        """One change asks for several plans, as replicas tell of it, and most come out as the last did."""
+        inputs = plan, screen, policies, frozenset(refused)
+        if self._last is None or self._last[0] != inputs:
+            # Joining hundreds of rules takes too long for the loop that answers reviews.
+            self._last = inputs, await asyncio.to_thread(_lay_out, *inputs)
+        return self._last[1]
+
     async def _current_needs(self) -> Needs:
         await self._client.discovery.refresh()
         served = await self._client.discovery.served()
@@ -127,7 +157,9 @@ class WebhookPlanner:
     async def _screen(self, plan: WebhookPlan, wanted: Wanted) -> ScreenPlan:
         duties = await self._screening.duties(plan.needs, wanted.loaded, wanted.recording)
         edited = frozenset(
-            each.unit.ref for each in wanted.loaded if is_being_edited(each.unit, wanted.edits)
+            each.unit.ref
+            for each in wanted.loaded
+            if each.summary and is_being_edited(each.unit, wanted.edits)
         )
         return ScreenPlan(duties, edited)
 
@@ -151,20 +183,17 @@ class WebhookPlanner:
         return refused
 
 
-async def _webhooks(
+def _lay_out(
     plan: WebhookPlan,
     screen: ScreenPlan | None,
     policies: list[PolicySummary],
-    refused: Iterable[PolicyRef] = (),
-) -> tuple[ResourceWebhooks, ResourceWebhooks, dict[PolicyRef, str]]:
-    """The validating ones, the mutating ones, and what kept any policy's screen out."""
-    unconditional = frozenset(refused)
+    unconditional: frozenset[PolicyRef],
+) -> _LaidOut:
     mutating = resource_webhooks(plan, "mutate", policies, unconditional)
     if screen is None:
-        return resource_webhooks(plan, "validate", policies, unconditional), mutating, {}
-    # Joining hundreds of rules takes too long for the loop that answers reviews.
-    validating, unscreened = await asyncio.to_thread(screened_webhooks, plan, screen, policies, unconditional)
-    return validating, mutating, unscreened
+        return _LaidOut(resource_webhooks(plan, "validate", policies, unconditional), mutating, {})
+    validating, unscreened = screened_webhooks(plan, screen, policies, unconditional)
+    return _LaidOut(validating, mutating, unscreened)
 
 
 def _why_off(installation: Installation, proof: str) -> str:

@@ -12,8 +12,8 @@ from ostiary.cluster.installation import MANAGED, Installation
 from ostiary.cluster.planner import Wanted, WebhookPlanner
 from ostiary.cluster.reconcile import reconcile
 from ostiary.cluster.replicas import EDITS
+from ostiary.cluster.screen.print_queue import Printer
 from ostiary.cluster.screen.probe import wait_until_in_force
-from ostiary.cluster.screen.screening import Printer
 from ostiary.cluster.screen.settling import Settling
 from ostiary.cluster.webhooks.proof_paths import hiding_proofs
 from ostiary.dialects.status import ScreenStanding
@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 _RESYNC_SECONDS = 30
 _ECHO_SECONDS = 1
+_INHERITED_SECONDS = 10
 
 
 class _Configuration:
@@ -89,11 +90,16 @@ class Registration:
     ) -> None:
         self.screens: dict[PolicyRef, ScreenStanding | None] = {}
         self.refused: dict[PolicyRef, str] = {}
+        self.unprinted: frozenset[str] = frozenset()  # revisions that are registered without their screens
         self.problem = ""
         self.settling = Settling()
         self._client, self._installation = client, installation
         self._wanted, self._on_change = wanted, on_change
         self._flag = asyncio.Event()
+        self._has_unprinted = asyncio.Event()
+        self._inherited: tuple[object, float] | None = (
+            None  # what was wanted at first, and until when that may wait
+        )
         self._kinds_changed = False
         self._trusted_since: dict[str, float] = {}
         self._planner = WebhookPlanner(client, installation, printer)
@@ -117,7 +123,14 @@ class Registration:
         async with asyncio.TaskGroup() as tasks:
             for configuration in (self._validating, self._mutating, self._policies):
                 tasks.create_task(configuration.mirror.run())
+            tasks.create_task(reconcile("printing the screens", self._has_unprinted, self._print_waiting))
             await reconcile("registering the webhooks", self._flag, self._step)
+
+    async def _print_waiting(self) -> float:
+        if self._planner.prints.waiting:
+            await self._planner.prints.print_waiting()
+            self.wake()
+        return _RESYNC_SECONDS
 
     async def _step(self) -> float:
         # Discovery follows a CRD by a moment, so it is read once more after each change.
@@ -154,6 +167,10 @@ class Registration:
     async def _register(self) -> None:
         await self._check_service()
         wanted = self._wanted()
+        if unprinted := self._planner.defer_printing(wanted):
+            self._has_unprinted.set()
+            if await self._keeps_inherited(wanted):
+                return
         ours = wanted.annotations | wanted.proofs.annotations() | lifts_annotation(wanted.lifts.honoured)
         check = partial(self._check_lifts, wanted)
         metadata: JsonObject = {
@@ -161,7 +178,7 @@ class Registration:
             "annotations": wanted.settings.webhook_annotations | ours,
             "ownerReferences": await self._owner_references(),
         }
-        revisions = [each.revision for each in wanted.loaded]
+        revisions = [each.revision for each in wanted.loaded if each.revision not in unprinted]
         # A dry run would keep a changed policy's old screen in force for longer, and few screens are refused.
         for try_screens in (False, True):
             planned = await self._planner.plan(wanted, try_screens=try_screens)
@@ -182,6 +199,18 @@ class Registration:
             await wait_until_in_force(self._client, self._installation, planned.digest)
         seconds = self._installation.settling_seconds if planned.digest else 0
         self.settling.in_force(planned.digest, revisions, time.monotonic() + seconds)
+        self.unprinted = unprinted
+
+    async def _keeps_inherited(self, wanted: Wanted) -> bool:
+        """While a new leader prints, the last one's screen is better than none, as long as nothing changes."""
+        if self._trusted_since or wanted.edits:
+            return False
+        state = {each.revision for each in wanted.loaded}, wanted.settings, wanted.lifts
+        if self._inherited is None:
+            exists = await self._client.get(VALIDATING_WEBHOOKS, self._installation.resource_webhooks)
+            self._inherited = state, time.monotonic() + (_INHERITED_SECONDS if exists else 0)
+            asyncio.get_running_loop().call_later(_INHERITED_SECONDS + _ECHO_SECONDS, self.wake)
+        return state == self._inherited[0] and time.monotonic() < self._inherited[1]
 
     async def _check_lifts(self, wanted: Wanted) -> None:
         """`break-glass` writes the configurations too, and must not be undone by a plan from before."""

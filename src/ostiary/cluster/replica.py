@@ -20,7 +20,7 @@ from ostiary.cluster.registration import Registration
 from ostiary.cluster.replicas import Presence, Roster
 from ostiary.cluster.scan_rights import ScanRights
 from ostiary.cluster.screen.edits import EditNotices
-from ostiary.cluster.screen.screening import Printer
+from ostiary.cluster.screen.print_queue import Printer
 from ostiary.cluster.settings import SettingsWatch
 from ostiary.cluster.status.constraint_crds import ConstraintCrds
 from ostiary.cluster.status.entries import EntryStatus

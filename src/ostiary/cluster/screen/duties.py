@@ -1,6 +1,6 @@
 """For each rule, the requests that it must judge before they are stored, and those that it only has to see."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from ostiary.backends.cel.screen.joining import ScreenedRule
 from ostiary.backends.cel.screen.pieces import Obstacle, RuleScreen
 from ostiary.cluster.screen.printed import PrintedRule, PrintedUnit
-from ostiary.cluster.webhooks import label_sets
 from ostiary.cluster.webhooks.coverage import ResourceOperation
 from ostiary.cluster.webhooks.needs import Needs, Want
 from ostiary.ir.call_roles import rule_key
@@ -26,7 +25,10 @@ _UNPRINTED = RuleScreen(obstacle=Obstacle("no worker could print it", "", Origin
 
 
 class Duty(Struct, frozen=True, eq=False):
-    """One rule. It may deny or warn about the requests that are `enforced`, and the screen tests those."""
+    """One rule. It may deny or warn about the requests that are `enforced`, and the screen tests those.
+
+    A tenant's rule wants requests in its own namespace only.
+    """
 
     policy: PolicyRef
     name: str
@@ -36,6 +38,7 @@ class Duty(Struct, frozen=True, eq=False):
     enforced: list[Want]
     observed: list[Want]
     validated: list[Want]  # whatever its action
+    stands_for: frozenset[str] | None = None  # where it is merged from many: their policies' namespaces
 
     @property
     def key(self) -> int:
@@ -77,8 +80,8 @@ def duties_of(needs: Needs, policy: PolicySummary, unit: PrintedUnit, audience: 
     duties = []
     for rule, printed in zip(policy.rules, unit.rules or [PrintedRule()] * len(policy.rules), strict=True):
         wants = needs.of_rule("validate", policy, rule)
-        observed = wants if audience.recording else _observed(needs, policy, rule, printed, audience)
-        validated = _at_home(policy.ref, wants) if Phase.VALIDATE in rule.phases else []
+        observed = wants if audience.recording else list(_observed(needs, policy, rule, printed, audience))
+        validated = wants if Phase.VALIDATE in rule.phases else []
         duties.append(
             Duty(
                 policy.ref,
@@ -87,7 +90,7 @@ def duties_of(needs: Needs, policy: PolicySummary, unit: PrintedUnit, audience: 
                 printed.screen or _UNPRINTED,
                 printed.weight,
                 validated if enforces(rule) else [],
-                _at_home(policy.ref, observed),
+                wants if observed == wants else observed,  # Many rules share that list.
                 validated,
             )
         )
@@ -133,13 +136,6 @@ def _is_exempted(policy: PolicyRef, rule: RuleSummary, exception: PrintedUnit) -
         and any(wildcard.matches(pattern, rule.name) for pattern in each.rules)
         for each in exception.exempted
     )
-
-
-def _at_home(policy: PolicyRef, wants: Iterable[Want]) -> list[Want]:
-    if not policy.namespace:
-        return list(wants)
-    home = (label_sets.of_names([policy.namespace]),)
-    return [want._replace(reach=want.reach._replace(namespaces=home)) for want in wants]
 
 
 @lru_cache(maxsize=1024)

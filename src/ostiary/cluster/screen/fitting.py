@@ -1,11 +1,18 @@
 """Screens the validating webhooks as closely as the configuration has room for."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from ostiary.cluster.screen.crowding import (
+    LEAST_WEIGHT,
+    MOST_POLICIES,
+    crowded_policies,
+    crowded_tenants,
+    merged,
+)
 from ostiary.cluster.screen.duties import Duty
 from ostiary.cluster.screen.hooks import NO_CONDITIONS, HookScreener
 from ostiary.cluster.webhooks.configuration import ResourceWebhooks, WebhookPlan, layout_of, size_of, written
@@ -15,28 +22,32 @@ from ostiary.ir.summary import PolicySummary
 from ostiary.model.result import PolicyRef
 
 MOST_TENANT_BYTES = 400_000  # of all tenants' printed rules
-_LEAST_WEIGHT = 1000  # Each rule is joined again at every change, however small it is.
 _MOST_RESERVED_BYTES = 400_000
 _MOST_CONDITIONS = (
     62  # A webhook may have 64. One may be for namespaces, and one for the regions' common rules.
 )
 _MOST_HOOKS = 1000
 _NO_ROOM = "the webhook configuration has no room for its screen"
+_TOO_MANY = f"over {MOST_POLICIES} cluster-wide policies deny or warn, and its resources have the most"
 
 
-class ScreenPlan(Struct, frozen=True):
+class ScreenPlan(Struct, frozen=True, dict=True):
     duties: dict[PolicyRef, list[Duty]]
     edited: frozenset[PolicyRef] = frozenset()  # nothing that these match passes
     tenant_bytes: int = MOST_TENANT_BYTES
 
-    @property
+    @cached_property
     def enforced(self) -> list[Duty]:
         return [duty for duties in self.duties.values() for duty in duties if duty.enforced]
+
+    @cached_property
+    def too_many(self) -> set[PolicyRef]:
+        return crowded_policies(self.enforced)
 
     @property
     def reserved_bytes(self) -> int:
         """For the screens of cluster-wide policies, which have copies."""
-        weights = (max(duty.weight, _LEAST_WEIGHT) for duty in self.enforced if not duty.policy.namespace)
+        weights = (max(duty.weight, LEAST_WEIGHT) for duty in self.enforced if not duty.policy.namespace)
         return min(4 * sum(weights), _MOST_RESERVED_BYTES)
 
 
@@ -68,7 +79,8 @@ def _details(screen: ScreenPlan) -> Iterator[_ScreenDetail]:
         yield _ScreenDetail(tenant_bytes)
     yield _ScreenDetail(0, 1)
     largest = sorted(
-        (duty for duty in screen.enforced if not duty.policy.namespace), key=lambda duty: -duty.weight
+        (duty for duty in screen.enforced if not (duty.policy.namespace or duty.policy in screen.too_many)),
+        key=lambda duty: -duty.weight,
     )
     for power in range(len(largest).bit_length() + 1):
         yield _ScreenDetail(0, 1, frozenset(largest[: 1 << power]))
@@ -77,35 +89,31 @@ def _details(screen: ScreenPlan) -> Iterator[_ScreenDetail]:
 def _screened(
     plan: WebhookPlan, hooks: list[Hook], screen: ScreenPlan, detail: _ScreenDetail
 ) -> tuple[list[Hook], dict[PolicyRef, str]]:
-    crowded = _crowded(screen.enforced, detail.tenant_bytes)
-    left_out = [
-        duty for duty in screen.enforced if duty in detail.dropped or duty.policy.namespace in crowded
-    ]
-    unscreened = {duty.policy: _NO_ROOM for duty in left_out}
-    fallen = {duty: duty.fallen_back(_NO_ROOM) for duty in left_out}
+    crowded = crowded_tenants(screen.enforced, detail.tenant_bytes)
+    unscreened = dict.fromkeys(screen.too_many, _TOO_MANY) | {
+        duty.policy: _NO_ROOM
+        for duty in screen.enforced
+        if duty in detail.dropped or duty.policy.namespace in crowded
+    }
+
+    def is_crowded(policy: PolicyRef) -> bool:
+        return policy.namespace in crowded or policy in screen.too_many
+
+    fallen = {duty: duty.fallen_back(_NO_ROOM) for duty in detail.dropped}
     fallen |= {duty: duty.opened() for policy in screen.edited for duty in screen.duties.get(policy, ())}
     screened: list[Hook] = []
+    by_path: dict[int, list[Duty]] = {}  # The webhooks of one path share their list of policies.
     for hook in hooks:
         own = 0 if hook.shared else len(hook.policies[0].webhook.match_conditions)
         most = _MOST_CONDITIONS - len(plan.settings.match_conditions) - own
         if most <= 0:
             unscreened |= {policy.ref: NO_CONDITIONS for policy in hook.policies}
-        duties = [fallen.get(duty, duty) for policy in hook.policies for duty in screen.duties[policy.ref]]
+        if id(hook.policies) not in by_path:
+            duties = (
+                fallen.get(duty, duty) for policy in hook.policies for duty in screen.duties[policy.ref]
+            )
+            by_path[id(hook.policies)] = merged(duties, is_crowded)
         screener = HookScreener(plan.needs.coverage, hook, most, detail.regions, crowded)
-        screened += screener.hooks(duties)
+        screened += screener.hooks(by_path[id(hook.policies)])
         unscreened = screener.unscreened | unscreened
     return screened, unscreened
-
-
-def _crowded(duties: list[Duty], room: int) -> set[str]:
-    """The tenants that do not fit. Those that ask least come first, so that no one can crowd the others out."""
-    weights: Counter[str] = Counter()
-    for duty in duties:
-        if duty.policy.namespace:
-            weights[duty.policy.namespace] += max(duty.weight, _LEAST_WEIGHT)
-    crowded = set()
-    for namespace in sorted(weights, key=lambda each: (weights[each], each)):
-        room -= weights[namespace]
-        if room < 0:
-            crowded.add(namespace)
-    return crowded

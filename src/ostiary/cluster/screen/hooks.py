@@ -11,6 +11,7 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from ostiary.backends.cel.screen.joining import ScreenedRule, join_screen, other_resources
+from ostiary.backends.cel.screen.matching import Settled
 from ostiary.cluster.screen.duties import Duty
 from ostiary.cluster.screen.lots import Lot, lots_of
 from ostiary.cluster.screen.regions import divided, divides, selectors_in, settles
@@ -54,7 +55,9 @@ class HookScreener:
         self._most_conditions, self._most_regions = most_conditions, most_regions
 
     def hooks(self, duties: list[Duty]) -> list[Hook]:
-        tenants = {duty.policy.namespace for duty in duties if duty.enforced} - {""}
+        tenants = {
+            name for duty in duties if duty.enforced for name in duty.stands_for or (duty.policy.namespace,)
+        } - {""}
         groups = (tenants.difference(self._crowded), tenants.intersection(self._crowded))
         tenancies = [label_sets.of_names(names) for names in groups if names]
         undivided: list[tuple[LabelSet, Lot]] = []
@@ -171,7 +174,8 @@ class HookScreener:
         parts: list[tuple[range, tuple[str, ...]]] = []
 
         def join(keys: range) -> tuple[str, ...] | None:
-            return self._join(region, [duty for duty in duties if duty.key in keys], lots)
+            # The keys of a merged duty's rules may be in any part.
+            return self._join(region, [duty for duty in duties if duty.stands_for or duty.key in keys], lots)
 
         def add(keys: range) -> None:
             if (conditions := join(keys)) is None and len(keys) > 1:
@@ -215,11 +219,16 @@ def routes_in(coverage: KindResolver, cells: Iterable[ResourceOperation]) -> tup
     return tuple(sorted(routes, key=repr))
 
 
-@lru_cache(maxsize=1024)  # Each change of one policy registers them all again.
+@lru_cache(maxsize=256)  # Each change of one policy registers them all again.
 def joined(
     rules: tuple[ScreenedRule, ...], routes: tuple[Route, ...], region: LabelSet
 ) -> tuple[str, ...] | None:
-    return join_screen(rules, routes, partial(settles, region))
+    return join_screen(rules, routes, _settling(region))
+
+
+@lru_cache(maxsize=256)  # What is worked out for a rule is remembered by this function's identity.
+def _settling(region: LabelSet) -> Settled:
+    return partial(settles, region)
 
 
 def _by_observers(region: LabelSet, lots: list[Lot]) -> Iterable[tuple[LabelSet, list[Lot]]]:

@@ -90,6 +90,8 @@ def _claims(
     for cell in hook.cells.difference(wildcards):
         by_resource[cell.group, cell.resource].append(cell)
     for duty in duties:
+        tenant = duty.policy.namespace if duty.stands_for is None else ""
+        home = (label_sets.of_names([tenant]),) if tenant else ()
         for enforced, wants in ((True, duty.enforced), (False, duty.observed)):
             for destination, wanted, reach in wants:
                 if destination != hook.destination:
@@ -97,4 +99,4 @@ def _claims(
                 alike = by_resource.get((wanted.group, wanted.resource), ())
                 for cell in hook.cells if wanted.is_wildcard else (*wildcards, *alike):
                     if shared := meet(cell, wanted):
-                        yield RuleClaim(duty, enforced, shared, reach.namespaces)
+                        yield RuleClaim(duty, enforced, shared, home or reach.namespaces)

@@ -88,6 +88,7 @@ class StatusWriter:
                 continue
             if not is_same_version(policy.unit.document.body, document.body):
                 continue
+            await asyncio.sleep(0)  # All are checked again together, every so often.
             try:
                 standing = await self._standing(policy, document)
                 if standing is not None:
@@ -118,7 +119,8 @@ class StatusWriter:
         waiting = ""
         if policy.revision not in self._registered:
             # A new leader has to print and probe the screens before it knows that they are in force.
-            if was_ready and not (self._registered or registration.problem):
+            is_printing = not self._registered or policy.revision in registration.unprinted
+            if was_ready and is_printing and not registration.problem:
                 return None
             waiting = registration.problem or "waiting for the webhooks to be registered, and to settle"
         elif behind or not roster.replicas:

@@ -95,7 +95,7 @@ def overlap(left: LabelSet, right: LabelSet) -> LabelSet | None:
 
 def hull(sets: Iterable[LabelSet]) -> LabelSet:
     """One selector for all that these select, and maybe more."""
-    return reduce(_hull_of_two, _with_names_joined(sets))
+    return reduce(_hull_of_two, with_names_joined(sets))
 
 
 def without(whole: LabelSet, part: LabelSet) -> Iterator[LabelSet]:
@@ -121,7 +121,7 @@ def remainder(sets: list[LabelSet], taken: Iterable[LabelSet], most: int) -> lis
 
 def union(sets: Iterable[LabelSet], most: int) -> list[LabelSet]:
     """Selectors that do not overlap, for all that these select; their hull if that takes more than `most`."""
-    ordered = _with_names_joined(sets)
+    ordered = with_names_joined(sets)
     pieces: list[LabelSet] = []
     for each in ordered:
         added = remainder([each], pieces, most)
@@ -152,7 +152,7 @@ def _hull_of_two(left: LabelSet, right: LabelSet) -> LabelSet:
     return _made({key: values for key, values in joined.items() if len(values.written()) == 1})
 
 
-def _with_names_joined(sets: Iterable[LabelSet]) -> list[LabelSet]:
+def with_names_joined(sets: Iterable[LabelSet]) -> list[LabelSet]:
     """In a stable order, the widest first. Thousands of tenants become one list of names, in one pass.
 
     Those that go by name alone come before all others, so that a union never divides them by a label.

@@ -96,7 +96,8 @@ def _fold_where_sent(coverage: KindResolver, needs: list[Need]) -> tuple[Folding
     foldable = {
         cell for need in conditional if is_folded(need.policy, Folding.OPTIONAL) for cell in need.cells
     }
-    covered = coverage.covered(foldable, {cell for need in plain for cell in need.cells}) or set()
+    sent = {cell for need in {id(need.wants): need for need in plain}.values() for cell in need.cells}
+    covered = coverage.covered(foldable, sent) or set()
     shared, own = plain, []
     for need in conditional:
         if not is_folded(need.policy, Folding.OPTIONAL):
@@ -195,10 +196,13 @@ def _coarse(need: Need, tenants_rules: bool) -> Need:
 
 def _demands(needs: list[Need]) -> dict[TargetVersion | None, dict[ResourceOperation, set[Reach]]]:
     namespaces: dict[Want, set[str]] = defaultdict(set)
-    for policy, wants in needs:
-        namespace = policy.ref.namespace
-        for want in wants:
-            namespaces[want].add(namespace)
+    alike: dict[int, list[Need]] = defaultdict(list)
+    for need in needs:
+        alike[id(need.wants)].append(need)
+    for each in alike.values():
+        homes = {need.policy.ref.namespace for need in each}
+        for want in each[0].wants:
+            namespaces[want] |= homes
     found: dict[TargetVersion | None, dict[ResourceOperation, set[Reach]]] = defaultdict(
         lambda: defaultdict(set)
     )

@@ -43,15 +43,23 @@ class Needs:
         # Each change of one policy registers them all again, on the loop that answers reviews.
         self._wants = lru_cache(maxsize=_REMEMBERED_MATCHES)(self._find_wants)
         self._reach_of = lru_cache(maxsize=_REMEMBERED_MATCHES)(reach_of)
+        self._shared = lru_cache(maxsize=_REMEMBERED_MATCHES)(list[Want])
+        self._needs: dict[str, dict[int, Need]] = {}  # the last, by webhook and the identity of the policy
 
     def of(self, webhook: str, policies: Iterable[PolicySummary]) -> list[Need]:
-        """Cluster-wide policies come first."""
-        needs = []
+        """Cluster-wide policies come first. Those that want the same share one list."""
+        known, needs = self._needs.get(webhook, {}), {}
         for policy in sorted(policies, key=lambda each: (each.ref.namespace != "", each.ref)):
-            wants = [want for rule in policy.rules for want in self.of_rule(webhook, policy, rule)]
-            if wants and policy.triggers.admission and not policy.triggers.payload:
-                needs.append(Need(policy, wants))
-        return needs
+            if (need := known.get(id(policy))) is None:
+                wants = tuple(want for rule in policy.rules for want in self.of_rule(webhook, policy, rule))
+                need = Need(policy, self._shared(wants))
+            needs[id(policy)] = need
+        self._needs[webhook] = needs
+        return [
+            need
+            for need in needs.values()
+            if need.wants and need.policy.triggers.admission and not need.policy.triggers.payload
+        ]
 
     def of_rule(
         self, webhook: str, policy: PolicySummary, rule: RuleSummary, within: Match | None = None

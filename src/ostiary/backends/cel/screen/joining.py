@@ -15,15 +15,17 @@ from ostiary.backends.cel.screen.simplifying import for_smaller_objects, simplif
 from ostiary.backends.cel.screen.writing import write
 from ostiary.backends.cel.text.code import Code, among, negate
 from ostiary.backends.cel.unprintable import Unprintable
-from ostiary.ir.match import AllOf, Match
+from ostiary.ir.match import AllOf, Match, NamespaceLabels, leaves
 from ostiary.ir.routing import in_namespace, may_match
 from ostiary.model.request import Route
+from ostiary.model.selectors import Selector
 
 # A request that the API server converted shows a match condition another resource than it shows the gateway.
 _UNCONVERTED = "request.kind == request.requestKind"
+_REMEMBERED_RULES = 8192
 
 
-class ScreenedRule(Struct, frozen=True):
+class ScreenedRule(Struct, frozen=True, cache_hash=True):
     """A rule that may deny or warn. With a `namespace`, it has no say on a request in any other."""
 
     match: Match
@@ -41,8 +43,12 @@ def other_resources(operation: str) -> Route:
     return Route("*", "*", OTHER_RESOURCES, "*", "*", operation, True)
 
 
+def _unsettled(_: Selector) -> None:
+    return None
+
+
 def join_screen(
-    rules: Sequence[ScreenedRule], routes: Iterable[Route], settled: Settled = lambda _: None
+    rules: Sequence[ScreenedRule], routes: Iterable[Route], settled: Settled = _unsettled
 ) -> tuple[str, ...] | None:
     """Give a webhook's match conditions, or None if the rules are past the limits on size and cost together.
 
@@ -53,8 +59,9 @@ def join_screen(
     # Each further webhook costs a write more than the rules do. But no tenant may lower another's limits.
     may_shrink = not any(rule.namespace for rule in rules)
     by_text: dict[str, list[Route]] = {}
+    passing = [_passing(rule, settled if _has_selector(rule) else _unsettled) for rule in rules]
     for route in listed:
-        fitting = _fitting(_demands_on(route, rules, settled), may_shrink)
+        fitting = _fitting_together(_demands_on(route, passing), may_shrink)
         if fitting is None:
             return None
         by_text.setdefault(fitting.text, []).append(route)
@@ -65,7 +72,7 @@ def join_screen(
     )
 
 
-def passes_on(route: Route, rule: ScreenedRule, settled: Settled = lambda _: None) -> Formula:
+def passes_on(route: Route, rule: ScreenedRule, settled: Settled = _unsettled) -> Formula:
     """Where a rule lets a request by, in its own namespace if it has one. NEVER means that none passes."""
     if route.resource != OTHER_RESOURCES and not may_match(rule.match, route):
         return ALWAYS
@@ -76,16 +83,36 @@ def passes_on(route: Route, rule: ScreenedRule, settled: Settled = lambda _: Non
         spared = NEVER
     passes = rule.screen.passes_on(route)
     for formula in (disjoin(spared, passes), passes, spared):
-        if fitting := _fitting((formula,)):
+        if fitting := _fitting_alone((formula,)):
             return fitting.formula
     return NEVER
 
 
-def _demands_on(route: Route, rules: Sequence[ScreenedRule], settled: Settled) -> tuple[Formula, ...]:
+class _Passing(dict[Route, Formula]):
+    """`passes_on` for one rule, by route."""
+
+    def __init__(self, rule: ScreenedRule, settled: Settled) -> None:
+        self.rule, self._settled = rule, settled
+
+    def __missing__(self, route: Route) -> Formula:
+        return self.setdefault(route, passes_on(route, self.rule, self._settled))
+
+
+# One policy's change joins all the others again.
+_passing = lru_cache(maxsize=_REMEMBERED_RULES)(_Passing)
+
+
+@lru_cache(maxsize=_REMEMBERED_RULES)
+def _has_selector(rule: ScreenedRule) -> bool:
+    tests = leaves(AllOf((rule.match, rule.screen.enforced)), excluded=True)
+    return any(isinstance(each, NamespaceLabels) for each in tests)
+
+
+def _demands_on(route: Route, rules: Sequence[_Passing]) -> tuple[Formula, ...]:
     """Many tenants have the same rule, which is then written once."""
     namespaces: dict[Formula, set[str]] = {}
-    for rule in rules:
-        namespaces.setdefault(passes_on(route, rule, settled), set()).add(rule.namespace)
+    for passing in rules:
+        namespaces.setdefault(passing[route], set()).add(passing.rule.namespace)
     return tuple(
         formula if "" in names else disjoin(_is_outside(names), formula)
         for formula, names in namespaces.items()
@@ -99,8 +126,6 @@ def _is_outside(namespaces: set[str]) -> Formula:
     )
 
 
-# One policy's change joins all again, and most routes share their rules with another.
-@lru_cache(maxsize=4096)
 def _fitting(formulas: tuple[Formula, ...], may_shrink: bool = False) -> _Joined | None:
     """All of the formulas as one, or None past the limits."""
     with suppress(TooLarge):
@@ -112,6 +137,10 @@ def _fitting(formulas: tuple[Formula, ...], may_shrink: bool = False) -> _Joined
         if len(text) <= MOST_CHARACTERS and cost <= MOST_COST:
             return _Joined(whole, text)
     return None
+
+
+# Most routes share their rules with another. Whole screens are large, and each change makes new ones.
+_fitting_alone, _fitting_together = lru_cache(maxsize=4096)(_fitting), lru_cache(maxsize=256)(_fitting)
 
 
 def _is_on(routes: list[Route], listed: Iterable[Route]) -> str:
