@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from ostiary.engine.admission import VALIDATING, Admission
 from ostiary.engine.snapshot import Snapshot
-from ostiary.ir.policy import Policy
+from ostiary.ir.policy import Policy, PolicyException
 from ostiary.lang.scope import Context
 from ostiary.model.lookups import FactTable
 from ostiary.model.request import Request
@@ -13,9 +13,11 @@ from ostiary.model.values import JsonObject
 from ostiary_workers.counts import WorkerCounts
 
 
-def reviewer(policies: Iterable[Policy]) -> Callable[[JsonObject], list[Result]]:
+def reviewer(
+    policies: Iterable[Policy], exceptions: Iterable[PolicyException] = ()
+) -> Callable[[JsonObject], list[Result]]:
     """The function takes an AdmissionRequest, counts every rule's status, and words every fault."""
-    snapshot, counts = Snapshot(policies).for_admission().fast(), WorkerCounts()
+    snapshot, counts = Snapshot(policies, exceptions).for_admission().fast(), WorkerCounts()
 
     def review(request: JsonObject) -> list[Result]:
         admission = Admission(snapshot, Context(Request(request), FactTable()), VALIDATING)
