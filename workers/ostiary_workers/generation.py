@@ -40,7 +40,7 @@ class Generation:
             earlier.snapshot if earlier else None,
         )
         self.groups: list[FusedGroup] = []
-        self.snapshot = whole.for_admission(shard.controller_user)
+        self.snapshot: Snapshot = whole.for_admission(shard.controller_user)
         self._views: dict[tuple[str, int], PathView] = {}
 
     def use_groups(self, groups: Iterable[FusedGroup]) -> None:
