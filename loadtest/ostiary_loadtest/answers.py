@@ -38,13 +38,15 @@ def digest_of(subject: Json) -> bytes:
     return hashlib.sha256(orjson.dumps(subject, option=orjson.OPT_SORT_KEYS)).digest()
 
 
-def case_of(request: JsonObject, path: str, allowed: bool | None = None, digest: bytes = b"") -> Case:
+def case_of(
+    request: JsonObject, path: str, allowed: bool | None = None, digest: bytes = b"", error: str = ""
+) -> Case:
     """Leave a gap for the UID: each request gets a new one, as from an API server."""
     rest = orjson.dumps({key: value for key, value in request.items() if key != "uid"})
     head = b'{"kind":"AdmissionReview","apiVersion":"admission.k8s.io/v1","request":{"uid":"'
     subject = "/".join(str(part) for part in (request.get("namespace"), request.get("name")) if part)
     name = f"{request['operation']} {request['kind']['kind']} {subject}"
-    return Case(path, head, b'",' + rest[1:] + b"}", name, allowed, digest)
+    return Case(path, head, b'",' + rest[1:] + b"}", name, allowed, digest, error)
 
 
 class Judge:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from statistics import stdev
 
-from ostiary_loadtest.report import Check, Run, Search
+from ostiary_loadtest.report import Check, RuleFigures, Run, Search
 from ostiary_loadtest.schedule import Profile
 from ostiary_loadtest.targets import Targets
-from ostiary_loadtest.text_report import per_minute
+from ostiary_loadtest.text_report import per_minute, rule_name
 
 _GENERATOR = "generator"
 _REMEDY = "give it free cores, with --processes or --remote-processes"
@@ -27,9 +27,28 @@ def check_targets(run: Run, targets: Targets) -> list[Check]:
             checks.append(Check(name, measured <= limit, f"{measured:.2f} ms, target {limit:g} ms"))
     wrong = sum(fault.count for fault in run.faults if fault.outcome == "wrong")
     allowed = int(targets.error_share * run.requests)
-    checks.append(Check("errors", run.errors <= allowed, f"{run.errors:,}, target {allowed:,}"))
+    detail = f"{run.errors:,}, target {allowed:,}"
+    if run.errors > allowed:
+        commonest = max(run.faults, key=lambda fault: fault.count)
+        detail += f'; {commonest.count:,} are of the kind "{commonest.outcome}"'
+    checks.append(Check("errors", run.errors <= allowed, detail))
+    if not run.requests:
+        checks.append(Check("requests", False, "none was due in the run; raise --rate or --duration"))
     checks.append(Check("verdicts", not wrong, f"{wrong:,} wrong"))
     return [*checks, *_memory_checks(run, targets), _generator_check(run, targets)]
+
+
+def check_policies(
+    policies: int, unmatched: int, rules: list[RuleFigures], targets: Targets
+) -> Iterator[Check]:
+    """A run says nothing of policies that it did not reach, or that ended in errors."""
+    if policies and unmatched == policies:
+        yield Check("policies", False, "none matches any review; name their objects with --traffic")
+    if rules:
+        worst = max(rules, key=lambda rule: rule.errors)
+        holds = worst.errors <= targets.error_share * max(rule.evaluations for rule in rules)
+        detail = f"{worst.errors:,} in {worst.evaluations:,} evaluations of {rule_name(worst)}"
+        yield Check("rule errors", holds, detail if worst.errors else "0")
 
 
 def generator_limited(run: Run, targets: Targets) -> bool:

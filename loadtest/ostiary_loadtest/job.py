@@ -1,5 +1,6 @@
 """What the command and the generator's processes tell each other."""
 
+import math
 from enum import IntEnum
 from typing import BinaryIO
 
@@ -19,6 +20,7 @@ class RequestOutcome(IntEnum):
     CONNECTION = 6
     TIMEOUT = 7
     UNSENT = 8  # too many in flight, or its deadline passed before the generator reached it
+    POLICY_ERROR = 9  # the expected answer, but a rule gave an error instead of a verdict
 
 
 class Case(Struct, frozen=True):
@@ -30,6 +32,7 @@ class Case(Struct, frozen=True):
     name: str
     allowed: bool | None = None  # None: any valid answer
     digest: bytes = b""  # of the object once patched; empty: any patch that applies
+    error: str = ""  # the first that a rule gives
 
 
 class Endpoint(Struct, frozen=True):
@@ -40,7 +43,12 @@ class Endpoint(Struct, frozen=True):
     insecure: bool = False
     client_cert: str = ""  # a file on the machine that sends
     client_key: str = ""
-    timeout: int = 10  # seconds, as in a webhook's timeoutSeconds
+    timeout: float = 10  # seconds, after which an answer is late
+
+    @property
+    def patience(self) -> int:
+        """When to hang up: as a webhook's timeoutSeconds, in whole seconds. A new handshake would delay others."""
+        return math.ceil(self.timeout)
 
 
 class Job(Struct, frozen=True):

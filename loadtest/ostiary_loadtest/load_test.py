@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ostiary.model.errors import OstiaryError
 from ostiary.tools.terminal import warn
 from ostiary_loadtest import usage
-from ostiary_loadtest.checks import check_baseline, check_search, check_targets
+from ostiary_loadtest.checks import check_baseline, check_policies, check_search, check_targets
 from ostiary_loadtest.generator_process import LoadGenerator
 from ostiary_loadtest.job import Job
 from ostiary_loadtest.local_gateway import costliest_policies, local_gateway
@@ -18,6 +18,7 @@ from ostiary_loadtest.measurement import measure
 from ostiary_loadtest.options import BenchOptions
 from ostiary_loadtest.plan import make_plan
 from ostiary_loadtest.report import Report, Run
+from ostiary_loadtest.rule_metrics import read_rule_counts, rules_between
 from ostiary_loadtest.search import find_max
 from ostiary_loadtest.text_report import LiveProgress
 from ostiary_loadtest.tls import check_reachable
@@ -54,11 +55,14 @@ def load_test(options: BenchOptions) -> Report:
             )
         stack.callback(progress.clear)
         job = Job(endpoint, plan.load, plan.cases)
+        counts_before = read_rule_counts(metrics_url) if metrics_url else {}
+        sent: set[float] = set()  # A short run does not come to every case.
 
         def run_at(per_second: float) -> Run:
-            return measure(
-                generator, replace(job, load=replace(job.load, per_second=per_second)), pid, progress
-            ).run
+            load = replace(job.load, per_second=per_second)
+            measured = measure(generator, replace(job, load=load), pid, progress)
+            sent.update(measured.samples.case)
+            return measured.run
 
         if options.find_max:
             search, run = find_max(run_at, plan.load.per_second, plan.targets)
@@ -66,10 +70,12 @@ def load_test(options: BenchOptions) -> Report:
             search, run = None, run_at(plan.load.per_second)
         try:
             costliest = costliest_policies(metrics_url) if metrics_url else []
+            rules = rules_between(counts_before, read_rule_counts(metrics_url)) if metrics_url else []
         except OstiaryError as error:  # The gateway may not have survived, and the figures still count.
             warn(str(error))
-            costliest = []
+            costliest, rules = [], []
     checks = check_targets(run, plan.targets)
+    checks += check_policies(plan.policies, len(plan.unmatched_policies), rules, plan.targets)
     if search:
         checks += check_search(search, plan.baseline.search if plan.baseline else None, options.tolerance)
     elif plan.baseline:
@@ -79,11 +85,14 @@ def load_test(options: BenchOptions) -> Report:
         started=started,
         subject=plan.subject,
         traffic=plan.traffic,
-        reviews=len(plan.cases),
-        verdicts_checked=sum(case.allowed is not None for case in plan.cases),
+        reviews=len(sent),
+        verdicts_checked=sum(plan.cases[int(index)].allowed is not None for index in sent),
         targets=plan.targets,
         checks=checks,
         run=run,
         costliest=costliest,
         search=search,
+        rules=rules,
+        unmatched_policies=plan.unmatched_policies,
+        screen=plan.screen,
     )

@@ -67,13 +67,21 @@ def local_gateway(paths: Sequence[str | Path], flags: Sequence[str] = ()) -> Ite
 
 def costliest_policies(metrics_url: str) -> list[PolicyCost]:
     """Ask a gateway where its time has gone since it started."""
-    url = metrics_url.rstrip("/").removesuffix("/metrics").removesuffix("/slo") + "/slo"
+    try:
+        return msgspec.json.decode(metrics_page(metrics_url, "/slo"), type=_Slo).slowest_policies
+    except msgspec.DecodeError as error:
+        raise OstiaryError(f"{metrics_url} does not give the policies' costs: {error}") from None
+
+
+def metrics_page(metrics_url: str, path: str) -> bytes:
+    url = metrics_url.rstrip("/").removesuffix("/metrics").removesuffix("/slo") + path
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
         with direct.open(url, timeout=10) as response:
-            return msgspec.json.decode(response.read(), type=_Slo).slowest_policies
-    except (OSError, ValueError, msgspec.DecodeError) as error:
+            page: bytes = response.read()
+    except (OSError, ValueError) as error:
         raise OstiaryError(f"{url} does not give the policies' costs: {error}") from None
+    return page
 
 
 def _end_with_parent() -> None:

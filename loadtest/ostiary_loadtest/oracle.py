@@ -3,6 +3,8 @@
 import time
 from collections.abc import Iterable, Sequence
 
+from msgspec import Struct
+
 from ostiary.dialects.compiler import compile_documents
 from ostiary.documents.document import Document
 from ostiary.engine.admission import MUTATING, VALIDATING, admit
@@ -11,6 +13,7 @@ from ostiary.facts.files import FileFacts
 from ostiary.ir.summary import Phase, phases_of
 from ostiary.model.lookups import NoSource, Question
 from ostiary.model.request import Request
+from ostiary.model.result import Status
 from ostiary.model.values import Json, JsonObject
 from ostiary_loadtest.answers import case_of, digest_of
 from ostiary_loadtest.job import Case
@@ -33,43 +36,57 @@ class _NotingFacts:
             raise
 
 
+class _Expected(Struct, frozen=True):
+    object: Json
+    allowed: bool | None = None
+    digest: bytes = b""
+    error: str = ""
+
+
 class Oracle:
     def __init__(self, documents: Iterable[Document]) -> None:
         compiled = compile_documents(documents)
         self.warnings = compiled.warnings
         self.policies = len(compiled.policies)
-        self._snapshot = Snapshot(compiled.policies, compiled.exceptions).for_admission().fast(groups=())
-        self._facts = FileFacts(document.body for document in compiled.objects)
+        self.snapshot = Snapshot(compiled.policies, compiled.exceptions).for_admission().fast(groups=())
+        self.facts = FileFacts(document.body for document in compiled.objects)
 
     @property
     def mutates(self) -> bool:
-        return any(Phase.MUTATE in phases_of(active.rule.effect) for active in self._snapshot.rules)
+        return any(Phase.MUTATE in phases_of(active.rule.effect) for active in self.snapshot.rules)
 
-    def cases(self, requests: Iterable[JsonObject], paths: dict[str, str]) -> list[Case]:
-        """`paths` has each webhook's. With both, as from an API server, what was mutated is then validated."""
+    def cases(
+        self, requests: Iterable[JsonObject], paths: dict[str, str], *, with_errors: bool = False
+    ) -> list[Case]:
+        """`paths` has each webhook's. With both, as from an API server, what was mutated is then validated.
+
+        `with_errors` makes a review on which a rule errs count as an error, though its answer is the expected one.
+        """
         cases = []
         for raw in requests:
-            request, allowed = Request(raw), None
-            if "mutate" in paths:
-                allowed, mutated, digest = self._expect(request, MUTATING)
-                cases.append(case_of(raw, paths["mutate"], allowed, digest))
-                request = request.with_object(mutated)
-            if "validate" in paths and allowed is not False:
-                cases.append(case_of(request.raw, paths["validate"], self._expect(request, VALIDATING)[0]))
+            request = Request(raw)
+            for name, half in (("mutate", MUTATING), ("validate", VALIDATING)):
+                if name in paths:
+                    expected = self._expect(request, half)
+                    error = expected.error if with_errors else ""
+                    cases.append(case_of(request.raw, paths[name], expected.allowed, expected.digest, error))
+                    if expected.allowed is False:
+                        break
+                    request = request.with_object(expected.object)
         return cases
 
-    def _expect(self, request: Request, half: Sequence[Phase]) -> tuple[bool | None, Json, bytes]:
+    def _expect(self, request: Request, half: Sequence[Phase]) -> _Expected:
         """Evaluate at two times with two seeds, and expect only what both agree on."""
-        facts, now = _NotingFacts(self._facts), time.time()
-        verdicts, objects = set(), []
-        for moment in (now, now + _A_DAY_AND_A_BIT):
-            decision = admit(self._snapshot, request, facts, half, now=moment)
-            verdicts.add(decision.allowed)
-            objects.append(decision.object)
-        if facts.unknown or len(verdicts) > 1:
-            return None, objects[0], b""
-        digests = {digest_of(each) for each in objects} if half is MUTATING else set()
-        return verdicts.pop(), objects[0], digests.pop() if len(digests) == 1 else b""
+        facts, now = _NotingFacts(self.facts), time.time()
+        first, second = (
+            admit(self.snapshot, request, facts, half, now=now + later) for later in (0, _A_DAY_AND_A_BIT)
+        )
+        if facts.unknown or first.allowed != second.allowed:
+            return _Expected(first.object)
+        digest = digest_of(first.object) if half is MUTATING else b""
+        errors = (f"{each.policy}: {each.message}" for each in first.results if each.status is Status.ERROR)
+        is_settled = digest and digest == digest_of(second.object)
+        return _Expected(first.object, first.allowed, digest if is_settled else b"", next(errors, ""))
 
 
 def unchecked_cases(requests: Sequence[JsonObject], paths: dict[str, str]) -> list[Case]:

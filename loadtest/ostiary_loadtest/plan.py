@@ -9,7 +9,7 @@ from urllib.parse import SplitResult, quote, urlsplit
 from msgspec import Struct
 
 from ostiary.documents.document import Document
-from ostiary.documents.files import read_documents, read_text
+from ostiary.documents.files import find_files, read_documents, read_text
 from ostiary.model.errors import InputError, Origin, UsageError
 from ostiary.model.values import JsonObject
 from ostiary.starter import starter_documents
@@ -18,7 +18,8 @@ from ostiary.tools.terminal import warn
 from ostiary_loadtest.job import Case, Endpoint
 from ostiary_loadtest.options import BenchOptions
 from ostiary_loadtest.oracle import Oracle, unchecked_cases
-from ostiary_loadtest.report import Report, read_report
+from ostiary_loadtest.reach import screen_shares, unmatched_policies
+from ostiary_loadtest.report import Report, ScreenShares, read_report
 from ostiary_loadtest.schedule import Load, Profile
 from ostiary_loadtest.targets import KIND, Targets, read_settings
 from ostiary_loadtest.text_report import per_minute
@@ -35,8 +36,11 @@ class BenchPlan(Struct, frozen=True, kw_only=True):
     targets: Targets
     cases: list[Case]
     endpoint: Endpoint | None  # None: start a gateway
-    timeout: int
+    timeout: float
     baseline: Report | None
+    policies: int  # 0 if they are not known
+    unmatched_policies: list[str]
+    screen: ScreenShares | None
 
 
 def make_plan(options: BenchOptions) -> BenchPlan:
@@ -54,7 +58,6 @@ def make_plan(options: BenchOptions) -> BenchPlan:
     if baseline:
         _require_comparable(baseline, load, traffic, options)
     policies = oracle.policies if oracle else 0
-    timeout = math.ceil(options.timeout)
     return BenchPlan(
         subject=options.url or f"Ostiary with {policies} {'policy' if policies == 1 else 'policies'}",
         traffic=traffic,
@@ -66,10 +69,15 @@ def make_plan(options: BenchOptions) -> BenchPlan:
             error_share=settings.get("errors", 0.0),
             memory_mib=settings.get("memory"),
         ),
-        cases=oracle.cases(requests, paths) if oracle else unchecked_cases(requests, paths),
-        endpoint=_endpoint(url, timeout, options) if url else None,
-        timeout=timeout,
+        cases=oracle.cases(requests, paths, with_errors=True) if oracle else unchecked_cases(requests, paths),
+        endpoint=_endpoint(url, options) if url else None,
+        timeout=options.timeout,
         baseline=baseline,
+        policies=policies,
+        unmatched_policies=unmatched_policies(oracle.snapshot, oracle.facts, requests, paths)
+        if oracle
+        else [],
+        screen=screen_shares(oracle.snapshot, oracle.facts, requests) if oracle else None,
     )
 
 
@@ -130,6 +138,8 @@ def _traffic(options: BenchOptions) -> tuple[str, list[JsonObject]]:
 def _requests_at(path: str, most_recorded: int) -> list[JsonObject]:
     if not is_recording(Path(path)):
         return requests_in(read_documents([path]))
+    if Path(path).is_dir() and find_files([path]):
+        warn(f"{path} holds a recording, so its other files are not sent; give them a --traffic of their own")
     return [entry.request for entry, _ in islice(read_entries(segments_of([path]), warn), most_recorded)]
 
 
@@ -155,7 +165,7 @@ def _webhook_paths(wanted: str | None, url: SplitResult | None, mutates: bool) -
     return {name: f"/{name}{query}" for name in names}
 
 
-def _endpoint(url: SplitResult, timeout: int, options: BenchOptions) -> Endpoint:
+def _endpoint(url: SplitResult, options: BenchOptions) -> Endpoint:
     return Endpoint(
         url.hostname or "",
         url.port or 443,
@@ -164,7 +174,7 @@ def _endpoint(url: SplitResult, timeout: int, options: BenchOptions) -> Endpoint
         options.insecure,
         options.client_cert or "",
         options.client_key or "",
-        timeout,
+        options.timeout,
     )
 
 

@@ -81,6 +81,27 @@ class PolicyCost(Struct, frozen=True):
     lookup_seconds: float = 0.0  # the part of `seconds` that was spent waiting
 
 
+class RuleFigures(Struct, frozen=True):
+    """As the gateway counted them, with the warm-up."""
+
+    kind: str
+    policy: str
+    rule: str
+    evaluations: int
+    errors: int
+    mean_seconds: float
+
+
+class ScreenShares(Struct, frozen=True):
+    """What a cluster would do with the traffic's writes. The first two never reach the gateway."""
+
+    unmatched: float = 0.0  # no rule is about the resource and operation
+    screened: float = 0.0
+    observed: float = 0.0  # passes the screen, but a rule that blocks nothing has to see it
+    mutated: float = 0.0
+    judged: float = 0.0  # does not pass the screen
+
+
 class Step(Struct, frozen=True):
     """One rate that the search tried."""
 
@@ -110,6 +131,9 @@ class Report(Struct, frozen=True, kw_only=True):
     run: Run
     costliest: list[PolicyCost] = []
     search: Search | None = None
+    rules: list[RuleFigures] = []  # the slowest per evaluation first
+    unmatched_policies: list[str] = []
+    screen: ScreenShares | None = None
 
 
 def to_json(report: Report) -> bytes:

@@ -22,7 +22,8 @@ def find_max(run_at: Callable[[float], Run], first: float, targets: Targets) -> 
         steps.append(
             Step(per_second, run.latency_ms.p99, run.errors, not failed, generator_limited(run, targets))
         )
-        if "verdicts" in failed:
+        erring = sum(fault.count for fault in run.faults if fault.outcome == "policy error")
+        if "verdicts" in failed or erring > targets.error_share * run.requests:  # No lower rate mends these.
             return Search(0.0, False, steps), run
         if failed:
             ceiling = steps[-1]

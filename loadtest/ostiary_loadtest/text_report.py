@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TextIO
 
-from ostiary_loadtest.report import PolicyCost, Report
+from ostiary_loadtest.report import PolicyCost, Report, RuleFigures, ScreenShares
 from ostiary_loadtest.samples import Samples, percentiles
 from ostiary_loadtest.schedule import Load, Profile, rate_at
 
@@ -48,6 +48,10 @@ def per_minute(per_second: float) -> str:
     return f"{per_second * 60:,.0f}/min"
 
 
+def rule_name(rule: RuleFigures) -> str:
+    return f"{rule.policy}, rule {rule.rule}" if rule.rule else rule.policy
+
+
 def describe(report: Report) -> list[str]:
     """What was tested, and how."""
     load, reviews = report.run.load, report.reviews
@@ -58,6 +62,12 @@ def describe(report: Report) -> list[str]:
         f"{report.subject}: {load.profile} at {per_minute(load.per_second)} for {load.seconds:g} s",
         f"Traffic: {report.traffic}; {reviews:,} distinct reviews, {checked}",
     ]
+    if unmatched := report.unmatched_policies:
+        more = f" and {len(unmatched) - _SHOWN_COSTS} more" if len(unmatched) > _SHOWN_COSTS else ""
+        lines.append(f"Not tested, since no review matches them: {', '.join(unmatched[:_SHOWN_COSTS])}{more}")
+    if screen := report.screen:
+        kept = _percent(screen.screened + screen.unmatched)
+        lines.append(f"Screen: a cluster would keep {kept} of these writes from the gateway")
     if load.profile is Profile.RAMP:
         missed = (w for w in report.run.timeline if w.errors or w.latency_ms.p99 > report.targets.p99_ms)
         if first := next(missed, None):
@@ -82,6 +92,10 @@ def tables(report: Report) -> list[Table]:
         for step in (report.search.steps if report.search else ())
     ]
     policies, rules = _costs(report.costliest)
+    slowest = [
+        [r.policy, r.rule or "-", f"{r.mean_seconds * 1e6:,.1f} µs", f"{r.evaluations:,}", f"{r.errors:,}"]
+        for r in report.rules[:_SHOWN_COSTS]
+    ]
     every: list[Table] = [
         ("Rates tried", ("rate", "p99", "errors", "result"), steps),
         (
@@ -92,6 +106,12 @@ def tables(report: Report) -> list[Table]:
         ("Errors", ("error", "count", "first"), [[f.outcome, f"{f.count:,}", f.example] for f in run.faults]),
         ("Costliest policies", ("policy", "kind", "share", "mean", "evaluations", "in lookups"), policies),
         ("Costliest rules", ("policy", "rule", "share", "mean", "evaluations"), rules),
+        ("Slowest rules per evaluation", ("policy", "rule", "mean", "evaluations", "errors"), slowest),
+        (
+            "In a cluster",
+            ("writes", "share", "gateway"),
+            _screen_rows(report.screen) if report.screen else [],
+        ),
         (
             "Checks",
             ("check", "result", "detail"),
@@ -110,6 +130,25 @@ def to_text(report: Report) -> str:
         parts.append("\n".join((title, *aligned)))
     failed = ", ".join(check.name for check in report.checks if not check.passed)
     return "\n\n".join((*parts, f"FAILED: {failed}" if failed else "PASSED"))
+
+
+def _percent(share: float) -> str:
+    return f"{round(share * 100, 1):g}%"
+
+
+def _screen_rows(screen: ScreenShares) -> list[list[str]]:
+    rows = (
+        ("pass the screen", screen.screened, "not called"),
+        ("are of a kind or an operation that no rule is about", screen.unmatched, "not called"),
+        (
+            "pass the screen, but an audit or a trigger needs the review",
+            screen.observed,
+            "called; cannot block",
+        ),
+        ("are of a kind that a rule mutates", screen.mutated, "called"),
+        ("break a rule, or meet one that is not screened", screen.judged, "called"),
+    )
+    return [[f"that {writes}", _percent(share), gateway] for writes, share, gateway in rows if share]
 
 
 def _costs(policies: list[PolicyCost]) -> tuple[list[list[str]], list[list[str]]]:

@@ -20,9 +20,9 @@ def client_context(endpoint: Endpoint) -> ssl.SSLContext:
 def connect(endpoint: Endpoint, context: ssl.SSLContext, ipv4: str = "") -> ssl.SSLSocket:
     """Connect and shake hands; with `ipv4`, without looking the host up."""
     address = (ipv4 or endpoint.host, endpoint.port)
-    with socket.socket() if ipv4 else socket.create_connection(address, endpoint.timeout) as plain:
+    with socket.socket() if ipv4 else socket.create_connection(address, endpoint.patience) as plain:
         if ipv4:
-            plain.settimeout(endpoint.timeout)
+            plain.settimeout(endpoint.patience)
             plain.connect(address)
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return context.wrap_socket(plain, server_hostname=endpoint.server_name or endpoint.host)

@@ -1,5 +1,6 @@
 import contextlib
 import json
+import shutil
 import subprocess
 import sys
 
@@ -79,7 +80,7 @@ def test_every_verdict_and_patch_of_a_real_gateway_is_checked(fifty):
 def test_a_slow_rule_among_fifty_is_named_first(fifty):
     _, report, text, _ = fifty
     assert report["costliest"][0]["policy"] == "rule-31"  # in the order of /slo
-    for table in ("Costliest policies", "Costliest rules"):
+    for table in ("Costliest policies", "Costliest rules", "Slowest rules per evaluation"):
         assert text.partition(table)[2].splitlines()[2].split()[0] == "rule-31"
 
 
@@ -104,6 +105,23 @@ def test_a_webhook_that_allows_everything_fails_the_policies_verdicts(webhook):
     assert code == 1
     assert [(fault["outcome"], fault["count"]) for fault in report["run"]["faults"]] == [("wrong", 5)]
     assert "FAILED: p99, errors, verdicts" in text
+
+
+@pytest.mark.parametrize(
+    ("expression", "actions", "failed"),
+    [
+        pytest.param("object.spec.missing", ["Audit"], "errors, rule errors", id="only audited"),
+        pytest.param("http.Get('https://127.0.0.1:1/').ok", ["Deny"], "rule errors", id="a refused lookup"),
+    ],
+)
+def test_a_policy_that_errs_fails_the_run(tmp_path, expression, actions, failed):
+    erring = policy("ValidatingPolicy", "erring", validationActions=actions, validations=checks(expression))
+    (tmp_path / "policy.json").write_text(json.dumps(erring))
+    load = ("--mix=pods", "--rate=40/s", "--duration=500ms", "--p99=20s", "--workers=1")
+    code, report, text = run_bench(tmp_path, *load)
+    assert (code, text.splitlines()[-1]) == (1, f"FAILED: {failed}")
+    assert "evaluations of erring" in text
+    assert report["reviews"] == 20
 
 
 def test_a_local_and_a_joined_process_share_the_schedule(webhook):
@@ -213,6 +231,12 @@ def test_a_recording_is_traffic(most, count):
     plan = plan_of(f"--traffic={recording}", f"--reviews={most}")
     sent = [json.loads(case.head + b"new" + case.tail)["request"] for case in plan.cases]
     assert sent == [request | {"uid": "new"} for request in recorded[:count]]
+
+
+def test_a_recording_may_have_a_folder_for_each_replica(tmp_path):
+    for replica in ("a", "b/c"):
+        shutil.copytree(ROOT / "tests/tools/recording/version-1", tmp_path / replica)
+    assert len(plan_of(f"--traffic={tmp_path}").cases) == 4
 
 
 @pytest.mark.parametrize(("end", "path"), [("?a=b c", "/validate?a=b%20c"), ("/hook?a=b", "/hook?a=b")])

@@ -1,5 +1,7 @@
 """Locust in its own process, against a webhook that misbehaves."""
 
+import subprocess
+import sys
 import threading
 import time
 
@@ -46,6 +48,12 @@ def test_each_request_has_its_own_uid_and_the_warm_up_is_not_counted(generator, 
     assert (run.requests, run.errors) == (20, 0)
     assert len({uid for _, _, uid in webhook.seen}) == 30
     assert {path for _, path, _ in webhook.seen} == {"/validate?timeout=10s"}
+
+
+def test_locusts_deprecation_warnings_stay_out_of_the_output():
+    warn = "warnings.warn_explicit('old', DeprecationWarning, 'users.py', 1, module='locust.user.users')"
+    code = f"import warnings, ostiary_loadtest.generator; {warn}"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stderr == b""
 
 
 def test_a_stall_shows_in_every_request_that_was_due_during_it(generator, webhook):
@@ -98,6 +106,17 @@ def test_an_answer_that_never_comes_is_a_timeout(generator, webhook):
     samples = measure(generator, job_for(replace(webhook.endpoint, timeout=1), seconds=0.01)).samples
     over.set()
     assert samples.faults() == {RequestOutcome.TIMEOUT: 1}
+
+
+def test_a_timeout_under_a_second_counts_late_answers_and_hides_no_wrong_one(generator, webhook):
+    def answer_late(request):
+        time.sleep(0.01)
+        return 200, {}, answer(request["uid"], request["name"] == "right")
+
+    webhook.script = answer_late
+    job = job_for(replace(webhook.endpoint, timeout=0.003), pod("right"), pod("wrong"), seconds=0.04)
+    assert measure(generator, job).samples.faults() == {RequestOutcome.TIMEOUT: 2, RequestOutcome.WRONG: 2}
+    assert {path for _, path, _ in webhook.seen} == {"/validate?timeout=1s"}
 
 
 def test_a_webhook_that_has_gone_fails_every_request(generator, webhook):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from ostiary.model.errors import InputError
-from ostiary_loadtest.checks import check_baseline, check_search, check_targets
+from ostiary_loadtest.checks import check_baseline, check_policies, check_search, check_targets
 from ostiary_loadtest.html_report import to_html
 from ostiary_loadtest.job import Batch, RequestOutcome
 from ostiary_loadtest.measurement import summarize
@@ -131,6 +131,22 @@ def test_an_unusable_baseline_is_refused(tmp_path, text, problem):
     (tmp_path / "old.json").write_text(text)
     with pytest.raises(InputError, match=problem):
         read_report(tmp_path / "old.json")
+
+
+def test_the_page_opens_with_the_reason_for_a_failure():
+    run = run_of(ms=30)
+    page = to_html(report_of(passed=False, run=run, checks=check_targets(run, Targets())))
+    assert "p99</span>: 30.00 ms, target 18 ms" in page.partition("<p>")[0]
+
+
+@pytest.mark.parametrize(("unmatched", "names"), [(1, []), (2, ["policies"])])
+def test_a_run_that_reaches_no_policy_fails(unmatched, names):
+    assert failed(check_policies(2, unmatched, [], Targets())) == names
+
+
+def test_the_search_stops_at_a_policy_that_errs():
+    search, _ = find_max(lambda _: run_of(fault=RequestOutcome.POLICY_ERROR), 100, Targets())
+    assert (search.max_per_second, len(search.steps)) == (0, 1)
 
 
 def test_names_stay_text_in_the_page():

@@ -42,7 +42,7 @@ class Pool:
         self._busy: dict[Connection, Exchange] = {}
         self._waiting: deque[Exchange] = deque()
         self._dials, self._fresh_dials = Group(), Group()
-        self._late = (RequestOutcome.TIMEOUT, f"no answer within {endpoint.timeout} s")
+        self._late = (RequestOutcome.TIMEOUT, f"no answer within {endpoint.patience} s")
 
     @property
     def in_flight(self) -> int:
@@ -104,7 +104,7 @@ class Pool:
 
     def _start(self, connection: Connection, exchange: Exchange) -> None:
         # Hanging up on one that had waited long would cost a handshake, and so make the next wait longer.
-        exchange.deadline = perf_counter() + self._endpoint.timeout
+        exchange.deadline = perf_counter() + self._endpoint.patience
         self._busy[connection] = exchange
         connection.send(exchange.request)
 

@@ -56,7 +56,7 @@ class Sender:
         return f"{self._uid_prefix}{number:012x}"
 
     def _send(self, number: int, due: float, lag: float, fresh: bool) -> None:
-        timeout, index = self._job.endpoint.timeout, number % len(self._heads)
+        timeout, index = self._job.endpoint.patience, number % len(self._heads)
         request = b"".join((self._heads[index], self._uid(number).encode(), self._job.cases[index].tail))
         exchange = Exchange(number, due, lag, request, self._zero + due + lag + timeout, fresh)
         if lag > timeout:
@@ -73,8 +73,6 @@ class Sender:
         case = self._job.cases[index]
         if isinstance(answer, tuple):
             outcome, fault = answer
-        elif latency - exchange.lag > self._job.endpoint.timeout:
-            outcome, fault = RequestOutcome.TIMEOUT, f"answered only after {latency:.1f} s"
         elif (status := answer.get_code()) == 200:
             outcome, fault = self._judge(case, self._uid(exchange.number), answer.body, answer.unevaluated)
         else:
@@ -82,6 +80,15 @@ class Sender:
                 RequestOutcome.HTTP_STATUS,
                 f"HTTP {status}: {answer.body.decode(errors='replace')}",
             )
+        taken = latency - exchange.lag
+        if (
+            taken > self._job.endpoint.timeout
+            and not isinstance(answer, tuple)
+            and outcome is not RequestOutcome.WRONG
+        ):
+            outcome, fault = RequestOutcome.TIMEOUT, f"answered only after {taken * 1000:,.1f} ms"
+        elif case.error and outcome is RequestOutcome.OK:
+            outcome, fault = RequestOutcome.POLICY_ERROR, case.error
         if (
             exchange.due < 0 and outcome is not RequestOutcome.WRONG
         ):  # A wrong verdict counts even in the warm-up.
@@ -115,7 +122,7 @@ class Sender:
 def _http_head(endpoint: Endpoint, case: Case) -> bytes:
     host = endpoint.server_name or endpoint.host
     query = (
-        "" if "timeout=" in case.path else f"{'&' if '?' in case.path else '?'}timeout={endpoint.timeout}s"
+        "" if "timeout=" in case.path else f"{'&' if '?' in case.path else '?'}timeout={endpoint.patience}s"
     )
     return (
         f"POST {case.path}{query} HTTP/1.1\r\nHost: {f'[{host}]' if ':' in host else host}:{endpoint.port}\r\n"

@@ -22,7 +22,8 @@ EXAMPLES = """examples:
   ostiary bench policies/ --json new.json --baseline old.json
   ostiary bench --url https://127.0.0.1:9443/validate --ca ca.crt
 
-Exits 1 if a target is missed, a verdict is wrong, or the generator was the bottleneck."""
+Exits 1 if a target is missed, a verdict is wrong, a rule errs, no policy matches the traffic,
+or the generator was the bottleneck."""
 
 
 def configure(parser: FlagParser) -> None:

@@ -53,7 +53,7 @@ class _Header(Struct):
 
 
 def is_recording(path: Path) -> bool:
-    return any(path.glob(PATTERN)) if path.is_dir() else path.match(PATTERN)
+    return any(path.rglob(PATTERN)) if path.is_dir() else path.match(PATTERN)
 
 
 def segments_of(paths: Iterable[str | Path]) -> list[Path]:
