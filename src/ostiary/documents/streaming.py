@@ -62,7 +62,7 @@ def stream_documents(files: Iterable[Path], on_duplicate: Warn, on_fault: Warn) 
             start = Origin(str(file), line)
             if after_json_values:
                 on_fault(InputError(_MIXED_SEAMS, start))
-            part = _Part(blocks, start, reader, on_duplicate)
+            part = _FilePart(blocks, start, reader, on_duplicate)
             for document in part.documents(on_fault):
                 yield from unwrap_list(document)
             after_json_values = part.has_several_values
@@ -102,7 +102,7 @@ def _mended(blocks: Iterable[str]) -> Iterator[str]:
         yield "\n"
 
 
-class _Part:
+class _FilePart:
     """The text between two separators. The first of its readers that is sure of it counts."""
 
     def __init__(self, blocks: Iterable[str], start: Origin, reader: BlockReader, on_duplicate: Warn) -> None:
@@ -142,7 +142,7 @@ class _Part:
         return self._values(text, line, is_yaml=bool(separator))
 
     def _items(self, split: _Split, head: str, line: int) -> Iterator[Document]:
-        items = _Items(Origin(self._file, line))
+        items = _HeldItems(Origin(self._file, line))
         try:
             fields = split(self._with_head(head), items.take)
         finally:
@@ -153,7 +153,7 @@ class _Part:
         return items.documents(item_type(owner) if fields else {}, self._on_duplicate)
 
     def _values(self, head: str, line: int, is_yaml: bool) -> Iterator[Document]:
-        values = _Items(Origin(self._file, line))
+        values = _HeldItems(Origin(self._file, line))
         split_json_values(self._with_head(head), values.take)
         if is_yaml and (values.count > 1 or values.had_plain_reader):
             raise NeedsPlainReader
@@ -166,7 +166,7 @@ class _Part:
         return chain([head], rest)
 
 
-class _Items:
+class _HeldItems:
     """Holds a part's objects back until its end has shown that all of it is right."""
 
     def __init__(self, start: Origin) -> None:
