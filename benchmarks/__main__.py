@@ -12,6 +12,7 @@ DEFAULT_TOPICS = (
     "classic",
     "rego",
     "startup",
+    "apply",
     "throughput",
     "apiserver",
     "images",
