@@ -10,6 +10,8 @@ Other code imports only the modules beside this one, which answer for every dial
     reports        how policy reports name a policy
     defined_kinds  the policies that define a kind of policy
 
+`exception_namespaces` and `exception_standing` say where, and whether, an exception counts.
+
 The offline commands also ask `command_line` and `gator` how those programs treat a dialect, `stubs` what only
 looks like a policy, and `exception_drafts` for an exception's text.
 """

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ostiary.dialects.exception_standing import end_of
 from ostiary.dialects.traits import traits_of
 from ostiary.dialects.units import Unit, dialect_of, sort_documents
 from ostiary.documents.document import Document
@@ -60,7 +61,8 @@ def compile_unit(unit: Unit) -> Policy | PolicyException:
             )
             raise InputError(problem, unit.document.origin("spec"))
         return _placed(unit, replace(compiled, text=_text_of(unit)))
-    return compiled
+    # The engine ends it, so that it does not last until a controller gets to delete it.
+    return replace(compiled, expires=end_of(unit.document))
 
 
 def broken_policy(unit: Unit, error: InputError, *, compiles: bool = True) -> Policy:

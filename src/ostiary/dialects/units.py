@@ -12,6 +12,7 @@ from ostiary.documents.document import Document
 from ostiary.documents.fields import suggest
 from ostiary.ir.replication import CONFIG_GROUP, SYNC_SET_GROUP
 from ostiary.model.errors import InputError
+from ostiary.model.expiry import expiry_of
 from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json, dig
 
@@ -166,6 +167,8 @@ def _refuse_near_miss(document: Document) -> None:
 
 def _meaning(document: Document) -> Json:
     metadata = [dig(document.body, "metadata", key) for key in ("name", "namespace", "labels", "annotations")]
+    if document.kind == EXCEPTION_KIND and (expiry := expiry_of(document.body)):
+        metadata.append(expiry)  # A TTL may count from the creation.
     return [
         metadata,
         {key: value for key, value in document.body.items() if key not in ("metadata", "status")},

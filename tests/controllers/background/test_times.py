@@ -1,8 +1,8 @@
 import pytest
 
-from ostiary.controllers.cleanup.ttl import LABEL, expiry_of
 from ostiary.controllers.triggers.progress import Checkpoint
 from ostiary.controllers.watching.own_writes import OwnWrites
+from ostiary.model.expiry import TTL_LABEL, expiry_of
 
 DAY = 86400
 
@@ -27,7 +27,7 @@ def at(second):
     ],
 )
 def test_ttl_labels(label, expiry):
-    assert expiry_of({"metadata": {"creationTimestamp": at(5), "labels": {LABEL: label}}}) == expiry
+    assert expiry_of({"metadata": {"creationTimestamp": at(5), "labels": {TTL_LABEL: label}}}) == expiry
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,7 @@
 
 import asyncio
 import logging
-import re
 import time
-from contextlib import suppress
-from datetime import UTC, datetime
 
 from ostiary.cluster.reconcile import reconcile
 from ostiary.controllers.cleanup.deletion import delete_as_read
@@ -15,36 +12,20 @@ from ostiary.controllers.watching.informers import Informers, ObjectEvent
 from ostiary.controllers.watching.own_writes import OwnWrites
 from ostiary.kube.discovery import Served
 from ostiary.kube.mirror import named
-from ostiary.kube.stored import Address, created_at, is_leaving, labels_of
+from ostiary.kube.stored import Address, is_leaving
 from ostiary.kube.transport import ApiError
 from ostiary.kube.watch import Selection
-from ostiary.model.duration import SECOND, parse_duration
+from ostiary.model.expiry import TTL_LABEL, expiry_of
 from ostiary.model.kinds import ApiResource
 from ostiary.model.result import PolicyRef, Result, Status
 from ostiary.model.values import JsonObject, dig
 
 log = logging.getLogger(__name__)
 
-LABEL = "cleanup.kyverno.io/ttl"
 _PROPAGATION = "cleanup.kyverno.io/propagation-policy"
-_DAYS = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?)([dw])")
 _RULES_REVIEW = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews"
 _RIGHTS_SECONDS = 10
 _NO_POLICY = PolicyRef("", "")
-
-
-def expiry_of(body: JsonObject) -> float | None:
-    """When an object is to go: a date, a time, or a duration from its creation. None if it is none of them."""
-    text = labels_of(body).get(LABEL, "")
-    in_hours = _DAYS.sub(lambda part: f"{float(part[1]) * (24 if part[2] == 'd' else 168):f}h", text)
-    if (nanoseconds := parse_duration(in_hours)) is not None:
-        return created_at(body) + nanoseconds / SECOND
-    for form in ("%Y-%m-%dT%H%M%SZ", "%Y-%m-%d"):
-        with suppress(ValueError):
-            when = datetime.strptime(text, form).replace(tzinfo=UTC)
-            if when.strftime(form) == text:
-                return when.timestamp()
-    return None
 
 
 async def run_ttl(runtime: Runtime) -> None:
@@ -77,7 +58,7 @@ class _Expirer:
             rule for rule in review["status"].get("resourceRules") or () if not rule.get("resourceNames")
         ]
         wanted = {
-            Selection(served.resource, labels=LABEL, metadata=True)
+            Selection(served.resource, labels=TTL_LABEL, metadata=True)
             for served in await runtime.client.discovery.served()
             if served.preferred and all(_allows(rules, verb, served) for verb in ("list", "delete"))
         }
@@ -94,7 +75,9 @@ class _Expirer:
             return
         expiry = expiry_of(event.body)
         if expiry is None:
-            log.warning("%s: %s is not like 2d, 2030-01-31 or 2030-01-31T120000Z; it is kept", address, LABEL)
+            log.warning(
+                "%s: %s is not like 2d, 2030-01-31 or 2030-01-31T120000Z; it is kept", address, TTL_LABEL
+            )
         elif expiry <= time.time():
             await self.queue.put(address, selection.resource)
         else:
@@ -116,7 +99,7 @@ class _Expirer:
         """The label is read again, since it may have been changed or removed."""
         runtime = self._runtime
         fields = named(resource, address.name).fields
-        for body in await runtime.deleter.list(resource, address.namespace, labels=LABEL, fields=fields):
+        for body in await runtime.deleter.list(resource, address.namespace, labels=TTL_LABEL, fields=fields):
             if is_leaving(body) or (expiry := expiry_of(body)) is None:
                 return
             if expiry > time.time():
@@ -127,13 +110,13 @@ class _Expirer:
                 deleted = await delete_as_read(runtime.deleter, resource, body, propagation)
             except ApiError as error:
                 if error.status != 409:
-                    runtime.report_failure(Activity.TTL, _NO_POLICY, LABEL, body, error)
+                    runtime.report_failure(Activity.TTL, _NO_POLICY, TTL_LABEL, body, error)
                 raise
             if deleted:
-                log.info("%s deleted %s", LABEL, address)
+                log.info("%s deleted %s", TTL_LABEL, address)
                 runtime.report(
                     BackgroundOutcome(
-                        Activity.TTL, Result(_NO_POLICY, LABEL, Status.PASS), body, written=True
+                        Activity.TTL, Result(_NO_POLICY, TTL_LABEL, Status.PASS), body, written=True
                     )
                 )
 

@@ -1,7 +1,6 @@
 """PolicyException, in the API group of the CEL policies."""
 
 import re
-from datetime import datetime
 
 from ostiary.dialects.admission.expressions import REQUEST_NAMES, read_conditions
 from ostiary.dialects.admission.metadata import read_spec
@@ -13,6 +12,7 @@ from ostiary.documents.fields import Field
 from ostiary.ir.policy import Exempted, PolicyException
 from ostiary.ir.validations import Holds
 from ostiary.lang.cel.environment import KYVERNO, Environment
+from ostiary.model.expiry import parse_time
 from ostiary.model.result import Status
 from ostiary.model.wildcard import has_wildcard
 
@@ -33,6 +33,7 @@ def compile_exception(unit: Unit) -> PolicyException:
     spec = read_spec(unit.document, _FIELDS)
     # The policies that it names have the mode; both are evaluated here.
     is_payload_mode(spec["evaluationMode"])
+    _check_expiry(spec["expiresAt"])
     environment = Environment(REQUEST_NAMES, KYVERNO)
     conditions = read_conditions(spec["matchConditions"], environment, names_required=False)
     return PolicyException(
@@ -41,7 +42,6 @@ def compile_exception(unit: Unit) -> PolicyException:
         conditions=conditions,
         controls=_controls(spec["validations"], environment, unit.ref.key),
         grants={name: list(spec[key].texts()) for key, name in GRANTS.items() if spec[key].texts()},
-        expires=_expiry(spec["expiresAt"]),
         reported_as=Status(spec["reportResult"].choice(("skip", "pass"), "skip")),
         priority=_priority(Field.root(unit.document)["metadata"]["labels"][_PRIORITY]),
         properties=spec["properties"].text_map(),
@@ -70,16 +70,9 @@ def _exempted(item: Field) -> Exempted:
     return Exempted((kind,), f"*/{name}" if kind.startswith("Namespaced") and "/" not in name else name)
 
 
-def _expiry(field: Field) -> float | None:
-    if not field:
-        return None
-    try:
-        moment = datetime.fromisoformat(field.text())
-    except ValueError:
-        moment = None
-    if moment is None or moment.tzinfo is None:
+def _check_expiry(field: Field) -> None:
+    if field and parse_time(field.text()) is None:
         raise field.error(f'"{field.value}" is not a time with a zone; write it as 2030-05-01T00:00:00Z')
-    return moment.timestamp()
 
 
 def _priority(label: Field) -> float:
