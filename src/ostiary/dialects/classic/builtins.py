@@ -30,6 +30,17 @@ def reads_the_user(node: tree.Node) -> bool:
     return any(part in _OF_THE_USER for part in tree.walk(node))
 
 
+def needs_the_user(node: tree.Node) -> bool:
+    """Tell whether an expression reads the user with no default, such as `request.userInfo.username || ''` has."""
+    if (
+        isinstance(node, tree.Or)
+        and isinstance(node.right, tree.Literal)
+        and isinstance(node.left, tree.Chain)
+    ):
+        return False
+    return node in _OF_THE_USER or any(map(needs_the_user, tree.children(node)))
+
+
 def reads_the_write(node: tree.Node) -> bool:
     """Tell whether an expression reads a part of the request that the stored object cannot stand in for."""
     parts = list(tree.walk(node))

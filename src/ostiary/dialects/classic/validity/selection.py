@@ -1,11 +1,14 @@
 """What `match` and `exclude` may say."""
 
-from ostiary.dialects.classic.builtins import reads_the_user
+from collections.abc import Callable
+
+from ostiary.dialects.classic.builtins import needs_the_user, reads_the_user
 from ostiary.dialects.classic.expressions import expressions_in
 from ostiary.dialects.classic.matching import USER_KEYS, filters_of, kind_fields, parse_kind, read_block
 from ostiary.dialects.classic.tenancy import tenant_of
 from ostiary.dialects.classic.validity.scopes import Scopes
 from ostiary.documents.fields import Field
+from ostiary.lang.jmespath.tree import Node
 
 # The kinds that exist only as the bodies of subresources.
 _OF_SUBRESOURCES = (
@@ -74,11 +77,11 @@ def check_kinds(rule: Field, *, background: bool) -> None:
                 raise field.error(f"background scan enabled with subresource {field.value}; {remedy}")
 
 
-def refuse_users(rule: Field, setting: str) -> None:
+def refuse_users(rule: Field, setting: str, reads: Callable[[Node], bool] = reads_the_user) -> None:
     """A rule that runs with no request cannot depend on who made it."""
     parts = (*filters_of(rule["match"]), *filters_of(rule["exclude"]))
     naming = (part[key] for part in parts for key in USER_KEYS if part[key].value)
-    reading = (field for field, node in expressions_in(rule) if reads_the_user(node))
+    reading = (field for field, node in expressions_in(rule) if reads(node))
     field = next(naming, None) or next(reading, None)
     if field is not None:
         raise field.error(
@@ -89,4 +92,5 @@ def refuse_users(rule: Field, setting: str) -> None:
 def check_exception(spec: Field) -> None:
     _check_filters(spec["match"])
     if spec["background"].flag(True):
-        refuse_users(spec, "background")
+        # Kyverno takes any condition. One with no default for the user would err in every scan.
+        refuse_users(spec, "background", needs_the_user)
