@@ -77,6 +77,7 @@ UNBOUND = validating("v", "true") | {
     "apiVersion": "admissionregistration.k8s.io/v1",
     "kind": "ValidatingAdmissionPolicy",
 }
+FOR_ONE = classic_exception("e", "needs-team", ["team"], names=["a"])
 HURTFUL = {
     "excluded whole": (
         "never-matches",
@@ -198,10 +199,19 @@ HURTFUL = {
         'did you mean "team"',
         [NEEDS_TEAM, classic_exception("e", "needs-team", ["taem"], names=["a"])],
     ),
+    "misspelt policy": (
+        "unused-exception",
+        'did you mean "needs-team"',
+        [NEEDS_TEAM, classic_exception("e", "need-team", ["team"], names=["a"])],
+    ),
     "unknown field": ("invalid", "unknown field", [classic("p", rule("r", validat={}))]),
 }
 HARMLESS = {
-    "plain policies": [NEEDS_TEAM, ADDS_TEAM, classic_exception("e", "needs-team", ["team"], names=["a"])],
+    "plain policies": [
+        NEEDS_TEAM,
+        ADDS_TEAM,
+        thing("kyverno.io/v2", "PolicyException", "e", "ostiary", spec=FOR_ONE["spec"]),
+    ],
     "partly excluded": [scoped({"namespaces": ["a*"]}, {"namespaces": ["a?"]})],
     "custom kind": [
         scoped({"kinds": ["DeploymentConfig"]}),
@@ -304,3 +314,12 @@ def test_each_policy_is_said_to_be_screened_or_not(tmp_path):
         "not screened, since a mutation always needs the gateway:\n  ClusterPolicy adds-team",
         "in no need of a screen, since they block no write:\n  ValidatingPolicy audited",
     ]
+
+
+@pytest.mark.parametrize(
+    ("namespaces", "levels"), [([], ["note"]), (["platform"], ["warning"]), (["platform", "def*"], [])]
+)
+def test_an_exception_where_none_counts_is_found(tmp_path, namespaces, levels):
+    flags = [f"--exception-namespace={each}" for each in namespaces]
+    problems = json.loads(lint(tmp_path, [NEEDS_TEAM, FOR_ONE], "-o=json", *flags).out)
+    assert [each["level"] for each in problems if each["check"] == "idle-exception"] == levels

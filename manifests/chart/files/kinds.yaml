@@ -89,14 +89,14 @@ families:
 
   - group: kyverno.io
     storage: v2
-    statusless: true
+    columns: &exception [[Ready, string, '.status.conditions[?(@.type == "Ready")].status'], *age]
     kinds:
       - {kind: PolicyException, plural: policyexceptions, short: polex, scope: Namespaced, versions: [v2, v2beta1]}
     spec: {$required: [exceptions, match]}
 
   - group: policies.kyverno.io
     storage: v1beta1
-    statusless: true
+    columns: *exception
     kinds:
       - {kind: PolicyException, plural: policyexceptions, scope: Namespaced, versions: [v1, v1alpha1, v1beta1]}
     spec: {$required: [policyRefs], reportResult: skip}

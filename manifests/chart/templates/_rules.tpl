@@ -43,6 +43,10 @@
 - apiGroups: [constraints.gatekeeper.sh, expansion.gatekeeper.sh, externaldata.gatekeeper.sh]
   resources: ["*/status"]
   verbs: [patch]
+# To count the violators of a policy that is switched to Deny.
+- apiGroups: [wgpolicyk8s.io, openreports.io]
+  resources: [policyreports, clusterpolicyreports, reports, clusterreports]
+  verbs: [list]
 {{- if .Values.gatekeeper.enabled }}
 # Each ConstraintTemplate defines a CRD, and RBAC cannot name those by their group.
 - apiGroups: [apiextensions.k8s.io]

@@ -3,6 +3,7 @@
 import argparse
 import time
 
+from ostiary.cli.flags.exceptions import add_exception_namespace_flag
 from ostiary.cli.flags.parser import FlagParser
 from ostiary.model.errors import InputError
 from ostiary.tools.inputs.policy_files import read_policy_files
@@ -25,6 +26,7 @@ def configure(parser: FlagParser) -> None:
     add = parser.add
     add("paths", nargs="+", metavar="PATH", help="policies, exceptions, bindings and CRDs; - for stdin")
     add("-r", "--resource", action="append", default=[], metavar="PATH", help="objects to try mutations on")
+    add_exception_namespace_flag(add, default="ostiary, and one elsewhere is only a note")
     add("-o", "--output-format", "--format", choices=("text", "json", "sarif"), default="text")
     add("--ignore", action="append", default=[], choices=CHECKS, metavar="CHECK", help="leave a check out")
     add(
@@ -42,7 +44,9 @@ def run(arguments: argparse.Namespace) -> int:
     resources = read_objects(arguments.resource, warn)
     if arguments.resource and not resources:
         warn(f"there is no object in {', '.join(arguments.resource)}")
-    found, checked, screening = lint(files.documents, resources, time.time())
+    found, checked, screening = lint(
+        files.documents, resources, time.time(), arguments.exception_namespace or ()
+    )
     if not (checked or unreadable):
         raise InputError(f"there is no policy or exception in {', '.join(arguments.paths)}")
     problems = [problem for problem in (*unreadable, *found) if problem.check not in arguments.ignore]

@@ -24,6 +24,7 @@ from ostiary.cluster.screen.print_queue import Printer
 from ostiary.cluster.settings import SettingsWatch
 from ostiary.cluster.status.constraint_crds import ConstraintCrds
 from ostiary.cluster.status.entries import EntryStatus
+from ostiary.cluster.status.exceptions import ExceptionStatus
 from ostiary.cluster.status.writer import Permissions, StatusWriter
 from ostiary.cluster.webhooks.leader_flags import LeaderFlags
 from ostiary.cluster.webhooks.proofs import Registered, Rotation, fingerprint
@@ -181,6 +182,7 @@ class Replica:
             registration.wake()
             crds.wake()
             status.wake()
+            exceptions.wake()
 
         scan_rights = ScanRights(client, installation.controller_user)
         status = StatusWriter(
@@ -188,12 +190,14 @@ class Replica:
         )
         crds = ConstraintCrds(client, self._policies, lambda: self._loaded, status.wake)
         entries = EntryStatus(client, self._policies, self._facts)
+        exceptions = ExceptionStatus(client, self._policies, lambda: self._loaded)
         registration = Registration(client, installation, wanted, status.wake, self._hooks.print_screen)
         roster = Roster(client, installation, self._identity, wake)
         self._wake_leader = wake
         with ExitStack() as listeners:
             listeners.callback(self._policies.listen(status.wake, "status"))
             listeners.callback(self._policies.listen(entries.wake))
+            listeners.callback(self._policies.listen(exceptions.wake))
             listeners.callback(self._policies.listen(registration.kinds_changed, "kinds"))
             listeners.callback(self._policies.listen(crds.wake, "kinds"))
             listeners.callback(self._settings.listen(registration.wake))
@@ -208,3 +212,4 @@ class Replica:
                     tasks.create_task(status.run(roster, registration, crds))
                     tasks.create_task(crds.run())
                     tasks.create_task(entries.run())
+                    tasks.create_task(exceptions.run(roster))

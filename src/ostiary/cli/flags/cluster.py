@@ -3,6 +3,7 @@
 import argparse
 import re
 
+from ostiary.cli.flags.exceptions import add_exception_namespace_flag
 from ostiary.cli.flags.images import image_settings
 from ostiary.cli.flags.parser import AddFlag
 from ostiary.cli.flags.values import size
@@ -24,12 +25,7 @@ def add_cluster_flags(add: AddFlag) -> None:
 
 
 def add_policy_source_flags(add: AddFlag) -> None:
-    add(
-        "--exception-namespace",
-        action="append",
-        metavar="PATTERN",
-        help="where PolicyExceptions count; repeatable, and * is a wildcard (default: --namespace)",
-    )
+    add_exception_namespace_flag(add, default="--namespace")
     add(
         "--gatekeeper",
         action=argparse.BooleanOptionalAction,
@@ -42,7 +38,7 @@ def exception_namespaces(arguments: argparse.Namespace) -> tuple[str, ...]:
     return tuple(arguments.exception_namespace or [arguments.namespace])
 
 
-def add_lookup_flags(add: AddFlag) -> None:
+def add_allow_http_flag(add: AddFlag) -> None:
     add(
         "--allow-http",
         action="append",
@@ -52,6 +48,10 @@ def add_lookup_flags(add: AddFlag) -> None:
         help="let policies call this URL and what is under it; repeatable, and the host and port may hold * "
         "(default: none)",
     )
+
+
+def add_lookup_flags(add: AddFlag) -> None:
+    add_allow_http_flag(add)
     add(
         "--max-lookup-size",
         type=size,

@@ -7,6 +7,7 @@ from typing import TypeAlias
 from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.installation import Installation
 from ostiary.cluster.policy_check.author_rights import author_problems
+from ostiary.cluster.policy_check.violators import denies, violator_warnings
 from ostiary.cluster.policy_watch import PolicyWatch
 from ostiary.cluster.screen.edits import EditNotices, may_tighten
 from ostiary.cluster.status.constraint_crds import apply_crd
@@ -84,6 +85,9 @@ class PolicyCheck:
             problems, warnings = [], [f"the policy is still invalid: {each}" for each in problems]
         if not problems and compiled.summary:
             problems = await author_problems(self._client, compiled.summary, request.get("userInfo") or {})
+        if old and not problems and compiled.summary and denies(compiled.summary):
+            stored = await self._compile(Unit(Document(old), unit.companions))
+            warnings += await violator_warnings(self._client, stored.summary, compiled.summary)
         if old and not problems and not request.get("dryRun") and may_tighten(compiled, old):
             await self._edits.announce(old)
         return problems, warnings

@@ -2,7 +2,6 @@
 
 import base64
 
-from ostiary.backends.python.cache import describe_fault, precompile
 from ostiary.cluster.break_glass.lifts import Lifts, LiftState, policy_name, with_lifts
 from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.planner import PlannedWebhooks, Wanted, WebhookPlanner
@@ -13,15 +12,15 @@ from ostiary.cluster.screen.printing import print_unit
 from ostiary.cluster.settings import Settings, read_settings
 from ostiary.cluster.webhooks.leader_flags import LeaderFlags
 from ostiary.cluster.webhooks.proofs import read_proofs
-from ostiary.dialects.compiler import broken_policy, compile_unit
 from ostiary.dialects.units import Unit
 from ostiary.documents.fields import suggest
 from ostiary.ir.policy import Policy, PolicyException
 from ostiary.ir.summary import summarize
 from ostiary.kube.client import Client
 from ostiary.kube.resources import CONFIG_MAPS
-from ostiary.model.errors import InputError, OstiaryError
+from ostiary.model.errors import OstiaryError
 from ostiary.model.values import JsonObject, dig
+from ostiary.tools.installed.serving import as_served
 
 
 class StandInLeader:
@@ -69,7 +68,7 @@ class StandInLeader:
     def _load(self, unit: Unit) -> Loaded:
         revision = revision_of(unit, unit.digest())
         if revision not in self._compiled:
-            self._compiled[revision] = _compile(unit)
+            self._compiled[revision] = as_served(unit)
         product = self._compiled[revision]
         return Loaded(unit, revision, summarize(product) if isinstance(product, Policy) else None)
 
@@ -78,17 +77,3 @@ class StandInLeader:
             return print_unit(self._compiled[revision_of(unit, unit.digest())])
         except Exception:  # As in a worker: its requests then go to the gateway.
             return PrintedUnit()
-
-
-def _compile(unit: Unit) -> Policy | PolicyException | None:
-    """A policy that does not compile goes on blocking what it matches, and stops no other from being lifted."""
-    try:
-        product = compile_unit(unit)
-        if fault := precompile(product):
-            raise InputError(fault, unit.document.origin())
-    except InputError as error:
-        return None if unit.is_exception else broken_policy(unit, error)
-    except Exception as error:
-        crash = InputError(describe_fault(error), unit.document.origin())
-        return None if unit.is_exception else broken_policy(unit, crash, compiles=False)
-    return product

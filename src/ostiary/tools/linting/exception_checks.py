@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from ostiary.documents.fields import suggest
+from ostiary.dialects.exception_namespaces import DEFAULT_NAMESPACE, counts_from, idle_exception
+from ostiary.dialects.exception_standing import missing_names
+from ostiary.dialects.units import Unit
 from ostiary.ir.match import (
     AllOf,
     AnyOf,
@@ -20,12 +22,14 @@ from ostiary.ir.match import (
     Scoped,
 )
 from ostiary.ir.policy import Policy, PolicyException
-from ostiary.model import wildcard
 from ostiary.tools.linting.conditions import constant_value
 from ostiary.tools.linting.problems import Problem
 
 
-def check_exception(exception: PolicyException, policies: Sequence[Policy], now: float) -> Iterator[Problem]:
+def check_exception(
+    exception: PolicyException, unit: Unit, policies: Sequence[Policy], namespaces: Sequence[str], now: float
+) -> Iterator[Problem]:
+    """`namespaces` are those in which exceptions count, if that is known."""
     origin = exception.origin
     if exception.expires is not None and exception.expires <= now:
         day = datetime.fromtimestamp(exception.expires, UTC).date()
@@ -36,31 +40,20 @@ def check_exception(exception: PolicyException, policies: Sequence[Policy], now:
     if not (conditional or exception.grants or _narrows(exception.match)):
         message = "lifts its rules from every object; add names, namespaces, a selector or a condition"
         yield Problem("broad-exception", "warning", message, origin)
-    for exempted in exception.exempted:
-        if wildcard.has_wildcard(exempted.policy):
-            message = f'lifts every policy named "{exempted.policy}", future ones too; name each policy'
-            yield Problem("broad-exception", "warning", message, origin)
-            continue
-        named = [
-            each for each in policies if each.ref.kind in exempted.kinds and each.ref.key == exempted.policy
-        ]
-        if policies and not named:
-            hint = suggest(exempted.policy, (policy.ref.key for policy in policies))
-            yield Problem(
-                "unused-exception",
-                "note",
-                f'names "{exempted.policy}", which is not among these policies{hint}',
-                origin,
-            )
-        rules = [rule.name for policy in named for rule in policy.rules]
-        for pattern in exempted.rules if named else ():
-            if not any(wildcard.matches(pattern, rule) for rule in rules):
-                yield Problem(
-                    "unused-exception",
-                    "warning",
-                    f'"{exempted.policy}" has no rule "{pattern}"{suggest(pattern, rules)}',
-                    origin,
-                )
+    rules = {policy.ref: [rule.name for rule in policy.rules] for policy in policies}
+    missing, lifts_some = missing_names(unit, rules)
+    for name in missing if policies else ():
+        # Beside a policy that is there, another may just not have been given.
+        level = "note" if lifts_some and not name.is_rule else "warning"
+        yield Problem("unused-exception", level, name.problem, origin)
+    if not counts_from(unit, namespaces or [DEFAULT_NAMESPACE]):
+        assumed = f'by default exceptions count only in "{DEFAULT_NAMESPACE}", not in "{unit.ref.namespace}"'
+        yield Problem(
+            "idle-exception",
+            "warning" if namespaces else "note",
+            idle_exception(unit) if namespaces else f"{assumed}; move it, or give --exception-namespace",
+            origin,
+        )
 
 
 def _narrows(match: Match) -> bool:

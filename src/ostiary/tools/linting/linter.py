@@ -30,7 +30,12 @@ class LintReport(NamedTuple):
     screening: dict[PolicyRef, Screening]
 
 
-def lint(documents: Sequence[Document], resources: Sequence[Document], now: float) -> LintReport:
+def lint(
+    documents: Sequence[Document],
+    resources: Sequence[Document],
+    now: float,
+    exception_namespaces: Sequence[str] = (),
+) -> LintReport:
     """Mutations are also tried on `resources`."""
     problems: list[Problem] = []
 
@@ -52,7 +57,8 @@ def lint(documents: Sequence[Document], resources: Sequence[Document], now: floa
         problems += [*_check_policy(policy, schemas), *obstacles]
         problems += check_against_schemas(policy, loaded.units[policy.origin], schemas)
     for exception in loaded.exceptions:
-        problems += check_exception(exception, loaded.policies, now)
+        unit = loaded.units[exception.origin]
+        problems += check_exception(exception, unit, loaded.policies, exception_namespaces, now)
         problems += check_differences(exception, schemas)
     samples = [
         Probe(facts.catalog.of_kind(subject.identity.api_version, subject.identity.kind), subject.body)

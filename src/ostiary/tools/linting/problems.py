@@ -25,6 +25,7 @@ CHECKS = {
     "not-screened": "A part of the rule keeps the API server from admitting compliant writes by itself.",
     "expired-exception": "The exception has expired.",
     "broad-exception": "The exception lifts more than a set of objects from a named policy.",
+    "idle-exception": "The exception is in a namespace where exceptions do not count.",
     "unused-exception": "The exception names a policy or a rule that is not there.",
 }
 
