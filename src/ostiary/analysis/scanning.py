@@ -20,20 +20,20 @@ def is_scanned_alike(policy: Policy, rule: Rule) -> bool:
         validation_of(rule.effect) is not None
         and policy.triggers.background
         and not (rule.needs_admission or rule.audit_annotations or PHRASES[policy.wording].logs_audits)
-        and not _asks_about_the_write(rule)
+        and not asks_about_the_write(rule)
     )
 
 
 def is_replayed_alike(rule: Rule) -> bool:
     """Whether the stored object is enough to tell that its write broke the rule."""
-    return not (rule.needs_admission or _asks_about_the_write(rule))
+    return not (rule.needs_admission or asks_about_the_write(rule))
 
 
 def is_honoured_alike(exception: PolicyException) -> bool:
-    return exception.background and not _asks_about_the_write(exception)
+    return exception.background and not asks_about_the_write(exception)
 
 
-def _asks_about_the_write(node: Rule | PolicyException) -> bool:
+def asks_about_the_write(node: Rule | PolicyException) -> bool:
     if any(find(node.match, Subjects)) or any(find(node.match, Roles)):
         return True
     paths = paths_read(node)

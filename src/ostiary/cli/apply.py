@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import TextIO
 
 from ostiary.cli.flags.evaluation import add_evaluation_flags, input_paths, warn_of_unread_flags
+from ostiary.cli.flags.exceptions import add_exception_namespace_flag
 from ostiary.cli.flags.parser import FlagParser
+from ostiary.cli.flags.reading import add_reading_flags
 from ostiary.cli.flags.settings import settings_from
 from ostiary.cli.flags.values import at_least, seconds
 from ostiary.model.errors import UsageError
 from ostiary.model.result import Status
 from ostiary.tools.applying.objects import FinalObjects, Narration
-from ostiary.tools.applying.outputs import DraftedExceptions, Failures, Output, ResultTable
+from ostiary.tools.applying.outputs import Failures, Output, ResultTable
 from ostiary.tools.applying.run import account_for_no_objects, apply
 from ostiary.tools.applying.verdicts import banner, by_status, summary
 from ostiary.tools.offline.loading import Inputs, load_inputs
@@ -40,8 +42,7 @@ def configure(parser: FlagParser) -> None:
     add(
         "-c", "--cluster", action="store_true", help="evaluate a cluster's objects; -r then lists their names"
     )
-    add("--kubeconfig", metavar="FILE", help="(default: as kubectl finds it)")
-    add("--context", help="the kubeconfig's context")
+    add_reading_flags(add)
     add("--cluster-wide-resources", action="store_true", help="with -n, also read cluster-scoped objects")
     add("--concurrent", type=at_least(1), default=4, metavar="N", help="kinds to list at once")
     add("--batch-size", type=at_least(1), default=500, metavar="N", help="objects in a page")
@@ -54,7 +55,7 @@ def configure(parser: FlagParser) -> None:
     add("--show-performance", action="store_true", help="say how long the listing took")
     parser.only_with(
         "--cluster",
-        *("--kubeconfig", "--context", "--cluster-wide-resources"),
+        *("--kubeconfig", "--context", "--installation", "--cluster-wide-resources"),
         *("--concurrent", "--batch-size", "--show-performance"),
     )
     add = parser.group("output")
@@ -67,9 +68,15 @@ def configure(parser: FlagParser) -> None:
     )
     add("-i", "--stdin", action="store_true", help="print only the resulting objects, for kubectl")
     add("-p", "--policy-report", action="store_true", help="print OpenReports documents")
-    add("--generate-exceptions", action="store_true", help="print a PolicyException for each failure")
+    add("--generate-exceptions", action="store_true", help="print an exception for each failing workload")
     add("--generated-exception-ttl", type=seconds, default="720h", metavar="DURATION")
     parser.only_with("--generate-exceptions", "--generated-exception-ttl")
+    add_exception_namespace_flag(add, default="where the cluster's gateway says, or else ostiary")
+    parser.no_effect(
+        "--exception-namespace",
+        reason="without --cluster or --generate-exceptions",
+        when=lambda given: not (given.cluster or given.generate_exceptions),
+    )
     add(
         "--output-format",
         choices=("yaml", "json"),
@@ -162,7 +169,12 @@ def _outputs(inputs: Inputs, arguments: argparse.Namespace, rest: TextIO) -> Ite
 
         yield PolicyReports(arguments.output_format, time.time())
     elif arguments.generate_exceptions:
-        yield DraftedExceptions(arguments.output_format, arguments.generated_exception_ttl)
+        from ostiary.tools.applying.exceptions import DraftedExceptions
+
+        namespaces = arguments.exception_namespace or inputs.exception_namespaces
+        yield DraftedExceptions(
+            inputs, namespaces, arguments.output_format, arguments.generated_exception_ttl
+        )
     elif arguments.stdin and inputs.faults:  # The next program in a pipe does not see the exit code.
         warn("no object is printed, since a policy that changes it or an object that it needs may be missing")
     elif arguments.stdin:

@@ -23,6 +23,8 @@ COMMANDS = {
     "eval": "evaluate one expression against a file",
     "bench": "load-test a policy set",
     "explain": "show why each rule gave its verdict",
+    "plan": "show what a change of policies would break",
+    "exception": "print the exception that lifts a policy from one workload",
     "replay": "show what other policies would do to recorded traffic",
     "migrate": "convert classic Kyverno policies to CEL",
     "lint": "find policies that load but hurt",

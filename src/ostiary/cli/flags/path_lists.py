@@ -24,7 +24,9 @@ def gather_paths(flags: Sequence[TypedFlag], arguments: argparse.Namespace) -> N
         for typed in flags:
             _gather_beside_recordings(typed, arguments)
         return
-    if getattr(arguments, "cluster", False):  # -r lists names then.
+    if "old" in arguments:
+        flags = _gather_old_policies(flags, arguments)
+    elif getattr(arguments, "cluster", False):  # -r lists names then.
         flags = [typed for typed in flags if typed.flag.name != "--resource"]
     followers = [(typed, word) for typed in flags for word in typed.followers]
     others_named = len(arguments.paths) > len(followers)
@@ -51,6 +53,18 @@ def _belongs_with_policies(document: Document, typed: TypedFlag, arguments: argp
     if document.kind == EXCEPTION_KIND and "exception" in arguments:
         return bool(arguments.exceptions_within_policies) and typed.flag.name != "--exception"
     return configures_policies(document) or document.kind == "BenchTargets"
+
+
+def _gather_old_policies(flags: Sequence[TypedFlag], arguments: argparse.Namespace) -> list[TypedFlag]:
+    """Content cannot tell the old policies of `plan` from the new ones. Returns the other flags."""
+    old = [(typed, word) for typed in flags if typed.flag.name == "--from" for word in typed.followers]
+    if len(arguments.paths) > sum(len(typed.followers) for typed in flags):
+        for typed, word in old:
+            _give(typed, word, arguments)
+            _remove_last(arguments.paths, word)
+    elif len(old) > 1:
+        raise UsageError("cannot tell the old policies from the new; name the new ones before --from")
+    return [typed for typed in flags if typed.flag.name != "--from"]
 
 
 def _gather_beside_recordings(typed: TypedFlag, arguments: argparse.Namespace) -> None:

@@ -1,30 +1,34 @@
-"""Reads a cluster's objects, and if need be its policies, for `ostiary apply --cluster`."""
+"""Reads a cluster's objects and exceptions, and if need be its policies, for `ostiary apply --cluster`."""
 
 import asyncio
 import sys
 import time
-from collections.abc import Sequence
-from contextlib import AsyncExitStack, ExitStack
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import chain
 
+import orjson
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ostiary.dialects.units import is_policy
+from ostiary.cluster.policy_watch import is_left
+from ostiary.dialects.compiler import CompiledDocuments, compile_documents
+from ostiary.dialects.exception_namespaces import counts_from
+from ostiary.dialects.units import EXCEPTION_KIND, Unit, is_exception, is_policy
 from ostiary.documents.document import Document
-from ostiary.facts.http_calls import HttpCalls
-from ostiary.facts.images import ImageFacts
-from ostiary.facts.live import LiveFacts
-from ostiary.images.settings import ImageSettings
+from ostiary.documents.spool import Spool, SpooledList
 from ostiary.ir.policy import Policy
 from ostiary.ir.routing import confined, may_match
 from ostiary.kube.client import Client
 from ostiary.kube.transport import ApiError
 from ostiary.model.kinds import ApiResource
+from ostiary.model.nesting import dump_json
 from ostiary.model.request import Route
 from ostiary.model.values import JsonObject
 from ostiary.tools.inputs.resources import OfflineSubject, identify
+from ostiary.tools.installed.connection import LiveCluster
+from ostiary.tools.installed.gateway import InstalledGateway, find_gateway
 from ostiary.tools.offline.loading import InputPaths, Inputs, load_inputs
-from ostiary.tools.offline.outside import Blocking
 from ostiary.tools.terminal import warn
 
 
@@ -37,56 +41,77 @@ class ClusterListing(Struct, frozen=True, kw_only=True):
     concurrent: int
     batch_size: int
     show_performance: bool
+    installation: str = ""
+    exception_namespace: Sequence[str] | None = None
 
 
 def load_from_cluster(paths: InputPaths, listing: ClusterListing, cleanup: ExitStack) -> Inputs:
-    runner = cleanup.enter_context(asyncio.Runner())
-    connections = AsyncExitStack()
-    cleanup.callback(lambda: runner.run(connections.aclose()))
-    return runner.run(_load(paths, listing, cleanup, connections, runner))
-
-
-async def _load(
-    paths: InputPaths,
-    listing: ClusterListing,
-    cleanup: ExitStack,
-    connections: AsyncExitStack,
-    runner: asyncio.Runner,
-) -> Inputs:
-    client = await connections.enter_async_context(Client(listing.kubeconfig, listing.context))
-    http = await connections.enter_async_context(HttpCalls(()))
-    images = await connections.enter_async_context(ImageFacts(paths.registries or ImageSettings(), "default"))
-    live = LiveFacts(client, http, images=images if paths.registries else None)
-    images.read_secrets_from(await connections.enter_async_context(live))
-    cluster = Blocking(live, runner)
+    cluster = LiveCluster(cleanup, listing.kubeconfig, listing.context, paths.registries)
     started = time.monotonic()
-    kinds = [
-        each.resource for each in await client.discovery.served() if each.preferred and "list" in each.verbs
-    ]
-    installed: list[Document] = []
-    if not paths.policies:
-        bodies = await _list(
-            client, [kind for kind in kinds if _holds_policies(kind)], "", listing, paths.stop_at_a_fault
-        )
-        installed = list(map(Document, bodies))
-    inputs = load_inputs(replace(paths, resources=(), registries=None), cleanup, installed)
+    kinds = [each.resource for each in cluster.served if each.preferred and "list" in each.verbs]
+
+    def stored(wanted: Iterable[ApiResource], namespace: str = "") -> Iterator[JsonObject]:
+        return cluster.wait(_list(cluster.client, wanted, namespace, listing, paths.stop_at_a_fault))
+
+    holders = (
+        kind
+        for kind in kinds
+        if _holds_policies(kind) and (kind.kind == EXCEPTION_KIND or not paths.policies)
+    )
+    installed = list(map(Document, stored(holders)))
+    policies = [each for each in installed if not is_exception(each)]
+    inputs = load_inputs(replace(paths, resources=(), registries=None), cleanup, policies)
+    gateway = cluster.wait(find_gateway(cluster.client, listing.installation, listing.exception_namespace))
+    _add_exceptions(inputs.loaded, list(filter(is_exception, installed)), gateway)
     in_scope = [
         kind for kind in kinds if kind.namespaced or not paths.namespace or listing.cluster_wide_resources
     ]
     wanted = [kind for kind in in_scope if _is_matched(kind, inputs.loaded.policies)]
-    subjects = [
-        OfflineSubject(body, identify(body), is_stored=True)
-        for body in await _list(client, wanted, paths.namespace, listing, paths.stop_at_a_fault)
-    ]
+    subjects, absent, listed = _StoredSubjects(list(inputs.subjects)), set(paths.resources), 0
+    for body in stored(wanted, paths.namespace):
+        listed += 1
+        if not paths.resources or identify(body).name in paths.resources:
+            subjects.bodies.append(dump_json(body))
+            absent.discard(identify(body).name)
     if listing.show_performance:
         took = time.monotonic() - started
-        print(f"Listed {len(subjects)} objects of {len(wanted)} kinds in {took:.2f} s", file=sys.stderr)
-    if paths.resources:
-        subjects = [subject for subject in subjects if subject.identity.name in paths.resources]
-        for name in sorted(set(paths.resources) - {subject.identity.name for subject in subjects}):
-            warn(f'the cluster has no object named "{name}" that a policy is about')
-    world = replace(inputs.world, outside=cluster, complete=False, connected=True, served=kinds)
-    return replace(inputs, subjects=[*subjects, *inputs.subjects], world=world)
+        print(f"Listed {listed} objects of {len(wanted)} kinds in {took:.2f} s", file=sys.stderr)
+    for name in sorted(absent):
+        warn(f'the cluster has no object named "{name}" that a policy is about')
+    world = replace(inputs.world, outside=cluster.facts, complete=False, connected=True, served=kinds)
+    return replace(
+        inputs, subjects=subjects, world=world, exception_namespaces=gateway.source.exception_namespaces
+    )
+
+
+class _StoredSubjects:
+    def __init__(self, payloads: list[OfflineSubject]) -> None:
+        self.bodies = SpooledList[bytes]()
+        self._payloads = payloads
+
+    def __len__(self) -> int:
+        return len(self.bodies) + len(self._payloads)
+
+    def __iter__(self) -> Iterator[OfflineSubject]:
+        for body in map(orjson.loads, self.bodies):
+            yield OfflineSubject(body, identify(body), is_stored=True)
+        yield from self._payloads
+
+
+def _add_exceptions(loaded: CompiledDocuments, stored: list[Document], gateway: InstalledGateway) -> None:
+    """Those that count for the gateway. One in a file replaces its namesake."""
+    for caveat in gateway.caveats if stored else ():
+        warn(caveat)
+    given, source = {each.ref for each in loaded.exceptions}, gateway.source
+    counting = (
+        unit.document
+        for unit in map(Unit, stored)
+        if counts_from(unit, source.exception_namespaces)
+        and not (unit.ref in given or is_left(unit.ref, gateway.settings.excluded_policies))
+    )
+    found = compile_documents(counting, lambda _, error: warn(f"{error} (so it lifts nothing)"))
+    loaded.exceptions.extend(found.exceptions)
+    loaded.units.update(found.units)
 
 
 def _holds_policies(kind: ApiResource) -> bool:
@@ -102,22 +127,25 @@ def _is_matched(kind: ApiResource, policies: Sequence[Policy]) -> bool:
 
 async def _list(
     client: Client,
-    kinds: Sequence[ApiResource],
+    kinds: Iterable[ApiResource],
     namespace: str,
     listing: ClusterListing,
     stop_at_a_fault: bool,
-) -> list[JsonObject]:
-    turns = asyncio.Semaphore(listing.concurrent)
+) -> Iterator[JsonObject]:
+    """By kind. The objects wait in a spool, so that memory does not grow with the cluster."""
+    turns, spool = asyncio.Semaphore(listing.concurrent), Spool()
 
-    async def list_kind(kind: ApiResource) -> list[JsonObject]:
+    async def list_kind(kind: ApiResource) -> Iterable[bytes]:
+        bodies = SpooledList[bytes](spool)
         async with turns:
-            pages = client.pages(kind, namespace if kind.namespaced else "", size=listing.batch_size)
             try:
-                return [item async for items, _ in pages for item in items]
+                async for items, _ in client.pages(kind, namespace, size=listing.batch_size):
+                    bodies.extend(map(dump_json, items))
             except ApiError as error:
                 if stop_at_a_fault or not error.status:
                     raise
-                warn(f"{kind.plural} were not evaluated: {error}")
-                return []
+                warn(f"{kind.plural} were not read: {error}")
+                return ()
+        return bodies
 
-    return [item for items in await asyncio.gather(*map(list_kind, kinds)) for item in items]
+    return map(orjson.loads, chain.from_iterable(await asyncio.gather(*map(list_kind, kinds))))

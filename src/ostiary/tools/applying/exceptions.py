@@ -1,36 +1,36 @@
-"""Drafts a PolicyException for each failure, named for its rule and object."""
+"""Prints a PolicyException for each workload and each policy that it fails."""
 
-import hashlib
-import re
 from collections.abc import Sequence
 
-from ostiary.dialects.exception_drafts import draft_exception, expiring
 from ostiary.ir.summary import Phase
 from ostiary.model.result import Status
-from ostiary.model.values import JsonObject
+from ostiary.model.values import dig
+from ostiary.tools.applying.outputs import document_text, print_documents
 from ostiary.tools.applying.verdicts import CountedVerdict
-from ostiary.tools.inputs.resources import ObjectIdentity, Warn
+from ostiary.tools.excepting.drafts import ExceptionDrafts
+from ostiary.tools.offline.admitter import Judgement
+from ostiary.tools.offline.loading import Inputs
+from ostiary.tools.terminal import warn
 
 
-def exceptions_for(verdicts: Sequence[CountedVerdict], ttl_seconds: float, warn: Warn) -> list[JsonObject]:
-    drafts = []
-    for verdict in verdicts:
-        subject, policy, rule = verdict.answer.subject, verdict.result.policy, verdict.result.rule
-        if verdict.status is not Status.FAIL or verdict.answer.phase is not Phase.VALIDATE:
-            continue
-        own = subject.identity
-        metadata = {"name": _name(f"{policy.name}-{rule}", own), "namespace": own.namespace or "default"}
-        draft = draft_exception(
-            policy, rule, own.kind, own.namespace, own.name, metadata | expiring(ttl_seconds)
+class DraftedExceptions:
+    def __init__(
+        self, inputs: Inputs, namespaces: Sequence[str], output_format: str, ttl_seconds: float
+    ) -> None:
+        cluster = None if inputs.world.complete else inputs.world.outside
+        self._drafts, self._format = ExceptionDrafts(namespaces, ttl_seconds, cluster), output_format
+
+    def add(self, judgement: Judgement, verdicts: Sequence[CountedVerdict]) -> None:
+        subject = judgement.subject
+        for verdict in verdicts:
+            if verdict.status is not Status.FAIL or verdict.answer.phase is not Phase.VALIDATE:
+                continue
+            if subject.is_payload or dig(subject.request, "subResource"):
+                warn(f"no exception can single out {subject.path} for {verdict.result.policy}")
+            else:
+                self._drafts.add(subject.body, verdict.answer.policy, [verdict.result.rule])
+
+    def finish(self) -> None:
+        print_documents(
+            (document_text(each, self._format) for each in self._drafts.documents(warn)), self._format
         )
-        if draft and own.name and not subject.is_payload:
-            drafts.append(draft)
-        else:
-            warn(f"no exception can single out {subject.path} for {policy}")
-    return drafts
-
-
-def _name(prefix: str, subject: ObjectIdentity) -> str:
-    """A valid name that differs for each rule and object."""
-    words = re.sub(r"[^a-z0-9]+", "-", f"{prefix}-{subject.name}".lower())[:54].strip("-")
-    return f"{words}-{hashlib.sha256(f'{prefix} {subject}'.encode()).hexdigest()[:8]}"

@@ -11,7 +11,7 @@ from ostiary.documents.yaml_writer import dump_yaml
 from ostiary.model.values import Json
 from ostiary.tools.applying.verdicts import CountedVerdict, as_text
 from ostiary.tools.offline.admitter import Judgement
-from ostiary.tools.terminal import table_lines, warn
+from ostiary.tools.terminal import table_lines
 
 
 class Output(Protocol):
@@ -50,21 +50,6 @@ class ResultTable:
 
     def finish(self) -> None:
         self._file.writelines(f"{line}\n" for line in table_lines(self._headers, self._rows, self._colour))
-
-
-class DraftedExceptions:
-    def __init__(self, output_format: str, ttl_seconds: float) -> None:
-        self._format, self._ttl_seconds = output_format, ttl_seconds
-        self._texts = SpooledList[str]()
-
-    def add(self, judgement: Judgement, verdicts: Sequence[CountedVerdict]) -> None:
-        from ostiary.tools.applying.exceptions import exceptions_for
-
-        drafts = exceptions_for(verdicts, self._ttl_seconds, warn)
-        self._texts.extend(document_text(draft, self._format) for draft in drafts)
-
-    def finish(self) -> None:
-        print_documents(self._texts, self._format)
 
 
 def document_text(body: Json, output_format: str) -> str:

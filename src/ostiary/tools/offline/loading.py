@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ostiary.dialects.compiler import CompiledDocuments
+from ostiary.dialects.exception_namespaces import DEFAULT_NAMESPACE
 from ostiary.dialects.stubs import is_stub
 from ostiary.dialects.units import configures_policies, is_exception, is_policy
 from ostiary.documents.document import Document
@@ -78,6 +79,7 @@ class Inputs(Struct, frozen=True):
     subjects: CountedSubjects
     world: World
     faults: list[InputError]  # of the policies and objects that could not be used; each was shown
+    exception_namespaces: Sequence[str] = (DEFAULT_NAMESPACE,)  # where a new exception would count
 
     def require_whole(self) -> None:
         """Fail the run, after the rest was judged."""

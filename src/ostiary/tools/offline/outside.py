@@ -11,9 +11,11 @@ from ostiary.model.values import Json, JsonObject
 if TYPE_CHECKING:
     import asyncio
 
+_KEPT_ANSWERS = 512
+
 
 class Blocking:
-    """Facts that wait for a source. Each question is asked once in a run."""
+    """Facts that wait for a source. The latest answers are kept."""
 
     def __init__(self, source: FactSource, runner: "asyncio.Runner") -> None:
         self._source = source
@@ -21,7 +23,11 @@ class Blocking:
         self._known = FactTable()
 
     def answer(self, question: Question) -> Json:
-        if question not in self._known:
+        if question in self._known:
+            self._known[question] = self._known.pop(question)  # It is now the last to be dropped.
+        else:
+            if len(self._known) >= _KEPT_ANSWERS:
+                del self._known[next(iter(self._known))]
             try:
                 self._known[question] = self._runner.run(self._source.fetch(question))
             except LookupFailed as error:

@@ -1,0 +1,1 @@
+"""Drafts exceptions for workloads, for `ostiary exception` and `apply --generate-exceptions`."""

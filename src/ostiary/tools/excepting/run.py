@@ -1,0 +1,127 @@
+"""Works out which rules stand in a workload's way, and drafts the exception that lifts those."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from ostiary.dialects.units import Unit
+from ostiary.documents.fields import suggest
+from ostiary.engine.snapshot import Snapshot
+from ostiary.facts.catalog import Catalog, outline
+from ostiary.facts.files import FileFacts
+from ostiary.ir.policy import Policy
+from ostiary.ir.summary import validation_of
+from ostiary.model.errors import OstiaryError
+from ostiary.model.kinds import ApiResource
+from ostiary.model.values import JsonObject
+from ostiary.tools.excepting.drafts import ExceptionDrafts
+from ostiary.tools.excepting.naming import kind_named, policy_named
+from ostiary.tools.inputs.spooled_subjects import SpooledSubjects
+from ostiary.tools.installed.connection import LiveCluster
+from ostiary.tools.installed.gateway import InstalledGateway, no_gateway
+from ostiary.tools.installed.reach import GatewayReach
+from ostiary.tools.planning.judging import SetJudge, SetOutcome
+from ostiary.tools.planning.lookups import OverlaidFacts
+from ostiary.tools.planning.policy_sets import before_and_after, read_policies
+from ostiary.tools.planning.run import read_manifests
+from ostiary.tools.planning.writes import SOMEONE, user_named, writes_of
+from ostiary.tools.terminal import warn
+
+
+class ExceptionWish(Struct, frozen=True, kw_only=True):
+    """By the flags' names. The policy and the workload are each a path, or a name in the cluster."""
+
+    policy: str
+    workload: str
+    namespace: str
+    rule: Sequence[str]
+    ttl: float
+
+
+def is_path(word: str) -> bool:
+    return word == "-" or os.path.exists(word) or word.endswith((".yaml", ".yml", ".json"))
+
+
+def exceptions_for(
+    wish: ExceptionWish, cluster: LiveCluster | None, gateway: InstalledGateway
+) -> list[JsonObject]:
+    """The exceptions that there are play no part, so the same call renews one."""
+    given = read_policies([wish.policy]) if is_path(wish.policy) else []
+    stored, live = (cluster.policies(gateway), cluster.facts) if cluster else ([], None)
+    _, in_force = before_and_after(stored, [], given, gateway)
+    everything, refs = in_force.snapshot.policies, {Unit(each).ref for each in given}
+    if is_path(wish.policy):
+        policies = [each for each in everything if each.ref in refs]
+    else:
+        policies = [policy_named(wish.policy, everything)]
+    _check_rules(wish, policies)
+    manifests = read_manifests([wish.workload], wish.namespace) if is_path(wish.workload) else None
+    written = manifests.by_kind() if manifests else {}
+    facts = OverlaidFacts(FileFacts(in_force.objects, deferred=written), live)
+    judge = SetJudge(Snapshot(everything), facts, GatewayReach(no_gateway(None)), time.time())
+    drafts = ExceptionDrafts(gateway.source.exception_namespaces, wish.ttl, None if manifests else live)
+    for body, kind, exists in _objects(wish, manifests, cluster):
+        outcome = judge.judge(writes_of(body, kind, user_named(SOMEONE))) if exists else None
+        for policy in policies:
+            if rules := _rules_to_lift(policy, wish.rule, outcome):
+                drafts.add(body, policy, rules)
+    documents = list(drafts.documents(_stop))
+    if not documents:
+        raise OstiaryError(f"{wish.workload} does not violate {wish.policy}, so it needs no exception")
+    return documents
+
+
+def _objects(
+    wish: ExceptionWish, manifests: SpooledSubjects | None, cluster: LiveCluster | None
+) -> Iterator[tuple[JsonObject, ApiResource, bool]]:
+    """Each with its kind, and whether there is more of it than its name. One that was denied is not stored."""
+    if manifests:
+        served = (each.resource for each in cluster.served) if cluster else ()
+        catalog = manifests.catalog = Catalog(outline(manifests.by_kind()), served)
+        for each in manifests:
+            yield each.body, catalog.of_kind(each.identity.api_version, each.identity.kind), True
+    elif cluster:
+        word, _, name = wish.workload.partition("/")
+        kind = kind_named(word, cluster.served)
+        namespace = (wish.namespace or "default") if kind.namespaced else ""
+        body = cluster.wait(cluster.client.get(kind, name, namespace))
+        if body is None and not wish.rule:
+            place = f' in namespace "{namespace}"' if namespace else ""
+            warn(
+                f'there is no {kind.kind} "{name}"{place} to judge, so every validating rule is lifted; see --rule'
+            )
+        named = {
+            "apiVersion": kind.api_version,
+            "kind": kind.kind,
+            "metadata": {"name": name, "namespace": namespace},
+        }
+        yield body or named, kind, body is not None
+
+
+def _check_rules(wish: ExceptionWish, policies: Sequence[Policy]) -> None:
+    known = [rule.name for policy in policies for rule in policy.rules]
+    if not any(validation_of(rule.effect) for policy in policies for rule in policy.rules):
+        raise OstiaryError(f"{wish.policy} has no validating rule that Ostiary runs")
+    for name in wish.rule:
+        if name not in known:
+            raise OstiaryError(f'{wish.policy} has no rule "{name}"{suggest(name, known)}')
+
+
+def _rules_to_lift(policy: Policy, asked: Sequence[str], outcome: SetOutcome | None) -> set[str]:
+    if asked:
+        return {rule.name for rule in policy.rules}.intersection(asked)
+    validating = {rule.name for rule in policy.rules if validation_of(rule.effect)}
+    if outcome is None:
+        return validating
+    if doubt := next((each for each in outcome.doubts if each.policy == policy.ref), None):
+        warn(f"every validating rule of {policy.ref} is lifted, since {doubt.message}; see --rule")
+        return validating
+    return validating & {
+        each.rule for each in (*outcome.denials, *outcome.violations) if each.policy == policy.ref
+    }
+
+
+def _stop(problem: str) -> None:
+    raise OstiaryError(problem)

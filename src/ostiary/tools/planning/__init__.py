@@ -1,0 +1,1 @@
+"""Works out what a change of policies would break, for `ostiary plan`."""
