@@ -140,8 +140,10 @@ def constraints(schema, path=""):
 
 def test_our_crds_agree_with_kyvernos():
     def outline(spec):
+        is_exception = spec["names"]["kind"] == "PolicyException"  # Only ours have a status.
         versions = {
-            (v["name"], v["storage"], "status" in v.get("subresources", {})) for v in spec["versions"]
+            (v["name"], v["storage"], is_exception or "status" in v.get("subresources", {}))
+            for v in spec["versions"]
         }
         return spec["scope"], spec["names"]["kind"], spec["names"].get("shortNames"), versions
 

@@ -20,6 +20,7 @@ from ostiary.documents.spool import Spool, SpooledList
 from ostiary.ir.policy import Policy
 from ostiary.ir.routing import confined, may_match
 from ostiary.kube.client import Client
+from ostiary.kube.mirror import named
 from ostiary.kube.transport import ApiError
 from ostiary.model.kinds import ApiResource
 from ostiary.model.nesting import dump_json
@@ -50,8 +51,8 @@ def load_from_cluster(paths: InputPaths, listing: ClusterListing, cleanup: ExitS
     started = time.monotonic()
     kinds = [each.resource for each in cluster.served if each.preferred and "list" in each.verbs]
 
-    def stored(wanted: Iterable[ApiResource], namespace: str = "") -> Iterator[JsonObject]:
-        return cluster.wait(_list(cluster.client, wanted, namespace, listing, paths.stop_at_a_fault))
+    def stored(wanted: Iterable[ApiResource], namespace: str = "", name: str = "") -> Iterator[JsonObject]:
+        return cluster.wait(_list(cluster.client, wanted, namespace, name, listing, paths.stop_at_a_fault))
 
     holders = (
         kind
@@ -68,7 +69,7 @@ def load_from_cluster(paths: InputPaths, listing: ClusterListing, cleanup: ExitS
     ]
     wanted = [kind for kind in in_scope if _is_matched(kind, inputs.loaded.policies)]
     subjects, absent, listed = _StoredSubjects(list(inputs.subjects)), set(paths.resources), 0
-    for body in stored(wanted, paths.namespace):
+    for body in stored(wanted, paths.namespace, paths.resources[0] if len(paths.resources) == 1 else ""):
         listed += 1
         if not paths.resources or identify(body).name in paths.resources:
             subjects.bodies.append(dump_json(body))
@@ -129,6 +130,7 @@ async def _list(
     client: Client,
     kinds: Iterable[ApiResource],
     namespace: str,
+    name: str,
     listing: ClusterListing,
     stop_at_a_fault: bool,
 ) -> Iterator[JsonObject]:
@@ -136,10 +138,10 @@ async def _list(
     turns, spool = asyncio.Semaphore(listing.concurrent), Spool()
 
     async def list_kind(kind: ApiResource) -> Iterable[bytes]:
-        bodies = SpooledList[bytes](spool)
+        bodies, fields = SpooledList[bytes](spool), named(kind, name).fields if name else ""
         async with turns:
             try:
-                async for items, _ in client.pages(kind, namespace, size=listing.batch_size):
+                async for items, _ in client.pages(kind, namespace, fields=fields, size=listing.batch_size):
                     bodies.extend(map(dump_json, items))
             except ApiError as error:
                 if stop_at_a_fault or not error.status:
