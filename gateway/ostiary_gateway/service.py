@@ -131,6 +131,10 @@ class Gateway:
         """Have a worker print one unit's part of the screen, as JSON. It is empty if none can."""
         return await self._loader.print_screen(unit)
 
+    async def check_types(self, units: Iterable[Unit], schemas: Iterable[bytes]) -> bytes:
+        """Have a worker check units against schemas. Gives each one's findings as JSON, or nothing."""
+        return await self._loader.check_types(units, schemas)
+
     def set_facts(self, source: FactSource) -> None:
         """Say who answers lookups."""
         self._dispatcher.lookups.source = source

@@ -179,6 +179,52 @@ class Printed(_message.Message):
 Global___Printed: _TypeAlias = Printed  # noqa: Y015
 
 @_typing.final
+class TypeCheck(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCES_FIELD_NUMBER: _builtins.int
+    SCHEMAS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___Source]: ...
+    @_builtins.property
+    def schemas(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """JSON: CRDs and OpenAPI documents"""
+
+    def __init__(
+        self,
+        *,
+        sources: _abc.Iterable[Global___Source] | None = ...,
+        schemas: _abc.Iterable[_builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["schemas", b"schemas", "sources", b"sources"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TypeCheck: _TypeAlias = TypeCheck  # noqa: Y015
+
+@_typing.final
+class TypeFindings(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BY_UNIT_FIELD_NUMBER: _builtins.int
+    by_unit: _builtins.bytes
+    """JSON; empty after a fault"""
+    def __init__(
+        self,
+        *,
+        by_unit: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_unit", b"by_unit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TypeFindings: _TypeAlias = TypeFindings  # noqa: Y015
+
+@_typing.final
 class Review(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 

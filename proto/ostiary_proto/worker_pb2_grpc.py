@@ -44,6 +44,11 @@ class WorkerStub:
                 request_serializer=ostiary__proto_dot_worker__pb2.Source.SerializeToString,
                 response_deserializer=ostiary__proto_dot_worker__pb2.Printed.FromString,
                 _registered_method=True)
+        self.CheckTypes = channel.unary_unary(
+                '/ostiary.Worker/CheckTypes',
+                request_serializer=ostiary__proto_dot_worker__pb2.TypeCheck.SerializeToString,
+                response_deserializer=ostiary__proto_dot_worker__pb2.TypeFindings.FromString,
+                _registered_method=True)
         self.Load = channel.unary_unary(
                 '/ostiary.Worker/Load',
                 request_serializer=ostiary__proto_dot_worker__pb2.Shard.SerializeToString,
@@ -73,6 +78,13 @@ class WorkerServicer:
 
     def PrintScreen(self, request, context):
         """Prints a unit's part of the screen. Only a cluster's leader asks.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CheckTypes(self, request, context):
+        """Checks units against the schemas that the front fetched from a cluster.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -111,6 +123,11 @@ def add_WorkerServicer_to_server(servicer, server):
                     servicer.PrintScreen,
                     request_deserializer=ostiary__proto_dot_worker__pb2.Source.FromString,
                     response_serializer=ostiary__proto_dot_worker__pb2.Printed.SerializeToString,
+            ),
+            'CheckTypes': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckTypes,
+                    request_deserializer=ostiary__proto_dot_worker__pb2.TypeCheck.FromString,
+                    response_serializer=ostiary__proto_dot_worker__pb2.TypeFindings.SerializeToString,
             ),
             'Load': grpc.unary_unary_rpc_method_handler(
                     servicer.Load,
@@ -182,6 +199,33 @@ class Worker:
             '/ostiary.Worker/PrintScreen',
             ostiary__proto_dot_worker__pb2.Source.SerializeToString,
             ostiary__proto_dot_worker__pb2.Printed.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckTypes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ostiary.Worker/CheckTypes',
+            ostiary__proto_dot_worker__pb2.TypeCheck.SerializeToString,
+            ostiary__proto_dot_worker__pb2.TypeFindings.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,6 +37,8 @@ class WorkerStub:
     """Compiles units without serving them, and answers for each in order."""
     PrintScreen: _grpc.UnaryUnaryMultiCallable[_worker_pb2.Source, _worker_pb2.Printed]
     """Prints a unit's part of the screen. Only a cluster's leader asks."""
+    CheckTypes: _grpc.UnaryUnaryMultiCallable[_worker_pb2.TypeCheck, _worker_pb2.TypeFindings]
+    """Checks units against the schemas that the front fetched from a cluster."""
     Load: _grpc.UnaryUnaryMultiCallable[_worker_pb2.Shard, _worker_pb2.Nothing]
     """Makes a generation ready to serve. The worker keeps the one that is being served too."""
     Evaluate: _grpc.StreamStreamMultiCallable[_worker_pb2.Work, _worker_pb2.Done]
@@ -51,6 +53,8 @@ class WorkerAsyncStub(WorkerStub):
     """Compiles units without serving them, and answers for each in order."""
     PrintScreen: _aio.UnaryUnaryMultiCallable[_worker_pb2.Source, _worker_pb2.Printed]  # type: ignore[assignment]
     """Prints a unit's part of the screen. Only a cluster's leader asks."""
+    CheckTypes: _aio.UnaryUnaryMultiCallable[_worker_pb2.TypeCheck, _worker_pb2.TypeFindings]  # type: ignore[assignment]
+    """Checks units against the schemas that the front fetched from a cluster."""
     Load: _aio.UnaryUnaryMultiCallable[_worker_pb2.Shard, _worker_pb2.Nothing]  # type: ignore[assignment]
     """Makes a generation ready to serve. The worker keeps the one that is being served too."""
     Evaluate: _aio.StreamStreamMultiCallable[_worker_pb2.Work, _worker_pb2.Done]  # type: ignore[assignment]
@@ -74,6 +78,14 @@ class WorkerServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_worker_pb2.Printed, _abc.Awaitable[_worker_pb2.Printed]]:
         """Prints a unit's part of the screen. Only a cluster's leader asks."""
+
+    @_abc_1.abstractmethod
+    def CheckTypes(
+        self,
+        request: _worker_pb2.TypeCheck,
+        context: _ServicerContext,
+    ) -> _typing.Union[_worker_pb2.TypeFindings, _abc.Awaitable[_worker_pb2.TypeFindings]]:
+        """Checks units against the schemas that the front fetched from a cluster."""
 
     @_abc_1.abstractmethod
     def Load(

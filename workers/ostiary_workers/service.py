@@ -48,6 +48,11 @@ class WorkerService(WorkerServicer):
         compiled = self._store.find(request.key) or compile_source(request, self._watchdog)
         return wire.Printed(unit=print_screen(compiled, self._watchdog))
 
+    async def CheckTypes(self, request: wire.TypeCheck, context: _Call) -> wire.TypeFindings:
+        from ostiary_workers.type_checks import check_units  # Serving files needs none of it.
+
+        return wire.TypeFindings(by_unit=await check_units(request, self._store, self._watchdog))
+
     async def Load(self, request: wire.Shard, context: _Call) -> wire.Nothing:
         if request.is_change and request.serving not in self._store.generations:
             await context.abort(grpc.StatusCode.FAILED_PRECONDITION, "the generation to change is not held")

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import msgspec
 from msgspec import Struct
@@ -75,6 +75,18 @@ class WorkerPrinter:
             finally:
                 self._printing[stream.worker] -= 1
         return b""
+
+
+async def check_types_on_worker(pool: WorkerPool, units: list[WorkerUnit], schemas: Iterable[bytes]) -> bytes:
+    request = wire.TypeCheck(sources=[unit.source() for unit in units], schemas=schemas)
+    for _ in range(_CRASHES_TO_REFUSE):
+        try:
+            found: wire.TypeFindings = await (await pool.wait_for(1))[-1].stub.CheckTypes(request)
+        except BROKEN:
+            await asyncio.sleep(_RETRY_SECONDS)
+        else:
+            return found.by_unit
+    return b""
 
 
 async def _check(stream: WorkerStream, units: list[WorkerUnit]) -> None:

@@ -11,7 +11,13 @@ from ostiary.process import logs
 from ostiary.process.long_lived import LongLived
 from ostiary_gateway.policies import CheckedUnit, Placement
 from ostiary_gateway.pool import shards
-from ostiary_gateway.pool.compiling import WorkerPrinter, WorkerUnit, compile_on_workers, worker_unit
+from ostiary_gateway.pool.compiling import (
+    WorkerPrinter,
+    WorkerUnit,
+    check_types_on_worker,
+    compile_on_workers,
+    worker_unit,
+)
 from ostiary_gateway.pool.stream import BROKEN, WorkerStream
 from ostiary_gateway.pool.workers import WorkerPool
 from ostiary_gateway.settings import GatewaySettings
@@ -106,6 +112,11 @@ class ShardLoader:
 
     async def print_screen(self, unit: Unit) -> bytes:
         return await self._printer.print(worker_unit(unit, self._units))
+
+    async def check_types(self, units: Iterable[Unit], schemas: Iterable[bytes]) -> bytes:
+        return await check_types_on_worker(
+            self.pool, [worker_unit(each, self._units) for each in units], schemas
+        )
 
     def _serving(self) -> list[int]:
         """The workers that hold their part of the current generation."""

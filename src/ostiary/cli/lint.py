@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from functools import partial
 
 from ostiary.cli.flags.exceptions import add_exception_namespace_flag
 from ostiary.cli.flags.parser import FlagParser
@@ -16,6 +17,7 @@ from ostiary.tools.terminal import warn
 EXAMPLES = """examples:
   ostiary lint policies/
   ostiary lint policies/ crds/ -r manifests/     with custom kinds, and real objects to try mutations on
+  ostiary lint policies/ --cluster               with the kinds and the version of your cluster
   ostiary lint policies/ -o sarif > lint.sarif
 
 checks:
@@ -27,6 +29,10 @@ def configure(parser: FlagParser) -> None:
     add("paths", nargs="+", metavar="PATH", help="policies, exceptions, bindings and CRDs; - for stdin")
     add("-r", "--resource", action="append", default=[], metavar="PATH", help="objects to try mutations on")
     add_exception_namespace_flag(add, default="ostiary, and one elsewhere is only a note")
+    add("-c", "--cluster", action="store_true", help="check against a cluster's schemas, custom kinds too")
+    add("--kubeconfig", metavar="FILE", help="(default: as kubectl finds it)")
+    add("--context", help="the kubeconfig's context")
+    parser.only_with("--cluster", "--kubeconfig", "--context")
     add("-o", "--output-format", "--format", choices=("text", "json", "sarif"), default="text")
     add("--ignore", action="append", default=[], choices=CHECKS, metavar="CHECK", help="leave a check out")
     add(
@@ -44,8 +50,13 @@ def run(arguments: argparse.Namespace) -> int:
     resources = read_objects(arguments.resource, warn)
     if arguments.resource and not resources:
         warn(f"there is no object in {', '.join(arguments.resource)}")
+    served = None
+    if arguments.cluster:
+        from ostiary.tools.linting.cluster_schemas import cluster_schemas
+
+        served = partial(cluster_schemas, arguments.kubeconfig, arguments.context)
     found, checked, screening = lint(
-        files.documents, resources, time.time(), arguments.exception_namespace or ()
+        files.documents, resources, time.time(), arguments.exception_namespace or (), served
     )
     if not (checked or unreadable):
         raise InputError(f"there is no policy or exception in {', '.join(arguments.paths)}")

@@ -26,6 +26,8 @@ from ostiary.cluster.status.constraint_crds import ConstraintCrds
 from ostiary.cluster.status.entries import EntryStatus
 from ostiary.cluster.status.exceptions import ExceptionStatus
 from ostiary.cluster.status.writer import Permissions, StatusWriter
+from ostiary.cluster.type_checks.checker import TypeChecker
+from ostiary.cluster.type_checks.stored import StoredFindings
 from ostiary.cluster.webhooks.leader_flags import LeaderFlags
 from ostiary.cluster.webhooks.proofs import Registered, Rotation, fingerprint
 from ostiary.dialects.units import Unit
@@ -54,6 +56,7 @@ class Hooks(Struct, frozen=True):
     print_screen: Printer
     records: bool
     show_lifts: Callable[[dict[tuple[str, str], float]], None]
+    types: TypeChecker
 
 
 class Replica:
@@ -181,12 +184,14 @@ class Replica:
         def wake() -> None:
             registration.wake()
             crds.wake()
+            findings.wake()
             status.wake()
             exceptions.wake()
 
         scan_rights = ScanRights(client, installation.controller_user)
+        findings = StoredFindings(self._hooks.types, lambda: self._loaded)
         status = StatusWriter(
-            client, self._policies, lambda: self._loaded, self._hooks.permissions, scan_rights
+            client, self._policies, lambda: self._loaded, self._hooks.permissions, scan_rights, findings
         )
         crds = ConstraintCrds(client, self._policies, lambda: self._loaded, status.wake)
         entries = EntryStatus(client, self._policies, self._facts)
@@ -200,6 +205,7 @@ class Replica:
             listeners.callback(self._policies.listen(exceptions.wake))
             listeners.callback(self._policies.listen(registration.kinds_changed, "kinds"))
             listeners.callback(self._policies.listen(crds.wake, "kinds"))
+            listeners.callback(self._policies.listen(findings.wake, "kinds"))
             listeners.callback(self._settings.listen(registration.wake))
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(record_expiries(client, installation, self._lifts))
@@ -210,6 +216,7 @@ class Replica:
                     tasks.create_task(self._certificates.renew(registration.registered_for))
                 if not installation.shadow:
                     tasks.create_task(status.run(roster, registration, crds))
+                    tasks.create_task(findings.run(status.revisit))
                     tasks.create_task(crds.run())
                     tasks.create_task(entries.run())
                     tasks.create_task(exceptions.run(roster))

@@ -6,7 +6,16 @@ from itertools import islice, product
 
 from msgspec import Struct
 
+from ostiary.analysis.types.findings import TypeFinding
 from ostiary.dialects.gatekeeper.status import as_conditions, audited_actions, gatekeeper_status
+from ostiary.dialects.type_status import (
+    TYPES_CONDITION,
+    TYPES_FIELD,
+    as_condition,
+    as_field,
+    stored_findings,
+    to_list,
+)
 from ostiary.dialects.units import CONSTRAINTS_GROUP
 from ostiary.documents.document import Document
 from ostiary.ir.summary import PolicySummary
@@ -14,6 +23,7 @@ from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json, JsonObject, dig, objects_in
 
 SCREEN_FIELD = "screen"
+OWN_FIELDS = (SCREEN_FIELD, TYPES_FIELD)
 
 _MAX_MESSAGE = 4096
 # Gatekeeper's own limits.
@@ -35,6 +45,7 @@ class Readiness(Struct, frozen=True):
     permissions: str = ""
     reporting: str = ""
     screen: ScreenStanding | None = None
+    findings: tuple[TypeFinding, ...] | None = None  # they keep it from nothing; None until it is checked
 
 
 class ListedViolation(Struct, frozen=True):
@@ -102,6 +113,7 @@ def policy_status(
     """The whole status. Fields that others write, such as a cleanup's last run, stay.
 
     A `strict_schema`, as in Kyverno's own CRDs, has no field for the screen, so a message tells of it.
+    A condition then has the findings.
     """
     stored = document.body.get("status") or {}
     generation = document.body["metadata"].get("generation", 0)
@@ -115,14 +127,32 @@ def policy_status(
     if standing.screen and not strict_schema:
         screen = {"screened": standing.screen.screened, "message": told, "observedGeneration": generation}
         status[SCREEN_FIELD] = screen
+    status.pop(TYPES_FIELD, None)
+    findings = (
+        stored_findings(document, current_conditions(document))
+        if standing.findings is None
+        else to_list(standing.findings)
+    )
+    if findings and not strict_schema:
+        status[TYPES_FIELD] = as_field(findings, generation)
     if document.group.endswith("gatekeeper.sh"):
         return status
+    of_types = []
+    if findings and strict_schema:
+        text, reason = as_condition(findings)
+        of_types = [
+            condition(TYPES_CONDITION, text, "", generation, current_conditions(document))
+            | {"reason": reason}
+        ]
     note = told if strict_schema else ""
     problem = "; ".join(filter(None, (standing.enforcement, standing.permissions)))
     if document.group != "policies.kyverno.io":
         success = f"Ready. {note}" if note else "Ready"
         return status | {
-            "conditions": [condition("Ready", problem, success, generation, stored.get("conditions"))]
+            "conditions": [
+                condition("Ready", problem, success, generation, stored.get("conditions")),
+                *of_types,
+            ]
         }
     parts = [
         (
@@ -134,7 +164,7 @@ def policy_status(
     if standing.enforcement or (summary and summary.triggers.admission):
         parts.insert(0, ("WebhookConfigured", standing.enforcement, "Webhook configured."))
     before = dig(stored, "conditionStatus", "conditions")
-    conditions = [condition(*part, generation, before) for part in parts]
+    conditions = [condition(*part, generation, before) for part in parts] + of_types
     message = problem[:_MAX_MESSAGE] or note
     return status | {"conditionStatus": {"conditions": conditions, "ready": not problem, "message": message}}
 

@@ -17,6 +17,7 @@ from ostiary.cluster.replica import Hooks, Replica
 from ostiary.cluster.replicas import revision_of
 from ostiary.cluster.screen.printed import PrintedUnit
 from ostiary.cluster.settings import SettingsWatch
+from ostiary.cluster.type_checks.checker import TypeChecker
 from ostiary.controllers.rules.permissions import missing_permissions
 from ostiary.dialects.units import Sorted, Unit
 from ostiary.facts.http_calls import HttpCalls
@@ -86,6 +87,8 @@ async def run_replica(gateway: Gateway, serve: ServeSettings, cluster: ReplicaSe
 
         settings = SettingsWatch(client, installation.namespace, installation.name)
         policies = PolicyWatch(client, serve.exception_namespaces, cluster.gatekeeper, settings)
+        types = TypeChecker(client, gateway.check_types)
+        policies.listen(types.kinds_changed, "kinds")
         hooks = Hooks(
             load,
             gateway.set_certificate,
@@ -96,11 +99,12 @@ async def run_replica(gateway: Gateway, serve: ServeSettings, cluster: ReplicaSe
             print_screen,
             serve.recording is not None,
             gateway.show_lifts,
+            types,
         )
         replica = Replica(client, installation, policies, settings, facts, hooks, cluster.certificate_seconds)
         policies.listen(facts.kinds_changed, "kinds")
         gateway.set_facts(facts)
-        checker = PolicyCheck(client, installation, policies, check, permissions, replica.edits)
+        checker = PolicyCheck(client, installation, policies, check, permissions, types, replica.edits)
         gateway.add_route(CHECK_PATH, checker.review)
 
         def exclude(exclusions: Exclusions | None) -> None:

@@ -13,6 +13,7 @@ from ostiary.cluster.screen.edits import EditNotices, may_tighten
 from ostiary.cluster.status.constraint_crds import apply_crd
 from ostiary.cluster.status.entries import ENTRY_KIND, entry_problems
 from ostiary.cluster.status.writer import Permissions
+from ostiary.cluster.type_checks.checker import TypeChecker
 from ostiary.cluster.webhooks.configuration import conditions_of
 from ostiary.cluster.webhooks.trials import refused_conditions
 from ostiary.dialects.defined_kinds import is_template, template_of
@@ -32,6 +33,7 @@ from ostiary.model.values import JsonObject, dig
 
 # A ClusterRole applied with its policy takes a moment to be aggregated.
 _PERMISSION_PAUSES = (0.1, 0.2, 0.4, 0.8)
+_TYPED_CONSTRAINTS = 3  # of a changed template. The status of the others tells later.
 
 _Findings: TypeAlias = tuple[list[str], list[str]]  # problems and warnings
 
@@ -44,9 +46,10 @@ class PolicyCheck:
         policies: PolicyWatch,
         compile_unit: Callable[[Unit], Awaitable[Loaded]],
         permissions: Permissions,
+        types: TypeChecker,
         edits: EditNotices,
     ) -> None:
-        self._edits = edits
+        self._types, self._edits = types, edits
         self._client, self._installation, self._policies = client, installation, policies
         self._compile, self._permissions = compile_unit, permissions
 
@@ -110,8 +113,9 @@ class PolicyCheck:
             warnings.append(idle_exception(unit))
         if compiled.summary is None:
             return [], warnings
-        problems = await self._cluster_problems(compiled.summary, document)
-        return problems, [*warnings, *compiled.summary.warnings]
+        problems, doubts = await self._types.review(compiled)
+        problems = problems or await self._cluster_problems(compiled.summary, document)
+        return problems, [*warnings, *compiled.summary.warnings, *doubts]
 
     async def _unit_of(self, document: Document) -> Unit:
         """A constraint's template is read afresh: it may have been applied a moment ago."""
@@ -126,12 +130,20 @@ class PolicyCheck:
         if refusal := await apply_crd(self._client, template, dry_run=True):
             return [f"{template.origin('spec.crd')}: {refusal}"]
         # A constraint that no longer compiled would deny all that it matches.
-        for each in self._policies.documents() if old else ():
-            if template_of(each) == (template.group, template.kind, template.name):
-                error = (await self._compile(Unit(each, (template,)))).error
-                if error and not (await self._compile(Unit(each, (Document(old),)))).error:
-                    return [f"{template.origin()} would break a constraint; change that first: {error}"]
+        place = template.group, template.kind, template.name
+        constraints = (each for each in self._policies.documents() if template_of(each) == place)
+        for number, each in enumerate(constraints) if old else ():
+            typed = number < _TYPED_CONSTRAINTS
+            error = await self._fault_of(Unit(each, (template,)), typed)
+            if error and not await self._fault_of(Unit(each, (Document(old),)), typed):
+                return [f"{template.origin()} would break a constraint; change that first: {error}"]
         return []
+
+    async def _fault_of(self, constraint: Unit, typed: bool) -> str:
+        compiled = await self._compile(constraint)
+        if compiled.error or not typed:
+            return compiled.error
+        return "; ".join((await self._types.review(compiled))[0])
 
     async def _check_validity(self, unit: Unit, old: JsonObject | None) -> list[str]:
         await self._client.discovery.refresh()

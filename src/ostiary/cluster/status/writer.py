@@ -12,8 +12,9 @@ from ostiary.cluster.registration import Registration
 from ostiary.cluster.replicas import Roster
 from ostiary.cluster.scan_rights import ScanRights
 from ostiary.cluster.status.constraint_crds import ConstraintCrds
+from ostiary.cluster.type_checks.stored import StoredFindings
 from ostiary.dialects.defined_kinds import is_template
-from ostiary.dialects.status import SCREEN_FIELD, Readiness, is_ready, policy_status
+from ostiary.dialects.status import OWN_FIELDS, Readiness, is_ready, policy_status
 from ostiary.documents.document import Document
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
@@ -46,7 +47,9 @@ class StatusWriter:
         loaded: Callable[[], list[Loaded]],
         permissions: Permissions,
         scan_rights: ScanRights,
+        findings: StoredFindings,
     ) -> None:
+        self._findings = findings
         self._client, self._policies, self._loaded = client, policies, loaded
         self._permissions, self._scan_rights = permissions, scan_rights
         self._flag = asyncio.Event()
@@ -56,10 +59,14 @@ class StatusWriter:
         self._settled: dict[str, tuple[Document | None, float]] = {}  # nothing to do for it until then
         self._written: dict[str, _Written] = {}
         self._registered: frozenset[str] = frozenset()
-        self._strict_kinds: set[tuple[str, str]] = set()  # whose CRD drops our field about the screen
+        self._strict_kinds: set[tuple[str, str]] = set()  # whose CRD drops the fields that only we write
 
     def wake(self) -> None:
         self._flag.set()
+
+    def revisit(self, policy: Loaded) -> None:
+        self._settled.pop(policy.revision, None)
+        self.wake()
 
     async def run(self, roster: Roster, registration: Registration, crds: ConstraintCrds) -> None:
         self._roster, self._registration, self._crds = roster, registration, crds
@@ -135,7 +142,7 @@ class StatusWriter:
         ):
             return None
         screen = registration.screens.get(policy.unit.ref) if policy.revision in self._registered else None
-        return Readiness(waiting, *await self._missing_rights(policy), screen)
+        return Readiness(waiting, *await self._missing_rights(policy), screen, self._findings.of(policy))
 
     async def _missing_rights(self, policy: Loaded) -> tuple[str, str]:
         """What the controller lacks to act on the policy, and to report on it."""
@@ -170,7 +177,7 @@ class StatusWriter:
             {"op": "add", "path": "/status", "value": status},
         ]
         written = await self._client.patch(resource, document.name, document.namespace, patch, "status")
-        if SCREEN_FIELD in status and SCREEN_FIELD not in (written.get("status") or {}):
+        if any(key in status and key not in (written.get("status") or {}) for key in OWN_FIELDS):
             self._strict_kinds.add(kind)
             return await self._write(policy, Document(written), standing)
         self._written[policy.revision] = _Written(standing, written.get("status"), time.monotonic())

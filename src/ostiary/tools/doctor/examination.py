@@ -3,12 +3,22 @@
 from collections.abc import AsyncIterator
 
 from ostiary.kube.transport import ApiError
-from ostiary.tools.doctor import break_glass, exceptions, health, outage, rights, trust, webhooks
+from ostiary.tools.doctor import (
+    break_glass,
+    exceptions,
+    health,
+    outage,
+    rights,
+    trust,
+    type_findings,
+    webhooks,
+)
 from ostiary.tools.doctor.finding import DoctorFinding, Level, Patient
 
 _CHECKS = (
     health.replicas,
     health.policies,
+    type_findings.types,
     exceptions.exceptions,
     health.settings,
     break_glass.lifts,

@@ -8,6 +8,7 @@ from ostiary.cluster.policy_watch import is_left
 from ostiary.cluster.replicas import is_fresh, live_replicas
 from ostiary.cluster.settings import read_settings
 from ostiary.dialects.status import current_conditions, is_ready
+from ostiary.dialects.type_status import TYPES_CONDITION
 from ostiary.dialects.units import EXCEPTION_KIND, Unit
 from ostiary.documents.document import Document
 from ostiary.kube.resources import CONFIG_MAPS, LEASES
@@ -81,7 +82,8 @@ async def policies(patient: Patient) -> AsyncIterator[DoctorFinding]:
         if not conditions:
             text = f"{document.origin()}: no leader has written the status of its latest revision"
             yield DoctorFinding(Level.WARN, text, f"see `{patient.see_logs}`")
-        for failed in (each for each in conditions if each.get("status") != "True"):
+        of_readiness = (each for each in conditions if each.get("type") != TYPES_CONDITION)
+        for failed in (each for each in of_readiness if each.get("status") != "True"):
             level = Level.WARN if is_ready(document) else Level.FAIL
             yield DoctorFinding(
                 level, f"{document.origin()}: {failed.get('message')}", "mend that, or delete it"

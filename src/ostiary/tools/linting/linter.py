@@ -1,6 +1,6 @@
 """Runs every check over a set of documents."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ostiary.analysis.schemas import Schemas
@@ -12,6 +12,7 @@ from ostiary.facts.files import FileFacts
 from ostiary.ir.policy import Policy
 from ostiary.model.errors import InputError
 from ostiary.model.result import PolicyRef
+from ostiary.model.values import Json
 from ostiary.tools.inputs.resources import subjects_of
 from ostiary.tools.linting.cost_checks import check_costs
 from ostiary.tools.linting.differences.rows import check_differences
@@ -35,8 +36,9 @@ def lint(
     resources: Sequence[Document],
     now: float,
     exception_namespaces: Sequence[str] = (),
+    served: Callable[[Sequence[Policy], Sequence[Json]], Schemas] | None = None,
 ) -> LintReport:
-    """Mutations are also tried on `resources`."""
+    """Mutations are also tried on `resources`. `served` gives a cluster's schemas, for policies and CRDs."""
     problems: list[Problem] = []
 
     def invalid(_: Unit, error: InputError) -> None:
@@ -45,7 +47,8 @@ def lint(
     loaded = compile_documents(documents, invalid)
     checked = len(loaded.units) + len(problems)
     objects = [document.body for document in (*loaded.objects, *resources)]
-    schemas, facts = Schemas(objects), FileFacts(objects)
+    schemas = served(loaded.policies, objects) if served else Schemas(objects)
+    facts = FileFacts(objects)
     for refusal in filter(None, map(refusal_of, loaded.units.values())):
         problems.append(
             Problem("invalid", "error", f"a cluster would refuse it: {refusal.problem}", refusal.origin)

@@ -1,0 +1,1 @@
+"""Checks policies against the schemas of the kinds that the cluster serves."""
