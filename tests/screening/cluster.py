@@ -7,12 +7,16 @@ from collections import defaultdict
 from functools import partial
 from typing import NamedTuple
 
+from ostiary.analysis.schemas import Schemas
+from ostiary.analysis.types.checker import check_types
+from ostiary.dialects.compiler import compile_documents
+from ostiary.documents.document import Document
 from ostiary.model.kinds import guess_plural
 from ostiary.model.values import dig
 from tests.screening.cases import OPEN_GROUP, OPEN_KINDS
 from tests.screening.writes import Write
 from tests.support.api_client import ApiError, wait_for
-from tests.support.cluster_cases import conditions, pod, stored
+from tests.support.cluster_cases import conditions, pod, store_unchecked, stored
 from tests.support.control_plane import ControlPlane
 from tests.support.installation import Installation
 from tests.support.scripted_webhook import answer, scripted_webhook
@@ -47,6 +51,13 @@ def screening_cluster():
         scripted_webhook(plane.directory) as witness,
     ):
         yield ScreeningCluster(ostiary, witness)
+
+
+def _is_ill_typed(body):
+    schemas = Schemas()
+    schemas.kept.clear()  # as sure as a cluster's own
+    policies = compile_documents([Document(body)], lambda *_: None).policies
+    return any(finding.certain for policy in policies for finding in check_types(policy, schemas))
 
 
 class ScreeningCluster:
@@ -85,10 +96,19 @@ class ScreeningCluster:
             self.api.delete(gone["apiVersion"], gone["kind"], gone["metadata"]["name"])
         for policy in policies:
             wait_for(partial(self.api.resource, policy["apiVersion"], policy["kind"]), "a constraint's kind")
-            self.api.create(policy)
+            self._create(policy)
             self._enforced.append(policy)
         for policy in policies:
             wait_for(partial(self._is_ready, policy), policy["metadata"]["name"])
+
+    def _create(self, policy):
+        """One that the type check refuses may have been stored earlier, so its screen must be right too."""
+        try:
+            self.api.create(policy)
+        except ApiError:
+            if not _is_ill_typed(policy):
+                raise
+            store_unchecked(self.ostiary, policy)
 
     def send(self, write):
         self._witnessed = None

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import signal
 
 from tests.support.api_client import ApiError, wait_for
 
@@ -78,6 +79,19 @@ def enforced(ostiary, *policies):
             metadata = policy["metadata"]
             api.delete(policy["apiVersion"], policy["kind"], metadata["name"], metadata.get("namespace"))
         wait_for(lambda: not ostiary.webhooks() and not ostiary.webhooks("Mutating"), "the webhooks to go")
+
+
+def store_unchecked(ostiary, policy):
+    """The gateways are paused, or they would at once put back the webhook that refuses the policy."""
+    api, fronts = ostiary.plane.api, [each.processes[0] for each in ostiary.pods]
+    for front in fronts:
+        front.send_signal(signal.SIGSTOP)
+    try:
+        api.delete("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "ostiary-policies")
+        wait_for(lambda: api.request("POST", api.path_of(policy, named=False, timeout="1s"), policy))
+    finally:
+        for front in fronts:
+            front.send_signal(signal.SIGCONT)
 
 
 def refusal(api, body, headers=None):

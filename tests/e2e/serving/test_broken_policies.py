@@ -2,13 +2,20 @@
 
 import contextlib
 import copy
-import signal
 
 import pytest
 
 from ostiary_gateway.http.self_signed import make_certificate
 from tests.support.api_client import ApiError, wait_for
-from tests.support.cluster_cases import conditions, enforced, forbid_labels, pod, refusal, stored
+from tests.support.cluster_cases import (
+    conditions,
+    enforced,
+    forbid_labels,
+    pod,
+    refusal,
+    store_unchecked,
+    stored,
+)
 from tests.support.gateway import Gateway
 from tests.support.gateway_cases import write
 
@@ -43,16 +50,8 @@ def classic(*rules):
 
 @contextlib.contextmanager
 def stored_unchecked(ostiary, policy):
-    """The gateways are paused, or they would at once put back the webhook that refuses the policy."""
-    api, fronts = ostiary.plane.api, [each.processes[0] for each in ostiary.pods]
-    for front in fronts:
-        front.send_signal(signal.SIGSTOP)
-    try:
-        api.delete("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "ostiary-policies")
-        wait_for(lambda: api.request("POST", api.path_of(policy, named=False, timeout="1s"), policy))
-    finally:
-        for front in fronts:
-            front.send_signal(signal.SIGCONT)
+    api = ostiary.plane.api
+    store_unchecked(ostiary, policy)
     try:
         wait_for(lambda: conditions(api, policy))
         wait_for(lambda: "ClusterPolicy old" in refusal(api, classic(SIGNED)))
