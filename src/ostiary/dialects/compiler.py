@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from ostiary.dialects.exception_standing import end_of
 from ostiary.dialects.traits import traits_of
 from ostiary.dialects.units import Unit, dialect_of, sort_documents
+from ostiary.documents.depth import MAX_DEPTH, is_too_deep
 from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
-from ostiary.documents.yaml_reader import MAX_DEPTH, is_too_deep
 from ostiary.ir.lifting import unenforced
 from ostiary.ir.match import EVERYTHING, AllOf, AnyOf, Kind, Match, Names, Not, Resources, leaves
 from ostiary.ir.policy import Policy, PolicyException, Rule

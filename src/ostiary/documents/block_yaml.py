@@ -9,7 +9,8 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TypeAlias
 
-from ostiary.documents.yaml_reader import MAX_DEPTH, is_too_deep, parse_documents
+from ostiary.documents.depth import MAX_DEPTH, is_too_deep
+from ostiary.documents.yaml_reader import parse_documents
 from ostiary.documents.yaml_scalars import plain_value
 from ostiary.model.errors import InputError
 from ostiary.model.values import Json, JsonObject

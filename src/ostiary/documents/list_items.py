@@ -10,9 +10,9 @@ from itertools import chain, islice
 from typing import NoReturn, TypeAlias
 
 from ostiary.documents.block_yaml import BlockReader, NeedsPlainReader
+from ostiary.documents.depth import MAX_DEPTH, is_too_deep
 from ostiary.documents.files import MAX_FILE_BYTES
 from ostiary.documents.text_blocks import BLOCK_SIZE, cut
-from ostiary.documents.yaml_reader import MAX_DEPTH, is_too_deep
 from ostiary.documents.yaml_scalars import plain_value
 from ostiary.model.values import Json, JsonObject
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from ostiary.documents.block_yaml import BlockReader, NeedsPlainReader
+from ostiary.documents.depth import is_too_deep
 from ostiary.documents.document import Document
 from ostiary.documents.files import MAX_FILE_BYTES, documents_in, item_type, mend_seams, unwrap_list
 from ostiary.documents.list_items import (
@@ -20,7 +21,7 @@ from ostiary.documents.list_items import (
 )
 from ostiary.documents.spool import Spool, SpooledList
 from ostiary.documents.text_blocks import BLOCK_SIZE, cut, read_blocks
-from ostiary.documents.yaml_reader import Warn, is_too_deep, parse_documents
+from ostiary.documents.yaml_reader import Warn, parse_documents
 from ostiary.model.errors import InputError, Origin
 from ostiary.model.values import Json, JsonObject
 

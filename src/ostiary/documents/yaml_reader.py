@@ -8,12 +8,12 @@ from typing import Any
 
 import yaml
 
+from ostiary.documents.depth import MAX_DEPTH, is_too_deep
 from ostiary.documents.document import Document
 from ostiary.documents.yaml_scalars import number_as_key, plain_value
 from ostiary.model.errors import InputError, Origin
 from ostiary.model.values import Json, JsonObject, describe_type
 
-MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 100_000
 
 Warn = Callable[[InputError], None]
@@ -244,13 +244,6 @@ def _json_stream(text: str, file: str, on_duplicate: Warn | None) -> list[Docume
     except (ValueError, RecursionError):
         return []
     return documents
-
-
-def is_too_deep(value: Json, depth: int = 0) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    items = value.values() if isinstance(value, dict) else value
-    return depth >= MAX_DEPTH or any(is_too_deep(item, depth + 1) for item in items)
 
 
 def _syntax_error(error: yaml.YAMLError, text: str, start: Origin) -> InputError:

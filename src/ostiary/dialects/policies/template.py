@@ -8,7 +8,6 @@ from collections.abc import Iterator
 
 from ostiary.dialects.admission.expressions import checked
 from ostiary.documents.fields import Field
-from ostiary.documents.yaml_reader import parse_documents
 from ostiary.ir.effects import Access
 from ostiary.ir.generation import ObjectTemplate, Placeholder, missing_part
 from ostiary.lang.cel.environment import Environment
@@ -20,6 +19,8 @@ _STRING_OR_PARENTHESIS = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[(
 
 
 def read_template(field: Field, environment: Environment, tenant: str) -> list[ObjectTemplate]:
+    from ostiary.documents.yaml_reader import parse_documents  # Most workers never need PyYAML.
+
     value = field.only("interpolate", "value")["value"].required()
     interpolates = field["interpolate"].choice(("none", "cel")) == "cel"
     try:

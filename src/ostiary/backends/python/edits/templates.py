@@ -7,7 +7,6 @@ import orjson
 
 from ostiary.backends.python.compiled import CompiledEdit
 from ostiary.backends.python.loops import CompiledIteration
-from ostiary.documents.yaml_reader import parse_value
 from ostiary.ir.edits.templates import EDITED, EditEach, EditLoop, MergePatch, PatchOperations, TemplateEdit
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.compiler import compile_node
@@ -106,6 +105,8 @@ def _json_or_text(text: str) -> Json:
 
 
 def _unquoted(text: str) -> Json:
+    from ostiary.documents.yaml_reader import parse_value  # Most workers never need PyYAML.
+
     try:
         return parse_value(text)
     except InputError as error:
