@@ -5,7 +5,7 @@ import gc
 
 from ostiary.process import allocator
 
-_TRIM_SECONDS = 5.0
+_TRIM_SECONDS = 1.0
 
 
 def settle_memory() -> None:

@@ -69,6 +69,7 @@ class WorkerService(WorkerServicer):
             self._count_front(-1)
 
     async def Drain(self, request: wire.Nothing, context: _Call) -> wire.Counts:
+        allocator.trim()  # The front asks every few seconds.
         return self._counts.drain()
 
     def _count_front(self, change: int) -> None:
@@ -78,6 +79,7 @@ class WorkerService(WorkerServicer):
 
 async def serve(folder: Path, index: int) -> None:
     """Serve until the supervisor's end of standard input closes."""
+    allocator.share_one_heap()
     watchdog = Watchdog(WorkerStatus(folder, index))
     server = grpc.aio.server(options=channel.OPTIONS)
     add_WorkerServicer_to_server(WorkerService(watchdog), server)

@@ -2,8 +2,14 @@
 
 import ctypes
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _MIB = 1024 * 1024
+
+
+def share_one_heap() -> None:
+    """Call this before any thread starts, or each of gRPC's keeps megabytes of free buffers to itself."""
+    if mallopt := getattr(ctypes.pythonapi, "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def reuse_batch_buffers() -> None:

@@ -19,8 +19,10 @@ def run_gateway(settings: ServeSettings) -> None:
     sys.setswitchinterval(0.001)
     import uvloop
 
+    from ostiary.process.allocator import share_one_heap
     from ostiary.servers.gateway import serve
 
+    share_one_heap()
     uvloop.run(serve(settings))
 
 
