@@ -31,7 +31,7 @@ class Worker:
     def start(self, reviews, part=wire.WHOLE, path="/validate", first=1, **fields):
         work = wire.Work(generation=max(self.store.generations), **fields)
         for number, review in enumerate(reviews, first):
-            body = json.dumps(review).encode()
+            body = json.dumps(review, separators=(",", ":")).encode()
             work.reviews.add(id=number, path=path, body=body, deadline=monotonic() + 600, part=part)
         return self._session.run(work)
 

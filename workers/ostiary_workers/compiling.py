@@ -1,12 +1,17 @@
 """Compiles one policy or exception, all the way to code, under the watchdog."""
 
+from functools import cached_property
+
 import msgspec
 from msgspec import Struct
 
+from ostiary.analysis.fields import may_read_field
+from ostiary.analysis.lookups import lookups
 from ostiary.backends.python.cache import describe_fault, precompile
 from ostiary.dialects.compiler import broken_policy, compile_unit, with_rights
 from ostiary.dialects.units import Unit
 from ostiary.ir.policy import Policy, PolicyException
+from ostiary.ir.summary import Phase, phases_of
 from ostiary.model.errors import BudgetExceeded, InputError
 from ostiary.model.result import Wording
 from ostiary.process import logs
@@ -18,11 +23,20 @@ class _TooCostly(InputError):
     """Compiling a policy took too long."""
 
 
-class CompiledUnit(Struct, frozen=True):
+class CompiledUnit(Struct, frozen=True, dict=True):
     """An exception that does not compile has no product, and so exempts nothing."""
 
     product: Policy | PolicyException | None
     error: str = ""
+
+    @cached_property
+    def reads_managed_fields(self) -> bool:
+        """Whether they may matter to the validating webhook. Finding out takes as long as compiling did."""
+        readers: object = self.product
+        if isinstance(readers, Policy):
+            readers = [rule for rule in readers.rules if Phase.VALIDATE in phases_of(rule.effect)]
+        # A looked-up Secret is redacted by comparing a message with all that the request holds.
+        return may_read_field(readers, "metadata", "managedFields") or any(lookups(readers))
 
 
 def compile_source(source: wire.Source, watchdog: Watchdog) -> CompiledUnit:

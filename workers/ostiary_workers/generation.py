@@ -1,6 +1,6 @@
 """One numbered set of policies, as each webhook path sees it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -11,8 +11,10 @@ from ostiary.ir.call_roles import CallRole, split_role
 from ostiary.ir.policy import Policy, PolicyException
 from ostiary.ir.selection import selects
 from ostiary.ir.summary import Phase
+from ostiary.model.values import JsonObject
 from ostiary_proto import worker_pb2 as wire
 from ostiary_workers.compiling import CompiledUnit
+from ostiary_workers.decoding import decode_whole
 from ostiary_workers.late_audits import part_of
 
 _MAX_VIEWS = 1024
@@ -33,6 +35,7 @@ class Generation:
         self.units = units  # by key
         self.count_by_kind = shard.count_by_kind
         self.slow_seconds = shard.slow_seconds
+        self.decode: Callable[[bytes], JsonObject] = decode_whole  # for the validating webhook
         products = [unit.product for unit in units.values()]
         whole = Snapshot(
             (each for each in products if isinstance(each, Policy)),

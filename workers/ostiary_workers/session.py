@@ -8,13 +8,14 @@ from time import monotonic
 import msgspec
 import orjson
 
-from ostiary.engine.admission import Admission
+from ostiary.engine.admission import VALIDATING, Admission
 from ostiary.engine.stopwatch import Stopwatch
 from ostiary.lang.scope import Context
 from ostiary.model.lookups import FactNeeded
 from ostiary.model.request import Request
 from ostiary_proto import worker_pb2 as wire
 from ostiary_workers.counts import WorkerCounts
+from ostiary_workers.decoding import decode_whole
 from ostiary_workers.facts import ReviewFacts, WatchedFacts
 from ostiary_workers.generation import Generation
 from ostiary_workers.response import outcome_of, unreadable
@@ -79,8 +80,10 @@ class Session:
                 done.outcomes.add(id=identity, late=True)
                 continue
             begin(identity)
+            view = generation.view(review.path, part)
+            decode = generation.decode if view.halves is VALIDATING else decode_whole
             try:
-                request = Request(orjson.loads(review.body)["request"])
+                request = Request(decode(review.body))
             except orjson.JSONDecodeError as error:
                 done.outcomes.append(unreadable(identity, error))
                 continue
@@ -88,7 +91,6 @@ class Session:
             facts.watched = watched
             weight = 1 if generation.count_by_kind else self._sampler.weight()
             stopwatch = Stopwatch() if weight else None
-            view = generation.view(review.path, part)
             admission = Admission(
                 view.snapshot, Context(request, facts), view.halves, None, stopwatch, want_results
             )

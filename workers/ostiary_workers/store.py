@@ -1,15 +1,19 @@
 """Keeps a worker's compiled policies, and builds generations from them without holding reviews up."""
 
 import asyncio
+from collections.abc import Collection
 
 from ostiary.engine.fused_groups import fuse_group, plan_groups, still_whole
 from ostiary.process.long_lived import LongLived
 from ostiary_proto import worker_pb2 as wire
 from ostiary_workers.compiling import CompiledUnit, compile_source
 from ostiary_workers.counts import WorkerCounts
+from ostiary_workers.decoding import decode_without_managed_fields
 from ostiary_workers.generation import Generation
 from ostiary_workers.watchdog import Watchdog
 
+_MAX_ANALYSED = 256  # units; among more, one nearly always reads the whole object
+_ANALYSIS_PAUSE_SECONDS = 0.005
 _MAX_SPARE = 64
 _FUSING_PAUSE_SECONDS = 0.1  # Fusing a group holds reviews up, and their queue must clear before the next.
 _GROUPS_AT_ONCE = 16  # New groups mean working every route out again.
@@ -23,6 +27,7 @@ class PolicyStore:
         self._spare: dict[str, CompiledUnit] = {}  # compiled since the last load
         self._long_lived = LongLived()
         self._fusing: asyncio.Task[None] | None = None
+        self.choosing_decoder: asyncio.Task[None] | None = None
 
     def find(self, key: str) -> CompiledUnit | None:
         tables = (self._spare, *(generation.units for generation in self.generations.values()))
@@ -57,6 +62,9 @@ class PolicyStore:
             self._fusing = asyncio.create_task(_fuse(generation, _FUSING_PAUSE_SECONDS))
         else:
             await _fuse(generation, 0)
+        if self.choosing_decoder:
+            self.choosing_decoder.cancel()
+        self.choosing_decoder = asyncio.create_task(_choose_decoder(generation, units.values()))
         self._counts.release_rules()
         self.generations = ({shard.serving: serving} if serving else {}) | {shard.generation: generation}
         self._spare = {}
@@ -74,3 +82,14 @@ async def _fuse(generation: Generation, pause: float) -> None:
         groups.append(fuse_group(rules))
         if count % _GROUPS_AT_ONCE == 0 or count == len(planned):
             generation.use_groups(groups)
+
+
+async def _choose_decoder(generation: Generation, units: Collection[CompiledUnit]) -> None:
+    """Find out between reviews whether they can do without `managedFields`. Until then they have them."""
+    if len(units) > _MAX_ANALYSED:
+        return
+    for unit in units:
+        await asyncio.sleep(_ANALYSIS_PAUSE_SECONDS)
+        if unit.reads_managed_fields:
+            return
+    generation.decode = decode_without_managed_fields

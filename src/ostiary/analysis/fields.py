@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ostiary.analysis.paths import ValuePath
 from ostiary.analysis.reads import paths_read
-from ostiary.analysis.walk import find
+from ostiary.analysis.walk import Tree, find
 from ostiary.ir.built_ins import ServiceAccountPart
 from ostiary.ir.comparisons import Comparisons
 from ostiary.ir.context import Authored, ContextEntry, EntryLookup
@@ -13,7 +13,6 @@ from ostiary.ir.expressions import Cel, Constant, JmesPath
 from ostiary.ir.inputs import AnnotationText, Grants, Params, WithTemplateMetadata
 from ostiary.ir.judgements import Deny, ForEach, Matches
 from ostiary.ir.node import Node
-from ostiary.ir.policy import Rule
 from ostiary.ir.validations import Holds
 from ostiary.lang.pattern.tree import Fields, Pattern
 
@@ -41,15 +40,20 @@ _READ_NOTHING_THEMSELVES = (
 )
 
 
-def fields_read(rule: Rule) -> frozenset[ValuePath]:
+def may_read_field(root: Tree, *field: str) -> bool:
+    """Tell whether rules or an exception may read a field, a part of it, or something that holds it."""
+    return any(read[: len(field)] == field[: len(read)] for read in fields_read(root))
+
+
+def fields_read(root: Tree) -> frozenset[ValuePath]:
     """Paths in the object or the old object. Anything below one may be read, and none is below another."""
     paths = {
         path[len(start) :]
-        for path in paths_read(rule)
+        for path in paths_read(root)
         for start in _OBJECTS
         if path[: len(start)] == start[: len(path)]
     }
-    for node in find(rule, Node):
+    for node in find(root, Node):
         if isinstance(node, Matches):
             paths.update(path for pattern in node.alternatives for path in _matched_paths(pattern))
         elif not isinstance(node, _READ_NOTHING_THEMSELVES):
