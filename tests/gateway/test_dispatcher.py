@@ -12,6 +12,7 @@ from ostiary.dialects.compiler import compile_documents
 from ostiary.documents.document import Document
 from ostiary.ir.summary import summarize
 from ostiary.model.lookups import HttpCall, Question
+from ostiary_gateway.dispatch import gathering
 from ostiary_gateway.dispatch.dispatcher import Dispatcher
 from ostiary_gateway.envelope import decode_envelope
 from ostiary_gateway.paths import WebhookTarget
@@ -263,3 +264,41 @@ async def test_audits_give_way_to_answers_until_they_are_overdue(dispatcher, mon
         dispatcher.outcomes.received(dispatcher.assignments[1], done)
         turns += work.resume
     assert turns == [audit.id] * resumed
+
+
+def keep_first_worker_busy(dispatcher, reviews):
+    first, second = dispatcher.assignments
+    for _ in range(reviews):
+        submit(dispatcher, b"")
+    assert len(dispatcher.batcher.next_work(first).reviews) == reviews
+    first.stream.sent = monotonic()
+    return first, second
+
+
+async def test_a_review_does_not_wait_behind_a_small_batch(dispatcher):
+    _, idle = keep_first_worker_busy(dispatcher, gathering.LARGE_BATCH - 1)
+    submit(dispatcher, b"")
+    assert len(dispatcher.batcher.next_work(idle).reviews) == 1
+
+
+@pytest.mark.parametrize("ending", ["enough work", "the busy worker is back"])
+async def test_behind_a_large_batch_reviews_gather(dispatcher, monkeypatch, ending):
+    monkeypatch.setattr(gathering, "_LONGEST_WAIT_SECONDS", PATIENCE)
+    busy, idle = keep_first_worker_busy(dispatcher, gathering.LARGE_BATCH)
+    submit(dispatcher, b"")
+    assert dispatcher.batcher.next_work(idle) is None
+    if ending == "enough work":
+        for _ in range(4):
+            submit(dispatcher, b"")
+    else:
+        busy.stream.sent = 0.0
+    assert dispatcher.batcher.next_work(idle).reviews
+
+
+async def test_reviews_stop_gathering_when_the_busy_worker_stays_away(dispatcher):
+    _, idle = keep_first_worker_busy(dispatcher, gathering.LARGE_BATCH)
+    submit(dispatcher, b"")
+    woken = asyncio.Event()
+    idle.stream.wake = woken.set
+    await asyncio.wait_for(woken.wait(), PATIENCE)
+    assert len(dispatcher.batcher.next_work(idle).reviews) == 1

@@ -5,6 +5,7 @@ from time import monotonic
 
 from ostiary_gateway.dispatch.assignments import WorkerAssignment, wake_all
 from ostiary_gateway.dispatch.backlog import Backlog
+from ostiary_gateway.dispatch.gathering import Gathering
 from ostiary_gateway.dispatch.late_audits import LateAudits
 from ostiary_gateway.dispatch.lookups import Lookups
 from ostiary_gateway.dispatch.review import WORKER_SHARE
@@ -30,17 +31,20 @@ class Batcher:
         self._audits = audits
         self._lookups = lookups
         self._observers = observers
+        self._gathering = Gathering(assignments, backlog)
         self._turns = {each: Turns(each, backlog, audits) for each in assignments}
 
     def next_work(self, assignment: WorkerAssignment) -> wire.Work | None:
         backlog, audits, answers = self._backlog, self._audits, assignment.answers
-        if not (backlog.queues or answers or audits.backlog.queues or assignment.paused):
-            return None
         generation, now = self._router.placement.generation, monotonic()
+        has_other_work = answers or audits.backlog.queues or assignment.paused
+        if not has_other_work and (not backlog.queues or self._gathering.goes_on(now)):
+            return None
         may_start = assignment.missing_generation != generation
         batch, resumed = self._turns[assignment].next(now, may_start=may_start)
         if not (batch or answers or resumed):
             return None
+        self._gathering.sent(batch)
         work = wire.Work(generation=generation, facts_epoch=self._lookups.epoch)
         if resumed:
             work.resume.extend(resumed)
