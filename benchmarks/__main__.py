@@ -14,6 +14,7 @@ DEFAULT_TOPICS = (
     "startup",
     "apply",
     "throughput",
+    "opa",
     "apiserver",
     "images",
     "fairness",

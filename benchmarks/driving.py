@@ -72,13 +72,15 @@ def report_errors(report: Report, run: Run) -> None:
         print(f"    {fault.count:,} {fault.outcome}, such as {fault.example}")
 
 
-def wrk(port: int, cases: Sequence[Case], seconds: int, connections: int = 64) -> float:
+def wrk(
+    port: int, cases: Sequence[Case], seconds: int, connections: int = 64, path: str = "/validate"
+) -> float:
     """Reviews a second, with each connection sending its next as soon as it has an answer."""
     with scratch() as folder:
         bodies = (case.head + b"%0*d" % (UID_LENGTH, number) + case.tail for number, case in enumerate(cases))
         (folder / "bodies").write_bytes(b"\n".join(bodies))
         (folder / "script.lua").write_text(_WRK_SCRIPT)
-        url = f"https://127.0.0.1:{port}/validate?timeout=10s"
+        url = f"https://127.0.0.1:{port}{path}?timeout=10s"
         flags = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=10s", f"--script={folder}/script.lua"]
         output = subprocess.check_output(["wrk", *flags, url, "--", folder / "bodies"], text=True)
     rate = re.search(r"Requests/sec:\s*([0-9.]+)", output)
