@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.harness import PSS_SET, Report
+from benchmarks.scan import VALUES
 from ostiary.documents.files import read_documents
 from ostiary.model.values import JsonObject
 from ostiary_loadtest.traffic.mix import pod_samples
@@ -45,7 +46,7 @@ class PlanRun(NamedTuple):
 def run(report: Report) -> None:
     pods = [each.manifest for each in pod_samples(OBJECTS * 9 // 25)]  # Nine workloads make 25 objects.
     few = len(pods) // 10
-    with ControlPlane(controllers=False) as plane, Installation(plane, namespace="ostiary", values={}):
+    with ControlPlane(controllers=False) as plane, Installation(plane, namespace="ostiary", values=VALUES):
         api = plane.api
         for number in range(NAMESPACES):
             api.create(thing("v1", "Namespace", f"team-{number}"))

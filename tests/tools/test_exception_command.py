@@ -1,6 +1,7 @@
 """A generated exception covers one workload and what it creates, for a time."""
 
 import json
+import subprocess
 import time
 
 import pytest
@@ -9,6 +10,7 @@ import yaml
 from ostiary.model.expiry import TTL_LABEL, expiry_of
 from ostiary.model.request import request_for
 from tests.support.command import ostiary, write
+from tests.support.needs import program
 from tests.support.samples import NEEDS_TEAM, classic, classic_exception, rule, thing
 from tests.support.workloads import HASH, account_of, needs_team, owned, pod_of, workload
 
@@ -116,6 +118,15 @@ def test_it_ends_by_itself(draft, passes, api, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: end)
     assert not passes(WEB)
     assert "expired-exception" in ostiary("lint", "p.yaml", "e.yaml").out
+
+
+@both_apis
+def test_kyverno_reads_it_the_same_way(draft, tmp_path, api):
+    draft(needs_team(api), WEB)
+    objects = write(tmp_path / "r.yaml", WEB, pod_of("web"), pod_of("web-admin"))
+    command = [program("kyverno"), "apply", "p.yaml", "-r", objects, "-e", "e.yaml"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert "pass: 0, fail: 1, warn: 0, error: 0, skip: 2" in done.stdout, done
 
 
 def test_a_ttl_that_is_a_duration_counts_from_the_creation(tmp_path, passes):

@@ -77,14 +77,12 @@ def draft_exception(
     if not _PLAIN.fullmatch(workload.namespace + workload.kind + workload.name + workload.group):
         raise NoException(f"no exception can single out {workload}: it needs a fixed name, with no wildcard")
     metadata: JsonObject = {"name": _name(policy, workload), "namespace": home}
-    end = None if expires is None else datetime.fromtimestamp(expires, UTC)
-    if end:
-        metadata["labels"] = {TTL_LABEL: end.strftime(TTL_TIME)}
+    if expires is not None:  # Not `expiresAt`, which Kyverno 1.17's CRDs refuse.
+        metadata["labels"] = {TTL_LABEL: datetime.fromtimestamp(expires, UTC).strftime(TTL_TIME)}
     if dialect == "classic":
         api_version, spec = "kyverno.io/v2", _classic_spec(policy, rules, workload)
     else:
         api_version, spec = "policies.kyverno.io/v1", _cel_spec(policy, workload)
-        spec |= {"expiresAt": f"{end:%Y-%m-%dT%H:%M:%SZ}"} if end else {}
     return {"apiVersion": api_version, "kind": EXCEPTION_KIND, "metadata": metadata, "spec": spec}
 
 
