@@ -8,11 +8,11 @@ from ostiary.analysis.types.survey import Site, Survey
 from ostiary.analysis.types.table import listing
 from ostiary.analysis.types.variants import (
     UNKNOWN,
-    BuiltList,
     Maybe,
     Types,
     classes_of,
     describe,
+    flattened,
     items_of,
     joined,
     list_of,
@@ -73,21 +73,13 @@ def _refined(survey: Survey, name: str, arguments: Sequence[Types], site: Site) 
         case "+" if {str} in classes:
             return joined(arguments)
         case "+" if any(list in each for each in classes):
-            parts = (
-                each.items if isinstance(each, BuiltList) else (items_of((each,)),)
-                for side in arguments
-                for each in side
-            )
-            return list_of(union(item for part in parts for item in part))
+            return list_of(union(map(items_of, arguments)))
         case "dyn":
             return first
         case "slice" | "distinct" | "sort" | "reverse" if classes[0] == {list}:
             return list_of(items_of(first))
         case "flatten" if len(arguments) == 1:
-            items = items_of(first)
-            return list_of(
-                union(items_of((each,)) if classes_of((each,)) == {list} else (each,) for each in items)
-            )
+            return list_of(flattened(items_of(first)))
         case "split" | "findall":
             return ("[]string",)
         case "value":

@@ -86,6 +86,7 @@ class CelTyper:
                 return self._select(node, node.operand, key, site, node.optional)
             case tree.Index():
                 holder, index = self.value(node.operand, site), self.value(node.key, site)
+                self._check_key(node.key, index.types, unwrapped(holder.types), site.lenient)
                 types = (
                     union((items_of(unwrapped(holder.types)), values_of(unwrapped(holder.types)))) or UNKNOWN
                 )
@@ -129,6 +130,19 @@ class CelTyper:
             needs = {path: need} | needs
         return Evaluated(read.types, path, needs, holder.tested, holder.tested)
 
+    def _check_key(self, node: tree.Node, key: Types, holder: Types, site: Site) -> None:
+        """The keys of whatever was read from JSON are strings."""
+        classes = classes_of(key)
+        is_json = all(
+            isinstance(each, str) or (isinstance(each, BuiltMap) and not each.open) for each in holder
+        )
+        if is_json and classes_of(holder) == {dict} and classes and str not in classes:
+            self._survey.mismatch(
+                site,
+                f"the key `{self._text(node)}` is {describe(key)}, and keys are strings",
+                "put it in quotes",
+            )
+
     def _presence(self, holder: Evaluated, key: str, site: Site) -> Evaluated:
         self._survey.field(unwrapped(holder.types), key, site.probing)
         return Evaluated(BOOLEAN, (), holder.needs, with_parents(_below(holder.path, key)) | holder.tested)
@@ -163,6 +177,8 @@ class CelTyper:
             and HOLE not in (key := text_of(values[0].types))
         ):
             return self._presence(values[1], key, site)
+        elif sign == "in":
+            self._check_key(node.operands[0], values[0].types, values[1].types, site.lenient)
         overloads = combined(OPERATORS).functions[sign]
         return derived(
             result_of(self._survey, sign, overloads, [each.types for each in values], self._text(node), site),
@@ -271,10 +287,13 @@ class CelTyper:
             return derived((BuiltList(tuple(types)),), values)
         keys = [self.value(entry.key, site) for entry in node.entries if entry.key is not None]
         names = [text_of(key.types) for key in keys]
+        odd = next(
+            (key.types for key in keys if classes_of(key.types) and str not in classes_of(key.types)), ()
+        )
         if isinstance(node, tree.ObjectLiteral):
             names = list(map(unescape, names))
         fields = {name: each for name, each in zip(names, types, strict=True) if HOLE not in name}
-        built = BuiltMap(fields, open=len(fields) < len(names))
+        built = BuiltMap(fields, open=len(fields) < len(names), odd_key=odd)
         found = derived((built,), (*keys, *values))
         if isinstance(node, tree.ObjectLiteral) and node.type_name == "Object":
             check_written(self._survey, found.types, self._patched, "Object", site)
@@ -288,7 +307,8 @@ class CelTyper:
 
     def _patch_needs(self, operation: BuiltMap, site: Site) -> dict[FieldPath, NeededField]:
         pointer = text_of(operation.fields.get("path", UNKNOWN))
-        needs, path = {}, ("object",)
+        needs: dict[FieldPath, NeededField] = {}
+        path: FieldPath = ("object",)
         for key, optional in check_operation(
             self._survey, operation, self._patched, site, makes_parents=False
         ):

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from ostiary.analysis.schemas import Schemas
 from ostiary.analysis.types.findings import NOT_CHECKED, UNKNOWN_FIELD, TypeFinding
+from ostiary.analysis.types.kyverno_cel import kyverno_refusals
 from ostiary.analysis.types.rules import check_rule
 from ostiary.analysis.types.spelling import Spelling
 from ostiary.analysis.types.survey import OutOfSteps, Steps, Survey
@@ -53,6 +54,8 @@ def _findings(policy: Policy, schemas: Schemas) -> Iterator[TypeFinding]:
         if rule.generated_from is None:
             findings = survey(rule)
             yield from findings
+            if policy.ref.group.endswith("kyverno.io"):
+                yield from kyverno_refusals(rule, steps)
             if not any(each.check == UNKNOWN_FIELD for each in findings):
                 clean.add(rule.name)
     # A rule that is right for Pods may read what a controller's template lacks. One derived rule tells of all.

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from ostiary.analysis.schemas import QUANTITY
 from ostiary.analysis.types.survey import Site, Survey
-from ostiary.analysis.types.variants import Stated, Types, Variant, classes_of, describe
+from ostiary.analysis.types.variants import Stated, Types, Variant, classes_of, describe, items_of
 from ostiary.lang.cel.values import NUMBERS
 from ostiary.lang.comparisons import EQUALITIES, SET_OPERATORS
 from ostiary.lang.jmespath.functions.standard import to_number
@@ -33,11 +33,16 @@ def check_equality(survey: Survey, left: Side, right: Side, site: Site, meets: M
         tuple(each for each in side.types if classes_of((each,)) != {NoneType}) for side in (left, right)
     ]
     if not all(map(classes_of, sides)):
+        _check_constants(survey, left, right, site, meets)
         return
     survey.steps.take(len(sides[0]) * len(sides[1]) // 8)
     pairs = [(one, other) for one in sides[0] for other in sides[1] if meets(one, other)]
     # `x == true || x == 'true'` is careful, not wrong.
-    excuses = [("compared", side.source) for side in (left, right) if side.source]
+    excuses = [
+        ("compared", one.source, _constant(other))
+        for one, other in ((left, right), (right, left))
+        if one.source
+    ]
     if any(_is_real(one, other, sides) for one, other in pairs):
         survey.excused.update(excuses)
         return
@@ -49,6 +54,21 @@ def check_equality(survey: Survey, left: Side, right: Side, site: Site, meets: M
     survey.mismatch(
         site if is_sure else site.lenient, f"{named[0]} never equals {named[1]}", _hint(*read), *excuses
     )
+
+
+def _constant(side: Side) -> str:
+    return "|".join(str(each.value).lower() for each in side.types if isinstance(each, Stated))
+
+
+def _check_constants(survey: Survey, left: Side, right: Side, site: Site, meets: Meets) -> None:
+    """Where a field's type is not known, its default tells what the author takes it for."""
+    ones, others = (
+        tuple(each for each in side.types if isinstance(each, Stated) and each.value is not None)
+        for side in (left, right)
+    )
+    if ones and others and not any(meets(one, other) for one in ones for other in others):
+        problem = f"`{left.source or right.source}` sets {describe(ones)} against {describe(others)}"
+        survey.mismatch(site.lenient, problem, "give the default the type of what it is compared with")
 
 
 def _is_real(one: Variant, other: Variant, sides: list[Types]) -> bool:
@@ -86,12 +106,26 @@ def check_condition(survey: Survey, key: Side, operator: str, value: Side, site:
     if operator in EQUALITIES:
         check_equality(survey, key, value, site, _converts)
         return
+    if operator in SET_OPERATORS:
+        _check_members(survey, key, value, site)
     useless = {dict} if operator in SET_OPERATORS else {dict, list, bool}
     for side in (key, value):
         if (classes := classes_of(side.types)) and classes <= useless:
             survey.mismatch(
                 site.lenient, f"{operator} is always false for {_named(side, side.types).rstrip(',')}"
             )
+
+
+def _check_members(survey: Survey, key: Side, value: Side, site: Site) -> None:
+    """Members are compared as text, so only one that stands out among the others is suspect."""
+    members = [each for each in items_of(value.types) if isinstance(each, Stated)]
+    odd = [each for each in members if each.kind is not str]
+    if odd and len(odd) < len(members) and str in classes_of(key.types) | classes_of(items_of(key.types)):
+        survey.mismatch(
+            site.lenient,
+            f"a list of strings holds {describe((odd[0],))}",
+            "if that text is meant, put it in quotes",
+        )
 
 
 def _converts(key: Variant, value: Variant) -> bool:

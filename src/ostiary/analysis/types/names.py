@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ostiary.analysis.types import given
 from ostiary.analysis.types.cel_types import CelTyper
 from ostiary.analysis.types.comparisons import Side, check_condition
-from ostiary.analysis.types.guards import Evaluated, Paths, with_parents
+from ostiary.analysis.types.guards import Evaluated, FieldPath, Paths, with_parents
 from ostiary.analysis.types.presence import TEMPLATE_LABELS
 from ostiary.analysis.types.queries import QueryTyper
 from ostiary.analysis.types.survey import KINDS_TOLD_APART, Site, Survey
@@ -19,7 +19,6 @@ from ostiary.ir.bindings import Binding, Condition, Expression
 from ostiary.ir.built_ins import ObjectImages, ServiceAccountPart
 from ostiary.ir.comparisons import Comparisons
 from ostiary.ir.context import ApiLookup, Authored, ConfigMapLookup, ContextEntry
-from ostiary.ir.effects import MutateExisting
 from ostiary.ir.expressions import Cel, JmesPath
 from ostiary.ir.inputs import NamespaceOrName, Params, RequestSubject, WithTemplateMetadata
 from ostiary.ir.match import Annotations, Labels, leaves
@@ -44,7 +43,7 @@ class RuleNames:
         parts = rule.bindings, rule.conditions, rule.effect
         queried = jmespath.names_read(*(each.tree for each in find(parts, JmesPath)))
         read = None if queried is None else set(queried).union(*(each.reads for each in find(parts, Cel)))
-        present = [("namespaceObject", *_NAME_LABEL)]
+        present: list[FieldPath] = [("namespaceObject", *_NAME_LABEL)]
         if survey.subject == _NAMESPACE:
             present += [(name, *_NAME_LABEL) for name in ("object", "oldObject")]
         for leaf in leaves(rule.match):
@@ -55,14 +54,8 @@ class RuleNames:
         survey.probed.update(key for path in present if path[0] == "object" for key in path[2:])
         present.append(("object", *TEMPLATE_LABELS))
         names = cls(survey, read, frozenset().union(*map(with_parents, present)))
-        # There a variable may be read of the trigger or of the target.
-        own = (
-            UNKNOWN
-            if isinstance(rule.effect, MutateExisting) and any(find(rule.bindings, Cel))
-            else survey.subject
-        )
         names._values.update(
-            object=Evaluated(own, ("object",)),
+            object=Evaluated(survey.subject, ("object",)),
             oldObject=Evaluated(survey.subject, ("oldObject",)),
             request=Evaluated((given.REQUEST,), ("request",)),
             namespaceObject=Evaluated(_NAMESPACE, ("namespaceObject",)),

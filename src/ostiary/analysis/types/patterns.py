@@ -1,7 +1,7 @@
 """Checks a validating pattern, or the condition of a patch, against the type of what it is matched with."""
 
 from ostiary.analysis.types.survey import Site, Survey
-from ostiary.analysis.types.variants import Types, classes_of, describe, items_of, values_of, written
+from ostiary.analysis.types.variants import STRING, Types, classes_of, describe, items_of, values_of, written
 from ostiary.lang.pattern.tree import CONDITIONS, Anchor, Entry, Fields, Items, Late, Pattern, Scalar
 
 _FITS_NUMBERS = frozenset("0123456789*?!")
@@ -43,6 +43,9 @@ def check_pattern(survey: Survey, pattern: Pattern, types: Types, name: str, sit
                 site if is_sure else site.lenient,
                 hint,
             )
+        elif types in (STRING, ("[]string",)) and type(pattern.written) in (int, float):
+            problem = f'"{name}" is a string, and the pattern has {describe(written(pattern.written))}'
+            survey.mismatch(site.lenient, problem, "if that text is meant, put it in quotes")
 
 
 def _check_entry(survey: Survey, entry: Entry, types: Types, site: Site) -> None:

@@ -23,6 +23,7 @@ from ostiary.analysis.types.variants import (
     classes_of,
     describe,
     describe_classes,
+    flattened,
     items_of,
     joined,
     list_of,
@@ -130,10 +131,7 @@ class QueryTyper:
             case tree.Forgiving(source):
                 return self._branch().types_of(source, current)
             case tree.Flatten(source):
-                items = self._items(self.types_of(source, current))
-                return list_of(
-                    union(items_of((each,)) if classes_of((each,)) == {list} else (each,) for each in items)
-                )
+                return list_of(flattened(self._items(self.types_of(source, current))))
             case tree.Values(source):
                 return list_of(values_of(self.types_of(source, current)) or UNKNOWN)
             case tree.Project(source, each, condition):

@@ -16,13 +16,15 @@ from ostiary.analysis.types.variants import (
     BuiltMap,
     Types,
     classes_of,
+    flattened,
     items_of,
     text_of,
     union,
     written,
 )
 from ostiary.analysis.types.writes import check_generated, check_merge, check_operation, check_written
-from ostiary.analysis.walk import Tree, parts_of
+from ostiary.analysis.walk import Tree, find, parts_of
+from ostiary.ir.bindings import Binding
 from ostiary.ir.comparisons import Comparisons
 from ostiary.ir.edits.assignments import ImageParts, KeyedItems, SetAt
 from ostiary.ir.edits.patches import KeepingVariables
@@ -43,11 +45,26 @@ def check_rule(survey: Survey, rule: Rule) -> None:
     names = RuleNames.of_rule(survey, rule)
     if rule.for_each:
         names.bind((rule.for_each,))
-    names.bind(rule.bindings)
+    effect = rule.effect
+    # A variable may be about the trigger or about the target, which both go by `object`.
+    is_shared = isinstance(effect, MutateExisting) and any(
+        each.bind_as == "object" for each in effect.targets
+    )
+    selects = [each.select for each in effect.targets] if isinstance(effect, MutateExisting) else []
+    names.bind(_read_by(rule.bindings, (rule.conditions, selects)) if is_shared else rule.bindings)
     # A webhook's condition is also about other rules' kinds.
     names.assume(each for each in rule.conditions if not each.webhook_only)
     _Parts(survey, names, survey.subject).check(rule.effect)
     _Parts(survey, names.lenient(), survey.subject).check((rule.audit_annotations, rule.properties))
+
+
+def _read_by(bindings: tuple[Binding, ...], parts: Tree) -> list[Binding]:
+    """Leave out the CEL variables that these parts do not read, even through others."""
+    read = {name for expression in find(parts, Cel) for name in expression.reads}
+    for binding in reversed(bindings):
+        if isinstance(binding.value, Cel) and binding.name in read:
+            read |= binding.value.reads
+    return [each for each in bindings if each.name in read or not isinstance(each.value, Cel)]
 
 
 class _Parts:
@@ -126,11 +143,7 @@ class _Parts:
 
     def _loop(self, loop: Iteration, *, judges: bool = False) -> tuple[RuleNames, Types]:
         names = self._names.inner()
-        listed = names.query(loop.items)
-        element = (
-            union(items_of((each,)) if classes_of((each,)) == {list} else (each,) for each in listed)
-            or UNKNOWN
-        )
+        element = flattened(names.query(loop.items)) or UNKNOWN
         names.give(dict.fromkeys(loop.element_names, element) | dict.fromkeys(loop.index_names, ("integer",)))
         names.bind(loop.bindings)
         # A judging loop passes over an element that lacks a key of its preconditions.
@@ -151,7 +164,7 @@ class _Parts:
         self.check(target.select)
         types, names = self._target_types(target), self._names.inner().doubtful()
         names.give({target.bind_as: types})
-        names.bind(target.bindings)
+        names.bind(_read_by(target.bindings, (target.conditions, edits)))
         names.assume(target.conditions)
         if alone:
             _Parts(self._survey, names, types).check(edits)
@@ -171,9 +184,11 @@ class _Parts:
             self._assignment(edit, site)
         else:
             patch = self._names.query(edit.operations)
-            for operation in items_of(_reread(patch, edit.unquoted)):
-                if isinstance(operation, BuiltMap):
-                    self._operation(operation, site)
+            survey.steps.take(len(edit.unquoted) ** 2 // 100)
+            for listed in _reread(patch, edit.unquoted):
+                for operation, *_ in filter(None, listed.items) if isinstance(listed, BuiltList) else ():
+                    if isinstance(operation, BuiltMap):
+                        self._operation(operation, site)
 
     def _operation(self, operation: BuiltMap, site: Site) -> None:
         pointer = text_of(operation.fields.get("path", UNKNOWN))
@@ -211,6 +226,7 @@ class _Parts:
             )
             return
         body = written(creator.body)
+        self._survey.steps.take(len(creator.placeholders) ** 2 // 100)
         for placeholder in creator.placeholders:
             parts = [names.cel(each) if isinstance(each, Cel) else STRING for each in placeholder.parts]
             body = _with_value(body, placeholder.path, parts[0] if len(parts) == 1 else STRING)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 _WORD = re.compile(r"[A-Za-z][A-Za-z0-9]*")
-_SHORTEST, _LONGEST = 4, 64
+_SHORTEST, _LONGEST = 3, 64
 _ENDINGS = "sdr"  # which make another form of a word
 
 
@@ -61,14 +61,14 @@ class Spelling:
 
 def _may_be_meant(word: str, other: str) -> bool:
     """Many real words are one letter apart, and more of them the shorter they are."""
-    if not -2 < len(word) - len(other) < 2 or word[0] != other[0] or not is_slip(word, other):
+    if not -2 < len(word) - len(other) < 2 or not is_slip(word, other):
         return False
     word, other = word.lower(), other.lower()
     if word == other or not (word.isalpha() and other.isalpha()):
         return False
     if word.rstrip(_ENDINGS) == other.rstrip(_ENDINGS):
         return False
-    return len(other) > 5 or set(word) == set(other)
+    return len(other) > 4 or set(word) == set(other)
 
 
 def _differs_in_one_place(word: str, other: str) -> bool:

@@ -166,6 +166,7 @@ class Survey:
 
     def _settle(self, unknown: _Unknown) -> TypeFinding | None:
         """A field of another kind or version, behind any guard, is no certain fault. A slip of a letter is."""
+        self.steps.take(_SPELLING_STEPS)
         name, holders, site = unknown
         table = self.table
         known = list(dict.fromkeys(key for holder in holders for key in table.fields(holder) or ()))

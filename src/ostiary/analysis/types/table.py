@@ -11,6 +11,9 @@ from ostiary.model import wildcard
 OTHER: Types = (given.OTHER_KIND,)
 
 
+_COMMON_KEYS = frozenset(("kubernetes", "cpu", "memory", "ephemeral", "hugepages"))  # in labels and resources
+
+
 class TypeTable:
     def __init__(self, schemas: Schemas) -> None:
         self.schemas = schemas
@@ -26,7 +29,7 @@ class TypeTable:
     def vocabulary(self) -> frozenset[str]:
         """The name of every field of Kubernetes' own kinds."""
         built_in = (fields for name, fields in self.schemas.types.items() if name.count(".") == 2)
-        return frozenset().union(*built_in, *given.TYPES.values())
+        return _COMMON_KEYS.union(*built_in, *given.TYPES.values())
 
     @cached_property
     def kind_names(self) -> dict[str, str]:

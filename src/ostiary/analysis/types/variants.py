@@ -1,6 +1,7 @@
 """What a value may be: any of several variants. With ANY among them, or with none, nothing is known."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from types import NoneType
 from typing import TypeAlias
 
@@ -28,13 +29,22 @@ class Spliced(Struct, frozen=True):
     text: str
 
 
-class BuiltList(Struct, frozen=True, eq=False):
+class BuiltList(Struct, frozen=True, eq=False, dict=True):
     items: "tuple[Types, ...]"
 
+    @cached_property
+    def item(self) -> "Types":
+        return union(self.items)
 
-class BuiltMap(Struct, frozen=True, eq=False):
+
+class BuiltMap(Struct, frozen=True, eq=False, dict=True):
     fields: "dict[str, Types]"
     open: bool = False  # has other keys too
+    odd_key: "Types" = ()  # one of those that is no string
+
+    @cached_property
+    def value(self) -> "Types":
+        return UNKNOWN if self.open else union(self.fields.values())
 
 
 class Maybe(Struct, frozen=True, eq=False):
@@ -131,10 +141,15 @@ def items_of(types: Types) -> Types:
 
 def _items(variant: Variant) -> Types:
     if isinstance(variant, BuiltList):
-        return union(variant.items)
+        return variant.item
     if isinstance(variant, str) and variant.startswith("[]"):
         return (variant[2:],)
     return UNKNOWN if variant == ANY else ()
+
+
+def flattened(types: Types) -> Types:
+    """The items of the lists among the variants, and the others as they are."""
+    return union(_items(each) if _classes(each) == (list,) else (each,) for each in types)
 
 
 def values_of(types: Types) -> Types:
@@ -144,7 +159,7 @@ def values_of(types: Types) -> Types:
 
 def _values(variant: Variant) -> Types:
     if isinstance(variant, BuiltMap):
-        return UNKNOWN if variant.open else union(variant.fields.values())
+        return variant.value
     if isinstance(variant, str) and variant.startswith("{}"):
         return (variant[2:],)
     return UNKNOWN if _classes(variant) == (dict,) else ()

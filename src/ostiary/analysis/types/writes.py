@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from types import NoneType
 from typing import NamedTuple
 
-from ostiary.analysis.schemas import INT_OR_STRING, QUANTITY
+from msgspec.structs import replace
+
+from ostiary.analysis.schemas import ANY, INT_OR_STRING, QUANTITY
 from ostiary.analysis.types.patterns import check_pattern, spelled
 from ostiary.analysis.types.survey import Site, Survey
 from ostiary.analysis.types.variants import (
     HOLE,
+    STRING,
     UNKNOWN,
     BuiltList,
     BuiltMap,
@@ -55,6 +58,12 @@ def check_written(
     inner_site = site if len(value) == 1 else site._replace(conditional=True)
     for variant in unwrapped(value):
         if isinstance(variant, BuiltMap):
+            if variant.odd_key:
+                survey.mismatch(
+                    inner_site.lenient,
+                    f'a key in "{name}" is {describe(variant.odd_key)}',
+                    "put it in quotes",
+                )
             for key, inner in variant.fields.items():
                 place = inner_site.within(key) if in_yaml else inner_site
                 types = survey.field(target, key, place.lenient).types
@@ -71,6 +80,8 @@ def check_generated(
     """Check whole objects, against `kind` or else each against the kind that it names."""
     for body in value:
         if isinstance(body, BuiltMap):
+            if not (kind or body.open) and (lacking := sorted({"apiVersion", "kind"} - body.fields.keys())):
+                survey.mismatch(site.lenient, f"a generated object has no {lacking[0]}")
             named = (text_of(body.fields.get(key, UNKNOWN)) for key in ("apiVersion", "kind"))
             target = kind or survey.table.named(*named)
             check_written(survey, _with_texts((body,), 0), target, "the object", site, in_yaml=in_yaml)
@@ -79,11 +90,11 @@ def check_generated(
 def _with_texts(value: Types, depth: int) -> Types:
     """The controller makes a string of each label and annotation."""
     match value:
-        case (BuiltMap(fields, is_open),) if depth == len(_TEXTS):
-            return (BuiltMap(dict.fromkeys(fields, UNKNOWN), is_open),)
+        case (BuiltMap(fields) as texts,) if depth == len(_TEXTS):
+            return (replace(texts, fields=dict.fromkeys(fields, UNKNOWN)),)
         case (BuiltMap(fields, is_open),):
-            texts = {key: _with_texts(fields[key], depth + 1) for key in _TEXTS[depth] if key in fields}
-            return (BuiltMap(fields | texts, is_open),)
+            inner = {key: _with_texts(fields[key], depth + 1) for key in _TEXTS[depth] if key in fields}
+            return (BuiltMap(fields | inner, is_open),)
     return value
 
 
@@ -92,10 +103,14 @@ def _fits(survey: Survey, value: Types, target: Types, name: str, site: Site) ->
     if QUANTITY in target:
         allowed |= {int, float}
     values = [each for each in value if classes_of((each,)) != {NoneType}]
-    if not (allowed and classes_of(tuple(values))) or any(
-        _is_allowed(each, allowed, target) for each in values
-    ):
+    if not allowed:
         return True
+    misfits = [each for each in values if each != ANY and not _is_allowed(each, allowed, target)]
+    if len(misfits) < len(values):  # Of several things that it may be, only a constant is surely wrong.
+        misfits = [each for each in misfits if isinstance(each, Stated)]
+    if not misfits:
+        return True
+    values = misfits
     wanted = (
         "a quantity"
         if target == (QUANTITY,)
@@ -135,7 +150,7 @@ def check_merge(
 ) -> None:
     survey.steps.take()
     if isinstance(patch, ObjectPatch):
-        if not _fits(survey, written({}), target, name, site.lenient if patch.directive else site):
+        if not (patch.directive or _fits(survey, written({}), target, name, site)):
             return
         for guard in patch.guards:
             place = site.within(spelled(guard.anchor, guard.key)).probing
@@ -163,6 +178,8 @@ def check_operation(
 ) -> list[PointerStep]:
     """Check an operation of a JSON patch, and give the steps of its path that must be there already."""
     verb, pointer, source = (text_of(operation.fields.get(key, UNKNOWN)) for key in ("op", "path", "from"))
+    for key in ("op", "path", "from"):
+        check_written(survey, operation.fields.get(key, UNKNOWN), STRING, key, site)
     if source.startswith("/"):
         _follow(survey, split_pointer(source), subject, site.lenient, site.lenient)
     if not pointer.startswith("/") or pointer == "/":
