@@ -65,6 +65,8 @@ REFUSED = {
     "function": (denies("{{ to_upper(request.object.spec.containers) }}"), "must be a string"),
     "condition": (denies("{{ request.object.spec.enableServiceLinks }}", "Equals", "true"), "never equals"),
     "pattern": (pattern({"spec": {"contianers": [{"name": "*"}]}}), '"containers"'),
+    "anchor": (pattern({"spec": {"=(contianers)": [{"name": "*"}]}}), '"containers"'),
+    "anchor within another": (pattern({"spec": {"=(volumes)": [{"X(hostPaht)": None}]}}), '"hostPath"'),
     "pattern with no list": (pattern({"spec": {"containers": {"name": "*"}}}), "is a list"),
     "boolean for a label": (pattern({"metadata": {"labels": {"a": True}}}), "put it in quotes"),
     "merge": (merges({"spec": {"terminationGracePeriodSeconds": "30"}}), "must be an integer"),
@@ -84,7 +86,11 @@ WARNED = {
     "perhaps of a newer version": (cel("object.spec.workloadRef.name != ''"), '"workloadRef"'),
     "misplaced": (cel("object.spec.containers.all(c, !has(c.privileged))"), '"securityContext.privileged"'),
     "unread variable": (cel("true", variables={"a": "object.spec.contianers"}), '"containers"'),
-    "anchor": (pattern({"spec": {"=(contianers)": [{"name": "*"}]}}), '"containers"'),
+    "anchor on a plural": (pattern({"spec": {"=(hostnames)": "*"}}), '"hostname"'),
+    "anchor for another kind": (
+        pattern({"spec": {"=(hostPID)": False}}, "Deployment"),
+        '"template.spec.hostPID"',
+    ),
     "one of several patterns": (ruled(validate={"anyPattern": [{"spce": {}}, {"spec": {}}]}), '"spec"'),
     "with a default": (denies("{{ request.object.spec.nodeNmae || '' }}"), '"nodeName"'),
     "projection": (

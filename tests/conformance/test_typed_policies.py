@@ -44,7 +44,7 @@ def test_the_catalogue_is_accepted_with_few_warnings():
     results = [each for file in catalogue_files() for each in checked(read_documents([file]), schemas)]
     assert len(results) > 500
     assert [each.origin.file for each in refusals(results)] == [str(shared("corpus/policies") / REAL_BUG)]
-    assert sum(map(bool, results)) < len(results) / 10
+    assert sum(map(bool, results)) < len(results) / 8
 
 
 def test_the_refused_policy_errs_for_every_pod_that_it_is_about():

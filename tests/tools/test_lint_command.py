@@ -215,7 +215,7 @@ HARMLESS = {
     "partly excluded": [scoped({"namespaces": ["a*"]}, {"namespaces": ["a?"]})],
     "custom kind": [
         scoped({"kinds": ["DeploymentConfig"]}),
-        validating("v", "object.spec.a", resources=["widgets"], group="shop.test"),
+        validating("v", "object.spec.a == true", resources=["widgets"], group="shop.test"),
     ],
     "field of one of the kinds": [
         validating("v", "has(object.spec.type) || has(object.spec.nodeName)", resources=["pods", "services"])
@@ -230,7 +230,7 @@ HARMLESS = {
             "object.spec.containers.all(c, c.?ports.orValue([]).all(p, [1, 2].all(n, p.containerPort != n)))",
         )
     ],
-    "guarded append": [classic("p", rule("r", ["ConfigMap"], preconditions=UNLESS_THERE, mutate=APPEND))],
+    "guarded append": [classic("p", rule("r", ["Widget"], preconditions=UNLESS_THERE, mutate=APPEND))],
     "two values in two namespaces": [label("a", "1", namespaces=["a"]), label("b", "2", namespaces=["b"])],
     "default": [sets("p", {"spec": {"+(replicas)": 2}}, ["Deployment"])],
 }
@@ -279,6 +279,15 @@ def test_sarif_locates_each_result_and_names_its_rule(tmp_path, monkeypatch):
         .read_text()
         .splitlines()[place["region"]["startLine"] - 1]
     )
+
+
+def test_a_slip_in_a_pattern_is_an_error_at_its_own_line(tmp_path):
+    pattern = {"spec": {"containers": [{"name": "*", "securityContext": {"privilegde": False}}]}}
+    [problem] = json.loads(
+        lint(tmp_path, [classic("p", rule("r", validate={"pattern": pattern}))], "-o", "json").out
+    )
+    assert (problem["check"], problem["level"]) == ("unknown-field", "error")
+    assert "privilegde" in (tmp_path / problem["file"]).read_text().splitlines()[problem["line"] - 1]
 
 
 def test_sarif_names_the_file_behind_a_link(tmp_path, monkeypatch):

@@ -55,12 +55,16 @@ def _check_entry(survey: Survey, entry: Entry, types: Types, site: Site) -> None
         check_pattern(survey, inner, values_of(types), entry.key, site.lenient)
         return
     may_be_absent = isinstance(inner, Late) or (isinstance(inner, Scalar) and inner.test(None))
-    reading = site.probing if entry.anchor is not Anchor.NONE else site.lenient if may_be_absent else site
+    reading = site.lenient if may_be_absent else site
+    if entry.anchor is not Anchor.NONE:
+        reading = site.probing._replace(anchored=site.errs or site.anchored)
     found = survey.field(types, entry.key, reading)
     if entry.anchor is not Anchor.NEGATION:
         # Under the other anchors, a pattern that nothing matches is a way to forbid the field.
         decides = entry.anchor is Anchor.NONE or entry.anchor in CONDITIONS
-        check_pattern(survey, inner, found.types, entry.key, site if decides else site.lenient)
+        check_pattern(
+            survey, inner, found.types, entry.key, site if decides else reading._replace(probes=False)
+        )
 
 
 def _may_match(pattern: Scalar, kind: type) -> bool:

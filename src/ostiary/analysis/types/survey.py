@@ -45,6 +45,7 @@ class Site(NamedTuple):
     errs: bool = True  # a missing field or a wrong type is an error here, or can never match
     conditional: bool = False  # it may be reached only for other kinds, or other versions of Kubernetes
     probes: bool = False  # it asks whether the field is there
+    anchored: bool = False  # without the field, a part of a pattern checks nothing
 
     @property
     def lenient(self) -> "Site":
@@ -79,13 +80,18 @@ class Survey:
         self, table: TypeTable, spelling: Spelling, steps: Steps, subject: Types, generic: bool
     ) -> None:
         self.table, self.steps, self.subject = table, steps, subject
-        self.tells_kinds_apart = False
+        self._reads_kind = False
+        self._probes_absent = False  # it asks for a field that some kinds, or this version, lack
         self.probed: set[str] = set()  # the names of the fields whose presence the rule asks about
         self.excused: set[Hashable] = set()  # the excuses that the rule turned out to have
         self._spelling, self._generic = spelling, generic
         self._found: list[tuple[TypeFinding, tuple[Hashable, ...]]] = []
         self._unknown: dict[_Unknown, None] = {}
         self._spelled: set[str] = set()
+
+    @property
+    def tells_kinds_apart(self) -> bool:
+        return self._reads_kind or self._probes_absent
 
     def note(self, finding: TypeFinding, *excuses: Hashable) -> None:
         """A finding is dropped if one of its excuses is in `excused` or `probed` by the end."""
@@ -110,7 +116,8 @@ class Survey:
         is_kind_test = name in _KIND_FIELDS and any(
             each in self.subject or each == given.REQUEST for each in types
         )
-        self.tells_kinds_apart |= is_kind_test or (site.probes and bool(lacking))
+        self._reads_kind |= is_kind_test and (site.errs or site.probes)
+        self._probes_absent |= site.probes and bool(lacking)
         if site.probes:
             self.probed.add(name)
         if not any(isinstance(each, str) and self.table.field_type(each, name) for each in types):
@@ -154,7 +161,7 @@ class Survey:
         if key in self._spelled or key in self.table.vocabulary:
             return
         self._spelled.add(key)
-        self.steps.take(_SPELLING_STEPS + self._spelling.size // 8)
+        self.steps.take(_SPELLING_STEPS + self._spelling.size)
         if meant := self._spelling.meant(key, self.table.vocabulary):
             problem = f'no schema tells of "{key[:_MAX_NAME]}", and it looks misspelt'
             self.note(TypeFinding(UNKNOWN_FIELD, False, problem, f'did you mean "{meant}"?', site.origin))
@@ -171,7 +178,7 @@ class Survey:
         table = self.table
         known = list(dict.fromkeys(key for holder in holders for key in table.fields(holder) or ()))
         slip = slip_of(name, known)
-        of_other_kinds = name in table.vocabulary and (self._generic or self.tells_kinds_apart)
+        of_other_kinds = name in table.vocabulary and (self._generic or self._reads_kind)
         if (
             of_other_kinds
             and not slip
@@ -183,6 +190,9 @@ class Survey:
         certain = (
             site.errs and name not in self.probed and not of_other_kinds and (bool(slip) or not in_doubt)
         )
+        # New fields are often the plurals of old ones, as hostIPs is, and short names are close by chance.
+        is_no_name = name not in table.vocabulary and len(name) > 4 and name.rstrip("s") != slip.rstrip("s")
+        certain |= site.anchored and bool(slip) and is_no_name
         hint = f'did you mean "{slip}"?' if slip else self._nearby(name, holders) or suggest(name, known)[2:]
         if name in ("true", "false", "null"):
             hint = f"a constant is written `{name}`"
