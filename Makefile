@@ -5,7 +5,7 @@ BIN := .venv/bin
 # With no byte code on disk, every process that a test or a benchmark starts compiles its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help run test lint bench scenarios differential screen local-cluster dashboard fuzz tools pins cel-tables
+.PHONY: help run test lint bench scenarios differential screen local-cluster dashboard fuzz tools pins cel-tables crd-schemas
 
 help: ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/  make \1\t\2/p' Makefile | expand -t 24
@@ -52,6 +52,9 @@ pins: .venv/.development ## resolve requirements-dev.txt anew
 
 cel-tables: .venv/.development ## rebuild the CEL parser's tables from the grammar
 	$(BIN)/python -m tests.support.cel_grammar
+
+crd-schemas: .venv/.development ## rebuild the chart's CRD schemas from the fields' descriptions
+	$(BIN)/python -m ostiary.tools.schemas.for_crds > manifests/chart/files/specs.yaml
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

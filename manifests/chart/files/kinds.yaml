@@ -1,22 +1,9 @@
 # The custom kinds that Ostiary serves, under the names that Kyverno, Gatekeeper and the report APIs gave them.
-# templates/crds.yaml makes a CRD of each. A spec's schema holds only defaults and required fields:
-# the gateway checks the rest when a policy is applied, and names the field and the cause.
-#
-# In `spec`, a map is an object, a list of one map is an array of objects, `$required` lists an object's
-# required fields, and anything else is a default value. `specs` replaces it for single versions.
+# templates/crds.yaml makes a CRD of each, with the fields that specs.yaml describes.
 # A column is [name, type, JSON path] and, to show it only with `-o wide`, "wide".
 shared:
   - &age [Age, date, .metadata.creationTimestamp]
   - &ready [Ready, string, .status.conditionStatus.ready]
-  - &named {$required: [name]}
-  - &context
-    - $required: [name]
-      apiCall: {method: GET, service: {$required: [url]}}
-      configMap: *named
-      globalReference: *named
-      imageRegistry: {$required: [reference]}
-  - &enabled {enabled: true}
-  - &disabled {enabled: false}
   - &cel
     group: policies.kyverno.io
     storage: v1beta1
@@ -52,19 +39,6 @@ families:
       - [Generate, integer, .status.rulecount.generate, wide]
       - [Verify images, integer, .status.rulecount.verifyimages, wide]
       - [Message, string, '.status.conditions[?(@.type == "Ready")].message']
-    spec:
-      admission: true
-      background: true
-      emitWarning: false
-      validationFailureAction: Audit
-      rules:
-        - $required: [match, name]
-          context: *context
-          skipBackgroundRequests: true
-          validate: {allowExistingViolations: true, cel: {generate: false}, foreach: [{context: *context}]}
-          mutate: {foreach: [{context: *context}], targets: [{context: *context}]}
-          generate: {foreach: [{context: *context}]}
-          verifyImages: [{mutateDigest: true, required: true, useCache: true, verifyDigest: true}]
 
   - group: kyverno.io
     storage: v2
@@ -72,7 +46,6 @@ families:
       - {kind: ClusterCleanupPolicy, plural: clustercleanuppolicies, short: ccleanpol, scope: Cluster, versions: [v2, v2beta1]}
       - {kind: CleanupPolicy, plural: cleanuppolicies, short: cleanpol, scope: Namespaced, versions: [v2, v2beta1]}
     columns: [[Schedule, string, .spec.schedule], *age]
-    spec: {$required: [match, schedule], context: *context}
 
   - group: kyverno.io
     storage: v2beta1
@@ -82,64 +55,43 @@ families:
       - *age
       - [Refresh interval, string, .spec.apiCall.refreshInterval]
       - [Last refresh, date, .status.lastRefreshTime]
-    spec:
-      apiCall: {method: GET, refreshInterval: 10m, retryLimit: 3, service: {$required: [url]}}
-      kubernetesResource: {$required: [resource, version]}
-      projections: [{$required: [jmesPath, name]}]
 
   - group: kyverno.io
     storage: v2
     columns: &exception [[Ready, string, '.status.conditions[?(@.type == "Ready")].status'], *age]
     kinds:
       - {kind: PolicyException, plural: policyexceptions, short: polex, scope: Namespaced, versions: [v2, v2beta1]}
-    spec: {$required: [exceptions, match]}
 
   - group: policies.kyverno.io
     storage: v1beta1
     columns: *exception
     kinds:
       - {kind: PolicyException, plural: policyexceptions, scope: Namespaced, versions: [v1, v1alpha1, v1beta1]}
-    spec: {$required: [policyRefs], reportResult: skip}
 
   - <<: *cel
     kinds:
       - {kind: ValidatingPolicy, plural: validatingpolicies, short: vpol, scope: Cluster, versions: [v1, v1alpha1, v1beta1]}
       - {kind: NamespacedValidatingPolicy, plural: namespacedvalidatingpolicies, short: nvpol, scope: Namespaced, versions: [v1, v1beta1]}
-    spec: {evaluation: {admission: *enabled, background: *enabled}}
 
   - <<: *cel
     kinds:
       - {kind: MutatingPolicy, plural: mutatingpolicies, short: mpol, scope: Cluster, versions: [v1, v1alpha1, v1beta1]}
       - {kind: NamespacedMutatingPolicy, plural: namespacedmutatingpolicies, short: nmpol, scope: Namespaced, versions: [v1, v1beta1]}
-    spec:
-      evaluation: {admission: *enabled, background: *enabled, mutateExisting: *disabled, skipBackgroundRequests: true}
 
   - <<: *cel
     kinds:
       - {kind: GeneratingPolicy, plural: generatingpolicies, short: gpol, scope: Cluster, versions: [v1, v1alpha1, v1beta1]}
       - {kind: NamespacedGeneratingPolicy, plural: namespacedgeneratingpolicies, short: ngpol, scope: Namespaced, versions: [v1, v1beta1]}
-    spec:
-      evaluation:
-        admission: *enabled
-        generateExisting: *disabled
-        orphanDownstreamOnPolicyDelete: *disabled
-        synchronize: *disabled
-        skipBackgroundRequests: true
-      generate: [{template: {interpolate: none}}]
 
   - <<: *cel
     kinds:
       - {kind: ImageValidatingPolicy, plural: imagevalidatingpolicies, short: ivpol, scope: Cluster, versions: [v1, v1alpha1, v1beta1]}
       - {kind: NamespacedImageValidatingPolicy, plural: namespacedimagevalidatingpolicies, short: nivpol, scope: Namespaced, versions: [v1, v1beta1]}
-    spec:
-      evaluation: {admission: *enabled, background: *enabled}
-      validationConfigurations: {mutateDigest: true, required: true, verifyDigest: true}
 
   - <<: *cel
     kinds:
       - {kind: DeletingPolicy, plural: deletingpolicies, short: dpol, scope: Cluster, versions: [v1, v1alpha1, v1beta1]}
       - {kind: NamespacedDeletingPolicy, plural: namespaceddeletingpolicies, short: ndpol, scope: Namespaced, versions: [v1, v1beta1]}
-    spec: {$required: [schedule]}
 
   - <<: *report
     kinds:
@@ -159,10 +111,6 @@ families:
     kinds:
       - {kind: ConstraintTemplate, plural: constrainttemplates, scope: Cluster, versions: [v1, v1alpha1, v1beta1]}
     columns: [*age, [Created, boolean, .status.created]]
-    specs:
-      v1: {crd: {spec: {validation: {legacySchema: false}}}}
-      v1alpha1: &legacy {crd: {spec: {validation: {legacySchema: true}}}}
-      v1beta1: *legacy
 
   - &mutators
     group: mutations.gatekeeper.sh
@@ -184,7 +132,6 @@ families:
     statusless: true
     kinds:
       - {kind: Config, plural: configs, scope: Namespaced, versions: [v1alpha1]}
-    spec: {match: [{}], sync: {syncOnly: &synced [{$required: [kind, version]}]}}
 
   - group: syncset.gatekeeper.sh
     storage: v1alpha1
@@ -192,4 +139,3 @@ families:
     statusless: true
     kinds:
       - {kind: SyncSet, plural: syncsets, scope: Cluster, versions: [v1alpha1]}
-    spec: {$required: [gvks], gvks: *synced}

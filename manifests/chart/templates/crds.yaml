@@ -1,19 +1,7 @@
-{{- /* The schema of a value in a family's `spec`, as JSON. */ -}}
-{{- define "ostiary.schema" -}}
-{{- if kindIs "map" . -}}
-{{- $properties := dict -}}
-{{- range $name, $value := omit . "$required" }}{{ $_ := set $properties $name (include "ostiary.schema" $value | fromJson) }}{{ end -}}
-{{- dict "type" "object" "x-kubernetes-preserve-unknown-fields" true "properties" $properties "required" (get . "$required" | default list) | toJson -}}
-{{- else if kindIs "slice" . -}}
-{{- dict "type" "array" "items" (include "ostiary.schema" (first .) | fromJson) | toJson -}}
-{{- else -}}
-{{- dict "type" (get (dict "bool" "boolean" "string" "string") (kindOf .) | default "integer") "default" . | toJson -}}
-{{- end -}}
-{{- end -}}
-
 {{- if .Values.crds.install }}
+{{- $specs := .Files.Get "files/specs.yaml" | fromYaml }}
 {{- range $family := (.Files.Get "files/kinds.yaml" | fromYaml).families }}
-{{- range .kinds }}
+{{- range $kind := .kinds }}
 {{- $name := printf "%s.%s" .plural $family.group }}
 {{- /* A CRD that is there already and is not this release's, such as Kyverno's, is left alone. */}}
 {{- $present := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name }}
@@ -62,11 +50,13 @@ spec:
           {{- if $family.report }}
           x-kubernetes-preserve-unknown-fields: true
           {{- else }}
+          {{- $spec := index $specs $family.group $kind.kind . }}
+          description: {{ quote $spec.description }}
           required: [spec]
           properties:
-            spec: {{ include "ostiary.schema" (get ($family.specs | default dict) . | default $family.spec | default dict) }}
+            spec: {{ toJson $spec }}
             {{- if not $family.statusless }}
-            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+            status: {description: Written by Ostiary., type: object, x-kubernetes-preserve-unknown-fields: true}
             {{- end }}
           {{- end }}
     {{- end }}

@@ -21,6 +21,7 @@ COMMANDS = {
     "apply": "evaluate policies against resources",
     "test": "run policy test suites",
     "eval": "evaluate one expression against a file",
+    "schema": "print a JSON Schema of the policy kinds, for editors",
     "bench": "load-test a policy set",
     "explain": "show why each rule gave its verdict",
     "plan": "show what a change of policies would break",
