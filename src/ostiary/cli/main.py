@@ -14,13 +14,18 @@ from ostiary.model.errors import OstiaryError, UsageError
 from ostiary.model.nesting import allow_deep_objects
 
 # Each has a module here with `EXAMPLES`, `configure(parser)` and `run(arguments) -> exit code`.
+# A group of commands is a package, with `SUBCOMMANDS` in place of `run` and such a module for each.
 COMMANDS = {
     "serve": "answer admission reviews over TLS",
     "worker": "run the workers as a sidecar of `serve`",
     "controller": "generate, clean up, scan and report in a cluster",
+    "new": "write a policy with its test, or tests for a policy",
     "apply": "evaluate policies against resources",
     "test": "run policy test suites",
     "eval": "evaluate one expression against a file",
+    "play": "try a policy on an object in the browser, as you type",
+    "jp": "try JMESPath queries, and list the functions",
+    "create": "write a test, values, a user, an exception or a role from flags",
     "schema": "print a JSON Schema of the policy kinds, for editors",
     "bench": "load-test a policy set",
     "explain": "show why each rule gave its verdict",
@@ -45,9 +50,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if not words or words[0] not in COMMANDS:
         return _without_command(words)
-    name = words[0]
+    name = _with_subcommand(words[0], words[1:2])
     try:
-        arguments = parse_flags(name, words[1:])
+        arguments = parse_flags(name, words[len(name.split()) :])
         allow_deep_objects()
         code: int = _module(name).run(arguments)
         sys.stdout.flush()
@@ -98,13 +103,23 @@ def parse_flags(command: str, words: Sequence[str]) -> argparse.Namespace:
 
 
 def _module(command: str) -> ModuleType:
-    return import_module(f"ostiary.cli.{command.replace('-', '_')}")
+    return import_module(f"ostiary.cli.{command.replace('-', '_').replace(' ', '.')}")
+
+
+def _with_subcommand(command: str, words: Sequence[str]) -> str:
+    """Give `jp query` for `jp`, if `query` is among the words."""
+    subcommands = getattr(_module(command), "SUBCOMMANDS", ())
+    return next((f"{command} {word}" for word in words if word in subcommands), command)
 
 
 def _parsers(
     command: str, make: Callable[..., argparse.ArgumentParser] = argparse.ArgumentParser
 ) -> tuple[argparse.ArgumentParser, FlagParser]:
-    module, job = _module(command), COMMANDS[command]
+    group, _, subcommand = command.partition(" ")
+    module, job = (
+        _module(command),
+        _module(group).SUBCOMMANDS[subcommand] if subcommand else COMMANDS[command],
+    )
     parser = make(
         prog=f"ostiary {command}",
         description=f"{job[0].upper()}{job[1:]}.",
@@ -124,8 +139,8 @@ def _complete() -> None:
     commands = parser.add_subparsers()
     for name, job in COMMANDS.items():
         add_parser = partial(commands.add_parser, name, help=job)
-        if name in os.environ.get("COMP_LINE", "").split():
-            _parsers(name, add_parser)
+        if name in (words := os.environ.get("COMP_LINE", "").split()):
+            _parsers(_with_subcommand(name, words), add_parser)
         else:
             add_parser()
     argcomplete.autocomplete(parser, always_complete_options=False)
@@ -138,7 +153,7 @@ def _without_command(words: list[str]) -> int:
         print(f"ostiary {version('ostiary')}")
         return 0
     if words[:1] == ["help"] and words[1:2] and words[1] in COMMANDS:
-        return main([words[1], "--help"])
+        return main([*words[1:3], "--help"])
     if words and words[0] not in ("-h", "--help", "help"):
         from ostiary.documents.fields import suggest
 

@@ -2,13 +2,16 @@
 
 import argparse
 import sys
-from contextlib import ExitStack
-from typing import TextIO
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import NoReturn, TextIO
 
 from ostiary.cli.flags.git import need_git_url
 from ostiary.cli.flags.images import add_image_flags, image_settings
 from ostiary.cli.flags.parser import FlagParser
-from ostiary.model.errors import OstiaryError
+from ostiary.model.errors import OstiaryError, UsageError
 from ostiary.tools.inputs.remote import Git, local_path
 from ostiary.tools.offline.outside import registry_facts
 from ostiary.tools.suites import output
@@ -22,7 +25,10 @@ EXAMPLES = """examples:
   ostiary test policies/ --strict --coverage     no row may hold without checking something
   ostiary test . -t 'policy=require-*,resource=bad-*'
   ostiary test . -o junit > results.xml
+  ostiary test . --watch                         and again for each suite whose files change
 """
+_POLL_SECONDS = 0.25
+_POLLS_SHARE = 0.1  # of one core, however many files there are
 
 
 def configure(parser: FlagParser) -> None:
@@ -54,11 +60,16 @@ def configure(parser: FlagParser) -> None:
     add("--remove-color", action="store_true", help="print no colour")
     add("-v", "--v", type=int, metavar="LEVEL", help="Kyverno's log level; has no effect")
     add("--require-tests", action="store_true", help="exit with 1 when no test runs")
+    add("-w", "--watch", action="store_true", help="until Ctrl-C, run each suite again when its files change")
+    parser.no_effect(
+        "--output-format", "--require-tests", reason="with --watch", when=lambda given: given.watch
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.watch and any("://" in source or source == "-" for source in arguments.paths):
+        raise UsageError("--watch takes only files and folders; clone the repository first")
     text = sys.stderr if arguments.output_format else sys.stdout
-    reports: list[SuiteReport] = []
     with ExitStack() as cleanup:
         registry = registry_facts(image_settings(arguments), cleanup) if arguments.registry else None
         options = RunOptions(arguments.strict, arguments.test_case_selector, registry)
@@ -72,6 +83,8 @@ def run(arguments: argparse.Namespace) -> int:
                 and not find_suite_files([path], names)
             ):
                 warn(f"there is no test in {source}")
+        if arguments.watch:
+            _watch(paths, names, options, arguments, text)
         if not files:
             print("\nNo test yamls available", file=text)
             if arguments.output_format:
@@ -79,13 +92,44 @@ def run(arguments: argparse.Namespace) -> int:
             if arguments.require_tests:
                 raise OstiaryError("no tests found")
             return 0
-        for file in files:
-            for report in run_file(file, options):
-                if report.error:
-                    report.checks = [output.load_failure(report)]
-                reports.append(report)
-                _show_suite(report, arguments, text)
+        return _run_files(files, options, arguments, text)
+
+
+def _run_files(files: list[Path], options: RunOptions, arguments: argparse.Namespace, text: TextIO) -> int:
+    reports: list[SuiteReport] = []
+    for file in files:
+        for report in run_file(file, options):
+            if report.error:
+                report.checks = [output.load_failure(report)]
+            reports.append(report)
+            _show_suite(report, arguments, text)
     return _conclude(reports, arguments, text)
+
+
+def _watch(
+    paths: list[Path], names: Sequence[str], options: RunOptions, arguments: argparse.Namespace, text: TextIO
+) -> NoReturn:
+    from ostiary.tools.suites.watching import SuiteWatch
+    from ostiary_gateway.files.changes import stamp
+
+    watch, has_news = SuiteWatch(stamp), True
+    while True:
+        started = time.process_time()
+        # An editor or git may remove a path for a moment.
+        suites = find_suite_files([path for path in paths if path.exists()], names)
+        due = watch.due(suites)
+        pause = max(_POLL_SECONDS, (time.process_time() - started) / _POLLS_SHARE)
+        if due:
+            with suppress(OstiaryError):  # The summary has counted the failures.
+                _run_files(due, options, arguments, text)
+        if due or has_news:
+            print(
+                f"Ran {len(due)} of {len(suites)} suites. Watching for changes; Ctrl-C stops.",
+                file=text,
+                flush=True,
+            )
+        has_news = False
+        time.sleep(_POLL_SECONDS if due else pause)
 
 
 def _show_suite(report: SuiteReport, arguments: argparse.Namespace, text: TextIO) -> None:

@@ -1,7 +1,7 @@
 import json
 import re
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import pytest
@@ -58,7 +58,7 @@ def catalogue():
     def watched(field, *known):
         if field.path.startswith("spec"):
             # Shared readers also look for blocks that some kinds do not have.
-            with suppress() if field else suppress(KeyError):
+            with nullcontext() if field else suppress(KeyError):
                 allowed[type_at(field.document, field.path)].update(known)
         return only(field, *known)
 

@@ -19,10 +19,24 @@ def values_of(expression: str, path: str | None, *, is_jmespath: bool) -> Iterat
     documents = read_documents([path]) if path else [Document(None)]
     if path and not documents:
         raise InputError("holds no document", Origin(path))
+    return _evaluated(evaluate, documents, _request)
+
+
+def query_values(query: str, documents: list[Document]) -> Iterator[Json]:
+    """Evaluate JMESPath on each document as it is written, even if it is a list or an AdmissionReview."""
+    from ostiary.lang.jmespath.compiler import compile_query
+
+    search = compile_query(query)
+    return _evaluated(lambda context: search(context.request.object, context), documents, _holding)
+
+
+def _evaluated(
+    evaluate: Callable[[Context], Json], documents: list[Document], request: Callable[[Document], Request]
+) -> Iterator[Json]:
     facts = FileFacts(document.body for document in documents)
     for document in documents:
         try:
-            yield evaluate(Context(_request(document), facts))
+            yield evaluate(Context(request(document), facts))
         except (EvalError, BudgetExceeded) as error:
             raise InputError(str(error), document.origin()) from None
 
@@ -32,7 +46,11 @@ def _request(document: Document) -> Request:
         request = Field.root(document)["request"].required()
         reviewed(request)
         return Request(request.mapping())
-    return request_for(document.body) if document.kind else request_for({}).with_object(document.body)
+    return request_for(document.body) if document.kind else _holding(document)
+
+
+def _holding(document: Document) -> Request:
+    return request_for({}).with_object(document.body)
 
 
 def _cel(source: str) -> Callable[[Context], Json]:

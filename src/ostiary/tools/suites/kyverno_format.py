@@ -28,7 +28,7 @@ _REFUSED = {
     "envoyPayloads": "Envoy authorization policies are not supported",
 }
 # These only tell Kyverno what it could find out from the policy.
-_KIND_FLAGS = (
+KIND_FLAGS = (
     *("isValidatingPolicy", "isMutatingPolicy", "isGeneratingPolicy", "isDeletingPolicy"),
     *("isImageValidatingPolicy", "isValidatingAdmissionPolicy", "isMutatingAdmissionPolicy"),
 )
@@ -43,7 +43,7 @@ _RESULT_FIELDS = (
         "operation",
         "failOnMissingResources",
     ),
-    *("patchedResources", "generatedResource", "generatedResources", "cloneSourceResource", *_KIND_FLAGS),
+    *("patchedResources", "generatedResource", "generatedResources", "cloneSourceResource", *KIND_FLAGS),
 )
 
 

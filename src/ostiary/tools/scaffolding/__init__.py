@@ -1,0 +1,1 @@
+"""Writes new policies, and tests for policies that exist."""
