@@ -2,33 +2,17 @@ import contextlib
 
 import aiohttp
 import pytest
-import pytest_asyncio
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from ostiary.reporting.dashboard.gateways import summed
 from ostiary.reporting.dashboard.views import ExceptionRow, PolicyRow, State
 from ostiary.reporting.entries import Entry
 from ostiary.reporting.store import ReportSubject, Store
-from tests.support.needs import program
+from tests.support.browser import in_browser
 from tests.support.sample_dashboard import dashboard_of, sample_gateways, sample_state
 
 HTML = '<img src=x onerror="document.title=1"><script>document.title=2</script><b>bold</b>'
 TOKEN = "0123456789abcdef"
-QUIET = (
-    "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
-)
-in_browser = pytest.mark.asyncio(loop_scope="module")
-expect.set_options(timeout=60_000)
-
-
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def browser():
-    path = program("chromium")
-    async with (
-        async_playwright() as playwright,
-        await playwright.chromium.launch(executable_path=path, args=QUIET.split()) as launched,
-    ):
-        yield launched
 
 
 @contextlib.asynccontextmanager

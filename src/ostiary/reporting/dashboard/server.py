@@ -20,7 +20,7 @@ _FILES = {
     "/icon.svg": ("icon.svg", "image/svg+xml"),
     **{f"/{name}.js": (f"{name}.js", "text/javascript") for name in ("app", "pages", "parts")},
 }
-_HEADERS = {
+PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'",
@@ -57,7 +57,7 @@ class Dashboard:
                 response = self._refusal(request) or await handler(request)
             except OstiaryError as error:
                 response = _json({"error": str(error)}, 503)
-            response.headers.update(_HEADERS)
+            response.headers.update(PAGE_HEADERS)
             return response
 
         application = web.Application(middlewares=[guard])

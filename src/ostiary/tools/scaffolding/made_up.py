@@ -50,7 +50,9 @@ def _from_words(unit: Unit, policy: Policy, schemas: Schemas) -> Iterator[Migrat
         if not known:
             found = Findings(schemas)
             vocabulary.fill(found, ("metadata",), "meta.v1.ObjectMeta", ())
-            yield MigratedRule(rule.name, [], found, [each for each in leaves(rule.match) if isinstance(each, Kind)])
+            yield MigratedRule(
+                rule.name, [], found, [each for each in leaves(rule.match) if isinstance(each, Kind)]
+            )
 
 
 class _Vocabulary:
