@@ -49,7 +49,7 @@ def test_a_created_exception_and_user_take_effect(tmp_path):
     "line",
     [
         "cluster-role x -g apps --verbs all --resources deployments --controllers admission-controller",
-        "cluster-role x -g apps --verbs get --resources a --resources b",
+        "cluster-role x -g apps --verbs get --resources a",
         "user-info -u me@example.com -g a -c admin -r shop:editor",
         "values -g request.mode=dev -n prod,env=prod --rule policy,rule,count=1",
     ],

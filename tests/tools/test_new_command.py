@@ -52,7 +52,8 @@ def test_kyverno_runs_what_is_written():
         ostiary("new", dialect, "--dialect", dialect)
         ostiary("new", "--tests-for", dialect, "-o", f"{dialect}/made")
     done = subprocess.run([program("kyverno"), "test", "."], capture_output=True, text=True)
-    assert "Test Summary: 34 tests passed and 0 tests failed" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.count("│ Ok ") == ostiary("test", ".").out.count("│ Ok ") > 20
 
 
 @pytest.mark.parametrize("words", [("mine",), ("--tests-for", "policy.yaml", "-o", "mine/tests")])

@@ -54,7 +54,6 @@ async def test_the_verdict_its_causes_and_its_cost_follow_the_typing(browser, ur
         await expect(card(page, "Cost")).to_contain_text("s of CPU")
         policy, subject = [await page.locator(".pane").nth(at).bounding_box() for at in (0, 1)]
         assert policy["y"] == subject["y"]
-        await page.screenshot(path="/tmp/ed/1.png")
         await replace(page, "Object", "docker.io/library", "registry.example.com")
         await expect(page.get_by_role("status")).to_have_text("Allowed Pod web")
         await page.get_by_label("Operation").select_option("DELETE")
@@ -67,13 +66,11 @@ async def test_all_of_it_works_by_keyboard_and_a_finding_leads_to_its_line(brows
         for key in ("Tab", "ArrowDown"):
             await page.keyboard.press(key)
         await expect(page.locator(".diff .added")).to_have_text("+    cost-centre: shop")
-        await page.screenshot(path="/tmp/ed/2.png")
         for key in ("Tab", "Tab", "Control+Home", *["ArrowDown"] * 5, "End", "Enter"):
             await page.keyboard.press(key)
         await page.keyboard.type("  matchPolcy: Exact")
         await expect(card(page, "Findings")).to_contain_text('did you mean "matchPolicy"')
         await expect(page.locator(".lines > .error")).to_have_text("    matchPolcy: Exact")
-        await page.screenshot(path="/tmp/ed/3.png")
         for name in ("Operation", "Object", "Results"):
             await page.keyboard.press("Tab")
             await expect(page.get_by_label(name, exact=True)).to_be_focused()
@@ -85,7 +82,6 @@ async def test_all_of_it_works_by_keyboard_and_a_finding_leads_to_its_line(brows
 async def test_at_phone_width_nothing_overflows_and_the_verdict_stays_in_sight(browser, url):
     async with opened(browser, url, 360, has_touch=True, is_mobile=True) as page:
         await expect(page.get_by_role("status")).to_contain_text("Denied")
-        await page.screenshot(path="/tmp/ed/4.png", full_page=True)
         await replace(page, "Object", "nginx", "x" * 200)
         await expect(card(page, "Why")).to_contain_text("x" * 20)
         await card(page, "Cost").scroll_into_view_if_needed()

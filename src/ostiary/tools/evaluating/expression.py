@@ -24,10 +24,16 @@ def values_of(expression: str, path: str | None, *, is_jmespath: bool) -> Iterat
 
 def query_values(query: str, documents: list[Document]) -> Iterator[Json]:
     """Evaluate JMESPath on each document as it is written, even if it is a list or an AdmissionReview."""
-    from ostiary.lang.jmespath.compiler import compile_query
+    from ostiary.lang.jmespath import interpreter, parser, values
 
-    search = compile_query(query)
-    return _evaluated(lambda context: search(context.request.object, context), documents, _holding)
+    tree = parser.parse(query)
+
+    def evaluate(context: Context) -> Json:
+        value = interpreter.evaluate(tree, root_scope(context), context.request.object)
+        # As in a policy's variable, a missing key is an error.
+        return values.unresolved(value, query) if isinstance(value, values.Missing) else value
+
+    return _evaluated(evaluate, documents, _holding)
 
 
 def _evaluated(

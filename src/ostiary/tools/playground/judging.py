@@ -20,6 +20,7 @@ from ostiary.tools.explaining.causes import explain
 from ostiary.tools.inputs.resources import check_object, subjects_of
 from ostiary.tools.inputs.values import SuppliedValues
 from ostiary.tools.linting.linter import lint
+from ostiary.tools.linting.screen_checks import Screening
 from ostiary.tools.offline import rulebook
 from ostiary.tools.offline.admitter import Admitter, Judgement
 from ostiary.tools.offline.requests import Requests
@@ -36,12 +37,11 @@ def observe(experiment: Experiment) -> Observation:
     policies, objects = (_read(pane, getattr(experiment, pane), remarks) for pane in (POLICY, OBJECT))
     try:
         report = lint(policies, [], time.time())
-        problems, screened = report.problems, report.screening
         remarks += (
-            Remark(POLICY, each.origin.line, each.level, each.check, each.message) for each in problems
+            Remark(POLICY, each.origin.line, each.level, each.check, each.message) for each in report.problems
         )
         loaded = compile_documents(policies)
-        screening = [f"{each.ref} is {screened[each.ref]}." for each in loaded.policies if each.rules]
+        screened = [str(ref) for ref, state in report.screening.items() if state is Screening.SCREENED]
         rulings = [] if _has_unread(remarks) else list(_rulings(loaded, objects, experiment.operation))
     except InputError as error:
         if (remark := _remark(error, POLICY)) not in remarks:
@@ -51,7 +51,7 @@ def observe(experiment: Experiment) -> Observation:
         obstacle = "Mend what is marked, and the verdict will show here."
     else:
         obstacle = "" if rulings else "Write an object to judge." if loaded.policies else "Write a policy."
-    return Observation(rulings, _in_order(remarks), screening, obstacle)
+    return Observation(rulings, _in_order(remarks), screened, obstacle)
 
 
 def _read(pane: str, text: str, remarks: list[Remark]) -> list[Document]:

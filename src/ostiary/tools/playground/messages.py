@@ -43,5 +43,5 @@ class Ruling(Struct, frozen=True):
 class Observation(Struct, frozen=True):
     rulings: list[Ruling] = []
     remarks: list[Remark] = []
-    screening: list[str] = []
+    screened: list[str] = []  # the policies whose compliant writes the API server admits by itself
     obstacle: str = ""  # why nothing was judged

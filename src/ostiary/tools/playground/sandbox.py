@@ -15,8 +15,8 @@ _MAX_REPLY_BYTES = 8 * 1024 * 1024
 
 
 class Sandbox:
-    def __init__(self, cpu_seconds: float = CPU_SECONDS, memory_bytes: int = MEMORY_BYTES) -> None:
-        self._cpu_seconds, self._memory_bytes = cpu_seconds, memory_bytes
+    def __init__(self, cpu_seconds: float = CPU_SECONDS) -> None:
+        self._cpu_seconds = cpu_seconds
         self._turn = asyncio.Lock()
         self._process: asyncio.subprocess.Process | None = None
 
@@ -56,7 +56,7 @@ class Sandbox:
                 "-m",
                 f"{__package__}.worker",
             ),  # -P: import nothing from the user's folder
-            *(str(self._cpu_seconds), str(self._memory_bytes)),
+            *(str(self._cpu_seconds), str(MEMORY_BYTES)),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             limit=_MAX_REPLY_BYTES,
@@ -66,6 +66,9 @@ class Sandbox:
     def _cause(self, exit_code: int) -> str:
         if exit_code == -signal.SIGPROF:
             return f"Stopped: this takes more than {self._cpu_seconds:g} s of CPU. Try less of it."
-        if exit_code == OUT_OF_MEMORY:
-            return f"Stopped: this needs more than {self._memory_bytes >> 20} MiB of memory. Try less of it."
+        # Some libraries in C crash when they are refused memory.
+        if exit_code in (OUT_OF_MEMORY, -signal.SIGSEGV, -signal.SIGABRT):
+            return (
+                f"Stopped: this seems to need more than {MEMORY_BYTES >> 20} MiB of memory. Try less of it."
+            )
         return "Stopped: the evaluation ended unexpectedly. The terminal may say why."

@@ -24,15 +24,15 @@ class RuleOutcome(NamedTuple):
     status: Status
 
 
-class Sample(Struct, frozen=True):
+class Candidate(Struct, frozen=True):
     request: Request
     looked_up: tuple[JsonObject, ...] = ()  # the objects that its lookups found
     is_real: bool = False
 
 
-def recorded_sample(entry: RecordingEntry) -> Sample:
+def recorded_sample(entry: RecordingEntry) -> Candidate:
     found = (body for lookup in entry.lookups for body in _objects_in(lookup.answer))
-    return Sample(Request(entry.request), tuple(found), is_real=True)
+    return Candidate(Request(entry.request), tuple(found), is_real=True)
 
 
 class CasePicker:
@@ -42,10 +42,10 @@ class CasePicker:
         self._loaded, self._per_outcome = loaded, per_outcome
         self._supplied = [document.body for document in loaded.objects if document.kind]
         self._without_lookups = self._order(())
-        self._smallest: dict[RuleOutcome, dict[bytes, Sample]] = {}
+        self._smallest: dict[RuleOutcome, dict[bytes, Candidate]] = {}
         self.errors: dict[RuleOutcome, str] = {}  # the first message of each rule that erred
 
-    def offer(self, samples: Iterable[Sample]) -> None:
+    def offer(self, samples: Iterable[Candidate]) -> None:
         for sample in samples:
             if not dig(sample.request.subject, "kind") or not isinstance(
                 dig(sample.request.subject, "metadata"), dict
@@ -82,7 +82,7 @@ class CasePicker:
         world = World(supplied=[*looked_up, *self._supplied])
         return KyvernoOrder(self._loaded.policies, self._loaded.exceptions, world)
 
-    def _outcomes(self, sample: Sample, document: JsonObject) -> dict[RuleOutcome, str]:
+    def _outcomes(self, sample: Candidate, document: JsonObject) -> dict[RuleOutcome, str]:
         """What a suite would make of the document, with each message."""
         request = document["request"] if document["kind"] == "AdmissionReview" else None
         body = Request(request).subject if request else document
@@ -94,7 +94,9 @@ class CasePicker:
         }
 
 
-def _forms(sample: Sample, status: Status, taken: dict[str, JsonObject]) -> Iterator[tuple[str, JsonObject]]:
+def _forms(
+    sample: Candidate, status: Status, taken: dict[str, JsonObject]
+) -> Iterator[tuple[str, JsonObject]]:
     """The ways to write a sample, best first. A policy may read its name, its user or the object's past."""
     request = sample.request
     stem = (request.name or "recorded") if sample.is_real else str(status)

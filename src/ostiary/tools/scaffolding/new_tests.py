@@ -22,7 +22,7 @@ from ostiary.tools.inputs.resources import OfflineSubject
 from ostiary.tools.inputs.side_files import GROUP
 from ostiary.tools.offline.answers import generated_by
 from ostiary.tools.recording.format import read_entries, segments_of
-from ostiary.tools.scaffolding.cases import CasePicker, Sample, recorded_sample
+from ostiary.tools.scaffolding.cases import Candidate, CasePicker, recorded_sample
 from ostiary.tools.scaffolding.made_up import made_up_requests
 from ostiary.tools.suites.coverage import describe_coverage, unexercised
 from ostiary.tools.suites.kyverno_format import KIND_FLAGS, read_entry, read_test
@@ -93,14 +93,14 @@ def _policy_documents(paths: Sequence[str]) -> list[Document]:
     return [each for each in documents if each.file in wanted or Path(each.file) in map(Path, paths)]
 
 
-def _recorded(recording: str) -> Iterator[Sample]:
+def _recorded(recording: str) -> Iterator[Candidate]:
     return (recorded_sample(entry) for entry, _ in read_entries(segments_of([recording]), warn))
 
 
-def _made_up(loaded: CompiledDocuments) -> Iterator[Sample]:
+def _made_up(loaded: CompiledDocuments) -> Iterator[Candidate]:
     schemas = Schemas(document.body for document in loaded.objects)
     for policy in loaded.policies:
-        yield from map(Sample, made_up_requests(loaded.units[policy.origin], policy, schemas))
+        yield from map(Candidate, made_up_requests(loaded.units[policy.origin], policy, schemas))
 
 
 class _Draft:

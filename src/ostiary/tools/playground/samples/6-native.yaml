@@ -11,9 +11,12 @@ spec:
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
         resources: [deployments]
+  variables:
+    - name: most
+      expression: params.?data.most.orValue('3')
   validations:
-    - expression: object.spec.replicas <= int(params.data.most)
-      messageExpression: "'At most ' + params.data.most + ' replicas.'"
+    - expression: object.spec.replicas <= int(variables.most)
+      messageExpression: "'At most ' + variables.most + ' replicas.'"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -14,7 +14,7 @@ async function ask(path, body) {
     const options = { method: body ? "POST" : "GET", headers: { Authorization: `Bearer ${token}` }, body };
     return await (await fetch(`api/${path}`, options)).json();
   } catch {
-    return { rulings: [], remarks: [], screening: [], obstacle: "No answer. Is `ostiary play` still running?" };
+    return { rulings: [], remarks: [], screened: [], obstacle: "No answer. Is `ostiary play` still running?" };
   }
 }
 

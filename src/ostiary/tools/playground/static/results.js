@@ -27,7 +27,7 @@ export function verdicts({ rulings, obstacle }) {
   });
 }
 
-export function details({ rulings, remarks, screening }, goTo) {
+export function details({ rulings, remarks, screened }, goTo) {
   const place = (pane, line) => {
     const button = element("button", "place", `${pane}:${line}`);
     button.addEventListener("click", () => goTo(pane, line));
@@ -44,10 +44,11 @@ export function details({ rulings, remarks, screening }, goTo) {
     card("What the user is told", each(({ message, warnings }) => [message, ...warnings].map(told))),
     card("Changes", each(changes)),
     card("Why", each(({ stories }) => stories.map((one) => story(one, place)))),
-    card("Cost", costs.length ? [...costs, ...screening.map((text) => element("p", "muted", text))] : []),
+    card("Cost", costs.length ? [...costs, ...screened.map(spared)] : []),
   ].filter(Boolean);
 }
 
+const spared = (policy) => element("p", "muted", `In a cluster, the API server admits writes that comply with ${policy} by itself.`);
 const told = (text) => text && element("pre", "", text);
 
 function finding({ pane, line, level, check, message }, place) {
