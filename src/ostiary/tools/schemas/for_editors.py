@@ -97,7 +97,7 @@ class _SchemaWriter:
         return {"description": field.meaning, **self._type(field.type), **default}
 
     def _type(self, name: str) -> JsonObject:
-        """Null is allowed throughout, since the dialects read it as a field that is absent."""
+        """The dialects read null as a field that is absent. Only a choice refuses it, or editors would offer it."""
         if " or " in name:
             return {"anyOf": [self._type(each) for each in name.split(" or ")]}
         if name.startswith("[]"):
@@ -105,7 +105,7 @@ class _SchemaWriter:
         if name.startswith("{}"):
             return {"type": ["object", "null"], "additionalProperties": self._type(name[2:])}
         if choices := self._described.choices(name):
-            return {"enum": [*choices, None]}
+            return {"enum": choices}
         if name in SCALARS:
             return {"type": [name, "null"]}
         if name == "any":
@@ -114,4 +114,4 @@ class _SchemaWriter:
             self.definitions[name] = {}  # It may refer to itself.
             self.definitions[name] = self._object(name)
         # Draft 7 ignores whatever stands beside a $ref.
-        return {"allOf": [{"$ref": f"#/definitions/{name}"}]}
+        return {"type": ["object", "null"], "allOf": [{"$ref": f"#/definitions/{name}"}]}
