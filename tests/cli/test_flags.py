@@ -2,6 +2,7 @@ import argparse
 
 import pytest
 
+from ostiary.cli import create, jp
 from ostiary.cli.flags.parser import FlagParser
 from ostiary.cli.main import COMMANDS, main, parse_flags
 from ostiary.model.errors import UsageError
@@ -79,9 +80,16 @@ def test_a_default_from_the_environment_is_not_refused_for_having_no_effect(vari
     assert "absent.yaml" in done.err
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize(
+    "command",
+    [
+        *COMMANDS,
+        *(f"jp {name}" for name in jp.SUBCOMMANDS),
+        *(f"create {name}" for name in create.SUBCOMMANDS),
+    ],
+)
 def test_each_command_has_help_with_examples(command):
-    done = ostiary(command, "--help")
+    done = ostiary(*command.split(), "--help")
     assert done.code == 0
     assert done.out.startswith(f"usage: ostiary {command} ")
     assert "examples:" in done.out
