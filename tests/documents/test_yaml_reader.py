@@ -101,6 +101,10 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\
         ),
         pytest.param('{"a": "\\ud800"}', "half of a surrogate pair", id="lone surrogate"),
         pytest.param(BOMB, "aliases expand to over 100,000 values", id="alias bomb"),
+        pytest.param(f"a: &a {'x' * 9000}\nb: [{'*a,' * 2000}]", "16,000,000 characters", id="aliased text"),
+        pytest.param(
+            f"a: &a {{{'x' * 900}: 1}}\nb: [{'*a,' * 20_000}]", "16,000,000 char", id="aliased keys"
+        ),
         pytest.param("a: \x00", "f.yaml: not YAML or JSON", id="binary"),
     ],
 )
@@ -116,6 +120,12 @@ def test_a_misspelt_field_gets_its_line_and_a_suggestion():
     assert str(raised.value) == (
         'f.yaml:9: Pod café: spec.containers[0].imagee:\n  unknown field "imagee"; did you mean "image"?'
     )
+
+
+def test_long_keys_are_not_kept_again_for_each_value_under_them():
+    key = "k" * 600
+    (document,) = parse_documents(f"{key}:\n  {key}:\n" + "  - a: 1\n" * 1000)
+    assert (len(document.lines), document.origin(f"{key}.{key}[7].a").line) == (2, 2)
 
 
 def test_a_mounted_config_map_is_read_once(tmp_path):

@@ -15,10 +15,12 @@ from ostiary.model.errors import InputError, Origin
 from ostiary.model.values import Json, JsonObject, describe_type
 
 MAX_ALIASED_VALUES = 100_000
+MAX_ALIASED_CHARACTERS = 16_000_000
 
 Warn = Callable[[InputError], None]
 
 _Parser: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_LONGEST_PATH = 1000  # Each field's path is kept whole, so those under a longer one get no line of their own.
 _TOO_DEEP = f"values are nested over {MAX_DEPTH} deep; flatten them"
 _NOT_JSON = "holds half of a surrogate pair, or a number that is not finite; remove it"
 _NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
@@ -77,12 +79,13 @@ class _Reader:
         self._on_duplicate = on_duplicate
         self._lines: dict[str, int] = {}
         self._anchors: dict[str, Json] = {}
-        self._aliased = 0
+        self._aliased = self._aliased_characters = 0
 
     def documents(self) -> Iterator[Document]:
         while (event := self._next()) is not None:
             if type(event) is yaml.DocumentStartEvent:
-                self._lines, self._anchors, self._aliased = {}, {}, 0
+                self._lines, self._anchors = {}, {}
+                self._aliased = self._aliased_characters = 0
                 first = self._next()
                 body = self._value(first, "", 0)
                 if body is not None:
@@ -132,9 +135,9 @@ class _Reader:
 
     def _sequence(self, path: str, depth: int) -> list[Json]:
         items: list[Json] = []
-        inner = ""
+        inner = path
         while type(event := self._next()) is not yaml.SequenceEndEvent:
-            if self._locate:
+            if self._locate and len(path) < _LONGEST_PATH:
                 inner = f"{path}[{len(items)}]"
                 self._lines[inner] = event.start_mark.line + self._first_line
             items.append(self._value(event, inner, depth))
@@ -143,7 +146,7 @@ class _Reader:
     def _mapping(self, path: str, depth: int) -> JsonObject:
         fields: JsonObject = {}
         merged: set[str] = set()
-        inner = ""
+        inner = path
         while type(event := self._next()) is not yaml.MappingEndEvent:
             key = self._key(event, depth)
             if key == "<<" and _is_merge_key(event):
@@ -158,7 +161,7 @@ class _Reader:
                 _report_duplicate(
                     key, Origin(self._file, event.start_mark.line + self._first_line), self._on_duplicate
                 )
-            if self._locate:
+            if self._locate and len(path) < _LONGEST_PATH:
                 inner = f"{path}.{key}" if path else key
                 self._lines[inner] = event.start_mark.line + self._first_line
             fields[key] = self._value(self._next(), inner, depth)
@@ -188,6 +191,12 @@ class _Reader:
         self._aliased += 1
         if self._aliased > MAX_ALIASED_VALUES:
             raise self._error(event, f"aliases expand to over {MAX_ALIASED_VALUES:,} values; use fewer")
+        if isinstance(value, str | dict):
+            self._aliased_characters += len(value) if isinstance(value, str) else sum(map(len, value))
+            if self._aliased_characters > MAX_ALIASED_CHARACTERS:
+                raise self._error(
+                    event, f"aliases expand to over {MAX_ALIASED_CHARACTERS:,} characters; use fewer"
+                )
         if not isinstance(value, dict | list):
             return value
         if depth >= MAX_DEPTH:
