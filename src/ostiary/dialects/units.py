@@ -1,6 +1,5 @@
 """Sorts documents into the units that compile on their own. Nothing here compiles."""
 
-import hashlib
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -82,6 +81,8 @@ class Unit(Struct, frozen=True, dict=True):
     @cached_property
     def _digest(self) -> str:
         parts = [_meaning(document) for document in (self.document, *self.companions)]
+        import hashlib  # Loading OpenSSL would slow the start of every offline command.
+
         return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()
 
 
