@@ -25,7 +25,7 @@ from ostiary_workers.store import PolicyStore
 from ostiary_workers.watchdog import Overtime, Watchdog
 
 _BATCH_SECONDS = 0.02  # Past this, finished reviews go back at once, and the rest may go to another worker.
-_FIRST_TURN_SECONDS = 0.01  # A review that takes longer pauses, and goes on when no quicker one waits.
+_FIRST_TURN_SECONDS = 0.02  # A review that takes longer pauses, and goes on when no quicker one waits.
 _TURN_SECONDS = 0.003  # Much shorter ones would be spent on the trips between them.
 _YIELD_SECONDS = 0.0003
 _PARKED_GRACE_SECONDS = 10.0
@@ -130,7 +130,7 @@ class Session:
             self._watchdog.status.begin(run.id)
             if self._advance(run, now, now, done):
                 due.append(run)
-            if now > next_yield:
+            if run.is_audit and now > next_yield:
                 next_yield = now + _YIELD_SECONDS
                 sched_yield()  # Whoever wants this core may be holding up an answer.
         while due:
