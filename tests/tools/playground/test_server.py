@@ -61,7 +61,7 @@ async def test_an_evaluation_is_stopped_at_its_time_limit():
 
 
 async def test_an_evaluation_is_stopped_at_its_memory_limit_and_the_next_one_runs():
-    repeated = f"  a: &a {'a' * 100_000}\n  b: [{'*a,' * 20_000}]\n"
+    repeated = f"---\na: &a [{'{},' * 300}]\nb: [{'*a,' * 300}]\n" * 150
     sandbox = Sandbox(cpu_seconds=60)
     try:
         stopped = await sandbox.observe(Experiment(ORDINARY.policy + repeated, ORDINARY.object))
