@@ -170,6 +170,13 @@ def test_pod_security_names_the_container():
     )
 
 
+def test_pod_security_names_a_field_that_is_missing():
+    restricted = classic({"validate": {"podSecurity": {"level": "restricted", "version": "latest"}}})
+    assert "spec.containers[0].securityContext.allowPrivilegeEscalation is not set" in told(
+        restricted, subject=pod()
+    )
+
+
 def test_the_item_follows_the_message_which_stays_as_it_is():
     decision = decided([cel(NOT_PRIVILEGED)])
     assert (decision.message, decision.warnings) == (f"Policy rule failed: no\n  rule: {PRIVILEGED}", ())

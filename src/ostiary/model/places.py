@@ -70,6 +70,10 @@ def step(value: Json, key: str | int) -> Json:
     return value.get(key) if type(value) is dict else None
 
 
+def names_an_item(path: FieldPath) -> bool:
+    return len(path) > 1 and path[-1] == "name" and type(path[-2]) is int
+
+
 def path_text(path: FieldPath) -> str:
     """As in `spec.containers[0].image`, or `metadata.labels[app.kubernetes.io/name]`."""
     parts = [f".{key}" if type(key) is str and key.isidentifier() else f"[{key}]" for key in path]

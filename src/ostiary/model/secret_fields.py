@@ -2,7 +2,7 @@
 
 import re
 
-from ostiary.model.places import FieldPath
+from ostiary.model.places import FieldPath, names_an_item
 
 SECRET_WORD = "token|passw(?:or)?d|secret|(?:api|access|private|secret)[-_]?key"
 COMMANDS = ("command", "args")
@@ -21,14 +21,13 @@ _names_a_secret = re.compile(rf"(?i){SECRET_WORD}|authorization|credential|beare
 _is_one_word = re.compile(r"[\w.:/@+*%-]*").fullmatch
 
 
-def may_be_secret(path: FieldPath, value: str | float) -> bool:
-    """For a value that nobody asked to see. A sentence, a URL or a document could hold anything."""
-    names_an_item = path[-1] == "name" and isinstance(path[-2], int) if len(path) > 1 else False
-    for key in path:
-        if type(key) is str and (
-            key in _FREE_FORM or _names_a_secret(key) or (not names_an_item and holds_named_values(key))
-        ):
-            return True
-    return isinstance(value, str) and (
-        not _is_one_word(value) or "://" in value or bool(CREDENTIAL.search(value))
-    )
+def may_hold_a_secret(path: FieldPath) -> bool:
+    keys = [key for key in path if isinstance(key, str)]
+    if any(key in _FREE_FORM or _names_a_secret(key) for key in keys):
+        return True
+    return any(map(holds_named_values, keys)) and not names_an_item(path)
+
+
+def may_be_a_secret(text: str) -> bool:
+    """For a text that nobody asked to see. A sentence, a URL or a document could hold anything."""
+    return not _is_one_word(text) or "://" in text or bool(CREDENTIAL.search(text))

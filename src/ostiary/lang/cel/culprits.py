@@ -4,6 +4,7 @@ Every denial runs this, so terms are told apart by `type(...) is`, which is seve
 """
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from itertools import islice
 from typing import TypeAlias
 
@@ -73,13 +74,11 @@ class _CulpritFinder:
         """Go back along a chain of fields to the value that it starts from."""
         followed: tuple[str, ...] = ()
         while True:
+            term, written = _written_chain(term)
+            keys = written + keys
             if type(term) is MemberAccess:
-                term, part = term.parts
-                key = part.value if type(part) is KnownValue else outcome_of(part, frame)
-                key = key.meant if type(key) is EscapedField else key
+                term, key = term.parts[0], outcome_of(term.parts[1], frame)
                 keys = (key, *keys) if type(key) is str or type(key) is int else ()
-            elif type(term) is terms.OrElse or (type(term) is Apply and term.name == "dyn"):
-                term = term.parts[0]
             elif (
                 type(term) is terms.Variable
                 and term.name not in followed
@@ -91,6 +90,19 @@ class _CulpritFinder:
                 start = outcome_of(term, frame)
                 item = self._items.get(id(start))
                 return Place(item.start, item.keys + keys) if item else Place(unwrap(start, None), keys)
+
+
+@lru_cache(maxsize=1024)
+def _written_chain(term: Term) -> tuple[Term, FieldPath]:
+    """The keys that are written out at the end of a chain, and the term before them."""
+    if type(term) is terms.OrElse or (type(term) is Apply and term.name == "dyn"):
+        return _written_chain(term.parts[0])
+    if type(term) is MemberAccess and isinstance(part := term.parts[1], KnownValue):
+        key = part.value.meant if type(part.value) is EscapedField else part.value
+        if type(key) in (str, int):
+            start, keys = _written_chain(term.parts[0])
+            return start, (*keys, key)
+    return term, ()
 
 
 def _key_in_map(term: Apply, frame: Frame) -> Json:

@@ -1,15 +1,19 @@
 """Walks down to the terms that decided an expression's value. Explanations and denials both start here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import TypeAlias
 
 from ostiary.lang.cel import terms
-from ostiary.lang.cel.terms import Frame, Term
+from ostiary.lang.cel.emitter import can_generate, generate
+from ostiary.lang.cel.terms import Frame, KnownValue, Term
 from ostiary.lang.cel.values import map_keys
+from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.values import Json
 
 _MAX_ITEMS = 5  # of a loop, that each decide it
+_RANGES = (list, dict)
 
 
 # A term that logic does not take apart, its value or its error, and None. Or else a loop, what it runs over,
@@ -26,32 +30,26 @@ def outcome_of(term: Term, frame: Frame) -> Json:
 
 def deciding_steps(term: Term, outcome: Json, frame: Frame) -> Iterator[Step]:
     """The frame has a step's loop variables for as long as that step is the latest."""
-    if type(term) is terms.Logic:
-        # One part decides when it cuts the rest short or fails; otherwise all of them do.
-        for part in term.parts:
-            if outcome is (not term.decisive):
-                yield from deciding_steps(part, outcome, frame)
-            elif _same(found := outcome_of(part, frame), outcome):
-                yield from deciding_steps(part, found, frame)
-                return
-    elif type(term) is terms.Apply and term.name == "!":
-        inner = not outcome if type(outcome) is bool else outcome_of(term.parts[0], frame)
-        yield from deciding_steps(term.parts[0], inner, frame)
-    elif type(term) is terms.Bind and frame.source.startswith("cel", term.node.start):
-        frame.slots[term.slot] = term.parts[0]
-        yield from deciding_steps(term.parts[1], outcome, frame)
-    elif type(term) is terms.Conditional:
-        taken = outcome_of(term.parts[0], frame)
-        yield from deciding_steps(term.parts[0], taken, frame)
-        if type(taken) is bool:
-            yield from deciding_steps(term.parts[1 if taken else 2], outcome, frame)
-    elif type(term) is terms.Quantifier and type(over := outcome_of(term.parts[0], frame)) in (
-        list,
-        dict,
-    ):
-        yield from deciding_turns(term, over, outcome, frame)
-    else:
-        yield term, outcome, None
+    for part, value in _implied(term, outcome) if type(outcome) is bool else ((term, outcome),):
+        if type(part) is terms.Logic:  # The first part that cuts the rest short, or fails, decides.
+            for each in part.parts:
+                if _same(found := outcome_of(each, frame), value):
+                    yield from deciding_steps(each, found, frame)
+                    break
+        elif type(part) is terms.Apply and part.name == "!":
+            yield from deciding_steps(part.parts[0], outcome_of(part.parts[0], frame), frame)
+        elif type(part) is terms.Bind and frame.source.startswith("cel", part.node.start):
+            frame.slots[part.slot] = part.parts[0]
+            yield from deciding_steps(part.parts[1], value, frame)
+        elif type(part) is terms.Conditional:
+            taken = outcome_of(part.parts[0], frame)
+            yield from deciding_steps(part.parts[0], taken, frame)
+            if type(taken) is bool:
+                yield from deciding_steps(part.parts[1 if taken else 2], value, frame)
+        elif type(part) is terms.Quantifier and type(over := outcome_of(part.parts[0], frame)) in _RANGES:
+            yield from deciding_turns(part, over, value, frame)
+        else:
+            yield part, value, None
 
 
 def deciding_turns(loop: terms.LoopTerm, container: Json, outcome: Json, frame: Frame) -> Iterator[Step]:
@@ -59,13 +57,36 @@ def deciding_turns(loop: terms.LoopTerm, container: Json, outcome: Json, frame: 
     if not container:
         yield loop.parts[0], container, None
     keys = range(len(container)) if type(container) is list else map_keys(container)
+    known = None if frame.slots else _every_outcome(loop)(frame.scope)
+    outer = dict(frame.slots)
     test, shown = loop.parts[1], 0
-    for key, _ in zip(keys, loop.turns_over(container, frame), strict=True):
-        if _same(found := outcome_of(test, frame), outcome):
-            yield loop, container, key
+    for at, _ in enumerate(loop.turns_over(container, frame)):
+        if _same(found := known[at] if known else outcome_of(test, frame), outcome):
+            yield loop, container, keys[at]
             yield from deciding_steps(test, found, frame)
             if (shown := shown + 1) == _MAX_ITEMS:
-                return
+                break
+    frame.slots = outer
+
+
+@lru_cache(maxsize=1024)
+def _implied(term: Term, outcome: bool) -> tuple[tuple[Term, bool], ...]:
+    """The parts whose values follow from the whole's, as each part of a false `||` is false."""
+    if type(term) is terms.Logic and outcome is not term.decisive:
+        return tuple(each for part in term.parts for each in _implied(part, outcome))
+    if type(term) is terms.Apply and term.name == "!":
+        return _implied(term.parts[0], not outcome)
+    return ((term, outcome),)
+
+
+@lru_cache(maxsize=256)
+def _every_outcome(loop: terms.LoopTerm) -> Callable[[Scope], list[Json] | None]:
+    """Tests each item of an outermost loop by generated code, which gives None if any is an error."""
+    parts = loop.parts[0], KnownValue(loop.node, bool, (), True), loop.parts[1]
+    listing = terms.Collect(loop.node, list, parts, loop.slots, loop.cost, loop.free)
+    if not (can_generate(listing) and terms.is_pure(listing)):
+        return lambda _: None
+    return generate(listing, lambda _: None)
 
 
 def _same(part: Json, whole: Json) -> bool:

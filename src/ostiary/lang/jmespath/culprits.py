@@ -8,24 +8,27 @@ from ostiary.lang.scope import Scope
 from ostiary.model.places import FieldPath, Place
 
 
-def places_read(node: tree.Node, scope: Scope, keys: FieldPath = ()) -> Iterator[Place]:
-    """A chain of fields gives its end, and a filter the items that it keeps."""
+def places_read(node: tree.Node, scope: Scope, keys: FieldPath | None = ()) -> Iterator[Place]:
+    """A chain of fields gives its end, and a filter the items that it keeps.
+
+    `keys` follow the node's value. With None, something else does, and the node's own place would tell nothing.
+    """
     match node:
-        case tree.Name():
+        case tree.Name() if keys is not None:
             yield Place(interpret(node, scope), keys)
         case tree.Chain(left, right):
             after = _keys_of(right)
-            yield from places_read(left, scope, () if after is None else after + keys)
+            yield from places_read(left, scope, None if after is None or keys is None else after + keys)
         case tree.Project(source, _, condition) if condition is not None:
             kept = interpret(tree.Project(source, tree.Current(), condition), scope)
             yield from (Place(item, _first_keys(condition)) for item in kept or ())
         case tree.Project(source):
-            yield from places_read(source, scope)
+            yield from places_read(source, scope, None)
         case tree.Reference() | tree.Evaluate():
             pass
         case _:
             for part in tree.children(node):
-                yield from places_read(part, scope)
+                yield from places_read(part, scope, None if keys is None else ())
 
 
 def _keys_of(node: tree.Node) -> FieldPath | None:
