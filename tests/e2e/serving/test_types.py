@@ -78,17 +78,14 @@ def findings(api, policy):
     return stored(api, policy).get("status", {}).get("typeChecking", {}).get("findings")
 
 
-def test_a_pattern_that_checks_nothing_is_pointed_out(ostiary, plane):
-    assert 'did you mean "containers"?' in dry_run(plane, IDLE).stderr
-
-
-def test_a_misspelt_field_is_refused(ostiary, plane, api):
-    done = dry_run(plane, MISSPELT)
+@pytest.mark.parametrize("policy", [MISSPELT, IDLE], ids=["errs", "checks nothing"])
+def test_a_misspelt_field_is_refused(ostiary, plane, api, policy):
+    done = dry_run(plane, policy)
     assert done.returncode == 1
     assert "contianers" in done.stderr
     assert 'did you mean "containers"?' in done.stderr
     with pytest.raises(ApiError, match="contianers"):
-        api.create(MISSPELT)
+        api.create(policy)
 
 
 def test_a_doubt_is_a_warning_and_a_sound_policy_has_none(ostiary, plane):
