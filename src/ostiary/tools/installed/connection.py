@@ -48,6 +48,8 @@ class LiveCluster:
 
         self.client, live = self.wait(connect())
         self.facts = Blocking(live, self._runner)
+        # An owner is asked for by neighbours in a list, and then not again.
+        self.owners = Blocking(live, self._runner, kept=8)
         self.served = self.wait(self.client.discovery.served())
 
     def wait(self, call: Awaitable[_Value]) -> _Value:

@@ -11,13 +11,12 @@ from ostiary.model.values import Json, JsonObject
 if TYPE_CHECKING:
     import asyncio
 
-_KEPT_ANSWERS = 512
-
 
 class Blocking:
     """Facts that wait for a source. The latest answers are kept."""
 
-    def __init__(self, source: FactSource, runner: "asyncio.Runner") -> None:
+    def __init__(self, source: FactSource, runner: "asyncio.Runner", kept: int = 512) -> None:
+        self._kept = kept
         self._source = source
         self._runner = runner
         self._known = FactTable()
@@ -26,7 +25,7 @@ class Blocking:
         if question in self._known:
             self._known[question] = self._known.pop(question)  # It is now the last to be dropped.
         else:
-            if len(self._known) >= _KEPT_ANSWERS:
+            if len(self._known) >= self._kept:
                 del self._known[next(iter(self._known))]
             try:
                 self._known[question] = self._runner.run(self._source.fetch(question))

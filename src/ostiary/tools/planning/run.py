@@ -72,7 +72,8 @@ def make_plan(
         OverlaidFacts(FileFacts(each.objects, deferred=written), live, registries) for each in (before, after)
     )
     reach, unread = GatewayReach(gateway), list[str]()
-    comparison = SetComparison((before, after), (old_facts, new_facts), reach, None if written else live)
+    owners = cluster.owners if cluster and not written else None
+    comparison = SetComparison((before, after), (old_facts, new_facts), reach, owners)
     if cluster and not (change.manifests or change.recordings):
         kinds = kinds_to_list((before.snapshot, after.snapshot), cluster.served)
         writes = _stored_writes(cluster, kinds, change, unread)
