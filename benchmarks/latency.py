@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import psutil
+from msgspec.structs import replace
 from prometheus_client.samples import Sample
 
 from benchmarks.catalogue import validating_policies
@@ -76,7 +77,7 @@ def _with_audits(report: Report, gateway: InstalledGateway, policies: Path, seco
     def grown(name: str, **labels: str) -> float:
         return _total(after, name, labels) - _total(before, name, labels)
 
-    _show(report, result)
+    _show(report, _without_policy_errors(result))
     reviews = grown("ostiary_reviews_total")
     cores = (cpu_seconds - cpu_before) / reviews * result.run.load.per_second
     report.figure("the gateway's CPU", cores, "cores")
@@ -93,6 +94,12 @@ def _with_audits(report: Report, gateway: InstalledGateway, policies: Path, seco
     report.figure(
         "reviews whose audits ran after the answer", 100 * grown("ostiary_late_audits_total") / reviews, "%"
     )
+
+
+def _without_policy_errors(result: bench.Report) -> bench.Report:
+    """Two of the catalogue's policies err on the mix. Those answers are the expected ones."""
+    faults = [each for each in result.run.faults if each.outcome != "policy error"]
+    return replace(result, run=replace(result.run, faults=faults))
 
 
 def _total(samples: Sequence[Sample], name: str, labels: dict[str, str]) -> float:
