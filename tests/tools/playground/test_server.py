@@ -60,12 +60,13 @@ async def test_an_evaluation_is_stopped_at_its_time_limit():
     await sandbox.close()
 
 
-async def test_an_evaluation_is_stopped_at_its_memory_limit_and_the_next_one_runs():
+async def test_an_evaluation_is_stopped_at_its_memory_limit_and_the_next_one_runs(monkeypatch):
+    monkeypatch.setattr("ostiary.tools.playground.sandbox.MEMORY_BYTES", 256 * 1024 * 1024)
     repeated = f"---\na: &a [{'{},' * 300}]\nb: [{'*a,' * 300}]\n" * 150
     sandbox = Sandbox(cpu_seconds=60)
     try:
         stopped = await sandbox.observe(Experiment(ORDINARY.policy + repeated, ORDINARY.object))
-        assert "more than 512 MiB" in json.loads(stopped)["obstacle"]
+        assert "more than 256 MiB" in json.loads(stopped)["obstacle"]
         assert json.loads(await sandbox.observe(ORDINARY))["rulings"][0]["verdict"] == "failed"
     finally:
         await sandbox.close()
