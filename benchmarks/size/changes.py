@@ -15,7 +15,7 @@ from tests.support.many_policies import cel_exception, cel_policy, classic_excep
 MOST_SECONDS, MOST_REVIEW_SECONDS = 2, 0.25
 # Changes are tried in these. In a cluster the first tenant is screened, and the last is past the limit.
 HOMES = ("team-0", "team-999")
-_PAUSE_SECONDS = 1.5  # after each change, for the work that follows it
+_PAUSE_SECONDS = 1  # after each change, for the work that follows it
 
 
 class Change(NamedTuple):

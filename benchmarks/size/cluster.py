@@ -17,12 +17,10 @@ from benchmarks.size.changes import (
     time_changes,
     valid_pod,
 )
-from ostiary.dialects.status import is_ready
-from ostiary.documents.document import Document
 from ostiary.model.values import JsonObject
 from ostiary_loadtest.usage import measure
 from tests.support.api_client import ApiClient, wait_for
-from tests.support.cluster_cases import refusal
+from tests.support.cluster_cases import conditions, refusal
 from tests.support.control_plane import ControlPlane
 from tests.support.gateway import review_of
 from tests.support.installation import Installation, Pod
@@ -49,9 +47,9 @@ def run(report: Report, policies: int, exceptions: int) -> None:
             gateway = ostiary.start_gateway()
             report.figure("until the first gateway is ready", time.monotonic() - began, "s")
             controller = ostiary.start_controller()
-            _wait_until_all_ready(api, documents)
+            _wait_for_statuses(api, documents)
             report.figure(
-                "until every policy is printed, and says that it is ready", time.monotonic() - began, "s"
+                "until all is printed, and the last status is written", time.monotonic() - began, "s"
             )
             _measure(report, api, documents, gateway, controller)
         finally:
@@ -101,17 +99,18 @@ def _store(api: ApiClient, documents: list[JsonObject]) -> None:
             list(pool.map(lambda body: wait_for(lambda: api.create(body), "the CRDs to be served"), batch))
 
 
-def _wait_until_all_ready(api: ApiClient, documents: list[JsonObject]) -> None:
-    kinds = {(each["apiVersion"], each["kind"]) for each in documents if each["kind"] != "PolicyException"}
-    for kind in sorted(kinds):
+def _wait_for_statuses(api: ApiClient, documents: list[JsonObject]) -> None:
+    """Each kind's are written in the API server's order, and listing them all would slow that."""
+
+    def place(document: JsonObject) -> tuple[str, str]:
+        return document["metadata"].get("namespace", ""), document["metadata"]["name"]
+
+    for last in {(each["apiVersion"], each["kind"]): each for each in sorted(documents, key=place)}.values():
         wait_for(
-            lambda kind=kind: all(
-                is_ready(Document(each | {"apiVersion": kind[0], "kind": kind[1]}))
-                for each in api.list(*kind)
-            ),
-            "every policy to be ready",
-            timeout=300,
-            interval=3,
+            lambda last=last: {each["status"] for each in conditions(api, last)} == {"True"},
+            "a status",
+            600,
+            0.5,
         )
 
 

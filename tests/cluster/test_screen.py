@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from ostiary.cluster.screen import crowding
 from ostiary.cluster.screen.duties import Audience, duties_of
 from ostiary.cluster.screen.fitting import ScreenPlan, screened_webhooks
 from ostiary.cluster.screen.printing import print_unit
@@ -303,6 +304,22 @@ def test_thousands_of_tenants_share_a_few_webhooks():
     found, unscreened = screened_webhooks(PLAN, ScreenPlan(duties), summaries)
     assert len(found.entries) <= 8
     assert 100 < 2000 - len(unscreened) < 2000
+
+
+def test_past_the_most_policies_the_resources_with_the_fewest_keep_their_screens(monkeypatch):
+    monkeypatch.setattr(crowding, "MOST_POLICIES", 4)
+    on_pods = [policy(f"pods-{at}", f"bad-{at}") for at in range(4)]
+    registered = Registered(*on_pods, policy("small", resource=("apps", "deployments")))
+    assert (registered.calls(DEPLOYMENT), registered.calls(DEPLOYMENT, bad="1")) == ([], ["Fail"])
+    assert registered.calls(POD) == registered.calls(POD, **{"bad-3": "1"}) == ["Fail"]
+    assert [each.screened for each in registered.standings.values()] == [False] * 4 + [True]
+    assert "cluster-wide policies deny or warn" in registered.standings["pods-0"].message
+
+
+def test_tenants_that_are_crowded_out_are_sent_their_own_namespaces_writes(monkeypatch):
+    monkeypatch.setattr(crowding, "LEAST_WEIGHT", 300_000)
+    registered = Registered(*(in_namespace(name, policy("p")) for name in "abc"))
+    assert [registered.calls(POD, name) for name in "abcd"] == [[], ["Fail"], ["Fail"], []]
 
 
 def test_the_status_names_the_expression_that_needs_the_gateway():

@@ -22,6 +22,11 @@ def shard(number, policies, **fields):
     return wire.Shard(generation=number, serving=number - 1, sources=sources, slow_seconds=600, **fields)
 
 
+def change(number, added, dropped):
+    """To the generation before."""
+    return shard(number, added, is_change=True, dropped=[each.key for each in shard(number, dropped).sources])
+
+
 class Worker:
     def __init__(self, folder):
         watchdog, self._counts = Watchdog(WorkerStatus(folder, 0)), WorkerCounts()

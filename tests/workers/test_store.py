@@ -5,7 +5,7 @@ import pytest
 
 from ostiary.backends.python import rules
 from tests.support.gateway_cases import forbid, pod
-from tests.support.workers import Worker, shard
+from tests.support.workers import Worker, change, shard
 
 
 def forbidding(number, *labels):
@@ -54,3 +54,11 @@ async def test_a_fault_in_the_backend_is_a_load_error_and_denies(tmp_path, monke
     await worker.store.load(loaded)
     response = json.loads(b"{" + worker.run([pod()]).outcomes[0].response)
     assert "a fault in Ostiary" in response["status"]["message"]
+
+
+async def test_a_change_brings_only_what_is_new_and_leaves_the_serving_generation_whole(tmp_path):
+    worker = Worker(tmp_path)
+    await worker.store.load(forbidding(1, "a", "b"))
+    await worker.store.load(change(2, [forbid("c")], dropped=[forbid("a")]))
+    assert [each.id for each in worker.run([pod("a"), pod("b"), pod("c")]).outcomes if each.denied] == [2, 3]
+    assert [len(each.units) for each in worker.store.generations.values()] == [2, 2]

@@ -12,7 +12,7 @@ from ostiary.cluster.settings import SettingsWatch
 from ostiary.dialects.defined_kinds import template_of
 from ostiary.dialects.exception_namespaces import counts_from
 from ostiary.dialects.traits import is_enforced_crd
-from ostiary.dialects.units import CONSTRAINTS_GROUP, TEMPLATES_GROUP, Unit, is_policy
+from ostiary.dialects.units import CONSTRAINTS_GROUP, EXCEPTION_KIND, TEMPLATES_GROUP, Unit, is_policy
 from ostiary.documents.document import Document
 from ostiary.kube.client import Client
 from ostiary.kube.mirror import Key, Mirror, key_of
@@ -222,7 +222,8 @@ class PolicyWatch:
                 kind.documents.pop(key, None)
             else:
                 kind.documents[key] = Document(_sharing_spec(new, held.body) if held and is_same else new)
-            self._tell("status")
+            if resource.kind != EXCEPTION_KIND:  # No policy's status depends on one.
+                self._tell("status")
             if not is_same:
                 forget(key)
 

@@ -168,6 +168,7 @@ class Registration:
         await self._check_service()
         wanted = self._wanted()
         if unprinted := self._planner.defer_printing(wanted):
+            self.unprinted |= unprinted
             self._has_unprinted.set()
             if await self._keeps_inherited(wanted):
                 return

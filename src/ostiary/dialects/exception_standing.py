@@ -53,7 +53,7 @@ def standing_of(unit: Unit, policies: RuleNames, namespaces: Iterable[str], now:
 def missing_names(unit: Unit, policies: RuleNames) -> tuple[list[MissingName], bool]:
     """The policies and rules that it names in vain, and whether it names any that is there."""
     missing, lifts_some = [], False
-    for kind, name, patterns in _named(unit.document):
+    for kind, name, patterns in named_policies(unit.document):
         # A CEL exception may name a namespaced policy without its namespace.
         found = [ref for ref in policies if ref.kind == kind and name in (ref.key, ref.name)]
         if not found:
@@ -71,7 +71,7 @@ def missing_names(unit: Unit, policies: RuleNames) -> tuple[list[MissingName], b
     return missing, lifts_some
 
 
-def _named(exception: Document) -> Iterator[tuple[str, str, list[str]]]:
+def named_policies(exception: Document) -> Iterator[tuple[str, str, list[str]]]:
     """The kind and name of each policy, with the patterns of its rules."""
     for item in objects_in(dig(exception.body, "spec", "policyRefs")):
         yield str(item.get("kind")), str(item.get("name")), ["*"]

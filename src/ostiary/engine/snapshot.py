@@ -30,15 +30,16 @@ class Snapshot:
     ) -> None:
         self.policies = tuple(sorted(policies, key=_position))
         exceptions = tuple(exceptions)
-        known: dict[int, list[ActiveRule]] = {}
         self._table: ExceptionTable
         if earlier and earlier._table.holds_just(exceptions):
-            self._table, known = earlier._table, earlier._activated
+            self._table = earlier._table
         else:
             self._table = ExceptionTable(exceptions, earlier._table if earlier else None)
         self.exceptions = self._table.exceptions
         self._activated: dict[int, list[ActiveRule]] = {
-            id(policy): known.get(id(policy)) or activate(policy, self._table) for policy in self.policies
+            id(policy): (earlier and earlier._rules_under(self._table, policy))
+            or activate(policy, self._table)
+            for policy in self.policies
         }
         self.rules = tuple(active for policy in self.policies for active in self._activated[id(policy)])
         self.groups: tuple[FusedGroup, ...] | None = None  # None on the plain path
@@ -81,6 +82,11 @@ class Snapshot:
             for active in self.rules
             if active.policy.triggers.background and not active.policy.triggers.payload
         )
+
+    def _rules_under(self, table: ExceptionTable, policy: Policy) -> list[ActiveRule] | None:
+        """A policy's rules as they are here, if another table gives them the same exceptions."""
+        is_same = table is self._table or table.naming(policy.ref) == self._table.naming(policy.ref)
+        return self._activated.get(id(policy)) if is_same else None
 
     def _view(self, rules: Iterable[ActiveRule]) -> "Snapshot":
         view = copy(self)

@@ -38,6 +38,7 @@ def run_workers(socket_folder: Path, count: int, log_level: str) -> None:
 def run_controller(settings: ControllerSettings) -> None:
     start_logging(settings.log_level)
     configure_grpc()
+    sys.setswitchinterval(0.001)  # The scan is planned in a thread, which must not hold up probes.
     import uvloop
 
     from ostiary.servers.controller import control

@@ -3,14 +3,15 @@
 import asyncio
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.policy_watch import PolicyWatch, is_same_version
 from ostiary.cluster.reconcile import reconcile
 from ostiary.cluster.replicas import Roster
-from ostiary.dialects.exception_standing import ExceptionStanding, end_of, standing_of
+from ostiary.dialects.exception_standing import ExceptionStanding, end_of, named_policies, standing_of
 from ostiary.dialects.status import condition
-from ostiary.dialects.units import Unit, is_exception
+from ostiary.dialects.units import EXCEPTION_KIND, Unit
 from ostiary.documents.document import Document
 from ostiary.kube.client import Client
 from ostiary.kube.stored import uid_of
@@ -21,6 +22,15 @@ from ostiary.model.values import dig
 _RECHECK_SECONDS = 300
 
 
+class _Shown(NamedTuple):
+    """What a status was written for."""
+
+    document: Document
+    end: float | None
+    causes: tuple[str, bool]  # its error, and whether it had expired
+    names: frozenset[str] | None  # of the policies that it depends on; None if it may hint at any
+
+
 class ExceptionStatus:
     """Only the leader runs it. Ready means that every live replica honours the exception."""
 
@@ -28,8 +38,8 @@ class ExceptionStatus:
         self._client, self._policies, self._loaded = client, policies, loaded
         self._flag = asyncio.Event()
         self._rules: dict[PolicyRef, list[str]] = {}
-        # By uid: the copy that the status was written for, its error, and whether it had expired.
-        self._known: dict[str, tuple[Document, tuple[str, bool]]] = {}
+        self._known: dict[str, _Shown] = {}  # by uid
+        self._standings: dict[str, ExceptionStanding] = {}  # under these rules, by what is named
 
     def wake(self) -> None:
         self._flag.set()
@@ -39,32 +49,58 @@ class ExceptionStatus:
         await reconcile("writing an exception's status", self._flag, self._step)
 
     async def _step(self) -> float:
-        exceptions = list(filter(is_exception, self._policies.documents()))
+        """Each change comes here several times, so an exception that it does not touch must cost little."""
+        documents = self._policies.documents()
+        exceptions = {
+            each.body["metadata"]["uid"]: each for each in documents if each.body["kind"] == EXCEPTION_KIND
+        }
         loaded = self._loaded() if exceptions else []
+        self._follow_rules(loaded)
+        self._known = {uid: shown for uid, shown in self._known.items() if uid in exceptions}
+        due = [
+            (uid, document)
+            for uid, document in exceptions.items()
+            if not (shown := self._known.get(uid)) or shown.document is not document or shown.end is not None
+        ]
+        by_uid = {uid_of(each.unit.document.body): each for each in loaded} if due else {}
+        now = time.time()
+        wake_at = now + _RECHECK_SECONDS
+        for uid, document in due:
+            if (end := end_of(document)) is not None and end > now:
+                wake_at = min(wake_at, end)
+            await self._update(document, by_uid.get(uid), end, now)
+            await asyncio.sleep(0)  # Reviews are answered on this loop.
+        return wake_at - time.time()
+
+    def _follow_rules(self, loaded: list[Loaded]) -> None:
         rules = {each.unit.ref: [rule.name for rule in each.summary.rules] for each in loaded if each.summary}
         if rules != self._rules:
-            self._rules, self._known = rules, {}
-        by_uid = {uid_of(each.unit.document.body): each for each in loaded}
-        present = (uid_of(each.body) for each in exceptions)
-        self._known = {uid: self._known[uid] for uid in present if uid in self._known}
-        now = time.time()
-        for document in exceptions:
-            await self._update(document, by_uid.get(uid_of(document.body)), now)
-        ends = (end for end in map(end_of, exceptions) if end is not None and end > now)
-        return min([now + _RECHECK_SECONDS, *ends]) - time.time()
+            changed = {ref.name for ref in rules | self._rules if rules.get(ref) != self._rules.get(ref)}
+            self._rules, self._standings = rules, {}
+            self._known = {
+                uid: shown
+                for uid, shown in self._known.items()
+                if shown.names and shown.names.isdisjoint(changed)
+            }
 
-    async def _update(self, document: Document, loaded: Loaded | None, now: float) -> None:
-        unit, uid, end = Unit(document), uid_of(document.body), end_of(document)
-        if self._policies.counts(unit) and not (loaded and self._is_everywhere(loaded, document)):
+    async def _update(self, document: Document, loaded: Loaded | None, end: float | None, now: float) -> None:
+        unit, uid = Unit(document), uid_of(document.body)
+        counts, has_expired = self._policies.counts(unit), end is not None and end <= now
+        if counts and not (loaded and self._is_everywhere(loaded, document)):
             return
-        causes = loaded.error if loaded else "", end is not None and end <= now
-        known = self._known.get(uid)
-        if known and known[1] == causes and is_same_version(known[0].body, document.body):
+        causes, known = (loaded.error if loaded else "", has_expired), self._known.get(uid)
+        if known and known.causes == causes and is_same_version(known.document.body, document.body):
+            self._known[uid] = known._replace(document=document)
             return
-        namespaces = self._policies.source.exception_namespaces
-        await self._write(document, causes[0], standing_of(unit, self._rules, namespaces, now))
-        self._known[uid] = document, causes
-        await asyncio.sleep(0)  # Reviews are answered on this loop.
+        named = list(named_policies(document))
+        standing = self._standings.get(repr(named)) if counts and not has_expired else None
+        if standing is None:
+            standing = standing_of(unit, self._rules, self._policies.source.exception_namespaces, now)
+            if counts and not has_expired:
+                self._standings[repr(named)] = standing
+        await self._write(document, causes[0], standing)
+        names = None if any(standing) else frozenset(name.rpartition("/")[2] for _, name, _ in named)
+        self._known[uid] = _Shown(document, end, causes, names)
 
     def _is_everywhere(self, loaded: Loaded, document: Document) -> bool:
         serving = (each.enforces for each in self._roster.replicas.values() if each.enforces is not None)

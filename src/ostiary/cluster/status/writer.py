@@ -74,7 +74,9 @@ class StatusWriter:
         await reconcile("writing policy status", self._flag, self._step)
 
     async def _step(self) -> float:
-        loaded = {each.unit.document.body["metadata"].get("uid"): each for each in self._loaded()}
+        loaded = {
+            each.unit.document.body["metadata"].get("uid"): each for each in self._loaded() if each.summary
+        }
         revisions = {each.revision for each in loaded.values()}
         for table in (self._waiting_since, self._missing, self._written, self._settled):
             for revision in table.keys() - revisions:
@@ -126,8 +128,8 @@ class StatusWriter:
         waiting = ""
         if policy.revision not in self._registered:
             # A new leader has to print and probe the screens before it knows that they are in force.
-            is_printing = not self._registered or policy.revision in registration.unprinted
-            if was_ready and is_printing and not registration.problem:
+            is_printing = policy.revision in registration.unprinted or (was_ready and not self._registered)
+            if is_printing and not registration.problem:
                 return None
             waiting = registration.problem or "waiting for the webhooks to be registered, and to settle"
         elif behind or not roster.replicas:

@@ -17,7 +17,9 @@ from ostiary.engine.active_rule import ActiveRule
 from ostiary.engine.admission import MUTATING, VALIDATING, Admission
 from ostiary.engine.snapshot import Snapshot
 from ostiary.ir.effects import Mutate
+from ostiary.ir.match import Match
 from ostiary.ir.policy import Policy, PolicyException, Rule
+from ostiary.ir.routing import in_any_namespace
 from ostiary.ir.summary import Phase, phases_of, validation_of
 from ostiary.kube.discovery import Served
 from ostiary.kube.stored import created_at
@@ -68,26 +70,33 @@ class ScanPlan:
             lambda policy, rule: not policy.triggers.background and _validates(policy, rule)
         )
         self._left: dict[tuple[PolicyRef, str], bool] = {}
-        self._authors = _authors(whole)
-        self.validating = _authors(whole.where(_validates))
-        self.scanned = _authors(self._validating) | _authors(self._mutating)
+        known = before._author_of if before else {}  # by the identity of a rule, which its plan keeps alive
+        self._author_of: dict[int, Author] = {
+            id(each.rule): known.get(id(each.rule)) or author_of(each.policy.ref, each.rule.name)
+            for each in whole.rules
+        }
+        self._authors = self._authors_in(whole)
+        self.validating = self._authors_in(whole.where(_validates))
+        self.scanned = self._authors_in(self._validating) | self._authors_in(self._mutating)
         self.planning = (
-            _authors(whole.where(lambda _, rule: Phase.PLAN in phases_of(rule.effect))) - self.scanned
+            self._authors_in(whole.where(lambda _, rule: Phase.PLAN in phases_of(rule.effect))) - self.scanned
         )
         # For each kind, all that its results depend on: it is scanned again when this changes.
         self.inputs: dict[ApiResource, set[object]] = {}
         self.watched: dict[tuple[str, str], ApiResource] = {}
         self.admitted_since: dict[tuple[str, str], float] = {}  # when the first unscanned policy was made
         states: dict[int, frozenset[object]] = {}  # of the exceptions, which many rules may share
+        alike: dict[Match, tuple[ActiveRule, set[object]]] = {}
         for active in (*self._validating.rules, *self._mutating.rules):
             if (key := id(active.exceptions)) not in states:
                 states[key] = frozenset(
                     (loaded[each.ref].digest, (each.expires or 0) > now) for each in active.exceptions
                 )
+            _, inputs = alike.setdefault(in_any_namespace(active.policy.ref, active.match), (active, set()))
+            inputs.update((loaded[active.policy.ref].digest, states[key]))
+        for active, inputs in alike.values():
             for resource in self._watch(active):
-                self.inputs.setdefault(resource, set()).update(
-                    (loaded[active.policy.ref].digest, states[key])
-                )
+                self.inputs.setdefault(resource, set()).update(inputs)
         for active in self._admitted.rules:
             made = created_at(loaded[active.policy.ref].document.body)
             for resource in self._watch(active):
@@ -111,6 +120,9 @@ class ScanPlan:
                 rule.name == name and is_scanned_alike(policy, rule) for rule in policy.rules
             )
         return self._left[ref, name]
+
+    def _authors_in(self, view: Snapshot) -> set[Author]:
+        return {self._author_of[id(active.rule)] for active in view.rules}
 
     def _watch(self, active: ActiveRule) -> list[ApiResource]:
         found = self._matcher.resources(active.policy.ref, active.match)
@@ -179,7 +191,3 @@ def _as_drift(result: Result) -> Result:
             else replace(result, message="skip")
         )
     return result
-
-
-def _authors(view: Snapshot) -> set[Author]:
-    return {author_of(active.policy.ref, active.rule.name) for active in view.rules}
