@@ -19,8 +19,8 @@ _POLL_SECONDS = 0.25
 _SETTLE_SECONDS = 0.05
 _EAGER_POLLS = 10  # Edits come in bursts, so this many quicker polls follow one.
 _POLLS_SHARE = 0.01  # of one core
-_LONG_POLL_SECONDS = 0.75  # To keep to this, polls of thousands of files may take a larger share.
-_MOST_POLLS_SHARE = 0.1
+_LONG_POLL_SECONDS = 0.5  # To keep to this, polls of thousands of files may take a larger share.
+_MOST_POLLS_SHARE = 0.2
 
 
 class FileStamp(NamedTuple):
@@ -47,9 +47,9 @@ def stamp(paths: Sequence[str]) -> Stamps:
 
 async def changes(paths: Sequence[str], seen: Stamps) -> AsyncIterator[Stamps]:
     """Yield whenever the files differ from those last seen, and have stopped changing."""
-    pause, eager = _POLL_SECONDS, 0
+    pause, eager, cost = _POLL_SECONDS, 0, 0.0
     while True:
-        await asyncio.sleep(pause / _EAGER_POLLS if eager else pause)
+        await asyncio.sleep(max(pause / _EAGER_POLLS, cost / _MOST_POLLS_SHARE) if eager else pause)
         eager = max(eager - 1, 0)
         found, cost = await asyncio.to_thread(_timed_stamp, paths)
         pause = max(_POLL_SECONDS, min(cost / _POLLS_SHARE, _LONG_POLL_SECONDS), cost / _MOST_POLLS_SHARE)

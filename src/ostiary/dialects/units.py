@@ -139,6 +139,11 @@ def is_policy(document: Document) -> bool:
     return document.group == CONSTRAINTS_GROUP or document.kind in DIALECTS.get(document.group, ("", ()))[1]
 
 
+def stands_alone(document: Document) -> bool:
+    """Tell whether this is a unit by itself, whatever other documents there are."""
+    return is_policy(document) and document.group not in (NATIVE_GROUP, CONSTRAINTS_GROUP, TEMPLATES_GROUP)
+
+
 def is_setting(document: Document) -> bool:
     """Tell whether this document steers policies and compiles to nothing. `sort_documents` checks it."""
     return document.group in (CONFIG_GROUP, SYNC_SET_GROUP)

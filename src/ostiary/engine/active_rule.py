@@ -1,5 +1,7 @@
 """A rule as a snapshot holds it, with its policy and its exceptions, and as one route sees it."""
 
+from functools import lru_cache
+
 from msgspec import Struct
 
 from ostiary.backends.python.cache import code_of
@@ -42,6 +44,14 @@ def activate(policy: Policy, exceptions: ExceptionTable) -> list[ActiveRule]:
     """Prepare a policy's rules, each with the exceptions that name it."""
     naming = exceptions.naming(policy.ref)
     return [
-        ActiveRule(policy, rule, confined(policy.ref, rule.match), exceptions.of_rule(naming, rule.name))
+        ActiveRule(
+            policy, rule, confined(policy.ref, _shared(rule.match)), exceptions.of_rule(naming, rule.name)
+        )
         for rule in policy.rules
     ]
+
+
+@lru_cache(maxsize=1024)
+def _shared(match: Match) -> Match:
+    """One object for equal matches, so that thousands of rules are sorted by them without comparing any."""
+    return match

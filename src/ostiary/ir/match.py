@@ -8,7 +8,7 @@ from msgspec import Struct
 from ostiary.model.selectors import Selector
 
 
-class _Node(Struct, frozen=True, tag=True):
+class _Node(Struct, frozen=True, tag=True, cache_hash=True):
     pass
 
 

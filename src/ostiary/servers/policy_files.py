@@ -9,7 +9,7 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from ostiary.dialects.exception_namespaces import counts_from, idle_exception
-from ostiary.dialects.units import Sorted, Unit, sort_documents
+from ostiary.dialects.units import Sorted, Unit, sort_documents, stands_alone
 from ostiary.documents.document import Document
 from ostiary.documents.files import read_documents
 from ostiary.facts.files import FileFacts
@@ -50,6 +50,8 @@ class _PolicyFile(Struct, frozen=True):
     mark: FileStamp
     content: bytes
     documents: list[Document]
+    units: list[Unit]  # of those that stand alone
+    others: list[Document]
 
 
 class PolicyFiles:
@@ -86,8 +88,9 @@ class PolicyFiles:
 
     async def load(self, use: _Use, changed: Stamps | None = None) -> None:
         """Hand over the files as they were at the start, or as they have `changed`. Raises InputError."""
+        unread = self._unread(changed or {})
         found = await asyncio.to_thread(self._read, self._stamps if changed is None else changed)
-        if changed is not None and await asyncio.to_thread(rewritten, changed):
+        if unread and await asyncio.to_thread(rewritten, unread):
             return  # A file was being written, and the next poll will see it.
         if self.holds_policies and not _has_policies(found):
             problem = "no policy is left; put one back, or stop the gateway"
@@ -103,8 +106,8 @@ class PolicyFiles:
     async def _follow(self, gateway: Gateway, use: _Use) -> None:
         async for stamps in changes(self._paths, self._stamps):
             try:
-                await self._wait_for_writers(gateway, stamps)
-                if not await asyncio.to_thread(rewritten, stamps):
+                await self._wait_for_writers(gateway, unread := self._unread(stamps))
+                if not await asyncio.to_thread(rewritten, unread):
                     await self.load(use, stamps)
             except InputError as error:
                 gateway.load_failed(error)
@@ -112,13 +115,8 @@ class PolicyFiles:
                 logs.error("reload failed")
                 gateway.load_failed(InputError(f"a fault in Ostiary: {type(error).__name__}"))
 
-    async def _wait_for_writers(self, gateway: Gateway, stamps: Stamps) -> None:
+    async def _wait_for_writers(self, gateway: Gateway, changed: Stamps) -> None:
         """Closing a file changes nothing that a poll would see."""
-        changed = [
-            path
-            for path, mark in stamps.items()
-            if path not in self._parsed or self._parsed[path].mark != mark
-        ]
         if unfinished := await asyncio.to_thread(_open_among, changed):
             gateway.load_failed(InputError(_STILL_OPEN, Origin(unfinished)))
             while await asyncio.to_thread(_open_among, changed):
@@ -126,23 +124,29 @@ class PolicyFiles:
 
     def _read(self, stamps: Stamps) -> Sorted:
         self._parsed = {path: self._read_file(path, mark) for path, mark in stamps.items()}
-        found = sort_documents(document for file in self._parsed.values() for document in file.documents)
+        found = sort_documents(document for file in self._parsed.values() for document in file.others)
         # A unit that is kept has its digest already.
         self._units = {(key := _identity(unit)): self._units.get(key, unit) for unit in found.units}
-        units = self._units.values()
+        units = [*(unit for file in self._parsed.values() for unit in file.units), *self._units.values()]
         places: dict[PolicyRef, Document] = {}
         for unit in units:
             first = places.setdefault(unit.ref, unit.document)
             if first is not unit.document:
                 problem = f"is also defined at {first.file}:{first.line}; rename or remove one"
                 raise InputError(problem, unit.document.origin("metadata.name"))
-        warnings = [
-            f"{unit.document.origin()}: {idle_exception(unit)}" for unit in units if not self._counts(unit)
-        ]
-        return Sorted(list(filter(self._counts, units)), found.objects, found.warnings + warnings)
+        counted, warnings = [], found.warnings
+        for unit in units:
+            if counts_from(unit, self._exception_namespaces):
+                counted.append(unit)
+            else:
+                warnings.append(f"{unit.document.origin()}: {idle_exception(unit)}")
+        return Sorted(counted, found.objects, warnings)
 
-    def _counts(self, unit: Unit) -> bool:
-        return counts_from(unit, self._exception_namespaces)
+    def _unread(self, stamps: Stamps) -> Stamps:
+        parsed = self._parsed
+        return {
+            path: mark for path, mark in stamps.items() if path not in parsed or parsed[path].mark != mark
+        }
 
     def _read_file(self, path: str, mark: FileStamp) -> _PolicyFile:
         known, serving = self._parsed.get(path), self._in_force.get(path)
@@ -160,7 +164,10 @@ class PolicyFiles:
             and not _loses_only_exceptions(serving.documents, documents)
         ):
             raise InputError(_CUT_SHORT, Origin(path))
-        return _PolicyFile(mark, content, documents)
+        units = [Unit(each) for each in documents if stands_alone(each)]
+        return _PolicyFile(
+            mark, content, documents, units, [each for each in documents if not stands_alone(each)]
+        )
 
 
 def _finished_stamps(paths: Sequence[str]) -> Stamps:
