@@ -90,7 +90,7 @@ class PolicyFiles:
         """Hand over the files as they were at the start, or as they have `changed`. Raises InputError."""
         unread = self._unread(changed or {})
         found = await asyncio.to_thread(self._read, self._stamps if changed is None else changed)
-        if unread and await asyncio.to_thread(rewritten, unread):
+        if await asyncio.to_thread(rewritten, unread):
             return  # A file was being written, and the next poll will see it.
         if self.holds_policies and not _has_policies(found):
             problem = "no policy is left; put one back, or stop the gateway"
