@@ -22,7 +22,7 @@ from ostiary.model.values import dig
 _RECHECK_SECONDS = 300
 
 
-class _Shown(NamedTuple):
+class _ShownStatus(NamedTuple):
     """What a status was written for."""
 
     document: Document
@@ -38,7 +38,7 @@ class ExceptionStatus:
         self._client, self._policies, self._loaded = client, policies, loaded
         self._flag = asyncio.Event()
         self._rules: dict[PolicyRef, list[str]] = {}
-        self._known: dict[str, _Shown] = {}  # by uid
+        self._known: dict[str, _ShownStatus] = {}  # by uid
         self._standings: dict[str, ExceptionStanding] = {}  # under these rules, by what is named
 
     def wake(self) -> None:
@@ -100,7 +100,7 @@ class ExceptionStatus:
                 self._standings[repr(named)] = standing
         await self._write(document, causes[0], standing)
         names = None if any(standing) else frozenset(name.rpartition("/")[2] for _, name, _ in named)
-        self._known[uid] = _Shown(document, end, causes, names)
+        self._known[uid] = _ShownStatus(document, end, causes, names)
 
     def _is_everywhere(self, loaded: Loaded, document: Document) -> bool:
         serving = (each.enforces for each in self._roster.replicas.values() if each.enforces is not None)
