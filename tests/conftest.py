@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.clouds import no_real_cloud  # noqa: F401
 from tests.support.control_plane import control_plane  # noqa: F401
 
 settings.register_profile(

@@ -17,6 +17,7 @@ allowHttp: []  # the URLs that policies may call
 imageSecrets: []  # the Secrets of this namespace that hold registry logins or cosign keys
 insecureRegistries: []  # the HOST[:PORT]s to reach by plain HTTP, or with any certificate
 registryHelperHosts: []  # private HOST[:PORT]s that a registry may send to, for its storage or its tokens
+registryProviders: []  # of amazon, azure, google and github: log in to their registries with the Pods' own identity
 
 # The ConfigMap, with Kyverno's keys, as text or as the lists of Kyverno's chart. It is reloaded when it changes.
 config:

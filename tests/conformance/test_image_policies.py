@@ -11,7 +11,7 @@ from tests.conformance.test_catalogue import catalogue_files, verifies_signature
 from tests.support.needs import shared
 from tests.support.suites import IMAGE_FAMILIES, failing_rows, read_table, run_strictly
 
-LEFT_OUT = re.compile(r"(Notary|KMS|signed manifests).* not supported")
+LEFT_OUT = re.compile(r"(Notary|signed manifests).* not supported")
 SUITES = [
     line["path"] for line in read_table(shared("corpus/suites.tsv")) if line["family"] in IMAGE_FAMILIES
 ]
@@ -30,11 +30,10 @@ def test_the_catalogue_loads_but_for_what_is_left_out():
                 found = LEFT_OUT.search(error.problem)
                 refused[file.stem] = found[1] if found else str(error)
     assert refused == {
-        "verify-image-gcpkms": "KMS",
         "verify-image-ivpol": "Notary",
         "verify-manifest-integrity": "signed manifests",
     }
-    assert len(loaded) == 10
+    assert len(loaded) == 11
 
 
 @pytest.mark.parametrize("path", SUITES)

@@ -160,12 +160,12 @@ def test_match_image_references(reference, image, covered):
     [
         ({"attestors": [{"name": "a", "notary": {}}]}, r"notary:\s+Notary"),
         ({"attestations": [{"name": "a", "referrer": {"type": "x"}}]}, r"referrer:\s+.*not supported"),
-        ({"credentials": {"providers": ["google"]}}, "google"),
+        ({"credentials": {"providers": ["gogle"]}}, "google"),
         ({"matchImageReferences": [{"glob": "{a"}]}, "is not a glob"),
         *(
             ({"attestors": [{"name": "a", "cosign": cosign}]}, problem)
             for cosign, problem in (
-                ({"key": {"kms": "gcpkms://key"}}, r"kms:\s+KMS"),
+                ({"key": {"kms": "gcpkms://key"}}, r"kms:\s+.*must be written like"),
                 ({"tuf": {"mirror": "https://tuf.example"}}, r"tuf:\s+TUF"),
                 ({"keyless": {"identities": []}}, r"identities:\s+is required"),
                 ({"keyless": {"identities": [{"subject": ""}]}}, "needs a subject or an issuer"),

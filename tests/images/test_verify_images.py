@@ -285,7 +285,7 @@ def test_an_audited_item_beside_an_enforced_one_does_not_deny(signed, admit, goo
     ("item", "problem"),
     [
         ({"type": "Notary"}, r"type:\s+Notary"),
-        ({"imageRegistryCredentials": {"providers": ["amazon"]}}, r"providers\[0\]:\s+.*amazon"),
+        ({"imageRegistryCredentials": {"providers": ["aws"]}}, r"providers\[0\]:\s+.*amazon"),
         ({"imageReferences": None}, r"imageReferences:\s+is required"),
         ({"mutateDigests": True}, 'did you mean "mutateDigest"'),
         ({"attestors": [{"entries": []}]}, r"entries:\s+is required"),
@@ -293,8 +293,7 @@ def test_an_audited_item_beside_an_enforced_one_does_not_deny(signed, admit, goo
         *(
             ({"attestors": [{"entries": [entry]}]}, problem)
             for entry, problem in (
-                ({"keys": {"kms": "awskms:///key"}}, r"kms:\s+KMS"),
-                ({"keys": {"publicKeys": "hashivault://key"}}, r"publicKeys:\s+KMS"),
+                ({"keys": {"publicKeys": "vault://key"}}, r"publicKeys:\s+.*no key service"),
                 ({"keys": {"publicKeys": "MFkw"}}, "must be in PEM"),
                 ({"keys": {}}, "exactly one of publicKeys"),
                 ({"certificates": {}}, "cert or certChain required"),

@@ -14,10 +14,10 @@ class Authority:
         constraints = x509.BasicConstraints(ca=True, path_length=None)
         self.pem = self._sign(self._name, self._key, constraints)
 
-    def issue(self, user="server", group=None):
+    def issue(self, user="server", group=None, names=("localhost",)):
         """A PEM certificate for this user and for loopback, and its key."""
         key = ec.generate_private_key(ec.SECP256R1())
-        hosts = [x509.IPAddress(ipaddress.ip_address("127.0.0.1")), x509.DNSName("localhost")]
+        hosts = [x509.IPAddress(ipaddress.ip_address("127.0.0.1")), *map(x509.DNSName, names)]
         private = key.private_bytes(
             serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
         )

@@ -64,10 +64,12 @@ class SignedImages:
         self.must("signing-config", "create", "--out=signing.json")
         self.must("trusted-root", "create", "--out=empty.json")
 
-    def cosign(self, *words):
+    def cosign(self, *words, **variables):
         # Every host but loopback goes through a proxy that is not there, so no public service is reached.
         proxies = dict.fromkeys(("HTTPS_PROXY", "HTTP_PROXY"), f"http://{self.dead_host}")
-        environment = {"HOME": str(self.folder), "COSIGN_PASSWORD": "", "PATH": os.defpath} | proxies
+        environment = (
+            {"HOME": str(self.folder), "COSIGN_PASSWORD": "", "PATH": os.defpath} | proxies | variables
+        )
         command = [program("cosign"), *map(str, words)]
         return subprocess.run(
             command, cwd=self.folder, env=environment, capture_output=True, text=True, timeout=120

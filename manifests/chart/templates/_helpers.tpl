@@ -116,6 +116,9 @@ readinessProbe:
 {{- range .Values.registryHelperHosts }}
 - {{ print "--registry-helper-host=" . | quote }}
 {{- end }}
+{{- range .Values.registryProviders }}
+- {{ print "--registry-provider=" . | quote }}
+{{- end }}
 {{- range .Values.allowHttp }}
 - {{ print "--allow-http=" . | quote }}
 {{- end }}

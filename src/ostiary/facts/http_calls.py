@@ -17,6 +17,7 @@ from ostiary.kube.transport import read_bounded
 from ostiary.model.lookups import HttpCall, LookupFailed, NoSource, Question
 from ostiary.model.url_credentials import shown_url
 from ostiary.model.values import Json, JsonObject
+from ostiary.process.proxies import proxy_for
 from ostiary.sharing import SharedCalls
 
 _MAX_REDIRECTS = 5
@@ -61,6 +62,8 @@ class HttpCalls:
                 return await self._follow(call, url)
         except TimeoutError:
             raise LookupFailed(f"{shown} did not answer in {self._limits.seconds:g} s") from None
+        except aiohttp.ClientHttpProxyError as error:
+            raise LookupFailed(f"the proxy answered with status {error.status} for {shown}") from None
         except aiohttp.ClientResponseError as error:
             raise LookupFailed(f"{shown} sent a malformed reply: {error.message}") from None
         except ValueError as error:  # Its text quotes the URL, or a header.
@@ -78,7 +81,7 @@ class HttpCalls:
             if not allows(self._allowed, url.scheme, url.raw_host or "", url.port or 0, url.path):
                 raise LookupFailed(f"{_without_secrets(url)} is not allowed; add it with --allow-http")
             async with self._session.request(
-                method, url, data=body, headers=headers, ssl=tls, allow_redirects=False
+                method, url, data=body, headers=headers, ssl=tls, allow_redirects=False, proxy=proxy_for(url)
             ) as response:
                 # Only a GET is repeated: anything else is sent once.
                 follows = response.status == 303 or (method == "GET" and response.status in _REDIRECTS)

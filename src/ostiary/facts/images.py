@@ -4,19 +4,22 @@ import asyncio
 import base64
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING, Self
 
 import msgspec
 from msgspec.structs import replace
 
-from ostiary.facts.tenancy import locate_secret
+from ostiary.facts.tenancy import OutOfBounds, locate_secret
 from ostiary.images.cache import Cache, CacheEntry, lasting
+from ostiary.images.clouds.helpers import helpers_for, provider_of
 from ostiary.images.logins import DOCKER_HUB, canonical_host, logins_in
 from ostiary.images.settings import ImageSettings
 from ostiary.model.api_paths import is_path_segment
 from ostiary.model.image_demand import Demand, RegistryAccess, Signer
 from ostiary.model.image_reference import ImageReference, parse_image
+from ostiary.model.kms_urls import is_kms_url
 from ostiary.model.lookups import (
     FactSource,
     GetObject,
@@ -92,7 +95,7 @@ class ImageFacts:
     async def _describe(self, query: ImageData, tenant: str) -> JsonObject:
         image = _parsed(query.reference)
         async with self._reaching(
-            image, RegistryAccess(query.pull_secrets, query.insecure), tenant, []
+            image, RegistryAccess(query.pull_secrets, query.insecure, query.providers), tenant, []
         ) as repository:
             digest = image.digest
             if not digest:
@@ -118,13 +121,15 @@ class ImageFacts:
                 return await self._checker.resolve(repository, image.tag or "latest")
         if not DIGEST.fullmatch(image.digest):
             return lasting(self._settings.cache_seconds, {"failure": f"unsupported digest {image.digest}"})
-        if signer.key_secret:
-            signer = await self._with_key(signer, tenant, expiries)
-        access = RegistryAccess(signer.pull_secrets + access.pull_secrets, access.insecure)
+        keyed = await self._with_key(signer, tenant, expiries)
+        access = RegistryAccess(signer.pull_secrets + access.pull_secrets, access.insecure, access.providers)
         async with self._reaching(_store_of(image, signer), access, tenant, expiries) as store:
-            return await self._checker.verify(
-                store, image.digest, signer, demand.predicate_type, demand.cached
-            )
+            verify = partial(self._checker.verify, store, image.digest)
+            entry = await verify(keyed, demand.predicate_type, demand.cached)
+            if "failure" in entry.value and await self._has_rotated(signer):
+                keyed = await self._with_key(signer, tenant, expiries)
+                entry = await verify(keyed, demand.predicate_type, demand.cached)
+            return entry
 
     @asynccontextmanager
     async def _reaching(
@@ -150,9 +155,15 @@ class ImageFacts:
         logins = dict.fromkeys(login for config in configs for login in logins_in(config, host, name))
         # Nor may a tenant turn off TLS, which is what keeps it from the cluster's other services.
         insecure = (access.insecure and not tenant) or self._checker.transport.allows_insecure(host)
+        providers = access.providers + self._settings.providers
+        helpers = () if tenant else helpers_for(host, providers, self._settings.docker_config)
         try:
-            yield Repository(host, name, tuple(logins), insecure)
+            yield Repository(host, name, tuple(logins), insecure, helpers)
         except Unauthorized as error:
+            if tenant and providers:
+                unread.append("providers count only in a cluster-wide policy")
+            elif not (tenant or helpers) and (provider := provider_of(host)):
+                unread.append(f"to log in with Ostiary's own identity, add --registry-provider={provider}")
             raise LookupFailed("; ".join((str(error), *unread))) from None
         except NotSecure as error:
             if insecure or not access.insecure:
@@ -162,12 +173,29 @@ class ImageFacts:
             ) from None
 
     async def _with_key(self, signer: Signer, tenant: str, expiries: list[float]) -> Signer:
+        """Put in the key that a Secret or a key service holds."""
+        if is_kms_url(signer.key):
+            if tenant:
+                raise OutOfBounds(tenant, "read a key service, which takes Ostiary's own identity")
+            key, expires, _ = await self._checker.transport.clouds.public_key(signer.key)
+            expiries.append(expires)
+            # sha256 is also the default, so it overrides nothing.
+            hash_name = key.hash if key.hash and signer.hash == "sha256" else signer.hash
+            return replace(signer, key=key.pem, hash=hash_name, pss=key.pss)
+        if not signer.key_secret:
+            return signer
         data = await self._secret(tenant, signer.key_secret, expiries)
         if isinstance(data, str):
             raise LookupFailed(data)
         if not data.get(_PUBLIC_KEY):
             raise LookupFailed(f"the Secret {signer.key_secret} has no {_PUBLIC_KEY}")
         return replace(signer, key=data[_PUBLIC_KEY], key_secret="")
+
+    async def _has_rotated(self, signer: Signer) -> bool:
+        if not (is_kms_url(signer.key) and await self._checker.transport.clouds.has_rotated(signer.key)):
+            return False
+        self._on_change()  # Workers hold verdicts by the old key.
+        return True
 
     async def _secret(self, tenant: str, reference: str, expiries: list[float]) -> dict[str, str] | str:
         """The parts of a Secret that concern images, or why there are none."""

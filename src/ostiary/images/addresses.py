@@ -1,5 +1,6 @@
 """Keeps a registry from sending the client to a private address that is not the registry's own."""
 
+import asyncio
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,6 +31,15 @@ def is_public(text: str) -> bool:
             return False
     special = address.is_multicast or address.is_reserved or any(address in each for each in _METADATA)
     return address.is_global and not special
+
+
+async def resolves_to_public(host: str) -> bool:
+    """For a host that a proxy will dial. One that cannot be resolved here is not known to be public."""
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    except OSError:
+        return False
+    return all(is_public(str(each[4][0])) for each in found)
 
 
 @dataclass

@@ -41,17 +41,21 @@ class Cache(Generic[_Value]):
             self._bytes -= self._entries.pop(key).size
         return await self._running.call(key, lambda: self._fill(key, compute))
 
+    def put(self, key: Hashable, entry: CacheEntry[_Value]) -> None:
+        if (earlier := self._entries.pop(key, None)) is not None:
+            self._bytes -= earlier.size
+        if entry.expires > monotonic():
+            self._entries[key] = entry
+            self._bytes += entry.size
+            self._trim()
+
     async def close(self) -> None:
         await self._running.close()
 
     async def _fill(
         self, key: Hashable, compute: Callable[[], Coroutine[None, None, CacheEntry[_Value]]]
     ) -> CacheEntry[_Value]:
-        entry = await compute()
-        if entry.expires > monotonic():
-            self._entries[key] = entry
-            self._bytes += entry.size
-            self._trim()
+        self.put(key, entry := await compute())
         return entry
 
     def _trim(self) -> None:

@@ -54,18 +54,26 @@ def der_of(key: PublicKeyTypes) -> bytes:
     return key.public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
 
 
+def pem_of(key: PublicKeyTypes) -> str:
+    form = serialization.PublicFormat.SubjectPublicKeyInfo
+    return key.public_bytes(serialization.Encoding.PEM, form).decode()
+
+
 def usual_hash(key: PublicKeyTypes) -> str:
     """The hash that Sigstore pairs with a key."""
     size = key.curve.key_size if isinstance(key, ec.EllipticCurvePublicKey) else 256
     return {384: "sha384", 521: "sha512"}.get(size, "sha256")
 
 
-def signed_by(key: PublicKeyTypes, signature: bytes, message: bytes, hash_name: str) -> bool:
+def signed_by(
+    key: PublicKeyTypes, signature: bytes, message: bytes, hash_name: str, pss: bool = False
+) -> bool:
     try:
         if isinstance(key, ec.EllipticCurvePublicKey):
             key.verify(signature, message, ec.ECDSA(_HASHES[hash_name]))
         elif isinstance(key, rsa.RSAPublicKey):
-            key.verify(signature, message, padding.PKCS1v15(), _HASHES[hash_name])
+            salted = padding.PSS(padding.MGF1(_HASHES[hash_name]), padding.PSS.AUTO)
+            key.verify(signature, message, salted if pss else padding.PKCS1v15(), _HASHES[hash_name])
         elif isinstance(key, ed25519.Ed25519PublicKey):
             key.verify(signature, message)
         else:

@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Struct
 from yarl import URL
 
-from ostiary.images.transport import BadContent, RegistryTransport, Reply, Repository
+from ostiary.images.retries import Reply
+from ostiary.images.transport import BadContent, RegistryTransport, Repository
 from ostiary.model.lookups import LookupFailed
 from ostiary.model.values import JsonObject
 

@@ -14,3 +14,5 @@ class ImageSettings(Struct, frozen=True):
     tag_seconds: float = 0
     seconds: float = 20  # for one whole check
     helper_hosts: tuple[str, ...] = ()  # private hosts that a registry may name, with wildcards
+    providers: tuple[str, ...] = ()  # of logins, for every cluster-wide policy
+    key_seconds: float = 300  # for a key from a key service

@@ -1,12 +1,8 @@
 """HTTP to registries: authentication, redirects, retries, and bounds on what comes back."""
 
-import asyncio
-import errno
-import random
 import re
-import socket
 import ssl
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,20 +11,20 @@ import orjson
 from msgspec import Struct
 from yarl import URL
 
-from ostiary.images.addresses import GuardedConnector, Hop, taking
+from ostiary.images.addresses import GuardedConnector, Hop, resolves_to_public, taking
 from ostiary.images.cache import Cache, CacheEntry, lasting
+from ostiary.images.clouds.helpers import LoginHelper
+from ostiary.images.clouds.services import CloudServices
 from ostiary.images.logins import Login
+from ostiary.images.retries import Reply, with_retries
 from ostiary.images.settings import ImageSettings
 from ostiary.model.lookups import LookupFailed
 from ostiary.model.values import dig
 from ostiary.model.wildcard import matches
+from ostiary.process.proxies import proxy_for
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _MAX_REDIRECTS = 5
-# What go-containerregistry tries again, and its pauses.
-_PASSING_STATUSES = (408, 429, 499, 500, 502, 503, 504, 522)
-_PASSING_ERRORS = (errno.ECONNRESET, errno.ECONNABORTED, errno.EPIPE, errno.ETIMEDOUT, socket.EAI_AGAIN)
-_PAUSES, _JITTER = (0.1, 0.3), 0.1
 _CONNECTIONS, _CONNECTIONS_PER_HOST = 512, 16
 _MAX_TOKEN_BYTES = 256 * 1024
 _REMEMBERED = 1024
@@ -43,16 +39,16 @@ class Repository(Struct, frozen=True):
     name: str
     logins: tuple[Login, ...] = ()
     insecure: bool = False
+    helpers: tuple[LoginHelper, ...] = ()  # asked once the logins are refused
+    rights: str = "pull"
 
     def __str__(self) -> str:
         return f"{self.host}/{self.name}"
 
 
-class Reply(NamedTuple):
-    status: int
-    headers: Mapping[str, str]
-    body: bytes
-    address: str  # of the server that answered
+class Upload(NamedTuple):
+    content: bytes
+    media_type: str
 
 
 class Unauthorized(LookupFailed):
@@ -76,6 +72,7 @@ class RegistryTransport:
             cookie_jar=aiohttp.DummyCookieJar(),
             trust_env=False,
         )
+        self.clouds = CloudServices(settings)
         self._schemes: Cache[str] = Cache(_REMEMBERED)
         self._tokens: Cache[str] = Cache(_REMEMBERED)
         self._accepted: dict[Repository, str] = {}  # the Authorization header that last worked
@@ -88,20 +85,42 @@ class RegistryTransport:
         return context
 
     async def close(self) -> None:
+        await self.clouds.close()
         await self._schemes.close()
         await self._tokens.close()
         await self._session.close()
 
-    async def request(self, repository: Repository, method: str, path: str, accept: str, limit: int) -> Reply:
-        """Ask for a path below a repository, logging in if need be. A body over `limit` is an error."""
+    async def request(
+        self,
+        repository: Repository,
+        method: str,
+        path: str,
+        accept: str,
+        limit: int,
+        upload: Upload | None = None,
+    ) -> Reply:
+        """Ask for a path below a repository, logging in if need be. A body over `limit` is an error.
+
+        A path that starts with `/` is one that the registry gave, and is sent as it is.
+        """
         try:
-            url = URL(f"{await self._scheme(repository)}://{repository.host}/v2/{repository.name}/{path}")
-            return await self._authorized(repository, method, url, accept, limit)
+            origin = f"{await self._scheme(repository)}://{repository.host}"
+            if path.startswith("/"):
+                url = URL(origin + path, encoded=True)
+            else:
+                url = URL(f"{origin}/v2/{repository.name}/{path}")
+            return await self._authorized(repository, method, url, accept, limit, upload)
         except aiohttp.ClientSSLError as error:
             raise NotSecure(
                 f"cannot reach {repository.host}: {error.os_error}; give its CA with --registry-ca, "
                 "or allow it with --insecure-registry"
             ) from None
+        except aiohttp.ClientHttpProxyError as error:
+            raise LookupFailed(
+                f"the proxy answered with status {error.status} for {repository.host}"
+            ) from None
+        except aiohttp.ClientProxyConnectionError as error:
+            raise LookupFailed(f"cannot reach the proxy for {repository.host}: {error.os_error}") from None
         except aiohttp.ClientResponseError:
             raise LookupFailed(f"{repository.host} sent a malformed reply") from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
@@ -112,17 +131,21 @@ class RegistryTransport:
             raise LookupFailed(f"cannot reach {repository.host}: {reason}") from None
 
     async def _authorized(
-        self, repository: Repository, method: str, url: URL, accept: str, limit: int
+        self, repository: Repository, method: str, url: URL, accept: str, limit: int, upload: Upload | None
     ) -> Reply:
+        headers = {"Accept": accept} | ({"Content-Type": upload.media_type} if upload else {})
+        content = upload.content if upload else None
+
         async def send(authorization: str) -> Reply:
-            return await self._follow(repository, method, url, {"Accept": accept}, authorization, limit)
+            return await self._follow(repository, method, url, headers, authorization, limit, content=content)
 
         reply = await send(self._accepted.get(repository, ""))
         if reply.status not in (401, 403):
             return reply
         self._accepted.pop(repository, None)
         challenge, home = reply.headers.get("WWW-Authenticate", ""), reply.address
-        for login in (*repository.logins, Login()):
+        unhelpful: list[str] = []
+        async for login in self._logins(repository, challenge, unhelpful):
             if authorization := await self._answer(challenge, repository, login, home):
                 reply = await send(authorization)
                 if reply.status not in (401, 403):
@@ -132,10 +155,30 @@ class RegistryTransport:
                     return reply
         problem = (
             "refused the credentials"
-            if repository.logins
+            if repository.logins or len(unhelpful) < len(repository.helpers)
             else "needs credentials; name a pull secret, or see --registry-config"
         )
-        raise Unauthorized(f"{repository} {problem}")
+        raise Unauthorized("; ".join((f"{repository} {problem}", *unhelpful)))
+
+    async def _logins(
+        self, repository: Repository, challenge: str, unhelpful: list[str]
+    ) -> AsyncIterator[Login]:
+        """Yield each in turn, and at last none. Why a helper gave nothing is added to `unhelpful`."""
+        for given in repository.logins:
+            yield given
+        realm = _parameters(challenge).get("realm", "") if challenge.lower().startswith("bearer") else ""
+        is_at_home = not realm or realm.startswith(f"https://{repository.host}/")
+        for helper in repository.helpers:
+            try:
+                if helper.is_of_a_cloud and (repository.insecure or not is_at_home):
+                    raise LookupFailed(f"{helper} logs in only at the registry itself, over verified TLS")
+                if (login := await self.clouds.login(helper, repository.host)) is None:
+                    raise LookupFailed(f"{helper} has no login for it")
+            except LookupFailed as error:
+                unhelpful.append(str(error))
+            else:
+                yield login
+        yield Login()
 
     async def _answer(self, challenge: str, repository: Repository, login: Login, home: str) -> str:
         scheme = challenge.partition(" ")[0].lower()
@@ -143,10 +186,10 @@ class RegistryTransport:
             return f"Bearer {login.registry_token}"
         if scheme != "bearer":
             return login.basic if scheme == "basic" and login.password else ""
-        found = {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(challenge)}
-        # A mirror may know the repository by another name. No right but to pull is ever asked for.
+        found = _parameters(challenge)
+        # A mirror may know the repository by another name. The challenge can add no right but to pull.
         pulls = [scope for scope in found.get("scope", "").split() if scope.endswith(":pull")]
-        scopes = tuple(dict.fromkeys([*pulls, f"repository:{repository.name}:pull"]))
+        scopes = tuple(dict.fromkeys([*pulls, f"repository:{repository.name}:{repository.rights}"]))
         key = repository, login, found.get("realm", ""), found.get("service", ""), scopes
         return (await self._tokens.get(key, lambda: self._token(*key, home))).value
 
@@ -191,13 +234,14 @@ class RegistryTransport:
         secret: str,
         limit: int,
         home: str | None = None,
+        content: bytes | None = None,
     ) -> Reply:
         """`home` is the registry's address. Without it, this is the request that finds it out."""
         origin = url.origin()
         for _ in range(_MAX_REDIRECTS + 1):
             at_origin = url.origin() == origin
             sent = headers | {"Authorization": secret} if secret and at_origin else headers
-            reply = await self._send(repository, method, url, sent, limit, home)
+            reply = await self._send(repository, method, url, sent, limit, home, content)
             if reply.status in (401, 403) and not at_origin:  # Its challenge must not be answered.
                 raise LookupFailed(f"{repository.host} redirected to {url.host}, which refused the request")
             if reply.status not in _REDIRECTS:
@@ -214,7 +258,7 @@ class RegistryTransport:
         headers: dict[str, str],
         limit: int,
         home: str | None,
-        form: dict[str, str] | None = None,
+        content: dict[str, str] | bytes | None = None,
     ) -> Reply:
         host = url.host_port_subcomponent or ""
         insecure = self.allows_insecure(host) or (
@@ -226,11 +270,14 @@ class RegistryTransport:
                 "allow it with --insecure-registry"
             )
         trusted = any(matches(pattern, host) for pattern in self._settings.helper_hosts)
-        hop, tls = Hop(None if trusted else home), not insecure and self._tls
+        proxy, tls = proxy_for(url), not insecure and self._tls
+        hop = Hop(None if trusted or proxy else home)
+        if proxy and home and not trusted:
+            await _check_proxied(repository, url, insecure)
 
         async def attempt() -> Reply:
             async with self._session.request(
-                method, url, headers=headers, data=form, ssl=tls, allow_redirects=False
+                method, url, headers=headers, data=content, ssl=tls, allow_redirects=False, proxy=proxy
             ) as response:
                 body = bytearray()
                 async for chunk in response.content.iter_any():
@@ -238,11 +285,12 @@ class RegistryTransport:
                     if len(body) > limit:
                         fault = BadContent if response.status == 200 else LookupFailed
                         raise fault(f"{repository} sent more than {limit} bytes")
-                return Reply(response.status, response.headers, bytes(body), hop.reached)
+                address = str(url.host) if proxy else hop.reached
+                return Reply(response.status, response.headers, bytes(body), address)
 
         try:
             with taking(hop):
-                return await _with_retries(attempt)
+                return await with_retries(attempt)
         except aiohttp.ClientConnectorError:
             if not hop.refused or hop.reached:
                 raise
@@ -256,10 +304,10 @@ class RegistryTransport:
 
     async def _scheme(self, repository: Repository) -> str:
         async def probe() -> CacheEntry[str]:
-            url = f"https://{repository.host}/v2/"
+            url = URL(f"https://{repository.host}/v2/")
             try:
                 with taking(Hop()):
-                    async with self._session.head(url, ssl=False, timeout=_PROBE):
+                    async with self._session.head(url, ssl=False, timeout=_PROBE, proxy=proxy_for(url)):
                         return lasting(600, "https")
             except aiohttp.ClientSSLError:
                 return lasting(600, "http")
@@ -269,21 +317,15 @@ class RegistryTransport:
         return (await self._schemes.get(repository.host, probe)).value if repository.insecure else "https"
 
 
-async def _with_retries(attempt: Callable[[], Awaitable[Reply]]) -> Reply:
-    for pause in _PAUSES:
-        try:
-            reply = await attempt()
-            if reply.status not in _PASSING_STATUSES:
-                return reply
-        except (aiohttp.ClientError, OSError) as error:
-            if not _may_pass(error):
-                raise
-        await asyncio.sleep(pause * (1 + _JITTER * random.random()))
-    return await attempt()
+def _parameters(challenge: str) -> dict[str, str]:
+    return {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(challenge)}
 
 
-def _may_pass(error: Exception) -> bool:
-    """A connection that broke may work next time. A refused one, or a bad certificate, will not."""
-    cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else error
-    broke = aiohttp.ServerConnectionError | aiohttp.ClientPayloadError | ConnectionResetError
-    return isinstance(cause, broke) or getattr(cause, "errno", None) in _PASSING_ERRORS
+async def _check_proxied(repository: Repository, url: URL, insecure: bool) -> None:
+    """The proxy resolves the name again and may get a private address, which only a certificate would show."""
+    host = url.raw_host or ""
+    if host != URL(f"//{repository.host}").raw_host and (insecure or not await resolves_to_public(host)):
+        raise LookupFailed(
+            f"{repository.host} points to {url.host_port_subcomponent}, which is behind the proxy and may be "
+            "private; allow it with --registry-helper-host"
+        )

@@ -94,7 +94,7 @@ class _Verifier:
         for key in keys:
             # sha256 is also the default, and cosign 3 picks a longer hash for a longer curve.
             for hash_name in {named, usual_hash(key)} if named == "sha256" else {named}:
-                if signed_by(key, signature.signature, signature.signed, hash_name):
+                if signed_by(key, signature.signature, signature.signed, hash_name, self._signer.pss):
                     return key
         raise Rejected("invalid signature")
 

@@ -54,6 +54,7 @@ class ImageLookup(Node, frozen=True):
     reference: JmesPath
     pull_secrets: tuple[str, ...] = ()
     insecure: bool = False
+    providers: tuple[str, ...] = ()
     origin: Origin = Origin()
 
 

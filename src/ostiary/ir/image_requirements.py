@@ -29,6 +29,7 @@ class ImagePatterns(Struct, frozen=True):
     skipped: tuple[JmesPath, ...] = ()
     pull_secrets: tuple[JmesPath, ...] = ()
     insecure: bool = False
+    providers: tuple[str, ...] = ()
 
 
 class ImageRequirement(Struct, frozen=True):

@@ -14,6 +14,7 @@ from ostiary.kube.credentials import Credentials
 from ostiary.kube.decoding import decode, encode
 from ostiary.model.errors import OstiaryError
 from ostiary.model.values import Json, dig
+from ostiary.process.proxies import proxy_for
 
 JSON = "application/json"
 _THROTTLED_TRIES = 3
@@ -116,7 +117,7 @@ class Transport:
                 headers=[*headers.items(), *identity.headers],
                 ssl=identity.tls,
                 server_hostname=identity.config.server_name or None,
-                proxy=identity.config.proxy or None,
+                proxy=identity.config.proxy or proxy_for(URL(identity.config.server)),
                 allow_redirects=False,
                 timeout=timeout,
             )

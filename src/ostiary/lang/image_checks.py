@@ -74,7 +74,7 @@ def with_pod_secrets(access: RegistryAccess, context: Context, pod_spec: Json) -
         return access
     names = (dig(each, "name") for each in listed)
     own = (f"{namespace}/{name}" for name in names if isinstance(name, str) and name and "/" not in name)
-    return RegistryAccess((*access.pull_secrets, *own), access.insecure)
+    return RegistryAccess((*access.pull_secrets, *own), access.insecure, access.providers)
 
 
 def note_verified(context: Context, image: str) -> None:

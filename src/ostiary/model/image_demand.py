@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ostiary.model.errors import EvalError
 
 HASHES = ("sha224", "sha256", "sha384", "sha512")
+PROVIDERS = ("default", "amazon", "azure", "google", "github")
 SECRET_URL = "k8s://"
 PEM = re.compile(r"-----BEGIN ([A-Z ]+)-----.*?-----END \1-----", re.DOTALL)
 FULCIO = "1.3.6.1.4.1.57264.1."
@@ -29,6 +30,7 @@ class RegistryAccess(_Part, frozen=True):
 
     pull_secrets: tuple[str, ...] = ()
     insecure: bool = False
+    providers: tuple[str, ...] = ()
 
 
 class Identity(_Part, frozen=True):
@@ -59,7 +61,7 @@ class Signer(_Part, frozen=True):
     With no `roots` either, the authorities are those of the trust root.
     """
 
-    key: str = ""
+    key: str = ""  # in PEM, or its URL in a key service
     key_secret: str = ""
     certificate: str = ""
     roots: str = ""
@@ -72,6 +74,7 @@ class Signer(_Part, frozen=True):
     tag_prefix: str = ""
     pull_secrets: tuple[str, ...] = ()
     bundles_only: bool = False
+    pss: bool = False  # an RSA key's padding, which only a key service can tell
 
 
 class Demand(_Part, frozen=True):

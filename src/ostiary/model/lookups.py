@@ -96,6 +96,7 @@ class ImageData(_Query, frozen=True):
     reference: str
     pull_secrets: tuple[str, ...] = ()
     insecure: bool = False
+    providers: tuple[str, ...] = ()
 
 
 class ImageCheck(_Query, frozen=True):

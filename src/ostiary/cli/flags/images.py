@@ -8,6 +8,7 @@ from ostiary.cli.flags.values import at_least, seconds
 from ostiary.documents.files import read_text
 from ostiary.images.settings import ImageSettings
 from ostiary.model.errors import InputError, Origin
+from ostiary.model.image_demand import PROVIDERS
 from ostiary.model.lookups import LookupFailed
 
 _DEFAULTS = ImageSettings()
@@ -38,6 +39,13 @@ def add_image_flags(parser: FlagParser, *, lasting: bool = True) -> None:
         metavar="FILE",
         help="a Docker config.json with logins (default: the one in $DOCKER_CONFIG or ~/.docker)",
     )
+    add(
+        "--registry-provider",
+        action="append",
+        choices=PROVIDERS,
+        default=[],
+        help="log in to this cloud's registries with Ostiary's own identity; repeatable",
+    )
     add("--trust-root", metavar="FILE", help="a Sigstore trusted_root.json (default: the public instance's)")
     add(
         "--registry-timeout",
@@ -50,7 +58,7 @@ def add_image_flags(parser: FlagParser, *, lasting: bool = True) -> None:
         parser.only_with(
             "--registry",
             *("--insecure-registry", "--registry-helper-host", "--registry-ca", "--registry-config"),
-            *("--trust-root", "--registry-timeout"),
+            *("--registry-provider", "--trust-root", "--registry-timeout"),
         )
         return
     add(
@@ -81,6 +89,13 @@ def add_image_flags(parser: FlagParser, *, lasting: bool = True) -> None:
         metavar="TIME",
         help="how long a tag's digest is kept, and so how late a moved tag is seen (default: 0s)",
     )
+    add(
+        "--kms-key-ttl",
+        type=seconds,
+        default=_DEFAULTS.key_seconds,
+        metavar="TIME",
+        help="how long a key from a key service is kept, and so how late its rotation is seen (default: 5m)",
+    )
 
 
 def image_settings(arguments: argparse.Namespace) -> ImageSettings:
@@ -96,6 +111,8 @@ def image_settings(arguments: argparse.Namespace) -> ImageSettings:
         getattr(arguments, "image_tag_ttl", _DEFAULTS.tag_seconds),
         arguments.registry_timeout,
         tuple(arguments.registry_helper_host),
+        providers=tuple(arguments.registry_provider),
+        key_seconds=getattr(arguments, "kms_key_ttl", _DEFAULTS.key_seconds),
     )
 
 

@@ -5,18 +5,17 @@ import re
 from ostiary.documents.fields import Field
 from ostiary.lang.regex import compile_regex
 from ostiary.model.errors import EvalError
-from ostiary.model.image_demand import EXTENSIONS, PEM, SECRET_URL, RegistryAccess
+from ostiary.model.image_demand import EXTENSIONS, PEM, PROVIDERS, SECRET_URL, RegistryAccess
+from ostiary.model.kms_urls import parse_kms_url
 
 NOTARY = "Notary signatures are not supported; sign with cosign"
-KMS = "KMS keys are not supported; export the key with `cosign public-key` and give it in PEM"
 
 
 def read_access(field: Field) -> RegistryAccess:
     field.only("allowInsecureRegistry", "providers", "secrets")
-    for provider in field["providers"]:
-        if provider.text() != "default":
-            raise provider.error(f'the credential provider "{provider.value}" is not supported; use secrets')
-    return RegistryAccess(field["secrets"].texts(), field["allowInsecureRegistry"].flag())
+    named = (each.required().choice(PROVIDERS) for each in field["providers"])
+    providers = tuple(each for each in named if each != "default")  # Docker's config always counts.
+    return RegistryAccess(field["secrets"].texts(), field["allowInsecureRegistry"].flag(), providers)
 
 
 def read_extensions(field: Field) -> tuple[tuple[str, str], ...]:
@@ -44,10 +43,15 @@ def read_pem(field: Field, label: str) -> str:
 
 
 def read_key(field: Field) -> str:
-    """A key in PEM, or the `k8s://namespace/name` of a Secret."""
+    """A key in PEM, the `k8s://namespace/name` of a Secret, or a key service's URL."""
     text = field.text().strip()
     if text.startswith(SECRET_URL):
         return text
-    if re.match(r"[a-z0-9]+://", text):
-        raise field.error(KMS)
-    return read_pem(field, "PUBLIC KEY")
+    if not re.match(r"[a-z0-9]+://", text):
+        return read_pem(field, "PUBLIC KEY")
+    try:
+        if "{{" not in text:
+            parse_kms_url(text)
+    except EvalError as error:
+        raise field.error(str(error)) from None
+    return text

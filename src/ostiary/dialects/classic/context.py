@@ -83,7 +83,7 @@ def _image_registry(field: Field) -> ImageLookup:
     field.only("reference", "jmesPath", "imageRegistryCredentials")
     reference = read_text(field["reference"].required())
     access = read_access(field["imageRegistryCredentials"])
-    return ImageLookup(reference, access.pull_secrets, access.insecure, field.origin)
+    return ImageLookup(reference, access.pull_secrets, access.insecure, access.providers, field.origin)
 
 
 _SOURCES: dict[str, Callable[[Field], Authored | JmesPath | EntryLookup]] = {

@@ -108,12 +108,9 @@ def _tag_prefix(field: Field) -> str:
 
 def _key(field: Field, texts: _SignerTexts, base: Signer) -> Signer:
     field.only("data", "expression", "kms", "hashAlgorithm")
-    in_secret = field["kms"].text().startswith("k8s://")
-    if field["kms"].text() and not in_secret:
-        raise field["kms"].error(signers.KMS)
     if sum(bool(field[name].text()) for name in ("data", "expression", "kms")) != 1:
-        raise field.error("needs exactly one of data and expression")
-    written = signers.read_key(field["kms" if in_secret else "data"])
+        raise field.error("needs exactly one of data, expression and kms")
+    written = signers.read_key(field["kms" if field["kms"].text() else "data"])
     text = texts.either(written, field["expression"])
     hash_name = field["hashAlgorithm"].choice(HASHES, "sha256")
     return replace(base, key=text, hash=hash_name)

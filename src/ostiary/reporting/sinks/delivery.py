@@ -11,9 +11,11 @@ from email.utils import parsedate_to_datetime
 
 import aiohttp
 from msgspec import Struct
+from yarl import URL
 
 from ostiary.kube.transport import read_bounded
 from ostiary.model.errors import OstiaryError
+from ostiary.process.proxies import proxy_for
 from ostiary.reporting.metrics import ReportMetrics
 from ostiary.reporting.sinks.config import Sink
 from ostiary.reporting.sinks.protocols import PROTOCOLS, is_passing
@@ -65,8 +67,7 @@ class Outlet:
 
     async def run(self) -> None:
         async with aiohttp.ClientSession(
-            headers={"Content-Type": self._protocol.content_type, "User-Agent": "ostiary"}
-            | self._sink.headers,
+            headers={"User-Agent": "ostiary"},  # A proxy sees these, so the sink's own are not here.
             timeout=aiohttp.ClientTimeout(total=self._patience.reply),
             cookie_jar=aiohttp.DummyCookieJar(),
         ) as session:
@@ -106,7 +107,12 @@ class Outlet:
         try:
             # A redirect would take the headers to a server that the file does not name.
             async with session.post(
-                protocol.url, data=protocol.encode(batch), ssl=self._trust, allow_redirects=False
+                protocol.url,
+                data=protocol.encode(batch),
+                headers={"Content-Type": protocol.content_type} | self._sink.headers,
+                ssl=self._trust,
+                allow_redirects=False,
+                proxy=proxy_for(URL(protocol.url)),
             ) as response:
                 reply = await read_bounded(response, _LONGEST_REPLY) or b""
             whole = [response.status] * len(batch)

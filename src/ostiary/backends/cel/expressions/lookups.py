@@ -68,8 +68,8 @@ def _answer(printer: Printer, lookup: EntryLookup) -> Value:
                 raise Unprintable("a name with variables is not converted", name.origin)
             entry, _, projection = name.tree.value.partition(".")
             return Value(call("globalContext.Get", literal(entry), literal(projection)))
-        case ImageLookup(reference, pull_secrets, insecure):
-            if pull_secrets or insecure:
+        case ImageLookup(reference, pull_secrets, insecure, providers):
+            if pull_secrets or insecure or providers:
                 raise Unprintable("image.GetMetadata takes no imageRegistryCredentials")
             printer.found.schemas.types.update(_IMAGE_TYPES)
             return Value(_as_dyn(call("image.GetMetadata", printer.read(reference).code)), "ImageData")

@@ -22,7 +22,7 @@ class CompiledCoverage:
         self._references = compile_texts(covered.references)
         self._skipped = compile_texts(covered.skipped)
         self._pull_secrets = compile_texts(covered.pull_secrets)
-        self._insecure = covered.insecure
+        self._insecure, self._providers = covered.insecure, covered.providers
 
     def covers(self, scope: Scope, image: str) -> bool:
         names = spellings(image)
@@ -32,7 +32,7 @@ class CompiledCoverage:
         return any(matches(pattern, image) for pattern in self._skipped(scope))
 
     def access(self, scope: Scope) -> RegistryAccess:
-        own = RegistryAccess(tuple(self._pull_secrets(scope)), self._insecure)
+        own = RegistryAccess(tuple(self._pull_secrets(scope)), self._insecure, self._providers)
         return with_pod_secrets(own, scope.context, pod_spec_of(scope.context.request.object))
 
 

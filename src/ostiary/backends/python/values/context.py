@@ -136,9 +136,11 @@ def _source(source: Authored | JmesPath | EntryLookup) -> _Load:
         case GlobalLookup():
             name = compile_text(source.name)
             return lambda scope: scope.context.lookup(GlobalEntry(*name(scope).split(".", 1)))
-        case ImageLookup(reference, pull_secrets, insecure):
+        case ImageLookup(reference, pull_secrets, insecure, providers):
             image = compile_text(reference)
-            return lambda scope: scope.context.lookup(ImageData(image(scope), pull_secrets, insecure))
+            return lambda scope: scope.context.lookup(
+                ImageData(image(scope), pull_secrets, insecure, providers)
+            )
 
 
 def _authored(template: tree.Node) -> _Load:

@@ -71,14 +71,12 @@ def _hash(field: Field, inherited: str) -> str:
 
 def _keys(keys: Field, base: Signer) -> Signer:
     keys.only("publicKeys", "secret", "kms", "signatureAlgorithm", "rekor", "ctlog")
-    if keys["kms"].text() and not keys["kms"].text().startswith("k8s://"):
-        raise keys["kms"].error(signers.KMS)
     given = [signers.read_key(keys[name]) for name in ("publicKeys", "kms") if keys[name].text()]
     if secret := keys["secret"].only("name", "namespace"):
         place = filter(None, (secret["namespace"].text(), secret["name"].required().text()))
         given.append("k8s://" + "/".join(place))
     if len(given) != 1:
-        raise keys.error("needs exactly one of publicKeys and secret")
+        raise keys.error("needs exactly one of publicKeys, secret and kms")
     return replace(base, key=given[0], hash=_hash(keys, base.hash))
 
 

@@ -94,9 +94,9 @@ def _read_denial(field: Field) -> Deny | None:
 def _read_covered(entry: Field, references: Iterable[Field]) -> ImagePatterns:
     included, skipped = _read_texts(references), _read_texts(entry["skipImageReferences"])
     credentials = entry["imageRegistryCredentials"]
-    insecure, names = read_access(credentials).insecure, credentials["secrets"]
+    access, names = read_access(credentials), credentials["secrets"]
     secrets = _read_texts(names) if has_variables(names.value) else tuple(map(read_text, names))
-    return ImagePatterns(included, skipped, secrets, insecure)
+    return ImagePatterns(included, skipped, secrets, access.insecure, access.providers)
 
 
 def _read_texts(fields: Iterable[Field]) -> tuple[JmesPath, ...]:

@@ -256,7 +256,7 @@ Logged: &logged
 KeySigner:
   publicKeys string: One or more keys in PEM, or k8s://namespace/name.
   secret KeySecret: A Secret that holds the key.
-  kms string: Only k8s://namespace/name is supported.
+  kms string: The key's URL, which starts with awskms://, gcpkms://, azurekms://, hashivault:// or k8s://.
   signatureAlgorithm Hash: The hash. The default is sha256.
   <<: *logged
 KeySecret:

@@ -123,7 +123,7 @@ TextOrExpression:
 CosignKey:
   data string: The key, in PEM.
   expression string: CEL that gives the key.
-  kms string: Only k8s://namespace/name is supported.
+  kms string: The key's URL, which starts with awskms://, gcpkms://, azurekms://, hashivault:// or k8s://.
   hashAlgorithm Hash: The hash. The default is sha256.
 CosignCertificate:
   cert TextOrExpression: The signer's certificate, in PEM.

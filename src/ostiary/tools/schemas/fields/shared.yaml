@@ -73,5 +73,5 @@ ParamRef:
 
 RegistryAccess:
   allowInsecureRegistry boolean: Asks to reach the registry without TLS.
-  providers []string: Only default is supported. Use secrets for a cloud's registry.
+  providers []string: Of default, amazon, azure, google and github, those whose registries get Ostiary's own identity. Not in a namespaced policy.
   secrets []string: The names of image pull Secrets.

@@ -71,7 +71,7 @@ def extract_payload(context: Context, image: str, attestation: AttestationValue)
 @LIBRARY.function("getImageData")
 def image_data(context: Context, image: str) -> JsonObject:
     access = context.memo.get((ACCESS, context.policy)) or RegistryAccess()
-    return metadata_for(context, ImageData(image, access.pull_secrets, access.insecure))
+    return metadata_for(context, ImageData(image, access.pull_secrets, access.insecure, access.providers))
 
 
 def _count(context: Context, image: str, predicate_type: str, attestors: list[Json]) -> int:
