@@ -246,7 +246,7 @@ def test_a_key_service_in_trouble_is_an_error(gateway, signed, name, problem):
 
 def test_that_error_follows_the_failure_policy(gateway, signed):
     assert review(gateway, "lenient", signed.pinned("tags", "signed"))["allowed"]
-    assert gateway.metric("ostiary_rule_results_total", result="error") > 0
+    assert gateway.metric("ostiary_policy_results_total", policy="lenient", result="error") > 0
 
 
 def test_a_key_service_that_hangs_delays_no_other_review(gateway, internet, services, signed, signed_with):

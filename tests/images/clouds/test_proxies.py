@@ -20,6 +20,7 @@ from tests.support.control_plane import free_ports
 from tests.support.gateway import review_of, serving
 from tests.support.needs import program
 from tests.support.signed_images import pod_of
+from tests.support.sinks import Sending, violation
 
 
 @pytest.mark.parametrize(
@@ -149,3 +150,14 @@ async def test_an_api_server_is_reached_through_the_proxy(internet, tmp_path):
     async with Client(str(write(tmp_path / "config", config))) as client:
         assert (await client.get(NAMESPACES, "shop"))["metadata"] == {"name": "shop"}
     assert "hunter2" not in str(dict(internet.tunnels)["kube.test:443"])
+
+
+async def test_a_sinks_headers_are_not_shown_to_the_proxy(internet):
+    internet.sites["sink.test"] = lambda _: (200, b"")
+    headers = {"Authorization": "Bearer hunter2", "X-Key": "hunter2"}
+    sending = Sending(
+        type="webhook", url="https://sink.test/", headers=headers, caBundle=internet.authority.pem
+    )
+    await sending.send([violation()])
+    assert [call.headers["X-Key"] for call in internet.calls_to("sink.test")] == ["hunter2"]
+    assert "hunter2" not in str(dict(internet.tunnels)["sink.test:443"])
