@@ -22,6 +22,7 @@ _CONVENTIONS = {
     "policies": Conventions(finds_resources=False, wraps_replies=True, deletes_payloads=True),
     "native": Conventions(assumes_objects=True),
     "gatekeeper": Conventions(),
+    "payloads": Conventions(names_rules=True),
 }
 
 

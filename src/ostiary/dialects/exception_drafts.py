@@ -24,6 +24,7 @@ from ostiary.model.workloads import CONTROLLER_MANAGER, HASH_LABEL, JOB_SUFFIX, 
 # It needs no quoting in CEL or JMESPath, and is neither a wildcard nor a variable.
 _PLAIN = re.compile(r"[A-Za-z0-9._:@-]*")
 _OTHER_WAYS = {
+    "payloads": "leave payloads out with a rule's `exclude`",
     "native": "Kubernetes' own policies have no exceptions; narrow the binding's matchResources",
     "gatekeeper": "Gatekeeper's policies have no exceptions; narrow spec.match, as with excludedNamespaces",
 }

@@ -13,7 +13,9 @@ Author: TypeAlias = tuple[str, str, str]
 
 def source_of(ref: PolicyRef) -> str:
     dialect, kind = dialect_of(ref), ref.kind.removeprefix("Namespaced")
-    return {"classic": _CLASSIC, "policies": f"Kyverno{kind}", "native": kind}.get(dialect, dialect)
+    return {"classic": _CLASSIC, "payloads": _CLASSIC, "policies": f"Kyverno{kind}", "native": kind}.get(
+        dialect, dialect
+    )
 
 
 def author_of(ref: PolicyRef, rule: str) -> Author:

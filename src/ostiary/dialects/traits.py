@@ -4,7 +4,14 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from ostiary.dialects.units import BINDINGS, CONSTRAINTS_GROUP, DIALECTS, NATIVE_GROUP, TEMPLATES_GROUP
+from ostiary.dialects.units import (
+    BINDINGS,
+    CONSTRAINTS_GROUP,
+    DIALECTS,
+    NATIVE_GROUP,
+    PAYLOADS_GROUP,
+    TEMPLATES_GROUP,
+)
 from ostiary.ir.replication import CONFIG_GROUP, SYNC_SET_GROUP
 from ostiary.model.kinds import ApiResource, guess_plural
 from ostiary.model.result import PolicyRef
@@ -30,6 +37,7 @@ _TRAITS = {
     "native": Traits(1),
     "policies": Traits(2, prunes_generated=True, reapplies_generated=True, event_version="v1beta1"),
     "gatekeeper": Traits(3),
+    "payloads": Traits(4),
 }
 # The API server enforces these itself, so they are only scanned. Each is a group and a kind.
 SERVER_ENFORCED = tuple((NATIVE_GROUP, kind) for kind in (*DIALECTS[NATIVE_GROUP][1], *BINDINGS))
@@ -55,7 +63,7 @@ def is_enforced_crd(name: str, *, gatekeeper: bool = True) -> bool:
     """Tell whether a CRD is of policies or exceptions that Ostiary enforces, given the flag `--gatekeeper`."""
     plural, _, group = name.partition(".")
     dialect, kinds = DIALECTS.get(group, ("", ()))
-    if group == NATIVE_GROUP or (dialect == "gatekeeper" and not gatekeeper):
+    if group in (NATIVE_GROUP, PAYLOADS_GROUP) or (dialect == "gatekeeper" and not gatekeeper):
         return False
     # Gatekeeper's mutators have no plural of their own.
     return group == CONSTRAINTS_GROUP or plural in (*map(guess_plural, kinds), *map(str.lower, kinds))

@@ -16,6 +16,7 @@ from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json, dig
 
 NATIVE_GROUP = "admissionregistration.k8s.io"
+PAYLOADS_GROUP = "json.kyverno.io"
 CONSTRAINTS_GROUP = "constraints.gatekeeper.sh"
 TEMPLATES_GROUP, TEMPLATE_KIND = "templates.gatekeeper.sh", "ConstraintTemplate"
 EXCEPTION_KIND = "PolicyException"
@@ -37,6 +38,7 @@ DIALECTS: dict[str, tuple[str, tuple[str, ...]]] = {
         "policies",
         (*_CEL_KINDS, *(f"Namespaced{kind}" for kind in _CEL_KINDS), EXCEPTION_KIND),
     ),
+    PAYLOADS_GROUP: ("payloads", ("ValidatingPolicy",)),
     NATIVE_GROUP: ("native", ("ValidatingAdmissionPolicy", "MutatingAdmissionPolicy")),
     TEMPLATES_GROUP: ("gatekeeper", (TEMPLATE_KIND,)),
     CONSTRAINTS_GROUP: ("gatekeeper", ()),  # Each template defines a kind.

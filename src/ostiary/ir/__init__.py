@@ -4,7 +4,8 @@
     expressions, comparisons, loops    what those are written in
     context, built_ins, inputs,
     replication                        the values that a rule is given or looks up
-    checks, judgements, validations    ways to judge an object
+    checks, judgements, assertions,
+    validations                        ways to judge an object
     edits/, named_objects, targets     ways to change an object, and to find stored ones to change
     generation                         objects to make
     signers, image_requirements,

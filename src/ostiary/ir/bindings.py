@@ -4,6 +4,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from ostiary.ir.assertions import Asserts
 from ostiary.ir.built_ins import ObjectImages, ServiceAccountPart
 from ostiary.ir.comparisons import Comparisons
 from ostiary.ir.context import ContextEntry
@@ -20,6 +21,7 @@ Expression: TypeAlias = (
     | Cel
     | JmesPath
     | Comparisons
+    | Asserts
     | ContextEntry
     | ObjectImages
     | ServiceAccountPart

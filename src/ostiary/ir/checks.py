@@ -2,6 +2,7 @@
 
 from typing import TypeAlias
 
+from ostiary.ir.assertions import Asserts
 from ostiary.ir.image_ledger import LedgerCheck
 from ostiary.ir.image_requirements import ImagesMeet
 from ostiary.ir.judgements import Judgement, PodSecurity
@@ -15,4 +16,6 @@ class Unusable(Node, frozen=True):
     problem: str
 
 
-Check: TypeAlias = Unusable | Holds | Violations | Judgement | PodSecurity | ImagesMeet | LedgerCheck
+Check: TypeAlias = (
+    Unusable | Holds | Violations | Judgement | Asserts | PodSecurity | ImagesMeet | LedgerCheck
+)

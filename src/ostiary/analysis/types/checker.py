@@ -54,7 +54,7 @@ def _findings(policy: Policy, schemas: Schemas) -> Iterator[TypeFinding]:
         if rule.generated_from is None:
             findings = survey(rule)
             yield from findings
-            if policy.ref.group.endswith("kyverno.io"):
+            if policy.ref.group in ("kyverno.io", "policies.kyverno.io"):
                 yield from kyverno_refusals(rule, steps)
             if not any(each.check == UNKNOWN_FIELD for each in findings):
                 clean.add(rule.name)

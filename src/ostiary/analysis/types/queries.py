@@ -33,7 +33,7 @@ from ostiary.analysis.types.variants import (
     written,
 )
 from ostiary.lang.jmespath import tree
-from ostiary.lang.jmespath.functions.catalog import FUNCTIONS
+from ostiary.lang.jmespath.functions.catalog import ALL_FUNCTIONS
 
 Names: TypeAlias = Mapping[str, Types]
 
@@ -142,6 +142,12 @@ class QueryTyper:
             case tree.Or(left, right) | tree.And(left, right):
                 sides = self.types_of(left, current), self._branch().types_of(right, current)
                 return union(sides)
+            case tree.Let(names, values, body):
+                bound = {
+                    each.name: self.types_of(value, current)
+                    for each, value in zip(names, values, strict=True)
+                }
+                return QueryTyper(self._survey, {**self._names, **bound}, self._site).types_of(body, current)
             case tree.Compare():
                 return self._compare(node, current)
             case tree.ListOf(items):
@@ -188,7 +194,7 @@ class QueryTyper:
         return BOOLEAN
 
     def _call(self, node: tree.Call, current: Types) -> Types:
-        function = FUNCTIONS[node.name]
+        function = ALL_FUNCTIONS[node.name]
         values: list[Types] = []
         for position, argument in enumerate(node.arguments):
             if isinstance(argument, tree.Reference):

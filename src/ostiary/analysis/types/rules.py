@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from ostiary.analysis.types.assertions import check_asserts
 from ostiary.analysis.types.names import RuleNames
 from ostiary.analysis.types.patterns import check_pattern
 from ostiary.analysis.types.survey import Site, Survey
@@ -24,6 +25,7 @@ from ostiary.analysis.types.variants import (
 )
 from ostiary.analysis.types.writes import check_generated, check_merge, check_operation, check_written
 from ostiary.analysis.walk import Tree, find, parts_of
+from ostiary.ir.assertions import Asserts
 from ostiary.ir.bindings import Binding
 from ostiary.ir.comparisons import Comparisons
 from ostiary.ir.edits.assignments import ImageParts, KeyedItems, SetAt
@@ -91,6 +93,9 @@ class _Parts:
                 self._leniently(part.message)
             case Matches():
                 self._matches(part)
+            case Asserts():
+                check_asserts(self._survey, names, part)
+                self._leniently(part.message)
             case Violations():
                 from ostiary.analysis.types.rego_reads import RegoTyper
 

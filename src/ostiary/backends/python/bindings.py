@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from ostiary.backends.python.compiled import CompiledCondition
 from ostiary.backends.python.values.inputs import compile_input
 from ostiary.backends.python.values.replication import compile_not_excluded, compile_synced_objects
+from ostiary.ir.assertions import Asserts
 from ostiary.ir.bindings import Binding, Condition, Expression
 from ostiary.ir.built_ins import ObjectImages, ServiceAccountPart
 from ostiary.ir.comparisons import Comparisons
@@ -38,6 +39,10 @@ def compile_expression(expression: Expression) -> Program:
             from ostiary.backends.python.expressions.comparisons import compile_comparisons
 
             return compile_comparisons(expression)
+        case Asserts():
+            from ostiary.backends.python.assertions import compile_asserts_condition
+
+            return compile_asserts_condition(expression)
         case ContextEntry():
             from ostiary.backends.python.values.context import compile_entry
 

@@ -97,6 +97,10 @@ def _rewritten(value: Json, template: Template, key: str = "", in_data: bool = F
             from ostiary.dialects.admission.template_rewrite import rewrite_expressions
 
             rewritten[name] = rewrite_expressions(item, template)
+        elif (key, name) == ("validate", "assert") and not in_data and item:
+            from ostiary.dialects.classic.assertions import about_template
+
+            rewritten[name] = about_template(item, template)
         else:
             inner = _rewritten(item, template, name, in_data or name in DATA_KEYS)
             about_pod = (

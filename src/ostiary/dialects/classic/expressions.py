@@ -12,6 +12,7 @@ from ostiary.model.errors import SourceError
 # Below these keys is the user's own data, where `list` and `jmesPath` are keys like any other.
 DATA_KEYS = ("pattern", "anyPattern", "patchStrategicMerge", "data", "key", "value", "default")
 CEL_KEYS = ("cel", "celPreconditions")
+WITHOUT_VARIABLES = (*CEL_KEYS, "assert")  # Below these, `{{ }}` and `$( )` are plain text.
 
 _LEFT_OUT = JmesPath(tree.Literal(""))
 # A rule's text is searched several times, and again in each of its rules for pod controllers.
@@ -77,5 +78,5 @@ def expressions_in(field: Field, *, in_data: bool = False) -> Iterator[tuple[Fie
             if not in_data and key in ("list", "jmesPath") and inner.text():
                 over_scope = key == "list" or (field.path.endswith(".variable") and not field["value"])
                 yield inner, read_query(inner, rooted_at_scope=over_scope).tree
-            elif in_data or key not in CEL_KEYS:
+            elif in_data or key not in WITHOUT_VARIABLES:
                 yield from expressions_in(inner, in_data=in_data or key in DATA_KEYS)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import orjson
 
-from ostiary.dialects.classic.expressions import CEL_KEYS
+from ostiary.dialects.classic.expressions import WITHOUT_VARIABLES
 from ostiary.documents.fields import Field
 from ostiary.ir.edits.templates import EDITED
 from ostiary.ir.policy import Note
@@ -33,7 +33,7 @@ def resolve_references(rule: Field) -> Field:
     """A reference is a path. Anything else in `$( )`, such as a container's variable, is left alone."""
 
     def resolve(text: str, path: Path) -> str:
-        if "$(" not in text or any(key in path[:2] for key in CEL_KEYS):
+        if "$(" not in text or any(key in path[:2] for key in WITHOUT_VARIABLES):
             return text
         return _REFERENCE.sub(lambda found: found[1] or found[2] + _referred(rule, path, found[3]), text)
 
@@ -46,7 +46,7 @@ def note_other_references(field: Field) -> Iterator[Note]:
         return
     if isinstance(field.value, dict):
         for key in field.value:
-            yield from note_other_references(field[key]) if key not in CEL_KEYS else ()
+            yield from note_other_references(field[key]) if key not in WITHOUT_VARIABLES else ()
     elif isinstance(field.value, list):
         for item in field:
             yield from note_other_references(item)

@@ -8,6 +8,7 @@ from ostiary.analysis.walk import cel_nodes, find, jmespath_nodes, walk
 from ostiary.dialects.admission.derived_rights import beyond_pod_controllers
 from ostiary.dialects.classic.tenancy import tenant_of
 from ostiary.documents.fields import Field
+from ostiary.ir.assertions import Asserts
 from ostiary.ir.bindings import Binding
 from ostiary.ir.comparisons import Compare
 from ostiary.ir.context import ApiLookup, ConfigMapLookup, ContextEntry, ImageLookup
@@ -73,6 +74,7 @@ def _quotes_objects(rule: Rule) -> bool:
     return (
         any(isinstance(node, tree.Variable) for node, _ in jmespath_nodes(shown))
         or any(check.computed_message for check in find(effect, Holds))
+        or any(find(effect, Asserts))  # Its failures quote what they found.
         or bool(rule.audit_annotations)
     )
 

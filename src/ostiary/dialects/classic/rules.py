@@ -54,6 +54,10 @@ def _read_rule_match(rule: Field) -> Match:
     validate = rule["validate"]
     if validate.value:
         needs_object = any(validate[form] for form in ("pattern", "anyPattern", "podSecurity"))
+        if validate["assert"].value:
+            from ostiary.dialects.classic.assertions import needs_an_object
+
+            needs_object = needs_an_object(rule)
         return read_match(rule, (*_WRITES, "CONNECT") if needs_object else ())
     if not _acts_later(rule):
         return read_match(rule, _WRITES)

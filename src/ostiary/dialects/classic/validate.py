@@ -12,10 +12,9 @@ from ostiary.ir.match import AllOf, Match, Namespaces
 from ostiary.model.result import Action
 
 _UNSUPPORTED = {
-    "assert": "assertion trees are not supported; write this as a pattern, a deny condition or CEL",
     "manifests": "verifying signed manifests is not supported",
 }
-_FORMS = (*FORMS, "podSecurity", "cel")
+_FORMS = (*FORMS, "assert", "podSecurity", "cel")
 _SETTINGS = ("message", "failureAction", "failureActionOverrides", "allowExistingViolations")
 
 
@@ -31,6 +30,10 @@ def read_validate(spec: Field, rule: Field) -> Validate:
     """Read any form but `cel`."""
     name, validate = rule["name"].text(), rule["validate"]
     form = form_of(validate)
+    if form == "assert":
+        from ostiary.dialects.classic.assertions import read_assert
+
+        return validation(spec, validate, [read_assert(rule)], f"Validation rule '{name}' passed.")
     if form != "podSecurity":
         passed = "rule passed" if form == "foreach" else f"validation rule '{name}' passed."
         check = read_judgement(validate, name, read_message(validate["message"]))

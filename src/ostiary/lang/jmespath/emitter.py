@@ -24,7 +24,7 @@ from ostiary.codegen.nodes import (
     when,
 )
 from ostiary.lang.jmespath import tree
-from ostiary.lang.jmespath.functions.catalog import FUNCTIONS
+from ostiary.lang.jmespath.functions.catalog import ALL_FUNCTIONS
 from ostiary.lang.jmespath.interpreter import evaluate, expand, interpret, may_repeat
 from ostiary.lang.jmespath.names import deleted_object, read_name
 from ostiary.lang.jmespath.tree import Node
@@ -136,7 +136,7 @@ class Emitter:
                 return self._hold(
                     ast.IfExp(braced, module.call(expand, self.whole_scope(), found), found), out
                 )
-            case tree.Evaluate():
+            case tree.Evaluate() | tree.Let():
                 run = evaluate if keep else interpret
                 return self._call(out, run, module.value(node), self.whole_scope(), here)
         raise TypeError(f"cannot emit {node}")
@@ -291,7 +291,7 @@ class Emitter:
         return load(result)
 
     def _function(self, node: tree.Call, here: ast.expr, out: Block) -> ast.expr:
-        module, function = self.module, FUNCTIONS[node.name]
+        module, function = self.module, ALL_FUNCTIONS[node.name]
         arguments = [self._emit(argument, here, out) for argument in node.arguments]
         checks = []
         for position, argument in enumerate(arguments):
@@ -320,7 +320,7 @@ def _may_be_missing(node: Node) -> bool:
             return not piped and (_may_be_missing(right) or _may_be_missing(left))
         case tree.And(_, right):
             return _may_be_missing(right)
-    return isinstance(node, tree.Field | tree.Evaluate)
+    return isinstance(node, tree.Field | tree.Evaluate | tree.Let)
 
 
 def _keeps_null(node: Node) -> bool:

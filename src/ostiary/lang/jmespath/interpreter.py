@@ -6,7 +6,7 @@ from functools import partial
 
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.authored import is_authored
-from ostiary.lang.jmespath.functions.catalog import FUNCTIONS
+from ostiary.lang.jmespath.functions.catalog import ALL_FUNCTIONS
 from ostiary.lang.jmespath.names import read_name
 from ostiary.lang.jmespath.splicing import spliced
 from ostiary.lang.jmespath.templates import Marked, unescape
@@ -83,7 +83,12 @@ def evaluate(node: Node, scope: Scope, current: Json) -> Json:
             values = [interpret(argument, scope, current) for argument in arguments]
             sizes = (len(value) for value in values if isinstance(value, str | list | dict))
             scope.context.charge(sum(sizes) // 4)
-            return FUNCTIONS[name].call(scope.context, values)
+            return ALL_FUNCTIONS[name].call(scope.context, values)
+        case tree.Let(names, parts, body):
+            bound = {
+                each.name: interpret(part, scope, current) for each, part in zip(names, parts, strict=True)
+            }
+            return evaluate(body, scope.child(bound), current)
         case tree.Reference(body):
             return partial(interpret, body, scope)
         case tree.Forgiving(source):

@@ -21,7 +21,7 @@ _MAX_DEPTH = 80
 _MAX_LENGTH = 100_000
 
 
-class _Parser(Parser):
+class QueryParser(Parser):
     def _token_led_lbracket(self, left: Json) -> Json:
         """The package forgets that a slice after an index, as in `a[0][1:].b`, starts a projection."""
         base: Json = super()  # Its stubs leave out these methods.
@@ -32,13 +32,18 @@ class _Parser(Parser):
 
 def parse(source: str, read_text: Callable[[str], Node] = tree.Literal) -> Node:
     """Parse an expression over a current value. `read_text` makes the node for each string and key."""
+    return Lowering(source, read_text).lower(parse_with(QueryParser(), source), 0)
+
+
+def parse_with(parser: Parser, source: str) -> Json:
+    """Give the package's own tree, or raise SourceError."""
     if len(source) > _MAX_LENGTH:
         raise SourceError(
             f"the expression is longer than {_MAX_LENGTH:,} characters; move its data to a variable"
         )
     try:
         with warnings.catch_warnings(action="ignore"):  # about literals that are not JSON
-            parsed = _Parser().parse(source).parsed
+            parsed = parser.parse(source).parsed
         if "\\u" in source:  # An escape may give text that no reply or report can hold.
             json.dumps(parsed, ensure_ascii=False).encode()
     except UnicodeEncodeError:
@@ -53,7 +58,7 @@ def parse(source: str, read_text: Callable[[str], Node] = tree.Literal) -> Node:
         raise SourceError(f"invalid JMESPath: {error}", source) from None
     finally:
         Parser.purge()  # Its cache would hold on to text from requests.
-    return _Lowering(source, read_text).lower(parsed, 0)
+    return parsed
 
 
 def tokens(source: str) -> list[Json]:
@@ -97,6 +102,8 @@ def rooted(node: Node, or_old: bool = False) -> Node:
             return tree.MapOf(keys, each(values))
         case tree.Call(name, arguments):
             return tree.Call(name, each(arguments))
+        case tree.Let(names, values, body):
+            return tree.Let(names, each(values), rooted(body, or_old))
     return node
 
 
@@ -111,7 +118,9 @@ def _follow(left: Node, right: Node, or_old: bool) -> Node:
     return tree.Chain(left, right)
 
 
-class _Lowering:
+class Lowering:
+    functions = FUNCTIONS
+
     def __init__(self, source: str, read_text: Callable[[str], Node]) -> None:
         self._source = source
         self._read_text = read_text
@@ -169,12 +178,14 @@ class _Lowering:
         return self._call(value, parts)
 
     def _call(self, name: str, arguments: list[Node]) -> Node:
-        function = FUNCTIONS.get(name)
+        function = self.functions.get(name)
         if function is None:
-            raise self._error(f'unknown function "{name}"{suggest(name, FUNCTIONS)}', name)
-        wanted = len(function.parameters)
-        if len(arguments) < wanted or (len(arguments) > wanted and not function.variadic):
-            count = f"{'at least ' * function.variadic}{wanted} argument{'s' * (wanted != 1)}"
+            raise self._error(f'unknown function "{name}"{suggest(name, self.functions)}', name)
+        most = len(function.parameters)
+        least = most - function.optional
+        if len(arguments) < least or (len(arguments) > most and not function.variadic):
+            lower = "at least " if function.variadic else f"{least} to " if function.optional else ""
+            count = f"{lower}{most} argument{'s' * (most != 1)}"
             raise self._error(f"{name}() takes {count}, not {len(arguments)}", name)
         return tree.Call(name, tuple(arguments))
 

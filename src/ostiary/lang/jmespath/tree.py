@@ -122,6 +122,14 @@ class Reference(_Syntax, frozen=True):
     body: Node
 
 
+class Let(_Syntax, frozen=True):
+    """`let $a = value in body`, which only assertion trees have."""
+
+    names: tuple[Name, ...]
+    values: tuple[Node, ...]
+    body: Node
+
+
 class Variable(_Syntax, frozen=True):
     """`{{ source }}`: a missing key is an error here."""
 
@@ -169,6 +177,7 @@ Node: TypeAlias = (
     | MapOf
     | Call
     | Reference
+    | Let
     | Variable
     | Text
     | Expand

@@ -152,7 +152,9 @@ def load_inputs(paths: InputPaths, cleanup: ExitStack, more_policies: Sequence[D
     )
     subjects.payloads = [read_payload(path, path) for path in paths.payloads]
     if subjects.payloads and not any(policy.triggers.payload for policy in loaded.policies):
-        warn("no policy has spec.evaluation.mode: JSON, so none applies to a --json payload")
+        warn(
+            "no policy has spec.evaluation.mode: JSON or is of json.kyverno.io, so none applies to a --json payload"
+        )
     return Inputs(loaded, subjects, world, faults)
 
 

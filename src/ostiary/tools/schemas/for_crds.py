@@ -6,7 +6,7 @@ objects too, so each level keeps unknown fields and nulls. The gateway then name
 
 import yaml
 
-from ostiary.dialects.units import CONSTRAINTS_GROUP, NATIVE_GROUP
+from ostiary.dialects.units import CONSTRAINTS_GROUP, NATIVE_GROUP, PAYLOADS_GROUP
 from ostiary.model.values import JsonObject
 from ostiary.tools.schemas.descriptions import SCALARS, DescribedField, DescribedKind, Descriptions
 
@@ -20,7 +20,7 @@ def chart_file() -> str:
     writer = _CrdWriter(described)
     groups: JsonObject = {}
     for kind in described.kinds:
-        if kind.group not in (NATIVE_GROUP, CONSTRAINTS_GROUP):
+        if kind.group not in (NATIVE_GROUP, CONSTRAINTS_GROUP, PAYLOADS_GROUP):
             versions = {version: writer.spec(kind, version) for version in kind.versions}
             groups.setdefault(kind.group, {}).update(dict.fromkeys(kind.names, versions))
     return _HEADER + yaml.safe_dump(groups, width=2**30, default_flow_style=None)

@@ -45,6 +45,11 @@
   names: [PolicyException]
   spec: CelException
   about: Lifts CEL policies from some requests.
+- group: json.kyverno.io
+  versions: [v1alpha1]
+  names: [ValidatingPolicy]
+  spec: PayloadPolicy
+  about: Judges any JSON payload with assertion trees. It runs offline, and never at admission.
 - &native
   group: admissionregistration.k8s.io
   versions: [v1, v1beta1, v1alpha1]

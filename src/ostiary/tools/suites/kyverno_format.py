@@ -19,11 +19,10 @@ from ostiary.tools.inputs.side_files import fields, inline_objects, typed_root
 _TEST_FIELDS = (
     *("policies", "resources", "results", "exceptions", "variables", "values", "userinfo", "context"),
     *("targetResources", "paramResources", "clusterResources", "jsonPayload", "jsonPayloads"),
-    *("apiCallResponses", "globalContextEntries"),
+    *("apiCallResponses", "globalContextEntries", "checks"),
 )
 _REFUSED = {
     "name": "is no longer read; move it to metadata.name",
-    "checks": "assertion trees are not supported; write these checks as results",
     "httpPayloads": "HTTP authorization policies are not supported",
     "envoyPayloads": "Envoy authorization policies are not supported",
 }

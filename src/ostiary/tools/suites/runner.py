@@ -12,6 +12,7 @@ from ostiary.documents.files import read_documents
 from ostiary.model.errors import InputError, Origin
 from ostiary.tools.suites import gator
 from ostiary.tools.suites.coverage import unexercised
+from ostiary.tools.suites.kyverno_checks import TreeCheck
 from ostiary.tools.suites.kyverno_format import ResultEntry, read_entry, read_test, refuse_unsupported
 from ostiary.tools.suites.kyverno_rows import EntryJudge
 from ostiary.tools.suites.kyverno_suite import Suite
@@ -69,12 +70,13 @@ def load_suite(document: Document, options: RunOptions, report: SuiteReport) -> 
         )
     test = read_test(document)
     entries = [read_entry(item, Path(document.file).parent) for item in test["results"]]
-    if not entries:
+    has_checks = bool(test["checks"].value)
+    if not (entries or has_checks):
         report.warnings.append("the test has no results, so nothing was checked")
         return None
     refuse_unsupported(test)
     entries = [selected for entry in entries if (selected := _select(entry, options.selection))]
-    return Suite(test, entries, report.warnings.append, options.registry) if entries else None
+    return Suite(test, entries, report.warnings.append, options.registry) if entries or has_checks else None
 
 
 def _run_kyverno_test(document: Document, options: RunOptions, report: SuiteReport) -> None:
@@ -94,6 +96,8 @@ def _run_kyverno_test(document: Document, options: RunOptions, report: SuiteRepo
     report.rules = unexercised(loaded.policies)
     for entry in suite.entries:
         report.checks += EntryJudge(suite, entry, report.rules).checks()
+    for field in read_test(document)["checks"]:
+        TreeCheck(field).run(suite, options.selection, report)
 
 
 # By the API group of a suite's document. Each fills in the report, or raises InputError.

@@ -7,6 +7,7 @@ from ostiary.backends.cel.expressions.printer import Printer
 from ostiary.backends.cel.expressions.values import ANY, Value
 from ostiary.backends.cel.text.code import FALSE, Code, all_of, any_of, guarded, negate
 from ostiary.backends.cel.unprintable import Unprintable, printing
+from ostiary.ir.assertions import Asserts
 from ostiary.ir.checks import Check
 from ostiary.ir.judgements import CheckLoop, Deny, ForEach, Judgement, Matches, PodSecurity
 
@@ -16,6 +17,8 @@ def print_check(printer: Printer, check: Check) -> Code:
     if isinstance(check, PodSecurity):
         problem = "podSecurity has no counterpart; use Pod Security Admission, or one CEL policy per control"
         raise Unprintable(problem, check.origin)
+    if isinstance(check, Asserts):
+        raise Unprintable("an assertion tree is not converted; write it as CEL validations", check.origin)
     if not isinstance(check, Judgement):
         raise Unprintable(f"a check of the form {type(check).__name__} is not converted")
     return _judgement(printer, check, printer.name("request.object"))

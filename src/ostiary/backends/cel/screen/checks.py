@@ -26,6 +26,7 @@ from ostiary.backends.cel.screen.values import (
     where,
 )
 from ostiary.backends.cel.unprintable import Unprintable
+from ostiary.ir.assertions import Asserts
 from ostiary.ir.bindings import Binding, Condition
 from ostiary.ir.checks import Check
 from ostiary.ir.effects import Validate
@@ -102,6 +103,8 @@ def _check(printing: RulePrinting, check: Check, names: Names, rule: Rule) -> Fo
                 )
             case Deny() | ForEach():
                 return _judge(printing, check, names, names["object"]())
+            case Asserts():
+                raise Unprintable("an assertion tree runs only in the gateway")
             case PodSecurity():
                 return pod_security_passes(printing, check)
         raise Unprintable(

@@ -1,6 +1,7 @@
 """Compiles each kind of check."""
 
 from ostiary.backends.python.compiled import CompiledCheck
+from ostiary.ir.assertions import Asserts
 from ostiary.ir.checks import Check, Unusable
 from ostiary.ir.image_ledger import AllVerified, HaveDigests, OpenLedger, ShareVerified
 from ostiary.ir.image_requirements import ImagesMeet
@@ -27,6 +28,10 @@ def compile_check(check: Check) -> CompiledCheck:
             from ostiary.backends.python.checks.judgements import compile_judgement
 
             return compile_judgement(check)
+        case Asserts():
+            from ostiary.backends.python.assertions import compile_asserts
+
+            return compile_asserts(check)
         case PodSecurity():
             from ostiary.backends.python.checks.pod_security import compile_pod_security
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
+from ostiary.ir.assertions import Asserts
 from ostiary.ir.bindings import Binding
 from ostiary.ir.checks import Check
 from ostiary.ir.expressions import Cel
@@ -27,6 +28,8 @@ def culprits_of(check: Check, bindings: Sequence[Binding], scope: Scope, value: 
         return search(bindings, scope) if search and value is False else ()
     if isinstance(check, PodSecurity):
         return _of_violations(scope, value)
+    if isinstance(check, Asserts):
+        return list(value.places())
     if not isinstance(check, Matches | Deny | ForEach):
         return ()
     from ostiary.backends.python.checks.failures import places_of

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Set
 
-from ostiary.dialects.classic.expressions import DATA_KEYS, expressions_in
+from ostiary.dialects.classic.expressions import DATA_KEYS, WITHOUT_VARIABLES, expressions_in
 from ostiary.documents.fields import Field, suggest
 from ostiary.lang.jmespath import tree
 
@@ -65,5 +65,5 @@ def _context_entries(field: Field) -> Iterator[Field]:
         for key in field.value:
             if key == "context":
                 yield from field[key]
-            elif key not in DATA_KEYS:
+            elif key not in (*DATA_KEYS, *WITHOUT_VARIABLES):
                 yield from _context_entries(field[key])

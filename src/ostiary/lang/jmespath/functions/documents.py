@@ -32,7 +32,7 @@ def _digest(algorithm: str, text: str) -> str:
     return hashlib.new(algorithm, text.encode(errors="replace"), usedforsecurity=False).hexdigest()
 
 
-def _parse_json(text: str) -> Json:
+def parse_json(text: str) -> Json:
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError as error:
@@ -88,7 +88,7 @@ FUNCTIONS = (
     Function("base64_encode", _base64_encode, (STRING,), contextual=True),
     Function("base64_decode", _base64_decode, (STRING,)),
     *(Function(name, partial(_digest, name), (STRING,)) for name in ("md5", "sha1", "sha256")),
-    Function("parse_json", _parse_json, (STRING,)),
+    Function("parse_json", parse_json, (STRING,)),
     Function("parse_yaml", _parse_yaml, (STRING,), contextual=True),
     Function("x509_decode", _x509_decode, (STRING,), contextual=True),
     Function("lookup", _lookup, (OBJECT | ARRAY, STRING | NUMBER)),

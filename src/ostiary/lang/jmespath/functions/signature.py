@@ -30,6 +30,7 @@ class Function(Struct, frozen=True):
     parameters: tuple[Kinds, ...] = ()
     contextual: bool = False
     variadic: bool = False
+    optional: int = 0  # how many of the last parameters may be left out
 
     def accepts(self, position: int) -> Kinds:
         return self.parameters[min(position, len(self.parameters) - 1)]

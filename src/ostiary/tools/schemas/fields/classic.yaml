@@ -128,7 +128,7 @@ Validate:
   <<: *judgement
   podSecurity PodSecurity: Holds Pods to a Pod Security Standard.
   cel CelCheck: Judges with CEL expressions.
-  assert any: Not supported. Write a pattern, a deny condition or CEL.
+  assert any: An assertion tree about the request.
   manifests any: Not supported.
 Deny:
   conditions Conditions or []Condition: When to fail. With none, every matching request fails.
