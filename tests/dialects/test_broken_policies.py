@@ -31,7 +31,7 @@ def document(api_version, kind, name="old", **spec):
 
 
 def rule(name="odd", action="Enforce", **fields):
-    return {"name": name, "match": PODS, "validate": {"failureAction": action, "assert": {"a": 1}}} | fields
+    return {"name": name, "match": PODS, "validate": {"failureAction": action, "asserts": {"a": 1}}} | fields
 
 
 VALID = rule("valid", validate={"failureAction": "Enforce", "deny": {}})

@@ -57,6 +57,11 @@ def for_users(**who):
     return classic("p", {"name": "r", "match": match, "validate": {"deny": {}}}, background=False)
 
 
+def asserts(tree, kind="ConfigMap", operations=("CREATE",)):
+    match = {"any": [{"resources": {"kinds": [kind], "operations": [*operations]}}]}
+    return classic("p", {"name": "r", "match": match, "validate": {"assert": tree}})
+
+
 DATA = "request.object.data"
 NAMESPACE = when("{{ request.object.metadata.namespace }}")
 IS_OLD = when(f"{{{{ semver_compare({DATA}.version, '<1.0.0') }}}}")
@@ -64,6 +69,9 @@ TOTAL = when("{{ sum(request.object.sizes || `[0]`) }}")
 HOST = {"spec": {"hostname": "a"}}
 # For each row: a policy that it affects, and one like it that it does not.
 CASES = {
+    "assert-on-delete": (asserts({"object": {}}, operations=()), asserts({"object": {}})),
+    "assert-typed-parts": (asserts({"operation": "CREATE"}), asserts({"object": {"kind": "operation"}})),
+    "autogen-assert": (asserts({"(object.spec.hostname)": "a"}, "Pod"), asserts({"object": HOST}, "Pod")),
     "autogen-json-patch": (
         cel_policy("MutatingPolicy", "m", mutations=[PATCH]),
         cel_policy("MutatingPolicy", "m", mutations=[PATCH], **NO_AUTOGEN),

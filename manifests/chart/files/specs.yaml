@@ -471,7 +471,7 @@ kyverno.io:
                           nullable: true
                           properties: *id013
                           x-kubernetes-preserve-unknown-fields: true
-                        uid: {description: Not supported. The API server gives each object its UID., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                        uid: {description: Has no effect. The API server gives each object its UID., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     nullable: true
@@ -483,7 +483,7 @@ kyverno.io:
                   namespace: {description: Its namespace., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                   orphanDownstreamOnPolicyDelete: {description: Whether generated objects stay when the policy is deleted., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
                   synchronize: {description: 'Whether generated objects follow changes to the rule, the trigger and the source.', nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
-                  uid: {description: Not supported. The API server gives each object its UID., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                  uid: {description: Has no effect. The API server gives each object its UID., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               imageExtractors:
@@ -611,7 +611,7 @@ kyverno.io:
                     nullable: true
                     type: array
                     x-kubernetes-preserve-unknown-fields: true
-                  assert: {description: 'Not supported. Write a pattern, a deny condition or CEL.', nullable: true, x-kubernetes-preserve-unknown-fields: true}
+                  assert: {description: An assertion tree about the request., nullable: true, x-kubernetes-preserve-unknown-fields: true}
                   cel:
                     description: Judges with CEL expressions.
                     nullable: true
@@ -640,7 +640,7 @@ kyverno.io:
                         nullable: true
                         type: array
                         x-kubernetes-preserve-unknown-fields: true
-                      generate: {default: false, description: Has no effect. Ostiary evaluates the rule itself., type: boolean, x-kubernetes-preserve-unknown-fields: true}
+                      generate: {default: false, description: Not needed. The screen runs the rule in the API server., type: boolean, x-kubernetes-preserve-unknown-fields: true}
                       paramKind:
                         description: The kind of the object that expressions read as params.
                         nullable: true
@@ -1752,7 +1752,7 @@ policies.kyverno.io:
               nullable: true
               properties: &id047
                 controllers:
-                  description: Plural names such as deployments and cronjobs. The default is all, and an empty list is none.
+                  description: Plural names such as deployments, or RESOURCE.VERSION.GROUP for a custom one. The default is all built-in ones, and an empty list is none.
                   items: {type: string, x-kubernetes-preserve-unknown-fields: true}
                   nullable: true
                   type: array
@@ -1885,7 +1885,7 @@ policies.kyverno.io:
           nullable: true
           properties:
             mutatingAdmissionPolicy:
-              description: Has no effect. Ostiary runs the policy itself.
+              description: Not needed. Ostiary runs the policy itself.
               nullable: true
               properties: &id053
                 enabled: {description: Turns it on or off., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
@@ -2061,7 +2061,7 @@ policies.kyverno.io:
               type: object
               x-kubernetes-preserve-unknown-fields: true
             validatingAdmissionPolicy:
-              description: Has no effect. Ostiary enforces the policy itself.
+              description: Not needed. The screen runs the policy in the API server.
               nullable: true
               properties: *id053
               type: object
@@ -2255,7 +2255,7 @@ templates.gatekeeper.sh:
                       nullable: true
                       properties:
                         failurePolicy: {description: 'For CEL, whether an error denies the request. The default is Fail. One of: Fail, Ignore.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                        generateVAP: {description: Has no effect. Ostiary runs the code itself., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
+                        generateVAP: {description: Not needed. The screen runs the code in the API server., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
                         libs:
                           description: For Rego, the modules that it imports.
                           items: {type: string, x-kubernetes-preserve-unknown-fields: true}

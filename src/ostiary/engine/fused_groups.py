@@ -70,6 +70,7 @@ def _kind(active: ActiveRule) -> Hashable:
 
 def _is_fusible(active: ActiveRule) -> bool:
     rule = active.rule
-    if rule.conditions or rule.for_each or rule.audit_annotations or active.policy.first_rule_only:
+    runs_often = rule.for_each or rule.over
+    if rule.conditions or runs_often or rule.audit_annotations or active.policy.first_rule_only:
         return False
     return len(active.policy.rules) <= _MAX_POLICY_RULES and claim_of(rule) is not None

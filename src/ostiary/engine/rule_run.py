@@ -12,6 +12,7 @@ from ostiary.engine.gates import first_refusal, joined_grants, matching_exceptio
 from ostiary.engine.matching import holds, matches
 from ostiary.engine.outcomes import HARMLESS
 from ostiary.engine.results import ResultMaker
+from ostiary.engine.template_pods import of_workload, pod_contexts
 from ostiary.engine.verdict import DENYING
 from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting, Validate, VerifyImages
 from ostiary.ir.match import EVERYTHING, Match
@@ -48,7 +49,7 @@ class RuleRun:
             if residual != EVERYTHING and not holds(residual, context):
                 return []
             self._maker.apply_overrides(context)
-            return self._for_each_item()
+            return self._for_each_template() if self._active.rule.over else self._for_each_item()
         except (EvalError, BudgetExceeded) as error:
             return [self._error(str(error))]
         except Exception as error:
@@ -59,6 +60,21 @@ class RuleRun:
         """The scope that the rule's conditions and effect see."""
         scope = self._root if context is self._root.context else root_scope(context)
         return (scope.child(self._values) if self._values else scope).bind(self._code.layers)
+
+    def _for_each_template(self) -> list[Result]:
+        sent = self._root
+        context, found = sent.context, []
+        near = self._active.exceptions.near(context.request) if self._active.exceptions else ()
+        if whole := [each for each in matching_exceptions(near, sent) if not each.grants]:
+            return [self._excepted(whole)]
+        for path, pod in pod_contexts(context).items():
+            self._root, pod.budget = root_scope(pod), context.budget
+            try:
+                found += [(path, result) for result in self._once(sent)]
+            except EvalError as error:
+                found.append((path, self._error(str(error))))
+            context.budget = pod.budget
+        return of_workload(context.request.object, found)
 
     def _for_each_item(self) -> list[Result]:
         each = self._code.for_each
@@ -80,11 +96,14 @@ class RuleRun:
                 results.append(self._error(str(error)))
         return _most_telling(results, self._phase)
 
-    def _once(self) -> list[Result]:
+    def _once(self, sent: Scope | None = None) -> list[Result]:
+        """`sent` is what exceptions see, if that is not the rule's own scope."""
         code = self._code
         scope = self.scope(self._root.context)
-        near = self._active.exceptions.near(scope.context.request) if self._active.exceptions else ()
-        exceptions = matching_exceptions(near, scope) if near else []
+        near = (
+            self._active.exceptions.near((sent or scope).context.request) if self._active.exceptions else ()
+        )
+        exceptions = matching_exceptions(near, sent or scope) if near else []
         whole = exceptions and [exception for exception in exceptions if not exception.grants]
         if exceptions and not whole:
             self._values = {**self._values, "exceptions": joined_grants(exceptions)}
@@ -100,7 +119,7 @@ class RuleRun:
             return [self._excepted(whole)]
         found = self._take_effect(scope)
         if near:
-            found = self._with_refusal(found, near, scope)
+            found = self._with_refusal(found, near, sent or scope)
         annotations = properties = None
         if code.audit_annotations or code.properties:
             annotations = _texts(code.audit_annotations, scope, found, "audit annotation")

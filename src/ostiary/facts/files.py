@@ -15,6 +15,7 @@ from ostiary.model.kinds import ApiResource
 from ostiary.model.lookups import (
     ApiCall,
     DescribeResource,
+    EditableResources,
     GetObject,
     GlobalEntry,
     HttpCall,
@@ -87,6 +88,8 @@ class FileFacts:
             case DescribeResource():
                 kind = self.catalog.describe(query.api_version, query.resource.partition("/")[0])
                 return None if kind is None else structs.asdict(kind)
+            case EditableResources():
+                return [structs.asdict(each) for each in self._editable(query, question.tenant)]
             case ApiCall():
                 return self._call(query, question.tenant)
             case HttpCall():
@@ -147,6 +150,15 @@ class FileFacts:
             for (namespace, _), body in sorted(self._stored(kind, query.resource, query.optional).items())
             if (not namespace or query.namespace in ("", namespace)) and query.selector.selects(body)
         ]
+
+    def _editable(self, query: EditableResources, tenant: str) -> list[ApiResource]:
+        used = {
+            self.catalog.of_kind(str(body.get("apiVersion")), kind): None
+            for group, kind in sorted({*self._objects, *self._deferred})
+            if query.group in ("*", group)
+            for body in self._of_kind(group, kind).values()
+        }
+        return [each for each in used if query.covers(each) and (each.namespaced or not tenant)]
 
     def _mocked(self, target: str, method: str) -> MockedCall | None:
         mocks = [mock for mock in self._mocks.calls if mock.target == target and mock.method in ("", method)]

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import nullcontext
+from itertools import compress
 from typing import Self
 from urllib.parse import parse_qsl, quote, urlencode
 from weakref import WeakValueDictionary
@@ -26,6 +27,7 @@ from ostiary.model.lookups import (
     AccessReview,
     ApiCall,
     DescribeResource,
+    EditableResources,
     FactSource,
     GetObject,
     GlobalEntry,
@@ -43,6 +45,7 @@ from ostiary.sharing import SharedCalls
 _SWEEP_SECONDS = 30
 _UNWATCHED_SECONDS = 1
 _MAX_USERS = 1024
+_OWN_ACCESS_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 
 
 class LiveFacts:
@@ -119,6 +122,8 @@ class LiveFacts:
             case DescribeResource():
                 found = await self._client.discovery.find(query.api_version, query.resource.partition("/")[0])
                 return None if found is None else structs.asdict(found)
+            case EditableResources():
+                return await self._editable(query, tenant)
             case ApiCall():
                 return await self._call(query, tenant)
             case HttpCall():
@@ -176,6 +181,28 @@ class LiveFacts:
         identity = {"apiVersion": resource.api_version, "kind": resource.kind}
         items = (await self._read(path, tenant)).get("items") or ()
         return [item | identity for item in items if selector.selects(item)]
+
+    async def _editable(self, query: EditableResources, tenant: str) -> list[JsonObject]:
+        async def may(verb: str, resource: ApiResource) -> bool:
+            asked = {"verb": verb, "group": resource.group, "resource": resource.plural, "namespace": tenant}
+            review = await self._send(
+                "POST", _OWN_ACCESS_REVIEWS, {"spec": {"resourceAttributes": asked}}, tenant
+            )
+            return bool(review["status"]["allowed"])
+
+        async def may_edit(resource: ApiResource) -> bool:
+            return await may("update", resource) and await may("list", resource)
+
+        covered = [
+            each.resource
+            for each in await self._client.discovery.served()
+            if query.covers(each.resource)
+            and (each.preferred or query.version != "*")
+            and (each.resource.namespaced or not tenant)
+            and {"list", "update"} <= each.verbs
+        ]
+        allowed = await asyncio.gather(*map(may_edit, covered))
+        return [structs.asdict(each) for each in compress(covered, allowed)]
 
     async def _call(self, call: ApiCall, tenant: str) -> Json:
         parse_api_path(call.path)  # Refuses what the server might read differently from the tenancy check.

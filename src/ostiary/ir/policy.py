@@ -6,10 +6,15 @@ from ostiary.ir.bindings import Binding, Condition
 from ostiary.ir.checks import Check
 from ostiary.ir.effects import Effect
 from ostiary.ir.match import EVERYTHING, Match
+from ostiary.ir.node import Node
 from ostiary.ir.rights import Right
 from ostiary.model.errors import Origin
 from ostiary.model.result import PolicyRef, Status, Wording
 from ostiary.model.values import Json, JsonObject
+
+
+class EachTemplate(Node, frozen=True):
+    """A rule about Pods runs once for each Pod template that is found in the object, as if on that Pod."""
 
 
 class Rule(Struct, frozen=True, weakref=True):
@@ -28,6 +33,7 @@ class Rule(Struct, frozen=True, weakref=True):
     skip_background_requests: bool = False  # writes by Ostiary's controller do not trigger it
     origin: Origin = Origin()
     broken: bool = False  # stands in for a rule that does not compile, and ends in an error
+    over: EachTemplate | None = None  # exceptions still see the object as it was sent
 
 
 class Triggers(Struct, frozen=True):

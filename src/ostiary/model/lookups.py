@@ -9,6 +9,7 @@ from typing import Protocol, TypeAlias
 from msgspec import Struct
 
 from ostiary.model.errors import EvalError
+from ostiary.model.kinds import ApiResource
 from ostiary.model.selectors import Selector
 from ostiary.model.values import Json
 
@@ -46,6 +47,24 @@ class DescribeResource(_Query, frozen=True):
 
     api_version: str
     resource: str
+
+
+class EditableResources(_Query, frozen=True):
+    """The fields of each ApiResource that fits, and whose objects Ostiary may list and update.
+
+    Each part may be `*`, which for the version means the preferred one. A tenant is told of namespaced ones only.
+    """
+
+    group: str
+    version: str
+    resource: str
+
+    def covers(self, resource: ApiResource) -> bool:
+        return (
+            self.group in ("*", resource.group)
+            and self.version in ("*", resource.version)
+            and self.resource in ("*", resource.plural)
+        )
 
 
 class ApiCall(_Query, frozen=True):
@@ -114,6 +133,7 @@ Query: TypeAlias = (
     GetObject
     | ListObjects
     | DescribeResource
+    | EditableResources
     | ApiCall
     | HttpCall
     | GlobalEntry

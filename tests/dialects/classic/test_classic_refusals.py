@@ -39,10 +39,13 @@ def refusal(attempt, refused):
         ("validate: {deny: {}, pattern: {a: 1}}", ".validate: needs exactly one of"),
         (DENY + "mutate: {patchStrategicMerge: {a: 1}}", ": needs exactly one of validate, mutate"),
         (
-            "mutate: {patchStrategicMerge: {a: [{$retainKeys: [b]}]}}",
-            ".mutate.patchStrategicMerge.a[0].$retainKeys: this directive is not supported",
+            "mutate: {patchStrategicMerge: {a: [{$retainKeys: b}]}}",
+            ".mutate.patchStrategicMerge.a[0].$retainKeys: must be a list",
         ),
-        ("validate: {assert: {object: {}}}", ".validate.assert: assertion trees are not supported"),
+        (
+            "validate: {assert: {object: {($x): 1}}}",
+            ".validate.assert.object.($x): invalid JMESPath: variable not defined",
+        ),
         (
             "validate: {manifests: {attestors: []}}",
             ".validate.manifests: verifying signed manifests is not supported",

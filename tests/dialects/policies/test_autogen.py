@@ -4,7 +4,6 @@ from ostiary.documents.files import read_documents
 from ostiary.lang.cel.compiler import compile_cel
 from ostiary.lang.cel.environment import Environment
 from ostiary.lang.scope import Context, root_scope
-from ostiary.model.errors import InputError
 from ostiary.model.request import request_for
 from tests.support.cel_policies import (
     checks,
@@ -118,10 +117,8 @@ def test_which_controllers_are_covered(spec, covered):
     assert [kind for kind in KINDS if verdicts([vpol(**spec)], controller_of(kind, pod()))] == covered
 
 
-def test_a_name_that_is_no_controller_draws_a_warning_and_a_custom_one_is_refused():
+def test_a_name_that_is_no_controller_draws_a_warning():
     assert 'did you mean "deployments"' in compiled(vpol(autogen=controllers("Deployment"))).warnings[0]
-    with pytest.raises(InputError, match="custom controllers are not supported"):
-        compiled(vpol(autogen=controllers("jobsets.v1alpha2.jobset.x-k8s.io")))
 
 
 @pytest.mark.parametrize("hostname", ["h", "other"])

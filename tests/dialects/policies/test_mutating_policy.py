@@ -7,6 +7,7 @@ from tests.support.cel_policies import (
     compiled,
     configuration,
     controller_of,
+    json_patch,
     matching,
     named,
     pod,
@@ -162,7 +163,7 @@ def test_it_says_through_which_subresource_it_writes():
     [
         ({"evaluation": {"admission": {"enabled": False}}}, "never runs"),
         ({"targetMatchConstraints": matching()}, "mutateExisting.enabled"),
-        ({"evaluation": EXISTING, "targetMatchConstraints": matching("*")}, "wildcard cannot be listed"),
+        ({"evaluation": EXISTING, "targetMatchConstraints": matching("pod*")}, "wildcard must stand alone"),
         ({"mutations": []}, r"spec\.mutations:\s+is required"),
     ],
 )
@@ -180,3 +181,36 @@ def test_a_target_expression_that_does_not_parse_is_refused_with_its_place():
     )
     with pytest.raises(InputError, match=r"spec\.targetMatchConstraints\.expression"):
         compiled(body)
+
+
+@pytest.mark.parametrize(
+    ("targets", "namespace", "names"),
+    [
+        pytest.param(matching("*"), "", ["map", "node", "secret"], id="resource"),
+        pytest.param(matching("deployments", "*", apiVersions=["*"]), "", ["app"], id="group and version"),
+        pytest.param(matching("*", "*", scope="Namespaced"), "", ["app", "map", "secret"], id="scope"),
+        pytest.param(matching("*"), "shop", ["map", "secret"], id="tenant"),
+        pytest.param(
+            matching("*") | {"excludeResourceRules": matching("secrets")["resourceRules"]},
+            "",
+            ["map", "node"],
+            id="exclusion",
+        ),
+    ],
+)
+def test_a_wildcard_stands_for_every_kind_of_target_that_fits(targets, namespace, names):
+    rule = policy(
+        "NamespacedMutatingPolicy" if namespace else "MutatingPolicy",
+        namespace=namespace,
+        evaluation=EXISTING,
+        targetMatchConstraints=targets,
+        mutations=[json_patch("[JSONPatch{op: 'add', path: '/seen', value: true}]")],
+    )
+    stored = [
+        resource("ConfigMap", "map"),
+        resource("Secret", "secret"),
+        resource("Node", "node", ""),
+        resource("Deployment", "app", api_version="apps/v1"),
+    ]
+    results = run("plan", [rule, *stored], pod()).results
+    assert sorted(plan.after["metadata"]["name"] for each in results for plan in each.plans) == names

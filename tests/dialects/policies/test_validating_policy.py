@@ -57,9 +57,7 @@ def test_settings_reach_the_policy():
         False,
         15,
     )
-    assert loaded.warnings[0].startswith(
-        "spec.autogen.validatingAdmissionPolicy: no native policy is generated"
-    )
+    assert loaded.warnings == ()
 
 
 @pytest.mark.parametrize(

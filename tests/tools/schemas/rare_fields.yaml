@@ -162,3 +162,14 @@ spec:
   matchConstraints: &pods {resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [pods]}]}
   targetMatchConstraints: *pods
   mutations: [{patchType: JSONPatch, jsonPatch: {expression: "[]"}}]
+---
+apiVersion: json.kyverno.io/v1alpha1
+kind: ValidatingPolicy
+metadata: {name: payloads}
+spec:
+  rules:
+    - name: tagged
+      context: [{name: team, variable: (tags.team)}]
+      match: {any: [{type: bucket}]}
+      feedback: [{name: team, value: ($team)}]
+      assert: {all: [{check: {($team): shop}}]}

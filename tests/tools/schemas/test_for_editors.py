@@ -21,7 +21,7 @@ DESCRIBED = Descriptions()
 # Types that exist only to be merged into others, and the one that no dialect reads strictly.
 NEVER_READ = {
     *("Metadata", "Call", "Judgement", "Loop", "Edit", "Generated", "Logged", "CelPolicy", "Judging"),
-    *("NativePolicy", "Located", "Mutator", "Tested"),
+    *("NativePolicy", "Located", "Mutator", "Tested", "InLanguage"),
 }
 
 

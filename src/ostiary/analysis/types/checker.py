@@ -44,7 +44,7 @@ def _findings(policy: Policy, schemas: Schemas) -> Iterator[TypeFinding]:
         check_rule(found, rule)
         return list(found.findings())
 
-    rules = [rule for rule in policy.rules if not rule.broken]
+    rules = [rule for rule in policy.rules if not (rule.broken or rule.over)]
     if (
         policy.wording is Wording.BINDING and rules
     ):  # Each binding has a rule, and all have the same expressions.

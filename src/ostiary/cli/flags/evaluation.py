@@ -25,7 +25,14 @@ def add_evaluation_flags(parser: FlagParser) -> None:
         add(*names, action="extend", type=_split, default=[], metavar=metavar, help=help)
 
     several("-r", "--resource", "--resources", help="objects or AdmissionReviews: a file, a folder, or -")
-    several("--json", help="a payload for policies in JSON mode")
+    several("--json", help="a payload for policies in JSON mode, and those of json.kyverno.io")
+    add(
+        "--pre-process",
+        action="append",
+        default=[],
+        metavar="JMESPATH",
+        help="picks the payloads out of each --json file; a list gives one for each item",
+    )
     several("--target-resource", "--target-resources", help="objects for mutate-existing rules to change")
     several("--parameter-resource", help="parameters of native policies")
     several("--crd-paths", help="CustomResourceDefinitions, for plurals and scopes")
@@ -66,6 +73,7 @@ def input_paths(arguments: argparse.Namespace) -> InputPaths:
         policies=arguments.paths,
         resources=arguments.resource,
         payloads=arguments.json,
+        payload_queries=arguments.pre_process,
         exceptions=arguments.exception,
         targets=arguments.target_resource,
         parameters=arguments.parameter_resource,

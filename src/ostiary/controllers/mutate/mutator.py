@@ -15,6 +15,7 @@ from ostiary.kube.stored import Address, address_of
 from ostiary.kube.transport import ApiError, tolerating
 from ostiary.model.errors import EvalError, OstiaryError
 from ostiary.model.kinds import ApiResource
+from ostiary.model.lookups import EditableResources
 from ostiary.model.result import Change, Result, Status
 from ostiary.model.values import JsonObject
 
@@ -93,7 +94,14 @@ class Mutator:
         endpoints = []
         for access in rule.summary.writes:
             name, _, subresource = access.resource.partition("/")
-            resource = await discovery.find(access.api_version, name) if subresource else None
+            if subresource in ("", "*"):
+                continue
+            group, _, version = access.api_version.rpartition("/")
+            if "*" in (group, name):
+                own = await discovery.require(target["apiVersion"], target["kind"])
+                resource = own if EditableResources(group, version, name).covers(own) else None
+            else:
+                resource = await discovery.find(access.api_version, name)
             if resource and (resource.kind == target["kind"] or subresource == target["kind"].lower()):
                 endpoints.append((resource, subresource))
         return (

@@ -78,6 +78,7 @@ async def _need(client: Client, access: Access, tenant: str, verbs: tuple[str, .
     if resource is None:  # Its CRD may come later.
         return None
     namespace, object_name = ("" if has_wildcard(text) else text for text in (access.namespace, access.name))
+    subresource = subresource.removesuffix("*")
     if subresource:
         # An object is created whole, and a subresource is read through its object.
         verbs, subresource = (verbs, "") if "create" in verbs else (("update",), subresource)

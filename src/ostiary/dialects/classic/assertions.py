@@ -1,12 +1,15 @@
 """Reads `validate.assert`: an assertion tree about the request, as Kyverno presents it."""
 
 import re
+from collections.abc import Iterator
 
 from ostiary.dialects.assertion_trees import TreeReader
 from ostiary.dialects.classic.expressions import read_message
+from ostiary.dialects.classic.matching import filters_of
 from ostiary.documents.fields import Field
 from ostiary.ir.assertions import Assertion, Asserts, Branch, Branches
 from ostiary.ir.expressions import JmesPath
+from ostiary.ir.policy import Note
 from ostiary.lang.jmespath import tree
 from ostiary.lang.jmespath.parser import parse, rooted
 from ostiary.model.values import Json, JsonObject
@@ -50,9 +53,25 @@ def read_assert(rule: Field) -> Asserts:
 
 def needs_an_object(rule: Field) -> bool:
     """Tell whether the tree is about the new object, with no thought of a request that has none."""
+    return _parts_given(rule) & {*_OBJECTS, "operation"} == {"object"}
+
+
+def note_differences(rule: Field, has_derived: bool) -> Iterator[Note]:
+    field = rule["validate"]["assert"]
+    names_operations = all(
+        part["resources"]["operations"].value for part in filters_of(rule["match"]) if part["resources"].value
+    )
+    if needs_an_object(rule) and not names_operations:
+        yield Note("assert-on-delete", field.origin)
+    if _parts_given(rule) & {"operation", "oldObject"}:
+        yield Note("assert-typed-parts", field.origin)
+    if has_derived and any(found["object"] for key in field.mapping() for found in _POD_FIELD.finditer(key)):
+        yield Note("autogen-assert", field.origin)
+
+
+def _parts_given(rule: Field) -> set[str]:
     subject = read_assert(rule).subject.tree
-    read = subject.keys if isinstance(subject, tree.MapOf) else ()
-    return [tree.Literal(part) in read for part in (*_OBJECTS, "operation")] == [True, False, False]
+    return {part for part in _PARTS if isinstance(subject, tree.MapOf) and tree.Literal(part) in subject.keys}
 
 
 def _parts_read(branch: Branch) -> frozenset[str]:

@@ -31,6 +31,7 @@ def read_cel_rule(spec: Field, rule: Field, match: Match) -> Rule:
     cel = validate["cel"].only(
         "expressions", "variables", "paramKind", "paramRef", "auditAnnotations", "generate"
     )
+    cel["generate"].flag()  # The screen serves its purpose, asked for or not.
     params = read_params(cel["paramKind"], cel["paramRef"])
     names = REQUEST_NAMES | {"params"} if params else REQUEST_NAMES
     variables, environment = read_variables(cel["variables"], Environment(names, KUBERNETES))

@@ -66,10 +66,6 @@ def _read_objects(field: Field, over: Iteration | None) -> FromData | Clone | Cl
     given = [key for key in _SOURCES if field[key].value]
     if len(given) > 1:
         raise field.error(f"can have only one of {', '.join(_SOURCES)}, not {' and '.join(given)}")
-    if field["uid"].text():
-        raise field["uid"].error(
-            "is not supported, since the API server gives each object its uid; remove it"
-        )
     for place in (field, field["clone"], field["cloneList"]):
         refuse_other_namespace(place["namespace"])
     if given == ["cloneList"]:

@@ -12,6 +12,7 @@ from ostiary.ir.edits.templates import EditEach, EditLoop, MergePatch, TemplateE
 from ostiary.ir.effects import Mutate, MutateExisting
 from ostiary.ir.expressions import JmesPath
 from ostiary.lang.jmespath import tree
+from ostiary.lang.pattern.directives import fault_of, is_directive
 from ostiary.lang.pattern.merge import parse_patch
 
 _FORMS = ("patchStrategicMerge", "patchesJson6902", "foreach")
@@ -53,17 +54,18 @@ def _read_loop(field: Field, of_target: bool, depth: int) -> EditLoop:
 
 
 def _read_merge(field: Field, of_target: bool) -> MergePatch:
-    _refuse_directives(field)
+    _check_directives(field)
     slots: list[JmesPath] = []
     overlay = read_overlay(field, "target" if of_target else "request.object", slots, patching=True)
     return MergePatch(parse_patch(overlay), tuple(slots), field.origin)
 
 
-def _refuse_directives(field: Field) -> None:
-    """Otherwise they would be written into the object as ordinary keys."""
+def _check_directives(field: Field) -> None:
     for key in field.value if isinstance(field.value, dict) else ():
-        if key.partition("/")[0] in ("$retainKeys", "$setElementOrder", "$deleteFromPrimitiveList"):
-            raise field[key].error("this directive is not supported; use $patch, or patchesJson6902")
-        _refuse_directives(field[key])
+        value = field[key].value
+        is_computed = isinstance(value, str) and "{{" in value
+        if is_directive(key) and (fault := fault_of(key, [] if is_computed else value)):
+            raise field[key].error(fault)
+        _check_directives(field[key])
     for item in field if isinstance(field.value, list) else ():
-        _refuse_directives(item)
+        _check_directives(item)

@@ -42,14 +42,20 @@ def read_policy(ref: PolicyRef, root: Field) -> Policy:
     rules = [read_rule(spec, rule) for rule in resolved]
     controllers = autogen.controllers_for(root)
     derived: list[JsonObject] = []
+    notes = list(note_other_references(spec["rules"]))
     for written, rule in zip(spec["rules"], resolved, strict=True):
         bodies = list(autogen.derived_rules(rule, controllers))
         rules += [read_derived(spec, rule, body) for body in bodies]
         derived += bodies if rule.value == written.value else autogen.derived_rules(written, controllers)
+        if rule["validate"]["assert"].value:
+            from ostiary.dialects.classic.assertions import note_differences
+
+            notes += note_differences(rule, bool(bodies))
     warnings = [
-        f"{field.path}: no ValidatingAdmissionPolicy is generated; Ostiary evaluates the rule itself"
+        f"{field.path}: has no effect, since the API server gives each object its uid; remove it"
         for rule in resolved
-        if (field := rule["validate"]["cel"]["generate"]).flag()
+        for place in (rule["generate"], *rule["generate"]["foreach"])
+        if (field := place["uid"]).text()
     ]
     annotations = root["metadata"]["annotations"].mapping()
     policy = Policy(
@@ -67,7 +73,7 @@ def read_policy(ref: PolicyRef, root: Field) -> Policy:
         },
         warnings=tuple(warnings),
         origin=root.origin,
-        notes=tuple(note_other_references(spec["rules"])),
+        notes=tuple(notes),
     )
     return under_webhook(policy, spec)
 

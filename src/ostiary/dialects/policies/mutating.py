@@ -63,7 +63,7 @@ def _check_modes(spec: Field, triggers: Triggers, existing: bool) -> None:
     for key in ("targetMatchConstraints", "targetMatchConditions"):
         if spec[key].value and not existing:
             raise spec[key].error(
-                "is not supported without existing objects to edit; set spec.evaluation.mutateExisting.enabled to true"
+                "would do nothing, with no existing objects to edit; set spec.evaluation.mutateExisting.enabled to true"
             )
 
 

@@ -21,10 +21,8 @@ def read_targets(field: Field, environment: Environment) -> StoredObjects:
     if not field["expression"].text():
         for rule in field["resourceRules"].required():
             for key in ("apiGroups", "apiVersions", "resources"):
-                if any("*" in text for text in rule[key].texts()):
-                    raise rule[key].error(
-                        "a wildcard cannot be listed, so it is not supported; name the targets' resource outright"
-                    )
+                if any("*" in part != "*" for text in rule[key].texts() for part in text.split("/")):
+                    raise rule[key].error("a wildcard must stand alone, as in * or */status")
         return constraints
     return replace(constraints, proposal=read_expression(field["expression"], environment))
 

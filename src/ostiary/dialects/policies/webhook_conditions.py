@@ -29,6 +29,8 @@ def with_conditions(webhook: Webhook, spec: Field, autogen: Autogen) -> Webhook:
             continue
         for derived in autogen.derived:
             rewritten = derived.spec.value["matchConditions"][index]["expression"]
+            if not derived.template:  # Only the gateway can find a custom controller's templates.
+                rewritten = "true"
             if rewritten != condition["expression"].value:
                 resources = _listing(each.resource for each in derived.controllers)
                 source = f"request.resource.resource in {resources} ? ({rewritten}\n) : ({source}\n)"

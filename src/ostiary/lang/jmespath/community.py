@@ -137,8 +137,8 @@ class _CommunityLowering(Lowering):
             # Only a dot stops at null: `missing.[a]` is null, and `missing | [a]` is `[null]`.
             case tree.ListOf(items) if "follows_dot" not in raw:
                 return tree.Call(SELECTION, (tree.ListOf(items),))
-            case tree.MapOf(keys, values) if "follows_dot" not in raw:
-                return tree.Call(SELECTION, (tree.MapOf(keys, values),))
+            case tree.MapOf(keys, items) if "follows_dot" not in raw:
+                return tree.Call(SELECTION, (tree.MapOf(keys, items),))
         return node
 
     def _variable(self, name: str) -> Node:

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Final
 
+from msgspec.structs import replace
+
 from ostiary.lang.jmespath.values import scalar_text
+from ostiary.lang.pattern import directives
 from ostiary.lang.pattern.matcher import mismatch
 from ostiary.lang.pattern.patches import Guard, ListPatch, ObjectPatch, Patch, ValuePatch
 from ostiary.lang.pattern.scalars import is_only_itself
@@ -29,6 +32,7 @@ def parse_patch(value: Json) -> Patch:
     if not isinstance(value, dict):
         return value if isinstance(value, Slot) else ValuePatch(value)
     guards, fields, defaults, anchors = [], {}, set(), set()
+    listings = {key: parse_patch(inner) for key, inner in value.items() if directives.is_directive(key)}
     for written, inner in value.items():
         anchor, key = split_anchor(written)
         if anchor not in (*CONDITIONS, Anchor.ADD):
@@ -43,11 +47,11 @@ def parse_patch(value: Json) -> Patch:
                 continue
         if anchor is Anchor.ADD:
             defaults.add(key)
-        if key != "$patch":
+        if key != "$patch" and key not in listings:
             fields[key] = patch
     anchors.discard(Anchor.NONE)
     directive = None if value.get("$patch") is None else str(value["$patch"])
-    return ObjectPatch(tuple(guards), fields, frozenset(defaults), directive, frozenset(anchors))
+    return ObjectPatch(tuple(guards), fields, frozenset(defaults), directive, frozenset(anchors), listings)
 
 
 def _place(key: str) -> str:
@@ -105,6 +109,8 @@ def _merge_object(patch: ObjectPatch, current: Json, shape: Shape, slots: Sequen
         return _ABSENT
     if patch.directive not in (None, "merge", "replace"):
         raise EvalError(f'"$patch" must be delete, replace or merge, not {patch.directive}')
+    if patch.listings:
+        return _merge_with_listings(patch, current, shape, slots)
     base = merged = {} if patch.directive == "replace" else _existing(current, {})
     for key, inner in patch.fields.items():
         before = base.get(key, _ABSENT)
@@ -120,6 +126,16 @@ def _merge_object(patch: ObjectPatch, current: Json, shape: Shape, slots: Sequen
     # An object is not made only to hold lists whose anchors selected nothing.
     selects_only = patch.fields and all(map(_anchors_in, patch.fields.values()))
     return current if selects_only and merged is base and patch.directive != "replace" else merged
+
+
+def _merge_with_listings(patch: ObjectPatch, current: Json, shape: Shape, slots: Sequence[Json]) -> Json:
+    listed = {key: _merge(each, _ABSENT, Shape(), slots) for key, each in patch.listings.items()}
+    written = [key for key, each in patch.fields.items() if each != ValuePatch(None)]
+    before = _existing(current, {})
+    kept = directives.pruned(before, listed, written)
+    merged = _merge_object(replace(patch, guards=(), listings={}), kept, shape, slots)
+    # An object is not made only to say what it must not hold.
+    return directives.ordered(merged, listed, before, shape) if merged or before is current else current
 
 
 def _merge_list(patch: ListPatch, current: Json, shape: Shape, slots: Sequence[Json]) -> Json:
@@ -154,7 +170,7 @@ def _edit_selected(patch: ObjectPatch, items: list[Json], shape: Shape, slots: S
     name = _plain_value(patch, key, slots)
     if name is not _ABSENT:
         rest = {field: inner for field, inner in patch.fields.items() if field != key}
-        patch = ObjectPatch(patch.guards, rest, patch.defaults, patch.directive, patch.anchors)
+        patch = replace(patch, fields=rest)
     edited, applied, removed = list(items), False, False
     for at in _places_near(items, *_selecting_field(patch, key, name, slots)):
         item = items[at]

@@ -26,6 +26,7 @@ class ObjectPatch(Part, frozen=True):
     defaults: frozenset[str]  # the fields that are only added, never changed
     directive: str | None  # of `$patch`
     anchors: frozenset[Anchor]  # at any depth
+    listings: "dict[str, Patch]"  # the directives that take a list, such as `$retainKeys`
 
 
 class ListPatch(Part, frozen=True):

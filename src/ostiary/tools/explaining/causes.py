@@ -9,12 +9,14 @@ from ostiary.engine.gates import failed_control, joined_grants, matching_excepti
 from ostiary.engine.matching import matches
 from ostiary.engine.reasons import deciding_reasons
 from ostiary.engine.rule_run import RuleRun
+from ostiary.engine.template_pods import pod_contexts
 from ostiary.ir.effects import Delete, Generate, Validate, VerifyImages
 from ostiary.ir.routing import may_match
 from ostiary.ir.summary import Phase, validation_of
 from ostiary.lang.program import Program
 from ostiary.lang.scope import BUDGET, Context, Scope, root_scope
 from ostiary.model.errors import BudgetExceeded, EvalError, Origin
+from ostiary.model.places import path_text
 from ostiary.model.result import Result, Status
 from ostiary.model.values import Json
 from ostiary.tools.explaining.redaction import redacted
@@ -78,6 +80,7 @@ def _causes(
         yield Cause("match", "; ".join(reasons) or "it matches everything", _place(rule.origin))
         if not matches(active.match, context):
             return
+        pods = pod_contexts(context) if rule.over else {(): context}
         each = active.code.for_each
         items = (
             [{each.name: item} for item in each.program.run(root_scope(context).child(given))]
@@ -95,19 +98,30 @@ def _causes(
         for name, value in item.items():
             if value is not None:
                 yield Cause("match", f"with {name} {identify(value)}")
-        yield from _past_the_match(active, phase, context, {**given, **item}, results)
+        for path, seen in pods.items():
+            if path:
+                yield Cause("match", f"for the Pod template at {path_text(path)}")
+            yield from _past_the_match(active, phase, context, seen, {**given, **item}, results)
 
 
 def _past_the_match(
-    active: ActiveRule, phase: Phase, context: Context, given: Mapping[str, Json], results: Sequence[Result]
+    active: ActiveRule,
+    phase: Phase,
+    context: Context,
+    seen: Context,
+    given: Mapping[str, Json],
+    results: Sequence[Result],
 ) -> Iterator[Cause]:
+    """Exceptions see `context`, and the rule sees `seen`."""
+
     def scope_with(values: Mapping[str, Json]) -> Scope:
-        return RuleRun(active, phase, root_scope(context), values).scope(context)
+        return RuleRun(active, phase, root_scope(seen), values).scope(seen)
 
     scope = scope_with(given)
     unmet = list(_unmet(active.code.conditions, scope))
     yield from unmet
-    in_force = matching_exceptions(active.exceptions, scope)
+    sent = scope if seen is context else root_scope(context)
+    in_force = matching_exceptions(active.exceptions, sent)
     for exception in active.exceptions:
         code = code_of(exception)
         if exception in in_force:
@@ -120,8 +134,8 @@ def _past_the_match(
             text, reasons = "does not apply", deciding_reasons(exception.match, context)
         else:
             text = "does not apply"
-            reasons = [each.text for each in _unmet(code.conditions, scope.bind(code.layers))]
-            if not reasons and (refusal := failed_control(exception, scope)):
+            reasons = [each.text for each in _unmet(code.conditions, sent.bind(code.layers))]
+            if not reasons and (refusal := failed_control(exception, sent)):
                 reasons = [refusal.message]
         yield Cause(
             "exception",

@@ -51,6 +51,7 @@ class InputPaths(Struct, frozen=True, kw_only=True):
     policies: Sequence[str]
     resources: Sequence[str]
     payloads: Sequence[str]
+    payload_queries: Sequence[str] = ()
     exceptions: Sequence[str]
     targets: Sequence[str]
     parameters: Sequence[str]
@@ -151,6 +152,10 @@ def load_inputs(paths: InputPaths, cleanup: ExitStack, more_policies: Sequence[D
         calls_webhooks=bool(user.info),
     )
     subjects.payloads = [read_payload(path, path) for path in paths.payloads]
+    if paths.payload_queries:
+        from ostiary.tools.inputs.payload_parts import picked_payloads
+
+        subjects.payloads = picked_payloads(subjects.payloads, paths.payload_queries)
     if subjects.payloads and not any(policy.triggers.payload for policy in loaded.policies):
         warn(
             "no policy has spec.evaluation.mode: JSON or is of json.kyverno.io, so none applies to a --json payload"

@@ -14,6 +14,7 @@ from ostiary.model.kinds import ApiResource
 from ostiary.model.lookups import (
     ApiCall,
     DescribeResource,
+    EditableResources,
     Facts,
     GetObject,
     ListObjects,
@@ -146,7 +147,8 @@ class _Partial:
         self._files = files
 
     def answer(self, question: Question) -> Json:
-        found = None if isinstance(question.query, DescribeResource) else self._files.answer(question)
+        is_about_kinds = isinstance(question.query, DescribeResource | EditableResources)
+        found = None if is_about_kinds else self._files.answer(question)
         if found is None or (isinstance(question.query, UserRoles) and not any(found.values())):
             raise NoSource
         return found

@@ -51,6 +51,8 @@ def _opened(patch: Patch, slots: list[Node]) -> Patch:
             return replace(patch, items=tuple(_opened(each, slots) for each in items))
         case ObjectPatch() if patch.directive is not None:
             raise Unprintable("the directive $patch is not converted")
+        case ObjectPatch() if patch.listings:
+            raise Unprintable(f"the directive {next(iter(patch.listings))} is not converted")
         case ObjectPatch():
             return replace(patch, fields={key: _opened(each, slots) for key, each in patch.fields.items()})
     return patch

@@ -42,6 +42,10 @@ def rule_passes(printing: RulePrinting, rule: Rule) -> Formula:
     names = root_names(printing)
     if rule.broken:
         return is_known(printing.give_up("the rule does not compile", "", rule.origin))
+    if rule.over:
+        return is_known(
+            printing.give_up("only the gateway can find a custom controller's templates", "", rule.origin)
+        )
     if rule.for_each is None:
         return _once(printing, rule, names)
     name, items = rule.for_each.name, rule.for_each.value

@@ -1,5 +1,6 @@
 """Compiles one assertion tree to a function that lists where a value departs from it, in kyverno-json's words."""
 
+import re
 from collections.abc import Callable
 from typing import Final, TypeAlias
 
@@ -27,7 +28,7 @@ class Departure(Struct):
     seen: Json = _NOTHING
     expected: Json = _NOTHING
     steps: list[str] = []  # as written, innermost first
-    fields: list[str] = []  # the steps that are fields, and the expressions
+    is_computed: bool = False  # the expected value is an expression's, and so may come from the request
     place: Place = Place(None)
 
     def path(self, label: str = "") -> str:
@@ -37,8 +38,9 @@ class Departure(Struct):
     def problem(self) -> str:
         if self.seen is _NOTHING:
             return self.fault
-        fault = self.fault or f"Expected value: {_shown(self.expected, ())}"
-        return f"Invalid value: {_shown(self.seen, tuple(reversed(self.fields)))}: {fault}"
+        words = tuple(re.findall(r"\w+", self.path()))
+        fault = self.fault or f"Expected value: {_shown(self.expected, words if self.is_computed else ())}"
+        return f"Invalid value: {_shown(self.seen, words)}: {fault}"
 
 
 class _Misfit(EvalError):
@@ -116,7 +118,6 @@ def _compile_branch(branch: Branch) -> Judge:
         except _Misfit as error:
             raise _Misfit(f"{written}{error}") from None
         for departure in departures:
-            departure.fields.append(field or written)
             _pass_through(departure, written, value, field)
         return departures
 
@@ -167,8 +168,6 @@ def _judge_item(judge: Judge, scope: Scope, holder: Json, at: int | str) -> list
     except _Misfit as error:
         raise _Misfit(f"[{at}]{error}") from None
     for departure in departures:
-        if isinstance(at, str):
-            departure.fields.append(at)
         _pass_through(departure, f"[{at}]", holder, at)
     return departures
 
@@ -181,7 +180,10 @@ def _pass_through(departure: Departure, step: str, holder: Json, key: int | str 
 
 
 def _compare(expected: Json, value: Json, scope: Scope | None = None) -> list[Departure]:
-    """An object may have more keys than are expected. Values of unlike types are an error, unless one is null."""
+    """An object may have more keys than are expected. Values of unlike types are an error, unless one is null.
+
+    There is a scope if an expression gave what is expected.
+    """
     pending = [(expected, value)]
     while pending:
         wanted, found = pending.pop()
@@ -190,14 +192,14 @@ def _compare(expected: Json, value: Json, scope: Scope | None = None) -> list[De
                 scope.context.charge(len(wanted))
             if isinstance(wanted, list) and len(wanted) == len(found):
                 pending += zip(reversed(wanted), reversed(found), strict=True)
-            elif isinstance(wanted, dict) and wanted.keys() <= found.keys():
+            elif isinstance(wanted, dict) and all(key in found for key in wanted):
                 pending += ((item, found[key]) for key, item in wanted.items())
             else:
-                return [Departure("", value, expected)]
+                return [Departure("", value, expected, is_computed=scope is not None)]
         elif not _are_comparable(wanted, found):
             raise _Misfit(f": {describe_type(found)} cannot be compared with {describe_type(wanted)}")
         elif wanted != found:
-            return [Departure("", value, expected)]
+            return [Departure("", value, expected, is_computed=scope is not None)]
     return []
 
 

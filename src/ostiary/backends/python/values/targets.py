@@ -10,8 +10,8 @@ from ostiary.lang.cel.values import to_json
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Context, Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.kinds import guess_plural
-from ostiary.model.lookups import GetObject, ListObjects, Question
+from ostiary.model.kinds import ApiResource, guess_plural
+from ostiary.model.lookups import EditableResources, GetObject, ListObjects, Question
 from ostiary.model.request import Route
 from ostiary.model.selectors import Selector
 from ostiary.model.values import Json, dig
@@ -45,12 +45,19 @@ def _others(node: StoredObjects, scope: Scope) -> list[Json]:
 def _listed(node: StoredObjects, scope: Scope) -> list[Json]:
     context = scope.context
     found = {}
-    for wanted in node.included:
-        query = ListObjects(wanted.api_version, wanted.plural, context.policy.namespace, node.labels)
-        for stored in context.lookup(query):
-            if _admits(node, stored, wanted.plural, context):
+    for api_version, plural in (each for wanted in node.included for each in _spelled_out(wanted, context)):
+        for stored in context.lookup(ListObjects(api_version, plural, context.policy.namespace, node.labels)):
+            if _admits(node, stored, plural, context):
                 found[_identity(stored)] = stored
     return list(found.values())
+
+
+def _spelled_out(wanted: StoredResource, context: Context) -> list[tuple[str, str]]:
+    """Each API version and plural to list. A lookup itself takes `*` for a resource's preferred version."""
+    if "*" not in (wanted.group, wanted.plural):
+        return [(wanted.api_version, wanted.plural)]
+    found = context.lookup(EditableResources(wanted.group, wanted.version, wanted.plural))
+    return [(ApiResource(**each).api_version, each["plural"]) for each in found]
 
 
 def _admits(node: StoredObjects, stored: Json, plural: str, context: Context) -> bool:

@@ -154,7 +154,7 @@ CelCheck:
   paramKind ParamKind: The kind of the object that expressions read as params.
   paramRef ParamRef: Which object that is.
   auditAnnotations []AuditAnnotation: Annotations for the API server's audit log.
-  generate boolean = false: Has no effect. Ostiary evaluates the rule itself.
+  generate boolean = false: Not needed. The screen runs the rule in the API server.
 
 Edit: &edit
   patchStrategicMerge any: A part of an object to merge in. Keys may have anchors, such as +() to add only what is absent.
@@ -182,7 +182,7 @@ Generated: &generated
   kind string: Its kind.
   namespace string: Its namespace.
   name string: Its name.
-  uid string: Not supported. The API server gives each object its UID.
+  uid string: Has no effect. The API server gives each object its UID.
   data any: Its content, which may hold variables.
   clone Clone: An object to copy.
   cloneList CloneList: Several objects to copy, each under its own name.

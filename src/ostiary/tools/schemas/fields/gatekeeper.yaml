@@ -35,7 +35,7 @@ TemplateSource:
   matchConditions []MatchCondition: For CEL, tests that must all be true for the code to apply.
   matchCondition []MatchCondition: Another spelling of matchConditions.
   failurePolicy FailurePolicy: For CEL, whether an error denies the request. The default is Fail.
-  generateVAP boolean: Has no effect. Ostiary runs the code itself.
+  generateVAP boolean: Not needed. The screen runs the code in the API server.
 
 Constraint:
   match GatekeeperMatch: The objects that the constraint is about.

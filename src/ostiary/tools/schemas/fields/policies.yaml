@@ -21,7 +21,7 @@ Evaluation: &evaluation
 Autogen: &autogen
   podControllers PodControllers: The Pod controllers to which a policy for Pods also applies.
 PodControllers:
-  controllers []string: Plural names such as deployments and cronjobs. The default is all, and an empty list is none.
+  controllers []string: Plural names such as deployments, or RESOURCE.VERSION.GROUP for a custom one. The default is all built-in ones, and an empty list is none.
 
 Judging: &judging
   <<: *policy
@@ -34,7 +34,7 @@ ValidatingPolicy:
   autogen ValidatingAutogen: What is derived from the policy.
 ValidatingAutogen:
   <<: *autogen
-  validatingAdmissionPolicy Switch: Has no effect. Ostiary enforces the policy itself.
+  validatingAdmissionPolicy Switch: Not needed. The screen runs the policy in the API server.
 
 MutatingPolicy:
   <<: *policy
@@ -52,7 +52,7 @@ MutatingEvaluation:
   useServerSideApply boolean: Whether an applyConfiguration may replace lists and maps that cannot be merged.
 MutatingAutogen:
   <<: *autogen
-  mutatingAdmissionPolicy Switch: Has no effect. Ostiary runs the policy itself.
+  mutatingAdmissionPolicy Switch: Not needed. Ostiary runs the policy itself.
 
 GeneratingPolicy:
   <<: *policy
