@@ -1,11 +1,14 @@
-PYTHON ?= python3.11
+# The first of these that is a supported Python.
+PYTHON ?= $(or $(shell for each in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$each -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' 2>/dev/null && echo $$each && break; \
+	done),$(error Ostiary needs Python 3.11 to 3.14; install one, or name it with PYTHON=))
 OSTIARY_TOOLS ?= $(HOME)/.cache/ostiary/tools
 export OSTIARY_TOOLS
 BIN := .venv/bin
 # With no byte code on disk, every process that a test or a benchmark starts compiles its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help run test lint bench scenarios differential screen local-cluster dashboard fuzz tools pins cel-tables crd-schemas
+.PHONY: help run test lint bench scenarios differential screen local-cluster dashboard fuzz image pythons tools pins cel-tables crd-schemas
 
 help: ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/  make \1\t\2/p' Makefile | expand -t 24
@@ -41,7 +44,15 @@ dashboard: .venv/.development ## the controller's dashboard, filled with sample 
 	$(BIN)/python -m tests.support.sample_dashboard
 
 fuzz: .venv/.development ## fuzz one of yaml, cel, jmespath, rego, policy, review; ARGS='cel 60'
+	$(BIN)/uv pip install -q --python $(BIN)/python --group fuzz
 	$(BIN)/python -m tests.fuzz $(ARGS)
+
+image: .venv/.development ## build, push and sign the image and the chart on loopback, and test them; needs root
+	.ci/install-tools image
+	$(BIN)/python -m tests.image $(ARGS)
+
+pythons: .venv/.development ## run and test fresh clones on the oldest and newest Python; ARGS goes to pytest
+	$(BIN)/python -m tests.fresh_clone $(ARGS)
 
 tools: ## install the real programs that tests and benchmarks use
 	.ci/install-tools

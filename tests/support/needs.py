@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -31,3 +32,21 @@ def program(name):
     if found is None:
         missing(f"needs {name}; `make tools` installs it")
     return found
+
+
+def tool_file(relative):
+    """Something other than a program that `make tools` installs."""
+    path = Path(os.path.normpath(TOOLS / relative))
+    if not path.exists():
+        missing(f"needs {path}; `make tools` installs it")
+    return path
+
+
+def oldest_and_newest_python():
+    classifiers = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["classifiers"]
+    versions = [each.rpartition(" ")[2] for each in classifiers if ":: Python ::" in each]
+    return versions[0], versions[-1]
+
+
+def python_of(version):
+    return tool_file(f"../python{version}/bin/python")

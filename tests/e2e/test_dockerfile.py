@@ -1,4 +1,4 @@
-"""Ostiary outside its checkout: by the Dockerfile's own steps, run with no container engine, and from git."""
+"""The Dockerfile's own steps, run in a plain folder. `make image` builds and tests the real image."""
 
 import json
 import os
@@ -12,7 +12,7 @@ import pytest
 
 from ostiary_loadtest.traffic.mix import pod_samples
 from tests.support.gateway import serving
-from tests.support.needs import ROOT, missing, program
+from tests.support.needs import ROOT, missing
 
 
 def instructions():
@@ -64,7 +64,7 @@ def image(tmp_path_factory):
             run(["sh", "-c", rest], folder, environment)
         else:
             assert word in ("FROM", "USER", "EXPOSE", "ENTRYPOINT", "CMD")
-    folder.rename(root / "repository")  # The last stage has no source.
+    shutil.rmtree(folder)  # The last stage has no source.
     return root, environment
 
 
@@ -85,29 +85,3 @@ def test_the_image_serves_as_a_user_that_is_not_root(image, monkeypatch):
 def test_the_image_has_no_load_generator_and_says_so(image):
     done = subprocess.run(["ostiary", "bench"], env=image[1], capture_output=True, text=True)
     assert (done.returncode, "needs the bench extra" in done.stderr) == (1, True), done.stderr
-
-
-def test_it_serves_when_installed_from_a_git_url(image, monkeypatch):
-    root, environment = image
-    monkeypatch.chdir(root / "bin")
-    git = [
-        program("git"),
-        "-c",
-        "user.name=test",
-        "-c",
-        "user.email=test@example.com",
-        "-c",
-        "commit.gpgsign=false",
-    ]
-    shutil.copy(ROOT / ".gitignore", root / "repository")
-    for words in (["init"], ["add", "."], ["commit", "-m", "Source"]):
-        run([*git, *words], root / "repository", environment)
-    pip = [root / "bin/python", "-m", "pip", "--python", root / "opt/ostiary/bin/python"]
-    run(
-        [*pip, "install", "--force-reinstall", "--no-deps", f"git+file://{root}/repository"],
-        root,
-        environment,
-    )
-    (origin,) = root.glob("opt/ostiary/lib/*/site-packages/ostiary-*/direct_url.json")
-    assert json.loads(origin.read_text())["vcs_info"]["vcs"] == "git"
-    assert_serves_the_starter_policies(root, environment)
