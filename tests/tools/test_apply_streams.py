@@ -68,7 +68,11 @@ def test_the_two_formats_of_a_report_hold_the_same(tmp_path, monkeypatch):
     assert [each["resources"][0]["name"] for each in report["results"]] == ["a\n\n", "yes"] * 9
 
 
-@pytest.mark.parametrize("flag", ["--audit-warn", "--policy-report", "--table", "--stdin"])
+@pytest.mark.parametrize(
+    "flag",
+    ["--audit-warn", "--policy-report", "--table", "--stdin"]
+    + [f"--output-format={name}" for name in ("sarif", "junit", "github")],
+)
 def test_the_objects_are_not_all_kept(tmp_path, flag):
     """Each has 30 kB, in its name too."""
 

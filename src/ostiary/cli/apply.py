@@ -4,7 +4,7 @@ import argparse
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TextIO
@@ -15,10 +15,11 @@ from ostiary.cli.flags.parser import FlagParser
 from ostiary.cli.flags.reading import add_reading_flags
 from ostiary.cli.flags.settings import settings_from
 from ostiary.cli.flags.values import at_least, seconds
-from ostiary.model.errors import UsageError
+from ostiary.model.errors import OstiaryError, UsageError
 from ostiary.model.result import Status
 from ostiary.tools.applying.objects import FinalObjects, Narration
 from ostiary.tools.applying.outputs import Failures, Output, ResultTable
+from ostiary.tools.applying.pipelines.causes import gravest_cause
 from ostiary.tools.applying.run import account_for_no_objects, apply
 from ostiary.tools.applying.verdicts import banner, by_status, summary
 from ostiary.tools.offline.loading import Inputs, load_inputs
@@ -30,9 +31,13 @@ EXAMPLES = """examples:
   helm template chart/ | ostiary apply policies/ -r - --table
   ostiary apply policies/ -r pod.yaml --stdin | kubectl apply -f -
   ostiary apply policies/ --cluster -n shop --policy-report
+  ostiary apply policies/ -r manifests/ --output-format sarif > ostiary.sarif
 
 Exits with 1 on any fail, error or unusable input, and otherwise with 0 or --warn-exit-code.
+With --detailed-exit-codes, the highest of these that applies takes the place of 1:
+  3 a violation, 4 a rule's error, 5 an invalid input, 6 a broken policy, 7 a missing input
 """
+_FOR_PIPELINES = ("sarif", "junit", "github")
 _REFUSED = ("--http-payload", "--envoy-payload")
 
 
@@ -79,9 +84,15 @@ def configure(parser: FlagParser) -> None:
     )
     add(
         "--output-format",
-        choices=("yaml", "json"),
+        choices=("yaml", "json", *_FOR_PIPELINES),
         default="yaml",
-        help="of reports, exceptions or --stdin; alone, it asks for the report",
+        help="yaml or json for reports, exceptions or --stdin, and alone for the report; the others are for CI",
+    )
+    add("--helm-chart", metavar="FOLDER", help="where the templates that Helm's `# Source:` lines name are")
+    parser.no_effect(
+        "--helm-chart",
+        reason="without --output-format sarif, junit or github",
+        when=lambda given: given.output_format not in _FOR_PIPELINES,
     )
     add("-t", "--table", action="store_true", help="print a table of every result")
     add("--detailed-results", action="store_true", help="print the table, with messages")
@@ -95,6 +106,7 @@ def configure(parser: FlagParser) -> None:
         help="the exit code when there are only warnings",
     )
     add("--warn-no-pass", action="store_true", help="also use it when nothing passed")
+    add("--detailed-exit-codes", action="store_true", help="tell the causes of a failed run apart; see below")
     add("--continue-on-fail", action="store_true", help="always so: no resource stops the others")
     for flag in _REFUSED:
         parser.add(flag, help=argparse.SUPPRESS)
@@ -109,13 +121,20 @@ def run(arguments: argparse.Namespace) -> int:
     if str(arguments.output) in ("json", "yaml"):  # which the other commands' -o takes for a format
         warn(f'-o saves objects in the folder "{arguments.output}"; for results as data, use --policy-report')
     _settle_output(arguments)
-    with ExitStack() as cleanup:
-        inputs = _load(arguments, cleanup)
-        warn_of_unread_flags(inputs, arguments)
-        counts = by_status(_evaluate_and_print(inputs, arguments))
-    inputs.require_whole()
-    if counts["fail"] or counts["error"]:
-        return 1
+    statuses: Counter[Status] = Counter()
+    faults: Sequence[OstiaryError] = ()
+    try:
+        with ExitStack() as cleanup:
+            inputs = _load_or_report(arguments, cleanup)
+            warn_of_unread_flags(inputs, arguments)
+            statuses, faults = _evaluate_and_print(inputs, arguments), inputs.faults
+        inputs.require_whole()
+    except OstiaryError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        faults = faults or [error]
+    if cause := gravest_cause(statuses, faults):
+        return int(cause) if arguments.detailed_exit_codes else 1
+    counts = by_status(statuses)
     nothing_passed = arguments.warn_no_pass and not counts["pass"]
     if nothing_passed:
         warn("nothing passed")
@@ -130,10 +149,35 @@ def _settle_output(arguments: argparse.Namespace) -> None:
         "--stdin": arguments.stdin,
     }
     asked = [flag for flag, is_set in streams.items() if is_set]
+    if arguments.output_format in _FOR_PIPELINES:
+        if asked and "--output-format" not in arguments.typed:  # The environment gives only a default.
+            arguments.output_format = "yaml"
+        else:
+            asked.append(f"--output-format {arguments.output_format}")
+    if arguments.helm_chart and not Path(arguments.helm_chart).is_dir():
+        raise UsageError(
+            f"--helm-chart names the folder of a chart, and there is none at {arguments.helm_chart}"
+        )
     if len(asked) > 1:
         raise UsageError(f"{asked[0]} and {asked[1]} both print documents; keep one")
     if not asked and "--output-format" in arguments.typed:
         arguments.policy_report = True
+
+
+def _load_or_report(arguments: argparse.Namespace, cleanup: ExitStack) -> Inputs:
+    """A pipeline gets its document even when nothing can be judged."""
+    try:
+        return _load(arguments, cleanup)
+    except OstiaryError as error:
+        if arguments.output_format in _FOR_PIPELINES:
+            _pipeline_output(arguments, [error]).finish()
+        raise
+
+
+def _pipeline_output(arguments: argparse.Namespace, faults: Sequence[OstiaryError]) -> Output:
+    from ostiary.tools.applying.pipelines.formats import pipeline_output
+
+    return pipeline_output(arguments.output_format, faults, arguments.helm_chart)
 
 
 def _load(arguments: argparse.Namespace, cleanup: ExitStack) -> Inputs:
@@ -149,13 +193,15 @@ def _load(arguments: argparse.Namespace, cleanup: ExitStack) -> Inputs:
 
 def _evaluate_and_print(inputs: Inputs, arguments: argparse.Namespace) -> Counter[Status]:
     prints_results = arguments.policy_report or arguments.generate_exceptions
-    prints_documents = prints_results or arguments.stdin
+    prints_documents = prints_results or arguments.stdin or arguments.output_format in _FOR_PIPELINES
     if not prints_documents:
         print(banner(inputs))
     rest = sys.stderr if prints_documents else sys.stdout
     outputs = list(_outputs(inputs, arguments, rest))
     prints_text = not (arguments.table or prints_results)
-    statuses = apply(inputs, [*outputs, Failures(rest)] if prints_text else outputs, arguments.audit_warn)
+    if prints_text and arguments.output_format != "github":  # whose log shows the annotations
+        outputs.append(Failures(rest))
+    statuses = apply(inputs, outputs, arguments.audit_warn)
     if prints_text:
         print(summary(statuses, len(inputs.faults)), file=rest)
     return statuses
@@ -164,7 +210,9 @@ def _evaluate_and_print(inputs: Inputs, arguments: argparse.Namespace) -> Counte
 def _outputs(inputs: Inputs, arguments: argparse.Namespace, rest: TextIO) -> Iterator[Output]:
     if arguments.output:
         yield FinalObjects(path=arguments.output)
-    if arguments.policy_report:
+    if arguments.output_format in _FOR_PIPELINES:
+        yield _pipeline_output(arguments, inputs.faults)
+    elif arguments.policy_report:
         from ostiary.tools.applying.reports import PolicyReports
 
         yield PolicyReports(arguments.output_format, time.time())

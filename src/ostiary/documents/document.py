@@ -15,6 +15,7 @@ class Document(Struct, frozen=True, dict=True):
     file: str = ""
     line: int = 0
     lines: dict[str, int] = {}  # by field path
+    template: str = ""  # from Helm's `# Source:` comment, in a document that was streamed
 
     @property
     def api_version(self) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from ostiary.documents.document import Document
 from ostiary.documents.text_blocks import read_blocks
 from ostiary.documents.yaml_reader import Warn, parse_documents
-from ostiary.model.errors import InputError, Origin
+from ostiary.model.errors import InputError, MissingInput, Origin
 from ostiary.model.values import JsonObject, dig
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
@@ -156,7 +156,7 @@ def _walk(path: str, real: str, is_folder: bool, seen: set[str], dot_files: bool
             (each.name, each.is_symlink(), each.is_dir(follow_symlinks=False)) for each in os.scandir(path)
         )
     except OSError as error:
-        raise InputError(f"cannot be listed: {error.strerror}", Origin(path)) from None
+        raise MissingInput(f"cannot be listed: {error.strerror}", Origin(path)) from None
     here, really_here = os.path.join(path, "").removeprefix("./"), os.path.join(real, "")
     for name, is_link, is_folder in entries:
         is_folder = is_folder or (is_link and os.path.isdir(here + name))

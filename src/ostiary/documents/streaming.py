@@ -8,6 +8,8 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
 
+from msgspec.structs import replace
+
 from ostiary.documents.block_yaml import BlockReader, NeedsPlainReader
 from ostiary.documents.depth import is_too_deep
 from ostiary.documents.document import Document
@@ -30,6 +32,7 @@ MAX_STREAMED_BYTES = 1024 * 1024 * 1024
 _SEPARATOR = re.compile(r"\n(?=---\s)")
 _SEPARATOR_LINE = re.compile(r"--- *(?: #[ -~]*)?\r?\n")
 _JSON_START = re.compile(r"[ \t\r\n]*[{\[]")
+_HELM_SOURCE = re.compile(r"(?:---.*\n)?# Source: ([^\x00-\x1f]+)\r?\n")
 _MIXED_SEAMS = "the JSON objects before this line have no --- between them; add it there, or remove it here"
 
 _Split: TypeAlias = Callable[[Iterable[str], TakeItem], JsonObject | None]
@@ -64,8 +67,10 @@ def stream_documents(files: Iterable[Path], on_duplicate: Warn, on_fault: Warn) 
             if after_json_values:
                 on_fault(InputError(_MIXED_SEAMS, start))
             part = _FilePart(blocks, start, reader, on_duplicate)
+            source = _HELM_SOURCE.match(next(iter(blocks)))
             for document in part.documents(on_fault):
-                yield from unwrap_list(document)
+                for item in unwrap_list(document):
+                    yield replace(item, template=source[1].rstrip()) if source else item
             after_json_values = part.has_several_values
 
 

@@ -11,7 +11,7 @@ from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 
-from ostiary.model.errors import InputError, Origin
+from ostiary.model.errors import InputError, MissingInput, Origin
 
 BLOCK_SIZE = 128 * 1024
 
@@ -67,5 +67,5 @@ def _read_bytes(path: str, most_bytes: int) -> Iterator[bytes]:
                     raise InputError(f"is larger than {most_bytes >> 20:,} MiB; split it", Origin(path))
                 yield data
     except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}; check the path", Origin(path)) from None
+        raise MissingInput(f"cannot be read: {error.strerror}; check the path", Origin(path)) from None
     yield b""

@@ -37,6 +37,14 @@ class InputError(OstiaryError):
         super().__init__(place + separator + problem.replace("\n", "\n  ") if place else problem)
 
 
+class MissingInput(InputError):
+    """A file, a folder or a URL that cannot be read, or that holds nothing of what it was named for."""
+
+
+class BrokenPolicy(InputError):
+    """A policy or an exception that cannot be parsed or compiled."""
+
+
 class SourceError(OstiaryError):
     """An expression that does not compile, shown with a caret under the place."""
 

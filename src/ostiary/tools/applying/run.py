@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ostiary.documents.files import read_documents
-from ostiary.model.errors import InputError
+from ostiary.model.errors import MissingInput
 from ostiary.model.result import Status
 from ostiary.tools.applying.outputs import Output
 from ostiary.tools.applying.verdicts import verdicts_of
@@ -32,5 +32,5 @@ def account_for_no_objects(paths: Sequence[str]) -> None:
     """A chart may render nothing. Files that hold only other things are a mistake."""
     problem = f"there is no object in {', '.join(paths)}"
     if read_documents(filter(os.path.isdir, paths), locate=False, on_duplicate=lambda _: None):
-        raise InputError(problem)
+        raise MissingInput(problem)
     warn(f"{problem}, so nothing was judged")

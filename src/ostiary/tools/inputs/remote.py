@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from ostiary.documents.files import MAX_FILE_BYTES
-from ostiary.model.errors import InputError, Origin
+from ostiary.model.errors import InputError, MissingInput, Origin
 
 _TIMEOUT_SECONDS = 300
 
@@ -63,7 +63,7 @@ def _download(url: str, file: Path, shown: Origin) -> Path:
         with urlopen(url, timeout=_TIMEOUT_SECONDS) as reply:
             file.write_bytes(reply.read(MAX_FILE_BYTES + 1))
     except (OSError, HTTPException) as error:
-        raise InputError(f"cannot be fetched: {error}", shown) from None
+        raise MissingInput(f"cannot be fetched: {error}", shown) from None
     return file
 
 
@@ -95,6 +95,6 @@ def _clone(url: str, branch: str, git: Git, folder: Path, shown: Origin) -> None
     except FileNotFoundError:
         raise InputError("needs git, which is not on the PATH; install it", shown) from None
     except subprocess.TimeoutExpired:
-        raise InputError(f"was not cloned within {_TIMEOUT_SECONDS} seconds", shown) from None
+        raise MissingInput(f"was not cloned within {_TIMEOUT_SECONDS} seconds", shown) from None
     if done.returncode:
-        raise InputError(f"cannot be cloned: {done.stderr.strip()}", shown)
+        raise MissingInput(f"cannot be cloned: {done.stderr.strip()}", shown)

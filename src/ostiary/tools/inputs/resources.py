@@ -45,6 +45,7 @@ class OfflineSubject(Struct, frozen=True, eq=False):
     is_stored: bool = False  # it was read from a cluster, and so exists whatever the policies say
     file: str = ""  # where its document starts, if that is known
     line: int = 0
+    template: str = ""  # that Helm rendered it from
 
     @property
     def is_payload(self) -> bool:
@@ -95,7 +96,7 @@ def read_payload(path: str | Path, name: str) -> OfflineSubject:
     documents = parse_documents(read_text(path), str(path), locate=False)
     if len(documents) != 1:
         raise InputError(f"holds {len(documents)} documents; a payload file holds one", Origin(str(path)))
-    return OfflineSubject(documents[0].body, ObjectIdentity("", "", "", name))
+    return OfflineSubject(documents[0].body, ObjectIdentity("", "", "", name), file=str(path))
 
 
 def as_stored(body: JsonObject, catalog: Catalog, namespace: str = "default") -> JsonObject:

@@ -34,9 +34,8 @@ class SpooledSubjects:
         self.payloads: list[OfflineSubject] = []  # which come last
         self._namespace = namespace or "default"
         self._spool = Spool()
-        self._places = SpooledList[tuple[tuple[str, str], str, int]](
-            self._spool
-        )  # group and kind, file, line
+        # The group and kind, the file, the line and the template.
+        self._places = SpooledList[tuple[tuple[str, str], str, int, str]](self._spool)
         self._bodies: dict[tuple[str, str], SpooledList[bytes]] = {}  # by group and kind
         self._reviews: set[tuple[str, str]] = set()
 
@@ -50,7 +49,7 @@ class SpooledSubjects:
         if b":null" in encoded and _NULL_MAP.search(encoded) and kind not in self._reviews:
             encoded = orjson.dumps(with_empty_maps(document.body))
         self._bodies[kind].append(encoded)
-        self._places.append((kind, document.file, document.line))
+        self._places.append((kind, document.file, document.line, document.template))
 
     def by_kind(self) -> ObjectsByKind:
         """The objects as lookups find them. One in an AdmissionReview is not stored yet."""
@@ -66,14 +65,14 @@ class SpooledSubjects:
 
     def __iter__(self) -> Iterator[OfflineSubject]:
         bodies = {kind: iter(each) for kind, each in self._bodies.items()}
-        for kind, file, line in self._places:
+        for kind, file, line, template in self._places:
             encoded = next(bodies[kind])
             if kind in self._reviews:
                 (subject,) = subjects_of([Document(orjson.loads(encoded))], self.catalog)
-                yield replace(subject, file=file, line=line)
+                yield replace(subject, file=file, line=line, template=template)
             else:
                 body = self.stored(encoded)
-                yield OfflineSubject(body, identify(body), file=file, line=line)
+                yield OfflineSubject(body, identify(body), file=file, line=line, template=template)
         yield from self.payloads
 
 

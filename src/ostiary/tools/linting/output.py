@@ -2,8 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from urllib.parse import quote
 
 import orjson
 
@@ -11,6 +9,7 @@ from ostiary.model.result import PolicyRef
 from ostiary.model.values import Json, JsonObject
 from ostiary.tools.linting.problems import CHECKS, LEVELS, Problem
 from ostiary.tools.linting.screen_checks import Screening
+from ostiary.tools.sarif import HEADER, physical_location, rule_descriptor
 from ostiary.tools.terminal import indented
 
 
@@ -55,34 +54,20 @@ def as_json(problems: Sequence[Problem]) -> str:
 
 
 def as_sarif(problems: Sequence[Problem]) -> str:
-    described = ("shortDescription", "fullDescription", "help")  # GitHub asks for all three.
-    rules = [{"id": check} | {key: {"text": text} for key in described} for check, text in CHECKS.items()]
+    rules = [rule_descriptor(check, text, text) for check, text in CHECKS.items()]
     run = {"tool": {"driver": {"name": "ostiary", "rules": rules}}, "results": list(map(_result, problems))}
-    return _dump(
-        {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
-    )
+    return _dump(HEADER | {"runs": [run]})
 
 
 def _result(problem: Problem) -> JsonObject:
     origin = problem.origin
-    file = Path(origin.file)
-    if file.resolve().is_relative_to(Path.cwd()):  # GitHub wants paths from the checkout, through no link.
-        file = file.resolve().relative_to(Path.cwd())
-    uri = file.as_uri() if file.is_absolute() else quote(file.as_posix())
     text = ": ".join(filter(None, (origin.subject, origin.path, problem.message)))
     return {
         "ruleId": problem.check,
         "ruleIndex": list(CHECKS).index(problem.check),
         "level": problem.level,
         "message": {"text": f"{text}\n\n{problem.snippet}".rstrip()},
-        "locations": [
-            {
-                "physicalLocation": {
-                    "artifactLocation": {"uri": uri},
-                    "region": {"startLine": origin.line or 1},
-                }
-            }
-        ],
+        "locations": [physical_location(origin.file, origin.line)],
     }
 
 

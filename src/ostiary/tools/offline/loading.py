@@ -19,7 +19,7 @@ from ostiary.documents.files import find_files
 from ostiary.facts.catalog import Catalog, outline
 from ostiary.facts.files import Mocks
 from ostiary.images.settings import ImageSettings
-from ostiary.model.errors import InputError, Origin
+from ostiary.model.errors import BrokenPolicy, InputError, MissingInput, Origin
 from ostiary.tools.inputs.policy_files import (
     PolicyDocuments,
     load_policies,
@@ -109,7 +109,10 @@ def load_inputs(paths: InputPaths, cleanup: ExitStack, more_policies: Sequence[D
         if paths.stop_at_a_fault:
             raise error
         print(f"Error: {error}", file=sys.stderr)
-        faults.append(InputError(error.problem, error.origin))  # Its traceback would keep the document.
+        faults.append(type(error)(error.problem, error.origin))  # Its traceback would keep the document.
+
+    def on_policy_fault(error: InputError) -> None:
+        on_fault(error if isinstance(error, MissingInput) else BrokenPolicy(error.problem, error.origin))
 
     def objects(sources: Sequence[str]) -> list[Document]:
         return read_objects(
@@ -118,7 +121,7 @@ def load_inputs(paths: InputPaths, cleanup: ExitStack, more_policies: Sequence[D
 
     values = read_values_file(paths.values_file) if paths.values_file else SuppliedValues()
     sources = {source: local_path(source, paths.git, cleanup) for source in paths.policies}
-    files = read_policy_files(list(sources.values()), warn, on_fault)
+    files = read_policy_files(list(sources.values()), warn, on_policy_fault)
     policies = [*files.documents, *more_policies]
     subjects, exceptions_within = SpooledSubjects(paths.namespace), []
     resource_paths = (local_path(each, paths.git, cleanup) for each in paths.resources)
@@ -129,7 +132,7 @@ def load_inputs(paths: InputPaths, cleanup: ExitStack, more_policies: Sequence[D
             subjects.add(document)
     exceptions = _exceptions_among(policies, objects(paths.exceptions), paths) + exceptions_within
     loaded = load_policies(
-        [*(each for each in policies if not is_exception(each)), *exceptions], warn, on_fault
+        [*(each for each in policies if not is_exception(each)), *exceptions], warn, on_policy_fault
     )
     _account_for_sources(sources, files, bool(faults or any(map(is_policy, more_policies))))
     for name in sorted(values.policy_names() - {policy.ref.name for policy in loaded.policies}):
@@ -193,7 +196,7 @@ def _account_for_sources(sources: dict[str, Path], files: PolicyDocuments, has_o
     if not (judging or files.passed_over or has_other_news):
         problem = f"there is no policy in {', '.join(sources) or 'the cluster'}"
         if files.documents or not sources or any(map(_is_no_charts_output, sources.values())):
-            raise InputError(problem)
+            raise MissingInput(problem)
         warn(f"{problem}, so nothing was judged")
     by_file: dict[str, list[Document]] = {}
     for document in files.documents:

@@ -1,0 +1,1 @@
+"""What `apply` tells a CI pipeline: where each problem is, and of which kind."""
