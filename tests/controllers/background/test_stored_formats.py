@@ -33,7 +33,7 @@ def secret(stamp, name="pull", uid="u1"):
     return {"apiVersion": "v1", "kind": "Secret", "metadata": metadata}
 
 
-def test_a_stamp_of_format_1_is_read_and_proves_nothing():
+def test_a_stamp_of_the_first_release_is_read_and_proves_nothing():
     own, source = Address("", "Secret", "shop", "pull"), Address("", "Secret", "default", "pull")
     trigger = Address("", "Namespace", "", "shop")
     assert claim_of(secret(STAMP_1)) == Stamp(1, own, trigger, source, True, RuleKey("", "pull", "r"))

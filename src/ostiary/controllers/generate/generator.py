@@ -131,6 +131,8 @@ class Generator:
         if errors := [result.message for result in results if result.status is Status.ERROR]:
             if rule.synchronizes and await self._drop_sourceless(self.inventory.records(owner)):
                 return
+            if await self._keep_without_user(rule, owner, cause, trigger):
+                return
             raise EvalError("; ".join(errors))
         if not _applies(results):
             if rule.synchronizes and not _is_excepted(results):
@@ -204,6 +206,21 @@ class Generator:
             BackgroundOutcome(Activity.GENERATE, result, trigger.object, tuple(stored), written)
         )
 
+    async def _keep_without_user(
+        self, rule: BackgroundRule, owner: Owner, cause: RunCause, trigger: Trigger
+    ) -> bool:
+        """Tell whether the rule erred only because an earlier leader had its request. Its objects then stand."""
+        lost_user = rule.spec.needs_admission and cause.request is None and owner not in self._requests
+        is_known = rule.synchronizes and self.inventory.has(owner, uid_of(trigger.object))
+        if not (lost_user and is_known) or cause.reason is Reason.DRIFT:
+            return False
+        results = await evaluate(self._runtime, rule, _by_someone(trigger))
+        if any(result.status is Status.ERROR for result in results):
+            return False
+        options = WriteOptions(overwrite=False, server_side=False, yields=True, synchronizes=True)
+        await self._renew_stamps(owner, trigger, _plans(results), options)
+        return True
+
     async def _renew_stamps(
         self, owner: Owner, trigger: Trigger, plans: list[Creation], options: WriteOptions
     ) -> None:
@@ -239,8 +256,7 @@ class Generator:
         lost_user &= is_known or cause.reason is Reason.DRIFT
         if not rule.synchronizes or not (lost_user or (is_known and cause.routine and may_vary(rule.spec))):
             return None
-        other = {"userInfo": _SOMEONE, "oldObject": trigger.object} if lost_user else {}
-        requests = [Request(request.raw | other) for request in trigger.requests]
+        requests = _by_someone(trigger) if lost_user else trigger.requests
         results = await evaluate(self._runtime, rule, requests, now=time.time() + _ANOTHER_DAY)
         again = {address_of(plan.object): plan.object for plan in _plans(results)}
         same = [plan for plan in plans if equal(plan.object, again.get(address_of(plan.object)))]
@@ -345,6 +361,11 @@ class Generator:
         self._repairs[minute] = self._repairs.get(minute, 0) + 1
         if self._repairs[minute] > _REPAIRS_PER_MINUTE:
             raise Retry("something else keeps changing what this rule generates")
+
+
+def _by_someone(trigger: Trigger) -> list[Request]:
+    other = {"userInfo": _SOMEONE, "oldObject": trigger.object}
+    return [Request(request.raw | other) for request in trigger.requests]
 
 
 def _applies(results: list[Result]) -> bool:

@@ -21,7 +21,10 @@ from ostiary.model.values import JsonObject, dig
 log = logging.getLogger(__name__)
 
 STAMP = "ostiary.io/generated"
-FORMAT = 2
+# The first release reads only format 1, and passes over fields that it does not know. Rolled back to,
+# it would take an object with any other format for someone else's, and never delete it.
+FORMAT = 1
+_READABLE_FORMATS = (1, 2)  # which have the same fields
 KEY_ENTRY = "stamp.key"
 _KEY_BYTES = 32
 
@@ -29,7 +32,7 @@ _KEY_BYTES = 32
 class Stamp(Struct, frozen=True, omit_defaults=True):
     """Whoever can edit an object can write one, so it is only a claim until `StampSigner` confirms it.
 
-    Format 1 has no `rule`, `uid` or `signature`.
+    The first release wrote no `rule`, `uid` or `signature`.
     """
 
     format: int
@@ -59,13 +62,13 @@ class StampSigner:
     def signed(self, body: JsonObject) -> Stamp | None:
         """The object's stamp, if we signed it. With no `uid`, it may be copied from an earlier object."""
         stamp = claim_of(body)
-        if stamp is None or stamp.format != FORMAT or stamp.uid not in ("", uid_of(body)):
+        if stamp is None or stamp.uid not in ("", uid_of(body)):
             return None
         is_ours = hmac.compare_digest(stamp.signature.encode(), self._signature(stamp).encode())
         return stamp if is_ours else None
 
     def _signature(self, stamp: Stamp) -> str:
-        parts = (FORMAT, stamp.object, stamp.uid, stamp.rule, stamp.trigger, stamp.source, stamp.found)
+        parts = (stamp.format, stamp.object, stamp.uid, stamp.rule, stamp.trigger, stamp.source, stamp.found)
         return hmac.digest(self._key, msgspec.json.encode(parts), "sha256").hex()
 
 
@@ -80,7 +83,7 @@ def claim_of(body: JsonObject) -> Stamp | None:
     except (msgspec.DecodeError, RecursionError):
         return None
     rule = stamp.rule or labelled_rule(body)
-    if rule is None or stamp.format not in (1, FORMAT) or stamp.object != address_of(body):
+    if rule is None or stamp.format not in _READABLE_FORMATS or stamp.object != address_of(body):
         return None
     return replace(stamp, rule=rule)
 
