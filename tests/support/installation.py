@@ -7,16 +7,15 @@ import contextlib
 import http.client
 import itertools
 import json
-import os
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 from tests.support.api_client import wait_for
 from tests.support.balancer import Balancer
+from tests.support.builds import Launch, build_under_test
 from tests.support.control_plane import free_ports
-from tests.support.needs import ROOT, program
+from tests.support.needs import program
 
 # Kyverno's scenarios bind roles to its accounts, in its namespace, and put exceptions anywhere.
 AS_KYVERNO = {
@@ -30,20 +29,11 @@ AS_KYVERNO = {
 class Pod:
     """The containers of one replica of a Deployment."""
 
-    def __init__(self, name, commands, ports, log_file):
-        self.name, self.log_file = name, log_file
+    def __init__(self, build, launches, ports, log_file):
+        self.name, self.log_file = launches[0].pod, log_file
         self.port, self.metrics_port = ports
         with open(log_file, "ab") as log:
-            self.processes = [
-                subprocess.Popen(
-                    [sys.executable, "-m", "ostiary", *map(str, words)],
-                    env={**os.environ, "POD_NAME": name},
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                )
-                for words in commands
-            ]
+            self.processes = [build.start(launch, log) for launch in launches]
 
     def get(self, path):
         """The status and the text of a page on the metrics port."""
@@ -93,9 +83,11 @@ class Installation:
         values=AS_KYVERNO,
         flags=(),
         balanced=False,
+        build=None,
     ):
         self.plane, self.namespace, self.name = plane, namespace, "ostiary"
         self.pods = []
+        self.build = build or build_under_test()  # of the Pods that start from now on
         self._values, self._flags = values, flags
         self._wants_controller, self._balanced = controller, balanced
         self._logs = Path(logs or plane.directory)
@@ -129,7 +121,7 @@ class Installation:
         )
         self._service_port = self._balancer.port if self._balancer else free_ports(1)[0]
         values = [f"--set-json={key}={json.dumps(value)}" for key, value in self._values.items()]
-        self.helm("install", self.name, ROOT / "manifests/chart", "--create-namespace", *values)
+        self.helm("install", self.name, self.build.chart, "--create-namespace", *values)
         # The API server then dials localhost, and still expects the Service's name in the certificate.
         local = {"spec": {"type": "ExternalName", "externalName": "localhost"}}
         self.plane.api.patch("v1", "Service", self.name, self.namespace, local)
@@ -207,16 +199,14 @@ class Installation:
 
     def _start(self, deployment, ports, flags):
         name = f"{deployment}-{next(self._numbers)}"
-        first, *sidecars = (
-            [
-                word.replace("/run/ostiary", str(self._sockets / name)).replace("$(POD_IP)", "127.0.0.1")
-                for word in container["args"]
-            ]
-            for container in self._pod_spec(deployment)["containers"]
-        )
-        local = ["--host=127.0.0.1", f"--port={ports[0]}", f"--metrics-port={ports[1]}"]
-        first += [*local, f"--kubeconfig={self.kubeconfig_of(deployment)}", *flags]
-        pod = Pod(name, [first, *sidecars], ports, self._logs / f"{name}.log")
+        first, *sidecars = self._pod_spec(deployment)["containers"]
+        local = ["--host=127.0.0.1", f"--port={ports[0]}", f"--metrics-port={ports[1]}", *map(str, flags)]
+        shared = self._sockets / name, self.kubeconfig_of(deployment)
+        launches = [
+            Launch(name, first, local, *shared),
+            *(Launch(name, each, [], *shared) for each in sidecars),
+        ]
+        pod = Pod(self.build, launches, ports, self._logs / f"{name}.log")
         self.pods.append(pod)
         self._cleanup.callback(pod.stop)
         return pod

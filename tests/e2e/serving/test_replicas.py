@@ -6,98 +6,41 @@ import http.client
 import json
 import signal
 import ssl
-import threading
-import time
-from collections import Counter
 
 import pytest
 
 from tests.support.api_client import wait_for
 from tests.support.cluster_cases import conditions, enforced, forbid_labels, pod, refusal, wait_until_ready
 from tests.support.gateway import review_of
+from tests.support.pod_load import PodLoad
 
 pytestmark = pytest.mark.cluster
-
-LONGEST_LOAD_SECONDS = 240
-
-
-class Load:
-    """Clients that keep creating Pods, every second one with the label `forbidden`, by dry run."""
-
-    def __init__(self, api):
-        self.forbidden = "bad"
-        self.outcomes = []  # whether the Pod violated, and "admitted", "denied" or what else happened
-        self._api, self._stopped = api, threading.Event()
-        self._threads = [threading.Thread(target=self._send) for _ in range(3)]
-
-    def __enter__(self):
-        for thread in self._threads:
-            thread.start()
-        self.flow()
-        return self
-
-    def __exit__(self, *_):
-        self._stopped.set()
-        for thread in self._threads:
-            thread.join()
-
-    def flow(self):
-        """Wait until some more Pods have been admitted and denied."""
-        start = len(self.outcomes)
-        due = ((False, "admitted"), (True, "denied"))
-        wait_for(lambda: all(self.outcomes[start:].count(each) >= 15 for each in due), "verdicts")
-
-    def assert_no_violation(self, *, failures_allowed=False):
-        self.flow()
-        counts = Counter(self.outcomes)
-        assert not counts[True, "admitted"]
-        assert not counts[False, "denied"]
-        assert failures_allowed or counts.keys() == {(False, "admitted"), (True, "denied")}
-
-    def _send(self):
-        deadline, violating = time.monotonic() + LONGEST_LOAD_SECONDS, False
-        while not self._stopped.wait(0.01) and time.monotonic() < deadline:
-            violating = not violating
-            try:
-                text = refusal(self._api, pod("load", **{self.forbidden if violating else "good": "1"}))
-            except (OSError, http.client.HTTPException) as error:
-                text = repr(error)
-            self.outcomes.append((violating, "denied" if "a forbidden label" in text else text or "admitted"))
 
 
 @pytest.fixture
 def load(ostiary, api):
-    with enforced(ostiary, forbid_labels("bad")), Load(api) as load:
+    with enforced(ostiary, forbid_labels("bad")), PodLoad(api) as load:
         yield load
 
 
-def update(api, load, label):
-    """Forbid another label, and send it from the moment that the policy is called ready."""
-    policy = forbid_labels("bad", load.forbidden, label)
-    wait_for(lambda: api.apply(policy))
-    wait_until_ready(api, policy)
-    load.forbidden = label
-    load.flow()
-
-
-def test_policy_updates(api, load):
+def test_policy_updates(load):
     for number in range(3):
-        update(api, load, f"bad-{number}")
+        load.forbid(f"bad-{number}")
     load.assert_no_violation()
 
 
-def test_a_rolling_restart(ostiary, api, load):
+def test_a_rolling_restart(ostiary, load):
     for old in list(ostiary.pods):
         ostiary.start_gateway()
         assert ostiary.retire(old) == [0, 0]
-    update(api, load, "worse")
+    load.forbid("worse")
     load.assert_no_violation()
 
 
-def test_an_api_server_restart(plane, api, load):
+def test_an_api_server_restart(plane, load):
     plane.restart_api_server()
     load.flow()
-    update(api, load, "worse")
+    load.forbid("worse")
     load.assert_no_violation(failures_allowed=True)
 
 
