@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS build
+FROM docker.io/library/python:3.11-slim AS build
 # Optional parts, as pip names them: --build-arg EXTRAS=[all]
 ARG EXTRAS=[images]
 WORKDIR /source
@@ -14,7 +14,7 @@ RUN python -m venv --without-pip /opt/ostiary \
  && python -m pip --python /opt/ostiary/bin/python install --no-cache-dir \
       --constraint requirements-dev.txt "$(echo /wheels/*.whl)$EXTRAS"
 
-FROM python:3.11-slim
+FROM docker.io/library/python:3.11-slim
 COPY --from=build /opt/ostiary /opt/ostiary
 ENV PATH=/opt/ostiary/bin:$PATH
 # By number, so that the kubelet can tell that it is not root.
