@@ -96,6 +96,7 @@ def _account_files(launch):
         launch.sockets / f"{launch.container['name']}-account",
     )
     folder.mkdir(parents=True)
+    (folder / "namespace").write_text(launch.namespace)
     (folder / "token").write_text(kubeconfig["users"][0]["user"]["token"])
     (folder / "ca.crt").write_text(Path(cluster["certificate-authority"]).read_text())
     return folder, urlsplit(cluster["server"])

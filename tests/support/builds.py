@@ -19,6 +19,7 @@ class Launch(NamedTuple):
     flags: list[str]  # the test's, which come after the chart's
     sockets: Path  # the folder that the Pod's containers share
     kubeconfig: Path  # of the Pod's ServiceAccount
+    namespace: str
 
 
 class PythonBuild(NamedTuple):

@@ -201,7 +201,7 @@ class Installation:
         name = f"{deployment}-{next(self._numbers)}"
         first, *sidecars = self._pod_spec(deployment)["containers"]
         local = ["--host=127.0.0.1", f"--port={ports[0]}", f"--metrics-port={ports[1]}", *map(str, flags)]
-        shared = self._sockets / name, self.kubeconfig_of(deployment)
+        shared = self._sockets / name, self.kubeconfig_of(deployment), self.namespace
         launches = [
             Launch(name, first, local, *shared),
             *(Launch(name, each, [], *shared) for each in sidecars),
