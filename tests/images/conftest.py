@@ -62,7 +62,7 @@ def admit(signed):  # noqa: F811
 
 def _answer(question, images, files, runner):
     about_image = isinstance(question.query, ImageCheck | ImageData)
-    assert not about_image or question.query.reference.startswith("127.0.0.1:")
+    assert not about_image or question.query.reference.partition(":")[0] in ("127.0.0.1", "")
     try:
         return runner.run((images if about_image else files).fetch(question))
     except LookupFailed as error:

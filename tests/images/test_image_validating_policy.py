@@ -158,15 +158,14 @@ def test_match_image_references(reference, image, covered):
 @pytest.mark.parametrize(
     ("spec", "problem"),
     [
-        ({"attestors": [{"name": "a", "notary": {}}]}, r"notary:\s+Notary"),
-        ({"attestations": [{"name": "a", "referrer": {"type": "x"}}]}, r"referrer:\s+.*not supported"),
+        ({"attestors": [{"name": "a", "notary": {}}]}, r"notary:\s+is required"),
+        ({"attestations": [{"name": "a", "referrer": {"type": ""}}]}, r"type:\s+is required"),
         ({"credentials": {"providers": ["gogle"]}}, "google"),
         ({"matchImageReferences": [{"glob": "{a"}]}, "is not a glob"),
         *(
             ({"attestors": [{"name": "a", "cosign": cosign}]}, problem)
             for cosign, problem in (
                 ({"key": {"kms": "gcpkms://key"}}, r"kms:\s+.*must be written like"),
-                ({"tuf": {"mirror": "https://tuf.example"}}, r"tuf:\s+TUF"),
                 ({"keyless": {"identities": []}}, r"identities:\s+is required"),
                 ({"keyless": {"identities": [{"subject": ""}]}}, "needs a subject or an issuer"),
                 ({"certificate": {"cert": {}}}, "needs cert or certChain"),

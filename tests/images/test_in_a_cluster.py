@@ -1,12 +1,14 @@
-"""Signed and unsigned Pods, through the real API server."""
+"""Signed and unsigned images and manifests, through the real API server."""
 
 import pytest
 
 from tests.support.api_client import ApiError, wait_for
 from tests.support.cel_policies import resource
+from tests.support.classic_policies import classic, yaml
 from tests.support.control_plane import ControlPlane
 from tests.support.installation import Installation
 from tests.support.signed_images import NO_LOG, pod_of
+from tests.support.signed_manifests import manifests_rule, signed_as
 
 pytestmark = pytest.mark.cluster
 
@@ -46,3 +48,75 @@ def test_an_unsigned_pod_is_denied_and_a_signed_one_is_pinned(signed, api, kind,
         assert api.request("PUT", path, stored)["spec"]["ephemeralContainers"][0]["image"] == signed.pinned(
             form, "signed"
         )
+
+
+POD = yaml("""
+    serviceAccountName: default
+    hostNetwork: false
+    initContainers: [{name: first, image: first}]
+    containers:
+      - name: app
+        image: app:1
+        ports: [{containerPort: 80}]
+        env: [{name: EMPTY, value: ""}, {name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]
+        resources: {limits: {cpu: 0.5, memory: 1024Mi}}
+        readinessProbe: {httpGet: {port: 80}, initialDelaySeconds: 0}
+        volumeMounts: [{name: settings, mountPath: /etc/app, readOnly: false}]
+    volumes: [{name: settings, configMap: {name: settings}}, {name: scratch, emptyDir: {}}]
+""")
+LABELS = {"labels": {"app": "a"}}
+WORKLOAD = {"selector": {"matchLabels": {"app": "a"}}, "template": {"metadata": LABELS, "spec": POD}}
+JOB = {"template": {"metadata": LABELS, "spec": POD | {"restartPolicy": "Never"}}}
+CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+BINDING = {"roleRef": {"kind": "Role", "name": "a"}, "subjects": [{"kind": "User", "name": "a"}]}
+OBJECTS = [
+    ("v1", "ConfigMap", {"data": {"a": "b"}}),
+    ("v1", "Secret", {"stringData": {"a": "b"}}),
+    ("v1", "ServiceAccount", {}),
+    ("v1", "Pod", {"spec": POD}),
+    ("v1", "Service", {"spec": {"type": "LoadBalancer", "ports": [{"port": 80}]}}),
+    ("v1", "PersistentVolumeClaim", {"spec": CLAIM}),
+    ("apps/v1", "Deployment", {"spec": WORKLOAD}),
+    ("apps/v1", "DaemonSet", {"spec": WORKLOAD}),
+    (
+        "apps/v1",
+        "StatefulSet",
+        {"spec": WORKLOAD | {"volumeClaimTemplates": [{"metadata": {"name": "a"}, "spec": CLAIM}]}},
+    ),
+    ("batch/v1", "Job", {"spec": JOB}),
+    ("batch/v1", "CronJob", {"spec": {"schedule": "0 0 1 1 *", "jobTemplate": {"spec": JOB}}}),
+    ("rbac.authorization.k8s.io/v1", "RoleBinding", BINDING),
+    (
+        "networking.k8s.io/v1",
+        "NetworkPolicy",
+        {"spec": {"ingress": [], "egress": [{"ports": [{"port": 53}]}]}},
+    ),
+]
+
+
+def test_signed_manifests_are_admitted_as_written_and_changed_ones_are_not(api):
+    """The API server fills in defaults before the webhook sees an object."""
+
+    def denial(subject, send=api.create, **query):
+        try:
+            send(subject, **query)
+        except ApiError as error:
+            return str(error)
+        return ""
+
+    api.create(resource("Namespace", "signed", ""))
+    denial(resource("ServiceAccount", "default", "signed"))
+    rule = manifests_rule(kinds=[kind for _, kind, _ in OBJECTS])
+    rule["match"]["any"][0]["resources"] |= {"namespaces": ["signed"], "names": ["it"]}
+    policy = classic(rule, background=False)
+    api.create(policy | {"metadata": {"name": "signed-manifests"}})
+    manifests = [resource(kind, "it", "signed", version, **fields) for version, kind, fields in OBJECTS]
+    for manifest in manifests:
+        wait_for(
+            lambda each=manifest: "message is missing" in denial(each, dryRun="All"),
+            "the unsigned to be denied",
+        )
+    assert {each["kind"]: found for each in manifests if (found := denial(signed_as(each)))} == {}
+    stored = api.get("v1", "ConfigMap", "it", "signed")
+    assert denial(stored, api.replace) == ""
+    assert "diff found; data.a" in denial(stored | {"data": {"a": "c"}}, api.replace)

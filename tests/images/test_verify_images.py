@@ -284,7 +284,6 @@ def test_an_audited_item_beside_an_enforced_one_does_not_deny(signed, admit, goo
 @pytest.mark.parametrize(
     ("item", "problem"),
     [
-        ({"type": "Notary"}, r"type:\s+Notary"),
         ({"imageRegistryCredentials": {"providers": ["aws"]}}, r"providers\[0\]:\s+.*amazon"),
         ({"imageReferences": None}, r"imageReferences:\s+is required"),
         ({"mutateDigests": True}, 'did you mean "mutateDigest"'),

@@ -50,11 +50,12 @@ class Registry:
             config["auth"] = auth or {"htpasswd": {"realm": "tests", "path": str(folder / "htpasswd")}}
         self._config.write_text(json.dumps(config))
 
+    def _command(self):
+        return [program("docker-registry"), "serve", self._config]
+
     def __enter__(self):
         with open(self._log, "wb") as log:
-            self._process = subprocess.Popen(
-                [program("docker-registry"), "serve", self._config], stdout=log, stderr=log
-            )
+            self._process = subprocess.Popen(self._command(), stdout=log, stderr=log)
 
         def answers():
             assert self._process.poll() is None, self._log.read_text()
@@ -126,3 +127,10 @@ class Registry:
             self.request("PUT", f"/v2/{name}/manifests/{tag}", content, manifest["mediaType"])[0].status
             == 201
         )
+
+
+class ReferrersRegistry(Registry):
+    """olareg, which has the referrers API."""
+
+    def _command(self):
+        return [program("olareg"), "serve", "--addr=127.0.0.1", f"--port={self.port}", "--store-type=mem"]

@@ -39,7 +39,7 @@ config.gatekeeper.sh:
             syncOnly:
               description: Their kinds.
               items:
-                properties: &id058
+                properties: &id057
                   group: {description: The API group., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                   kind: {description: The kind., type: string, x-kubernetes-preserve-unknown-fields: true}
                   version: {description: The API version., type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -117,7 +117,7 @@ kyverno.io:
                   service:
                     description: An HTTP service that the installation allows.
                     nullable: true
-                    properties: &id022
+                    properties: &id021
                       caBundle: {description: 'The certificates to trust, in PEM.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                       headers:
                         description: HTTP headers to send.
@@ -160,10 +160,10 @@ kyverno.io:
                   imageRegistryCredentials:
                     description: How to reach the registry.
                     nullable: true
-                    properties: &id018
+                    properties: &id017
                       allowInsecureRegistry: {description: Asks to reach the registry without TLS., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
                       providers:
-                        description: Only default is supported. Use secrets for a cloud's registry.
+                        description: Of default, amazon, azure, google and github, those whose registries get Ostiary's own identity. Not in a namespaced policy.
                         items: {type: string, x-kubernetes-preserve-unknown-fields: true}
                         nullable: true
                         type: array
@@ -358,8 +358,8 @@ kyverno.io:
     v2alpha1: *id008
     v2beta1: *id008
   ClusterCleanupPolicy: *id009
-  ClusterPolicy: &id024
-    v1: &id021
+  ClusterPolicy: &id023
+    v1: &id020
       description: Rules that validate, mutate or generate objects, or verify images. A Policy acts only in its own namespace.
       properties:
         admission: {default: true, description: Whether the policy runs on requests., type: boolean, x-kubernetes-preserve-unknown-fields: true}
@@ -377,7 +377,7 @@ kyverno.io:
               celPreconditions:
                 description: The rule is skipped unless these CEL tests are all true.
                 items:
-                  properties: &id020
+                  properties: &id019
                     expression: {description: CEL that must be true for the policy to apply., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                     name: {description: Names the condition in errors and explanations., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                   type: object
@@ -619,7 +619,7 @@ kyverno.io:
                       auditAnnotations:
                         description: Annotations for the API server's audit log.
                         items:
-                          properties: &id037
+                          properties: &id036
                             key: {description: The annotation's key., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                             valueExpression: {description: 'CEL that gives its text, or null to leave it out.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                           type: object
@@ -630,7 +630,7 @@ kyverno.io:
                       expressions:
                         description: Tests that must all be true.
                         items:
-                          properties: &id044
+                          properties: &id043
                             expression: {description: 'CEL that is true of a good request. It reads object, oldObject, request, namespaceObject and variables.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                             message: {description: What the user is told when the expression is false., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                             messageExpression: {description: 'CEL that gives the message. If it fails, message is used.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -667,7 +667,7 @@ kyverno.io:
                       variables:
                         description: Named expressions.
                         items:
-                          properties: &id035
+                          properties: &id034
                             expression: {description: CEL for its value. It runs only when something reads it., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                             name: {description: Later expressions read it as variables.NAME., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                           type: object
@@ -692,7 +692,7 @@ kyverno.io:
                   failureActionOverrides:
                     description: Other actions in some namespaces.
                     items:
-                      properties: &id019
+                      properties: &id018
                         action: {description: 'The action in these namespaces. One of: Audit, Enforce, audit, enforce.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                         namespaceSelector:
                           description: Their labels.
@@ -756,7 +756,57 @@ kyverno.io:
                     nullable: true
                     type: array
                     x-kubernetes-preserve-unknown-fields: true
-                  manifests: {description: Not supported., nullable: true, x-kubernetes-preserve-unknown-fields: true}
+                  manifests:
+                    description: Requires the object to be a signed manifest.
+                    nullable: true
+                    properties:
+                      annotationDomain: {description: The prefix of the signature's annotations. The default is cosign.sigstore.dev., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                      attestors:
+                        description: Who must have signed. Every set must be satisfied. It has the fields of verifyImages.attestors.
+                        items: {x-kubernetes-preserve-unknown-fields: true}
+                        nullable: true
+                        type: array
+                        x-kubernetes-preserve-unknown-fields: true
+                      dryRun:
+                        description: Not supported. The API server's defaults are allowed for.
+                        nullable: true
+                        properties:
+                          enable: {description: Must be false., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
+                          namespace: {description: Has no effect., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      ignoreFields:
+                        description: Fields that may differ from the manifest.
+                        items:
+                          properties:
+                            fields:
+                              description: Paths such as spec.replicas, which may hold *.
+                              items: {type: string, x-kubernetes-preserve-unknown-fields: true}
+                              nullable: true
+                              type: array
+                              x-kubernetes-preserve-unknown-fields: true
+                            objects:
+                              description: The objects in which they may differ. The default is all.
+                              items:
+                                properties:
+                                  group: {description: The API group., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                  kind: {description: The kind., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                  name: {description: The name., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                  namespace: {description: The namespace., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                  version: {description: The API version., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
+                              type: array
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
+                        type: array
+                        x-kubernetes-preserve-unknown-fields: true
+                      repository: {description: A signed image that holds the manifests., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   message: {description: What the user is told on a failure. It may hold variables., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                   pattern: {description: 'The shape that the object must have. Values may hold wildcards and operators, and keys anchors such as =().', nullable: true, x-kubernetes-preserve-unknown-fields: true}
                   podSecurity:
@@ -766,7 +816,7 @@ kyverno.io:
                       exclude:
                         description: The controls to lift.
                         items:
-                          properties: &id025
+                          properties: &id024
                             controlName: {description: 'The control''s name in the standard, such as Capabilities.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                             images:
                               description: Lifts it only for containers with these images, which may hold * and ?.
@@ -813,114 +863,8 @@ kyverno.io:
                       items:
                         properties:
                           attestors:
-                            description: Who must have signed it.
-                            items:
-                              properties: &id017
-                                count: {description: How many of the entries must have signed. The default is all., nullable: true, type: integer, x-kubernetes-preserve-unknown-fields: true}
-                                entries:
-                                  description: The signers.
-                                  items:
-                                    properties:
-                                      annotations:
-                                        additionalProperties: {nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                                        description: Annotations that the signature must carry.
-                                        nullable: true
-                                        type: object
-                                        x-kubernetes-preserve-unknown-fields: true
-                                      attestor: {description: A further set of signers. It has the fields of the one that it is in., nullable: true, x-kubernetes-preserve-unknown-fields: true}
-                                      certificates:
-                                        description: A signer known by a certificate.
-                                        nullable: true
-                                        properties:
-                                          cert: {description: 'The signer''s certificate, in PEM.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                                          certChain: {description: 'The certificates that it must lead to, in PEM.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                                          ctlog:
-                                            description: The transparency log of certificates.
-                                            nullable: true
-                                            properties: &id015
-                                              ignoreSCT: {description: Accepts a certificate with no proof of being logged., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
-                                              pubkey: {description: 'The log''s key, in PEM.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                                              tsaCertChain: {description: 'The certificates of a timestamp authority, in PEM.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                                            type: object
-                                            x-kubernetes-preserve-unknown-fields: true
-                                          rekor:
-                                            description: The transparency log of signatures.
-                                            nullable: true
-                                            properties: &id016
-                                              ignoreTlog: {description: Accepts a signature that is not in the log., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
-                                              pubkey: {description: 'The log''s key, in PEM.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                                              url: {description: The log's address., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                                            type: object
-                                            x-kubernetes-preserve-unknown-fields: true
-                                        type: object
-                                        x-kubernetes-preserve-unknown-fields: true
-                                      keyless:
-                                        description: A signer known by an OIDC identity.
-                                        nullable: true
-                                        properties:
-                                          additionalExtensions:
-                                            additionalProperties: {nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                                            description: Extensions that the certificate must have.
-                                            nullable: true
-                                            type: object
-                                            x-kubernetes-preserve-unknown-fields: true
-                                          ctlog:
-                                            description: The transparency log of certificates.
-                                            nullable: true
-                                            properties: *id015
-                                            type: object
-                                            x-kubernetes-preserve-unknown-fields: true
-                                          issuer: {description: 'Its OIDC issuer, which may hold * and ?.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                                          issuerRegExp: {description: A regular expression for the issuer., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                                          rekor:
-                                            description: The transparency log of signatures.
-                                            nullable: true
-                                            properties: *id016
-                                            type: object
-                                            x-kubernetes-preserve-unknown-fields: true
-                                          roots: {description: 'The root certificates to trust, in PEM.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                                          subject: {description: 'The identity, which may hold * and ?.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                                          subjectRegExp: {description: A regular expression for the identity., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                                        type: object
-                                        x-kubernetes-preserve-unknown-fields: true
-                                      keys:
-                                        description: A signer known by a public key.
-                                        nullable: true
-                                        properties:
-                                          ctlog:
-                                            description: The transparency log of certificates.
-                                            nullable: true
-                                            properties: *id015
-                                            type: object
-                                            x-kubernetes-preserve-unknown-fields: true
-                                          kms: {description: 'Only k8s://namespace/name is supported.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                                          publicKeys: {description: 'One or more keys in PEM, or k8s://namespace/name.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                                          rekor:
-                                            description: The transparency log of signatures.
-                                            nullable: true
-                                            properties: *id016
-                                            type: object
-                                            x-kubernetes-preserve-unknown-fields: true
-                                          secret:
-                                            description: A Secret that holds the key.
-                                            nullable: true
-                                            properties:
-                                              name: {description: The Secret's name., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                                              namespace: {description: Its namespace., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                                            type: object
-                                            x-kubernetes-preserve-unknown-fields: true
-                                          signatureAlgorithm: {description: 'The hash. The default is sha256. One of: sha224, sha256, sha384, sha512.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                                        type: object
-                                        x-kubernetes-preserve-unknown-fields: true
-                                      repository: {description: 'Where the signatures are, if not beside the image.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                                      signatureAlgorithm: {description: 'The hash. The default is sha256. One of: sha224, sha256, sha384, sha512.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                                    type: object
-                                    x-kubernetes-preserve-unknown-fields: true
-                                  nullable: true
-                                  type: array
-                                  x-kubernetes-preserve-unknown-fields: true
-                              type: object
-                              x-kubernetes-preserve-unknown-fields: true
+                            description: Who must have signed it. It has the fields of verifyImages.attestors.
+                            items: {x-kubernetes-preserve-unknown-fields: true}
                             nullable: true
                             type: array
                             x-kubernetes-preserve-unknown-fields: true
@@ -944,7 +888,110 @@ kyverno.io:
                     attestors:
                       description: Who must have signed. Every set must be satisfied.
                       items:
-                        properties: *id017
+                        properties:
+                          count: {description: How many of the entries must have signed. The default is all., nullable: true, type: integer, x-kubernetes-preserve-unknown-fields: true}
+                          entries:
+                            description: The signers.
+                            items:
+                              properties:
+                                annotations:
+                                  additionalProperties: {nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                  description: Annotations that the signature must carry.
+                                  nullable: true
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                attestor: {description: A further set of signers. It has the fields of the one that it is in., nullable: true, x-kubernetes-preserve-unknown-fields: true}
+                                certificates:
+                                  description: A signer known by a certificate.
+                                  nullable: true
+                                  properties:
+                                    cert: {description: 'The signer''s certificate, in PEM.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                    certChain: {description: 'The certificates that it must lead to, in PEM.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                    ctlog:
+                                      description: The transparency log of certificates.
+                                      nullable: true
+                                      properties: &id015
+                                        ignoreSCT: {description: Accepts a certificate with no proof of being logged., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
+                                        pubkey: {description: 'The log''s key, in PEM.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                        tsaCertChain: {description: 'The certificates of a timestamp authority, in PEM.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    rekor:
+                                      description: The transparency log of signatures.
+                                      nullable: true
+                                      properties: &id016
+                                        ignoreTlog: {description: Accepts a signature that is not in the log., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
+                                        pubkey: {description: 'The log''s key, in PEM.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                        url: {description: The log's address., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                keyless:
+                                  description: A signer known by an OIDC identity.
+                                  nullable: true
+                                  properties:
+                                    additionalExtensions:
+                                      additionalProperties: {nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                      description: Extensions that the certificate must have.
+                                      nullable: true
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    ctlog:
+                                      description: The transparency log of certificates.
+                                      nullable: true
+                                      properties: *id015
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    issuer: {description: 'Its OIDC issuer, which may hold * and ?.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                    issuerRegExp: {description: A regular expression for the issuer., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                    rekor:
+                                      description: The transparency log of signatures.
+                                      nullable: true
+                                      properties: *id016
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    roots: {description: 'The root certificates to trust, in PEM.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                    subject: {description: 'The identity, which may hold * and ?.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                    subjectRegExp: {description: A regular expression for the identity., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                keys:
+                                  description: A signer known by a public key.
+                                  nullable: true
+                                  properties:
+                                    ctlog:
+                                      description: The transparency log of certificates.
+                                      nullable: true
+                                      properties: *id015
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    kms: {description: 'The key''s URL, which starts with awskms://, gcpkms://, azurekms://, hashivault:// or k8s://.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                    publicKeys: {description: 'One or more keys in PEM, or k8s://namespace/name.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                    rekor:
+                                      description: The transparency log of signatures.
+                                      nullable: true
+                                      properties: *id016
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    secret:
+                                      description: A Secret that holds the key.
+                                      nullable: true
+                                      properties:
+                                        name: {description: The Secret's name., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                        namespace: {description: Its namespace., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                      type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    signatureAlgorithm: {description: 'The hash. The default is sha256. One of: sha224, sha256, sha384, sha512.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                repository: {description: 'Where the signatures are, if not beside the image.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                                signatureAlgorithm: {description: 'The hash. The default is sha256. One of: sha224, sha256, sha384, sha512.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
+                            type: array
+                            x-kubernetes-preserve-unknown-fields: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       nullable: true
@@ -962,7 +1009,7 @@ kyverno.io:
                     imageRegistryCredentials:
                       description: How to reach the registry.
                       nullable: true
-                      properties: *id018
+                      properties: *id017
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     issuer: {description: The older form of an attestor's keyless.issuer., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -978,7 +1025,7 @@ kyverno.io:
                       type: array
                       x-kubernetes-preserve-unknown-fields: true
                     subject: {description: The older form of an attestor's keyless.subject., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                    type: {description: 'The form of the signatures. One of: Cosign, SigstoreBundle.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                    type: {description: 'The form of the signatures. One of: Cosign, SigstoreBundle, Notary.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                     useCache: {default: true, description: Whether a recent verification counts., type: boolean, x-kubernetes-preserve-unknown-fields: true}
                     validate:
                       description: A judgement across the named attestations.
@@ -1011,7 +1058,7 @@ kyverno.io:
         validationFailureActionOverrides:
           description: Other actions in some namespaces, for rules that have no failureAction.
           items:
-            properties: *id019
+            properties: *id018
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1025,7 +1072,7 @@ kyverno.io:
             matchConditions:
               description: CEL tests that must all be true for the policy to run on a request.
               items:
-                properties: *id020
+                properties: *id019
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               nullable: true
@@ -1037,9 +1084,9 @@ kyverno.io:
         webhookTimeoutSeconds: {description: The older place of webhookConfiguration.timeoutSeconds., nullable: true, type: integer, x-kubernetes-preserve-unknown-fields: true}
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v2beta1: *id021
+    v2beta1: *id020
   GlobalContextEntry:
-    v2: &id023
+    v2: &id022
       description: Data that is fetched once and kept, for any policy to read.
       properties:
         apiCall:
@@ -1061,7 +1108,7 @@ kyverno.io:
             service:
               description: An HTTP service that the installation allows.
               nullable: true
-              properties: *id022
+              properties: *id021
               required: [url]
               type: object
               x-kubernetes-preserve-unknown-fields: true
@@ -1093,11 +1140,11 @@ kyverno.io:
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v2alpha1: *id023
-    v2beta1: *id023
-  Policy: *id024
+    v2alpha1: *id022
+    v2beta1: *id022
+  Policy: *id023
   PolicyException:
-    v2: &id026
+    v2: &id025
       description: Lifts rules of a ClusterPolicy or a Policy from some requests.
       properties:
         background: {description: Whether the exception counts in the scan too. The default is true., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
@@ -1129,7 +1176,7 @@ kyverno.io:
         podSecurity:
           description: Lifts only these controls of a podSecurity rule.
           items:
-            properties: *id025
+            properties: *id024
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1138,17 +1185,17 @@ kyverno.io:
       required: [exceptions, match]
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v2alpha1: *id026
-    v2beta1: *id026
+    v2alpha1: *id025
+    v2beta1: *id025
 mutations.gatekeeper.sh:
   Assign:
-    v1: &id027
+    v1: &id026
       description: Sets a field outside an object's metadata.
       properties:
         applyTo:
           description: The kinds that have this field.
           items:
-            properties: &id028
+            properties: &id027
               groups:
                 description: API groups, with no wildcards. The core group is "".
                 items: {type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -1182,7 +1229,7 @@ mutations.gatekeeper.sh:
         match:
           description: The objects to change.
           nullable: true
-          properties: &id029
+          properties: &id028
             excludedNamespaces:
               description: Namespaces to leave out.
               items: {type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -1240,7 +1287,7 @@ mutations.gatekeeper.sh:
             assign:
               description: The value.
               nullable: true
-              properties: &id031
+              properties: &id030
                 externalData: {description: Not supported., nullable: true, x-kubernetes-preserve-unknown-fields: true}
                 fromMetadata:
                   description: A value from the object's metadata.
@@ -1255,7 +1302,7 @@ mutations.gatekeeper.sh:
             pathTests:
               description: Parts of the location that must, or must not, exist already.
               items:
-                properties: &id030
+                properties: &id029
                   condition: {description: 'What must be true of it. One of: MustExist, MustNotExist.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                   subPath: {description: The start of the location., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                 type: object
@@ -1267,8 +1314,8 @@ mutations.gatekeeper.sh:
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1alpha1: *id027
-    v1beta1: *id027
+    v1alpha1: *id026
+    v1beta1: *id026
   AssignImage:
     v1alpha1:
       description: Replaces parts of an image reference.
@@ -1276,7 +1323,7 @@ mutations.gatekeeper.sh:
         applyTo:
           description: The kinds that have this field.
           items:
-            properties: *id028
+            properties: *id027
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1286,7 +1333,7 @@ mutations.gatekeeper.sh:
         match:
           description: The objects to change.
           nullable: true
-          properties: *id029
+          properties: *id028
           type: object
           x-kubernetes-preserve-unknown-fields: true
         parameters:
@@ -1299,7 +1346,7 @@ mutations.gatekeeper.sh:
             pathTests:
               description: Parts of the location that must, or must not, exist already.
               items:
-                properties: *id030
+                properties: *id029
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               nullable: true
@@ -1310,14 +1357,14 @@ mutations.gatekeeper.sh:
       type: object
       x-kubernetes-preserve-unknown-fields: true
   AssignMetadata:
-    v1: &id032
+    v1: &id031
       description: Adds a label or an annotation.
       properties:
         location: {description: 'The field to change, such as spec.containers[name: *].imagePullPolicy.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
         match:
           description: The objects to change.
           nullable: true
-          properties: *id029
+          properties: *id028
           type: object
           x-kubernetes-preserve-unknown-fields: true
         parameters:
@@ -1327,23 +1374,23 @@ mutations.gatekeeper.sh:
             assign:
               description: Its text.
               nullable: true
-              properties: *id031
+              properties: *id030
               type: object
               x-kubernetes-preserve-unknown-fields: true
           type: object
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1alpha1: *id032
-    v1beta1: *id032
+    v1alpha1: *id031
+    v1beta1: *id031
   ModifySet:
-    v1: &id033
+    v1: &id032
       description: Adds items to a list, or removes them.
       properties:
         applyTo:
           description: The kinds that have this field.
           items:
-            properties: *id028
+            properties: *id027
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1353,7 +1400,7 @@ mutations.gatekeeper.sh:
         match:
           description: The objects to change.
           nullable: true
-          properties: *id029
+          properties: *id028
           type: object
           x-kubernetes-preserve-unknown-fields: true
         parameters:
@@ -1364,7 +1411,7 @@ mutations.gatekeeper.sh:
             pathTests:
               description: Parts of the location that must, or must not, exist already.
               items:
-                properties: *id030
+                properties: *id029
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               nullable: true
@@ -1386,17 +1433,17 @@ mutations.gatekeeper.sh:
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1alpha1: *id033
-    v1beta1: *id033
+    v1alpha1: *id032
+    v1beta1: *id032
 policies.kyverno.io:
-  DeletingPolicy: &id049
-    v1: &id036
+  DeletingPolicy: &id048
+    v1: &id035
       description: Deletes matching objects on a schedule.
       properties:
         conditions:
           description: An object is kept unless these are all true.
           items:
-            properties: *id020
+            properties: *id019
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1406,11 +1453,11 @@ policies.kyverno.io:
         matchConstraints:
           description: The objects to delete.
           nullable: true
-          properties: &id039
+          properties: &id038
             excludeResourceRules:
               description: Resources to leave out, even if resourceRules has them.
               items:
-                properties: &id034
+                properties: &id033
                   apiGroups:
                     description: API groups, such as apps. The core group is "", and "*" is any.
                     items: {type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -1463,7 +1510,7 @@ policies.kyverno.io:
             resourceRules:
               description: The resources to match. One matching entry is enough.
               items:
-                properties: *id034
+                properties: *id033
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               nullable: true
@@ -1475,7 +1522,7 @@ policies.kyverno.io:
         variables:
           description: Named expressions. Each may read those before it.
           items:
-            properties: *id035
+            properties: *id034
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1484,16 +1531,16 @@ policies.kyverno.io:
       required: [schedule]
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1alpha1: *id036
-    v1beta1: *id036
-  GeneratingPolicy: &id050
-    v1: &id040
+    v1alpha1: *id035
+    v1beta1: *id035
+  GeneratingPolicy: &id049
+    v1: &id039
       description: Creates objects when others are written.
       properties:
         auditAnnotations:
           description: Values to record with each result.
           items:
-            properties: *id037
+            properties: *id036
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1506,28 +1553,28 @@ policies.kyverno.io:
             admission:
               description: Whether requests trigger the policy.
               nullable: true
-              properties: &id043
+              properties: &id042
                 enabled: {default: true, description: Turns it on or off., type: boolean, x-kubernetes-preserve-unknown-fields: true}
               type: object
               x-kubernetes-preserve-unknown-fields: true
             generateExisting:
               description: Whether objects that exist already trigger it too.
               nullable: true
-              properties: &id038
+              properties: &id037
                 enabled: {default: false, description: Turns it on or off., type: boolean, x-kubernetes-preserve-unknown-fields: true}
               type: object
               x-kubernetes-preserve-unknown-fields: true
             orphanDownstreamOnPolicyDelete:
               description: Whether generated objects stay when the policy is deleted.
               nullable: true
-              properties: *id038
+              properties: *id037
               type: object
               x-kubernetes-preserve-unknown-fields: true
             skipBackgroundRequests: {default: true, description: Whether writes by Ostiary's controller leave the policy untriggered., type: boolean, x-kubernetes-preserve-unknown-fields: true}
             synchronize:
               description: Whether generated objects follow changes to the policy, the trigger and the source.
               nullable: true
-              properties: *id038
+              properties: *id037
               type: object
               x-kubernetes-preserve-unknown-fields: true
           type: object
@@ -1553,7 +1600,7 @@ policies.kyverno.io:
         matchConditions:
           description: CEL tests that must all be true for the policy to apply.
           items:
-            properties: *id020
+            properties: *id019
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1562,14 +1609,14 @@ policies.kyverno.io:
         matchConstraints:
           description: The requests that the policy is about.
           nullable: true
-          properties: *id039
+          properties: *id038
           type: object
           x-kubernetes-preserve-unknown-fields: true
         useServerSideApply: {description: Whether generated objects are written by server-side apply., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
         variables:
           description: Named expressions. Each may read those before it.
           items:
-            properties: *id035
+            properties: *id034
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1578,16 +1625,16 @@ policies.kyverno.io:
         webhookConfiguration:
           description: How the API server calls Ostiary for this policy.
           nullable: true
-          properties: &id045
+          properties: &id044
             timeoutSeconds: {description: 'How long the API server waits, from 1 to 30.', nullable: true, type: integer, x-kubernetes-preserve-unknown-fields: true}
           type: object
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1alpha1: *id040
-    v1beta1: *id040
-  ImageValidatingPolicy: &id051
-    v1: &id046
+    v1alpha1: *id039
+    v1beta1: *id039
+  ImageValidatingPolicy: &id050
+    v1: &id045
       description: Checks the signatures and attestations of images.
       properties:
         attestations:
@@ -1602,7 +1649,13 @@ policies.kyverno.io:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               name: {description: The name that expressions use., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-              referrer: {description: Not supported. Use intoto., nullable: true, x-kubernetes-preserve-unknown-fields: true}
+              referrer:
+                description: A signed artifact that refers to the image, and holds JSON.
+                nullable: true
+                properties:
+                  type: {description: Its artifact type., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1629,7 +1682,7 @@ policies.kyverno.io:
                       cert:
                         description: The signer's certificate, in PEM.
                         nullable: true
-                        properties: &id041
+                        properties: &id040
                           expression: {description: CEL that gives the text., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                           value: {description: The text. Give this or expression., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                         type: object
@@ -1637,7 +1690,7 @@ policies.kyverno.io:
                       certChain:
                         description: The certificates that it must lead to, in PEM.
                         nullable: true
-                        properties: *id041
+                        properties: *id040
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
@@ -1661,7 +1714,7 @@ policies.kyverno.io:
                       data: {description: 'The key, in PEM.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                       expression: {description: CEL that gives the key., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                       hashAlgorithm: {description: 'The hash. The default is sha256. One of: sha224, sha256, sha384, sha512.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-                      kms: {description: 'Only k8s://namespace/name is supported.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                      kms: {description: 'The key''s URL, which starts with awskms://, gcpkms://, azurekms://, hashivault:// or k8s://.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   keyless:
@@ -1698,7 +1751,7 @@ policies.kyverno.io:
                       PullSecrets:
                         description: Another spelling of pullSecrets.
                         items:
-                          properties: &id042
+                          properties: &id041
                             name: {description: The Secret's name., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -1708,7 +1761,7 @@ policies.kyverno.io:
                       pullSecrets:
                         description: Image pull Secrets for that repository.
                         items:
-                          properties: *id042
+                          properties: *id041
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         nullable: true
@@ -1721,14 +1774,45 @@ policies.kyverno.io:
                   trustedRoot:
                     description: The content of a Sigstore trusted_root.json.
                     nullable: true
-                    properties: *id041
+                    properties: *id040
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
-                  tuf: {description: Not supported. Use trustedRoot., nullable: true, x-kubernetes-preserve-unknown-fields: true}
+                  tuf:
+                    description: A TUF repository that holds the trusted_root.json.
+                    nullable: true
+                    properties:
+                      mirror: {description: Its URL. The default is the public instance's., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                      root:
+                        description: The root.json to trust at first. The default is the public instance's.
+                        nullable: true
+                        properties:
+                          data: {description: 'Its content, in base64.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                          path: {description: Its file or URL., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               name: {description: The name that expressions use., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-              notary: {description: Not supported. Sign with cosign., nullable: true, x-kubernetes-preserve-unknown-fields: true}
+              notary:
+                description: A signer who uses Notation.
+                nullable: true
+                properties:
+                  certs:
+                    description: The certificates to trust, in PEM.
+                    nullable: true
+                    properties: *id040
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  tsaCerts:
+                    description: Those of timestamp authorities. With them, a timestamp is required.
+                    nullable: true
+                    properties: *id040
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1737,7 +1821,7 @@ policies.kyverno.io:
         auditAnnotations:
           description: Values to record with each result.
           items:
-            properties: *id037
+            properties: *id036
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1750,7 +1834,7 @@ policies.kyverno.io:
             podControllers:
               description: The Pod controllers to which a policy for Pods also applies.
               nullable: true
-              properties: &id047
+              properties: &id046
                 controllers:
                   description: Plural names such as deployments, or RESOURCE.VERSION.GROUP for a custom one. The default is all built-in ones, and an empty list is none.
                   items: {type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -1764,23 +1848,23 @@ policies.kyverno.io:
         credentials:
           description: How to reach the registry.
           nullable: true
-          properties: *id018
+          properties: *id017
           type: object
           x-kubernetes-preserve-unknown-fields: true
         evaluation:
           description: When the policy runs.
           nullable: true
-          properties: &id054
+          properties: &id053
             admission:
               description: Whether the policy runs on requests.
               nullable: true
-              properties: *id043
+              properties: *id042
               type: object
               x-kubernetes-preserve-unknown-fields: true
             background:
               description: Whether the scan reports on objects that exist already.
               nullable: true
-              properties: *id043
+              properties: *id042
               type: object
               x-kubernetes-preserve-unknown-fields: true
             mode: {description: 'With JSON, the policy is about any JSON payload and not about requests. One of: Kubernetes, JSON.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -1801,7 +1885,7 @@ policies.kyverno.io:
         matchConditions:
           description: CEL tests that must all be true for the policy to apply.
           items:
-            properties: *id020
+            properties: *id019
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1810,7 +1894,7 @@ policies.kyverno.io:
         matchConstraints:
           description: The requests that the policy is about.
           nullable: true
-          properties: *id039
+          properties: *id038
           type: object
           x-kubernetes-preserve-unknown-fields: true
         matchImageReferences:
@@ -1842,7 +1926,7 @@ policies.kyverno.io:
         validations:
           description: Tests that must all be true.
           items:
-            properties: *id044
+            properties: *id043
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1851,7 +1935,7 @@ policies.kyverno.io:
         variables:
           description: Named expressions. Each may read those before it.
           items:
-            properties: *id035
+            properties: *id034
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1860,21 +1944,21 @@ policies.kyverno.io:
         webhookConfiguration:
           description: How the API server calls Ostiary for this policy.
           nullable: true
-          properties: *id045
+          properties: *id044
           type: object
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1alpha1: *id046
-    v1beta1: *id046
-  MutatingPolicy: &id052
-    v1: &id048
+    v1alpha1: *id045
+    v1beta1: *id045
+  MutatingPolicy: &id051
+    v1: &id047
       description: Changes objects with CEL expressions.
       properties:
         auditAnnotations:
           description: Values to record with each result.
           items:
-            properties: *id037
+            properties: *id036
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1887,14 +1971,14 @@ policies.kyverno.io:
             mutatingAdmissionPolicy:
               description: Not needed. Ostiary runs the policy itself.
               nullable: true
-              properties: &id053
+              properties: &id052
                 enabled: {description: Turns it on or off., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
               type: object
               x-kubernetes-preserve-unknown-fields: true
             podControllers:
               description: The Pod controllers to which a policy for Pods also applies.
               nullable: true
-              properties: *id047
+              properties: *id046
               type: object
               x-kubernetes-preserve-unknown-fields: true
           type: object
@@ -1906,20 +1990,20 @@ policies.kyverno.io:
             admission:
               description: Whether the policy runs on requests.
               nullable: true
-              properties: *id043
+              properties: *id042
               type: object
               x-kubernetes-preserve-unknown-fields: true
             background:
               description: Whether the scan reports on objects that exist already.
               nullable: true
-              properties: *id043
+              properties: *id042
               type: object
               x-kubernetes-preserve-unknown-fields: true
             mode: {description: 'With JSON, the policy is about any JSON payload and not about requests. One of: Kubernetes, JSON.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
             mutateExisting:
               description: Whether stored objects are changed too.
               nullable: true
-              properties: *id038
+              properties: *id037
               type: object
               x-kubernetes-preserve-unknown-fields: true
             skipBackgroundRequests: {default: true, description: Whether writes by Ostiary's controller leave the policy untriggered., type: boolean, x-kubernetes-preserve-unknown-fields: true}
@@ -1930,7 +2014,7 @@ policies.kyverno.io:
         matchConditions:
           description: CEL tests that must all be true for the policy to apply.
           items:
-            properties: *id020
+            properties: *id019
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1939,7 +2023,7 @@ policies.kyverno.io:
         matchConstraints:
           description: The requests that the policy is about.
           nullable: true
-          properties: *id039
+          properties: *id038
           type: object
           x-kubernetes-preserve-unknown-fields: true
         mutations:
@@ -1970,7 +2054,7 @@ policies.kyverno.io:
         targetMatchConditions:
           description: A target is left alone unless these are all true.
           items:
-            properties: *id020
+            properties: *id019
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1983,7 +2067,7 @@ policies.kyverno.io:
             excludeResourceRules:
               description: Resources to leave out, even if resourceRules has them.
               items:
-                properties: *id034
+                properties: *id033
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               nullable: true
@@ -2006,7 +2090,7 @@ policies.kyverno.io:
             resourceRules:
               description: The resources to match. One matching entry is enough.
               items:
-                properties: *id034
+                properties: *id033
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               nullable: true
@@ -2017,7 +2101,7 @@ policies.kyverno.io:
         variables:
           description: Named expressions. Each may read those before it.
           items:
-            properties: *id035
+            properties: *id034
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -2026,25 +2110,25 @@ policies.kyverno.io:
         webhookConfiguration:
           description: How the API server calls Ostiary for this policy.
           nullable: true
-          properties: *id045
+          properties: *id044
           type: object
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1alpha1: *id048
-    v1beta1: *id048
-  NamespacedDeletingPolicy: *id049
-  NamespacedGeneratingPolicy: *id050
-  NamespacedImageValidatingPolicy: *id051
-  NamespacedMutatingPolicy: *id052
-  NamespacedValidatingPolicy: &id057
-    v1: &id055
+    v1alpha1: *id047
+    v1beta1: *id047
+  NamespacedDeletingPolicy: *id048
+  NamespacedGeneratingPolicy: *id049
+  NamespacedImageValidatingPolicy: *id050
+  NamespacedMutatingPolicy: *id051
+  NamespacedValidatingPolicy: &id056
+    v1: &id054
       description: Judges requests with CEL expressions.
       properties:
         auditAnnotations:
           description: Values to record with each result.
           items:
-            properties: *id037
+            properties: *id036
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -2057,13 +2141,13 @@ policies.kyverno.io:
             podControllers:
               description: The Pod controllers to which a policy for Pods also applies.
               nullable: true
-              properties: *id047
+              properties: *id046
               type: object
               x-kubernetes-preserve-unknown-fields: true
             validatingAdmissionPolicy:
               description: Not needed. The screen runs the policy in the API server.
               nullable: true
-              properties: *id053
+              properties: *id052
               type: object
               x-kubernetes-preserve-unknown-fields: true
           type: object
@@ -2071,14 +2155,14 @@ policies.kyverno.io:
         evaluation:
           description: When the policy runs.
           nullable: true
-          properties: *id054
+          properties: *id053
           type: object
           x-kubernetes-preserve-unknown-fields: true
         failurePolicy: {description: 'Whether an error or an outage denies the request. The default is Fail. One of: Fail, Ignore.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
         matchConditions:
           description: CEL tests that must all be true for the policy to apply.
           items:
-            properties: *id020
+            properties: *id019
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -2087,7 +2171,7 @@ policies.kyverno.io:
         matchConstraints:
           description: The requests that the policy is about.
           nullable: true
-          properties: *id039
+          properties: *id038
           type: object
           x-kubernetes-preserve-unknown-fields: true
         validationActions:
@@ -2099,7 +2183,7 @@ policies.kyverno.io:
         validations:
           description: Tests that must all be true.
           items:
-            properties: *id044
+            properties: *id043
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -2108,7 +2192,7 @@ policies.kyverno.io:
         variables:
           description: Named expressions. Each may read those before it.
           items:
-            properties: *id035
+            properties: *id034
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -2117,15 +2201,15 @@ policies.kyverno.io:
         webhookConfiguration:
           description: How the API server calls Ostiary for this policy.
           nullable: true
-          properties: *id045
+          properties: *id044
           type: object
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1alpha1: *id055
-    v1beta1: *id055
+    v1alpha1: *id054
+    v1beta1: *id054
   PolicyException:
-    v1: &id056
+    v1: &id055
       description: Lifts CEL policies from some requests.
       properties:
         allowedValues:
@@ -2145,7 +2229,7 @@ policies.kyverno.io:
         matchConditions:
           description: CEL tests that must all be true of the requests to lift them from.
           items:
-            properties: *id020
+            properties: *id019
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -2171,7 +2255,7 @@ policies.kyverno.io:
         validations:
           description: What those requests must satisfy in return.
           items:
-            properties: *id044
+            properties: *id043
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -2180,9 +2264,9 @@ policies.kyverno.io:
       required: [policyRefs]
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1alpha1: *id056
-    v1beta1: *id056
-  ValidatingPolicy: *id057
+    v1alpha1: *id055
+    v1beta1: *id055
+  ValidatingPolicy: *id056
 syncset.gatekeeper.sh:
   SyncSet:
     v1alpha1:
@@ -2191,7 +2275,7 @@ syncset.gatekeeper.sh:
         gvks:
           description: The kinds of the objects that Rego finds in data.inventory.
           items:
-            properties: *id058
+            properties: *id057
             required: [kind, version]
             type: object
             x-kubernetes-preserve-unknown-fields: true
@@ -2216,7 +2300,7 @@ templates.gatekeeper.sh:
                 names:
                   description: What the constraints are called.
                   nullable: true
-                  properties: &id059
+                  properties: &id058
                     kind: {description: The constraints' kind. The template's name is this in lower case., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                     listKind: {description: Has no effect. It follows from the kind., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                     plural: {description: Has no effect. It follows from the kind., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -2244,7 +2328,7 @@ templates.gatekeeper.sh:
         targets:
           description: The template's code. There is exactly one target.
           items:
-            properties: &id060
+            properties: &id059
               code:
                 description: The code by engine. If there is CEL as well as Rego, the CEL runs.
                 items:
@@ -2265,7 +2349,7 @@ templates.gatekeeper.sh:
                         matchCondition:
                           description: Another spelling of matchConditions.
                           items:
-                            properties: *id020
+                            properties: *id019
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           nullable: true
@@ -2274,7 +2358,7 @@ templates.gatekeeper.sh:
                         matchConditions:
                           description: For CEL, tests that must all be true for the code to apply.
                           items:
-                            properties: *id020
+                            properties: *id019
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           nullable: true
@@ -2284,7 +2368,7 @@ templates.gatekeeper.sh:
                         validations:
                           description: For CEL, tests that must all be true. They read variables.params and variables.anyObject.
                           items:
-                            properties: *id044
+                            properties: *id043
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           nullable: true
@@ -2293,7 +2377,7 @@ templates.gatekeeper.sh:
                         variables:
                           description: For CEL, named expressions.
                           items:
-                            properties: *id035
+                            properties: *id034
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           nullable: true
@@ -2328,7 +2412,7 @@ templates.gatekeeper.sh:
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1alpha1: &id061
+    v1alpha1: &id060
       description: Rego or CEL that defines a kind of constraint.
       properties:
         crd:
@@ -2342,7 +2426,7 @@ templates.gatekeeper.sh:
                 names:
                   description: What the constraints are called.
                   nullable: true
-                  properties: *id059
+                  properties: *id058
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 validation:
@@ -2360,7 +2444,7 @@ templates.gatekeeper.sh:
         targets:
           description: The template's code. There is exactly one target.
           items:
-            properties: *id060
+            properties: *id059
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -2368,4 +2452,4 @@ templates.gatekeeper.sh:
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1beta1: *id061
+    v1beta1: *id060

@@ -15,6 +15,7 @@ from ostiary.ir.inputs import NamespaceOrName, Params, RegoInput
 from ostiary.ir.match import NamespaceLabels, Roles
 from ostiary.ir.named_objects import NamedObjects
 from ostiary.ir.replication import NotExcluded, SyncedObjects
+from ostiary.ir.signed_manifests import MatchesSigned
 from ostiary.ir.targets import StoredObjects
 from ostiary.lang.cel import tree as cel
 from ostiary.lang.cel.declarations import combined
@@ -31,6 +32,7 @@ _NODES_THAT_LOOK_UP = (
     | Clone
     | CloneList
     | ImagesMeet
+    | MatchesSigned
     | PinDigests
     | PinCovered
     | NamespaceLabels

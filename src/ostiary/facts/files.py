@@ -106,6 +106,10 @@ class FileFacts:
                 return self._mocks.roles or roles_of(query, bindings)
             case ImageData():
                 return self._image(query.reference)
+            case ImageCheck(reference=""):
+                from ostiary.images.messages import judge_offline
+
+                return judge_offline(query.demand)
             case ImageCheck():
                 raise NoSource(f"there is no registry to ask about {query.reference}; add --registry")
         raise NoSource(f"there is no cluster or registry to answer an {type(query).__name__}")

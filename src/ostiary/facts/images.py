@@ -2,7 +2,7 @@
 
 import asyncio
 import base64
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from time import monotonic
@@ -114,22 +114,47 @@ class ImageFacts:
     async def _check(self, query: ImageCheck, tenant: str, expiries: list[float]) -> CacheEntry[JsonObject]:
         from ostiary.images.registry import DIGEST
 
-        image, demand = _parsed(query.reference), msgspec.json.decode(query.demand, type=Demand)
+        demand = msgspec.json.decode(query.demand, type=Demand)
         access, signer = demand.access, demand.signer
+        if signer and demand.message:
+            return await self._judge(
+                partial(self._checker.verify_message, demand.message), signer, tenant, expiries
+            )
+        image = _parsed(query.reference)
         if signer is None:
             async with self._reaching(image, access, tenant, expiries) as repository:
                 return await self._checker.resolve(repository, image.tag or "latest")
         if not DIGEST.fullmatch(image.digest):
             return lasting(self._settings.cache_seconds, {"failure": f"unsupported digest {image.digest}"})
-        keyed = await self._with_key(signer, tenant, expiries)
         access = RegistryAccess(signer.pull_secrets + access.pull_secrets, access.insecure, access.providers)
         async with self._reaching(_store_of(image, signer), access, tenant, expiries) as store:
-            verify = partial(self._checker.verify, store, image.digest)
-            entry = await verify(keyed, demand.predicate_type, demand.cached)
-            if "failure" in entry.value and await self._has_rotated(signer):
-                keyed = await self._with_key(signer, tenant, expiries)
-                entry = await verify(keyed, demand.predicate_type, demand.cached)
-            return entry
+            verify = partial(self._checker.verify, store, image.digest, demand)
+            return await self._judge(verify, signer, tenant, expiries)
+
+    async def _judge(
+        self,
+        verify: Callable[[Signer], Awaitable[CacheEntry[JsonObject]]],
+        signer: Signer,
+        tenant: str,
+        expiries: list[float],
+    ) -> CacheEntry[JsonObject]:
+        if signer.proofs.tuf or self._settings.tuf:
+            signer = await self._with_trust_root(signer, tenant, expiries)
+        entry = await verify(await self._with_key(signer, tenant, expiries))
+        if "failure" in entry.value and await self._has_rotated(signer):
+            entry = await verify(await self._with_key(signer, tenant, expiries))
+        return entry
+
+    async def _with_trust_root(self, signer: Signer, tenant: str, expiries: list[float]) -> Signer:
+        """Put in the one from the policy's TUF mirror, or else from the installation's if it is needed."""
+        source = signer.proofs.tuf
+        if source is None and signer.needs_trust_root:
+            source, tenant = self._settings.tuf, ""
+        if source is None:
+            return signer
+        text, expires, _ = await self._checker.trust_roots.get(source, tenant)
+        expiries.append(expires)
+        return replace(signer, proofs=replace(signer.proofs, trust_root=text))
 
     @asynccontextmanager
     async def _reaching(

@@ -3,15 +3,23 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
+from importlib import import_module
+from math import inf
 from time import monotonic
 
-from ostiary.images import discovery
+import msgspec
+from msgspec.structs import replace
+from yarl import URL
+
+from ostiary.images import attached, discovery
 from ostiary.images.cache import Cache, CacheEntry, lasting
 from ostiary.images.evidence import Signature
-from ostiary.images.registry import Registry
+from ostiary.images.registry import MAX_BLOB_BYTES, Registry
 from ostiary.images.settings import ImageSettings
 from ostiary.images.transport import BadContent, RegistryTransport, Repository
-from ostiary.model.image_demand import Signer
+from ostiary.images.tuf_roots import TufRoots
+from ostiary.model.image_demand import Demand, SignedMessage, Signer
 from ostiary.model.lookups import LookupFailed
 from ostiary.model.nesting import dump_json
 from ostiary.model.values import JsonObject
@@ -21,18 +29,23 @@ FAILURE_SECONDS = 5
 ATTESTATION_SECONDS = 30
 # Long enough for the next signer of the same review.
 _EVIDENCE_SECONDS = 1
+_REVOCATION_SECONDS = 60
 
 
 class ImageChecker:
     def __init__(self, settings: ImageSettings) -> None:
         self.transport = RegistryTransport(settings)
+        self.trust_roots = TufRoots(settings, self.transport)
         self._settings = settings
         self._answers: Cache[JsonObject] = Cache(settings.cache_size)
         self._evidence: Cache[list[Signature]] = Cache(64)
+        self._revocations: Cache[bytes] = Cache(256)
 
     async def close(self) -> None:
         await self._answers.close()
         await self._evidence.close()
+        await self._revocations.close()
+        await self.trust_roots.close()
         await self.transport.close()
 
     async def resolve(self, repository: Repository, tag: str) -> CacheEntry[JsonObject]:
@@ -54,24 +67,83 @@ class ImageChecker:
         return (await self._answers.get(("data", repository, digest), compute)).value
 
     async def verify(
-        self, store: Repository, digest: str, signer: Signer, predicate_type: str, cached: bool
+        self, store: Repository, digest: str, demand: Demand, signer: Signer
     ) -> CacheEntry[JsonObject]:
-        """The key holds all that the verdict depends on, so a changed policy or Secret finds no old one."""
+        """`signer` is the demand's, with its key and its trust root put in.
+
+        The cache's key holds all that the verdict depends on, so a changed policy or Secret finds no old one.
+        """
+        predicate_type, cached = demand.predicate_type, demand.cached
 
         async def compute() -> CacheEntry[JsonObject]:
             try:
                 async with self._in_time(store):
-                    answer = await self._verify(store, digest, signer, predicate_type, cached)
+                    answer, expires, _ = await self._meet(store, digest, signer, demand)
             except BadContent as error:
-                answer = {"failure": str(error)}
-            seconds = self._settings.cache_seconds if cached else 0
+                answer, expires = {"failure": str(error)}, inf
+            seconds = min(self._settings.cache_seconds if cached else 0, expires - monotonic())
             if "failure" in answer or predicate_type:
                 seconds = min(seconds, FAILURE_SECONDS if "failure" in answer else ATTESTATION_SECONDS)
             return lasting(seconds, answer, len(dump_json(answer)))
 
-        return await self._answers.get((store, digest, signer, predicate_type, cached), compute)
+        key = store, digest, signer, predicate_type, cached, demand.attached, demand.layers
+        return await self._answers.get(key, compute)
 
-    async def _verify(
+    async def verify_message(self, message: SignedMessage, signer: Signer) -> CacheEntry[JsonObject]:
+        def judge() -> JsonObject:
+            from ostiary.images.messages import judge_message
+
+            return judge_message(message, signer, self._settings.trust_root)
+
+        async def compute() -> CacheEntry[JsonObject]:
+            answer = await asyncio.to_thread(judge)
+            return lasting(self._settings.cache_seconds, answer, len(msgspec.json.encode(message)))
+
+        return await self._answers.get((message, signer), compute)
+
+    async def _meet(
+        self, store: Repository, digest: str, signer: Signer, demand: Demand
+    ) -> CacheEntry[JsonObject]:
+        """The answer, and when it stops being true."""
+        registry = Registry(self.transport, store)
+        if demand.attached:
+            # As with cosign's attestations, annotations are asked only of the image's signature.
+            bare, signature = replace(signer, annotations=()), Demand(cached=demand.cached)
+            verify = partial(self._meet, store, signer=bare, demand=signature)
+            return await attached.attestations(registry, digest, demand.predicate_type, verify)
+        if signer.notary:
+            if demand.predicate_type:
+                return lasting(inf, {"failure": "Notary signs no in-toto attestations; use a referrer"})
+            return await self._by_notary(registry, digest, signer)
+        answer = await self._by_cosign(store, digest, signer, demand.predicate_type, demand.cached)
+        if demand.layers and "failure" not in answer:
+            answer = {"statements": await attached.layers_of(registry, digest)}
+        return lasting(inf, answer)
+
+    async def _by_notary(self, registry: Registry, digest: str, signer: Signer) -> CacheEntry[JsonObject]:
+        try:
+            await asyncio.to_thread(import_module, "ostiary.images.notary.signatures")
+            from ostiary.images.notary.signatures import verify
+
+            return await verify(registry, digest, signer, self._revocation_data)
+        except ModuleNotFoundError:
+            raise LookupFailed("COSE and timestamps need more libraries; install `ostiary[images]`") from None
+
+    async def _revocation_data(self, url: str) -> bytes:
+        """Its address is a certificate's word. It is signed, and so is served without TLS."""
+
+        async def compute() -> CacheEntry[bytes]:
+            async with asyncio.timeout(self._settings.seconds):
+                reply = await self.transport.download(url, MAX_BLOB_BYTES, private=False, plain=True)
+            if reply.status != 200:
+                raise LookupFailed(f"{URL(url).host} answered with status {reply.status}")
+            return lasting(
+                min(self._settings.cache_seconds, _REVOCATION_SECONDS), reply.body, len(reply.body)
+            )
+
+        return (await self._revocations.get(url, compute)).value
+
+    async def _by_cosign(
         self, store: Repository, digest: str, signer: Signer, predicate_type: str, cached: bool
     ) -> JsonObject:
         async def judged(signatures: list[Signature]) -> JsonObject:

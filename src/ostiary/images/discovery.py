@@ -5,7 +5,7 @@ from collections.abc import Coroutine, Iterable
 from typing import TypeVar
 
 from ostiary.images.evidence import Signature, from_bundle, from_layer
-from ostiary.images.registry import Descriptor, Registry
+from ostiary.images.registry import Descriptor, Manifest, Registry
 from ostiary.images.transport import BadContent
 
 _BUNDLE = "application/vnd.dev.sigstore.bundle"
@@ -26,25 +26,35 @@ async def tagged(registry: Registry, digest: str, prefix: str, suffix: str) -> l
 
 async def referring(registry: Registry, digest: str) -> list[Signature]:
     """Sigstore bundles, and signatures that cosign stored as OCI 1.1 referrers."""
-    listed = [
-        each
-        for each in await registry.referrers(digest)
-        if each.artifact_type in _UNTOLD or each.artifact_type.startswith((_BUNDLE, _COSIGN_REFERRER))
-    ]
-    manifests = await _all(registry.manifest(each.digest) for each in _bounded(listed) if ":" in each.digest)
     layers = [
         layer
-        for manifest in manifests
-        for layer in (manifest and manifest.layers) or ()
+        for manifest in (await referrers_of_type(registry, digest, _BUNDLE, _COSIGN_REFERRER)).values()
+        for layer in manifest.layers or ()
         if layer.media_type.startswith((_BUNDLE, "application/vnd.dev.cosign.simplesigning"))
     ]
     return await _read(registry, layers, attestation=False)
 
 
-async def _read(registry: Registry, layers: list[Descriptor], *, attestation: bool) -> list[Signature]:
-    # Signatures of one image often share their payload.
+async def referrers_of_type(registry: Registry, digest: str, *prefixes: str) -> dict[str, Manifest]:
+    """By their digests, the manifests that are listed with such a type, or with none."""
+    listed = [
+        each
+        for each in await registry.referrers(digest)
+        if each.artifact_type in _UNTOLD or each.artifact_type.startswith(prefixes)
+    ]
+    digests = [each.digest for each in _bounded(listed) if ":" in each.digest]
+    manifests = await _all(map(registry.manifest, digests))
+    return {own: manifest for own, manifest in zip(digests, manifests, strict=True) if manifest}
+
+
+async def blobs(registry: Registry, layers: list[Descriptor]) -> dict[str, bytes]:
+    """By their digests. Signatures of one image often share their payload."""
     distinct = {layer.digest: layer for layer in _bounded(layers)}
-    contents = dict(zip(distinct, await _all(map(registry.blob, distinct.values())), strict=True))
+    return dict(zip(distinct, await _all(map(registry.blob, distinct.values())), strict=True))
+
+
+async def _read(registry: Registry, layers: list[Descriptor], *, attestation: bool) -> list[Signature]:
+    contents = await blobs(registry, layers)
     found = []
     for layer in layers:
         content = contents[layer.digest]

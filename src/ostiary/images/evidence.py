@@ -2,7 +2,7 @@
 
 import base64
 import binascii
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 from msgspec import Struct
@@ -10,6 +10,9 @@ from msgspec import Struct
 SIMPLE_SIGNING = "application/vnd.dev.cosign.simplesigning.v1+json"
 _ANNOTATION = "dev.sigstore.cosign/"
 _LENIENT_BUNDLE = "application/vnd.dev.sigstore.bundle+json;version=0.1"
+
+# What was signed: its bytes, or its digests by the name of their hash.
+Content: TypeAlias = bytes | dict[str, bytes]
 
 
 class Rejected(Exception):
@@ -31,7 +34,7 @@ class Signature(Struct, frozen=True):
     payload_type: str
     payload: bytes
     signature: bytes
-    signed: bytes  # the payload, or its DSSE encoding
+    signed: Content  # the payload, or its DSSE encoding
     certificates: tuple[bytes, ...] = ()  # in DER or PEM, the signer's first
     entries: tuple[LogEntry, ...] = ()
     timestamps: tuple[bytes, ...] = ()  # RFC 3161 responses
@@ -87,7 +90,7 @@ def from_layer(content: bytes, annotations: dict[str, str], *, attestation: bool
     try:
         written = (annotations.get(_ANNOTATION + name) for name in ("certificate", "chain"))
         certificates = tuple(text.encode() for text in written if text)
-        entries = tuple(_promised(each) for each in _annotated(annotations, "bundle"))
+        entries = tuple(promised(each) for each in _annotated(annotations, "bundle"))
         stamps = _annotated(annotations, "rfc3161timestamp")
         timestamps = tuple(base64.b64decode(each["SignedRFC3161Timestamp"]) for each in stamps)
         if attestation:
@@ -139,7 +142,7 @@ def _annotated(annotations: dict[str, str], name: str) -> list[Any]:
     return [msgspec.json.decode(text)] if text else []
 
 
-def _promised(bundle: Any) -> LogEntry:
+def promised(bundle: Any) -> LogEntry:
     entry = bundle["Payload"]
     return LogEntry(
         base64.b64decode(entry["body"]),

@@ -1,5 +1,6 @@
 """Public keys and certificates: reading them, and checking a signature with one."""
 
+import hashlib
 import re
 from contextlib import suppress
 
@@ -8,7 +9,9 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
 from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
+from cryptography.hazmat.primitives.asymmetric.utils import Prehashed
 
+from ostiary.images.evidence import Content
 from ostiary.model.lookups import LookupFailed
 
 _PEM_KEY = re.compile(r"-----BEGIN ((?:RSA )?PUBLIC KEY)-----.*?-----END \1-----", re.DOTALL)
@@ -65,16 +68,22 @@ def usual_hash(key: PublicKeyTypes) -> str:
     return {384: "sha384", 521: "sha512"}.get(size, "sha256")
 
 
+def digest_by(hash_name: str, content: Content) -> bytes:
+    return hashlib.new(hash_name, content).digest() if isinstance(content, bytes) else content[hash_name]
+
+
 def signed_by(
-    key: PublicKeyTypes, signature: bytes, message: bytes, hash_name: str, pss: bool = False
+    key: PublicKeyTypes, signature: bytes, message: Content, hash_name: str, pss: bool = False
 ) -> bool:
+    """Ed25519 signs the whole message, so its digests are not enough."""
+    digest, hashed = digest_by(hash_name, message), Prehashed(_HASHES[hash_name])
     try:
         if isinstance(key, ec.EllipticCurvePublicKey):
-            key.verify(signature, message, ec.ECDSA(_HASHES[hash_name]))
+            key.verify(signature, digest, ec.ECDSA(hashed))
         elif isinstance(key, rsa.RSAPublicKey):
             salted = padding.PSS(padding.MGF1(_HASHES[hash_name]), padding.PSS.AUTO)
-            key.verify(signature, message, salted if pss else padding.PKCS1v15(), _HASHES[hash_name])
-        elif isinstance(key, ed25519.Ed25519PublicKey):
+            key.verify(signature, digest, salted if pss else padding.PKCS1v15(), hashed)
+        elif isinstance(key, ed25519.Ed25519PublicKey) and isinstance(message, bytes):
             key.verify(signature, message)
         else:
             return False

@@ -5,7 +5,6 @@ parts are used here; they are slow to import, and so are imported when a proof n
 """
 
 import base64
-import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -16,7 +15,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.types import PublicKeyTypes
 
 from ostiary.images.evidence import LogEntry, Rejected, Signature
-from ostiary.images.keys import der_of, key_in, signed_by, usual_hash
+from ostiary.images.keys import der_of, digest_by, key_in, signed_by, usual_hash
 from ostiary.images.trust import Authority, Log
 from ostiary.model.values import Json
 
@@ -159,7 +158,7 @@ def _is_about(body: Json, signature: Signature, key: PublicKeyTypes) -> bool:
             raise Rejected("its kind is not supported")
     return (
         hashed["algorithm"] in _LOGGED_HASHES.values()
-        and hashlib.new(hashed["algorithm"], content).hexdigest() == hashed["value"]
+        and digest_by(hashed["algorithm"], content).hex() == hashed["value"]
         and any(
             logged == signature.signature and der_of(key_in(decode(by))) == der_of(key)
             for logged, by in pairs

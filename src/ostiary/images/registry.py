@@ -41,12 +41,20 @@ class Descriptor(Struct, frozen=True, rename="camel"):
     platform: dict[str, Any] | None = None
 
 
-class Manifest(Struct, frozen=True):
+class Manifest(Struct, frozen=True, rename="camel"):
     """An image's manifest, or an index of them."""
 
     config: Descriptor | None = None
     layers: list[Descriptor] | None = None
     manifests: list[Descriptor] | None = None
+    artifact_type: str | None = None
+    subject: Descriptor | None = None
+    annotations: dict[str, Any] | None = None
+
+    @property
+    def type(self) -> str:
+        """What kind of artifact it is."""
+        return self.artifact_type or (self.config.media_type if self.config else "")
 
 
 def digest_of(content: bytes, like: str = "sha256:") -> str:

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from ostiary.model.image_demand import TufSource
+
 
 class ImageSettings(Struct, frozen=True):
     insecure_registries: tuple[str, ...] = ()  # hosts, with wildcards
@@ -16,3 +18,4 @@ class ImageSettings(Struct, frozen=True):
     helper_hosts: tuple[str, ...] = ()  # private hosts that a registry may name, with wildcards
     providers: tuple[str, ...] = ()  # of logins, for every cluster-wide policy
     key_seconds: float = 300  # for a key from a key service
+    tuf: TufSource | None = None  # where to get the trust root

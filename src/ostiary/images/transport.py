@@ -2,7 +2,8 @@
 
 import re
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 _MAX_REDIRECTS = 5
 _CONNECTIONS, _CONNECTIONS_PER_HOST = 512, 16
 _MAX_TOKEN_BYTES = 256 * 1024
+_NO_HOME = "none"  # as a server's own address, it leaves only the public ones
 _REMEMBERED = 1024
 _PROBE = aiohttp.ClientTimeout(total=5)
 _PARAMETER = re.compile(r'(\w+)=(?:"([^"]*)"|([^\s,]*))')
@@ -103,32 +105,30 @@ class RegistryTransport:
 
         A path that starts with `/` is one that the registry gave, and is sent as it is.
         """
-        try:
+        with _explaining_faults(repository):
             origin = f"{await self._scheme(repository)}://{repository.host}"
             if path.startswith("/"):
                 url = URL(origin + path, encoded=True)
             else:
                 url = URL(f"{origin}/v2/{repository.name}/{path}")
             return await self._authorized(repository, method, url, accept, limit, upload)
-        except aiohttp.ClientSSLError as error:
-            raise NotSecure(
-                f"cannot reach {repository.host}: {error.os_error}; give its CA with --registry-ca, "
-                "or allow it with --insecure-registry"
-            ) from None
-        except aiohttp.ClientHttpProxyError as error:
-            raise LookupFailed(
-                f"the proxy answered with status {error.status} for {repository.host}"
-            ) from None
-        except aiohttp.ClientProxyConnectionError as error:
-            raise LookupFailed(f"cannot reach the proxy for {repository.host}: {error.os_error}") from None
-        except aiohttp.ClientResponseError:
-            raise LookupFailed(f"{repository.host} sent a malformed reply") from None
-        except (aiohttp.ClientError, OSError, ValueError) as error:
-            # Other texts may quote a redirect's URL, which holds a signature.
-            reason = (
-                error.os_error if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__
-            )
-            raise LookupFailed(f"cannot reach {repository.host}: {reason}") from None
+
+    async def download(self, url: str, limit: int, *, private: bool, plain: bool = False) -> Reply:
+        """GET a file from a server that is no registry, with no login.
+
+        `private` lets the server be at any address, as a registry may be. `plain` allows an `http://` URL.
+        """
+        try:
+            target = URL(url)
+        except ValueError:
+            target = URL()
+        if target.scheme not in ("http", "https") or not target.host:
+            raise LookupFailed(f"{url[:200]} is not an http:// or https:// URL")
+        server = Repository(
+            target.host_port_subcomponent or "", "", insecure=plain and target.scheme == "http"
+        )
+        with _explaining_faults(server):
+            return await self._follow(server, "GET", target, {}, "", limit, None if private else _NO_HOME)
 
     async def _authorized(
         self, repository: Repository, method: str, url: URL, accept: str, limit: int, upload: Upload | None
@@ -273,7 +273,7 @@ class RegistryTransport:
         proxy, tls = proxy_for(url), not insecure and self._tls
         hop = Hop(None if trusted or proxy else home)
         if proxy and home and not trusted:
-            await _check_proxied(repository, url, insecure)
+            await _check_proxied(repository, url, insecure, home)
 
         async def attempt() -> Reply:
             async with self._session.request(
@@ -294,10 +294,10 @@ class RegistryTransport:
         except aiohttp.ClientConnectorError:
             if not hop.refused or hop.reached:
                 raise
-            raise LookupFailed(
-                f"{repository.host} points to {host}, a private address that is not its own; "
-                "allow it with --registry-helper-host"
-            ) from None
+            problem = f"{repository.host} points to {host}, a private address that is not its own"
+            if home == _NO_HOME:
+                problem = f"{host} is at a private address"
+            raise LookupFailed(f"{problem}; allow it with --registry-helper-host") from None
 
     def allows_insecure(self, host: str) -> bool:
         return any(matches(pattern, host) for pattern in self._settings.insecure_registries)
@@ -317,14 +317,36 @@ class RegistryTransport:
         return (await self._schemes.get(repository.host, probe)).value if repository.insecure else "https"
 
 
+@contextmanager
+def _explaining_faults(repository: Repository) -> Iterator[None]:
+    try:
+        yield
+    except aiohttp.ClientSSLError as error:
+        raise NotSecure(
+            f"cannot reach {repository.host}: {error.os_error}; give its CA with --registry-ca, "
+            "or allow it with --insecure-registry"
+        ) from None
+    except aiohttp.ClientHttpProxyError as error:
+        raise LookupFailed(f"the proxy answered with status {error.status} for {repository.host}") from None
+    except aiohttp.ClientProxyConnectionError as error:
+        raise LookupFailed(f"cannot reach the proxy for {repository.host}: {error.os_error}") from None
+    except aiohttp.ClientResponseError:
+        raise LookupFailed(f"{repository.host} sent a malformed reply") from None
+    except (aiohttp.ClientError, OSError, ValueError) as error:
+        # Other texts may quote a redirect's URL, which holds a signature.
+        reason = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else type(error).__name__
+        raise LookupFailed(f"cannot reach {repository.host}: {reason}") from None
+
+
 def _parameters(challenge: str) -> dict[str, str]:
     return {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(challenge)}
 
 
-async def _check_proxied(repository: Repository, url: URL, insecure: bool) -> None:
+async def _check_proxied(repository: Repository, url: URL, insecure: bool, home: str) -> None:
     """The proxy resolves the name again and may get a private address, which only a certificate would show."""
     host = url.raw_host or ""
-    if host != URL(f"//{repository.host}").raw_host and (insecure or not await resolves_to_public(host)):
+    is_own = home != _NO_HOME and host == URL(f"//{repository.host}").raw_host
+    if not is_own and (insecure or not await resolves_to_public(host)):
         raise LookupFailed(
             f"{repository.host} points to {url.host_port_subcomponent}, which is behind the proxy and may be "
             "private; allow it with --registry-helper-host"

@@ -15,7 +15,7 @@ from ostiary.model.image_demand import Proofs
 from ostiary.model.lookups import LookupFailed
 
 _PUBLIC_LOG = "https://rekor.sigstore.dev"
-_PUBLIC_ROOT = "_store/https%3A%2F%2Ftuf-repo-cdn.sigstore.dev/trusted_root.json"
+_SHIPPED = "_store/https%3A%2F%2Ftuf-repo-cdn.sigstore.dev"
 
 
 class Period(Struct, frozen=True):
@@ -90,7 +90,7 @@ def read_trust_root(text: str) -> TrustRoot:
         ]
 
     try:
-        root = msgspec.json.decode(text or _public_root(), type=_Root)
+        root = msgspec.json.decode(text or shipped_file("trusted_root.json").read_text(), type=_Root)
         if not root.media_type.startswith("application/vnd.dev.sigstore.trustedroot"):
             raise ValueError(f"its mediaType is {root.media_type}")
         return TrustRoot(
@@ -134,9 +134,9 @@ class Trust:
         return read_trust_root(self._root).timestampers
 
 
-def _public_root() -> str:
-    # Found without importing the package, which is slow.
+def shipped_file(name: str) -> Path:
+    """The public instance's, found without importing the sigstore package, which is slow."""
     package = find_spec("sigstore")
     if package is None or package.origin is None:
         raise ModuleNotFoundError("sigstore")
-    return (Path(package.origin).parent / _PUBLIC_ROOT).read_text()
+    return Path(package.origin).parent / _SHIPPED / name

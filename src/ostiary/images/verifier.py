@@ -20,7 +20,7 @@ _IN_TOTO = "application/vnd.in-toto+json"
 _MAX_REASONS = 3
 _MAX_REASON_LENGTH = 500
 # What content of the wrong shape raises. Anyone who can push wrote it, so it must not hide a good signature.
-_MALFORMED = (
+MALFORMED = (
     *(ValueError, LookupError, TypeError, AttributeError, OverflowError, OSError, UnsupportedAlgorithm),
     *(x509.DuplicateExtension, x509.InvalidVersion, x509.UnsupportedGeneralNameType),
 )
@@ -30,7 +30,7 @@ def judge(
     signatures: Sequence[Signature], digest: str, signer: Signer, predicate_type: str, trust_root: str
 ) -> JsonObject:
     """Give the answer to a Demand."""
-    verifier = _Verifier(signer, trust_root)
+    verifier = SignerCheck(signer, trust_root)
     statements, reasons = [], []
     for signature in signatures:
         if signer.bundles_only and not signature.bundled:
@@ -45,22 +45,26 @@ def judge(
             verifier.check(signature)
             annotations = _annotations_for(digest, signature.payload_type, claim)
             if not predicate_type:
-                _check_annotations(annotations, signer)
+                check_annotations(annotations, signer)
                 return {"statements": []}
             statements.append(claim)
         except Rejected as error:
-            reasons.append(str(error)[:_MAX_REASON_LENGTH])
-        except _MALFORMED:
+            reasons.append(str(error))
+        except MALFORMED:
             reasons.append("malformed signature")
-    if statements:
-        return {"statements": statements}
+    return {"statements": statements} if statements else no_match(reasons, predicate_type)
+
+
+def no_match(reasons: Sequence[str], predicate_type: str = "") -> JsonObject:
+    """The answer when each signature was rejected for one of these reasons."""
     sought = "attestations" if predicate_type else "signatures"
     if reasons:
-        return {"failure": f"no matching {sought}: {'; '.join(list(dict.fromkeys(reasons))[:_MAX_REASONS])}"}
+        shown = list(dict.fromkeys(each[:_MAX_REASON_LENGTH] for each in reasons))[:_MAX_REASONS]
+        return {"failure": f"no matching {sought}: {'; '.join(shown)}"}
     return {"failure": f"no {sought} found" + (predicate_type and f" for predicate type {predicate_type}")}
 
 
-class _Verifier:
+class SignerCheck:
     def __init__(self, signer: Signer, trust_root: str) -> None:
         self._signer = signer
         self._trust = Trust(signer.proofs, trust_root)
@@ -134,7 +138,7 @@ def _in_any_case(value: Json, *names: str) -> Json:
     return value
 
 
-def _check_annotations(found: JsonObject, signer: Signer) -> None:
+def check_annotations(found: JsonObject, signer: Signer) -> None:
     for name, wanted in signer.annotations:
         if found.get(name) != wanted:
             raise Rejected(f"annotations mismatch: {name} is {found.get(name)!r}, not {wanted!r}")

@@ -7,6 +7,7 @@ from ostiary.ir.image_ledger import LedgerCheck
 from ostiary.ir.image_requirements import ImagesMeet
 from ostiary.ir.judgements import Judgement, PodSecurity
 from ostiary.ir.node import Node
+from ostiary.ir.signed_manifests import MatchesSigned
 from ostiary.ir.validations import Holds, Violations
 
 
@@ -17,5 +18,13 @@ class Unusable(Node, frozen=True):
 
 
 Check: TypeAlias = (
-    Unusable | Holds | Violations | Judgement | Asserts | PodSecurity | ImagesMeet | LedgerCheck
+    Unusable
+    | Holds
+    | Violations
+    | Judgement
+    | Asserts
+    | PodSecurity
+    | ImagesMeet
+    | MatchesSigned
+    | LedgerCheck
 )

@@ -36,6 +36,7 @@ class Attestations(Node, frozen=True):
     """By name, the predicate types that CEL's functions may demand."""
 
     predicate_types: dict[str, str]
+    attached: tuple[str, ...] = ()  # the names whose type is that of an artifact which refers to the image
 
 
 class OpenLedger(Node, frozen=True):

@@ -51,6 +51,11 @@ def verify(context: Context, image: str, demand: Demand) -> list[JsonObject]:
     return statements
 
 
+def verify_message(context: Context, demand: Demand) -> None:
+    """Raise Unverified unless the demand's signer signed its message."""
+    _ask(context, ImageCheck("", msgspec.json.encode(demand).decode(), watched=True))
+
+
 def pinned_digest(context: Context, image: str, access: RegistryAccess) -> str:
     """The digest to add to a tag, or nothing: validation meets the same fault, and reports it."""
     try:

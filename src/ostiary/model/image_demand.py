@@ -10,6 +10,7 @@ from ostiary.model.errors import EvalError
 HASHES = ("sha224", "sha256", "sha384", "sha512")
 PROVIDERS = ("default", "amazon", "azure", "google", "github")
 SECRET_URL = "k8s://"
+MANIFEST_DOMAIN = "cosign.sigstore.dev"  # of a signed manifest's annotations
 PEM = re.compile(r"-----BEGIN ([A-Z ]+)-----.*?-----END \1-----", re.DOTALL)
 FULCIO = "1.3.6.1.4.1.57264.1."
 _EXTENSION_NAMES = """oidcIssuer githubWorkflowTrigger githubWorkflowSha githubWorkflowName
@@ -43,6 +44,14 @@ class Identity(_Part, frozen=True):
     wildcards: bool = False  # `subject` and `issuer` may hold * and ?
 
 
+class TufSource(_Part, frozen=True):
+    """A TUF repository, and the root that is trusted at first. What is empty is the public instance's."""
+
+    mirror: str = ""
+    root_data: str = ""  # in base64
+    root_path: str = ""  # a file or a URL
+
+
 class Proofs(_Part, frozen=True):
     """What must vouch for a signature. The keys and the chain, in PEM, replace the trust root's."""
 
@@ -53,12 +62,14 @@ class Proofs(_Part, frozen=True):
     sct_keys: str = ""
     timestamp_chain: str = ""
     trust_root: str = ""  # a trusted_root.json, in place of the installation's
+    tuf: TufSource | None = None  # where to get one
 
 
 class Signer(_Part, frozen=True):
     """The holder of a key or of `certificate`; failing those, of any certificate that leads to `roots`.
 
-    With no `roots` either, the authorities are those of the trust root.
+    With no `roots` either, the authorities are those of the trust root. For `notary`, the signature's
+    chain must hold one of the certificates in `certificate` and `roots`.
     """
 
     key: str = ""  # in PEM, or its URL in a key service
@@ -68,6 +79,7 @@ class Signer(_Part, frozen=True):
     identities: tuple[Identity, ...] = ()  # any one of them
     extensions: tuple[tuple[str, str], ...] = ()
     annotations: tuple[tuple[str, str], ...] = ()
+    notary: bool = False
     hash: str = "sha256"
     proofs: Proofs = Proofs()
     repository: str = ""  # where the signatures are, if not beside the image
@@ -75,6 +87,27 @@ class Signer(_Part, frozen=True):
     pull_secrets: tuple[str, ...] = ()
     bundles_only: bool = False
     pss: bool = False  # an RSA key's padding, which only a key service can tell
+
+    @property
+    def needs_trust_root(self) -> bool:
+        """Whether the installation's may decide anything."""
+        has_no_proofs = bool(self.key or self.key_secret) and self.proofs.ignore_log
+        return not (self.notary or self.proofs.trust_root or has_no_proofs)
+
+
+class MessageSignature(_Part, frozen=True):
+    """As in a signed manifest's annotations: in base64, and the last two compressed."""
+
+    signature: str
+    certificate: str = ""
+    bundle: str = ""
+
+
+class SignedMessage(_Part, frozen=True):
+    """The message may hold Secrets, so its digests in hex stand for it, by the name of their hash."""
+
+    digests: tuple[tuple[str, str], ...]
+    signatures: tuple[MessageSignature, ...]
 
 
 class Demand(_Part, frozen=True):
@@ -85,6 +118,14 @@ class Demand(_Part, frozen=True):
     signer: Signer | None = None
     predicate_type: str = ""
     cached: bool = True
+    attached: bool = False  # the attestations are artifacts of that type, each given as a `predicate`
+    layers: bool = False  # the statements are the signed image's layers, each a `signedLayer` in base64
+    message: SignedMessage | None = None  # what must be signed, when there is no image
+
+
+def is_mirror_url(text: str) -> bool:
+    """File names are added to it, so it must end in a path."""
+    return re.fullmatch(r"https?://[^/?#@\s]+(/[^?#\s]*)?", text) is not None
 
 
 def key_or_secret(text: str) -> tuple[str, str]:

@@ -122,6 +122,7 @@ class ImageCheck(_Query, frozen=True):
     """The outcome of verifying an image's signatures or attestations as `demand` describes.
 
     `demand` is a Demand in JSON. A `watched` answer may be kept until its source tells of a change.
+    With no `reference`, it is about the demand's message.
     """
 
     reference: str

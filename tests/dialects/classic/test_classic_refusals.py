@@ -48,7 +48,7 @@ def refusal(attempt, refused):
         ),
         (
             "validate: {manifests: {attestors: []}}",
-            ".validate.manifests: verifying signed manifests is not supported",
+            ".validate.manifests.attestors: is required",
         ),
         ("validate: {pattern: {spec: [{a: '{{ a..b }}'}]}}", ".validate.pattern.spec[0].a: invalid JMESPath"),
         ("validate: {pattern: {a: '$(./../b)'}}", ".validate.pattern.a: $(./../b) leads to no value"),

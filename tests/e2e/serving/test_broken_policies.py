@@ -34,7 +34,7 @@ NO_BAD = {
 SIGNED = {
     "name": "signed",
     "match": PODS,
-    "validate": {"failureAction": "Enforce", "manifests": {"annotationDomain": "example.com"}},
+    "validate": {"failureAction": "Enforce", "manifests": {"dryRun": {"enable": True}}},
 }
 
 

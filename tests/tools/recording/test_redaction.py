@@ -4,11 +4,12 @@ import json
 import msgspec
 import pytest
 
-from ostiary.model.lookups import ApiCall, GetObject, HttpCall, ImageData, LookupFailed, Question
+from ostiary.model.lookups import ApiCall, GetObject, HttpCall, ImageCheck, ImageData, LookupFailed, Question
 from ostiary.model.request import request_for
 from ostiary.model.result import PolicyRef, Result, Status
 from ostiary.tools.recording.entries import make_entry
 from tests.support.samples import thing
+from tests.support.signed_manifests import signed_as
 
 PLANTED = "planted-value"
 ENCODED = base64.b64encode(PLANTED.encode()).decode()
@@ -128,3 +129,10 @@ def test_names_and_ordinary_values_stay():
 
 def test_a_config_map_with_secret_in_its_name_stays():
     assert "redacted" not in recorded(lookups={Question(ApiCall("/api/v1/configmaps/secret-rules")): PLAIN})
+
+
+def test_the_compressed_copy_in_a_signed_manifest_is_not_recorded():
+    subject = signed_as(SECRET)
+    message = subject["metadata"]["annotations"]["cosign.sigstore.dev/message"]
+    bundle = {Question(ImageCheck("bundle", "{}")): {"statements": [{"signedLayer": message[1:]}]}}
+    assert message[1:] not in str(recorded(subject, lookups=bundle))

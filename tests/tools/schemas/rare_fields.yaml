@@ -58,7 +58,7 @@ spec:
   matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [pods]}]}
   matchImageReferences: [{glob: "*"}]
   images: [{name: own, expression: "['a']"}]
-  attestations: [{name: sbom, intoto: {type: a}}]
+  attestations: [{name: sbom, intoto: {type: a}}, {name: scan, referrer: {type: a}}]
   attestors:
     - {name: a, cosign: {key: {expression: "'a'"}, source: {pullSecrets: [{name: a}]}}}
     - {name: b, cosign: {certificate: {cert: {expression: "'a'"}}}}

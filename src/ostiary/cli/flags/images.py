@@ -8,8 +8,9 @@ from ostiary.cli.flags.values import at_least, seconds
 from ostiary.documents.files import read_text
 from ostiary.images.settings import ImageSettings
 from ostiary.model.errors import InputError, Origin
-from ostiary.model.image_demand import PROVIDERS
+from ostiary.model.image_demand import PROVIDERS, TufSource, is_mirror_url
 from ostiary.model.lookups import LookupFailed
+from ostiary.model.values import dig
 
 _DEFAULTS = ImageSettings()
 
@@ -47,6 +48,12 @@ def add_image_flags(parser: FlagParser, *, lasting: bool = True) -> None:
         help="log in to this cloud's registries with Ostiary's own identity; repeatable",
     )
     add("--trust-root", metavar="FILE", help="a Sigstore trusted_root.json (default: the public instance's)")
+    add("--tuf-mirror", type=_mirror, metavar="URL", help="get the trust root from this TUF repository")
+    add(
+        "--tuf-root",
+        metavar="FILE",
+        help="the TUF root.json to trust at first, or its URL (default: the public instance's)",
+    )
     add(
         "--registry-timeout",
         type=seconds,
@@ -58,7 +65,7 @@ def add_image_flags(parser: FlagParser, *, lasting: bool = True) -> None:
         parser.only_with(
             "--registry",
             *("--insecure-registry", "--registry-helper-host", "--registry-ca", "--registry-config"),
-            *("--registry-provider", "--trust-root", "--registry-timeout"),
+            *("--registry-provider", "--trust-root", "--tuf-mirror", "--tuf-root", "--registry-timeout"),
         )
         return
     add(
@@ -113,6 +120,7 @@ def image_settings(arguments: argparse.Namespace) -> ImageSettings:
         tuple(arguments.registry_helper_host),
         providers=tuple(arguments.registry_provider),
         key_seconds=getattr(arguments, "kms_key_ttl", _DEFAULTS.key_seconds),
+        tuf=_tuf_source(arguments),
     )
 
 
@@ -151,6 +159,34 @@ def _trust_root(path: str) -> str:
         read_trust_root(text)
     except LookupFailed as error:
         raise InputError(f"{error}; make one with `cosign trusted-root create`", Origin(path)) from None
+    return text
+
+
+def _tuf_source(arguments: argparse.Namespace) -> TufSource | None:
+    mirror, root = arguments.tuf_mirror or "", arguments.tuf_root or ""
+    if not (mirror or root):
+        return None
+    if arguments.trust_root:
+        raise InputError("--trust-root cannot stand beside --tuf-mirror or --tuf-root; remove one")
+    if not root or "://" in root:
+        return TufSource(mirror, root_path=root)
+    import base64
+
+    import orjson
+
+    content = read_text(root).encode()
+    try:
+        is_root = dig(orjson.loads(content), "signed", "_type") == "root"
+    except ValueError:
+        is_root = False
+    if not is_root:
+        raise InputError("is not a TUF root.json; the mirror's first one is its 1.root.json", Origin(root))
+    return TufSource(mirror, base64.b64encode(content).decode())
+
+
+def _mirror(text: str) -> str:
+    if not is_mirror_url(text):
+        raise argparse.ArgumentTypeError("write it like https://tuf.example.com, with no login or query")
     return text
 
 

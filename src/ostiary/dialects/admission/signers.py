@@ -8,8 +8,6 @@ from ostiary.model.errors import EvalError
 from ostiary.model.image_demand import EXTENSIONS, PEM, PROVIDERS, SECRET_URL, RegistryAccess
 from ostiary.model.kms_urls import parse_kms_url
 
-NOTARY = "Notary signatures are not supported; sign with cosign"
-
 
 def read_access(field: Field) -> RegistryAccess:
     field.only("allowInsecureRegistry", "providers", "secrets")

@@ -59,6 +59,7 @@ def derived_rules(rule: Field, controllers: Sequence[PodController]) -> Iterator
     if (
         rule["name"].text().startswith("autogen-")
         or rule["mutate"]["targets"].value
+        or rule["validate"]["manifests"].value
         or not any(map(_is_pod, kind_fields(rule["match"])))
         or (excluded and not any(map(_is_pod, excluded)))
     ):

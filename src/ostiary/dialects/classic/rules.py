@@ -53,7 +53,7 @@ def _read_rule_match(rule: Field) -> Match:
     """With no operations named, a rule is about those that its kind of effect can act on."""
     validate = rule["validate"]
     if validate.value:
-        needs_object = any(validate[form] for form in ("pattern", "anyPattern", "podSecurity"))
+        needs_object = any(validate[form] for form in ("pattern", "anyPattern", "podSecurity", "manifests"))
         if validate["assert"].value:
             from ostiary.dialects.classic.assertions import needs_an_object
 
@@ -100,6 +100,10 @@ def read_rule(spec: Field, rule: Field) -> Rule:
 
 def _read_effect(spec: Field, rule: Field, key: str, extractors: Extractors) -> Effect:
     match key:
+        case "validate" if form_of(rule[key]) == "manifests":
+            from ostiary.dialects.classic.verification.manifests import read_manifests
+
+            return read_manifests(spec, rule[key])
         case "validate":
             return read_validate(spec, rule)
         case "mutate":

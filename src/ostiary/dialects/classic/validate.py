@@ -11,23 +11,17 @@ from ostiary.ir.effects import Override, Validate
 from ostiary.ir.match import AllOf, Match, Namespaces
 from ostiary.model.result import Action
 
-_UNSUPPORTED = {
-    "manifests": "verifying signed manifests is not supported",
-}
-_FORMS = (*FORMS, "assert", "podSecurity", "cel")
+_FORMS = (*FORMS, "assert", "podSecurity", "cel", "manifests")
 _SETTINGS = ("message", "failureAction", "failureActionOverrides", "allowExistingViolations")
 
 
 def form_of(validate: Field) -> str:
-    validate.only(*_FORMS, *_SETTINGS, *_UNSUPPORTED)
-    for key, problem in _UNSUPPORTED.items():
-        if validate[key].value:
-            raise validate[key].error(problem)
+    validate.only(*_FORMS, *_SETTINGS)
     return only_form(validate, _FORMS)
 
 
 def read_validate(spec: Field, rule: Field) -> Validate:
-    """Read any form but `cel`."""
+    """Read any form but `cel` and `manifests`."""
     name, validate = rule["name"].text(), rule["validate"]
     form = form_of(validate)
     if form == "assert":

@@ -1,5 +1,6 @@
 """Reads an ImageValidatingPolicy's attestors and attestations."""
 
+import base64
 from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
@@ -8,9 +9,10 @@ from ostiary.dialects.admission import signers
 from ostiary.dialects.admission.expressions import read_expression
 from ostiary.documents.fields import Field
 from ostiary.ir.expressions import Cel, JmesPath
+from ostiary.ir.image_ledger import Attestations
 from ostiary.ir.signers import SignedBy
 from ostiary.lang.cel.environment import Environment
-from ostiary.model.image_demand import HASHES, Identity, Proofs, Signer
+from ostiary.model.image_demand import HASHES, Identity, Proofs, Signer, TufSource, is_mirror_url
 
 _FORMS = ("key", "certificate", "keyless")
 _LOG_KEYS = ("url", "rekorPubKey", "ctLogPubKey", "tsaCertChain", "insecureIgnoreTlog", "insecureIgnoreSCT")
@@ -19,25 +21,20 @@ _LOG_KEYS = ("url", "rekorPubKey", "ctLogPubKey", "tsaCertChain", "insecureIgnor
 def read_attestors(field: Field, environment: Environment) -> dict[str, SignedBy]:
     attestors = {}
     for name, item in named_items(field, "cosign", "notary"):
-        if item["notary"]:
-            raise item["notary"].error(signers.NOTARY)
-        texts = _SignerTexts(environment)
-        attestors[name] = SignedBy(
-            name, _read_cosign(item["cosign"].required(), texts), texts.computed, item.origin
-        )
+        texts, form = _SignerTexts(environment), item.one_of(("cosign", "notary"))
+        read = _read_cosign if form == "cosign" else _read_notary
+        attestors[name] = SignedBy(name, read(item[form].required(), texts), texts.computed, item.origin)
     return attestors
 
 
-def read_attestations(field: Field) -> dict[str, str]:
-    """By name, the predicate type."""
-    types = {}
+def read_attestations(field: Field) -> Attestations:
+    types, attached = {}, []
     for name, item in named_items(field, "intoto", "referrer"):
-        if item["referrer"]:
-            raise item["referrer"].error(
-                "referrer attestations are Notary's, which is not supported; use intoto"
-            )
-        types[name] = item["intoto"].only("type")["type"].required().text()
-    return types
+        form = item.one_of(("intoto", "referrer"))
+        types[name] = item[form].only("type")["type"].required().text()
+        if form == "referrer":
+            attached.append(name)
+    return Attestations(types, tuple(attached))
 
 
 def named_items(field: Field, *keys: str) -> Iterator[tuple[str, Field]]:
@@ -71,13 +68,39 @@ class _SignerTexts:
 
 def _read_cosign(cosign: Field, texts: _SignerTexts) -> Signer:
     cosign.only(*_FORMS, "ctlog", "source", "annotations", "trustedRoot", "tuf")
-    if any(cosign["tuf"].mapping().values()):
-        raise cosign["tuf"].error("TUF is not supported; give the mirror's trusted_root.json as trustedRoot")
     form = cosign.one_of(_FORMS)
     read = {"key": _key, "certificate": _certificate, "keyless": _keyless}[form]
     signer = read(cosign[form], texts, _base(cosign))
     trust_root = texts.value_or_expression(cosign["trustedRoot"], Field.text)
-    return replace(signer, proofs=replace(signer.proofs, trust_root=trust_root))
+    tuf = _read_tuf(cosign["tuf"])
+    if tuf and trust_root:
+        raise cosign["trustedRoot"].error("cannot stand beside tuf; remove one")
+    return replace(signer, proofs=replace(signer.proofs, trust_root=trust_root, tuf=tuf))
+
+
+def _read_tuf(field: Field) -> TufSource | None:
+    mirror, root = field.only("mirror", "root")["mirror"], field["root"].only("data", "path")
+    if mirror.text() and not is_mirror_url(mirror.text()):
+        raise mirror.error("must be an http:// or https:// URL with no login or query")
+    data = "".join(root["data"].text().split())
+    try:
+        base64.b64decode(data, validate=True)
+    except ValueError:
+        raise root["data"].error("must be a TUF root.json in base64") from None
+    if data and root["path"].text():
+        raise root.error("needs only one of data and path")
+    source = TufSource(mirror.text(), data, root["path"].text())
+    return None if source == TufSource() else source
+
+
+def _read_notary(notary: Field, texts: _SignerTexts) -> Signer:
+    notary.only("certs", "tsaCerts")
+    trusted, stamping = (
+        texts.value_or_expression(notary[name], _pem_certificates) for name in ("certs", "tsaCerts")
+    )
+    if not trusted:
+        raise notary["certs"].error("needs a value or an expression")
+    return Signer(roots=trusted, notary=True, proofs=Proofs(timestamp_chain=stamping))
 
 
 def _base(cosign: Field) -> Signer:

@@ -25,7 +25,6 @@ from ostiary.ir.image_ledger import (
     IMAGES,
     LEDGER,
     AllVerified,
-    Attestations,
     Attestors,
     CoveredImages,
     HaveDigests,
@@ -71,7 +70,7 @@ def _rule(spec: Field) -> Rule:
     given: dict[str, Expression] = {
         IMAGES: images,
         "attestors": attestors,
-        "attestations": Attestations(read_attestations(spec["attestations"])),
+        "attestations": read_attestations(spec["attestations"]),
     }
     pin = PinCovered(images, settings.origin) if settings["mutateDigest"].flag(True) and in_cluster else None
     required = settings["required"].flag(True)

@@ -81,6 +81,8 @@ class Redactor:
     def _field(self, key: str, value: Json, of_secret: bool) -> Json:
         if of_secret and key in ("data", "stringData") and isinstance(value, dict):
             return {name: self._hide(item, encoded=key == "data") for name, item in value.items()}
+        if isinstance(value, str) and _holds_signed_manifests(key, value):
+            return self._hide(value)
         if isinstance(value, dict) and holds_named_values(key):
             return {
                 name: self._named_value(item) if isinstance(item, dict) else self._hide(item)
@@ -164,3 +166,8 @@ def _without(secret: str, text: str) -> str:
         pieces += [text[position:at], MARK]
         position = at + len(commonprefix([secret, text[at : at + len(secret)]]))  # noqa: RUF071 - text, not paths
     return "".join(pieces) + text[position:]
+
+
+def _holds_signed_manifests(key: str, text: str) -> bool:
+    """They are a compressed copy of the object, and maybe of the Secrets beside it."""
+    return key == "signedLayer" or (key.endswith("/message") and text.startswith("H4sI"))

@@ -12,6 +12,8 @@ from ostiary.tools.schemas.descriptions import SCALARS, DescribedField, Describe
 
 _HEADER = "# Written by `make crd-schemas` from src/ostiary/tools/schemas. By group, kind and version.\n"
 _KEEPS_ALL = {"x-kubernetes-preserve-unknown-fields": True}
+# Described in each of these too, attestors would make the CRD too large for `kubectl apply`.
+_REPEAT_ATTESTORS = ("SignedManifests", "RequiredAttestation")
 
 
 def chart_file() -> str:
@@ -41,7 +43,10 @@ class _CrdWriter:
     def _field(self, field: DescribedField, version: str, within: tuple[str, ...]) -> JsonObject:
         item_type = field.type.lstrip("[]{}")
         meaning = field.meaning
-        if choices := self._described.choices(item_type):
+        if item_type == "AttestorSet" and within[-1] in _REPEAT_ATTESTORS:
+            meaning += " It has the fields of verifyImages.attestors."
+            within = (*within, item_type)
+        elif choices := self._described.choices(item_type):
             meaning += f" One of: {', '.join(choices)}."
         elif item_type in within:
             meaning += " It has the fields of the one that it is in."

@@ -34,6 +34,7 @@ from ostiary.ir.expressions import Cel, Constant
 from ostiary.ir.judgements import CheckLoop, Deny, ForEach, Judgement, Matches, PodSecurity
 from ostiary.ir.policy import Rule
 from ostiary.ir.replication import NotExcluded
+from ostiary.ir.signed_manifests import MatchesSigned
 from ostiary.ir.validations import Holds, Violations
 
 
@@ -111,6 +112,8 @@ def _check(printing: RulePrinting, check: Check, names: Names, rule: Rule) -> Fo
                 raise Unprintable("an assertion tree runs only in the gateway")
             case PodSecurity():
                 return pod_security_passes(printing, check)
+            case MatchesSigned():
+                raise Unprintable("signatures are verified only in the gateway")
         raise Unprintable(
             "Rego runs only in the gateway" if isinstance(check, Violations) else "it does not compile"
         )

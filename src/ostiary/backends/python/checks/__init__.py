@@ -6,6 +6,7 @@ from ostiary.ir.checks import Check, Unusable
 from ostiary.ir.image_ledger import AllVerified, HaveDigests, OpenLedger, ShareVerified
 from ostiary.ir.image_requirements import ImagesMeet
 from ostiary.ir.judgements import Deny, ForEach, Matches, PodSecurity
+from ostiary.ir.signed_manifests import MatchesSigned
 from ostiary.ir.validations import Holds, Violations
 from ostiary.lang.program import failing
 from ostiary.model.errors import EvalError
@@ -40,6 +41,10 @@ def compile_check(check: Check) -> CompiledCheck:
             from ostiary.backends.python.images.objects import compile_images_meet
 
             return compile_images_meet(check)
+        case MatchesSigned():
+            from ostiary.backends.python.checks.signed_manifests import compile_matches_signed
+
+            return compile_matches_signed(check)
         case OpenLedger() | HaveDigests() | ShareVerified() | AllVerified():
             from ostiary.backends.python.images.ledger import compile_ledger_check
 

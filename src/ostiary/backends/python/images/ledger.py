@@ -46,7 +46,9 @@ def compile_ledger_value(node: LedgerValue) -> Program:
         case Attestations():
             types = node.predicate_types.items()
             return Program(
-                lambda scope: {name: AttestationValue(kind, scope[LEDGER]) for name, kind in types},
+                lambda scope: {
+                    name: AttestationValue(kind, name in node.attached, scope[LEDGER]) for name, kind in types
+                },
                 reads=_reads(node),
             )
 

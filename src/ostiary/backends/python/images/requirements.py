@@ -78,9 +78,8 @@ class _CompiledAttestation:
         predicates = []
 
         def test(signer: Signer) -> None:
-            statements = verify(
-                scope.context, image, replace(demand, signer=signer, predicate_type=predicate_type)
-            )
+            asked = replace(demand, signer=signer, predicate_type=predicate_type, attached=signer.notary)
+            statements = verify(scope.context, image, asked)
             for statement in statements:
                 self._check_predicate(
                     scope, statement.get("predicate"), f"{image} and predicate {predicate_type}"

@@ -14,6 +14,7 @@ from ostiary.model.errors import EvalError
 from ostiary.model.image_demand import HASHES, Identity, Proofs, Signer, one_per_key
 
 _FORMS = ("keys", "certificates", "keyless", "attestor")
+_NOT_NOTARYS = "has no meaning for type Notary; use certificates"
 _IDENTITY_KEYS = ("subject", "issuer", "subjectRegExp", "issuerRegExp")
 
 
@@ -25,6 +26,8 @@ def read_sets(field: Field, base: Signer, root: str) -> tuple[AttestorSet, ...]:
 def read_deprecated(entry: Field, base: Signer) -> tuple[AttestorSet, ...]:
     """The attestor that `key`, or `subject`, `issuer` and `roots`, once stood for."""
     keyless = [key for key in ("subject", "issuer", "roots", "additionalExtensions") if entry[key].value]
+    if base.notary and (older := ["key"] if entry["key"].text() else keyless):
+        raise entry[older[0]].error(_NOT_NOTARYS)
     if entry["key"].text():
         if keyless:
             raise entry[keyless[0]].error("has no meaning beside key; remove one")
@@ -57,10 +60,19 @@ def _read_entry(entry: Field, base: Signer, root: str) -> SignedBy | AttestorSet
     if form == "attestor":
         return _read_set(body, base, root)
     base = replace(base, proofs=_proofs(body))
+    if base.notary:
+        _check_for_notary(body, form, base.proofs)
     if form == "keyless":
         body.only(*_IDENTITY_KEYS, "roots", "additionalExtensions", "rekor", "ctlog")
     read = {"keys": _keys, "certificates": _certificates, "keyless": _keyless}[form]
     return _signed_by(body.path.removeprefix(root), read(body, base), body)
+
+
+def _check_for_notary(body: Field, form: str, proofs: Proofs) -> None:
+    if form != "certificates":
+        raise body.error(_NOT_NOTARYS)
+    if proofs.sct_keys or ((proofs.log_url or proofs.log_keys) and not proofs.ignore_log):
+        raise body.error("names a transparency log, and Notary has none; remove rekor and ctlog.pubkey")
 
 
 def _hash(field: Field, inherited: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from ostiary.dialects.admission.signers import NOTARY, read_access
+from ostiary.dialects.admission.signers import read_access
 from ostiary.dialects.classic.conditions import read_conditions
 from ostiary.dialects.classic.expressions import read_message, read_text
 from ostiary.dialects.classic.judgements import read_deny
@@ -29,8 +29,6 @@ _KEYS = (
 def read_requirement(spec: Field, entry: Field) -> ImageRequirement:
     entry.only(*_KEYS)
     kind = entry["type"].choice(("Cosign", "SigstoreBundle", "Notary"))
-    if kind == "Notary":
-        raise entry["type"].error(NOTARY)
     entry["cosignOCI11"].flag()  # Referrers are always looked for.
     references = [*entry["imageReferences"], *([entry["image"]] if entry["image"].text() else [])]
     if not references:
@@ -39,6 +37,7 @@ def read_requirement(spec: Field, entry: Field) -> ImageRequirement:
         annotations=tuple(entry["annotations"].text_map().items()),
         repository=entry["repository"].text(),
         bundles_only=kind == "SigstoreBundle",
+        notary=kind == "Notary",
     )
     sets, deprecated = read_sets(entry["attestors"], base, entry.path), read_deprecated(entry, base)
     attestations = tuple(
@@ -77,6 +76,10 @@ def _read_attestation(
         else field["type"]
     )
     sets = read_sets(field["attestors"], base, entry.path) + deprecated
+    if base.notary and not (sets or outer):
+        raise field["attestors"].error(
+            "is required, since anyone who can push may attach an artifact; add it"
+        )
     conditions = [read_conditions(each, granting=True) for each in field["conditions"]]
     return RequiredAttestation(
         field["name"].text(),

@@ -129,7 +129,25 @@ Validate:
   podSecurity PodSecurity: Holds Pods to a Pod Security Standard.
   cel CelCheck: Judges with CEL expressions.
   assert any: An assertion tree about the request.
-  manifests any: Not supported.
+  manifests SignedManifests: Requires the object to be a signed manifest.
+SignedManifests:
+  attestors []AttestorSet: Who must have signed. Every set must be satisfied.
+  annotationDomain string: The prefix of the signature's annotations. The default is cosign.sigstore.dev.
+  ignoreFields []IgnoredFields: Fields that may differ from the manifest.
+  repository string: A signed image that holds the manifests.
+  dryRun ManifestDryRun: Not supported. The API server's defaults are allowed for.
+IgnoredFields:
+  fields []string: Paths such as spec.replicas, which may hold *.
+  objects []ObjectPattern: The objects in which they may differ. The default is all.
+ObjectPattern:
+  group string: The API group.
+  version string: The API version.
+  kind string: The kind.
+  namespace string: The namespace.
+  name string: The name.
+ManifestDryRun:
+  enable boolean: Must be false.
+  namespace string: Has no effect.
 Deny:
   conditions Conditions or []Condition: When to fail. With none, every matching request fails.
 Loop: &loop
@@ -214,7 +232,7 @@ ImageRequirement:
   attestors []AttestorSet: Who must have signed. Every set must be satisfied.
   attestations []RequiredAttestation: The signed statements that must exist.
   validate AttestationCheck: A judgement across the named attestations.
-  type Cosign|SigstoreBundle: The form of the signatures.
+  type Cosign|SigstoreBundle|Notary: The form of the signatures.
   mutateDigest boolean = true: Whether a tag is pinned to its digest.
   verifyDigest boolean = true: Whether an image must have a digest.
   required boolean = true: Whether every matching image must be verified.

@@ -101,13 +101,18 @@ ImageSettings:
 NamedAttestation:
   name string!: The name that expressions use.
   intoto Intoto: An in-toto statement.
-  referrer any: Not supported. Use intoto.
+  referrer Referrer: A signed artifact that refers to the image, and holds JSON.
+Referrer:
+  type string!: Its artifact type.
 Intoto:
   type string!: Its predicate type.
 NamedAttestor:
   name string!: The name that expressions use.
   cosign Cosign: A signer who uses cosign.
-  notary any: Not supported. Sign with cosign.
+  notary Notary: A signer who uses Notation.
+Notary:
+  certs TextOrExpression: The certificates to trust, in PEM.
+  tsaCerts TextOrExpression: Those of timestamp authorities. With them, a timestamp is required.
 Cosign:
   key CosignKey: A signer known by a public key.
   certificate CosignCertificate: A signer known by a certificate.
@@ -116,7 +121,13 @@ Cosign:
   source CosignSource: Where the signatures are.
   annotations {}string: Annotations that the signature must carry.
   trustedRoot TextOrExpression: The content of a Sigstore trusted_root.json.
-  tuf any: Not supported. Use trustedRoot.
+  tuf Tuf: A TUF repository that holds the trusted_root.json.
+Tuf:
+  mirror string: Its URL. The default is the public instance's.
+  root TufRoot: The root.json to trust at first. The default is the public instance's.
+TufRoot:
+  data string: Its content, in base64.
+  path string: Its file or URL.
 TextOrExpression:
   value string: The text. Give this or expression.
   expression string: CEL that gives the text.

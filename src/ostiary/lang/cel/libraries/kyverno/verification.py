@@ -28,7 +28,7 @@ class Verified:
         self.access = access
         self.covers = covers
         self.images: set[str] = set()
-        self.statements: dict[tuple[str, str], JsonObject] = {}
+        self.statements: dict[tuple[str, str, bool], JsonObject] = {}
 
 
 class AttestorValue(Opaque, frozen=True):
@@ -40,31 +40,34 @@ class AttestorValue(Opaque, frozen=True):
 class AttestationValue(Opaque, frozen=True):
     cel_name = "imageverify.attestation"
     predicate_type: str
+    attached: bool  # an artifact of that type, and no in-toto statement
     ledger: Verified
 
 
 @LIBRARY.function("verifyImageSignatures")
 def verify_signatures(context: Context, image: str, attestors: list[Json]) -> int:
-    return _count(context, image, "", attestors)
+    return _count(context, image, attestors)
 
 
 @LIBRARY.function("verifyAttestationSignatures")
 def verify_attestations(
     context: Context, image: str, attestation: AttestationValue, attestors: list[Json]
 ) -> int:
-    return _count(context, image, attestation.predicate_type, attestors)
+    return _count(context, image, attestors, attestation.predicate_type, attestation.attached)
 
 
 @LIBRARY.function("extractPayload")
-def extract_payload(context: Context, image: str, attestation: AttestationValue) -> JsonObject:
+def extract_payload(context: Context, image: str, attestation: AttestationValue) -> Json:
     """Give the statement, with its predicate's fields at the top level too: policies read it both ways."""
-    statement = attestation.ledger.statements.get((image, attestation.predicate_type))
+    statement = attestation.ledger.statements.get((image, attestation.predicate_type, attestation.attached))
     if statement is None:
         raise EvalError(
             f"the {attestation.predicate_type} attestation of {image} is not verified; "
             "call verifyAttestationSignatures first"
         )
     payload: JsonObject = with_doubles(context, statement)
+    if attestation.attached:
+        return payload["predicate"]
     return payload["predicate"] | payload if isinstance(payload.get("predicate"), dict) else payload
 
 
@@ -74,7 +77,9 @@ def image_data(context: Context, image: str) -> JsonObject:
     return metadata_for(context, ImageData(image, access.pull_secrets, access.insecure, access.providers))
 
 
-def _count(context: Context, image: str, predicate_type: str, attestors: list[Json]) -> int:
+def _count(
+    context: Context, image: str, attestors: list[Json], predicate_type: str = "", attached: bool = False
+) -> int:
     count = 0
     for attestor in attestors:
         if not isinstance(attestor, AttestorValue):
@@ -85,12 +90,12 @@ def _count(context: Context, image: str, predicate_type: str, attestors: list[Js
             continue
         try:
             found = image_checks.verify(
-                context, image, Demand(ledger.access, attestor.signer(), predicate_type)
+                context, image, Demand(ledger.access, attestor.signer(), predicate_type, attached=attached)
             )
         except image_checks.Unverified:
             continue
         count += 1
         ledger.images.add(image)
         if found:
-            ledger.statements[image, predicate_type] = found[-1]
+            ledger.statements[image, predicate_type, attached] = found[-1]
     return count
