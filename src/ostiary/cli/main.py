@@ -33,6 +33,7 @@ COMMANDS = {
     "exception": "print the exception that lifts a policy from one workload",
     "replay": "show what other policies would do to recorded traffic",
     "migrate": "convert classic Kyverno policies to CEL",
+    "push": "upload policies to a registry",
     "lint": "find policies that load but hurt",
     "doctor": "check an installation",
     "break-glass": "lift enforcement for one namespace or one policy, for a time",

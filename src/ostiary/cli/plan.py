@@ -5,13 +5,16 @@ from contextlib import ExitStack
 
 import msgspec
 
+from ostiary.cli.flags.artifacts import add_artifact_flags, artifact_settings
 from ostiary.cli.flags.cluster import add_allow_http_flag
 from ostiary.cli.flags.exceptions import add_exception_namespace_flag
-from ostiary.cli.flags.images import add_image_flags, image_settings
+from ostiary.cli.flags.images import add_image_flags, image_settings, names_an_artifact
 from ostiary.cli.flags.parser import FlagParser
 from ostiary.cli.flags.reading import add_reading_flags
 from ostiary.dialects.units import configures_policies
 from ostiary.model.errors import InputError, UsageError
+from ostiary.documents.document import Document
+from ostiary.tools.inputs.remote import Git, local_path
 from ostiary.tools.installed.connection import LiveCluster
 from ostiary.tools.installed.gateway import find_gateway, no_gateway
 from ostiary.tools.offline.outside import registry_facts
@@ -35,7 +38,7 @@ _GATES = ("never", "denied", "unsure", "any")
 
 def configure(parser: FlagParser) -> None:
     add = parser.add
-    add("paths", nargs="*", metavar="POLICY", help="the new policies and exceptions: a file, a folder, or -")
+    add("paths", nargs="*", metavar="POLICY", help="the new policies and exceptions: a file, a folder, a URL, or -")
     add(
         "--from",
         dest="old",
@@ -62,6 +65,7 @@ def configure(parser: FlagParser) -> None:
     parser.only_with("--cluster", "--kubeconfig", "--context", "--installation", "--allow-http")
     add("--registry", action="store_true", help="ask image registries")
     add_image_flags(parser, lasting=False)
+    add_artifact_flags(parser)
     add = parser.group("output")
     add("-o", "--output-format", choices=("text", "json", "markdown"), default="text")
     add(
@@ -75,8 +79,8 @@ def configure(parser: FlagParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     _check_call(arguments)
     change = PolicyChange(
-        old=None if arguments.old is None else read_policies(arguments.old),
-        new=read_policies(arguments.paths),
+        old=None if arguments.old is None else _read(arguments.old, arguments),
+        new=_read(arguments.paths, arguments),
         manifests=read_manifests(arguments.resource, arguments.namespace) if arguments.resource else None,
         recordings=arguments.recording,
         namespace=arguments.namespace,
@@ -92,6 +96,12 @@ def run(arguments: argparse.Namespace) -> int:
             print(text)
     findings = (plan.denied, plan.unsure or plan.unread, plan.allowed or plan.changed)
     return int(any(findings[: _GATES.index(arguments.fail_on)]))
+
+
+def _read(sources: list[str], arguments: argparse.Namespace) -> list[Document]:
+    artifacts = artifact_settings(arguments) if names_an_artifact(arguments) else None
+    with ExitStack() as cleanup:
+        return read_policies([str(local_path(each, Git(), cleanup, artifacts)) for each in sources])
 
 
 def _check_call(arguments: argparse.Namespace) -> None:

@@ -4,6 +4,9 @@ import argparse
 import tempfile
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from ostiary.cli.flags.artifacts import add_artifact_flags, artifact_settings
 from ostiary.cli.flags.cluster import (
     add_cluster_flags,
     add_lookup_flags,
@@ -33,7 +36,7 @@ _SMALLEST_RECORDING_BYTES = 64 * 1024
 
 
 def configure(parser: FlagParser) -> None:
-    parser.add("paths", nargs="*", metavar="PATH", help="policy files and folders")
+    parser.add("paths", nargs="*", metavar="PATH", help="policy files, folders and oci:// URLs")
     parser.add("--shadow", action="store_true", help="evaluate and count, but never deny, patch or warn")
     _add_network_flags(parser.group("network"))
     add = parser.group("processes")
@@ -42,6 +45,8 @@ def configure(parser: FlagParser) -> None:
     _add_monitoring_flags(parser)
     add_lookup_flags(parser.group("lookups"))
     add_image_flags(parser)
+    add_artifact_flags(parser)
+    parser.add("--policy-interval", type=_positive_seconds, default="1m", metavar="TIME", help="how often the tag of an oci:// URL is read again")
     _add_cluster_flags(parser)
     _add_recording_flags(parser)
 
@@ -196,7 +201,8 @@ def _settings(arguments: argparse.Namespace, folder: Path) -> ServeSettings:
         namespace=arguments.namespace,
         exception_namespaces=exception_namespaces(arguments),
         tls=TlsFiles(arguments.tls_cert or "", arguments.tls_key or "", arguments.client_ca or ""),
-        lookups=lookup_settings(arguments),
+        policy_seconds=arguments.policy_interval,
+        lookups=replace(lookup_settings(arguments), images=artifact_settings(arguments)),
         replica=_replica_settings(arguments) if _wants_cluster(arguments) else None,
         recording=recording,
     )

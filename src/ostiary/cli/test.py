@@ -5,11 +5,13 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import NoReturn, TextIO
 
+from ostiary.cli.flags.artifacts import add_artifact_flags, artifact_settings
 from ostiary.cli.flags.git import need_git_url
-from ostiary.cli.flags.images import add_image_flags, image_settings
+from ostiary.cli.flags.images import add_image_flags, image_settings, names_an_artifact
 from ostiary.cli.flags.parser import FlagParser
 from ostiary.model.errors import OstiaryError, UsageError
 from ostiary.tools.inputs.remote import Git, local_path
@@ -33,7 +35,7 @@ _POLLS_SHARE = 0.1  # of one core, however many files there are
 
 def configure(parser: FlagParser) -> None:
     add = parser.add
-    add("paths", nargs="+", metavar="PATH", help="a folder to search, a suite file, or a git URL")
+    add("paths", nargs="+", metavar="PATH", help="a folder to search, a suite file, or a git or oci:// URL")
     add(
         "-f",
         "--file-name",
@@ -55,6 +57,7 @@ def configure(parser: FlagParser) -> None:
     add("--coverage", action="store_true", help="list the rules that no test made both pass and fail")
     add("--registry", action="store_true", help="ask image registries")
     add_image_flags(parser, lasting=False)
+    add_artifact_flags(parser, in_suites=True)
     add("--fail-only", action="store_true", help="show only the tests that failed")
     add("--detailed-results", action="store_true", help="show each result's message")
     add("--remove-color", action="store_true", help="print no colour")
@@ -72,8 +75,11 @@ def run(arguments: argparse.Namespace) -> int:
     text = sys.stderr if arguments.output_format else sys.stdout
     with ExitStack() as cleanup:
         registry = registry_facts(image_settings(arguments), cleanup) if arguments.registry else None
-        options = RunOptions(arguments.strict, arguments.test_case_selector, registry)
-        paths = [local_path(source, Git(arguments.git_branch), cleanup) for source in arguments.paths]
+        artifacts = artifact_settings(arguments) if registry or names_an_artifact(arguments) else None
+        fetch = partial(local_path, git=Git(arguments.git_branch), cleanup=cleanup, artifacts=artifacts)
+        pull = cache(fetch) if registry else None
+        options = RunOptions(arguments.strict, arguments.test_case_selector, registry, pull)
+        paths = [fetch(source, tests=True) for source in arguments.paths]
         names = [arguments.file_name] if arguments.file_name else FILE_NAMES
         files = find_suite_files(paths, names)
         for source, path in zip(arguments.paths, paths, strict=True):

@@ -33,7 +33,7 @@ from ostiary.model.values import Json, JsonObject, dig
 
 if TYPE_CHECKING:
     from ostiary.images.checker import ImageChecker
-    from ostiary.images.transport import Repository
+    from ostiary.images.transport import RegistryTransport, Repository
 
 SECRET_SECONDS = 10
 _MAX_PULL_SECRETS = 32
@@ -83,6 +83,12 @@ class ImageFacts:
         if query.watched:
             self._announce_at(min([entry.expires, *expiries]))
         return entry.value
+
+    @asynccontextmanager
+    async def own_access(self, image: ImageReference) -> AsyncIterator[tuple["RegistryTransport", "Repository"]]:
+        """Reach a repository with the installation's logins, on behalf of no policy."""
+        async with self._reaching(image, RegistryAccess(), "", []) as repository:
+            yield self._checker.transport, repository
 
     @property
     def _checker(self) -> "ImageChecker":

@@ -2,7 +2,9 @@
 
 from msgspec import Struct
 
-from ostiary.model.image_demand import TufSource
+from ostiary.model.image_demand import Signer, TufSource
+
+OCI_URL = "oci://"
 
 
 class ImageSettings(Struct, frozen=True):
@@ -19,3 +21,4 @@ class ImageSettings(Struct, frozen=True):
     providers: tuple[str, ...] = ()  # of logins, for every cluster-wide policy
     key_seconds: float = 300  # for a key from a key service
     tuf: TufSource | None = None  # where to get the trust root
+    policy_signer: Signer | None = None  # of the policies at an OCI_URL

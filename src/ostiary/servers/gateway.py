@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import resource
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import astuple
 
@@ -24,12 +26,16 @@ from ostiary_gateway.memory import settle_memory
 from ostiary_gateway.service import Gateway
 from ostiary_gateway.settings import GatewaySettings
 
+if TYPE_CHECKING:
+    from ostiary.servers.pulled_policies import PulledPolicies
+
 
 async def serve(settings: ServeSettings) -> None:
     _allow_many_connections()
     stopping = on_stop_signal()
     front, lookups = settings.gateway, settings.lookups
-    files = None if settings.replica else _read_policies(settings)
+    pulled = await _pull_policies(settings) if settings.pulls_policies and not settings.replica else None
+    files = None if settings.replica else _read_policies(settings, pulled.paths if pulled else settings.paths)
     tls_files = [path for path in astuple(settings.tls) if path]
     tls_stamps = stamp(tls_files)
     certificate = settings.tls.certificate or str(front.folder / "tls.crt")
@@ -55,7 +61,10 @@ async def serve(settings: ServeSettings) -> None:
             async with (
                 HttpCalls(lookups.allowed_http, lookups.limits) as http,
                 ImageFacts(lookups.images, settings.namespace, gateway.facts_changed) as images,
+                asyncio.TaskGroup() as tasks,
             ):
+                if pulled:
+                    tasks.create_task(pulled.follow(images, gateway.load_failed))
                 await files.serve(gateway, http, images)
 
     async def announce() -> None:
@@ -88,8 +97,17 @@ async def serve(settings: ServeSettings) -> None:
             await asyncio.wait(tasks)
 
 
-def _read_policies(settings: ServeSettings) -> PolicyFiles:
-    files = PolicyFiles(settings.paths or [str(starter_folder())], settings.exception_namespaces)
+async def _pull_policies(settings: ServeSettings) -> "PulledPolicies":
+    from ostiary.servers.pulled_policies import PulledPolicies
+
+    pulled = PulledPolicies(settings)
+    async with ImageFacts(settings.lookups.images, settings.namespace) as images:
+        await pulled.pull(images)
+    return pulled
+
+
+def _read_policies(settings: ServeSettings, paths: Sequence[str]) -> PolicyFiles:
+    files = PolicyFiles(paths or [str(starter_folder())], settings.exception_namespaces)
     if not files.holds_policies:
         raise InputError(
             "holds no policy; name a YAML or JSON file that does", Origin(", ".join(settings.paths))

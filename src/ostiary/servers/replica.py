@@ -43,7 +43,6 @@ async def run_replica(gateway: Gateway, serve: ServeSettings, cluster: ReplicaSe
     """Run until cancelled."""
     installation, limits = cluster.installation, serve.lookups.limits
     controller_user = installation.controller_user
-    files = PolicyFiles(serve.paths, serve.exception_namespaces)
     from_files: list[Unit] = []
     loaded: list[Loaded] = []
     mounted_ca = _MountedAuthority(Path(serve.tls.certificate)) if serve.tls.certificate else None
@@ -115,7 +114,16 @@ async def run_replica(gateway: Gateway, serve: ServeSettings, cluster: ReplicaSe
             replica.reload()
 
         async with asyncio.TaskGroup() as tasks:
-            if serve.paths:
+            paths = list(serve.paths)
+            if serve.pulls_policies:
+                from ostiary.servers.pulled_policies import PulledPolicies
+
+                pulled = PulledPolicies(serve)
+                await pulled.pull(images)
+                paths = pulled.paths
+                tasks.create_task(pulled.follow(images, gateway.load_failed))
+            if paths:
+                files = PolicyFiles(paths, serve.exception_namespaces)
                 await files.load(use_files)
                 tasks.create_task(files.follow(gateway, use_files))
             tasks.create_task(keep_exclusions(client, settings, exclude))

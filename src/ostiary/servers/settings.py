@@ -7,7 +7,7 @@ from msgspec import Struct
 from ostiary.cluster.installation import Installation
 from ostiary.facts.allow_list import UrlParts
 from ostiary.facts.limits import Limits
-from ostiary.images.settings import ImageSettings
+from ostiary.images.settings import OCI_URL, ImageSettings
 from ostiary_gateway.settings import GatewaySettings
 
 
@@ -45,13 +45,18 @@ class ReplicaSettings(Struct, frozen=True, kw_only=True):
 
 class ServeSettings(Struct, frozen=True, kw_only=True):
     gateway: GatewaySettings
-    paths: tuple[str, ...]  # of policy files and folders
+    paths: tuple[str, ...]  # of policy files and folders, and oci:// URLs
+    policy_seconds: float  # between two looks at such a URL's tag
     namespace: str
     exception_namespaces: tuple[str, ...]
     tls: TlsFiles
     lookups: LookupSettings
     replica: ReplicaSettings | None  # None to serve files alone
     recording: RecordingSettings | None
+
+    @property
+    def pulls_policies(self) -> bool:
+        return any(path.startswith(OCI_URL) for path in self.paths)
 
 
 class ControllerSettings(Struct, frozen=True, kw_only=True):

@@ -4,8 +4,9 @@ import argparse
 import os
 from itertools import chain
 
+from ostiary.cli.flags.artifacts import add_artifact_flags, artifact_settings
 from ostiary.cli.flags.git import need_git_url
-from ostiary.cli.flags.images import add_image_flags, image_settings
+from ostiary.cli.flags.images import add_image_flags, image_settings, names_an_artifact
 from ostiary.cli.flags.parser import FlagParser
 from ostiary.dialects.command_line import conventions_of
 from ostiary.model.errors import UsageError
@@ -51,6 +52,7 @@ def add_evaluation_flags(parser: FlagParser) -> None:
     add("-n", "--namespace", default="", help="for objects that name none; with --cluster, the one to read")
     add("--registry", action="store_true", help="ask image registries")
     add_image_flags(parser, lasting=False)
+    add_artifact_flags(parser)
     add("-b", "--git-branch", default="", metavar="BRANCH", help="the branch of a git URL")
     add("--username", default="", help="for a git URL")
     add("--password", default="", help="for a git URL; OSTIARY_PASSWORD keeps it out of the process list")
@@ -87,6 +89,7 @@ def input_paths(arguments: argparse.Namespace) -> InputPaths:
         namespace=arguments.namespace,
         git=Git(arguments.git_branch, arguments.username, arguments.password),
         registries=image_settings(arguments) if arguments.registry else None,
+        artifacts=artifact_settings(arguments) if names_an_artifact(arguments) else None,
         stop_at_a_fault=not getattr(arguments, "continue_on_error", True),
     )
 

@@ -3,10 +3,10 @@
 import argparse
 import os
 
-from ostiary.cli.flags.parser import FlagParser
+from ostiary.cli.flags.parser import AddFlag, FlagParser
 from ostiary.cli.flags.values import at_least, seconds
 from ostiary.documents.files import read_text
-from ostiary.images.settings import ImageSettings
+from ostiary.images.settings import OCI_URL, ImageSettings
 from ostiary.model.errors import InputError, Origin
 from ostiary.model.image_demand import PROVIDERS, TufSource, is_mirror_url
 from ostiary.model.lookups import LookupFailed
@@ -18,35 +18,7 @@ _DEFAULTS = ImageSettings()
 def add_image_flags(parser: FlagParser, *, lasting: bool = True) -> None:
     """`lasting` adds those for a process that keeps running. Any other command needs `--registry`."""
     add = parser.group("images")
-    add(
-        "--insecure-registry",
-        action="append",
-        type=_host,
-        default=[],
-        metavar="HOST",
-        help="allow plain HTTP and any certificate for this HOST[:PORT]; repeatable, and * is a wildcard",
-    )
-    add(
-        "--registry-helper-host",
-        action="append",
-        type=_host,
-        default=[],
-        metavar="HOST",
-        help="let registries use this private HOST[:PORT] for storage or tokens; repeatable, and * is a wildcard",
-    )
-    add("--registry-ca", action="append", default=[], metavar="FILE", help="also trust these CAs; repeatable")
-    add(
-        "--registry-config",
-        metavar="FILE",
-        help="a Docker config.json with logins (default: the one in $DOCKER_CONFIG or ~/.docker)",
-    )
-    add(
-        "--registry-provider",
-        action="append",
-        choices=PROVIDERS,
-        default=[],
-        help="log in to this cloud's registries with Ostiary's own identity; repeatable",
-    )
+    add_registry_flags(add)
     add("--trust-root", metavar="FILE", help="a Sigstore trusted_root.json (default: the public instance's)")
     add("--tuf-mirror", type=_mirror, metavar="URL", help="get the trust root from this TUF repository")
     add(
@@ -62,10 +34,10 @@ def add_image_flags(parser: FlagParser, *, lasting: bool = True) -> None:
         help="for one check of an image (default: 20s)",
     )
     if not lasting:
-        parser.only_with(
-            "--registry",
+        parser.no_effect(
             *("--insecure-registry", "--registry-helper-host", "--registry-ca", "--registry-config"),
             *("--registry-provider", "--trust-root", "--tuf-mirror", "--tuf-root", "--registry-timeout"),
+reason="without --registry", when=lambda given: not (given.registry or names_an_artifact(given)),
         )
         return
     add(
@@ -105,6 +77,43 @@ def add_image_flags(parser: FlagParser, *, lasting: bool = True) -> None:
     )
 
 
+def add_registry_flags(add: AddFlag) -> None:
+    add(
+        "--insecure-registry",
+        action="append",
+        type=_host,
+        default=[],
+        metavar="HOST",
+        help="allow plain HTTP and any certificate for this HOST[:PORT]; repeatable, and * is a wildcard",
+    )
+    add(
+        "--registry-helper-host",
+        action="append",
+        type=_host,
+        default=[],
+        metavar="HOST",
+        help="let registries use this private HOST[:PORT] for storage or tokens; repeatable, and * is a wildcard",
+    )
+    add("--registry-ca", action="append", default=[], metavar="FILE", help="also trust these CAs; repeatable")
+    add(
+        "--registry-config",
+        metavar="FILE",
+        help="a Docker config.json with logins (default: the one in $DOCKER_CONFIG or ~/.docker)",
+    )
+    add(
+        "--registry-provider",
+        action="append",
+        choices=PROVIDERS,
+        default=[],
+        help="log in to this cloud's registries with Ostiary's own identity; repeatable",
+    )
+
+
+def names_an_artifact(arguments: argparse.Namespace) -> bool:
+    sources = (each for name in ("paths", "old", "exception") for each in getattr(arguments, name, None) or ())
+    return any(source.startswith(OCI_URL) for source in sources)
+
+
 def image_settings(arguments: argparse.Namespace) -> ImageSettings:
     """Read the files that the flags name, so that a fault in one shows at the start."""
     return ImageSettings(
@@ -112,11 +121,11 @@ def image_settings(arguments: argparse.Namespace) -> ImageSettings:
         "\n".join(map(_authorities, arguments.registry_ca)),
         tuple(getattr(arguments, "image_pull_secret", ())),
         _docker_config(arguments.registry_config),
-        _trust_root(arguments.trust_root) if arguments.trust_root else "",
+        _trust_root(arguments.trust_root) if getattr(arguments, "trust_root", None) else "",
         getattr(arguments, "image_cache_size", _DEFAULTS.cache_size),
         getattr(arguments, "image_cache_ttl", _DEFAULTS.cache_seconds),
         getattr(arguments, "image_tag_ttl", _DEFAULTS.tag_seconds),
-        arguments.registry_timeout,
+        getattr(arguments, "registry_timeout", _DEFAULTS.seconds),
         tuple(arguments.registry_helper_host),
         providers=tuple(arguments.registry_provider),
         key_seconds=getattr(arguments, "kms_key_ttl", _DEFAULTS.key_seconds),
@@ -163,7 +172,7 @@ def _trust_root(path: str) -> str:
 
 
 def _tuf_source(arguments: argparse.Namespace) -> TufSource | None:
-    mirror, root = arguments.tuf_mirror or "", arguments.tuf_root or ""
+    mirror, root = (getattr(arguments, name, None) or "" for name in ("tuf_mirror", "tuf_root"))
     if not (mirror or root):
         return None
     if arguments.trust_root:

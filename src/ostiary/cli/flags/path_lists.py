@@ -14,7 +14,6 @@ from ostiary.documents.document import Document
 from ostiary.documents.files import iterate_files
 from ostiary.documents.streaming import stream_documents
 from ostiary.model.errors import InputError, UsageError
-from ostiary.tools.inputs.remote import is_url
 from ostiary.tools.terminal import warn
 
 
@@ -31,7 +30,7 @@ def gather_paths(flags: Sequence[TypedFlag], arguments: argparse.Namespace) -> N
     followers = [(typed, word) for typed in flags for word in typed.followers]
     others_named = len(arguments.paths) > len(followers)
     for typed, word in followers:
-        if is_url(word):
+        if "://" in word:
             continue
         if word == "-" or Path(word).is_fifo():  # It can be read only once.
             if others_named:

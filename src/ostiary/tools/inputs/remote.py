@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from ostiary.documents.files import MAX_FILE_BYTES
+from ostiary.images.settings import OCI_URL, ImageSettings
 from ostiary.model.errors import InputError, MissingInput, Origin
 
 _TIMEOUT_SECONDS = 300
@@ -28,8 +29,17 @@ def is_git_url(source: str) -> bool:
     return is_url(source) and not path.lower().endswith((".yaml", ".yml", ".json"))
 
 
-def local_path(source: str, git: Git, cleanup: ExitStack) -> Path:
-    """Return a path as it is. A URL is of one YAML or JSON file, or else of a git repository."""
+def local_path(source: str, git: Git, cleanup: ExitStack, artifacts: ImageSettings | None = None, *, tests: bool = False) -> Path:
+    """Return a path as it is. A URL is of one YAML or JSON file, or else of a git repository.
+
+    An `oci://` URL needs `artifacts`, and gives the artifact's policies or its `tests`.
+    """
+    if source.startswith(OCI_URL):
+        if artifacts is None:
+            raise InputError("only policies and exceptions can come from a registry", Origin(source))
+        from ostiary.tools.inputs.artifacts import pulled_folder
+
+        return pulled_folder(source, artifacts, cleanup, tests=tests)
     if not is_url(source):
         return Path(source)
     from tempfile import TemporaryDirectory

@@ -65,6 +65,7 @@ class InputPaths(Struct, frozen=True, kw_only=True):
     namespace: str  # for objects that name none
     git: Git
     registries: ImageSettings | None  # None when registries are not to be asked
+    artifacts: ImageSettings | None  # None when no policy or exception is at an oci:// URL
     stop_at_a_fault: bool
 
 
@@ -116,11 +117,11 @@ def load_inputs(paths: InputPaths, cleanup: ExitStack, more_policies: Sequence[D
 
     def objects(sources: Sequence[str]) -> list[Document]:
         return read_objects(
-            (local_path(each, paths.git, cleanup) for each in sources), warn, on_fault=on_fault
+            (local_path(each, paths.git, cleanup, paths.artifacts) for each in sources), warn, on_fault=on_fault
         )
 
     values = read_values_file(paths.values_file) if paths.values_file else SuppliedValues()
-    sources = {source: local_path(source, paths.git, cleanup) for source in paths.policies}
+    sources = {source: local_path(source, paths.git, cleanup, paths.artifacts) for source in paths.policies}
     files = read_policy_files(list(sources.values()), warn, on_policy_fault)
     policies = [*files.documents, *more_policies]
     subjects, exceptions_within = SpooledSubjects(paths.namespace), []

@@ -1,5 +1,6 @@
 """Loads all that a Kyverno test names, and evaluates its resources on demand."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from ostiary.dialects.command_line import conventions_of
@@ -11,6 +12,7 @@ from ostiary.documents.fields import Field
 from ostiary.documents.files import read_documents
 from ostiary.facts.catalog import Catalog
 from ostiary.facts.files import Mocks
+from ostiary.images.settings import OCI_URL
 from ostiary.model.errors import InputError
 from ostiary.model.lookups import Facts
 from ostiary.model.values import JsonObject
@@ -33,13 +35,13 @@ class Suite:
     """Raises InputError for whatever would stop Kyverno's run."""
 
     def __init__(
-        self, test: Field, entries: list[ResultEntry], warn: Warn, registry: Facts | None = None
+        self, test: Field, entries: list[ResultEntry], warn: Warn, registry: Facts | None = None, pull: Callable[[str], Path] | None = None
     ) -> None:
         self.entries = entries
         self.invalid: dict[str, str] = {}  # classic policies that do not compile, with the reason
         self._test = test
         self._folder = Path(test.document.file).parent
-        self._warn = warn
+        self._warn, self._pull = warn, pull
         self._files: dict[Path, list[OfflineSubject]] = {}
         self._answers: dict[tuple[OfflineSubject, str], list[TurnAnswer]] = {}
         self.loaded = self._load_policies()
@@ -93,10 +95,17 @@ class Suite:
         return self._files[path]
 
     def _paths(self, key: str) -> list[Path]:
+        paths = []
         for item in self._test[key]:
-            if "://" in item.text():
+            if "://" not in item.text():
+                paths.append(self._folder / item.text())
+            elif not (item.text().startswith(OCI_URL) and key in ("policies", "exceptions")):
                 raise item.error("is a URL; a suite names files beside it")
-        return [self._folder / name for name in self._test[key].texts()]
+            elif self._pull is None:
+                raise item.error("is in a registry; add --registry")
+            else:
+                paths.append(self._pull(item.text()))
+        return paths
 
     def _load_policies(self) -> CompiledDocuments:
         documents = []

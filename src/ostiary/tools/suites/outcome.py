@@ -1,5 +1,8 @@
 """What running a suite yields, whichever format it was written in."""
 
+from collections.abc import Callable
+from pathlib import Path
+
 from msgspec import Struct
 
 from ostiary.model import wildcard
@@ -24,6 +27,7 @@ class RunOptions(Struct, frozen=True):
     strict: bool = False
     selection: RowSelection = RowSelection()
     registry: Facts | None = None
+    pull: Callable[[str], Path] | None = None  # gives the folder of the policies at an oci:// URL
 
 
 class Row(Struct, frozen=True, order=True):

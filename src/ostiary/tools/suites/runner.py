@@ -76,7 +76,9 @@ def load_suite(document: Document, options: RunOptions, report: SuiteReport) -> 
         return None
     refuse_unsupported(test)
     entries = [selected for entry in entries if (selected := _select(entry, options.selection))]
-    return Suite(test, entries, report.warnings.append, options.registry) if entries or has_checks else None
+    if not (entries or has_checks):
+        return None
+    return Suite(test, entries, report.warnings.append, options.registry, options.pull)
 
 
 def _run_kyverno_test(document: Document, options: RunOptions, report: SuiteReport) -> None:
