@@ -135,6 +135,10 @@ class Gateway:
         """Have a worker check units against schemas. Gives each one's findings as JSON, or nothing."""
         return await self._loader.check_types(units, schemas)
 
+    def use_default_registry(self, host: str) -> None:
+        """Have the workers read image names that have no registry as this one's."""
+        self._loader.use_default_registry(host)
+
     def set_facts(self, source: FactSource) -> None:
         """Say who answers lookups."""
         self._dispatcher.lookups.source = source

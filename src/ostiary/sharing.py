@@ -1,7 +1,7 @@
-"""Lets concurrent callers of one read share a single call."""
+"""Lets concurrent callers of one read share a single call, and one caller make many."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Hashable
+from collections.abc import Callable, Coroutine, Hashable, Iterable
 from typing import Generic, TypeVar
 
 _Answer = TypeVar("_Answer")
@@ -29,3 +29,13 @@ class SharedCalls(Generic[_Answer]):
         del self._running[key]
         if not task.cancelled():
             task.exception()  # Read, in case every caller has left.
+
+
+async def all_of(fetches: Iterable[Coroutine[None, None, _Answer]]) -> list[_Answer]:
+    """Run them at once. The first to fail ends the rest, and its error is raised as it is."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(fetch) for fetch in fetches]
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    return [task.result() for task in tasks]

@@ -77,7 +77,8 @@ def test_a_faulty_setting_is_named(data, complaint):
 
 def test_a_key_that_does_nothing_is_reported():
     assert settings(defaultRegistry="docker.io").warnings == ()
-    assert "data.defaultRegistry: has no effect" in settings(defaultRegistry="quay.io").warnings[0]
+    assert settings(defaultRegistry="quay.io").default_registry == "quay.io"
+    assert "data.defaultRegistry: has no effect" in settings(defaultRegistry="https://quay.io").warnings[0]
 
 
 def test_a_json_list_reads_as_its_entries_do():

@@ -1,10 +1,13 @@
 """Signed and unsigned images and manifests, through the real API server."""
 
+import uuid
+
 import pytest
 
 from tests.support.api_client import ApiError, wait_for
-from tests.support.cel_policies import resource
-from tests.support.classic_policies import classic, yaml
+from tests.support.cel_policies import checks, policy, resource
+from tests.support.classic_policies import classic, condition, yaml
+from tests.support.command import ostiary, write
 from tests.support.control_plane import ControlPlane
 from tests.support.installation import Installation
 from tests.support.signed_images import NO_LOG, pod_of
@@ -14,8 +17,17 @@ pytestmark = pytest.mark.cluster
 
 
 @pytest.fixture(scope="module")
-def api(signed):
+def api(signed, tmp_path_factory):
+    match = {"any": [{"resources": {"kinds": ["ConfigMap"], "names": ["forbidden"]}}]}
+    body = classic({"match": match, "validate": {"message": "pushed", "deny": {}}}) | {
+        "metadata": {"name": "pushed"}
+    }
+    file = write(tmp_path_factory.mktemp("pushed") / "policy.yaml", body)
+    url = ostiary(
+        "push", file, f"oci://{signed.host}/cluster:v1", f"--insecure-registry={signed.host}"
+    ).out.strip()
     values = {"gateway.workers": 1, "imageSecrets": ["key"], "insecureRegistries": [signed.host]}
+    values["gateway.extraArgs"] = [url]
     with ControlPlane() as plane, Installation(plane, namespace="ostiary", values=values):
         plane.api.create(resource("Secret", "key", "ostiary", stringData={"cosign.pub": signed.key}))
         yield plane.api
@@ -120,3 +132,44 @@ def test_signed_manifests_are_admitted_as_written_and_changed_ones_are_not(api):
     stored = api.get("v1", "ConfigMap", "it", "signed")
     assert denial(stored, api.replace) == ""
     assert "diff found; data.a" in denial(stored | {"data": {"a": "c"}}, api.replace)
+
+
+@pytest.mark.parametrize("dialect", ["classic", "cel"])
+def test_the_screen_and_the_gateway_follow_a_change_of_the_default_registry(api, dialect):
+    """Each check is of constants alone, which a compiler or the screen might work out once and for all."""
+
+    def is_admitted():
+        try:
+            return api.create(resource("ServiceAccount", f"probe-{uuid.uuid4()}", "default"))
+        except ApiError:
+            return False
+
+    def set_default(host):
+        path = "/api/v1/namespaces/ostiary/configmaps/ostiary"
+        stored = api.request("GET", path)
+        api.request("PUT", path, stored | {"data": stored["data"] | {"defaultRegistry": host}})
+
+    if dialect == "classic":
+        test = condition("{{ image_normalize('app') }}", "Equals", "classic.test/app:latest")
+        accounts = {"any": [{"resources": {"kinds": ["ServiceAccount"]}}]}
+        body = classic({"match": accounts, "validate": {"deny": {"conditions": [test]}}})
+    else:
+        rule = {
+            "apiGroups": [""],
+            "apiVersions": ["v1"],
+            "operations": ["CREATE"],
+            "resources": ["serviceaccounts"],
+        }
+        validations = checks("image('app').registry() != 'cel.test'")
+        body = policy("ValidatingPolicy", matchConstraints={"resourceRules": [rule]}, validations=validations)
+    api.create(body | {"metadata": {"name": "short-names"}})
+    set_default(f"{dialect}.test")
+    wait_for(lambda: not is_admitted(), "the new default to count")
+    set_default("docker.io")
+    wait_for(is_admitted, "the old default to count again")
+
+
+def test_a_replica_serves_policies_from_a_registry(api):
+    with pytest.raises(ApiError, match="pushed"):
+        api.create(resource("ConfigMap", "forbidden", "default"))
+    assert api.create(resource("ConfigMap", "welcome", "default"))

@@ -103,14 +103,17 @@ class SignedImages:
             self.push(form, "signed", "keyless", "certified", "attested", "unsigned", "copied")
             self.sign(form, "signed", "keyless", "certified")
             self.attest(form, "signed", "keyless", "certified", "attested")
-            certify = self._certify_tags if form == "tags" else self._certify_bundles
-            certify(self._tag(form, "keyless"), self.sigstore.issue(self.private_key), logged=True)
-            certify(self._tag(form, "certified"), self.certificate, logged=False)
+            self.certify(form, "keyless", self.sigstore.issue(self.private_key), logged=True)
+            self.certify(form, "certified", self.certificate, logged=False)
             for suffix in (".sig", ".att") if form == "tags" else ("",):
                 self.registry.retag(
                     form, self._tag(form, "signed") + suffix, self._tag(form, "copied") + suffix
                 )
         return self
+
+    def certify(self, form, tag, certificate, logged):
+        add = self._certify_tags if form == "tags" else self._certify_bundles
+        add(self._tag(form, tag), certificate, logged)
 
     def _tag(self, form, tag):
         return self.digests[form, tag].replace(":", "-")

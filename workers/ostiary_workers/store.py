@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection
 
 from ostiary.engine.fused_groups import fuse_group, plan_groups, still_whole
+from ostiary.model.image_reference import DOCKER_IO, set_default_registry
 from ostiary.process.long_lived import LongLived
 from ostiary_proto import worker_pb2 as wire
 from ostiary_workers.compiling import CompiledUnit, compile_source
@@ -65,6 +66,7 @@ class PolicyStore:
         if self.choosing_decoder:
             self.choosing_decoder.cancel()
         self.choosing_decoder = asyncio.create_task(_choose_decoder(generation, units.values()))
+        set_default_registry(shard.default_registry or DOCKER_IO)
         self._counts.release_rules()
         self.generations = ({shard.serving: serving} if serving else {}) | {shard.generation: generation}
         self._spare = {}

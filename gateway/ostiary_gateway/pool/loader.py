@@ -6,6 +6,7 @@ from time import monotonic, monotonic_ns
 
 from ostiary.dialects.units import Unit
 from ostiary.model.errors import InputError
+from ostiary.model.image_reference import default_registry
 from ostiary.model.result import PolicyRef
 from ostiary.process import logs
 from ostiary.process.long_lived import LongLived
@@ -38,6 +39,7 @@ class ShardLoader:
         self._printer = WorkerPrinter(self.pool)
         self._long_lived = LongLived()
         self._controller_user = ""
+        self._default_registry = default_registry()
         self._traffic = shards.HotResources(settings.workers, monotonic())
         self._hot = shards.ALWAYS_HOT
         self._everywhere: set[PolicyRef] = set()
@@ -79,6 +81,11 @@ class ShardLoader:
         if (hot := self._traffic.update(counts, monotonic())) != self._hot:
             logs.info("hot resources changed", resources=sorted(hot))
             self._hot = hot
+            self._stale.set()
+
+    def use_default_registry(self, host: str) -> None:
+        if host != self._default_registry:
+            self._default_registry = host
             self._stale.set()
 
     def spread(self, policies: Iterable[PolicyRef]) -> None:
@@ -175,6 +182,7 @@ class ShardLoader:
             sources=[self._units[key].source() for key in sorted(added)],
             dropped=held - keys,
             controller_user=self._controller_user,
+            default_registry=self._default_registry,
             count_by_kind=self._settings.kyverno_metrics,
             slow_seconds=self._settings.objective.latency_seconds / 2,
         )

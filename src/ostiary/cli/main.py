@@ -11,6 +11,7 @@ from types import ModuleType
 
 from ostiary.cli.flags.parser import FlagParser, overridden
 from ostiary.model.errors import OstiaryError, UsageError
+from ostiary.model.image_reference import DOCKER_IO, is_registry, set_default_registry
 from ostiary.model.nesting import allow_deep_objects
 
 # Each has a module here with `EXAMPLES`, `configure(parser)` and `run(arguments) -> exit code`.
@@ -40,6 +41,7 @@ COMMANDS = {
     "completion": "print the script that makes a shell complete commands and flags",
 }
 _SERVERS = ("serve", "worker", "controller")
+_READ_IMAGE_NAMES = "serve controller apply test eval explain plan exception replay migrate new"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -55,6 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments = parse_flags(name, words[len(name.split()) :])
         allow_deep_objects()
+        set_default_registry(getattr(arguments, "default_registry", DOCKER_IO))
         code: int = _module(name).run(arguments)
         sys.stdout.flush()
     except UsageError as error:
@@ -129,7 +132,16 @@ def _parsers(
         allow_abbrev=False,
     )
     module.configure(flags := FlagParser(parser))
+    if command in _READ_IMAGE_NAMES.split():
+        about = "the registry of an image name that has none; a cluster's defaultRegistry goes before it"
+        flags.add("--default-registry", type=_registry, default=DOCKER_IO, metavar="HOST", help=about)
     return parser, flags
+
+
+def _registry(text: str) -> str:
+    if not is_registry(text):
+        raise argparse.ArgumentTypeError(f'"{text}" is not a registry; write it like registry.example.com')
+    return text
 
 
 def _complete() -> None:

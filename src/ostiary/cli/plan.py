@@ -12,8 +12,8 @@ from ostiary.cli.flags.images import add_image_flags, image_settings, names_an_a
 from ostiary.cli.flags.parser import FlagParser
 from ostiary.cli.flags.reading import add_reading_flags
 from ostiary.dialects.units import configures_policies
-from ostiary.model.errors import InputError, UsageError
 from ostiary.documents.document import Document
+from ostiary.model.errors import InputError, UsageError
 from ostiary.tools.inputs.remote import Git, local_path
 from ostiary.tools.installed.connection import LiveCluster
 from ostiary.tools.installed.gateway import find_gateway, no_gateway
@@ -38,7 +38,12 @@ _GATES = ("never", "denied", "unsure", "any")
 
 def configure(parser: FlagParser) -> None:
     add = parser.add
-    add("paths", nargs="*", metavar="POLICY", help="the new policies and exceptions: a file, a folder, a URL, or -")
+    add(
+        "paths",
+        nargs="*",
+        metavar="POLICY",
+        help="the new policies and exceptions: a file, a folder, a URL, or -",
+    )
     add(
         "--from",
         dest="old",

@@ -45,7 +45,9 @@ def run(arguments: argparse.Namespace) -> int:
     paths = [each for each in arguments.paths if not each.startswith(OCI_URL)]
     urls = [each for each in (*arguments.paths, arguments.image) if each and each not in paths]
     if len(urls) != 1 or not paths:
-        raise UsageError("name the policies, and one place for them like oci://registry.example.com/policies:v1")
+        raise UsageError(
+            "name the policies, and one place for them like oci://registry.example.com/policies:v1"
+        )
     documents = _read_policies(paths)
     if arguments.format == "bundle":
         if misfit := next((each for each in documents if each.api_version not in _BUNDLED), None):

@@ -46,7 +46,13 @@ def configure(parser: FlagParser) -> None:
     add_lookup_flags(parser.group("lookups"))
     add_image_flags(parser)
     add_artifact_flags(parser)
-    parser.add("--policy-interval", type=_positive_seconds, default="1m", metavar="TIME", help="how often the tag of an oci:// URL is read again")
+    parser.add(
+        "--policy-interval",
+        type=_positive_seconds,
+        default="1m",
+        metavar="TIME",
+        help="how often the tag of an oci:// URL is read again",
+    )
     _add_cluster_flags(parser)
     _add_recording_flags(parser)
 

@@ -20,6 +20,7 @@ from ostiary.kube.mirror import Mirror, named
 from ostiary.kube.resources import CONFIG_MAPS
 from ostiary.model import wildcard
 from ostiary.model.errors import InputError
+from ostiary.model.image_reference import is_registry
 from ostiary.model.kinds import ApiResource
 from ostiary.model.request import Route
 from ostiary.model.values import Json, JsonObject
@@ -32,7 +33,7 @@ _VERSION = re.compile(r"v\d+((alpha|beta)\d+)?|\*")
 _EXCLUSIONS = ("excludeUsernames", "excludeGroups", "excludeRoles", "excludeClusterRoles")
 _WEBHOOK_KEYS = ("webhooks", "matchConditions", "webhookLabels", "webhookAnnotations")
 # Kyverno's other keys, each with the value that describes what Ostiary does.
-_FIXED = {"defaultRegistry": "docker.io", "enableDefaultRegistryMutation": "true"}
+_FIXED = {"enableDefaultRegistryMutation": "true"}
 _MAX_ROUTES = 4096
 
 
@@ -92,6 +93,7 @@ class Settings(Struct, frozen=True):
     data: dict[str, str] = {}  # every key, as written
     warnings: tuple[str, ...] = ()
     excluded_policies: tuple[str, ...] = ()  # `Kind/name` or `Kind/namespace/name`, with wildcards
+    default_registry: str = ""  # empty to leave it to --default-registry
 
 
 def read_settings(config_map: JsonObject) -> Settings:
@@ -110,7 +112,16 @@ def read_settings(config_map: JsonObject) -> Settings:
         {key: item.only("name", "expression")[key].required().text() for key in ("name", "expression")}
         for item in _json(data["matchConditions"])
     ]
-    known = ("resourceFilters", "excludePolicies", "generateSuccessEvents", *_EXCLUSIONS, *_WEBHOOK_KEYS)
+    known = (
+        "resourceFilters",
+        "excludePolicies",
+        "generateSuccessEvents",
+        "defaultRegistry",
+        *_EXCLUSIONS,
+        *_WEBHOOK_KEYS,
+    )
+    registry = data["defaultRegistry"].text().strip()
+    unusable = (f"{data['defaultRegistry'].origin}: has no effect; write a host like registry.example.com",)
     return Settings(
         _read_filters(data["resourceFilters"]),
         Users(*(tuple(word for word in words if word[0] != "!") for words in lists)),
@@ -125,8 +136,10 @@ def read_settings(config_map: JsonObject) -> Settings:
             f"{data[key].origin}: has no effect in Ostiary"
             for key, value in data.mapping().items()
             if key not in known and _FIXED.get(key) != value
-        ),
+        )
+        + (unusable if registry and not is_registry(registry) else ()),
         _read_policy_names(data["excludePolicies"]),
+        registry if is_registry(registry) else "",
     )
 
 

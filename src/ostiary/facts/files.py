@@ -10,7 +10,7 @@ from ostiary.facts.global_entries import entry_query, project
 from ostiary.facts.roles import roles_of
 from ostiary.facts.tenancy import check_question
 from ostiary.model.api_paths import fields_select, parse_api_path, parse_label_selector
-from ostiary.model.image_reference import DEFAULT_REGISTRY, ImageReference, parse_image
+from ostiary.model.image_reference import DOCKER_IO, ImageReference, parse_image, qualified
 from ostiary.model.kinds import ApiResource
 from ostiary.model.lookups import (
     ApiCall,
@@ -247,10 +247,10 @@ def _body_of(status: int, body: Json, target: str) -> Json:
 
 def _in_full(reference: str) -> ImageReference | None:
     """Spell out what Docker assumes, so that `nginx` and `docker.io/library/nginx:latest` are one image."""
-    image = parse_image(reference)
+    image = parse_image(qualified(reference))
     if image is None:
         return None
-    registry = DEFAULT_REGISTRY if image.registry in ("", "index.docker.io") else image.registry
-    official = registry == DEFAULT_REGISTRY and "/" not in image.repository
+    registry = DOCKER_IO if image.registry in ("", "index.docker.io") else image.registry
+    official = registry == DOCKER_IO and "/" not in image.repository
     repository = f"library/{image.repository}" if official else image.repository
     return ImageReference(registry, repository, image.tag or ("" if image.digest else "latest"), image.digest)

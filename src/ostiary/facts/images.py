@@ -85,7 +85,9 @@ class ImageFacts:
         return entry.value
 
     @asynccontextmanager
-    async def own_access(self, image: ImageReference) -> AsyncIterator[tuple["RegistryTransport", "Repository"]]:
+    async def own_access(
+        self, image: ImageReference
+    ) -> AsyncIterator[tuple["RegistryTransport", "Repository"]]:
         """Reach a repository with the installation's logins, on behalf of no policy."""
         async with self._reaching(image, RegistryAccess(), "", []) as repository:
             yield self._checker.transport, repository

@@ -9,7 +9,6 @@ import msgspec
 from msgspec.structs import replace
 
 from ostiary.facts.images import ImageFacts
-from ostiary.images.discovery import gather
 from ostiary.images.policy_artifacts import PolicyArtifact, files_in, wanted_layers
 from ostiary.images.pushing import push
 from ostiary.images.registry import Descriptor, Registry
@@ -20,6 +19,7 @@ from ostiary.model.image_reference import ImageReference, parse_image
 from ostiary.model.lookups import ImageCheck, LookupFailed, Question
 from ostiary.model.url_credentials import shown_url
 from ostiary.model.values import JsonObject
+from ostiary.sharing import all_of
 
 _PUSH_SECONDS = 600
 
@@ -47,7 +47,7 @@ class PolicyRegistry:
                 if (manifest := await registry.manifest(digest)) is None:
                     raise LookupFailed(f"the registry has no {digest}")
                 layers = wanted_layers(manifest.layers or [], tests=tests)
-                contents = await gather(map(registry.blob, layers))
+                contents = await all_of(map(registry.blob, layers))
             await asyncio.to_thread(_write, layers, contents, folder)
 
     async def push(self, url: str, artifact: PolicyArtifact) -> str:

@@ -1,12 +1,9 @@
 """Fetches the signatures that a repository holds for a digest."""
 
-import asyncio
-from collections.abc import Coroutine, Iterable
-from typing import TypeVar
-
 from ostiary.images.evidence import Signature, from_bundle, from_layer
 from ostiary.images.registry import Descriptor, Manifest, Registry
 from ostiary.images.transport import BadContent
+from ostiary.sharing import all_of
 
 _BUNDLE = "application/vnd.dev.sigstore.bundle"
 _COSIGN_REFERRER = "application/vnd.dev.cosign.artifact.sig.v1+json"
@@ -14,8 +11,6 @@ _COSIGN_REFERRER = "application/vnd.dev.cosign.artifact.sig.v1+json"
 _UNTOLD = ("", "application/vnd.oci.empty.v1+json", "application/vnd.oci.image.config.v1+json")
 _MAX_ITEMS = 500
 _MAX_BYTES = 64 * 1024 * 1024
-
-_Value = TypeVar("_Value")
 
 
 async def tagged(registry: Registry, digest: str, prefix: str, suffix: str) -> list[Signature]:
@@ -43,14 +38,14 @@ async def referrers_of_type(registry: Registry, digest: str, *prefixes: str) -> 
         if each.artifact_type in _UNTOLD or each.artifact_type.startswith(prefixes)
     ]
     digests = [each.digest for each in _bounded(listed) if ":" in each.digest]
-    manifests = await _all(map(registry.manifest, digests))
+    manifests = await all_of(map(registry.manifest, digests))
     return {own: manifest for own, manifest in zip(digests, manifests, strict=True) if manifest}
 
 
 async def blobs(registry: Registry, layers: list[Descriptor]) -> dict[str, bytes]:
     """By their digests. Signatures of one image often share their payload."""
     distinct = {layer.digest: layer for layer in _bounded(layers)}
-    return dict(zip(distinct, await _all(map(registry.blob, distinct.values())), strict=True))
+    return dict(zip(distinct, await all_of(map(registry.blob, distinct.values())), strict=True))
 
 
 async def _read(registry: Registry, layers: list[Descriptor], *, attestation: bool) -> list[Signature]:
@@ -69,12 +64,3 @@ def _bounded(descriptors: list[Descriptor]) -> list[Descriptor]:
     if len(descriptors) > _MAX_ITEMS or sum(abs(each.size) for each in descriptors) > _MAX_BYTES:
         raise BadContent(f"the image has over {_MAX_ITEMS} signatures, or over {_MAX_BYTES} bytes of them")
     return descriptors
-
-
-async def _all(fetches: Iterable[Coroutine[None, None, _Value]]) -> list[_Value]:
-    try:
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(fetch) for fetch in fetches]
-    except ExceptionGroup as errors:
-        raise errors.exceptions[0] from None
-    return [task.result() for task in tasks]

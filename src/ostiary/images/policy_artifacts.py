@@ -133,7 +133,9 @@ def _unpacked(content: bytes) -> dict[str, bytes]:
                     continue
                 is_inside = not path.is_absolute() and ".." not in path.parts
                 if not (entry.isfile() and is_inside) or str(path) in files:
-                    raise BadContent(f"holds {entry.name[:100]!r}, which is a link, outside it, or there twice")
+                    raise BadContent(
+                        f"holds {entry.name[:100]!r}, which is a link, outside it, or there twice"
+                    )
                 files[str(path)] = plain[entry.offset_data : entry.offset_data + entry.size]
     except (tarfile.TarError, OSError, EOFError, zlib.error) as error:
         raise BadContent(f"holds a malformed archive: {error}") from None

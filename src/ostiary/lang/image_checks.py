@@ -8,7 +8,7 @@ import msgspec
 from ostiary.lang.scope import Context
 from ostiary.model.errors import EvalError
 from ostiary.model.image_demand import Demand, RegistryAccess
-from ostiary.model.image_reference import DEFAULT_REGISTRY, parse_image
+from ostiary.model.image_reference import DOCKER_IO, parse_image, qualified
 from ostiary.model.lookups import ImageCheck, NoSource
 from ostiary.model.values import Json, JsonObject, dig
 
@@ -33,7 +33,7 @@ def usual_name(image: str) -> str:
     if parts is None or not parts.registry:
         return image
     registry = _NEEDLESS_IN_A_HOST.sub("", parts.registry.lower())
-    return (DEFAULT_REGISTRY if registry in _HUB_ALIASES else registry) + image[len(parts.registry) :]
+    return (DOCKER_IO if registry in _HUB_ALIASES else registry) + image[len(parts.registry) :]
 
 
 def digest_of(context: Context, image: str, access: RegistryAccess) -> str:
@@ -41,13 +41,13 @@ def digest_of(context: Context, image: str, access: RegistryAccess) -> str:
     parts = parse_image(image)
     if parts is None:
         raise Unverified(f"could not parse reference: {image}")
-    return parts.digest or str(_ask(context, _query(image, Demand(access)))["digest"])
+    return parts.digest or str(_ask(context, _query(qualified(image), Demand(access)))["digest"])
 
 
 def verify(context: Context, image: str, demand: Demand) -> list[JsonObject]:
     """Return the statements that the demand names, or raise Unverified. Only a digest is ever verified."""
     digest = digest_of(context, image, demand.access)
-    statements: list[JsonObject] = _ask(context, _query(image, demand, digest))["statements"]
+    statements: list[JsonObject] = _ask(context, _query(qualified(image), demand, digest))["statements"]
     return statements
 
 
@@ -83,12 +83,12 @@ def with_pod_secrets(access: RegistryAccess, context: Context, pod_spec: Json) -
 
 
 def note_verified(context: Context, image: str) -> None:
-    context.memo[_VERIFIED, context.policy.namespace, _identity(image)] = True
+    context.memo[_VERIFIED, context.policy.namespace, _identity(qualified(image))] = True
 
 
 def was_verified(context: Context, image: str) -> bool:
     """Tell whether a rule that ran before vouched for an image. A tenant's word counts for no other."""
-    identity = _identity(image)
+    identity = _identity(qualified(image))
     return any((_VERIFIED, tenant, identity) in context.memo for tenant in ("", context.policy.namespace))
 
 
@@ -97,7 +97,7 @@ def _identity(image: str) -> object:
     parts = parse_image(image)
     if parts is None:
         return image
-    return parts.registry or DEFAULT_REGISTRY, parts.repository, parts.digest or parts.tag or "latest"
+    return parts.registry or DOCKER_IO, parts.repository, parts.digest or parts.tag or "latest"
 
 
 def _ask(context: Context, query: ImageCheck) -> JsonObject:

@@ -5,13 +5,16 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-DEFAULT_REGISTRY = "docker.io"
+DOCKER_IO = "docker.io"
 
 _HOST = re.compile(r"(?:[a-zA-Z0-9][a-zA-Z0-9.-]*|\[[0-9a-fA-F:]+\])(?::[0-9]+)?")
 _COMPONENT = re.compile(r"[a-z0-9]++(?:(?:__|[._]|-++)[a-z0-9]++)*+")
 _TAG = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}")
 _DIGEST = re.compile(r"[A-Za-z][A-Za-z0-9_.+-]*:[0-9a-fA-F]{32,}")
 _MAX_LENGTH = 1024
+
+# One for the whole process, like its time zone: every policy and every tool must read a name alike.
+_default_registry = DOCKER_IO
 
 
 class ImageReference(Struct, frozen=True):
@@ -30,6 +33,29 @@ class ImageReference(Struct, frozen=True):
 def parse_image(text: str) -> ImageReference | None:
     """Split a reference, or return None when the text is not one."""
     return _parse(text) if len(text) <= _MAX_LENGTH else None
+
+
+def default_registry() -> str:
+    """The registry of a name that has none. It can change, so no compiled code or cache may hold it."""
+    return _default_registry
+
+
+def set_default_registry(host: str) -> None:
+    global _default_registry
+    _default_registry = host
+
+
+def is_registry(text: str) -> bool:
+    image = parse_image(f"{text}/name")
+    return image is not None and image.registry == text and bool(text)
+
+
+def qualified(image: str) -> str:
+    """Put the default registry before a name that has none, so that any other reader gets the same image."""
+    if _default_registry == DOCKER_IO:
+        return image
+    parts = parse_image(image)
+    return f"{_default_registry}/{image}" if parts and not parts.registry else image
 
 
 @lru_cache(maxsize=2048)

@@ -24,6 +24,7 @@ from ostiary.kube.client import Client
 from ostiary.kube.lease import Election, new_identity
 from ostiary.kube.watch import Backoff
 from ostiary.model.errors import OstiaryError
+from ostiary.model.image_reference import default_registry, set_default_registry
 from ostiary.process.probes import serve_probes
 from ostiary.process.signals import on_stop_signal
 from ostiary.process.sockets import bind
@@ -81,6 +82,8 @@ async def _open_runtime(settings: ControllerSettings) -> AsyncIterator[Runtime]:
     ):
         images.read_secrets_from(facts)
         config_map = SettingsWatch(client, settings.namespace, settings.name)
+        by_flag = default_registry()
+        config_map.listen(lambda: set_default_registry(config_map.current.default_registry or by_flag))
         yield Runtime(
             client,
             deleter,

@@ -19,7 +19,10 @@ class PulledPolicies:
         self._settings = settings
         self._folder = settings.gateway.folder / "oci"
         urls = dict.fromkeys(path for path in settings.paths if path.startswith(OCI_URL))
-        self._links = {url: self._folder / str(reference_in(url)).replace("/", "_") for url in urls}
+        self._links = {
+            url: self._folder / f"{at}-{reference_in(url).repository.rpartition('/')[2]}"
+            for at, url in enumerate(urls, 1)
+        }
         self._digests: dict[str, str] = {}
         self.paths = [str(self._links.get(path, path)) for path in settings.paths]
 

@@ -26,6 +26,7 @@ from ostiary.facts.live import LiveFacts
 from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
 from ostiary.model.errors import InputError, Origin
+from ostiary.model.image_reference import default_registry
 from ostiary.servers.policy_files import PolicyFiles
 from ostiary.servers.settings import ReplicaSettings, ServeSettings
 from ostiary_gateway.envelope import RequestHeader
@@ -85,6 +86,9 @@ async def run_replica(gateway: Gateway, serve: ServeSettings, cluster: ReplicaSe
             return await missing_permissions(client, summary, controller_user, cluster.cleanup_user)
 
         settings = SettingsWatch(client, installation.namespace, installation.name)
+        settings.listen(
+            lambda: gateway.use_default_registry(settings.current.default_registry or default_registry())
+        )
         policies = PolicyWatch(client, serve.exception_namespaces, cluster.gatekeeper, settings)
         types = TypeChecker(client, gateway.check_types)
         policies.listen(types.kinds_changed, "kinds")

@@ -155,9 +155,7 @@ async def test_an_api_server_is_reached_through_the_proxy(internet, tmp_path):
 async def test_a_sinks_headers_are_not_shown_to_the_proxy(internet):
     internet.sites["sink.test"] = lambda _: (200, b"")
     headers = {"Authorization": "Bearer hunter2", "X-Key": "hunter2"}
-    sending = Sending(
-        type="webhook", url="https://sink.test/", headers=headers, caBundle=internet.authority.pem
-    )
+    sending = Sending(type="webhook", url="https://sink.test/", headers=headers, caFile=str(internet.ca_file))
     await sending.send([violation()])
     assert [call.headers["X-Key"] for call in internet.calls_to("sink.test")] == ["hunter2"]
     assert "hunter2" not in str(dict(internet.tunnels)["sink.test:443"])

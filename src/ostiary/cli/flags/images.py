@@ -37,7 +37,8 @@ def add_image_flags(parser: FlagParser, *, lasting: bool = True) -> None:
         parser.no_effect(
             *("--insecure-registry", "--registry-helper-host", "--registry-ca", "--registry-config"),
             *("--registry-provider", "--trust-root", "--tuf-mirror", "--tuf-root", "--registry-timeout"),
-reason="without --registry", when=lambda given: not (given.registry or names_an_artifact(given)),
+            reason="without --registry",
+            when=lambda given: not (given.registry or names_an_artifact(given)),
         )
         return
     add(
@@ -110,7 +111,9 @@ def add_registry_flags(add: AddFlag) -> None:
 
 
 def names_an_artifact(arguments: argparse.Namespace) -> bool:
-    sources = (each for name in ("paths", "old", "exception") for each in getattr(arguments, name, None) or ())
+    sources = (
+        each for name in ("paths", "old", "exception") for each in getattr(arguments, name, None) or ()
+    )
     return any(source.startswith(OCI_URL) for source in sources)
 
 

@@ -80,7 +80,7 @@ class Builder:
                     return self.refuse(node, str(error), literal.node.start)
         results = {each.result for each in fitting}
         term = terms.Apply(node, results.pop() if len(results) == 1 else None, tuple(parts), name, fitting)
-        return self.fold(term) if all(each.pure for each in fitting) else term
+        return self.fold(term) if all(each.pure and each.foldable for each in fitting) else term
 
     def field(self, node: Node, container: Term, name: str, mode: Literal["get", "optional", "has"]) -> Term:
         if container.kind not in (None, dict, Optional):

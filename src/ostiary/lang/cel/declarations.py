@@ -49,6 +49,7 @@ class Overload(Struct, frozen=True):
     repeatable: bool  # the fast path may call it, give up, and leave the exact path to call it again
     # Run at load on the literal argument at this place, to refuse a bad one by raising EvalError.
     literal: tuple[int, Callable[[str], object]] | None = None
+    foldable: bool = True  # a call with constants may be replaced by its value
 
     def takes(self, count: int) -> bool:
         return self.required <= count and (self.variadic or count <= len(self.parameters))
@@ -79,12 +80,19 @@ def overload(
         pure=first is not Context,
         repeatable=not hasattr(function, "once_only"),
         literal=literal,
+        foldable=not hasattr(function, "never_folded"),
     )
 
 
 def once_only(function: _Function) -> _Function:
     """Mark a function that does something else when called again. Put this below its declaration."""
     vars(function)["once_only"] = True
+    return function
+
+
+def never_folded(function: _Function) -> _Function:
+    """Mark a function that reads a setting, which may change after compiling. Put this below its declaration."""
+    vars(function)["never_folded"] = True
     return function
 
 

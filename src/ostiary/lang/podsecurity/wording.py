@@ -6,7 +6,7 @@ from itertools import groupby
 import orjson
 
 from ostiary.lang.podsecurity.control import Control, ControlViolation
-from ostiary.model.image_reference import DEFAULT_REGISTRY, ImageReference, parse_image
+from ostiary.model.image_reference import ImageReference, default_registry, parse_image
 from ostiary.model.values import Json
 
 
@@ -59,4 +59,4 @@ def _in_full(image: str) -> str:
     if parts is None:
         return image
     tag = parts.tag or ("" if parts.digest else "latest")
-    return str(ImageReference(parts.registry or DEFAULT_REGISTRY, parts.repository, tag, parts.digest))
+    return str(ImageReference(parts.registry or default_registry(), parts.repository, tag, parts.digest))

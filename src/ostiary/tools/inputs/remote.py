@@ -29,7 +29,9 @@ def is_git_url(source: str) -> bool:
     return is_url(source) and not path.lower().endswith((".yaml", ".yml", ".json"))
 
 
-def local_path(source: str, git: Git, cleanup: ExitStack, artifacts: ImageSettings | None = None, *, tests: bool = False) -> Path:
+def local_path(
+    source: str, git: Git, cleanup: ExitStack, artifacts: ImageSettings | None = None, *, tests: bool = False
+) -> Path:
     """Return a path as it is. A URL is of one YAML or JSON file, or else of a git repository.
 
     An `oci://` URL needs `artifacts`, and gives the artifact's policies or its `tests`.

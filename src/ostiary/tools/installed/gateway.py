@@ -14,6 +14,7 @@ from ostiary.kube.client import Client
 from ostiary.kube.resources import CLUSTER_ROLE_BINDINGS, CONFIG_MAPS, ROLE_BINDINGS, VALIDATING_WEBHOOKS
 from ostiary.kube.transport import ApiError
 from ostiary.model.errors import OstiaryError
+from ostiary.model.image_reference import default_registry, set_default_registry
 
 _SELECTOR = ",".join(f"{key}={value}" for key, value in MANAGED.items())
 
@@ -35,7 +36,10 @@ def no_gateway(exception_namespaces: Sequence[str] | None) -> InstalledGateway:
 async def find_gateway(
     client: Client, name: str = "", exception_namespaces: Sequence[str] | None = None
 ) -> InstalledGateway:
-    """`name` picks one of several installations. `exception_namespaces` replace the installation's own."""
+    """`name` picks one of several installations. `exception_namespaces` replace the installation's own.
+
+    From here on, this process reads image names by the installation's `defaultRegistry`, if it has one.
+    """
     try:
         flags = await _leader_flags(client, name)
     except ApiError as error:
@@ -69,6 +73,7 @@ async def find_gateway(
     except OstiaryError as error:
         settings, bindings = Settings(), []
         caveats.append(f"Ostiary's ConfigMap cannot be used, so no write counts as filtered: {error}")
+    set_default_registry(settings.default_registry or default_registry())
     return InstalledGateway(source, where, settings, exclusions_of(settings, bindings), tuple(caveats))
 
 

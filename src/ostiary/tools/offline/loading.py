@@ -117,7 +117,9 @@ def load_inputs(paths: InputPaths, cleanup: ExitStack, more_policies: Sequence[D
 
     def objects(sources: Sequence[str]) -> list[Document]:
         return read_objects(
-            (local_path(each, paths.git, cleanup, paths.artifacts) for each in sources), warn, on_fault=on_fault
+            (local_path(each, paths.git, cleanup, paths.artifacts) for each in sources),
+            warn,
+            on_fault=on_fault,
         )
 
     values = read_values_file(paths.values_file) if paths.values_file else SuppliedValues()

@@ -35,7 +35,12 @@ class Suite:
     """Raises InputError for whatever would stop Kyverno's run."""
 
     def __init__(
-        self, test: Field, entries: list[ResultEntry], warn: Warn, registry: Facts | None = None, pull: Callable[[str], Path] | None = None
+        self,
+        test: Field,
+        entries: list[ResultEntry],
+        warn: Warn,
+        registry: Facts | None = None,
+        pull: Callable[[str], Path] | None = None,
     ) -> None:
         self.entries = entries
         self.invalid: dict[str, str] = {}  # classic policies that do not compile, with the reason

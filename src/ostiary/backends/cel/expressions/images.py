@@ -8,6 +8,7 @@ from ostiary.backends.cel.expressions.scope import Findings, PrintScope
 from ostiary.backends.cel.expressions.values import Value
 from ostiary.backends.cel.text.code import literal
 from ostiary.backends.cel.unprintable import Unprintable
+from ostiary.model.image_reference import default_registry
 from ostiary.model.pod_controllers import JOB_TEMPLATE, TEMPLATE
 
 _GROUPS = ["containers", "initContainers", "ephemeralContainers"]
@@ -15,7 +16,6 @@ _GROUPS = ["containers", "initContainers", "ephemeralContainers"]
 _HAS_REGISTRY = "container.image.matches('^(localhost|[^/]*[.:A-Z][^/]*)/')"
 _UNPINNED = "container.image.split('@')[0]"
 _PARTS = {
-    "'registry'": f"{_HAS_REGISTRY} ? container.image.split('/')[0] : 'docker.io'",
     "'path'": f"{_UNPINNED}.substring({_HAS_REGISTRY} ? container.image.indexOf('/') + 1 : 0).split(':')[0]",
     "'name'": f"{_UNPINNED}.find('[^/]*$').split(':')[0]",
     "?'tag'": f"{_UNPINNED}.find('[^/]*$').split(':')[?1]"
@@ -30,8 +30,10 @@ def images_of(scope: PrintScope) -> Value:
     for group in _GROUPS:
         image = scope.field(scope.field(spec, group).item(""), "image")
         scope.compared(image, "nginx", "a.io/b:1", "localhost/library/a@sha256:" + "0" * 64)
-    scope.found.schemas.types["Image"] = {key.strip("?'"): "string" for key in _PARTS}
-    described = "{container.name: {" + ", ".join(f"{key}: {text}" for key, text in _PARTS.items()) + "}}"
+    registry = f"{_HAS_REGISTRY} ? container.image.split('/')[0] : '{default_registry()}'"
+    parts = {"'registry'": registry} | _PARTS
+    scope.found.schemas.types["Image"] = {key.strip("?'"): "string" for key in parts}
+    described = "{container.name: {" + ", ".join(f"{key}: {text}" for key, text in parts.items()) + "}}"
     containers = spec.or_else({}).code.then("[?kind].orValue([])")
     by_name = containers.call("transformMapEntry", "_", "container", _IS_VALID, described)
     by_group = literal(_GROUPS).call(

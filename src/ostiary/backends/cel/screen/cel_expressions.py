@@ -223,7 +223,7 @@ class _CelReader:
     def _apply(self, name: str, overloads: list[Overload], operands: list[Cases]) -> Cases:
         def call(*items: Item) -> Cases:
             values = [item.value for item in items if isinstance(item, Fixed)]
-            if len(values) == len(items):
+            if len(values) == len(items) and all(each.foldable for each in overloads):
                 fitting = [each for each in overloads if each.takes(len(values))]
                 return self._printing.folded(lambda context: dispatch(name, fitting, context, *values))
             if name not in FUNCTIONS:

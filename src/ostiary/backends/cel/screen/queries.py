@@ -158,7 +158,8 @@ class QueryReader:
 
         def call(*items: Item) -> Cases:
             constants = [item.value for item in items if isinstance(item, Fixed)]
-            if len(constants) == len(items):
+            # The default registry may change while a screen is registered.
+            if len(constants) == len(items) and name != "image_normalize":
                 return self._printing.folded(lambda context: function.call(context, constants))
             if name not in FUNCTIONS:
                 raise Unprintable(f"the function {name} is not screened")

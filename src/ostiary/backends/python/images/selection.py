@@ -13,7 +13,7 @@ from ostiary.lang.program import Program
 from ostiary.lang.regex import searcher
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
-from ostiary.model.image_reference import DEFAULT_REGISTRY, ImageReference, parse_image
+from ostiary.model.image_reference import DOCKER_IO, ImageReference, parse_image, qualified
 from ostiary.model.pod_controllers import POD_SPECS, pod_spec_of
 from ostiary.model.values import Json, dig
 
@@ -26,14 +26,16 @@ def coverage_test(ledger: ImageLedger) -> Callable[[Scope, str], bool]:
     tests = [cel_program(each) for each in ledger.tests]
 
     @lru_cache(maxsize=256)
-    def fits_a_pattern(image: str) -> bool:
-        usual = usual_name(image)
-        forms = (*spellings(image), *_spelled_out(image), *_spelled_out(usual))
+    def fits_a_pattern(image: str, full: str) -> bool:
+        forms = (*spellings(image), *spellings(full), *_spelled_out(full), *_spelled_out(usual_name(full)))
         return not (patterns or tests) or any(fits(form) for fits in patterns for form in forms)
 
     def covers(scope: Scope, image: str) -> bool:
-        return fits_a_pattern(image) or any(
-            _holds(test, scope, form) for test in tests for form in spellings(image)
+        full = qualified(image)
+        return fits_a_pattern(image, full) or any(
+            _holds(test, scope, form)
+            for test in tests
+            for form in dict.fromkeys(spellings(image) + spellings(full))
         )
 
     return covers
@@ -111,10 +113,10 @@ def _replaced(value: Json, digests: Mapping[str, str]) -> Json:
 
 def _spelled_out(image: str) -> tuple[str, ...]:
     parts = parse_image(image)
-    if parts is None or (parts.registry not in ("", DEFAULT_REGISTRY) and parts.tag):
+    if parts is None or (parts.registry not in ("", DOCKER_IO) and parts.tag):
         return ()
     full = to_image(image)
-    registry = parts.registry or DEFAULT_REGISTRY
+    registry = parts.registry or DOCKER_IO
     tag = parts.tag or "latest"
     return tuple(str(ImageReference(registry, name, tag)) for name in (parts.repository, full.repository))
 

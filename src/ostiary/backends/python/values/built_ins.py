@@ -9,7 +9,7 @@ from ostiary.lang.jmespath.functions.strings import normalize_image, pinned_or_t
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope, UnknownName
 from ostiary.model.errors import EvalError
-from ostiary.model.image_reference import parse_image
+from ostiary.model.image_reference import parse_image, qualified
 from ostiary.model.patch import escape_token
 from ostiary.model.pod_controllers import POD_SPECS
 from ostiary.model.values import Json, JsonObject, dig
@@ -102,7 +102,7 @@ def _entries(value: Json) -> Iterable[tuple[str | int, Json]]:
 def _describe(written: Json, pointer: str) -> JsonObject:
     if not isinstance(written, str) or parse_image(written) is None:
         raise EvalError(f"invalid image {written!r} at {pointer}")
-    return _parts(written) | {"jsonPointer": pointer}
+    return _parts(qualified(written)) | {"jsonPointer": pointer}
 
 
 @lru_cache(maxsize=512)

@@ -26,6 +26,7 @@ from ostiary.lang.jmespath.values import Unresolved
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope, UnknownName
 from ostiary.model.errors import EvalError
+from ostiary.model.image_reference import qualified
 from ostiary.model.lookups import ApiCall, GetObject, GlobalEntry, HttpCall, ImageData, LookupFailed, NoSource
 from ostiary.model.nesting import dump_json
 from ostiary.model.values import Json
@@ -139,7 +140,7 @@ def _source(source: Authored | JmesPath | EntryLookup) -> _Load:
         case ImageLookup(reference, pull_secrets, insecure, providers):
             image = compile_text(reference)
             return lambda scope: scope.context.lookup(
-                ImageData(image(scope), pull_secrets, insecure, providers)
+                ImageData(qualified(image(scope)), pull_secrets, insecure, providers)
             )
 
 

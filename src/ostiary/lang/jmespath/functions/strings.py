@@ -16,7 +16,7 @@ from ostiary.lang.scope import Context
 from ostiary.lang.semver import in_range
 from ostiary.model import wildcard
 from ostiary.model.errors import EvalError
-from ostiary.model.image_reference import DEFAULT_REGISTRY, ImageReference, parse_image
+from ostiary.model.image_reference import ImageReference, default_registry, parse_image
 from ostiary.model.values import Json
 
 _T = TypeVar("_T")
@@ -89,7 +89,7 @@ def normalize_image(text: str) -> ImageReference | None:
     if image is None:
         return None
     tag = image.tag or ("" if image.digest else "latest")
-    return ImageReference(image.registry or DEFAULT_REGISTRY, image.repository, tag, image.digest)
+    return ImageReference(image.registry or default_registry(), image.repository, tag, image.digest)
 
 
 def pinned_or_tagged(image: ImageReference) -> str:

@@ -1,11 +1,13 @@
 """Image references, and what registries hold for them."""
 
-from ostiary.lang.cel.declarations import Library
+from msgspec.structs import replace
+
+from ostiary.lang.cel.declarations import Library, never_folded
 from ostiary.lang.cel.libraries.kyverno.resources import LOOKUP_COST
 from ostiary.lang.cel.values import Opaque
 from ostiary.lang.scope import Context
 from ostiary.model.errors import EvalError
-from ostiary.model.image_reference import DEFAULT_REGISTRY, parse_image
+from ostiary.model.image_reference import DOCKER_IO, parse_image, qualified
 from ostiary.model.lookups import ImageData
 from ostiary.model.values import JsonObject
 
@@ -23,11 +25,12 @@ class Image(Opaque, frozen=True):
 
 
 @LIBRARY.function("image", "parseImageReference")
+@never_folded
 def to_image(text: str) -> Image:
-    parts = parse_image(text)
+    parts = parse_image(qualified(text))
     if parts is None:
         raise EvalError(f"could not parse reference: {text}")
-    registry = _DOCKER_HUB if parts.registry in ("", DEFAULT_REGISTRY) else parts.registry
+    registry = _DOCKER_HUB if parts.registry in ("", DOCKER_IO) else parts.registry
     is_official = registry == _DOCKER_HUB and "/" not in parts.repository
     repository = f"library/{parts.repository}" if is_official else parts.repository
     return Image(registry, repository, parts.tag or ("" if parts.digest else "latest"), parts.digest)
@@ -81,7 +84,7 @@ def metadata_of(context: Context, reference: str) -> JsonObject:
 def metadata_for(context: Context, query: ImageData) -> JsonObject:
     context.charge(LOOKUP_COST)
     image = to_image(query.reference)
-    data = dict(context.lookup(query))
+    data = dict(context.lookup(replace(query, reference=qualified(query.reference))))
     derived = {
         "name": f"{image.registry}/{image.repository}",
         "tag": image.tag,
