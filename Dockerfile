@@ -1,6 +1,6 @@
 FROM docker.io/library/python:3.11-slim AS build
 # Optional parts, as pip names them: --build-arg EXTRAS=[all]
-ARG EXTRAS=[images]
+ARG EXTRAS=[images,clouds]
 WORKDIR /source
 COPY pyproject.toml requirements-dev.txt README.md LICENSE ./
 COPY src src
