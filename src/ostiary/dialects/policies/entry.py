@@ -5,7 +5,6 @@ from importlib import import_module
 from typing import cast
 
 from ostiary.dialects.units import Unit
-from ostiary.documents.fields import Field
 from ostiary.ir.policy import Policy, PolicyException
 from ostiary.model.errors import InputError
 
@@ -21,10 +20,7 @@ _MODULES = {
 
 
 def compile_unit(unit: Unit) -> Policy | PolicyException:
-    module = _MODULES.get(_base_kind(unit))
-    if module is None:
-        problem = f"{unit.document.kind} is not supported; leave this policy out"
-        raise Field.root(unit.document)["kind"].error(problem)
+    module = _MODULES[_base_kind(unit)]
     compiler = getattr(import_module(f"{__package__}.{module}"), f"compile_{module}")
     compiled: Policy | PolicyException = compiler(unit)
     return compiled
