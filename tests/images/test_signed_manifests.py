@@ -4,6 +4,7 @@ import copy
 import gzip
 import json
 import re
+from functools import reduce
 
 import pytest
 
@@ -141,6 +142,11 @@ def with_message(text):
             signed_as(SETTINGS, message=gzip.compress(bytes(5 * 2**20))),
             "decompresses to over",
             id="a signed bomb",
+        ),
+        pytest.param(
+            signed_as(SETTINGS) | {"more": reduce(lambda inner, _: {"a": inner}, range(900), 1)},
+            "nested too deeply",
+            id="a deep field",
         ),
         pytest.param(signed_as(SETTINGS, message=b"a: [secret"), "not valid YAML", id="no YAML"),
         pytest.param(

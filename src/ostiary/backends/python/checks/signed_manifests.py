@@ -32,7 +32,10 @@ def compile_matches_signed(check: MatchesSigned) -> CompiledCheck:
             if annotations.get(name) != wanted:
                 raise Unverified(f"annotations mismatch: {name} is not {wanted!r}")
         manifests = signed_by(scope.context, annotations, check.domain, replace(signer, annotations=()))
-        paths = differences(subject, manifests, _ignored_in(subject, check.ignored), is_signature)
+        try:
+            paths = differences(subject, manifests, _ignored_in(subject, check.ignored), is_signature)
+        except RecursionError:
+            raise Unverified("the object is nested too deeply to compare") from None
         if paths is None:
             raise Unverified(f"the signed manifests hold no {subject.get('kind')}")
         if paths:  # Only the paths are shown, since a value may be a secret.
