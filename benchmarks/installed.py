@@ -72,9 +72,10 @@ def installed(objects: Sequence[JsonObject], policies: Sequence[JsonObject]) -> 
         plane.api.delete(*checks)
         for each in (*objects, *policies):
             plane.api.create(each)
-        pod = ostiary.start_gateway()
+        pod = ostiary.start_gateway(wait=False)
         for policy in policies:
             wait_for(lambda: conditions(plane.api, policy), "a policy's status", _READY_SECONDS, 0.5)  # noqa: B023
+        ostiary.admit(pod)
         webhook = wait_for(ostiary.webhooks, "the webhooks")[0]
         authority = base64.b64decode(webhook["clientConfig"]["caBundle"]).decode()
         endpoint = Endpoint("127.0.0.1", pod.port, authority, f"{ostiary.name}.{ostiary.namespace}.svc")
