@@ -1,4 +1,4 @@
-"""The policies of Kyverno's catalogue that can run with no registry, service or objects of their own."""
+"""The policies of Kyverno's catalogue that a benchmark can run, and know the answers of."""
 
 from collections.abc import Iterator, Sequence
 

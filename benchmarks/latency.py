@@ -22,6 +22,13 @@ from ostiary.model.values import JsonObject
 from ostiary_loadtest import report as bench
 from ostiary_loadtest.traffic.mix import cluster_samples
 
+# One audited policy reads this from the API server, for every Pod.
+_PRIORITIES: JsonObject = {
+    "apiVersion": "v1",
+    "kind": "ConfigMap",
+    "metadata": {"name": "allowed-pod-priorities", "namespace": "default"},
+    "data": {"production": "high"},
+}
 _REVIEWS = 1000
 _HANDOVER_SECONDS = 3  # for the last audits to run, and their results to arrive
 _AUDITED_POD_POLICY = "pod-security-vpol-disallow-selinux"
@@ -42,9 +49,9 @@ def run(report: Report) -> None:
 
 
 def _catalogue(report: Report, runs: int = 1, seconds: int = 60) -> None:
-    policies, namespaces = validating_policies(), _namespaces()
-    with scratch() as folder, installed(namespaces, policies) as gateway:
-        file = write_policies(folder / "catalogue.json", [*namespaces, *policies])
+    policies, objects = validating_policies(), [*_namespaces(), _PRIORITIES]
+    with scratch() as folder, installed(objects, policies) as gateway:
+        file = write_policies(folder / "catalogue.json", [*objects, *policies])
         for _ in range(runs):
             report.section(
                 f"The catalogue's {len(policies)} validating policies under the chart, 20,000 a minute of the mix"
@@ -97,7 +104,7 @@ def _with_audits(report: Report, gateway: InstalledGateway, policies: Path, seco
 
 
 def _without_policy_errors(result: bench.Report) -> bench.Report:
-    """Two of the catalogue's policies err on the mix. Those answers are the expected ones."""
+    """One of the catalogue's policies errs on every CronJob. Those answers are the expected ones."""
     faults = [each for each in result.run.faults if each.outcome != "policy error"]
     return replace(result, run=replace(result.run, faults=faults))
 
