@@ -6,6 +6,7 @@ The controller would have a node of its own, so here only its end of the hand-ov
 import asyncio
 import base64
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -34,12 +35,35 @@ from tests.support.installation import Installation, Pod
 
 _REPLICA_SETS = "[ReplicaSet,*,*]"
 _READY_SECONDS = 300
+_PROOF_SECONDS = 300
+
+
+class ProvenPath:
+    """Only a review with the webhook's proof is handed over, and the leader changes that every five minutes."""
+
+    def __init__(self, ostiary: Installation) -> None:
+        self._ostiary = ostiary
+        self._proof, self._made_after = "", 0.0
+        self._looked = time.monotonic()
+
+    def lasting(self, seconds: float) -> str:
+        """The validating webhook's path. If its proof might not last that long, wait for the next."""
+
+        def lasts() -> bool:
+            proof, now = proof_of(self._ostiary.webhooks()[0]), time.monotonic()
+            if proof != self._proof:
+                self._proof, self._made_after = proof, self._looked
+            self._looked = now
+            return now + seconds < self._made_after + _PROOF_SECONDS
+
+        wait_for(lasts, "a fresh proof", 2 * _PROOF_SECONDS, 1)
+        return with_proof(self._proof, "/validate")
 
 
 class InstalledGateway(NamedTuple):
     pod: Pod
     endpoint: Endpoint
-    path: str  # of the validating webhook, with the proof without which nothing is handed over
+    path: ProvenPath
     received: Counter[Status]  # the results that were handed over
 
     def metrics(self) -> list[Sample]:
@@ -72,6 +96,7 @@ def installed(objects: Sequence[JsonObject], policies: Sequence[JsonObject]) -> 
         plane.api.delete(*checks)
         for each in (*objects, *policies):
             plane.api.create(each)
+        path = ProvenPath(ostiary)
         pod = ostiary.start_gateway(wait=False)
         for policy in policies:
             wait_for(lambda: conditions(plane.api, policy), "a policy's status", _READY_SECONDS, 0.5)  # noqa: B023
@@ -79,7 +104,7 @@ def installed(objects: Sequence[JsonObject], policies: Sequence[JsonObject]) -> 
         webhook = wait_for(ostiary.webhooks, "the webhooks")[0]
         authority = base64.b64decode(webhook["clientConfig"]["caBundle"]).decode()
         endpoint = Endpoint("127.0.0.1", pod.port, authority, f"{ostiary.name}.{ostiary.namespace}.svc")
-        yield InstalledGateway(pod, endpoint, with_proof(proof_of(webhook), "/validate"), received)
+        yield InstalledGateway(pod, endpoint, path, received)
         ostiary.retire(pod)
 
 

@@ -30,6 +30,7 @@ _PRIORITIES: JsonObject = {
     "data": {"production": "high"},
 }
 _REVIEWS = 1000
+_START_SECONDS = 40  # for `bench` to work out the verdicts
 _HANDOVER_SECONDS = 3  # for the last audits to run, and their results to arrive
 _AUDITED_POD_POLICY = "pod-security-vpol-disallow-selinux"
 
@@ -68,13 +69,14 @@ def _with_audits(report: Report, gateway: InstalledGateway, policies: Path, seco
     """Most of these are only audited, and run after the answer; so check that they ran, and were handed over."""
     endpoint, authority = gateway.endpoint, policies.with_name("ca.crt")
     authority.write_text(endpoint.ca)
+    path = gateway.path.lasting(seconds + _START_SECONDS)
     before, cpu_before = gateway.metrics(), gateway.usage()[0]
     received_before = gateway.received.copy()
     result = _bench(
         report,
         policies,
         *("--rate=20000/min", f"--duration={seconds}s", f"--reviews={_REVIEWS}"),
-        f"--url=https://{endpoint.host}:{endpoint.port}{gateway.path}",
+        f"--url=https://{endpoint.host}:{endpoint.port}{path}",
         *(f"--ca={authority}", f"--server-name={endpoint.server_name}"),
     )
     time.sleep(_HANDOVER_SECONDS)
