@@ -329,6 +329,7 @@ class Work(_message.Message):
     WANT_RESULTS_FIELD_NUMBER: _builtins.int
     WANT_LOOKUPS_FIELD_NUMBER: _builtins.int
     RESUME_FIELD_NUMBER: _builtins.int
+    SPARE_FIELD_NUMBER: _builtins.int
     generation: _builtins.int
     facts_epoch: _builtins.int
     """watched answers from an earlier epoch are out of date"""
@@ -336,6 +337,8 @@ class Work(_message.Message):
     """all but plain passes and skips"""
     want_lookups: _builtins.bool
     """ask even what the worker remembers, so that the front sees it all"""
+    spare: _builtins.bool
+    """that turn is for audits, and another worker is kept free for answers"""
     @_builtins.property
     def reviews(self) -> _containers.RepeatedCompositeFieldContainer[Global___Review]: ...
     @_builtins.property
@@ -354,10 +357,11 @@ class Work(_message.Message):
         want_results: _builtins.bool = ...,
         want_lookups: _builtins.bool = ...,
         resume: _abc.Iterable[_builtins.int] | None = ...,
+        spare: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "facts_epoch", b"facts_epoch", "generation", b"generation", "resume", b"resume", "reviews", b"reviews", "want_lookups", b"want_lookups", "want_results", b"want_results"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "facts_epoch", b"facts_epoch", "generation", b"generation", "resume", b"resume", "reviews", b"reviews", "spare", b"spare", "want_lookups", b"want_lookups", "want_results", b"want_results"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -302,3 +302,12 @@ async def test_reviews_stop_gathering_when_the_busy_worker_stays_away(dispatcher
     idle.stream.wake = woken.set
     await asyncio.wait_for(woken.wait(), PATIENCE)
     assert len(dispatcher.batcher.next_work(idle).reviews) == 1
+
+
+@pytest.mark.parametrize(("workers", "spare"), [((0, 1), True), ((1,), False)])
+async def test_audits_get_long_turns_only_where_another_worker_is_free(dispatcher, workers, spare):
+    switch(dispatcher, 2, *many_audits())
+    answer_verdicts(dispatcher, 1)
+    switch(dispatcher, 3, *many_audits(), workers=workers)
+    audit_queue(dispatcher).waiting[0].arrived -= 1
+    assert dispatcher.batcher.next_work(dispatcher.assignments[1]).spare is spare

@@ -3,7 +3,7 @@
 import traceback
 from collections import deque
 from os import sched_yield
-from time import monotonic
+from time import monotonic, thread_time
 
 import msgspec
 import orjson
@@ -26,7 +26,9 @@ from ostiary_workers.watchdog import Overtime, Watchdog
 
 _BATCH_SECONDS = 0.02  # Past this, finished reviews go back at once, and the rest may go to another worker.
 _FIRST_TURN_SECONDS = 0.02  # A review that takes longer pauses, and goes on when no quicker one waits.
-_TURN_SECONDS = 0.003  # Much shorter ones would be spent on the trips between them.
+# Turns are in CPU time. By the clock, a busy machine would spend itself on the trips between them.
+_TURN_SECONDS = 0.003
+_SPARE_TURN_SECONDS = 0.015
 _YIELD_SECONDS = 0.0003
 _PARKED_GRACE_SECONDS = 10.0
 
@@ -123,15 +125,15 @@ class Session:
         due, parked = self._due, self._parked
         due.extendleft(parked.pop(identity) for identity in reversed(work.resume) if identity in parked)
         holds_answers = (done.outcomes or self._allowed) and not work.resume
-        end = 0.0 if holds_answers else monotonic() + _TURN_SECONDS
-        next_yield = 0.0
-        while due and (now := monotonic()) < end:
-            run = due.popleft()
+        spare, next_yield = work.spare, 0.0
+        end = 0.0 if holds_answers else thread_time() + (_SPARE_TURN_SECONDS if spare else _TURN_SECONDS)
+        while due and (used := thread_time()) < end:
+            run, now = due.popleft(), monotonic()
             self._watchdog.status.begin(run.id)
             if self._advance(run, now, now, done):
                 due.append(run)
-            if run.is_audit and now > next_yield:
-                next_yield = now + _YIELD_SECONDS
+            if spare and used > next_yield:
+                next_yield = used + _YIELD_SECONDS
                 sched_yield()  # Whoever wants this core may be holding up an answer.
         while due:
             self._pause(due.popleft(), done)

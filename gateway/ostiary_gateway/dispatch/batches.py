@@ -6,7 +6,7 @@ from time import monotonic
 from ostiary_gateway.dispatch.assignments import WorkerAssignment, wake_all
 from ostiary_gateway.dispatch.backlog import Backlog
 from ostiary_gateway.dispatch.gathering import Gathering
-from ostiary_gateway.dispatch.late_audits import LateAudits
+from ostiary_gateway.dispatch.late_audits import LateAudits, is_late_audit, is_spare
 from ostiary_gateway.dispatch.lookups import Lookups
 from ostiary_gateway.dispatch.review import WORKER_SHARE
 from ostiary_gateway.dispatch.routing import Router
@@ -48,6 +48,9 @@ class Batcher:
         work = wire.Work(generation=generation, facts_epoch=self._lookups.epoch)
         if resumed:
             work.resume.extend(resumed)
+        first = assignment.held.get(resumed[0]) if resumed else batch[0] if batch else None
+        if first and is_late_audit(first) and not backlog.queues:
+            work.spare = is_spare(assignment.stream.worker, first.queue)
         if (observers := self._observers).listening:
             work.want_results, work.want_lookups = observers.want_results, observers.want_lookups
         if answers:

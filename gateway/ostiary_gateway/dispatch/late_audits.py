@@ -77,12 +77,11 @@ class LateAudits:
 
     def take(self, worker: int, now: float) -> list[PendingReview]:
         """Remove a worker's next batch of audits."""
-        # A queue's first worker stays free for verdicts, unless it is the only one or the others fall behind.
         queues = [
             queue
             for queue in self.backlog.queues
             if worker in queue.workers
-            and (worker in queue.workers[1:] or len(queue.workers) == 1 or is_overdue(queue.waiting[0], now))
+            and (is_spare(worker, queue) or len(queue.workers) == 1 or is_overdue(queue.waiting[0], now))
         ]
         if not any(now - queue.waiting[0].arrived > _GATHER_SECONDS for queue in queues):
             return []
@@ -152,6 +151,11 @@ class LateAudits:
 
 def is_late_audit(review: PendingReview) -> bool:
     return review.part == wire.AUDITS
+
+
+def is_spare(worker: int, queue: ReviewQueue) -> bool:
+    """A queue's first worker stays free for verdicts, unless it is the only one or the others fall behind."""
+    return worker in queue.workers[1:]
 
 
 def is_overdue(audits: PendingReview, now: float) -> bool:
