@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from ostiary.cluster.screen import crowding
+from ostiary.backends.cel.screen.writing import compiling_cost
+from ostiary.cluster.screen import crowding, fitting
 from ostiary.cluster.screen.duties import Audience, duties_of
 from ostiary.cluster.screen.fitting import ScreenPlan, screened_webhooks
 from ostiary.cluster.screen.printing import print_unit
@@ -268,7 +269,7 @@ def test_beside_a_split_screen_only_the_observing_call_reports():
     assert [is_observing(each) for each in called if role_of(each).share != range(0)] == [True]
 
 
-def test_past_the_room_the_largest_rules_fall_back_alone():
+def test_past_the_room_only_the_resource_with_the_largest_rules_loses_its_screen():
     small = policy("small", resource=("apps", "deployments"))
     registered = Registered(*map(bulky, range(95)), small)
     assert len(json.dumps(registered.entries)) < 1_400_000
@@ -303,21 +304,75 @@ def test_thousands_of_tenants_share_a_few_webhooks():
     duties = {each.ref: duties_of(PLAN.needs, each, printed, Audience()) for each in summaries}
     found, unscreened = screened_webhooks(PLAN, ScreenPlan(duties), summaries)
     assert len(found.entries) <= 8
-    assert 100 < 2000 - len(unscreened) < 2000
+    assert 2000 - len(unscreened) == fitting.ROOM_AMONG_MANY.tenant_bytes // crowding.LEAST_WEIGHT
 
 
-def test_past_the_most_policies_the_resources_with_the_fewest_keep_their_screens(monkeypatch):
-    monkeypatch.setattr(crowding, "MOST_POLICIES", 4)
+def test_past_the_most_rules_the_resources_with_the_fewest_keep_their_screens(monkeypatch):
+    monkeypatch.setattr(fitting, "ROOM", fitting.ROOM._replace(policy_bytes=4 * crowding.LEAST_WEIGHT))
     on_pods = [policy(f"pods-{at}", f"bad-{at}") for at in range(4)]
     registered = Registered(*on_pods, policy("small", resource=("apps", "deployments")))
     assert (registered.calls(DEPLOYMENT), registered.calls(DEPLOYMENT, bad="1")) == ([], ["Fail"])
     assert registered.calls(POD) == registered.calls(POD, **{"bad-3": "1"}) == ["Fail"]
     assert [each.screened for each in registered.standings.values()] == [False] * 4 + [True]
-    assert "cluster-wide policies deny or warn" in registered.standings["pods-0"].message
+    assert "no room" in registered.standings["pods-0"].message
+
+
+@pytest.mark.parametrize(
+    ("most", "screened"),
+    [
+        pytest.param(1.0, ["small", "large", "a/own"], id="all fit"),
+        pytest.param(0.99, ["small", "large"], id="tenants give way first"),
+        pytest.param(0.3, ["small"], id="then the resource that asks most"),
+        pytest.param(0.0, [], id="none fits"),
+    ],
+)
+def test_the_screen_stays_quick_to_compile_and_what_it_leaves_out_is_still_sent(monkeypatch, most, screened):
+    def cost(registered):
+        conditions = (each for entry in registered.entries for each in entry["matchConditions"])
+        return sum(compiling_cost(each["expression"]) for each in conditions)
+
+    tests = [{"expression": f"!('bad-{at}' in object.metadata.labels)"} for at in range(100)]
+    documents = (
+        policy("small", resource=("apps", "deployments")),
+        policy("large", validations=tests),
+        in_namespace("a", policy("own", "odd")),
+    )
+    limit = most * cost(Registered(*documents)) or 1
+    monkeypatch.setattr(fitting, "ROOM", fitting.ROOM._replace(compiling_microseconds=limit))
+    registered = Registered(*documents)
+    assert cost(registered) <= limit
+    assert [name for name, each in registered.standings.items() if each.screened] == screened
+    assert (registered.calls(DEPLOYMENT, app="1") == []) == ("small" in screened)
+    assert (registered.calls(POD, "b", app="1") == []) == ("large" in screened)
+    assert registered.calls(DEPLOYMENT, bad="1") == registered.calls(POD, "a", odd="1") == ["Fail"]
+    assert registered.calls(POD, "b", **{"bad-7": "1"}) == ["Fail"]
+
+
+@pytest.mark.parametrize("also", [{}, {"env": "x"}], ids=["one label", "two labels"])
+def test_hundreds_of_selectors_are_joined_without_losing_a_namespace(also):
+    timed = (policy(f"p{at}", selector={"team": f"t{at}", **also}, validations=TIMED) for at in range(110))
+    registered = Registered(*timed)
+    assert all(registered.calls(POD, "a", {"team": f"t{at}", **also}) for at in (0, 55, 109))
+    assert registered.calls(POD, "a", {"team": "other", **also}) == []
+
+
+@pytest.mark.parametrize(
+    ("document", "unscreened", "opens"),
+    [
+        pytest.param(policy("p"), "", True, id="screened"),
+        pytest.param(policy("p"), "too many selectors", True, id="screened too widely"),
+        pytest.param(policy("p"), fitting.NO_ROOM, False, id="left out"),
+        pytest.param(audit("p"), fitting.NO_ROOM, True, id="an audit, which may begin to deny"),
+    ],
+)
+def test_an_edit_takes_the_screen_down_unless_its_policy_has_none(document, unscreened, opens):
+    product, printed = compiled(json.dumps(document))
+    duties = {product.ref: duties_of(PLAN.needs, summarize(product), printed, Audience())}
+    assert ScreenPlan(duties, frozenset(duties)).edits_need_opening({product.ref: unscreened}) == opens
 
 
 def test_tenants_that_are_crowded_out_are_sent_their_own_namespaces_writes(monkeypatch):
-    monkeypatch.setattr(crowding, "LEAST_WEIGHT", 300_000)
+    monkeypatch.setattr(crowding, "LEAST_WEIGHT", fitting.ROOM.tenant_bytes)
     registered = Registered(*(in_namespace(name, policy("p")) for name in "abc"))
     assert [registered.calls(POD, name) for name in "abcd"] == [[], ["Fail"], ["Fail"], []]
 

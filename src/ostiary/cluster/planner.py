@@ -2,9 +2,11 @@
 
 import asyncio
 import base64
-from collections.abc import Iterable
+import hashlib
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -12,7 +14,7 @@ from ostiary.cluster.break_glass.lifts import LiftState
 from ostiary.cluster.break_glass.namespaces import sparing
 from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.installation import Installation
-from ostiary.cluster.screen.edits import is_being_edited
+from ostiary.cluster.screen.duties import Duty
 from ostiary.cluster.screen.fitting import ScreenPlan, screened_webhooks
 from ostiary.cluster.screen.print_queue import Printer, PrintQueue
 from ostiary.cluster.screen.probe import digest_of, probe_webhook
@@ -58,6 +60,19 @@ class Wanted(Struct, frozen=True):
     lifts: LiftState = LiftState()  # as they were when the policies were loaded
     annotations: dict[str, str] = {}  # of our own, besides the proofs and the lifts
 
+    def fingerprint(self) -> str:
+        """Of all that decides which writes the webhooks must send. No exception does."""
+        revisions = frozenset(each.revision for each in self.loaded if each.summary)
+        parts = (
+            revisions,
+            self.settings.data,
+            self.authorities,
+            self.recording,
+            self.lifts.honoured,
+            self.annotations,
+        )
+        return hashlib.sha256(msgspec.json.encode(parts, order="deterministic")).hexdigest()[:16]
+
 
 class PlannedWebhooks(NamedTuple):
     validating: list[JsonObject]
@@ -79,7 +94,8 @@ class WebhookPlanner:
         self._client, self._installation = client, installation
         self.prints = PrintQueue(printer)
         self._screening = ScreenKnowledge(client, installation, self.prints)
-        self._last: tuple[object, _LaidOut] | None = None
+        self._last: dict[bool, tuple[object, _LaidOut]] = {}  # by whether policies were being edited
+        self._standings: dict[PolicyRef, tuple[object, ScreenStanding | None]] = {}
         self._verdicts: dict[tuple[tuple[str, str], ...], str] = {}
         self._needs: tuple[list[Served], Needs] | None = None
 
@@ -106,16 +122,18 @@ class WebhookPlanner:
             await self._screening.find_refused(plan.needs.coverage, wanted.loaded, screen.duties)
             whole = await self._screen(plan, wanted)
             # Should the rest be refused together, tenants' screens go, and then all.
-            for screen in (whole, replace(whole, tenant_bytes=0), None):
+            for screen in (whole, replace(whole, screens_tenants=False), None):
                 validating, mutating, unscreened = await self._webhooks(plan, screen, policies, refused)
                 if screen is None or not await self._is_refused(validating):
                     break
         screens = {
-            policy.ref: standing_of(policy, screen.duties[policy.ref], unscreened.get(policy.ref, ""))
+            policy.ref: self._standing(policy, screen.duties[policy.ref], unscreened.get(policy.ref, ""))
             if screen
-            else standing_of(policy, (), off or _REFUSED_TOGETHER)
+            else self._standing(policy, (), off or _REFUSED_TOGETHER)
             for policy in policies
         }
+        for gone in self._standings.keys() - screens.keys():
+            del self._standings[gone]
         validators, mutators = (
             sparing(each.entries, installation, wanted.lifts.honoured) for each in (validating, mutating)
         )
@@ -141,11 +159,24 @@ class WebhookPlanner:
         refused: Iterable[PolicyRef] = (),
     ) -> _LaidOut:
         """One change asks for several plans, as replicas tell of it, and most come out as the last did."""
-        inputs = plan, screen, policies, frozenset(refused)
-        if self._last is None or self._last[0] != inputs:
+        has_edits = bool(screen and screen.edited)
+        if screen and has_edits:
+            unedited = await self._webhooks(plan, replace(screen, edited=frozenset()), policies, refused)
+            if not screen.edits_need_opening(unedited.unscreened):
+                return unedited
+        inputs, last = (plan, screen, policies, frozenset(refused)), self._last.get(has_edits)
+        if last is None or last[0] != inputs:
             # Joining hundreds of rules takes too long for the loop that answers reviews.
-            self._last = inputs, await asyncio.to_thread(_lay_out, *inputs)
-        return self._last[1]
+            last = self._last[has_edits] = inputs, await asyncio.to_thread(_lay_out, *inputs)
+        return last[1]
+
+    def _standing(
+        self, policy: PolicySummary, duties: Sequence[Duty], unscreened: str
+    ) -> ScreenStanding | None:
+        inputs, last = (policy, duties, unscreened), self._standings.get(policy.ref)
+        if last is None or last[0] != inputs:
+            last = self._standings[policy.ref] = inputs, standing_of(*inputs)
+        return last[1]
 
     async def _current_needs(self) -> Needs:
         await self._client.discovery.refresh()
@@ -159,7 +190,7 @@ class WebhookPlanner:
         edited = frozenset(
             each.unit.ref
             for each in wanted.loaded
-            if each.summary and is_being_edited(each.unit, wanted.edits)
+            if wanted.edits and each.summary and not wanted.edits.isdisjoint(each.version_names)
         )
         return ScreenPlan(duties, edited)
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 
 from ostiary.cluster.break_glass.lifts import lifts_annotation, lifts_text
-from ostiary.cluster.installation import MANAGED, Installation
+from ostiary.cluster.installation import MANAGED, PREFIX, Installation
 from ostiary.cluster.planner import Wanted, WebhookPlanner
 from ostiary.cluster.reconcile import reconcile
 from ostiary.cluster.replicas import EDITS
@@ -28,6 +28,7 @@ from ostiary.model.values import JsonObject, dig
 
 log = logging.getLogger(__name__)
 
+_PLANNED_FOR = f"{PREFIX}planned-for"
 _RESYNC_SECONDS = 30
 _ECHO_SECONDS = 1
 _INHERITED_SECONDS = 10
@@ -97,9 +98,7 @@ class Registration:
         self._wanted, self._on_change = wanted, on_change
         self._flag = asyncio.Event()
         self._has_unprinted = asyncio.Event()
-        self._inherited: tuple[object, float] | None = (
-            None  # what was wanted at first, and until when that may wait
-        )
+        self._inherited_until = time.monotonic() + _INHERITED_SECONDS
         self._kinds_changed = False
         self._trusted_since: dict[str, float] = {}
         self._planner = WebhookPlanner(client, installation, printer)
@@ -124,6 +123,7 @@ class Registration:
             for configuration in (self._validating, self._mutating, self._policies):
                 tasks.create_task(configuration.mirror.run())
             tasks.create_task(reconcile("printing the screens", self._has_unprinted, self._print_waiting))
+            asyncio.get_running_loop().call_later(_INHERITED_SECONDS + _ECHO_SECONDS, self.wake)
             await reconcile("registering the webhooks", self._flag, self._step)
 
     async def _print_waiting(self) -> float:
@@ -192,7 +192,10 @@ class Registration:
                     raise
         await self._mutating.keep(planned.mutating, metadata, check)
         # This one comes last, since its probe and its list of edits tell what the first has become.
-        annotations = metadata["annotations"] | {EDITS: " ".join(sorted(wanted.edits))}
+        annotations = metadata["annotations"] | {
+            EDITS: " ".join(sorted(wanted.edits)),
+            _PLANNED_FOR: wanted.fingerprint(),
+        }
         await self._policies.keep(planned.policies, metadata | {"annotations": annotations}, check)
         self.refused, self.screens, now = planned.refused, planned.screens, time.monotonic()
         self._trusted_since = {each: self._trusted_since.get(each, now) for each in wanted.authorities}
@@ -203,15 +206,14 @@ class Registration:
         self.unprinted = unprinted
 
     async def _keeps_inherited(self, wanted: Wanted) -> bool:
-        """While a new leader prints, the last one's screen is better than none, as long as nothing changes."""
-        if self._trusted_since or wanted.edits:
+        """While a new leader prints, the last one's screen is better than none, if it is for the same policies."""
+        if self._trusted_since or wanted.edits or time.monotonic() > self._inherited_until:
             return False
-        state = {each.revision for each in wanted.loaded}, wanted.settings, wanted.lifts
-        if self._inherited is None:
-            exists = await self._client.get(VALIDATING_WEBHOOKS, self._installation.resource_webhooks)
-            self._inherited = state, time.monotonic() + (_INHERITED_SECONDS if exists else 0)
-            asyncio.get_running_loop().call_later(_INHERITED_SECONDS + _ECHO_SECONDS, self.wake)
-        return state == self._inherited[0] and time.monotonic() < self._inherited[1]
+        screens, last = [
+            await self._client.get(VALIDATING_WEBHOOKS, name)
+            for name in (self._installation.resource_webhooks, self._installation.policy_webhooks)
+        ]
+        return bool(screens) and dig(last, "metadata", "annotations", _PLANNED_FOR) == wanted.fingerprint()
 
     async def _check_lifts(self, wanted: Wanted) -> None:
         """`break-glass` writes the configurations too, and must not be undone by a plan from before."""

@@ -1,14 +1,17 @@
 """The screen in a real API server: what it is told, what it then passes, and what operators see of that."""
 
+import asyncio
 import re
 import time
 
 import msgspec
 import pytest
 
+from ostiary.cluster import registration
 from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.installation import Installation
 from ostiary.cluster.planner import Wanted, WebhookPlanner
+from ostiary.cluster.screen import print_queue
 from ostiary.cluster.screen.printing import print_unit
 from ostiary.cluster.settings import Settings
 from ostiary.cluster.webhooks.proofs import PathProofs
@@ -18,6 +21,7 @@ from ostiary.dialects.units import Unit
 from ostiary.documents.document import Document
 from ostiary.ir.summary import summarize
 from ostiary.kube.client import Client
+from ostiary.kube.resources import VALIDATING_WEBHOOKS
 from tests.e2e.serving.test_admission import MUTATION, classic
 from tests.support.api_client import wait_for
 from tests.support.cluster_cases import (
@@ -194,6 +198,50 @@ async def test_only_the_clusters_own_audits_are_left_to_the_scan(plane, file, ob
         scanner = Installation(controller_user="system:serviceaccount:kube-system:generic-garbage-collector")
         planned = await WebhookPlanner(client, scanner, printer).plan(wanted)
     assert bool(planned.validating) == observed
+
+
+@pytest.mark.parametrize("is_edited", [False, True], ids=["the same policies", "edited with no leader"])
+async def test_while_a_new_leader_prints_it_keeps_the_old_screen_only_for_the_same_policies(
+    plane, monkeypatch, is_edited
+):
+    monkeypatch.setattr(print_queue, "_FEW", 0)
+    monkeypatch.setattr(registration, "_INHERITED_SECONDS", 600)
+    where = Installation(namespace="default", name="heir", url=plane.url)
+    may_print, stepped = asyncio.Event(), asyncio.Event()
+
+    async def printer(unit):
+        await may_print.wait()
+        return print_unit(compile_unit(unit))
+
+    async def screen_under(label):
+        """Of a new leader, once it has printed all that it may."""
+        document = forbid_labels(label)
+        document["spec"]["matchConstraints"]["resourceRules"][0]["resources"] = ["limitranges"]
+        unit = Unit(Document(document))
+        loaded = [Loaded(unit, label, summarize(compile_unit(unit)))]
+        wanted = Wanted(loaded, Settings(), [], frozenset(), PathProofs("a" * 32, ""))
+        leader = registration.Registration(client, where, lambda: wanted, stepped.set, printer)
+        leading = asyncio.create_task(leader.run())
+        while True:
+            stepped.clear()
+            await stepped.wait()
+            assert not leader.problem
+            if not (may_print.is_set() and leader.unprinted):
+                break
+        leading.cancel()
+        await asyncio.wait([leading])
+        (webhook,) = (await client.get(VALIDATING_WEBHOOKS, where.resource_webhooks))["webhooks"]
+        return str(webhook.get("matchConditions"))
+
+    async with Client(str(plane.kubeconfig)) as client, asyncio.timeout(60):
+        try:
+            may_print.set()
+            assert "'bad'" in await screen_under("bad")
+            may_print.clear()
+            assert ("'bad'" in await screen_under("worse" if is_edited else "bad")) != is_edited
+        finally:
+            for resource, name in where.configurations:
+                await client.delete(resource, name)
 
 
 def test_where_a_crd_has_no_field_for_the_screen_the_ready_message_tells(ostiary, api):

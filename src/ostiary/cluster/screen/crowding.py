@@ -1,11 +1,11 @@
 """Picks the policies that are too many to screen, and merges the duties that put nothing in a screen.
 
-Every change writes the whole configuration, which the API server then compiles anew. So these limits are what
-keeps a change quick among thousands of policies.
+Every change writes the whole configuration, which the API server then compiles anew. So leaving rules out is
+what keeps a change quick among thousands of policies.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -18,16 +18,22 @@ from ostiary.cluster.webhooks.needs import Want
 from ostiary.cluster.webhooks.reach import Reach
 from ostiary.model.result import PolicyRef
 
-MOST_POLICIES = 500  # cluster-wide ones that deny or warn
 LEAST_WEIGHT = 1000  # Each rule is joined again at every change, however small it is.
 
 
-def crowded_tenants(duties: Iterable[Duty], room: int) -> set[str]:
+def weights_of(duties: Iterable[Duty]) -> Counter[PolicyRef]:
+    weights: Counter[PolicyRef] = Counter()
+    for duty in duties:
+        weights[duty.policy] += max(duty.weight, LEAST_WEIGHT)
+    return weights
+
+
+def crowded_tenants(by_policy: Mapping[PolicyRef, int], room: int) -> set[str]:
     """The tenants that do not fit. Those that ask least come first, so that no one can crowd the others out."""
     weights: Counter[str] = Counter()
-    for duty in duties:
-        if duty.policy.namespace:
-            weights[duty.policy.namespace] += max(duty.weight, LEAST_WEIGHT)
+    for policy, weight in by_policy.items():
+        if policy.namespace:
+            weights[policy.namespace] += weight
     crowded = set()
     for namespace in sorted(weights, key=lambda each: (weights[each], each)):
         room -= weights[namespace]
@@ -36,18 +42,22 @@ def crowded_tenants(duties: Iterable[Duty], room: int) -> set[str]:
     return crowded
 
 
-def crowded_policies(duties: Iterable[Duty]) -> set[PolicyRef]:
-    """One rule that is left out takes the screen from its resource. So those with the fewest policies come first."""
+def crowded_policies(duties: Iterable[Duty], weights: Mapping[PolicyRef, int], room: int) -> set[PolicyRef]:
+    """One rule that is left out takes the screen from its resource. So those whose policies ask least come first."""
     by_resource: defaultdict[tuple[str, str], set[PolicyRef]] = defaultdict(set)
     for wants, owners in _by_wants(
         (duty.enforced, duty.policy) for duty in duties if not duty.policy.namespace
     ):
         for resource in {(want.cell.group, want.cell.resource) for want in wants}:
             by_resource[resource] |= owners
+
+    def weight_of(policies: Iterable[PolicyRef]) -> int:
+        return sum(map(weights.__getitem__, policies))
+
     screened: set[PolicyRef] = set()
-    for _, policies in sorted(by_resource.items(), key=lambda pair: (len(pair[1]), pair[0])):
-        if len(more := screened | policies) <= MOST_POLICIES:
-            screened = more
+    for _, policies in sorted(by_resource.items(), key=lambda pair: (weight_of(pair[1]), pair[0])):
+        if (more := weight_of(policies - screened)) <= room:
+            screened, room = screened | policies, room - more
     return set().union(*by_resource.values()) - screened
 
 
@@ -81,7 +91,7 @@ def _joined(owned: Iterable[tuple[list[Want], PolicyRef]]) -> list[Want]:
         tenants = [label_sets.of_names(homes - {""})] if any(homes) else []
         for destination, cell, reach in wants:
             namespaces[destination, cell].update(tenants, reach.namespaces if "" in homes else ())
-    return [Want(*key, Reach(tuple(label_sets.with_names_joined(sets)))) for key, sets in namespaces.items()]
+    return [Want(*key, Reach(tuple(label_sets.with_values_joined(sets)))) for key, sets in namespaces.items()]
 
 
 def _by_wants(owned: Iterable[tuple[list[Want], PolicyRef]]) -> Iterable[tuple[list[Want], set[PolicyRef]]]:

@@ -1,7 +1,7 @@
 """For each rule, the requests that it must judge before they are stored, and those that it only has to see."""
 
 from collections.abc import Collection, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -10,7 +10,9 @@ from msgspec.structs import replace
 from ostiary.backends.cel.screen.joining import ScreenedRule
 from ostiary.backends.cel.screen.pieces import Obstacle, RuleScreen
 from ostiary.cluster.screen.printed import PrintedRule, PrintedUnit
+from ostiary.cluster.screen.regions import selectors_in
 from ostiary.cluster.webhooks.coverage import ResourceOperation
+from ostiary.cluster.webhooks.label_sets import LabelSet
 from ostiary.cluster.webhooks.needs import Needs, Want
 from ostiary.ir.call_roles import rule_key
 from ostiary.ir.handover import needs_request
@@ -24,7 +26,7 @@ from ostiary.model.result import Action, PolicyRef
 _UNPRINTED = RuleScreen(obstacle=Obstacle("no worker could print it", "", Origin()))
 
 
-class Duty(Struct, frozen=True, eq=False):
+class Duty(Struct, frozen=True, eq=False, dict=True):
     """One rule. It may deny or warn about the requests that are `enforced`, and the screen tests those.
 
     A tenant's rule wants requests in its own namespace only.
@@ -40,7 +42,7 @@ class Duty(Struct, frozen=True, eq=False):
     validated: list[Want]  # whatever its action
     stands_for: frozenset[str] | None = None  # where it is merged from many: their policies' namespaces
 
-    @property
+    @cached_property
     def key(self) -> int:
         return rule_key(self.policy, self.name)
 
@@ -49,10 +51,18 @@ class Duty(Struct, frozen=True, eq=False):
         """As much of its match as a webhook's rules say."""
         return _as_match(frozenset(want.cell for want in self.enforced if want.destination is None))
 
+    @cached_property
+    def selectors(self) -> list[LabelSet]:
+        return list(selectors_in(AllOf((self.match, self.screen.enforced))))
+
     def screened(self, *, among_wildcards: bool = False) -> ScreenedRule:
         """On a wildcard's route a kind cannot always be told from a request, and a resource can."""
-        match = AllOf((self.resources, self.match)) if among_wildcards else self.match
-        return ScreenedRule(match, self.screen, self.policy.namespace)
+        rule = self._screened
+        return replace(rule, match=AllOf((self.resources, self.match))) if among_wildcards else rule
+
+    @cached_property
+    def _screened(self) -> ScreenedRule:
+        return ScreenedRule(self.match, self.screen, self.policy.namespace)
 
     def fallen_back(self, reason: str) -> "Duty":
         """Only the requests that it does not match pass."""

@@ -6,18 +6,13 @@ configurations. Until the edited policy is registered, every write for its resou
 """
 
 import asyncio
-import hashlib
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 
-import orjson
-
-from ostiary.cluster.enforced import Loaded
-from ostiary.cluster.policy_watch import LAST_APPLIED
+from ostiary.cluster.enforced import Loaded, annotations_of, version_name
 from ostiary.cluster.screen.duties import enforces
 from ostiary.dialects.defined_kinds import is_template
-from ostiary.dialects.units import Unit
-from ostiary.model.values import JsonObject, dig
+from ostiary.model.values import JsonObject
 
 _PATIENCE_SECONDS = 2  # With no leader an edit is still admitted, and is not ready until there is one.
 _NOTICE_SECONDS = 10  # Something else may yet refuse the edit.
@@ -25,7 +20,7 @@ _MOST_NOTICES = 1000
 
 
 class EditNotices:
-    """An edit is named by a hash of the version that it replaces."""
+    """An edit is named for the version that it replaces."""
 
     def __init__(self, publish: Callable[[Iterable[str]], None]) -> None:
         self._publish = publish
@@ -39,7 +34,7 @@ class EditNotices:
         self._heard.set()
 
     async def announce(self, old: JsonObject) -> None:
-        edit = _edit_of(old)
+        edit = version_name(old)
         if self._answered is None or len(self._notices) >= _MOST_NOTICES:
             return
         if earlier := self._notices.get(edit):
@@ -59,21 +54,7 @@ class EditNotices:
 
 def may_tighten(new: Loaded, old: JsonObject) -> bool:
     document, rules = new.unit.document, new.summary.rules if new.summary else ()
-    changes = document.body.get("spec") != old.get("spec") or _annotations(document.body) != _annotations(old)
+    changes = document.body.get("spec") != old.get("spec") or annotations_of(document.body) != annotations_of(
+        old
+    )
     return changes and (is_template(document) or any(map(enforces, rules)))
-
-
-def is_being_edited(unit: Unit, edits: Collection[str]) -> bool:
-    """A constraint changes with its template."""
-    return bool(edits) and any(_edit_of(each.body) in edits for each in (unit.document, *unit.companions))
-
-
-def _edit_of(stored: JsonObject) -> str:
-    """An annotation can add rules, as for Pod controllers, and leaves the generation as it is."""
-    version = dig(stored, "metadata", "uid"), dig(stored, "metadata", "generation"), _annotations(stored)
-    return hashlib.sha256(orjson.dumps(version, option=orjson.OPT_SORT_KEYS)).hexdigest()[:16]
-
-
-def _annotations(stored: JsonObject) -> JsonObject:
-    found = dig(stored, "metadata", "annotations") or {}
-    return {key: value for key, value in found.items() if key != LAST_APPLIED}

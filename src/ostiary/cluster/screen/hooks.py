@@ -14,13 +14,12 @@ from ostiary.backends.cel.screen.joining import ScreenedRule, join_screen, other
 from ostiary.backends.cel.screen.matching import Settled
 from ostiary.cluster.screen.duties import Duty
 from ostiary.cluster.screen.lots import Lot, lots_of
-from ostiary.cluster.screen.regions import divided, divides, selectors_in, settles
+from ostiary.cluster.screen.regions import divided, divides, settles
 from ostiary.cluster.webhooks import label_sets
 from ostiary.cluster.webhooks.coverage import KindResolver, ResourceOperation
 from ostiary.cluster.webhooks.label_sets import LabelSet
 from ostiary.cluster.webhooks.layout import Hook
 from ostiary.ir.call_roles import ALL_KEYS, NO_KEYS, CallRole
-from ostiary.ir.match import AllOf
 from ostiary.model.request import Route
 from ostiary.model.result import PolicyRef
 
@@ -257,7 +256,7 @@ def _any_false(conditions: Sequence[str]) -> list[str]:
 
 def _selectors(duty: Duty, home: LabelSet) -> list[LabelSet]:
     """Those by which it tells some of these namespaces from others."""
-    return [each for each in selectors_in(AllOf((duty.match, duty.screen.enforced))) if divides(home, each)]
+    return [each for each in duty.selectors if divides(home, each)]
 
 
 def _duties(lots: Iterable[Lot]) -> list[Duty]:

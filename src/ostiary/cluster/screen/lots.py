@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from ostiary.cluster.screen.duties import Duty
@@ -47,14 +48,14 @@ class Lot(NamedTuple):
         )
 
     def within(self, region: LabelSet) -> "Lot":
-        if not self.namespaced:
+        if not (self.namespaced and region):
             return self
-        reaching = (
-            claim
-            for claim in self.claims
-            if any(label_sets.overlap(region, each) is not None for each in claim.namespaces)
-        )
-        return self._replace(claims=list(reaching))
+        reaching = {
+            sets
+            for sets in {claim.namespaces for claim in self.claims}
+            if any(label_sets.overlap(region, each) is not None for each in sets)
+        }
+        return self._replace(claims=[claim for claim in self.claims if claim.namespaces in reaching])
 
 
 def lots_of(coverage: KindResolver, hook: Hook, duties: list[Duty]) -> list[Lot]:
@@ -71,11 +72,14 @@ def lots_of(coverage: KindResolver, hook: Hook, duties: list[Duty]) -> list[Lot]
         return "*" if under else cell.resource, cell.operation
 
     places = {cell: place_of(cell) for cell in cells}
+    scopes = {cell: coverage.scopes(cell) for cell in cells}
     found: dict[tuple[bool, str, str], list[RuleClaim]] = defaultdict(list)
     for claim in claims:
-        for namespaced in (scopes := coverage.scopes(claim.cell)):
-            cell = claim.cell._replace(namespaced=frozenset({namespaced})) if len(scopes) > 1 else claim.cell
-            found[namespaced, *places[claim.cell]].append(claim._replace(cell=cell))
+        for namespaced in scopes[claim.cell]:
+            scoped = claim
+            if len(scopes[claim.cell]) > 1:
+                scoped = claim._replace(cell=claim.cell._replace(namespaced=frozenset({namespaced})))
+            found[namespaced, *places[claim.cell]].append(scoped)
     lots = (Lot(key[0], found[key]).within(hook.filter.namespaces) for key in sorted(found))
     return [lot for lot in lots if lot.claims]
 
@@ -89,14 +93,18 @@ def _claims(
     by_resource: dict[tuple[str, str], list[ResourceOperation]] = defaultdict(list)
     for cell in hook.cells.difference(wildcards):
         by_resource[cell.group, cell.resource].append(cell)
+
+    @cache  # Many rules want the same.
+    def shared_with(wanted: ResourceOperation) -> list[ResourceOperation]:
+        alike = by_resource.get((wanted.group, wanted.resource), ())
+        cells = hook.cells if wanted.is_wildcard else (*wildcards, *alike)
+        return [shared for cell in cells if (shared := meet(cell, wanted))]
+
     for duty in duties:
         tenant = duty.policy.namespace if duty.stands_for is None else ""
         home = (label_sets.of_names([tenant]),) if tenant else ()
         for enforced, wants in ((True, duty.enforced), (False, duty.observed)):
             for destination, wanted, reach in wants:
-                if destination != hook.destination:
-                    continue
-                alike = by_resource.get((wanted.group, wanted.resource), ())
-                for cell in hook.cells if wanted.is_wildcard else (*wildcards, *alike):
-                    if shared := meet(cell, wanted):
+                if destination == hook.destination:
+                    for shared in shared_with(wanted):
                         yield RuleClaim(duty, enforced, shared, home or reach.namespaces)

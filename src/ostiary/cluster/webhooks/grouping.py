@@ -6,6 +6,7 @@ gets one call and one complete denial however the policies' selectors overlap.
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from ostiary.cluster.webhooks import label_sets
@@ -17,6 +18,7 @@ from ostiary.model import wildcard
 Demand: TypeAlias = Mapping[ResourceOperation, set[Reach]]
 
 _MOST_PATTERNS = 200
+_joined = lru_cache(maxsize=16)(joined)  # A Pod's controllers and operations have the same policies.
 
 
 class WebhookFilter(NamedTuple):
@@ -64,7 +66,7 @@ def _without_overlap(
         by_resource[cell.group, cell.resource].append(cell)
 
     def reach_of(cells: list[ResourceOperation]) -> Reach:
-        return joined({reach for cell in cells for reach in demand[cell]}, most)
+        return _joined(frozenset().union(*(demand[cell] for cell in cells)), most)
 
     under = []
     for cells in by_resource.values():

@@ -1,8 +1,8 @@
 """Label selectors as sets that can be joined and subtracted. A webhook takes one selector, so a union needs several."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import reduce
 from typing import NamedTuple, TypeAlias
 
 from ostiary.ir.routing import NAME_LABEL
@@ -10,6 +10,7 @@ from ostiary.model.selectors import Requirement
 from ostiary.model.values import JsonObject
 
 _ABSENT = "<absent>"  # stands for a missing label, and is no valid value
+_MOST_UNITED = 100  # Each selector is compared with all before it, so of more only the hull is taken.
 _WORD = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _KEY = re.compile(rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_WORD}")
@@ -95,7 +96,13 @@ def overlap(left: LabelSet, right: LabelSet) -> LabelSet | None:
 
 def hull(sets: Iterable[LabelSet]) -> LabelSet:
     """One selector for all that these select, and maybe more."""
-    return reduce(_hull_of_two, with_names_joined(sets))
+    distinct = set(sets)
+    by_key: defaultdict[str, list[LabelValues]] = defaultdict(list)
+    for each in distinct:
+        for key, values in each:
+            by_key[key].append(values)
+    common = {key: _any_of(found) for key, found in by_key.items() if len(found) == len(distinct)}
+    return _made({key: values for key, values in common.items() if len(values.written()) == 1})
 
 
 def without(whole: LabelSet, part: LabelSet) -> Iterator[LabelSet]:
@@ -121,7 +128,9 @@ def remainder(sets: list[LabelSet], taken: Iterable[LabelSet], most: int) -> lis
 
 def union(sets: Iterable[LabelSet], most: int) -> list[LabelSet]:
     """Selectors that do not overlap, for all that these select; their hull if that takes more than `most`."""
-    ordered = with_names_joined(sets)
+    ordered = with_values_joined(sets)
+    if len(ordered) > _MOST_UNITED:
+        return [hull(ordered)]
     pieces: list[LabelSet] = []
     for each in ordered:
         added = remainder([each], pieces, most)
@@ -146,25 +155,27 @@ def _add(piece: LabelSet, pieces: list[LabelSet]) -> None:
     pieces.append(piece)
 
 
-def _hull_of_two(left: LabelSet, right: LabelSet) -> LabelSet:
-    other = dict(right)
-    joined = {key: values.either(other[key]) for key, values in left if key in other}
-    return _made({key: values for key, values in joined.items() if len(values.written()) == 1})
+def _any_of(alternatives: list[LabelValues]) -> LabelValues:
+    listed = LabelValues(False, frozenset().union(*(each.listed for each in alternatives if not each.but)))
+    spared = [each.listed for each in alternatives if each.but]
+    return listed.either(LabelValues(True, frozenset.intersection(*spared))) if spared else listed
 
 
-def with_names_joined(sets: Iterable[LabelSet]) -> list[LabelSet]:
-    """In a stable order, the widest first. Thousands of tenants become one list of names, in one pass.
+def with_values_joined(sets: Iterable[LabelSet]) -> list[LabelSet]:
+    """In a stable order, the widest first. Thousands that list values of one label become one, in one pass.
 
     Those that go by name alone come before all others, so that a union never divides them by a label.
     """
-    names: set[str] = set()
+    values: defaultdict[str, set[str]] = defaultdict(set)
     others = set()
     for each in sets:
         key, (but, listed) = each[0] if len(each) == 1 else ("", _ANY)
-        if key == NAME_LABEL and not but and _ABSENT not in listed:
-            names |= listed
-        else:
+        if but or _ABSENT in listed:
             others.add(each)
+        else:
+            values[key] |= listed
+    names = values.pop(NAME_LABEL, None)
+    others.update(((key, LabelValues(False, frozenset(listed))),) for key, listed in values.items())
     ordered = sorted(others, key=lambda each: (len(each), str(expressions(each))))
     return sorted([*ordered, of_names(names)] if names else ordered, key=can_change)
 

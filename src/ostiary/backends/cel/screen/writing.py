@@ -35,6 +35,12 @@ def step_cost(text: str) -> int:
     return len(_STEP.findall(text)) + scan_cost(len(text))
 
 
+def compiling_cost(text: str) -> int:
+    """About the microseconds that the API server takes to compile an expression, in which literals count little."""
+    steps = len(_STEP.findall(text))
+    return 1500 + 10 * steps + steps * steps // 250
+
+
 def _write(formula: Formula, known: frozenset[str], depth: int) -> CostedText:
     """`known` has the tests that hold wherever this formula matters."""
     if depth > _MOST_DEPTH:
