@@ -4,17 +4,27 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from ostiary.ir.summary import PolicySummary
+from ostiary.ir.summary import Phase, PolicySummary
 from ostiary.model.result import PolicyRef
 
 
-class CheckedUnit(Struct, frozen=True):
+class CheckedUnit(Struct, frozen=True, dict=True):
     """What a worker made of a policy or an exception. An exception has no summary."""
 
     ref: PolicyRef
     digest: str
     summary: PolicySummary | None
     error: str = ""
+
+    @cached_property
+    def triggers_controller(self) -> bool:
+        """Whether an admitted request may make the controller act."""
+        summary = self.summary
+        return bool(
+            summary
+            and summary.triggers.admission
+            and any(Phase.PLAN in rule.phases for rule in summary.rules)
+        )
 
 
 class Placement(Struct, frozen=True, dict=True):

@@ -13,7 +13,7 @@ from msgspec import Raw, Struct
 from ostiary.controllers.handover.rendezvous import NoController, find_leader
 from ostiary.ir.handover import is_handed_over
 from ostiary.ir.selection import selects
-from ostiary.ir.summary import Phase, PolicySummary
+from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
 from ostiary.kube.watch import Backoff
 from ostiary.model.errors import OstiaryError
@@ -115,11 +115,7 @@ class HandoverSender:
     def follow(self, loaded: Iterable[CheckedUnit]) -> None:
         self._digests = {}
         self._policies = [
-            (each.digest, summary)
-            for each in loaded
-            if (summary := each.summary)
-            and summary.triggers.admission
-            and any(Phase.PLAN in rule.phases for rule in summary.rules)
+            (each.digest, each.summary) for each in loaded if each.triggers_controller and each.summary
         ]
 
     def observe(self, finished: FinishedReview) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from ostiary.ir.summary import PolicySummary
 from ostiary.model.result import PolicyRef
 from ostiary_gateway.policies import CheckedUnit
-from ostiary_gateway.telemetry.counts import add_up, new_counts
+from ostiary_gateway.telemetry.counts import new_counts
 
 _MAX_CHANGES = 4096
 
@@ -25,13 +25,18 @@ class PolicyCounts:
         policies = {each.ref: each for each in checked if each.summary}
         if self._keeps_changes:
             self._count_changes(policies)
+        gone = [ref for ref, each in self.loaded.items() if policies.get(ref) is not each]
+        for ref in gone:
+            self._rules.pop((ref.kind, ref.key), None)
+        for ref, each in policies.items():
+            if self.loaded.get(ref) is not each and each.summary:
+                self._rules[ref.kind, ref.key] = {rule.name for rule in each.summary.rules}
         self.loaded = policies
-        self._rules = {
-            (ref.kind, ref.key): {rule.name for rule in each.summary.rules}
-            for ref, each in policies.items()
-            if each.summary
-        }
-        self.counts = add_up([{key: count for key, count in self.counts.items() if self._is_current(key)}])
+        changed = {(ref.kind, ref.key) for ref in gone}
+        for key in (
+            [key for key in self.counts if key[1:3] in changed and not self._is_current(key)] if gone else ()
+        ):
+            del self.counts[key]
 
     def add(self, rows: Iterable[tuple[tuple[str, ...], float]]) -> None:
         """Add a worker's counts, whose keys `ostiary_proto.series` describes."""

@@ -27,6 +27,7 @@ from ostiary.model.values import Json, JsonObject, dig
 log = logging.getLogger(__name__)
 
 ENTRIES_CRD = "globalcontextentries.kyverno.io"
+_EXCEPTION_CRDS = "policyexceptions."  # and then the group
 _TEMPLATES_CRD = f"constrainttemplates.{TEMPLATES_GROUP}"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _KEPT_LEVELS = 128  # More than a spec may have, so one that was cut does not compile.
@@ -93,7 +94,20 @@ class PolicyWatch:
 
     def documents(self) -> list[Document]:
         """All but the policies that are left to another engine."""
-        found = [document for kind in self._kinds.values() for document in kind.documents.values()]
+        return self._documents_of(self._kinds)
+
+    def exception_documents(self) -> list[Document]:
+        return self._documents_of(name for name in self._kinds if name.startswith(_EXCEPTION_CRDS))
+
+    def policy_documents(self) -> list[Document]:
+        """All but the exceptions."""
+        return self._documents_of(name for name in self._kinds if not name.startswith(_EXCEPTION_CRDS))
+
+    def entry_documents(self) -> list[Document]:
+        return self._documents_of(self._kinds.keys() & {ENTRIES_CRD})
+
+    def _documents_of(self, crds: Iterable[str]) -> list[Document]:
+        found = [document for name in crds for document in self._kinds[name].documents.values()]
         return [each for each in found if not self._is_left(each)] if self._left else found
 
     def units(self) -> list[Unit]:

@@ -181,6 +181,13 @@ class Replica:
                 flags.annotation(),
             )
 
+        def roster_changed(only_revisions: bool) -> None:
+            """Every change to a policy echoes in each replica's Lease, and that needs no new plan."""
+            status.wake()
+            exceptions.wake()
+            if not only_revisions:
+                registration.wake()
+
         def wake() -> None:
             registration.wake()
             crds.wake()
@@ -197,7 +204,7 @@ class Replica:
         entries = EntryStatus(client, self._policies, self._facts)
         exceptions = ExceptionStatus(client, self._policies, lambda: self._loaded)
         registration = Registration(client, installation, wanted, status.wake, self._hooks.print_screen)
-        roster = Roster(client, installation, self._identity, wake)
+        roster = Roster(client, installation, self._identity, roster_changed)
         self._wake_leader = wake
         with ExitStack() as listeners:
             listeners.callback(self._policies.listen(status.wake, "status"))

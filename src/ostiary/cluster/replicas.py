@@ -9,6 +9,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ostiary.cluster.installation import FORMAT, MANAGED, PREFIX, Installation
 from ostiary.cluster.reconcile import reconcile
@@ -139,10 +140,11 @@ class Roster:
 
     A replica is gone when it deletes its Lease, or leaves it unchanged for its duration while ours is seen
     to be renewed. So an outage of the API server, or of this watch, counts against nobody.
+    `on_change` is told whether a serving replica has changed only in what it enforces.
     """
 
     def __init__(
-        self, client: Client, installation: Installation, identity: str, on_change: Callable[[], None]
+        self, client: Client, installation: Installation, identity: str, on_change: Callable[[bool], None]
     ) -> None:
         self.replicas: dict[str, ReplicaStatus] = {}  # by Lease name
         self._client, self._namespace, self._identity = client, installation.namespace, identity
@@ -169,11 +171,17 @@ class Roster:
                     self._steady_since = now
                 self._own_seen_at = now
                 self._wanted.set()
-        if self.replicas.get(name) != before:
-            self._on_change()
+        if (after := self.replicas.get(name)) != before:
+            self._on_change(_differ_only_in_revisions(before, after))
 
     async def _remove_lost(self) -> float:
         for name, seen_at in list(self._seen_at.items()):
             if self._own_seen_at - max(seen_at, self._steady_since) > LEASE_SECONDS:
                 await self._client.delete(LEASES, name, self._namespace)
         return LEASE_SECONDS
+
+
+def _differ_only_in_revisions(before: ReplicaStatus | None, after: ReplicaStatus | None) -> bool:
+    if before is None or after is None or before.enforces is None:
+        return False
+    return replace(before, enforces=after.enforces) == after

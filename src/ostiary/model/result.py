@@ -34,7 +34,7 @@ class Wording(StrEnum):
     CONSTRAINT = "constraint"
 
 
-class PolicyRef(Struct, frozen=True, array_like=True, order=True):
+class PolicyRef(Struct, frozen=True, array_like=True, order=True, cache_hash=True):
     """Names a policy or an exception. A policy with a namespace is confined to it."""
 
     kind: str

@@ -61,11 +61,9 @@ async def run_replica(gateway: Gateway, serve: ServeSettings, cluster: ReplicaSe
             by_ref = {unit.ref: unit for unit in (*units, *from_files)}
             checked = await gateway.load(by_ref.values(), controller_user=controller_user, hold=_HOLD_SECONDS)
             handover.follow(checked)
-            revisions = {id(each.unit): each.revision for each in loaded}
+            known = {id(each.unit): each for each in loaded}
             loaded = [
-                Loaded(
-                    unit, revisions.get(id(unit)) or revision_of(unit, each.digest), each.summary, each.error
-                )
+                known.get(id(unit)) or Loaded(unit, revision_of(unit, each.digest), each.summary, each.error)
                 for unit, each in zip(by_ref.values(), checked, strict=True)
             ]
             return loaded

@@ -7,7 +7,8 @@ from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.installation import MANAGED
 from ostiary.cluster.policy_watch import PolicyWatch
 from ostiary.cluster.reconcile import reconcile
-from ostiary.dialects.defined_kinds import defined_crd, defined_crd_name, is_template
+from ostiary.dialects.defined_kinds import defined_crd, defined_crd_name
+from ostiary.dialects.units import TEMPLATE_KIND
 from ostiary.documents.document import Document
 from ostiary.kube.client import Client
 from ostiary.kube.resources import CRDS
@@ -63,7 +64,7 @@ class ConstraintCrds:
         templates = {
             each.revision: each
             for each in self._loaded()
-            if is_template(each.unit.document) and not each.error and not each.unit.document.file
+            if each.unit.ref.kind == TEMPLATE_KIND and not each.error and not each.unit.document.file
         }
         self._refusals = {key: text for key, text in self._refusals.items() if key in templates}
         for revision, template in templates.items():

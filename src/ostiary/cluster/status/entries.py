@@ -86,8 +86,7 @@ class EntryStatus:
     async def _step(self) -> float:
         entries = {
             (each.body["metadata"]["uid"], each.body["metadata"]["generation"]): each
-            for each in self._policies.documents()
-            if each.kind == ENTRY_KIND
+            for each in self._policies.entry_documents()
         }
         self._due = {key: self._due.get(key, 0) for key in entries}
         for key, entry in entries.items():

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from math import inf
 from typing import NamedTuple
 
 from ostiary.cluster.enforced import Loaded
@@ -11,8 +12,9 @@ from ostiary.cluster.reconcile import reconcile
 from ostiary.cluster.replicas import Roster
 from ostiary.dialects.exception_standing import ExceptionStanding, end_of, named_policies, standing_of
 from ostiary.dialects.status import condition
-from ostiary.dialects.units import EXCEPTION_KIND, Unit
+from ostiary.dialects.units import Unit
 from ostiary.documents.document import Document
+from ostiary.ir.summary import PolicySummary
 from ostiary.kube.client import Client
 from ostiary.kube.stored import uid_of
 from ostiary.kube.transport import tolerating
@@ -37,6 +39,9 @@ class ExceptionStatus:
     def __init__(self, client: Client, policies: PolicyWatch, loaded: Callable[[], list[Loaded]]) -> None:
         self._client, self._policies, self._loaded = client, policies, loaded
         self._flag = asyncio.Event()
+        self._followed: list[Loaded] | None = None
+        self._by_uid: dict[str, Loaded] = {}
+        self._summaries: dict[str, PolicySummary] = {}  # by revision
         self._rules: dict[PolicyRef, list[str]] = {}
         self._known: dict[str, _ShownStatus] = {}  # by uid
         self._standings: dict[str, ExceptionStanding] = {}  # under these rules, by what is named
@@ -50,33 +55,38 @@ class ExceptionStatus:
 
     async def _step(self) -> float:
         """Each change comes here several times, so an exception that it does not touch must cost little."""
-        documents = self._policies.documents()
-        exceptions = {
-            each.body["metadata"]["uid"]: each for each in documents if each.body["kind"] == EXCEPTION_KIND
+        documents, now = self._policies.exception_documents(), time.time()
+        if documents:
+            self._follow(self._loaded())
+        present = set(map(id, documents))
+        current = {
+            id(shown.document)
+            for shown in self._known.values()
+            if shown.end is None or shown.end > now or shown.causes[1]
         }
-        loaded = self._loaded() if exceptions else []
-        self._follow_rules(loaded)
-        self._known = {uid: shown for uid, shown in self._known.items() if uid in exceptions}
-        due = [
-            (uid, document)
-            for uid, document in exceptions.items()
-            if not (shown := self._known.get(uid)) or shown.document is not document or shown.end is not None
-        ]
-        by_uid = {uid_of(each.unit.document.body): each for each in loaded} if due else {}
-        now = time.time()
-        wake_at = now + _RECHECK_SECONDS
-        for uid, document in due:
-            if (end := end_of(document)) is not None and end > now:
-                wake_at = min(wake_at, end)
-            await self._update(document, by_uid.get(uid), end, now)
+        due = {uid_of(each.body): each for each in documents if id(each) not in current}
+        if due or len(self._known) > len(documents):
+            known = self._known.items()
+            self._known = {uid: shown for uid, shown in known if id(shown.document) in present or uid in due}
+        for uid, document in due.items():
+            await self._update(document, self._by_uid.get(uid), end_of(document), now)
             await asyncio.sleep(0)  # Reviews are answered on this loop.
-        return wake_at - time.time()
+        ends = (shown.end for shown in self._known.values() if shown.end is not None and shown.end > now)
+        return min(min(ends, default=inf) - time.time(), _RECHECK_SECONDS)
 
-    def _follow_rules(self, loaded: list[Loaded]) -> None:
-        rules = {each.unit.ref: [rule.name for rule in each.summary.rules] for each in loaded if each.summary}
-        if rules != self._rules:
-            changed = {ref.name for ref in rules | self._rules if rules.get(ref) != self._rules.get(ref)}
-            self._rules, self._standings = rules, {}
+    def _follow(self, loaded: list[Loaded]) -> None:
+        if loaded is self._followed:
+            return
+        self._followed, self._by_uid = loaded, {each.uid: each for each in loaded if not each.summary}
+        before, self._summaries = (
+            self._summaries,
+            {each.revision: each.summary for each in loaded if each.summary},
+        )
+        gone, come = _rules_beyond(before, self._summaries), _rules_beyond(self._summaries, before)
+        if gone != come:
+            changed = {ref.name for ref in gone | come if gone.get(ref) != come.get(ref)}
+            self._rules = {ref: names for ref, names in self._rules.items() if ref not in gone} | come
+            self._standings = {}
             self._known = {
                 uid: shown
                 for uid, shown in self._known.items()
@@ -117,3 +127,10 @@ class ExceptionStatus:
             with tolerating(404):  # Kyverno's own CRDs give exceptions no status.
                 patch = {"status": {"conditions": conditions}}
                 await self._client.patch(resource, document.name, document.namespace, patch, "status")
+
+
+def _rules_beyond(
+    these: dict[str, PolicySummary], others: dict[str, PolicySummary]
+) -> dict[PolicyRef, list[str]]:
+    """The rules' names, in the revisions that only `these` have."""
+    return {each.ref: [rule.name for rule in each.rules] for key, each in these.items() if key not in others}

@@ -37,6 +37,14 @@ class _Written(NamedTuple):
     at: float
 
 
+class _Settled(NamedTuple):
+    """There is nothing to do for this document `until` then, if its policy stays in force."""
+
+    document: Document
+    revision: str
+    until: float
+
+
 class StatusWriter:
     """Only the leader runs it."""
 
@@ -53,11 +61,14 @@ class StatusWriter:
         self._client, self._policies, self._loaded = client, policies, loaded
         self._permissions, self._scan_rights = permissions, scan_rights
         self._flag = asyncio.Event()
+        self._followed: list[Loaded] | None = None
+        self._by_uid: dict[str, Loaded] = {}
+        self._settled: dict[int, _Settled] = {}  # by the identity of the document
         # All by revision, and only for the revisions that are loaded.
         self._waiting_since: dict[str, float] = {}
         self._missing: dict[str, tuple[float, tuple[str, str]]] = {}  # until when the texts hold
-        self._settled: dict[str, tuple[Document | None, float]] = {}  # nothing to do for it until then
         self._written: dict[str, _Written] = {}
+        self._revisited: set[str] = set()
         self._registered: frozenset[str] = frozenset()
         self._strict_kinds: set[tuple[str, str]] = set()  # whose CRD drops the fields that only we write
 
@@ -65,7 +76,7 @@ class StatusWriter:
         self._flag.set()
 
     def revisit(self, policy: Loaded) -> None:
-        self._settled.pop(policy.revision, None)
+        self._revisited.add(policy.revision)
         self.wake()
 
     async def run(self, roster: Roster, registration: Registration, crds: ConstraintCrds) -> None:
@@ -74,26 +85,22 @@ class StatusWriter:
         await reconcile("writing policy status", self._flag, self._step)
 
     async def _step(self) -> float:
-        loaded = {
-            each.unit.document.body["metadata"].get("uid"): each for each in self._loaded() if each.summary
-        }
-        revisions = {each.revision for each in loaded.values()}
-        for table in (self._waiting_since, self._missing, self._written, self._settled):
-            for revision in table.keys() - revisions:
-                del table[revision]
+        self._follow(self._loaded())
         serving = (each.enforces for each in self._roster.replicas.values() if each.enforces is not None)
         settling, now = self._registration.settling, time.monotonic()
         self._registered = settling.settled(now)
-        everywhere = self._registered.intersection(*serving)
+        steady, self._revisited = self._registered.intersection(*serving) - self._revisited, set()
+        # Each change of one policy comes here several times, on the loop that answers reviews.
+        documents, known = self._policies.policy_documents(), self._settled
+        self._settled = {
+            key: each
+            for key in map(id, documents)
+            if (each := known.get(key)) and now < each.until and each.revision in steady
+        }
         failure = None
-        for document in self._policies.documents():
-            policy = loaded.get(document.body["metadata"]["uid"])
-            if policy is None or policy.summary is None:
-                continue
-            # Each change of one policy comes here several times, on the loop that answers reviews.
-            settled, until = self._settled.pop(policy.revision, (None, 0.0))
-            if settled is document and now < until and policy.revision in everywhere:
-                self._settled[policy.revision] = settled, until
+        for document in [each for each in documents if id(each) not in self._settled]:
+            policy = self._by_uid.get(document.body["metadata"]["uid"])
+            if policy is None:
                 continue
             if not is_same_version(policy.unit.document.body, document.body):
                 continue
@@ -103,7 +110,8 @@ class StatusWriter:
                 if standing is not None:
                     await self._write(policy, document, standing)
                 if standing and not standing.enforcement:
-                    self._settled[policy.revision] = document, self._missing[policy.revision][0]
+                    until = self._missing[policy.revision][0]
+                    self._settled[id(document)] = _Settled(document, policy.revision, until)
             except ApiError as error:
                 if error.status != 404:
                     failure = failure or ApiError(error.status, f"{policy.unit.ref}: {error}")
@@ -111,6 +119,15 @@ class StatusWriter:
             raise failure
         pause = _PATIENCE_SECONDS / 2 if self._waiting_since else _RECHECK_MISSING_SECONDS
         return min(pause, settling.next_due(now) - time.monotonic())
+
+    def _follow(self, loaded: list[Loaded]) -> None:
+        if loaded is not self._followed:
+            self._followed, self._by_uid = loaded, {each.uid: each for each in loaded if each.summary}
+            revisions = {each.revision for each in self._by_uid.values()}
+            for table in (self._waiting_since, self._missing, self._written):
+                for revision in table.keys() - revisions:
+                    del table[revision]
+            self._settled = {key: each for key, each in self._settled.items() if each.revision in revisions}
 
     async def _standing(self, policy: Loaded, document: Document) -> Readiness | None:
         """None while it is too early to say."""

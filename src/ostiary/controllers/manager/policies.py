@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 
 from msgspec import Struct
 
@@ -55,15 +55,12 @@ class CompiledPolicies:
         while True:
             changed.clear()
             earlier = self.loaded
-            self.loaded = {unit.ref: await self._load(unit) for unit in self.watch.units()}
-            gone = sum(self.loaded.get(ref) is not each for ref, each in earlier.items())
-            self._long_lived.dropped(gone, held=len(self.loaded))
-            compiled = [each.compiled for each in self.loaded.values()]
-            self.snapshot = Snapshot(
-                (each for each in compiled if isinstance(each, Policy)),
-                (each for each in compiled if isinstance(each, PolicyException)),
-                self.snapshot,
-            )
+            loaded = {unit.ref: await self._load(unit) for unit in self.watch.units()}
+            gone = sum(loaded.get(ref) is not each for ref, each in earlier.items())
+            self._long_lived.dropped(gone, held=len(loaded))
+            # Among thousands of rules this takes too long for the loop that answers probes.
+            self.snapshot = await asyncio.to_thread(_snapshot_of, loaded.values(), self.snapshot)
+            self.loaded = loaded
             self.ready.set()
             self._replaced.set()
             self._replaced = asyncio.Event()
@@ -84,3 +81,11 @@ class CompiledPolicies:
             log.warning("%s %s", unit.ref, fault)
         self._long_lived.made()
         return CompiledDocument(unit.document, digest, compiled)
+
+
+def _snapshot_of(loaded: Collection[CompiledDocument], earlier: Snapshot) -> Snapshot:
+    return Snapshot(
+        (each.compiled for each in loaded if isinstance(each.compiled, Policy)),
+        (each.compiled for each in loaded if isinstance(each.compiled, PolicyException)),
+        earlier,
+    )
