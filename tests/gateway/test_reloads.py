@@ -6,6 +6,7 @@ from contextlib import aclosing
 
 import pytest
 
+from ostiary.documents.yaml_writer import dump_yaml
 from ostiary_gateway.files.changes import changes, rewritten, stamp
 from tests.support.gateway import PATIENCE, Command, serving, wait_for
 from tests.support.gateway_cases import Load, forbid, message, pod, policy, write
@@ -38,6 +39,27 @@ def test_edits_take_effect_and_a_broken_one_leaves_the_last_good_set(tmp_path):
 
         file.unlink()
         wait_for(lambda: gateway.validate(pod("worse"))["allowed"])
+
+
+def test_in_a_large_file_edits_take_effect_and_an_error_names_its_present_line(tmp_path):
+    def save(*documents):
+        text = "".join(f"---\n{dump_yaml(each)}" for each in documents) + f"# {'x' * 200_000}\n"
+        (tmp_path / ".new").write_text(text)
+        (tmp_path / ".new").replace(tmp_path / "all.yaml")
+        return text
+
+    def verdicts():
+        return [gateway.validate(pod(label))["allowed"] for label in "abc"]
+
+    broken = policy("broken", "objet.metadata.name != ''")
+    save(forbid("a"), forbid("b"))
+    with serving(tmp_path, "--workers=1") as gateway:
+        for count, documents in enumerate(([forbid("a"), broken], [forbid("a"), forbid("b"), broken]), 1):
+            line = save(*documents).partition("objet")[0].count("\n") + 1
+            assert f"all.yaml:{line}: " in gateway.wait_for_event(NOT_RELOADED, count)["error"]
+        assert verdicts() == [False, False, True]
+        save(forbid("c"), forbid("b"))
+        wait_for(lambda: verdicts() == [True, False, False])
 
 
 def test_a_mounted_config_map_is_followed_and_a_pipe_is_read_once(tmp_path):

@@ -62,3 +62,27 @@ async def test_a_change_brings_only_what_is_new_and_leaves_the_serving_generatio
     await worker.store.load(change(2, [forbid("c")], dropped=[forbid("a")]))
     assert [each.id for each in worker.run([pod("a"), pod("b"), pod("c")]).outcomes if each.denied] == [2, 3]
     assert [len(each.units) for each in worker.store.generations.values()] == [2, 2]
+
+
+async def test_a_change_is_ready_for_the_routes_in_use(tmp_path):
+    worker = Worker(tmp_path)
+    await worker.store.load(forbidding(1, "a"))
+    worker.run([pod("a")])
+    await worker.store.load(change(2, [forbid("b")], dropped=[forbid("a")]))
+    ((_, route),) = worker.store.generations[2].view("/validate").snapshot.routes_asked()
+    assert route.kind == "Pod"
+    assert [each.id for each in worker.run([pod("a"), pod("b")]).outcomes if each.denied] == [2]
+
+
+async def test_fusing_that_a_later_change_cuts_short_is_made_up_for(tmp_path):
+    def in_namespace(name):
+        return [forbid(label, namespace=name) for label in "ab"]
+
+    store = Worker(tmp_path).store
+    await store.load(shard(1, in_namespace("steady")))
+    await store.load(change(2, in_namespace("early"), dropped=[]))
+    await store.load(change(3, in_namespace("late"), dropped=[]))
+    async with asyncio.timeout(30):
+        while store.generations[3].unfused:
+            await asyncio.sleep(0.01)
+    assert [len(group.rules) for group in store.generations[3].groups] == [2, 2, 2]

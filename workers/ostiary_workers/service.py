@@ -39,7 +39,7 @@ class WorkerService(WorkerServicer):
     async def Check(self, request: wire.Shard, context: _Call) -> AsyncIterator[wire.Compiled]:
         self._store.trim()
         for source in request.sources:
-            compiled = await self._store.compile(source)
+            compiled = await self._store.compile(source, retry=True)
             policy = compiled.product
             summary = msgspec.json.encode(summarize(policy)) if isinstance(policy, Policy) else b""
             yield wire.Compiled(summary=summary, error=compiled.error)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Collection
 
-from ostiary.engine.fused_groups import fuse_group, plan_groups, still_whole
+from ostiary.engine.fused_groups import fuse_group, plan_groups
 from ostiary.process.long_lived import LongLived
 from ostiary_proto import worker_pb2 as wire
 from ostiary_workers.compiling import CompiledUnit, compile_source
@@ -33,9 +33,10 @@ class PolicyStore:
         tables = (self._spare, *(generation.units for generation in self.generations.values()))
         return next((table[key] for table in tables if key in table), None)
 
-    async def compile(self, source: wire.Source) -> CompiledUnit:
+    async def compile(self, source: wire.Source, *, retry: bool = False) -> CompiledUnit:
+        """With `retry` an error is found anew, since it names a line, and the unit may have moved."""
         compiled = self.find(source.key)
-        if compiled is None:
+        if compiled is None or (retry and compiled.error):
             compiled = self._spare[source.key] = compile_source(source, self._watchdog)
             self._long_lived.made()
             await asyncio.sleep(0)  # Let reviews through between policies.
@@ -56,12 +57,15 @@ class PolicyStore:
             units[source.key] = await self.compile(source)
         if self._fusing:
             self._fusing.cancel()
-        generation = Generation(shard, units, serving)
         if serving:  # The change is enforced at once, and fused afterwards.
-            generation.use_groups(still_whole(serving.groups, generation.snapshot.rules))
-            self._fusing = asyncio.create_task(_fuse(generation, _FUSING_PAUSE_SECONDS))
+            # Among thousands of rules this takes too long for the loop that answers reviews.
+            generation = await asyncio.to_thread(serving.changed, shard, units, serving.routes_in_use())
+            self._fusing = asyncio.create_task(_fuse_between_reviews(generation))
         else:
-            await _fuse(generation, 0)
+            generation = Generation(shard, units)
+            for rules in plan_groups(generation.snapshot.rules)[1]:
+                await asyncio.sleep(0)
+                generation.groups.append(fuse_group(rules))
         if self.choosing_decoder:
             self.choosing_decoder.cancel()
         self.choosing_decoder = asyncio.create_task(_choose_decoder(generation, units.values()))
@@ -74,14 +78,15 @@ class PolicyStore:
             self._long_lived.freeze()
 
 
-async def _fuse(generation: Generation, pause: float) -> None:
-    await asyncio.sleep(pause)
-    groups, planned = plan_groups(generation.snapshot.rules, generation.groups)
+async def _fuse_between_reviews(generation: Generation) -> None:
+    await asyncio.sleep(_FUSING_PAUSE_SECONDS)
+    groups, planned = await asyncio.to_thread(generation.plan_fusing)
     for count, rules in enumerate(planned, 1):
-        await asyncio.sleep(pause)
+        await asyncio.sleep(_FUSING_PAUSE_SECONDS)
         groups.append(fuse_group(rules))
         if count % _GROUPS_AT_ONCE == 0 or count == len(planned):
-            generation.use_groups(groups)
+            await generation.use_groups(groups)
+    generation.unfused = set()
 
 
 async def _choose_decoder(generation: Generation, units: Collection[CompiledUnit]) -> None:

@@ -17,6 +17,7 @@ from ostiary_gateway.pool.workers import WorkerPool
 from ostiary_proto import worker_pb2 as wire
 
 _RETRY_SECONDS = 0.1
+_SOURCES_AT_ONCE = 32
 _CRASHES_TO_REFUSE = 2  # From then on a worker reads only the unit's outline.
 _CRASHES_TO_GIVE_UP = 5
 
@@ -34,14 +35,20 @@ class WorkerUnit(Struct):
     def source(self) -> wire.Source:
         refused = self.crashes >= _CRASHES_TO_REFUSE
         refusal = "crashes the worker that compiles it; simplify it" if refused else ""
-        return wire.Source(key=self.key, unit=msgspec.json.encode(self.unit), refusal=refusal)
+        unit = self.unit if self.compiled else self.unit.located()
+        return wire.Source(key=self.key, unit=msgspec.json.encode(unit), refusal=refusal)
 
 
 def worker_unit(unit: Unit, earlier: Mapping[str, WorkerUnit]) -> WorkerUnit:
-    """A unit that has not changed is taken from the earlier ones, and so is not compiled again."""
-    digest, document = unit.digest(), unit.document
-    key = f"{digest} {unit.lifted} {document.file}:{document.line}"  # Messages name the place.
-    found = earlier.get(key) or WorkerUnit(key, unit, CheckedUnit(unit.ref, digest, None))
+    """A unit that means the same as an earlier one is not compiled again, even if it has moved in its file.
+
+    Only an error names a line, and so is found anew.
+    """
+    digest = unit.digest()
+    key = f"{digest} lifted" if unit.lifted else digest
+    found = earlier.get(key)
+    if found is None or (found.checked.error and unit.document.file and found.unit is not unit):
+        return WorkerUnit(key, unit, CheckedUnit(unit.ref, digest, None))
     found.unit = unit  # An equal one from before would be a second copy in memory.
     return found
 
@@ -93,9 +100,13 @@ async def _check(stream: WorkerStream, units: list[WorkerUnit]) -> None:
     """Have one worker compile units, as far as it gets."""
     if not units:
         return
-    waiting = iter(units)
+    waiting, shard = iter(units), wire.Shard()
+    for count, unit in enumerate(units, 1):
+        shard.sources.append(unit.source())
+        if count % _SOURCES_AT_ONCE == 0:
+            await asyncio.sleep(0)  # Reviews are answered on this loop.
     try:
-        async for compiled in stream.stub.Check(wire.Shard(sources=[unit.source() for unit in units])):
+        async for compiled in stream.stub.Check(shard):
             unit = next(waiting)
             summary = msgspec.json.decode(compiled.summary or b"null", type=PolicySummary | None)
             unit.checked = CheckedUnit(unit.checked.ref, unit.checked.digest, summary, compiled.error)

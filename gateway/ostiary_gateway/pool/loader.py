@@ -1,8 +1,9 @@
 """Puts each set of policies on the workers, and switches the front to it once they all hold it."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from time import monotonic, monotonic_ns
+from typing import NamedTuple
 
 from ostiary.dialects.units import Unit
 from ostiary.model.errors import InputError
@@ -27,6 +28,14 @@ from ostiary_proto import worker_pb2 as wire
 _RETRY_SECONDS = 0.1
 
 
+class _Holding(NamedTuple):
+    """What a worker has acknowledged. With no `keys`, its next shard is sent whole."""
+
+    connection: int
+    generation: int
+    keys: frozenset[str]
+
+
 class ShardLoader:
     def __init__(self, settings: GatewaySettings, switch: Callable[[Placement], None]) -> None:
         self._stale = asyncio.Event()
@@ -41,8 +50,8 @@ class ShardLoader:
         self._traffic = shards.HotResources(settings.workers, monotonic())
         self._hot = shards.ALWAYS_HOT
         self._everywhere: set[PolicyRef] = set()
-        self._loaded_over: dict[int, int] = {}  # by worker, the connection over which it took its shard
-        self._keys: dict[int, set[str]] = {}  # by worker, the units that it holds of the current generation
+        self._holdings: dict[int, _Holding] = {}  # by worker
+        self._is_cold = [asyncio.Event() for _ in self.pool.streams]
         self._lock = asyncio.Lock()
 
     @property
@@ -65,13 +74,16 @@ class ShardLoader:
 
     async def run(self) -> None:
         """Place the shards anew whenever workers or traffic change, until cancelled."""
-        while True:
-            await self._stale.wait()
-            async with self._lock:
-                if self._stale.is_set() and self._placement is not None:
-                    await self._publish()
-                else:
-                    self._stale.clear()
+        async with asyncio.TaskGroup() as tasks:
+            for stream in self.pool.streams:
+                tasks.create_task(self._warm_up(stream))
+            while True:
+                await self._stale.wait()
+                async with self._lock:
+                    if self._stale.is_set() and self._placement is not None:
+                        await self._publish()
+                    else:
+                        self._stale.clear()
 
     def follow_traffic(self, counts: Counts) -> None:
         if self._settings.workers <= shards.REPLICAS:  # Every worker holds every shard anyway.
@@ -92,7 +104,7 @@ class ShardLoader:
         async with self._lock:
             earlier = self._units
             wanted = {(each := worker_unit(unit, earlier)).key: each for unit in units}
-            new = [each for key, each in wanted.items() if key not in earlier]
+            new = [each for each in wanted.values() if not each.compiled]
             if self._placement is None:
                 await self.pool.wait_for_start()
             await compile_on_workers(self.pool, new)
@@ -100,7 +112,7 @@ class ShardLoader:
             if strict and (errors := [each.error for each in checked if each.error]):
                 raise InputError("\n".join(errors))
             self._units, self._controller_user = wanted, controller_user
-            self._everywhere &= {each.ref for each in checked}
+            self._everywhere.intersection_update(each.ref for each in checked if self._everywhere)
             self._long_lived.made(len(new))
             self._long_lived.dropped(len(earlier) + len(new) - len(wanted), held=len(wanted))
             await self._publish(on_switch)
@@ -118,62 +130,87 @@ class ShardLoader:
             self.pool, [worker_unit(each, self._units) for each in units], schemas
         )
 
+    def _holding(self, stream: WorkerStream) -> _Holding | None:
+        """None for a worker that has come, or come back, since it last took a shard."""
+        holding = self._holdings.get(stream.worker)
+        return holding if holding and holding.connection == stream.connections else None
+
     def _serving(self) -> list[int]:
         """The workers that hold their part of the current generation."""
+        current = self._placement.generation if self._placement else 0
         return [
             stream.worker
             for stream in self.pool.connected()
-            if self._loaded_over.get(stream.worker) == stream.connections
+            if (holding := self._holding(stream)) and holding.generation == current
         ]
 
-    async def _publish(self, on_switch: Callable[[], None] = lambda: None) -> None:
-        units = self._units.values()
-        policies = tuple(each.checked.summary for each in units if each.checked.summary)
-        resources = [(each.checked.ref, each.resources) for each in units if each.checked.summary]
+    async def _warm_up(self, stream: WorkerStream) -> None:
+        """A replaced worker compiles its shard before it is placed, so that no change waits for that."""
+        is_cold = self._is_cold[stream.worker]
+        while True:
+            await is_cold.wait()
+            if stream.connected and not self._holding(stream):
+                held = self._place(self.pool.connected())[stream.worker]
+                if holding := await self._send(stream, monotonic_ns(), held):
+                    self._holdings[stream.worker] = holding
+                else:
+                    await asyncio.sleep(_RETRY_SECONDS)
+            is_cold.clear()
+            self._stale.set()
+
+    async def _warm_streams(self) -> list[WorkerStream]:
+        """The workers that can take a generation at once; at the start, all of them."""
         while True:
             streams = await self.pool.wait_for(1)
             self._stale.clear()
-            connections = {stream.worker: stream.connections for stream in streams}
-            held = shards.place(resources, self._settings.workers, connections, self._hot, self._everywhere)
-            keys = {worker: self._keys_of(refs) for worker, refs in held.items()}
+            warm = [each for each in streams if self._placement is None or self._holding(each)]
+            for stream in set(streams).difference(warm):
+                self._is_cold[stream.worker].set()
+            if warm:
+                return warm
+            await self._stale.wait()
+
+    async def _publish(self, on_switch: Callable[[], None] = lambda: None) -> None:
+        while True:
+            streams = await self._warm_streams()
             # A sidecar's workers outlive a front, so a counter would repeat their generations.
-            placement = Placement(monotonic_ns(), policies, held)
-            if await self._send_in_turns(streams, placement.generation, keys):
+            generation, held = monotonic_ns(), self._place(streams)
+            sent = await asyncio.gather(
+                *(self._send(each, generation, held[each.worker]) for each in streams)
+            )
+            if all(sent):
                 break
             await asyncio.sleep(_RETRY_SECONDS)
-        self._placement, self._loaded_over, self._keys = placement, connections, keys
+        self._holdings |= {stream.worker: each for stream, each in zip(streams, sent, strict=True) if each}
+        policies = tuple(summary for each in self._units.values() if (summary := each.checked.summary))
+        self._placement = Placement(generation, policies, held)
         on_switch()
-        self._switch(placement)
+        self._switch(self._placement)
 
-    def _keys_of(self, policies: frozenset[PolicyRef]) -> set[str]:
-        """Every worker holds every exception."""
-        units = self._units.values()
-        return {each.key for each in units if not each.checked.summary or each.checked.ref in policies}
+    def _place(self, streams: Iterable[WorkerStream]) -> dict[int, frozenset[PolicyRef]]:
+        policies = (
+            (each.checked.ref, each.resources) for each in self._units.values() if each.checked.summary
+        )
+        live = [stream.worker for stream in streams]
+        return shards.place(policies, self._settings.workers, live, self._hot, self._everywhere)
 
-    async def _send_in_turns(
-        self, streams: list[WorkerStream], generation: int, keys: dict[int, set[str]]
-    ) -> bool:
-        """A shard's two workers are neighbours, so one of them is free for reviews while the other loads."""
-        serving = self._serving()
-        self._keys = {worker: held for worker, held in self._keys.items() if worker in serving}
-        later = [stream for stream in streams if stream.worker in serving[::2]]
-        for turn in ([stream for stream in streams if stream not in later], later):
-            if not all(
-                await asyncio.gather(*(self._send(each, generation, keys[each.worker]) for each in turn))
-            ):
-                return False
-        return True
-
-    async def _send(self, stream: WorkerStream, generation: int, keys: set[str]) -> bool:
-        """A worker that holds the current generation is sent only what has changed."""
-        held = self._keys.get(stream.worker, set())
-        added = keys - held
+    async def _send(
+        self, stream: WorkerStream, generation: int, policies: Collection[PolicyRef]
+    ) -> _Holding | None:
+        """A worker is sent only what has changed. Every worker holds every exception."""
+        keys = frozenset(
+            key
+            for key, each in self._units.items()
+            if not each.checked.summary or each.checked.ref in policies
+        )
+        current = self._placement.generation if self._placement else 0
+        last = self._holding(stream) or _Holding(stream.connections, current, frozenset())
         shard = wire.Shard(
             generation=generation,
-            serving=self._placement.generation if self._placement else 0,
-            is_change=bool(held),
-            sources=[self._units[key].source() for key in sorted(added)],
-            dropped=held - keys,
+            serving=last.generation,
+            is_change=bool(last.keys),
+            sources=[self._units[key].source() for key in sorted(keys - last.keys)],
+            dropped=last.keys - keys,
             controller_user=self._controller_user,
             count_by_kind=self._settings.kyverno_metrics,
             slow_seconds=self._settings.objective.latency_seconds / 2,
@@ -182,6 +219,7 @@ class ShardLoader:
             await stream.stub.Load(shard)
         except BROKEN:
             logs.warning("worker took no policies", worker=stream.worker)
-            self._keys.pop(stream.worker, None)
-            return False
-        return True
+            if last.keys:
+                self._holdings[stream.worker] = last._replace(keys=frozenset())
+            return None
+        return _Holding(last.connection, generation, keys)

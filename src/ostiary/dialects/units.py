@@ -74,6 +74,14 @@ class Unit(Struct, frozen=True, dict=True):
         namespace = (document.namespace or "default") if namespaced else ""
         return PolicyRef(kind, document.name, namespace, document.group)
 
+    def located(self) -> "Unit":
+        """With its fields' lines, which some documents find only when they are asked."""
+        document, *companions = (
+            Document(each.body, each.file, each.line, each.field_lines)
+            for each in (self.document, *self.companions)
+        )
+        return Unit(document, tuple(companions), self.lifted)
+
     def digest(self) -> str:
         """A hash of all that affects the compiled form, and so not of the status."""
         return self._digest

@@ -46,12 +46,14 @@ class UnlocatedDocument(Document, frozen=True):
         return parse_documents(self.text, on_duplicate=lambda _: None, first_line=self.first_line)[0].lines
 
 
-def stream_documents(files: Iterable[Path], on_duplicate: Warn, on_fault: Warn) -> Iterator[Document]:
+def stream_documents(
+    files: Iterable[Path], on_duplicate: Warn, on_fault: Warn, reader: BlockReader | None = None
+) -> Iterator[Document]:
     """Yield every document, with each `List` replaced by its items.
 
     Nothing comes of a file that cannot be decoded to its end, or of a `List` with a fault in any item.
     """
-    reader = BlockReader()
+    reader = BlockReader() if reader is None else reader
     for file in files:
         try:
             parts = _parts_of(file)

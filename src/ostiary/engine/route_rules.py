@@ -73,6 +73,9 @@ class RouteIndex:
             )
         return self._routes.get((phase, route)) or self._add_route(phase, route)
 
+    def routes(self) -> list[tuple[Phase, Route]]:
+        return list(self._routes)
+
     def _add_route(self, phase: Phase, route: Route) -> RouteRules:
         if len(self._routes) >= _MAX_ROUTES:
             self._routes.clear()

@@ -51,6 +51,10 @@ class Snapshot:
             self._index = RouteIndex(self.rules, self.groups)
         return self._index.find(phase, route, namespace)
 
+    def routes_asked(self) -> list[tuple[Phase, Route]]:
+        """Those that `on_route` has worked out, oldest first."""
+        return self._index.routes() if self._index else []
+
     def fast(self, groups: Iterable[FusedGroup] | None = None) -> "Snapshot":
         """A view on the fast path, which decides the same, but makes no result for a plain pass or skip.
 

@@ -4,14 +4,14 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from msgspec import Struct
 
 from ostiary.dialects.exception_namespaces import counts_from, idle_exception
 from ostiary.dialects.units import Sorted, Unit, sort_documents, stands_alone
 from ostiary.documents.document import Document
-from ostiary.documents.files import read_documents
+from ostiary.documents.files import MAX_FILE_BYTES, read_documents
 from ostiary.facts.files import FileFacts
 from ostiary.facts.images import ImageFacts
 from ostiary.model.errors import InputError, Origin
@@ -23,8 +23,12 @@ from ostiary_gateway.files.changes import FileStamp, Stamps, changes, rewritten,
 from ostiary_gateway.files.partial import is_open_for_writing, looks_cut
 from ostiary_gateway.service import Gateway
 
+if TYPE_CHECKING:
+    from ostiary.documents.rereading import Rereader
+
 _Use: TypeAlias = Callable[[Sorted], Awaitable[None]]
 
+_LARGE_BYTES = 128 * 1024  # A smaller file is parsed whole in under 50 ms.
 _WRITER_POLL_SECONDS = 0.1
 _WRITER_PATIENCE_SECONDS = 5  # at the start, when there is no last good set
 _STILL_OPEN = "is still open for writing; it is served once its writer closes it"
@@ -52,6 +56,7 @@ class _PolicyFile(Struct, frozen=True):
     documents: list[Document]
     units: list[Unit]  # of those that stand alone
     others: list[Document]
+    reader: "Rereader | None"  # for a large one
 
 
 class PolicyFiles:
@@ -155,7 +160,12 @@ class PolicyFiles:
         # `generate > file` empties the file long before it fills it, and for good if it fails.
         if serving and mark.size == 0:
             raise InputError("has become empty; to drop what it held, delete it", Origin(path))
-        documents = read_documents([path])
+        reader = None
+        if _LARGE_BYTES < (mark.size or 0) <= MAX_FILE_BYTES:
+            from ostiary.documents.rereading import Rereader
+
+            reader = known.reader if known and known.reader is not None else Rereader()
+        documents = read_documents([path]) if reader is None else reader.documents(Path(path))
         content = Path(path).read_bytes() if Path(path).is_file() else b""
         if (
             serving
@@ -165,9 +175,10 @@ class PolicyFiles:
         ):
             raise InputError(_CUT_SHORT, Origin(path))
         units = [Unit(each) for each in documents if stands_alone(each)]
-        return _PolicyFile(
-            mark, content, documents, units, [each for each in documents if not stands_alone(each)]
-        )
+        for unit in units:
+            unit.digest()  # Here, and not on the loop that answers reviews.
+        others = [each for each in documents if not stands_alone(each)]
+        return _PolicyFile(mark, content, documents, units, others, reader)
 
 
 def _finished_stamps(paths: Sequence[str]) -> Stamps:
