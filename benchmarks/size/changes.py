@@ -41,18 +41,20 @@ def large_set(policies: int, exceptions: int, cluster_wide: int) -> list[JsonObj
     ]
 
 
-def changes(documents: list[JsonObject]) -> Iterator[Change]:
+def changes(documents: list[JsonObject], turn: int) -> Iterator[Change]:
+    """Those of each `turn` can follow the last one's."""
+    worse = f"worse-{turn}"
     policies = [each for each in documents if each["kind"] != "PolicyException"]
     homes = [each["metadata"].get("namespace", "") for each in policies]
     first, last = HOMES
     for at in (0, 1, homes.count("") - 1, homes.index(first) if first in homes else 2, len(homes) - 1):
-        edited = _policy(at, f"worse-{at}", homes[at])
-        yield Change("an edit to a policy", edited, pod(homes[at] or first, **{f"worse-{at}": "1"}), False)
-    for at, home in enumerate(("", last), len(policies)):
+        edited = _policy(at, f"{worse}-{at}", homes[at])
+        yield Change("an edit to a policy", edited, pod(homes[at] or first, **{f"{worse}-{at}": "1"}), False)
+    for at, home in enumerate(("", last), len(policies) + 2 * turn):
         added, witness = _policy(at, f"new-{at}", home), pod(home or first, **{f"new-{at}": "1"})
         yield Change("a new policy", added, witness, False)
     for at in (0, 1):
-        number, label = len(documents) * 2 + at, {f"worse-{at}": "1"}
+        number, label = len(documents) * 2 + at, {f"{worse}-{at}": "1"}
         yield Change("a new exception", _exception(number, first), pod(first, **label), True)
         yield Change("an edit to an exception", _exception(number, last), pod(last, **label), True)
         yield Change(
@@ -75,10 +77,11 @@ def time_changes(
     documents: list[JsonObject],
     make: Callable[[Change], object],
     allows: Callable[[JsonObject], bool],
+    turn: int = 0,
 ) -> None:
     """The time counts from before the change is sent."""
     seconds: dict[str, list[float]] = {}
-    for change in changes(documents):
+    for change in changes(documents, turn):
         if allows(change.witness) == change.allowed:
             raise AssertionError(f"{change.what} would change nothing")
         began = time.monotonic()
