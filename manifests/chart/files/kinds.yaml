@@ -126,6 +126,19 @@ families:
     kinds:
       - {kind: AssignImage, plural: assignimage, scope: Cluster, versions: [v1alpha1]}
 
+  - group: expansion.gatekeeper.sh
+    storage: v1alpha1
+    gatekeeper: true
+    kinds:
+      - {kind: ExpansionTemplate, plural: expansiontemplate, scope: Cluster, versions: [v1alpha1, v1beta1]}
+
+  - group: externaldata.gatekeeper.sh
+    storage: v1beta1
+    gatekeeper: true
+    statusless: true
+    kinds:
+      - {kind: Provider, plural: providers, scope: Cluster, versions: [v1beta1, v1alpha1]}
+
   - group: config.gatekeeper.sh
     storage: v1alpha1
     gatekeeper: true

@@ -39,7 +39,7 @@ config.gatekeeper.sh:
             syncOnly:
               description: Their kinds.
               items:
-                properties: &id057
+                properties: &id059
                   group: {description: The API group., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                   kind: {description: The kind., type: string, x-kubernetes-preserve-unknown-fields: true}
                   version: {description: The API version., type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -60,19 +60,77 @@ config.gatekeeper.sh:
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
+expansion.gatekeeper.sh:
+  ExpansionTemplate:
+    v1alpha1: &id001
+      description: Has constraints judge the objects that a workload would generate.
+      properties:
+        applyTo:
+          description: The kinds of the workloads.
+          items:
+            properties:
+              groups:
+                description: API groups, with no wildcards. The core group is "".
+                items: {type: string, x-kubernetes-preserve-unknown-fields: true}
+                nullable: true
+                type: array
+                x-kubernetes-preserve-unknown-fields: true
+              kinds:
+                description: Kinds.
+                items: {type: string, x-kubernetes-preserve-unknown-fields: true}
+                nullable: true
+                type: array
+                x-kubernetes-preserve-unknown-fields: true
+              versions:
+                description: API versions.
+                items: {type: string, x-kubernetes-preserve-unknown-fields: true}
+                nullable: true
+                type: array
+                x-kubernetes-preserve-unknown-fields: true
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          nullable: true
+          type: array
+          x-kubernetes-preserve-unknown-fields: true
+        enforcementAction: {description: 'One of deny, warn and dryrun, to take the place of a constraint''s own action.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+        generatedGVK:
+          description: The kind of the object that is made from it.
+          nullable: true
+          properties:
+            group: {description: The API group., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+            kind: {description: The kind., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+            version: {description: The API version., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+          type: object
+          x-kubernetes-preserve-unknown-fields: true
+        templateSource: {description: 'The field that holds the template, such as spec.template.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+      type: object
+      x-kubernetes-preserve-unknown-fields: true
+    v1beta1: *id001
+externaldata.gatekeeper.sh:
+  Provider:
+    v1alpha1: &id002
+      description: A service that answers external_data in Rego, and externalData in a mutator.
+      properties:
+        caBundle: {description: 'The PEM certificates that the server''s is checked against, in base64.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+        insecureTLSSkipVerify: {description: Leaves the server's certificate unchecked., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
+        timeout: {description: 'The seconds to wait, up to the limit for any lookup.', nullable: true, type: integer, x-kubernetes-preserve-unknown-fields: true}
+        url: {description: Where the requests go. The flag --allow-http must list it., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+      type: object
+      x-kubernetes-preserve-unknown-fields: true
+    v1beta1: *id002
 kyverno.io:
-  CleanupPolicy: &id009
-    v2: &id008
+  CleanupPolicy: &id011
+    v2: &id010
       description: Deletes matching objects on a schedule.
       properties:
         conditions:
           description: An object is kept unless these hold. They read it as target.
           nullable: true
-          properties: &id013
+          properties: &id015
             all:
               description: All of these must hold.
               items:
-                properties: &id001
+                properties: &id003
                   key: {description: 'The left side, often a {{ }} variable.', nullable: true, x-kubernetes-preserve-unknown-fields: true}
                   message: {description: Added to the rule's message when this condition decides., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                   operator: {description: 'How the two sides are compared. One of: Equals, NotEquals, Equal, NotEqual, AnyIn, AllIn, AnyNotIn, AllNotIn, In, NotIn, GreaterThan, GreaterThanOrEquals, LessThan, LessThanOrEquals, DurationGreaterThan, DurationGreaterThanOrEquals, DurationLessThan, DurationLessThanOrEquals.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -85,7 +143,7 @@ kyverno.io:
             any:
               description: One of these must hold.
               items:
-                properties: *id001
+                properties: *id003
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               nullable: true
@@ -95,7 +153,7 @@ kyverno.io:
         context:
           description: Named values for the conditions.
           items:
-            properties: &id010
+            properties: &id012
               apiCall:
                 description: The reply of the API server, or of a service.
                 nullable: true
@@ -103,7 +161,7 @@ kyverno.io:
                   data:
                     description: The fields of a POST's JSON body.
                     items:
-                      properties: &id002
+                      properties: &id004
                         key: {description: The name., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                         value: {description: The value., nullable: true, x-kubernetes-preserve-unknown-fields: true}
                       type: object
@@ -117,12 +175,12 @@ kyverno.io:
                   service:
                     description: An HTTP service that the installation allows.
                     nullable: true
-                    properties: &id021
+                    properties: &id023
                       caBundle: {description: 'The certificates to trust, in PEM.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                       headers:
                         description: HTTP headers to send.
                         items:
-                          properties: *id002
+                          properties: *id004
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         nullable: true
@@ -160,7 +218,7 @@ kyverno.io:
                   imageRegistryCredentials:
                     description: How to reach the registry.
                     nullable: true
-                    properties: &id017
+                    properties: &id019
                       allowInsecureRegistry: {description: Asks to reach the registry without TLS., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
                       providers:
                         description: Of default, amazon, azure, google and github, those whose registries get Ostiary's own identity. Not in a namespaced policy.
@@ -201,11 +259,11 @@ kyverno.io:
         exclude:
           description: Objects to keep, even if they match.
           nullable: true
-          properties: &id007
+          properties: &id009
             all:
               description: Matches if all of these filters do.
               items:
-                properties: &id004
+                properties: &id006
                   clusterRoles:
                     description: Matches users bound to one of these ClusterRoles.
                     items: {type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -215,7 +273,7 @@ kyverno.io:
                   resources:
                     description: The objects to match. Every part that is given must hold.
                     nullable: true
-                    properties: &id005
+                    properties: &id007
                       annotations:
                         additionalProperties: {nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                         description: Annotations that must be there. Keys and values may hold * and ?.
@@ -238,7 +296,7 @@ kyverno.io:
                       namespaceSelector:
                         description: The labels of its namespace.
                         nullable: true
-                        properties: &id003
+                        properties: &id005
                           matchExpressions:
                             description: Tests of labels that must all hold.
                             items:
@@ -279,7 +337,7 @@ kyverno.io:
                       selector:
                         description: The object's labels.
                         nullable: true
-                        properties: *id003
+                        properties: *id005
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
@@ -293,7 +351,7 @@ kyverno.io:
                   subjects:
                     description: Matches requests by one of these users, groups or service accounts.
                     items:
-                      properties: &id006
+                      properties: &id008
                         apiGroup: {description: Has no effect., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                         kind: {description: 'What the name is of. One of: User, Group, ServiceAccount.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                         name: {description: 'The name, which may hold * and ?.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -311,7 +369,7 @@ kyverno.io:
             any:
               description: Matches if one of these filters does.
               items:
-                properties: *id004
+                properties: *id006
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               nullable: true
@@ -326,7 +384,7 @@ kyverno.io:
             resources:
               description: The objects to match. Every part that is given must hold.
               nullable: true
-              properties: *id005
+              properties: *id007
               type: object
               x-kubernetes-preserve-unknown-fields: true
             roles:
@@ -338,7 +396,7 @@ kyverno.io:
             subjects:
               description: Matches requests by one of these users, groups or service accounts.
               items:
-                properties: *id006
+                properties: *id008
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               nullable: true
@@ -348,18 +406,18 @@ kyverno.io:
           x-kubernetes-preserve-unknown-fields: true
         match:
           description: The objects to delete.
-          properties: *id007
+          properties: *id009
           type: object
           x-kubernetes-preserve-unknown-fields: true
         schedule: {description: 'When to delete, in cron syntax.', type: string, x-kubernetes-preserve-unknown-fields: true}
       required: [match, schedule]
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v2alpha1: *id008
-    v2beta1: *id008
-  ClusterCleanupPolicy: *id009
-  ClusterPolicy: &id023
-    v1: &id020
+    v2alpha1: *id010
+    v2beta1: *id010
+  ClusterCleanupPolicy: *id011
+  ClusterPolicy: &id025
+    v1: &id022
       description: Rules that validate, mutate or generate objects, or verify images. A Policy acts only in its own namespace.
       properties:
         admission: {default: true, description: Whether the policy runs on requests., type: boolean, x-kubernetes-preserve-unknown-fields: true}
@@ -377,7 +435,7 @@ kyverno.io:
               celPreconditions:
                 description: The rule is skipped unless these CEL tests are all true.
                 items:
-                  properties: &id019
+                  properties: &id021
                     expression: {description: CEL that must be true for the policy to apply., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                     name: {description: Names the condition in errors and explanations., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                   type: object
@@ -388,7 +446,7 @@ kyverno.io:
               context:
                 description: Named values for {{ }} variables. Each is loaded only when something reads it.
                 items:
-                  properties: *id010
+                  properties: *id012
                   required: [name]
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -398,7 +456,7 @@ kyverno.io:
               exclude:
                 description: Requests to leave out, even if they match.
                 nullable: true
-                properties: *id007
+                properties: *id009
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               generate:
@@ -409,7 +467,7 @@ kyverno.io:
                   clone:
                     description: An object to copy.
                     nullable: true
-                    properties: &id011
+                    properties: &id013
                       name: {description: Its name., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                       namespace: {description: The source's namespace., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                     type: object
@@ -417,7 +475,7 @@ kyverno.io:
                   cloneList:
                     description: Several objects to copy, each under its own name.
                     nullable: true
-                    properties: &id012
+                    properties: &id014
                       kinds:
                         description: Their kinds, such as v1/Secret.
                         items: {type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -428,7 +486,7 @@ kyverno.io:
                       selector:
                         description: Their labels.
                         nullable: true
-                        properties: *id003
+                        properties: *id005
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
@@ -442,19 +500,19 @@ kyverno.io:
                         clone:
                           description: An object to copy.
                           nullable: true
-                          properties: *id011
+                          properties: *id013
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         cloneList:
                           description: Several objects to copy, each under its own name.
                           nullable: true
-                          properties: *id012
+                          properties: *id014
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         context:
                           description: Named values, loaded for each item.
                           items:
-                            properties: *id010
+                            properties: *id012
                             required: [name]
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
@@ -469,7 +527,7 @@ kyverno.io:
                         preconditions:
                           description: An item is skipped unless these hold.
                           nullable: true
-                          properties: *id013
+                          properties: *id015
                           x-kubernetes-preserve-unknown-fields: true
                         uid: {description: Has no effect. The API server gives each object its UID., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                       type: object
@@ -506,7 +564,7 @@ kyverno.io:
                 x-kubernetes-preserve-unknown-fields: true
               match:
                 description: The requests that the rule is about.
-                properties: *id007
+                properties: *id009
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               mutate:
@@ -520,7 +578,7 @@ kyverno.io:
                         context:
                           description: Named values, loaded for each item.
                           items:
-                            properties: *id010
+                            properties: *id012
                             required: [name]
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
@@ -540,7 +598,7 @@ kyverno.io:
                         preconditions:
                           description: An item is skipped unless these hold.
                           nullable: true
-                          properties: *id013
+                          properties: *id015
                           x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -558,7 +616,7 @@ kyverno.io:
                         context:
                           description: Named values, loaded for each target.
                           items:
-                            properties: *id010
+                            properties: *id012
                             required: [name]
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
@@ -571,12 +629,12 @@ kyverno.io:
                         preconditions:
                           description: A target is left alone unless these hold. They read it as target.
                           nullable: true
-                          properties: *id013
+                          properties: *id015
                           x-kubernetes-preserve-unknown-fields: true
                         selector:
                           description: Their labels.
                           nullable: true
-                          properties: *id003
+                          properties: *id005
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         uid: {description: Their UID., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -591,7 +649,7 @@ kyverno.io:
               preconditions:
                 description: The rule is skipped unless these hold.
                 nullable: true
-                properties: *id013
+                properties: *id015
                 x-kubernetes-preserve-unknown-fields: true
               reportProperties:
                 additionalProperties: {nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -619,7 +677,7 @@ kyverno.io:
                       auditAnnotations:
                         description: Annotations for the API server's audit log.
                         items:
-                          properties: &id036
+                          properties: &id038
                             key: {description: The annotation's key., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                             valueExpression: {description: 'CEL that gives its text, or null to leave it out.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                           type: object
@@ -630,7 +688,7 @@ kyverno.io:
                       expressions:
                         description: Tests that must all be true.
                         items:
-                          properties: &id043
+                          properties: &id045
                             expression: {description: 'CEL that is true of a good request. It reads object, oldObject, request, namespaceObject and variables.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                             message: {description: What the user is told when the expression is false., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                             messageExpression: {description: 'CEL that gives the message. If it fails, message is used.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -659,7 +717,7 @@ kyverno.io:
                           selector:
                             description: The policy runs once for each object with these labels.
                             nullable: true
-                            properties: *id003
+                            properties: *id005
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                         type: object
@@ -667,7 +725,7 @@ kyverno.io:
                       variables:
                         description: Named expressions.
                         items:
-                          properties: &id034
+                          properties: &id036
                             expression: {description: CEL for its value. It runs only when something reads it., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                             name: {description: Later expressions read it as variables.NAME., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                           type: object
@@ -680,11 +738,11 @@ kyverno.io:
                   deny:
                     description: Fails when its conditions hold.
                     nullable: true
-                    properties: &id014
+                    properties: &id016
                       conditions:
                         description: When to fail. With none, every matching request fails.
                         nullable: true
-                        properties: *id013
+                        properties: *id015
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
@@ -692,12 +750,12 @@ kyverno.io:
                   failureActionOverrides:
                     description: Other actions in some namespaces.
                     items:
-                      properties: &id018
+                      properties: &id020
                         action: {description: 'The action in these namespaces. One of: Audit, Enforce, audit, enforce.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                         namespaceSelector:
                           description: Their labels.
                           nullable: true
-                          properties: *id003
+                          properties: *id005
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         namespaces:
@@ -724,7 +782,7 @@ kyverno.io:
                         context:
                           description: Named values, loaded for each item.
                           items:
-                            properties: *id010
+                            properties: *id012
                             required: [name]
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
@@ -734,7 +792,7 @@ kyverno.io:
                         deny:
                           description: Fails when its conditions hold.
                           nullable: true
-                          properties: *id014
+                          properties: *id016
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         elementScope: {description: 'Whether a pattern starts from the item. If false, it starts from the whole object.', nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
@@ -749,7 +807,7 @@ kyverno.io:
                         preconditions:
                           description: An item is skipped unless these hold.
                           nullable: true
-                          properties: *id013
+                          properties: *id015
                           x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -816,7 +874,7 @@ kyverno.io:
                       exclude:
                         description: The controls to lift.
                         items:
-                          properties: &id024
+                          properties: &id026
                             controlName: {description: 'The control''s name in the standard, such as Capabilities.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                             images:
                               description: Lifts it only for containers with these images, which may hold * and ?.
@@ -871,7 +929,7 @@ kyverno.io:
                           conditions:
                             description: What its predicate must say.
                             items:
-                              properties: *id013
+                              properties: *id015
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             nullable: true
@@ -910,7 +968,7 @@ kyverno.io:
                                     ctlog:
                                       description: The transparency log of certificates.
                                       nullable: true
-                                      properties: &id015
+                                      properties: &id017
                                         ignoreSCT: {description: Accepts a certificate with no proof of being logged., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
                                         pubkey: {description: 'The log''s key, in PEM.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                                         tsaCertChain: {description: 'The certificates of a timestamp authority, in PEM.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -919,7 +977,7 @@ kyverno.io:
                                     rekor:
                                       description: The transparency log of signatures.
                                       nullable: true
-                                      properties: &id016
+                                      properties: &id018
                                         ignoreTlog: {description: Accepts a signature that is not in the log., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
                                         pubkey: {description: 'The log''s key, in PEM.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                                         url: {description: The log's address., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -940,7 +998,7 @@ kyverno.io:
                                     ctlog:
                                       description: The transparency log of certificates.
                                       nullable: true
-                                      properties: *id015
+                                      properties: *id017
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
                                     issuer: {description: 'Its OIDC issuer, which may hold * and ?.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -948,7 +1006,7 @@ kyverno.io:
                                     rekor:
                                       description: The transparency log of signatures.
                                       nullable: true
-                                      properties: *id016
+                                      properties: *id018
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
                                     roots: {description: 'The root certificates to trust, in PEM.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -963,7 +1021,7 @@ kyverno.io:
                                     ctlog:
                                       description: The transparency log of certificates.
                                       nullable: true
-                                      properties: *id015
+                                      properties: *id017
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
                                     kms: {description: 'The key''s URL, which starts with awskms://, gcpkms://, azurekms://, hashivault:// or k8s://.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -971,7 +1029,7 @@ kyverno.io:
                                     rekor:
                                       description: The transparency log of signatures.
                                       nullable: true
-                                      properties: *id016
+                                      properties: *id018
                                       type: object
                                       x-kubernetes-preserve-unknown-fields: true
                                     secret:
@@ -1009,7 +1067,7 @@ kyverno.io:
                     imageRegistryCredentials:
                       description: How to reach the registry.
                       nullable: true
-                      properties: *id017
+                      properties: *id019
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     issuer: {description: The older form of an attestor's keyless.issuer., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -1034,7 +1092,7 @@ kyverno.io:
                         deny:
                           description: Fails when its conditions hold.
                           nullable: true
-                          properties: *id014
+                          properties: *id016
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         message: {description: What the user is then told., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -1058,7 +1116,7 @@ kyverno.io:
         validationFailureActionOverrides:
           description: Other actions in some namespaces, for rules that have no failureAction.
           items:
-            properties: *id018
+            properties: *id020
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1072,7 +1130,7 @@ kyverno.io:
             matchConditions:
               description: CEL tests that must all be true for the policy to run on a request.
               items:
-                properties: *id019
+                properties: *id021
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               nullable: true
@@ -1084,9 +1142,9 @@ kyverno.io:
         webhookTimeoutSeconds: {description: The older place of webhookConfiguration.timeoutSeconds., nullable: true, type: integer, x-kubernetes-preserve-unknown-fields: true}
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v2beta1: *id020
+    v2beta1: *id022
   GlobalContextEntry:
-    v2: &id022
+    v2: &id024
       description: Data that is fetched once and kept, for any policy to read.
       properties:
         apiCall:
@@ -1096,7 +1154,7 @@ kyverno.io:
             data:
               description: The fields of a POST's JSON body.
               items:
-                properties: *id002
+                properties: *id004
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               nullable: true
@@ -1108,7 +1166,7 @@ kyverno.io:
             service:
               description: An HTTP service that the installation allows.
               nullable: true
-              properties: *id021
+              properties: *id023
               required: [url]
               type: object
               x-kubernetes-preserve-unknown-fields: true
@@ -1140,18 +1198,18 @@ kyverno.io:
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v2alpha1: *id022
-    v2beta1: *id022
-  Policy: *id023
+    v2alpha1: *id024
+    v2beta1: *id024
+  Policy: *id025
   PolicyException:
-    v2: &id025
+    v2: &id027
       description: Lifts rules of a ClusterPolicy or a Policy from some requests.
       properties:
         background: {description: Whether the exception counts in the scan too. The default is true., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
         conditions:
           description: The exception counts only if these hold.
           nullable: true
-          properties: *id013
+          properties: *id015
           x-kubernetes-preserve-unknown-fields: true
         exceptions:
           description: The rules to lift.
@@ -1170,13 +1228,13 @@ kyverno.io:
           x-kubernetes-preserve-unknown-fields: true
         match:
           description: The requests to lift them from.
-          properties: *id007
+          properties: *id009
           type: object
           x-kubernetes-preserve-unknown-fields: true
         podSecurity:
           description: Lifts only these controls of a podSecurity rule.
           items:
-            properties: *id024
+            properties: *id026
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1185,17 +1243,17 @@ kyverno.io:
       required: [exceptions, match]
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v2alpha1: *id025
-    v2beta1: *id025
+    v2alpha1: *id027
+    v2beta1: *id027
 mutations.gatekeeper.sh:
   Assign:
-    v1: &id026
+    v1: &id028
       description: Sets a field outside an object's metadata.
       properties:
         applyTo:
           description: The kinds that have this field.
           items:
-            properties: &id027
+            properties: &id029
               groups:
                 description: API groups, with no wildcards. The core group is "".
                 items: {type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -1229,7 +1287,7 @@ mutations.gatekeeper.sh:
         match:
           description: The objects to change.
           nullable: true
-          properties: &id028
+          properties: &id030
             excludedNamespaces:
               description: Namespaces to leave out.
               items: {type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -1260,14 +1318,14 @@ mutations.gatekeeper.sh:
             labelSelector:
               description: The object's labels.
               nullable: true
-              properties: *id003
+              properties: *id005
               type: object
               x-kubernetes-preserve-unknown-fields: true
             name: {description: 'The object''s name, which may start or end with *.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
             namespaceSelector:
               description: The labels of its namespace.
               nullable: true
-              properties: *id003
+              properties: *id005
               type: object
               x-kubernetes-preserve-unknown-fields: true
             namespaces:
@@ -1277,7 +1335,7 @@ mutations.gatekeeper.sh:
               type: array
               x-kubernetes-preserve-unknown-fields: true
             scope: {description: 'Matches only namespaced, or only cluster-scoped, objects. One of: Cluster, Namespaced, *.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
-            source: {description: 'Generated matches nothing, since Ostiary expands no workloads. One of: All, Original, Generated.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+            source: {description: 'Real objects, those that an ExpansionTemplate generates, or both. The default is All. One of: All, Original, Generated.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
           type: object
           x-kubernetes-preserve-unknown-fields: true
         parameters:
@@ -1287,8 +1345,17 @@ mutations.gatekeeper.sh:
             assign:
               description: The value.
               nullable: true
-              properties: &id030
-                externalData: {description: Not supported., nullable: true, x-kubernetes-preserve-unknown-fields: true}
+              properties: &id032
+                externalData:
+                  description: A value from a Provider.
+                  nullable: true
+                  properties:
+                    dataSource: {description: 'What is sent as the key. The default is ValueAtLocation, and AssignMetadata needs Username. One of: ValueAtLocation, Username.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                    default: {description: The value for UseDefault., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                    failurePolicy: {description: 'Whether a failure denies, changes nothing, or assigns the default. The default is Fail. One of: Fail, Ignore, UseDefault.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                    provider: {description: The Provider's name., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 fromMetadata:
                   description: A value from the object's metadata.
                   nullable: true
@@ -1296,13 +1363,13 @@ mutations.gatekeeper.sh:
                     field: {description: 'The field to copy. One of: name, namespace.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
-                value: {description: A fixed value. Give this or fromMetadata., nullable: true, x-kubernetes-preserve-unknown-fields: true}
+                value: {description: 'A fixed value. Give this, fromMetadata or externalData.', nullable: true, x-kubernetes-preserve-unknown-fields: true}
               type: object
               x-kubernetes-preserve-unknown-fields: true
             pathTests:
               description: Parts of the location that must, or must not, exist already.
               items:
-                properties: &id029
+                properties: &id031
                   condition: {description: 'What must be true of it. One of: MustExist, MustNotExist.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                   subPath: {description: The start of the location., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                 type: object
@@ -1314,8 +1381,8 @@ mutations.gatekeeper.sh:
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1alpha1: *id026
-    v1beta1: *id026
+    v1alpha1: *id028
+    v1beta1: *id028
   AssignImage:
     v1alpha1:
       description: Replaces parts of an image reference.
@@ -1323,7 +1390,7 @@ mutations.gatekeeper.sh:
         applyTo:
           description: The kinds that have this field.
           items:
-            properties: *id027
+            properties: *id029
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1333,7 +1400,7 @@ mutations.gatekeeper.sh:
         match:
           description: The objects to change.
           nullable: true
-          properties: *id028
+          properties: *id030
           type: object
           x-kubernetes-preserve-unknown-fields: true
         parameters:
@@ -1346,7 +1413,7 @@ mutations.gatekeeper.sh:
             pathTests:
               description: Parts of the location that must, or must not, exist already.
               items:
-                properties: *id029
+                properties: *id031
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               nullable: true
@@ -1357,14 +1424,14 @@ mutations.gatekeeper.sh:
       type: object
       x-kubernetes-preserve-unknown-fields: true
   AssignMetadata:
-    v1: &id031
+    v1: &id033
       description: Adds a label or an annotation.
       properties:
         location: {description: 'The field to change, such as spec.containers[name: *].imagePullPolicy.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
         match:
           description: The objects to change.
           nullable: true
-          properties: *id028
+          properties: *id030
           type: object
           x-kubernetes-preserve-unknown-fields: true
         parameters:
@@ -1374,23 +1441,23 @@ mutations.gatekeeper.sh:
             assign:
               description: Its text.
               nullable: true
-              properties: *id030
+              properties: *id032
               type: object
               x-kubernetes-preserve-unknown-fields: true
           type: object
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1alpha1: *id031
-    v1beta1: *id031
+    v1alpha1: *id033
+    v1beta1: *id033
   ModifySet:
-    v1: &id032
+    v1: &id034
       description: Adds items to a list, or removes them.
       properties:
         applyTo:
           description: The kinds that have this field.
           items:
-            properties: *id027
+            properties: *id029
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1400,7 +1467,7 @@ mutations.gatekeeper.sh:
         match:
           description: The objects to change.
           nullable: true
-          properties: *id028
+          properties: *id030
           type: object
           x-kubernetes-preserve-unknown-fields: true
         parameters:
@@ -1411,7 +1478,7 @@ mutations.gatekeeper.sh:
             pathTests:
               description: Parts of the location that must, or must not, exist already.
               items:
-                properties: *id029
+                properties: *id031
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               nullable: true
@@ -1433,17 +1500,17 @@ mutations.gatekeeper.sh:
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1alpha1: *id032
-    v1beta1: *id032
+    v1alpha1: *id034
+    v1beta1: *id034
 policies.kyverno.io:
-  DeletingPolicy: &id048
-    v1: &id035
+  DeletingPolicy: &id050
+    v1: &id037
       description: Deletes matching objects on a schedule.
       properties:
         conditions:
           description: An object is kept unless these are all true.
           items:
-            properties: *id019
+            properties: *id021
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1453,11 +1520,11 @@ policies.kyverno.io:
         matchConstraints:
           description: The objects to delete.
           nullable: true
-          properties: &id038
+          properties: &id040
             excludeResourceRules:
               description: Resources to leave out, even if resourceRules has them.
               items:
-                properties: &id033
+                properties: &id035
                   apiGroups:
                     description: API groups, such as apps. The core group is "", and "*" is any.
                     items: {type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -1498,19 +1565,19 @@ policies.kyverno.io:
             namespaceSelector:
               description: Matches only in namespaces with these labels.
               nullable: true
-              properties: *id003
+              properties: *id005
               type: object
               x-kubernetes-preserve-unknown-fields: true
             objectSelector:
               description: Matches only if the new or the old object has these labels.
               nullable: true
-              properties: *id003
+              properties: *id005
               type: object
               x-kubernetes-preserve-unknown-fields: true
             resourceRules:
               description: The resources to match. One matching entry is enough.
               items:
-                properties: *id033
+                properties: *id035
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               nullable: true
@@ -1522,7 +1589,7 @@ policies.kyverno.io:
         variables:
           description: Named expressions. Each may read those before it.
           items:
-            properties: *id034
+            properties: *id036
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1531,16 +1598,16 @@ policies.kyverno.io:
       required: [schedule]
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1alpha1: *id035
-    v1beta1: *id035
-  GeneratingPolicy: &id049
-    v1: &id039
+    v1alpha1: *id037
+    v1beta1: *id037
+  GeneratingPolicy: &id051
+    v1: &id041
       description: Creates objects when others are written.
       properties:
         auditAnnotations:
           description: Values to record with each result.
           items:
-            properties: *id036
+            properties: *id038
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1553,28 +1620,28 @@ policies.kyverno.io:
             admission:
               description: Whether requests trigger the policy.
               nullable: true
-              properties: &id042
+              properties: &id044
                 enabled: {default: true, description: Turns it on or off., type: boolean, x-kubernetes-preserve-unknown-fields: true}
               type: object
               x-kubernetes-preserve-unknown-fields: true
             generateExisting:
               description: Whether objects that exist already trigger it too.
               nullable: true
-              properties: &id037
+              properties: &id039
                 enabled: {default: false, description: Turns it on or off., type: boolean, x-kubernetes-preserve-unknown-fields: true}
               type: object
               x-kubernetes-preserve-unknown-fields: true
             orphanDownstreamOnPolicyDelete:
               description: Whether generated objects stay when the policy is deleted.
               nullable: true
-              properties: *id037
+              properties: *id039
               type: object
               x-kubernetes-preserve-unknown-fields: true
             skipBackgroundRequests: {default: true, description: Whether writes by Ostiary's controller leave the policy untriggered., type: boolean, x-kubernetes-preserve-unknown-fields: true}
             synchronize:
               description: Whether generated objects follow changes to the policy, the trigger and the source.
               nullable: true
-              properties: *id037
+              properties: *id039
               type: object
               x-kubernetes-preserve-unknown-fields: true
           type: object
@@ -1600,7 +1667,7 @@ policies.kyverno.io:
         matchConditions:
           description: CEL tests that must all be true for the policy to apply.
           items:
-            properties: *id019
+            properties: *id021
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1609,14 +1676,14 @@ policies.kyverno.io:
         matchConstraints:
           description: The requests that the policy is about.
           nullable: true
-          properties: *id038
+          properties: *id040
           type: object
           x-kubernetes-preserve-unknown-fields: true
         useServerSideApply: {description: Whether generated objects are written by server-side apply., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
         variables:
           description: Named expressions. Each may read those before it.
           items:
-            properties: *id034
+            properties: *id036
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1625,16 +1692,16 @@ policies.kyverno.io:
         webhookConfiguration:
           description: How the API server calls Ostiary for this policy.
           nullable: true
-          properties: &id044
+          properties: &id046
             timeoutSeconds: {description: 'How long the API server waits, from 1 to 30.', nullable: true, type: integer, x-kubernetes-preserve-unknown-fields: true}
           type: object
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1alpha1: *id039
-    v1beta1: *id039
-  ImageValidatingPolicy: &id050
-    v1: &id045
+    v1alpha1: *id041
+    v1beta1: *id041
+  ImageValidatingPolicy: &id052
+    v1: &id047
       description: Checks the signatures and attestations of images.
       properties:
         attestations:
@@ -1682,7 +1749,7 @@ policies.kyverno.io:
                       cert:
                         description: The signer's certificate, in PEM.
                         nullable: true
-                        properties: &id040
+                        properties: &id042
                           expression: {description: CEL that gives the text., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                           value: {description: The text. Give this or expression., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                         type: object
@@ -1690,7 +1757,7 @@ policies.kyverno.io:
                       certChain:
                         description: The certificates that it must lead to, in PEM.
                         nullable: true
-                        properties: *id040
+                        properties: *id042
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
@@ -1751,7 +1818,7 @@ policies.kyverno.io:
                       PullSecrets:
                         description: Another spelling of pullSecrets.
                         items:
-                          properties: &id041
+                          properties: &id043
                             name: {description: The Secret's name., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -1761,7 +1828,7 @@ policies.kyverno.io:
                       pullSecrets:
                         description: Image pull Secrets for that repository.
                         items:
-                          properties: *id041
+                          properties: *id043
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         nullable: true
@@ -1774,7 +1841,7 @@ policies.kyverno.io:
                   trustedRoot:
                     description: The content of a Sigstore trusted_root.json.
                     nullable: true
-                    properties: *id040
+                    properties: *id042
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   tuf:
@@ -1802,13 +1869,13 @@ policies.kyverno.io:
                   certs:
                     description: The certificates to trust, in PEM.
                     nullable: true
-                    properties: *id040
+                    properties: *id042
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   tsaCerts:
                     description: Those of timestamp authorities. With them, a timestamp is required.
                     nullable: true
-                    properties: *id040
+                    properties: *id042
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
@@ -1821,7 +1888,7 @@ policies.kyverno.io:
         auditAnnotations:
           description: Values to record with each result.
           items:
-            properties: *id036
+            properties: *id038
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1834,7 +1901,7 @@ policies.kyverno.io:
             podControllers:
               description: The Pod controllers to which a policy for Pods also applies.
               nullable: true
-              properties: &id046
+              properties: &id048
                 controllers:
                   description: Plural names such as deployments, or RESOURCE.VERSION.GROUP for a custom one. The default is all built-in ones, and an empty list is none.
                   items: {type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -1848,23 +1915,23 @@ policies.kyverno.io:
         credentials:
           description: How to reach the registry.
           nullable: true
-          properties: *id017
+          properties: *id019
           type: object
           x-kubernetes-preserve-unknown-fields: true
         evaluation:
           description: When the policy runs.
           nullable: true
-          properties: &id053
+          properties: &id055
             admission:
               description: Whether the policy runs on requests.
               nullable: true
-              properties: *id042
+              properties: *id044
               type: object
               x-kubernetes-preserve-unknown-fields: true
             background:
               description: Whether the scan reports on objects that exist already.
               nullable: true
-              properties: *id042
+              properties: *id044
               type: object
               x-kubernetes-preserve-unknown-fields: true
             mode: {description: 'With JSON, the policy is about any JSON payload and not about requests. One of: Kubernetes, JSON.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -1885,7 +1952,7 @@ policies.kyverno.io:
         matchConditions:
           description: CEL tests that must all be true for the policy to apply.
           items:
-            properties: *id019
+            properties: *id021
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1894,7 +1961,7 @@ policies.kyverno.io:
         matchConstraints:
           description: The requests that the policy is about.
           nullable: true
-          properties: *id038
+          properties: *id040
           type: object
           x-kubernetes-preserve-unknown-fields: true
         matchImageReferences:
@@ -1926,7 +1993,7 @@ policies.kyverno.io:
         validations:
           description: Tests that must all be true.
           items:
-            properties: *id043
+            properties: *id045
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1935,7 +2002,7 @@ policies.kyverno.io:
         variables:
           description: Named expressions. Each may read those before it.
           items:
-            properties: *id034
+            properties: *id036
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1944,21 +2011,21 @@ policies.kyverno.io:
         webhookConfiguration:
           description: How the API server calls Ostiary for this policy.
           nullable: true
-          properties: *id044
+          properties: *id046
           type: object
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1alpha1: *id045
-    v1beta1: *id045
-  MutatingPolicy: &id051
-    v1: &id047
+    v1alpha1: *id047
+    v1beta1: *id047
+  MutatingPolicy: &id053
+    v1: &id049
       description: Changes objects with CEL expressions.
       properties:
         auditAnnotations:
           description: Values to record with each result.
           items:
-            properties: *id036
+            properties: *id038
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -1971,14 +2038,14 @@ policies.kyverno.io:
             mutatingAdmissionPolicy:
               description: Not needed. Ostiary runs the policy itself.
               nullable: true
-              properties: &id052
+              properties: &id054
                 enabled: {description: Turns it on or off., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
               type: object
               x-kubernetes-preserve-unknown-fields: true
             podControllers:
               description: The Pod controllers to which a policy for Pods also applies.
               nullable: true
-              properties: *id046
+              properties: *id048
               type: object
               x-kubernetes-preserve-unknown-fields: true
           type: object
@@ -1990,20 +2057,20 @@ policies.kyverno.io:
             admission:
               description: Whether the policy runs on requests.
               nullable: true
-              properties: *id042
+              properties: *id044
               type: object
               x-kubernetes-preserve-unknown-fields: true
             background:
               description: Whether the scan reports on objects that exist already.
               nullable: true
-              properties: *id042
+              properties: *id044
               type: object
               x-kubernetes-preserve-unknown-fields: true
             mode: {description: 'With JSON, the policy is about any JSON payload and not about requests. One of: Kubernetes, JSON.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
             mutateExisting:
               description: Whether stored objects are changed too.
               nullable: true
-              properties: *id037
+              properties: *id039
               type: object
               x-kubernetes-preserve-unknown-fields: true
             skipBackgroundRequests: {default: true, description: Whether writes by Ostiary's controller leave the policy untriggered., type: boolean, x-kubernetes-preserve-unknown-fields: true}
@@ -2014,7 +2081,7 @@ policies.kyverno.io:
         matchConditions:
           description: CEL tests that must all be true for the policy to apply.
           items:
-            properties: *id019
+            properties: *id021
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -2023,7 +2090,7 @@ policies.kyverno.io:
         matchConstraints:
           description: The requests that the policy is about.
           nullable: true
-          properties: *id038
+          properties: *id040
           type: object
           x-kubernetes-preserve-unknown-fields: true
         mutations:
@@ -2054,7 +2121,7 @@ policies.kyverno.io:
         targetMatchConditions:
           description: A target is left alone unless these are all true.
           items:
-            properties: *id019
+            properties: *id021
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -2067,7 +2134,7 @@ policies.kyverno.io:
             excludeResourceRules:
               description: Resources to leave out, even if resourceRules has them.
               items:
-                properties: *id033
+                properties: *id035
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               nullable: true
@@ -2078,19 +2145,19 @@ policies.kyverno.io:
             namespaceSelector:
               description: Matches only in namespaces with these labels.
               nullable: true
-              properties: *id003
+              properties: *id005
               type: object
               x-kubernetes-preserve-unknown-fields: true
             objectSelector:
               description: Matches only if the new or the old object has these labels.
               nullable: true
-              properties: *id003
+              properties: *id005
               type: object
               x-kubernetes-preserve-unknown-fields: true
             resourceRules:
               description: The resources to match. One matching entry is enough.
               items:
-                properties: *id033
+                properties: *id035
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               nullable: true
@@ -2101,7 +2168,7 @@ policies.kyverno.io:
         variables:
           description: Named expressions. Each may read those before it.
           items:
-            properties: *id034
+            properties: *id036
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -2110,25 +2177,25 @@ policies.kyverno.io:
         webhookConfiguration:
           description: How the API server calls Ostiary for this policy.
           nullable: true
-          properties: *id044
+          properties: *id046
           type: object
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1alpha1: *id047
-    v1beta1: *id047
-  NamespacedDeletingPolicy: *id048
-  NamespacedGeneratingPolicy: *id049
-  NamespacedImageValidatingPolicy: *id050
-  NamespacedMutatingPolicy: *id051
-  NamespacedValidatingPolicy: &id056
-    v1: &id054
+    v1alpha1: *id049
+    v1beta1: *id049
+  NamespacedDeletingPolicy: *id050
+  NamespacedGeneratingPolicy: *id051
+  NamespacedImageValidatingPolicy: *id052
+  NamespacedMutatingPolicy: *id053
+  NamespacedValidatingPolicy: &id058
+    v1: &id056
       description: Judges requests with CEL expressions.
       properties:
         auditAnnotations:
           description: Values to record with each result.
           items:
-            properties: *id036
+            properties: *id038
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -2141,13 +2208,13 @@ policies.kyverno.io:
             podControllers:
               description: The Pod controllers to which a policy for Pods also applies.
               nullable: true
-              properties: *id046
+              properties: *id048
               type: object
               x-kubernetes-preserve-unknown-fields: true
             validatingAdmissionPolicy:
               description: Not needed. The screen runs the policy in the API server.
               nullable: true
-              properties: *id052
+              properties: *id054
               type: object
               x-kubernetes-preserve-unknown-fields: true
           type: object
@@ -2155,14 +2222,14 @@ policies.kyverno.io:
         evaluation:
           description: When the policy runs.
           nullable: true
-          properties: *id053
+          properties: *id055
           type: object
           x-kubernetes-preserve-unknown-fields: true
         failurePolicy: {description: 'Whether an error or an outage denies the request. The default is Fail. One of: Fail, Ignore.', nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
         matchConditions:
           description: CEL tests that must all be true for the policy to apply.
           items:
-            properties: *id019
+            properties: *id021
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -2171,7 +2238,7 @@ policies.kyverno.io:
         matchConstraints:
           description: The requests that the policy is about.
           nullable: true
-          properties: *id038
+          properties: *id040
           type: object
           x-kubernetes-preserve-unknown-fields: true
         validationActions:
@@ -2183,7 +2250,7 @@ policies.kyverno.io:
         validations:
           description: Tests that must all be true.
           items:
-            properties: *id043
+            properties: *id045
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -2192,7 +2259,7 @@ policies.kyverno.io:
         variables:
           description: Named expressions. Each may read those before it.
           items:
-            properties: *id034
+            properties: *id036
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -2201,15 +2268,15 @@ policies.kyverno.io:
         webhookConfiguration:
           description: How the API server calls Ostiary for this policy.
           nullable: true
-          properties: *id044
+          properties: *id046
           type: object
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1alpha1: *id054
-    v1beta1: *id054
+    v1alpha1: *id056
+    v1beta1: *id056
   PolicyException:
-    v1: &id055
+    v1: &id057
       description: Lifts CEL policies from some requests.
       properties:
         allowedValues:
@@ -2229,7 +2296,7 @@ policies.kyverno.io:
         matchConditions:
           description: CEL tests that must all be true of the requests to lift them from.
           items:
-            properties: *id019
+            properties: *id021
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -2255,7 +2322,7 @@ policies.kyverno.io:
         validations:
           description: What those requests must satisfy in return.
           items:
-            properties: *id043
+            properties: *id045
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -2264,9 +2331,9 @@ policies.kyverno.io:
       required: [policyRefs]
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1alpha1: *id055
-    v1beta1: *id055
-  ValidatingPolicy: *id056
+    v1alpha1: *id057
+    v1beta1: *id057
+  ValidatingPolicy: *id058
 syncset.gatekeeper.sh:
   SyncSet:
     v1alpha1:
@@ -2275,7 +2342,7 @@ syncset.gatekeeper.sh:
         gvks:
           description: The kinds of the objects that Rego finds in data.inventory.
           items:
-            properties: *id057
+            properties: *id059
             required: [kind, version]
             type: object
             x-kubernetes-preserve-unknown-fields: true
@@ -2300,7 +2367,7 @@ templates.gatekeeper.sh:
                 names:
                   description: What the constraints are called.
                   nullable: true
-                  properties: &id058
+                  properties: &id060
                     kind: {description: The constraints' kind. The template's name is this in lower case., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                     listKind: {description: Has no effect. It follows from the kind., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                     plural: {description: Has no effect. It follows from the kind., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
@@ -2328,7 +2395,7 @@ templates.gatekeeper.sh:
         targets:
           description: The template's code. There is exactly one target.
           items:
-            properties: &id059
+            properties: &id061
               code:
                 description: The code by engine. If there is CEL as well as Rego, the CEL runs.
                 items:
@@ -2349,7 +2416,7 @@ templates.gatekeeper.sh:
                         matchCondition:
                           description: Another spelling of matchConditions.
                           items:
-                            properties: *id019
+                            properties: *id021
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           nullable: true
@@ -2358,7 +2425,7 @@ templates.gatekeeper.sh:
                         matchConditions:
                           description: For CEL, tests that must all be true for the code to apply.
                           items:
-                            properties: *id019
+                            properties: *id021
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           nullable: true
@@ -2368,7 +2435,7 @@ templates.gatekeeper.sh:
                         validations:
                           description: For CEL, tests that must all be true. They read variables.params and variables.anyObject.
                           items:
-                            properties: *id043
+                            properties: *id045
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           nullable: true
@@ -2377,7 +2444,7 @@ templates.gatekeeper.sh:
                         variables:
                           description: For CEL, named expressions.
                           items:
-                            properties: *id034
+                            properties: *id036
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           nullable: true
@@ -2412,7 +2479,7 @@ templates.gatekeeper.sh:
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1alpha1: &id060
+    v1alpha1: &id062
       description: Rego or CEL that defines a kind of constraint.
       properties:
         crd:
@@ -2426,7 +2493,7 @@ templates.gatekeeper.sh:
                 names:
                   description: What the constraints are called.
                   nullable: true
-                  properties: *id058
+                  properties: *id060
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 validation:
@@ -2444,7 +2511,7 @@ templates.gatekeeper.sh:
         targets:
           description: The template's code. There is exactly one target.
           items:
-            properties: *id059
+            properties: *id061
             type: object
             x-kubernetes-preserve-unknown-fields: true
           nullable: true
@@ -2452,4 +2519,4 @@ templates.gatekeeper.sh:
           x-kubernetes-preserve-unknown-fields: true
       type: object
       x-kubernetes-preserve-unknown-fields: true
-    v1beta1: *id060
+    v1beta1: *id062

@@ -13,7 +13,7 @@
 {{- /* Policies, and what is needed to match them and to check their permissions. */ -}}
 {{- define "ostiary.rules.evaluation" -}}
 {{- include "ostiary.rules.policies" . }}
-- apiGroups: [constraints.gatekeeper.sh, expansion.gatekeeper.sh, externaldata.gatekeeper.sh]
+- apiGroups: [constraints.gatekeeper.sh]
   resources: ["*"]
   verbs: [get, list, watch]
 - apiGroups: [""]
@@ -40,7 +40,7 @@
   verbs: [patch]
 {{- end }}
 {{- end }}
-- apiGroups: [constraints.gatekeeper.sh, expansion.gatekeeper.sh, externaldata.gatekeeper.sh]
+- apiGroups: [constraints.gatekeeper.sh]
   resources: ["*/status"]
   verbs: [patch]
 # To count the violators of a policy that is switched to Deny.

@@ -6,7 +6,7 @@ metadata:
   labels: {{- include "ostiary.labels" (list . "gateway") | nindent 4 }}
 rules:
 {{- include "ostiary.rules.policies" . }}
-- apiGroups: [constraints.gatekeeper.sh, expansion.gatekeeper.sh, externaldata.gatekeeper.sh]
+- apiGroups: [constraints.gatekeeper.sh]
   resources: ["*"]
   verbs: [list]
 - apiGroups: [apiextensions.k8s.io]

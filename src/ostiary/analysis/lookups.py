@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from ostiary.analysis.calls import called_name
+from ostiary.analysis.calls import called_name, calls
 from ostiary.analysis.chance import CHANCE_FUNCTIONS, CLOCK_FUNCTIONS
 from ostiary.analysis.reads import paths_read
 from ostiary.analysis.walk import Tree, walk
 from ostiary.ir.context import EntryLookup
+from ostiary.ir.edits.assignments import ProviderValue
 from ostiary.ir.expressions import Cel, JmesPath
 from ostiary.ir.generation import Clone, CloneList
 from ostiary.ir.image_ledger import PinCovered
@@ -17,6 +18,7 @@ from ostiary.ir.named_objects import NamedObjects
 from ostiary.ir.replication import NotExcluded, SyncedObjects
 from ostiary.ir.signed_manifests import MatchesSigned
 from ostiary.ir.targets import StoredObjects
+from ostiary.ir.validations import Violations
 from ostiary.lang.cel import tree as cel
 from ostiary.lang.cel.declarations import combined
 from ostiary.model.errors import Origin
@@ -37,7 +39,9 @@ _NODES_THAT_LOOK_UP = (
     | PinCovered
     | NamespaceLabels
     | Roles
+    | ProviderValue
 )
+_REGO_LOOKUPS = ("external_data", "http.send")
 _LOOKED_UP_PATHS = (("namespaceObject",), ("request", "roles"), ("request", "clusterRoles"))
 
 
@@ -46,6 +50,10 @@ def lookups(root: Tree) -> Iterator[tuple[str, Origin]]:
     for node, origin in walk(root):
         if isinstance(node, _NODES_THAT_LOOK_UP) or (isinstance(node, RegoInput) and node.with_namespace):
             yield type(node).__name__, origin
+        if isinstance(node, Violations) and any(
+            name in text for name in _REGO_LOOKUPS for text in node.modules
+        ):
+            yield from ((name, origin) for name, _ in calls(node) if name in _REGO_LOOKUPS)
         if isinstance(node, Cel):
             yield from ((name, origin) for name in _calls_that_look_up(node))
         if isinstance(node, Cel | JmesPath):

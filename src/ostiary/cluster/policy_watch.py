@@ -12,7 +12,17 @@ from ostiary.cluster.settings import SettingsWatch
 from ostiary.dialects.defined_kinds import template_of
 from ostiary.dialects.exception_namespaces import counts_from
 from ostiary.dialects.traits import is_enforced_crd
-from ostiary.dialects.units import CONSTRAINTS_GROUP, EXCEPTION_KIND, TEMPLATES_GROUP, Unit, is_policy
+from ostiary.dialects.units import (
+    CONSTRAINTS_GROUP,
+    EXCEPTION_KIND,
+    EXPANSION_GROUP,
+    MUTATIONS_GROUP,
+    TEMPLATES_GROUP,
+    Unit,
+    expanders_among,
+    is_policy,
+    with_expanders,
+)
 from ostiary.documents.document import Document
 from ostiary.kube.client import Client
 from ostiary.kube.mirror import Key, Mirror, key_of
@@ -79,6 +89,7 @@ class PolicyWatch:
         self._settings = settings
         self._left: tuple[str, ...] = ()
         self._kinds: dict[str, _Kind] = {}  # by CRD name
+        self._expanders: tuple[Document, ...] = ()  # as the units hold them
         self._listeners: dict[Callable[[], None], str] = {}
         self._definitions = Mirror(
             client, Selection(CRDS, metadata=True), self._definition_changed, _outline, self._check_synced
@@ -113,6 +124,7 @@ class PolicyWatch:
     def units(self) -> list[Unit]:
         """The policies, and the exceptions that count."""
         kinds = [self._kinds[name] for name in sorted(self._kinds)]
+        self._follow_expanders()
         for kind in kinds:
             for key in kind.documents.keys() - kind.units.keys():
                 kind.units[key] = self._unit_of(kind.documents[key])
@@ -124,7 +136,27 @@ class PolicyWatch:
         place, templates = template_of(document), self._kinds.get(_TEMPLATES_CRD)
         template = templates.documents.get(("", place[2])) if place and templates else None
         unit = Unit(document, (template,) if template and not self._is_left(template) else ())
-        return unit if self.counts(unit) else None
+        return with_expanders(unit, self._expanders) if self.counts(unit) else None
+
+    def expanders(self) -> tuple[Document, ...]:
+        """A mutator that is left to Gatekeeper still changes the Pods that a workload makes, so it counts."""
+        kinds = (
+            kind for name, kind in self._kinds.items() if name.endswith((EXPANSION_GROUP, MUTATIONS_GROUP))
+        )
+        found = (document for kind in kinds for document in kind.documents.values())
+        return expanders_among(
+            each for each in found if each.group == MUTATIONS_GROUP or not self._is_left(each)
+        )
+
+    def _follow_expanders(self) -> None:
+        now, before = self.expanders(), self._expanders
+        if len(now) != len(before) or not all(
+            is_same_version(one.body, other.body) for one, other in zip(now, before, strict=True)
+        ):
+            self._expanders = now
+            for name, kind in self._kinds.items():
+                if name.endswith((CONSTRAINTS_GROUP, EXPANSION_GROUP)):
+                    kind.units.clear()
 
     def _is_left(self, document: Document) -> bool:
         return bool(self._left) and self.leaves(Unit(document).ref)

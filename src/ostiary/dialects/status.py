@@ -56,6 +56,7 @@ class ListedViolation(Struct, frozen=True):
     namespace: str
     name: str
     message: str
+    properties: dict[str, str] = {}
 
 
 def timestamp() -> str:
@@ -191,8 +192,8 @@ def audit_status(
     document: Document, violations: Iterable[ListedViolation], total: int, at: datetime
 ) -> JsonObject:
     """The fields that a scan fills, for a policy that lists its violations."""
-    actions = audited_actions(document)
-    listed = [actions | _listed(each) for each in islice(violations, _LISTED_VIOLATIONS)]
+    first = islice(violations, _LISTED_VIOLATIONS)
+    listed = [audited_actions(document, each.properties) | _listed(each) for each in first]
     return {
         "totalViolations": total,
         "violations": listed or None,

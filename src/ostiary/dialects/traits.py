@@ -12,7 +12,7 @@ from ostiary.dialects.units import (
     PAYLOADS_GROUP,
     TEMPLATES_GROUP,
 )
-from ostiary.ir.replication import CONFIG_GROUP, SYNC_SET_GROUP
+from ostiary.ir.replication import SETTING_GROUPS
 from ostiary.model.kinds import ApiResource, guess_plural
 from ostiary.model.result import PolicyRef
 
@@ -74,5 +74,5 @@ def checked_resources(watched: Iterable[ApiResource]) -> set[tuple[str, str]]:
     # A constraint can follow its CRD sooner than a webhook could be registered for that.
     resources = {(kind.group, kind.plural) for kind in watched if kind.group != CONSTRAINTS_GROUP}
     if any(group == TEMPLATES_GROUP for group, _ in resources):
-        resources |= {(group, "*") for group in (CONSTRAINTS_GROUP, CONFIG_GROUP, SYNC_SET_GROUP)}
+        resources |= {(group, "*") for group in (CONSTRAINTS_GROUP, *SETTING_GROUPS)}
     return resources

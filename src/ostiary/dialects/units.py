@@ -5,11 +5,12 @@ from functools import cached_property
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ostiary.dialects.gatekeeper_settings import check_settings
 from ostiary.documents.document import Document
 from ostiary.documents.fields import suggest
-from ostiary.ir.replication import CONFIG_GROUP, SYNC_SET_GROUP
+from ostiary.ir.replication import SETTING_GROUPS
 from ostiary.model.errors import InputError
 from ostiary.model.expiry import expiry_of
 from ostiary.model.result import PolicyRef
@@ -19,6 +20,7 @@ NATIVE_GROUP = "admissionregistration.k8s.io"
 PAYLOADS_GROUP = "json.kyverno.io"
 CONSTRAINTS_GROUP = "constraints.gatekeeper.sh"
 TEMPLATES_GROUP, TEMPLATE_KIND = "templates.gatekeeper.sh", "ConstraintTemplate"
+EXPANSION_GROUP, MUTATIONS_GROUP = "expansion.gatekeeper.sh", "mutations.gatekeeper.sh"
 EXCEPTION_KIND = "PolicyException"
 _CEL_KINDS = (
     "ValidatingPolicy",
@@ -42,9 +44,8 @@ DIALECTS: dict[str, tuple[str, tuple[str, ...]]] = {
     NATIVE_GROUP: ("native", ("ValidatingAdmissionPolicy", "MutatingAdmissionPolicy")),
     TEMPLATES_GROUP: ("gatekeeper", (TEMPLATE_KIND,)),
     CONSTRAINTS_GROUP: ("gatekeeper", ()),  # Each template defines a kind.
-    "mutations.gatekeeper.sh": ("gatekeeper", ("Assign", "AssignMetadata", "ModifySet", "AssignImage")),
-    "expansion.gatekeeper.sh": ("gatekeeper", ("ExpansionTemplate",)),
-    "externaldata.gatekeeper.sh": ("gatekeeper", ("Provider",)),
+    MUTATIONS_GROUP: ("gatekeeper", ("Assign", "AssignMetadata", "ModifySet", "AssignImage")),
+    EXPANSION_GROUP: ("gatekeeper", ("ExpansionTemplate",)),
 }
 BINDINGS = ("ValidatingAdmissionPolicyBinding", "MutatingAdmissionPolicyBinding")
 # How the other kinds of those groups end. Some suites put their files in Kyverno's group.
@@ -57,6 +58,7 @@ class Unit(Struct, frozen=True, dict=True):
     document: Document
     companions: tuple[Document, ...] = ()
     lifted: bool = False  # by break-glass, so it is served without its enforcement
+    expanders: tuple[Document, ...] = ()  # the ExpansionTemplates and mutators that have a say in it
 
     @property
     def is_exception(self) -> bool:
@@ -90,7 +92,7 @@ class Unit(Struct, frozen=True, dict=True):
 
     @cached_property
     def _digest(self) -> str:
-        parts = [_meaning(document) for document in (self.document, *self.companions)]
+        parts = [_meaning(document) for document in (self.document, *self.companions, *self.expanders)]
         import hashlib  # Loading OpenSSL would slow the start of every offline command.
 
         return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()
@@ -123,13 +125,13 @@ def sort_documents(documents: Iterable[Document]) -> Sorted:
         for document in primaries
         if document.kind == TEMPLATE_KIND
     }
-    units = []
+    units, expanders = [], expanders_among(primaries)
     for document in primaries:
         if document.group == CONSTRAINTS_GROUP:
             companions = [templates[document.kind]] if document.kind in templates else []
         else:
             companions = bindings.get((document.kind, document.name), [])
-        units.append(Unit(document, tuple(companions)))
+        units.append(with_expanders(Unit(document, tuple(companions)), expanders))
     present = {(document.kind, document.name) for document in primaries}
     warnings += [
         f'{binding.origin("spec.policyName")}: there is no {kind} "{name}", so this binding does nothing'
@@ -138,6 +140,22 @@ def sort_documents(documents: Iterable[Document]) -> Sorted:
         for binding in orphans
     ]
     return Sorted(units, objects, warnings)
+
+
+def expanders_among(documents: Iterable[Document]) -> tuple[Document, ...]:
+    """What decides which objects a workload generates. With no ExpansionTemplate, that is nothing."""
+    found = [each for each in documents if each.group in (EXPANSION_GROUP, MUTATIONS_GROUP)]
+    found.sort(key=lambda each: (each.kind, each.name))
+    return tuple(found) if any(each.group == EXPANSION_GROUP for each in found) else ()
+
+
+def with_expanders(unit: Unit, expanders: tuple[Document, ...]) -> Unit:
+    """A constraint judges generated objects too, and an ExpansionTemplate may form a cycle with others."""
+    if expanders and unit.document.group == EXPANSION_GROUP:
+        return replace(unit, expanders=tuple(each for each in expanders if each.group == EXPANSION_GROUP))
+    return (
+        replace(unit, expanders=expanders) if expanders and unit.document.group == CONSTRAINTS_GROUP else unit
+    )
 
 
 def dialect_of(ref: PolicyRef) -> str:
@@ -156,7 +174,7 @@ def stands_alone(document: Document) -> bool:
 
 def is_setting(document: Document) -> bool:
     """Tell whether this document steers policies and compiles to nothing. `sort_documents` checks it."""
-    return document.group in (CONFIG_GROUP, SYNC_SET_GROUP)
+    return document.group in SETTING_GROUPS
 
 
 def is_exception(document: Document) -> bool:

@@ -73,4 +73,4 @@ def _is_fusible(active: ActiveRule) -> bool:
     runs_often = rule.for_each or rule.over
     if rule.conditions or runs_often or rule.audit_annotations or active.policy.first_rule_only:
         return False
-    return len(active.policy.rules) <= _MAX_POLICY_RULES and claim_of(rule) is not None
+    return not rule.expansion and len(active.policy.rules) <= _MAX_POLICY_RULES and claim_of(rule) is not None

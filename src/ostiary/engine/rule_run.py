@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ostiary.backends.python.compiled import CompiledCondition
 from ostiary.engine import outcomes
 from ostiary.engine.active_rule import ActiveRule
+from ostiary.engine.expansion import expanded
 from ostiary.engine.gates import first_refusal, joined_grants, matching_exceptions, unmet_condition
 from ostiary.engine.matching import holds, matches
 from ostiary.engine.outcomes import HARMLESS
@@ -15,8 +16,10 @@ from ostiary.engine.results import ResultMaker
 from ostiary.engine.template_pods import of_workload, pod_contexts
 from ostiary.engine.verdict import DENYING
 from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting, Validate, VerifyImages
+from ostiary.ir.expansion import Expansion
 from ostiary.ir.match import EVERYTHING, Match
 from ostiary.ir.policy import PolicyException
+from ostiary.ir.replication import NotExcluded
 from ostiary.ir.summary import Phase
 from ostiary.lang.program import CompiledBinding
 from ostiary.lang.scope import BUDGET, Context, Scope, root_scope
@@ -49,7 +52,10 @@ class RuleRun:
             if residual != EVERYTHING and not holds(residual, context):
                 return []
             self._maker.apply_overrides(context)
-            return self._for_each_template() if self._active.rule.over else self._for_each_item()
+            rule = self._active.rule
+            if rule.expansion:
+                return self._for_generated(rule.expansion)
+            return self._for_each_template() if rule.over else self._for_each_item()
         except (EvalError, BudgetExceeded) as error:
             return [self._error(str(error))]
         except Exception as error:
@@ -75,6 +81,27 @@ class RuleRun:
                 found.append((path, self._error(str(error))))
             context.budget = pod.budget
         return of_workload(context.request.object, found)
+
+    def _for_generated(self, expansion: Expansion) -> list[Result]:
+        conditions = zip(self._active.rule.conditions, self._code.conditions, strict=False)
+        # In an exempt namespace nothing is expanded, so no provider is asked, and nothing can go wrong.
+        exempting = [compiled for written, compiled in conditions if isinstance(written.test, NotExcluded)]
+        if unmet := unmet_condition(exempting, self._root):
+            return [self._unmet(unmet)]
+        try:
+            generated = expanded(expansion, self._root.context)
+            if not matches(expansion.match, generated):
+                return []
+            self._root, self._values = root_scope(generated), {}
+            results = self._for_each_item()
+        except EvalError as error:
+            results = [self._error(str(error))]
+        prefix = f"[Implied by {expansion.steps[-1].name}] "
+        # The fields that failed are the generated object's, which nobody wrote.
+        return [
+            each if each.status in HARMLESS else replace(each, message=prefix + each.message, fields=())
+            for each in results
+        ]
 
     def _for_each_item(self) -> list[Result]:
         each = self._code.for_each

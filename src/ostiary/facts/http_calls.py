@@ -3,6 +3,7 @@
 import asyncio
 import ssl
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Self
 
@@ -21,6 +22,7 @@ from ostiary.process.proxies import proxy_for
 from ostiary.sharing import SharedCalls
 
 _MAX_REDIRECTS = 5
+_SLOW_HOSTS = 8  # Fewer cannot take the connections that other hosts' calls need.
 _REDIRECTS = (301, 302, 303, 307, 308)
 
 
@@ -32,7 +34,9 @@ class HttpCalls:
         self._limits = limits or Limits()
         self._shared: SharedCalls[JsonObject] = SharedCalls()
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=self._limits.concurrency),
+            connector=aiohttp.TCPConnector(
+                limit=_SLOW_HOSTS * self._limits.concurrency, limit_per_host=self._limits.concurrency
+            ),
             headers={"User-Agent": "ostiary"},
             cookie_jar=aiohttp.DummyCookieJar(),
         )
@@ -49,66 +53,92 @@ class HttpCalls:
         call = question.query
         if not isinstance(call, HttpCall):
             raise NoSource(f"there is no cluster to answer a {type(call).__name__}")
-        if call.method == "GET":
+        if call.method == "GET" or call.only_reads:
             return await self._shared.call(call, lambda: self._call(call))
         return await self._call(call)
 
     async def _call(self, call: HttpCall) -> JsonObject:
         # A query or a password may be a secret, and errors are shown to whoever made the request.
         shown = shown_url(call.url)
+        seconds = min(call.seconds or self._limits.seconds, self._limits.seconds)
         try:
             url = URL(call.url)
-            async with asyncio.timeout(self._limits.seconds):
+            async with asyncio.timeout(seconds):
                 return await self._follow(call, url)
         except TimeoutError:
-            raise LookupFailed(f"{shown} did not answer in {self._limits.seconds:g} s") from None
+            problem = f"{shown} did not answer in {seconds:g} s"
         except aiohttp.ClientHttpProxyError as error:
-            raise LookupFailed(f"the proxy answered with status {error.status} for {shown}") from None
+            problem = f"the proxy answered with status {error.status} for {shown}"
         except aiohttp.ClientResponseError as error:
-            raise LookupFailed(f"{shown} sent a malformed reply: {error.message}") from None
+            problem = f"{shown} sent a malformed reply: {error.message}"
         except ValueError as error:  # Its text quotes the URL, or a header.
             cause = error if isinstance(error, OSError) else "its URL, a header or a redirect is malformed"
-            raise LookupFailed(f"cannot {call.method} {shown}: {cause}") from None
+            problem = f"cannot {call.method} {shown}: {cause}"
         except (aiohttp.ClientError, OSError) as error:
-            raise LookupFailed(f"cannot {call.method} {shown}: {error}") from None
+            problem = f"cannot {call.method} {shown}: {error}"
+        if call.tolerant:
+            return {"error": problem}
+        raise LookupFailed(problem)
 
     async def _follow(self, call: HttpCall, url: URL) -> JsonObject:
         method, body, headers = call.method, call.body.encode() or None, list(call.headers)
         if body and not any(name.lower() == "content-type" for name, _ in headers):
             headers.append(("Content-Type", "application/json"))
-        tls = _trusting(call.ca_bundle) if call.ca_bundle else True
+        tls = call.verifies and (
+            _trusting(call.ca_bundle, call.also_system_roots) if call.ca_bundle else True
+        )
         for _ in range(_MAX_REDIRECTS + 1):
             if not allows(self._allowed, url.scheme, url.raw_host or "", url.port or 0, url.path):
                 raise LookupFailed(f"{_without_secrets(url)} is not allowed; add it with --allow-http")
             async with self._session.request(
-                method, url, data=body, headers=headers, ssl=tls, allow_redirects=False, proxy=proxy_for(url)
+                method,
+                url,
+                data=body,
+                headers=headers,
+                ssl=tls,
+                server_hostname=call.server_name or None,
+                allow_redirects=False,
+                proxy=proxy_for(url),
             ) as response:
                 # Only a GET is repeated: anything else is sent once.
                 follows = response.status == 303 or (method == "GET" and response.status in _REDIRECTS)
-                if not follows or "Location" not in response.headers:
-                    return {"status": response.status, "body": await self._decode(response)}
+                if not (follows and call.follows) or "Location" not in response.headers:
+                    return _answer(response, await self._read(response), call.verbatim)
                 target = url.join(URL(response.headers["Location"]))
             if target.origin() != url.origin():
                 headers = []
             method, body, url = "GET", None, target
         raise LookupFailed(f"{_without_secrets(url)} redirects more than {_MAX_REDIRECTS} times")
 
-    async def _decode(self, response: aiohttp.ClientResponse) -> Json:
+    async def _read(self, response: aiohttp.ClientResponse) -> bytes:
         content = await read_bounded(response, self._limits.max_bytes)
         if content is None:
             raise LookupFailed(
                 f"the reply of {_without_secrets(response.url)} is larger than "
                 f"{self._limits.max_bytes} bytes; ask for less, or raise --max-lookup-size"
             )
-        try:
-            return orjson.loads(content)
-        except ValueError:
-            return content.decode(errors="replace")
+        return content
+
+
+def _answer(response: aiohttp.ClientResponse, content: bytes, verbatim: bool) -> JsonObject:
+    if not verbatim:
+        with suppress(ValueError):
+            return {"status": response.status, "body": orjson.loads(content)}
+    answer = {"status": response.status, "body": content.decode(errors="replace")}
+    if not verbatim:
+        return answer
+    headers: dict[str, list[str]] = {}
+    for name, value in response.raw_headers:
+        if name.lower() != b"set-cookie":  # A session must not reach a recording.
+            headers.setdefault(name.decode("latin-1").lower(), []).append(value.decode(errors="replace"))
+    return answer | {"reason": (response.reason or "").encode(errors="replace").decode(), "headers": headers}
 
 
 @lru_cache(maxsize=32)
-def _trusting(ca_bundle: str) -> ssl.SSLContext:
+def _trusting(ca_bundle: str, also_system_roots: bool) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if also_system_roots:
+        context.load_default_certs()
     try:
         context.load_verify_locations(cadata=ca_bundle)
     except (ssl.SSLError, TypeError):

@@ -5,6 +5,7 @@ from msgspec import Struct
 from ostiary.ir.bindings import Binding, Condition
 from ostiary.ir.checks import Check
 from ostiary.ir.effects import Effect
+from ostiary.ir.expansion import Expansion
 from ostiary.ir.match import EVERYTHING, Match
 from ostiary.ir.node import Node
 from ostiary.ir.rights import Right
@@ -28,12 +29,13 @@ class Rule(Struct, frozen=True, weakref=True):
     for_each: Binding | None = None  # gives a list; the rule runs once per item, bound before the rest
     audit_annotations: tuple[Binding, ...] = ()  # each gives a string or None
     properties: tuple[Binding, ...] = ()  # each gives a string for the rule's results in reports
-    generated_from: str | None = None  # for a pod-controller rule, the name of the rule for Pods
+    generated_from: str | None = None  # for a rule derived for workloads, the name of the rule for Pods
     needs_admission: bool = False  # reads the user, the operation or the old object
     skip_background_requests: bool = False  # writes by Ostiary's controller do not trigger it
     origin: Origin = Origin()
     broken: bool = False  # stands in for a rule that does not compile, and ends in an error
     over: EachTemplate | None = None  # exceptions still see the object as it was sent
+    expansion: Expansion | None = None  # once it has matched, the rule is about the object that this makes
 
 
 class Triggers(Struct, frozen=True):

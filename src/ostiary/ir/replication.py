@@ -3,6 +3,8 @@
 from ostiary.ir.node import Node
 
 CONFIG_GROUP, SYNC_SET_GROUP = "config.gatekeeper.sh", "syncset.gatekeeper.sh"
+PROVIDER_GROUP = "externaldata.gatekeeper.sh"
+SETTING_GROUPS = (CONFIG_GROUP, SYNC_SET_GROUP, PROVIDER_GROUP)  # Rules look their objects up as they run.
 CONFIG_PLACE = ("gatekeeper-system", "config")  # No other Config counts.
 
 

@@ -18,6 +18,7 @@ Run: TypeAlias = Callable[["Scope"], Json]
 Layers: TypeAlias = tuple[Mapping[str, Run], ...]
 
 _NO_POLICY = PolicyRef("", "")
+_NONE_PROVIDED: frozenset[tuple[Hashable, str]] = frozenset()
 
 
 class UnknownName(EvalError):
@@ -27,7 +28,7 @@ class UnknownName(EvalError):
 class Context:
     """One evaluation of one request, shared by all of its scopes."""
 
-    __slots__ = ("_now", "_seed", "answers", "budget", "facts", "memo", "policy", "request")
+    __slots__ = ("_now", "_seed", "answers", "budget", "facts", "memo", "policy", "provided", "request")
 
     def __init__(self, request: Request, facts: Facts, now: float | None = None, seed: bytes = b"") -> None:
         self.request = request
@@ -36,6 +37,7 @@ class Context:
         self.policy = _NO_POLICY  # whose rule is running
         self.memo: dict[Hashable, Json] = {}  # values derived from the request, shared between rules
         self.answers: dict[Question, Json] = {}  # what the rules have looked up, which redaction must know
+        self.provided = _NONE_PROVIDED  # each source of external data, with each value that it has assigned
         self._now = now
         self._seed = seed
 
@@ -78,6 +80,7 @@ class Context:
         """The same evaluation, continued on another request, such as a mutated one."""
         other = Context(request, self.facts, self.now, self.seed)
         other.budget, other.policy, other.answers = self.budget, self.policy, self.answers
+        other.provided = self.provided
         return other
 
 

@@ -25,6 +25,7 @@ _CLUSTER_SCOPED = {
     "authentication.k8s.io": "SelfSubjectReview TokenReview",
     "authorization.k8s.io": "SelfSubjectAccessReview SelfSubjectRulesReview SubjectAccessReview",
     "certificates.k8s.io": "CertificateSigningRequest ClusterTrustBundle",
+    "externaldata.gatekeeper.sh": "Provider",
     "flowcontrol.apiserver.k8s.io": "FlowSchema PriorityLevelConfiguration",
     "kyverno.io": "ClusterCleanupPolicy ClusterPolicy GlobalContextEntry",
     "networking.k8s.io": "IPAddress IngressClass ServiceCIDR",

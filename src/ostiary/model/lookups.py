@@ -76,13 +76,25 @@ class ApiCall(_Query, frozen=True):
 
 
 class HttpCall(_Query, frozen=True):
-    """`{"status": int, "body": decoded JSON or text}` from an outside service."""
+    """`{"status": int, "body": decoded JSON or text}` from an outside service.
+
+    The body of a `verbatim` answer is always text, and it has the reply's "reason" and "headers" too.
+    A `tolerant` call that is allowed, and gets no reply, is answered with `{"error": text}`.
+    """
 
     url: str
     method: str = "GET"
     body: str = ""
     headers: tuple[tuple[str, str], ...] = ()
     ca_bundle: str = ""
+    also_system_roots: bool = False  # beside the bundle
+    verifies: bool = True  # the server's certificate
+    server_name: str = ""  # that the certificate must have, if not the URL's host
+    seconds: float = 0  # a shorter wait than the limit
+    follows: bool = True  # redirects
+    only_reads: bool = False  # so identical calls may share one, as GETs do
+    verbatim: bool = False
+    tolerant: bool = False
 
 
 class GlobalEntry(_Query, frozen=True):

@@ -195,7 +195,7 @@ def _open_among(files: Iterable[str]) -> str | None:
 
 
 def _identity(unit: Unit) -> tuple[int, ...]:
-    return id(unit.document), *map(id, unit.companions)
+    return id(unit.document), *map(id, unit.companions), *map(id, unit.expanders)
 
 
 def _has_policies(found: Sorted) -> bool:

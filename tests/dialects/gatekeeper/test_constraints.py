@@ -211,18 +211,14 @@ def test_a_parameter_that_the_schema_lacks_is_warned_of():
         ((template(), constraint(match={"namespace": ["a"]})), 'did you mean "namespaces"'),
         ((template(), constraint(enforcementAction="block")), "is not one of deny"),
         (
-            (template("violation[1] { external_data({}) }"),),
-            r"rego:\s+line 2 of the Rego: the function external_data",
+            (template("violation[1] { opa.runtime() }"),),
+            r"rego:\s+line 2 of the Rego: the function opa.runtime",
         ),
         (
             (template("violation[1] { data.other.x }"),),
             "data.other.x is neither a rule nor under data.inventory",
         ),
         ((template(rego=f"package t\n{ALWAYS}", libs=["package lib.a\nx {"]),), r"libs\[0\]"),
-        (
-            (thing("ExpansionTemplate", "expansion.gatekeeper.sh/v1beta1"),),
-            "ExpansionTemplate is not supported",
-        ),
     ],
 )
 def test_what_cannot_run_is_refused_by_name(bodies, problem):

@@ -134,8 +134,8 @@ def test_an_earlier_mutator_reaches_what_a_later_one_adds_and_the_last_word_is_t
         (assign("spec.containers[0].x", 1), "cannot be read from"),
         (assign("spec.a", 1, ("spec.b", "MustExist")), "must be the start of the location"),
         (
-            mutator("Assign", "spec.a", assign={"externalData": {"provider": "p"}}),
-            "external data is not supported",
+            mutator("AssignMetadata", "metadata.labels.a", assign={"externalData": {"provider": "p"}}),
+            "must be Username",
         ),
         (mutator("AssignMetadata", "spec.a", assign={"value": "a"}), "must be metadata.labels"),
         (mutator("AssignImage", "spec.a", assignTag="2"), "starts with :"),

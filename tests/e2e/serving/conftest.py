@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.certificates import Authority
 from tests.support.control_plane import ControlPlane
+from tests.support.gatekeeper import ProviderServer
 from tests.support.installation import Installation
 
 
@@ -36,9 +37,19 @@ def plane(client_ca):
 
 
 @pytest.fixture(scope="package")
-def ostiary(plane, client_ca):
+def provider_server(tmp_path_factory):
+    with ProviderServer(tmp_path_factory.mktemp("provider")) as server:
+        yield server
+
+
+@pytest.fixture(scope="package")
+def ostiary(plane, client_ca, provider_server):
     """Two replicas that demand the API server's client certificate."""
-    flags = [f"--client-ca={client_ca}/ca.crt", "--certificate-lifetime=10m"]
+    flags = [
+        f"--client-ca={client_ca}/ca.crt",
+        "--certificate-lifetime=10m",
+        f"--allow-http={provider_server.url}",
+    ]
     values = {"gateway.workers": 1, "gateway.screen.settlingTime": "50ms"}  # There is one API server.
     with Installation(plane, namespace="ostiary", values=values, flags=flags, balanced=True) as ostiary:
         ostiary.start_gateway()

@@ -7,7 +7,8 @@ import pytest
 from ostiary.dialects.defined_kinds import defined_crd
 from ostiary.documents.files import read_documents
 from tests.support.api_client import ApiError, wait_for
-from tests.support.cluster_cases import enforced, forbid_labels, pod, refusal, stored
+from tests.support.cluster_cases import cel_policy, enforced, forbid_labels, pod, refusal, stored
+from tests.support.gatekeeper import SIGNED_IMAGES, assign, deployment, expansion, named
 from tests.support.needs import shared
 
 pytestmark = pytest.mark.cluster
@@ -23,10 +24,6 @@ violation[{"msg": "a ConfigMap has that name"}] {
 }"""
 PODS = {"kinds": [{"apiGroups": [""], "kinds": ["Pod"]}]}
 LABEL = {"type": "object", "properties": {"label": {"type": "string", "default": "owner"}}}
-
-
-def named(api_version, kind, name, **spec):
-    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}
 
 
 def template(kind, rego=NEEDS_LABEL, schema=LABEL, version="v1"):
@@ -92,7 +89,7 @@ def test_a_change_of_a_constraint_keeps_what_the_scan_wrote(api, apply):
 
 def test_what_cannot_work_is_refused(api, apply):
     untyped = {"properties": {"label": {"type": "string"}, "more": {"type": "array", "items": "string"}}}
-    assert "http.send" in refusal(api, template("Calls", "package a\nviolation[x] { x := http.send({}) }"))
+    assert "opa.runtime" in refusal(api, template("Calls", "package a\nviolation[x] { x := opa.runtime() }"))
     assert "CRD cannot be made" in refusal(api, template("Untyped", schema=untyped))
     apply(template("Untyped", schema=untyped, version="v1beta1"), constraint("Untyped", label="a"))
     misspelt = named("constraints.gatekeeper.sh/v1beta1", "Untyped", "other", match={"kind": []})
@@ -118,6 +115,80 @@ def test_a_mutator_changes_a_pod(api, apply):
     spec = {"match": PODS, "location": "metadata.labels.zone", "parameters": {"assign": {"value": "a"}}}
     apply(named("mutations.gatekeeper.sh/v1", "AssignMetadata", "zone", **spec))
     wait_for(lambda: api.create(pod("zoned"), dryRun="All")["metadata"].get("labels") == {"zone": "a"})
+
+
+def test_a_workload_is_judged_by_its_pod_though_its_own_rules_are_screened(ostiary, api, apply):
+    rule = {
+        "apiGroups": ["apps"],
+        "apiVersions": ["v1"],
+        "operations": ["CREATE"],
+        "resources": ["deployments"],
+    }
+    screened = cel_policy(
+        "named",
+        matchConstraints={"resourceRules": [rule]},
+        validationActions=["Deny"],
+        validations=[{"expression": "object.metadata.name != 'bad'"}],
+    )
+    test = {"expression": "!has(object.spec.hostPID)", "message": "no host processes"}
+    in_cel = template("NoHostPid")
+    code = [{"engine": "K8sNativeValidation", "source": {"validations": [test]}}]
+    in_cel["spec"]["targets"] = [{"target": "admission.k8s.gatekeeper.sh", "code": code}]
+    good, bad = deployment("default"), deployment("default", hostPID=True)
+    api.apply(screened)
+    try:
+        apply(in_cel, constraint("NoHostPid"))
+        wait_for(
+            lambda: stored(api, screened).get("status", {}).get("screen", {}).get("screened"), "the screen"
+        )
+        assert not refusal(api, bad)
+        apply(expansion())
+        wait_for(lambda: "[pods] [Implied by deployments] no host processes" in refusal(api, bad))
+        assert not refusal(api, good)
+        assert "expansion cycle" in refusal(api, expansion("back", "/v1/Pod", "apps/v1/Deployment"))
+        apply(assign("pid", "spec.hostPID", {"value": True}, match={"source": "Generated"}))
+        wait_for(lambda: "no host processes" in refusal(api, good))
+        assert not refusal(api, pod())
+        api.raw("DELETE", api.path_of(expansion()))
+        wait_for(lambda: not refusal(api, bad))
+    finally:
+        api.raw("DELETE", api.path_of(screened))
+
+
+def with_image(image):
+    return pod() | {"spec": {"containers": [{"name": "web", "image": image}]}}
+
+
+def test_a_provider_validates_and_mutates(api, apply, provider_server):
+    provider = provider_server.provider()
+    assert "must start with https" in refusal(api, provider_server.provider(url="a.test"))
+    api.apply(provider)
+    apply(template("Signed", f"package signed\n{SIGNED_IMAGES}"), constraint("Signed"))
+    wait_for(lambda: "[pods] unsigned is not signed" in refusal(api, with_image("unsigned")))
+    assert not refusal(api, pod())
+    api.apply(provider_server.provider(path="/failing"))
+    wait_for(lambda: "system error: no registry" in refusal(api, pod()))
+    api.apply(provider)
+    api.raw("DELETE", api.path_of(constraint("Signed")))
+    apply(assign("pin", "spec.containers[name: *].image", {"externalData": {"provider": "images"}}))
+    wait_for(lambda: api.create(pod(), dryRun="All")["spec"]["containers"][0]["image"] == "web:1@pinned")
+    assert "is not signed" in refusal(api, with_image("unsigned"))
+    api.raw("DELETE", api.path_of(provider))
+
+
+def test_rego_calls_a_service_and_a_built_in_that_loads_late(api, apply, provider_server):
+    rego = f"""package calls
+violation[{{"msg": "the service says no"}}] {{
+  url := concat("/", ["{provider_server.url}", input.review.object.spec.containers[0].image])
+  not http.send({{"method": "get", "url": url, "tls_ca_cert": `{provider_server.ca}`}}).body.allowed
+}}
+violation[{{"msg": problem.error}}] {{
+  problem := json.match_schema(input.review.object.metadata, {{"properties": {{"name": {{"maxLength": 3}}}}}})[1][_]
+}}"""
+    apply(template("Calls", rego), constraint("Calls"))
+    wait_for(lambda: "the service says no" in refusal(api, with_image("unsigned")))
+    assert "name: String length must be less than or equal to 3" in refusal(api, pod("lengthy"))
+    assert not refusal(api, pod())
 
 
 def test_the_api_server_takes_the_crd_of_every_template_in_the_library(api):

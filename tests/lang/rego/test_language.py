@@ -197,7 +197,7 @@ def test_conflicting_values_are_an_error(rules):
         ("p { x = y }", "is unsafe"),
         ("p { x := 1; x := 2 }", "var x is assigned above"),
         ("p { q }\nq { p }", "data.t.p -> data.t.q -> data.t.p"),
-        ("p := 1\nunused { http.send({}) }", "http.send is not defined, or is not a supported built-in"),
+        ("p := 1\nunused { opa.runtime() }", "opa.runtime is not defined, or is not a supported built-in"),
         ('p := startwith("a", "b")', 'did you mean "startswith"'),
         ("p := count(1, 2)", r"count takes 1 argument\(s\), not 2"),
         ("f(x) := x\np := f", "is a function; call it"),

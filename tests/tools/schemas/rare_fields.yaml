@@ -144,6 +144,26 @@ spec:
   location: "spec.containers[name: *].image"
   parameters: {assignTag: ":1"}
 ---
+apiVersion: mutations.gatekeeper.sh/v1
+kind: AssignMetadata
+metadata: {name: provided}
+spec:
+  location: metadata.labels.owner
+  parameters: {assign: {externalData: {provider: rare, dataSource: Username}}}
+---
+apiVersion: externaldata.gatekeeper.sh/v1beta1
+kind: Provider
+metadata: {name: rare}
+spec: {url: "https://provider.example"}
+---
+apiVersion: expansion.gatekeeper.sh/v1beta1
+kind: ExpansionTemplate
+metadata: {name: rare}
+spec:
+  applyTo: [{groups: [apps], versions: [v1], kinds: [Deployment]}]
+  templateSource: spec.template
+  generatedGVK: {version: v1, kind: Pod}
+---
 apiVersion: config.gatekeeper.sh/v1alpha1
 kind: Config
 metadata: {name: config, namespace: gatekeeper-system}

@@ -91,13 +91,16 @@ def test_every_catalogue_policy_that_loads_validates(catalogue):
 
 
 def test_every_kind_that_runs_is_described():
-    refused = {"ExpansionTemplate", "Provider"}
-    running = {
-        (group, kind) for group, (_, kinds) in DIALECTS.items() for kind in kinds if kind not in refused
-    }
+    running = {(group, kind) for group, (_, kinds) in DIALECTS.items() for kind in kinds}
     described = {(kind.group, name) for kind in DESCRIBED.kinds for name in kind.names}
     assert running <= described
-    assert {name for _, name in described - running} == {*BINDINGS, ENTRY_KIND, "Config", "SyncSet"}
+    assert {name for _, name in described - running} == {
+        *BINDINGS,
+        ENTRY_KIND,
+        "Config",
+        "SyncSet",
+        "Provider",
+    }
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,13 @@ def _findings(policy: Policy, schemas: Schemas) -> Iterator[TypeFinding]:
         check_rule(found, rule)
         return list(found.findings())
 
-    rules = [rule for rule in policy.rules if not (rule.broken or rule.over)]
+    rules = [rule for rule in policy.rules if not (rule.broken or rule.over or rule.expansion)]
+    if not rules:  # It is only about generated objects, and each of its rules has the same expressions.
+        rules = [
+            replace(rule, match=rule.expansion.match, generated_from=None)
+            for rule in policy.rules[:1]
+            if rule.expansion and not rule.broken
+        ]
     if (
         policy.wording is Wording.BINDING and rules
     ):  # Each binding has a rule, and all have the same expressions.

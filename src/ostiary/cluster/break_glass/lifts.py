@@ -126,10 +126,16 @@ def policy_name(ref: PolicyRef) -> str:
 
 
 def with_lifts(units: Iterable[Unit], lifts: Lifts) -> list[Unit]:
-    """Mark the lifted policies. A template takes its constraints with it."""
+    """Mark the lifted policies. A template takes its constraints with it, and a lifted expansion stops."""
     names = lifted_policies(lifts)
 
     def is_lifted(unit: Unit) -> bool:
         return any(policy_name(Unit(each).ref) in names for each in (unit.document, *unit.companions))
 
-    return [replace(unit, lifted=True) if names and is_lifted(unit) else unit for unit in units]
+    def marked(unit: Unit) -> Unit:
+        kept = tuple(each for each in unit.expanders if policy_name(Unit(each).ref) not in names)
+        if len(kept) < len(unit.expanders):
+            unit = replace(unit, expanders=kept)
+        return replace(unit, lifted=True) if is_lifted(unit) else unit
+
+    return list(map(marked, units) if names else units)

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
+from msgspec.structs import replace
+
 from ostiary.cluster.enforced import Loaded
 from ostiary.cluster.installation import Installation
 from ostiary.cluster.policy_check.author_rights import author_problems
@@ -20,7 +22,7 @@ from ostiary.dialects.defined_kinds import is_template, template_of
 from ostiary.dialects.exception_namespaces import idle_exception
 from ostiary.dialects.relaxing import adds_nothing
 from ostiary.dialects.traits import traits_of
-from ostiary.dialects.units import Unit, is_setting, sort_documents
+from ostiary.dialects.units import Unit, is_setting, sort_documents, with_expanders
 from ostiary.dialects.validity import check_validity, has_validity_rules
 from ostiary.documents.document import Document
 from ostiary.ir.relaxing import is_no_stricter
@@ -79,7 +81,7 @@ class PolicyCheck:
             return entry_problems(document), []
         if is_setting(document):
             return [], sort_documents([document]).warnings
-        unit = await self._unit_of(document)
+        unit = with_expanders(await self._unit_of(document), self._policies.expanders())
         if any(self._policies.leaves(Unit(each).ref) for each in (document, *unit.companions)):
             return [], [f"Ostiary leaves {unit.ref} to another engine; see the setting excludePolicies"]
         compiled = await self._compile(unit)
@@ -89,14 +91,14 @@ class PolicyCheck:
         if not problems and compiled.summary:
             problems = await author_problems(self._client, compiled.summary, request.get("userInfo") or {})
         if old and not problems and compiled.summary and denies(compiled.summary):
-            stored = await self._compile(Unit(Document(old), unit.companions))
+            stored = await self._compile(replace(unit, document=Document(old)))
             warnings += await violator_warnings(self._client, stored.summary, compiled.summary)
         if old and not problems and not request.get("dryRun") and may_tighten(compiled, old):
             await self._edits.announce(old)
         return problems, warnings
 
     async def _relaxes_an_invalid_one(self, compiled: Loaded, old: JsonObject) -> bool:
-        stored = await self._compile(Unit(Document(old), compiled.unit.companions))
+        stored = await self._compile(replace(compiled.unit, document=Document(old)))
         return only_relaxes(compiled, stored) and bool((await self._examine(stored, None))[0])
 
     async def _examine(self, compiled: Loaded, old: JsonObject | None) -> _Findings:

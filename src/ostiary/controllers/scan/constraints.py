@@ -65,7 +65,14 @@ def _violations(store: Store, authors: Container[Author]) -> dict[Author, list[t
 def _status(policy: Document, violations: list[tuple[ReportSubject, Entry]], at: datetime) -> JsonObject:
     ordered = sorted(violations, key=lambda pair: (pair[0].place, pair[1].message))
     listed = (
-        ListedViolation(subject.api_version, subject.kind, subject.namespace, subject.name, entry.message)
+        ListedViolation(
+            subject.api_version,
+            subject.kind,
+            subject.namespace,
+            subject.name,
+            entry.message,
+            dict(entry.properties),
+        )
         for subject, entry in ordered
     )
     return audit_status(policy, listed, len(ordered), at)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
 from ostiary.documents.selectors import read_selector
 from ostiary.ir.bindings import Condition
 from ostiary.ir.match import (
-    NOTHING,
     AllOf,
     AnyOf,
     Kind,
@@ -21,9 +21,13 @@ from ostiary.ir.match import (
 )
 from ostiary.ir.replication import NotExcluded
 from ostiary.model.request import OPERATIONS
+from ostiary.model.result import Action
 from ostiary.model.wildcard import has_wildcard
 
 WRITES = ("CREATE", "UPDATE")
+ACTIONS = {"deny": Action.DENY, "warn": Action.WARN, "dryrun": Action.AUDIT}
+
+_MAX_NAME_LENGTH = 63
 
 # The subresources that Gatekeeper's webhook receives, by the group and kind of the object that they carry.
 _SUBRESOURCES = {
@@ -53,7 +57,7 @@ MUTATOR_NOT_EXCLUDED = Condition(_EXCLUSION, NotExcluded("mutation-webhook", "mu
 
 
 def read_match(field: Field, operations: tuple[str, ...] = WRITES) -> Match:
-    """Every part that is given must hold. Those about namespaces hold of an object that has none."""
+    """Every part that is given must hold. The caller asks `takes_source` too."""
     field.only(
         "kinds",
         "scope",
@@ -64,24 +68,37 @@ def read_match(field: Field, operations: tuple[str, ...] = WRITES) -> Match:
         "name",
         "source",
     )
+    takes_source(field, "Original")
     parts: list[Match] = [AnyOf(tuple(_kinds(field["kinds"], operations)))]
     if (scope := field["scope"].choice(("*", "Cluster", "Namespaced"), "*")) != "*":
         parts.append(Scoped(scope == "Namespaced"))
-    if namespaces := field["namespaces"].texts():
-        parts.append(AnyOf((_HAS_NO_NAMESPACE, Namespaces(namespaces))))
-    if excluded := field["excludedNamespaces"].texts():
-        parts.append(AnyOf((_HAS_NO_NAMESPACE, Not(Namespaces(excluded)))))
     if field["labelSelector"]:
         parts.append(Labels(read_selector(field["labelSelector"])))
-    if field["namespaceSelector"]:
-        parts.append(NamespaceLabels(read_selector(field["namespaceSelector"])))
+    parts += namespace_parts(field)
     if name := field["name"].text():
         parts.append(Names((name,), wildcards=True))
-    return NOTHING if is_for_expansion(field) else AllOf(tuple(parts))
+    return AllOf(tuple(parts))
 
 
-def is_for_expansion(field: Field) -> bool:
-    return field["source"].choice(("All", "Original", "Generated")) == "Generated"
+def namespace_parts(field: Field) -> Iterator[Match]:
+    """They hold of an object that has no namespace."""
+    if namespaces := field["namespaces"].texts():
+        yield AnyOf((_HAS_NO_NAMESPACE, Namespaces(namespaces)))
+    if excluded := field["excludedNamespaces"].texts():
+        yield AnyOf((_HAS_NO_NAMESPACE, Not(Namespaces(excluded))))
+    if field["namespaceSelector"]:
+        yield NamespaceLabels(read_selector(field["namespaceSelector"]))
+
+
+def takes_source(field: Field, source: str) -> bool:
+    """Tell whether a match is about Original objects, or about Generated ones."""
+    return field["source"].choice(("All", "Original", "Generated"), "All") in ("All", source)
+
+
+def check_name_length(document: Document) -> None:
+    if len(document.name) > _MAX_NAME_LENGTH:
+        name = Field.root(document)["metadata"]["name"]
+        raise name.error(f"is longer than {_MAX_NAME_LENGTH} characters; shorten it")
 
 
 def read_apply_to(field: Field) -> Match:

@@ -6,17 +6,20 @@ from ostiary.dialects.gatekeeper.locations import read_location
 from ostiary.dialects.gatekeeper.matching import (
     MUTATOR_NOT_EXCLUDED,
     apply_to_warnings,
-    is_for_expansion,
+    check_name_length,
     read_apply_to,
     read_match,
+    takes_source,
 )
 from ostiary.dialects.units import Unit
+from ostiary.documents.document import Document
 from ostiary.documents.fields import Field
 from ostiary.ir.edits.assignments import (
     ImageParts,
     KeyedItems,
     Location,
     NewValue,
+    ProviderValue,
     RequestField,
     SetAt,
     SetMembers,
@@ -28,7 +31,6 @@ from ostiary.ir.policy import Policy, Rule, Triggers
 from ostiary.model.result import Wording
 from ostiary.model.values import equal
 
-_MAX_NAME_LENGTH = 63
 _DOMAIN = re.compile(r"(?:\w[\w-]*\.[\w.-]*\w|localhost)(?::[0-9]+)?", re.ASCII)
 _PATH = re.compile(r"[a-z0-9]++(?:(?:__|[._/]|-++)[a-z0-9]++)*+")
 _ALGORITHM = r"[A-Za-z][A-Za-z0-9]*+"
@@ -36,12 +38,26 @@ _TAG = re.compile(rf":\w[\w.-]{{0,127}}|@{_ALGORITHM}(?:[-_+.]{_ALGORITHM})*+:[0
 
 
 def compile_mutator(unit: Unit) -> Policy:
+    """One that is only for generated objects has no rule: the constraints that judge those run it."""
     document = unit.document
+    spec = Field.root(document)["spec"]
+    edit = read_edit(document)
+    effect = Mutate((edit,), reinvoke=True)
+    rule = Rule("", read_mutator_match(spec), effect, conditions=(MUTATOR_NOT_EXCLUDED,), origin=spec.origin)
+    takes_originals = takes_source(spec["match"], "Original")
+    return Policy(
+        unit.ref,
+        (rule,) if takes_originals else (),
+        Wording.CONSTRAINT,
+        triggers=Triggers(admission=takes_originals, background=False),
+        warnings=tuple(apply_to_warnings(spec["applyTo"])),
+        origin=document.origin(),
+    )
+
+
+def read_edit(document: Document) -> SetAt:
     spec = Field.root(document).only("apiVersion", "kind", "metadata", "spec", "status")["spec"].required()
-    if len(document.name) > _MAX_NAME_LENGTH:
-        raise Field.root(document)["metadata"]["name"].error(
-            f"is longer than {_MAX_NAME_LENGTH} characters; shorten it"
-        )
+    check_name_length(document)
     of_metadata = document.kind == "AssignMetadata"
     spec.only("match", "location", "parameters", *(() if of_metadata else ("applyTo",)))
     location = read_location(spec["location"])
@@ -55,23 +71,10 @@ def compile_mutator(unit: Unit) -> Policy:
     must_exist = _read_path_tests(spec["parameters"]["pathTests"], location)
     if of_metadata:  # It never replaces a value.
         must_exist = {len(location) - 1: False}
-    edit = SetAt(location, value, must_exist, spec["location"].origin)
-    effect = Mutate((edit,), reinvoke=True)
-    rule = Rule("", _match(spec), effect, conditions=(MUTATOR_NOT_EXCLUDED,), origin=spec.origin)
-    warnings = list(apply_to_warnings(spec["applyTo"]))
-    if is_for_expansion(spec["match"]):
-        warnings.append("spec.match.source is Generated, and nothing is expanded, so it matches nothing")
-    return Policy(
-        unit.ref,
-        (rule,),
-        Wording.CONSTRAINT,
-        triggers=Triggers(background=False),
-        warnings=tuple(warnings),
-        origin=document.origin(),
-    )
+    return SetAt(location, value, must_exist, spec["location"].origin)
 
 
-def _match(spec: Field) -> Match:
+def read_mutator_match(spec: Field) -> Match:
     kinds = Kind("*", "*", "*") if spec.document.kind == "AssignMetadata" else read_apply_to(spec["applyTo"])
     return AllOf((kinds, read_match(spec["match"])))
 
@@ -95,14 +98,23 @@ def _read_path_tests(field: Field, location: Location) -> dict[int, bool]:
 
 def _read_assigned(field: Field) -> NewValue:
     field.required().only("value", "fromMetadata", "externalData")
+    if sum(bool(field[key]) for key in ("value", "fromMetadata", "externalData")) != 1:
+        raise field.error("must have either a value that is not null, or fromMetadata, or externalData")
     if field["externalData"]:
-        raise field["externalData"].error("external data is not supported; assign a value")
-    if bool(field["value"]) == bool(field["fromMetadata"]):
-        raise field.error("must have either a value that is not null, or fromMetadata")
+        return _read_external_data(field["externalData"])
     if field["value"]:
         return Constant(field["value"].value)
     part = field["fromMetadata"].only("field")["field"].required().choice(("name", "namespace"))
     return RequestField("name" if part == "name" else "namespace")
+
+
+def _read_external_data(field: Field) -> ProviderValue:
+    field.only("provider", "dataSource", "failurePolicy", "default")
+    on_failure = field["failurePolicy"].choice(("Fail", "Ignore", "UseDefault"), "Fail")
+    if on_failure == "UseDefault" and not field["default"].text():
+        raise field["default"].error("must not be empty when failurePolicy is UseDefault")
+    of_user = field["dataSource"].choice(("ValueAtLocation", "Username")) == "Username"
+    return ProviderValue(field["provider"].required().text(), of_user, on_failure, field["default"].text())
 
 
 def _assign(spec: Field, location: Location) -> NewValue:
@@ -129,6 +141,8 @@ def _assign_metadata(spec: Field, location: Location) -> NewValue:
     assigned = _read_assigned(field)
     if field["value"] and not isinstance(field["value"].value, str):
         raise field["value"].error("must be a string; put it in quotes")
+    if isinstance(assigned, ProviderValue) and not assigned.of_user:
+        raise field["externalData"]["dataSource"].error("must be Username: AssignMetadata replaces no value")
     return assigned
 
 
@@ -168,4 +182,3 @@ _READERS = {
     "ModifySet": _modify_set,
     "AssignImage": _assign_image,
 }
-KINDS = tuple(_READERS)

@@ -1,6 +1,8 @@
 """Status in Gatekeeper's shape. One entry of `byPod` stands for all the replicas."""
 
-from ostiary.dialects.units import CONSTRAINTS_GROUP, TEMPLATE_KIND
+from collections.abc import Mapping
+
+from ostiary.dialects.units import CONSTRAINTS_GROUP, EXPANSION_GROUP, TEMPLATE_KIND
 from ostiary.documents.document import Document
 from ostiary.model.values import JsonObject, dig, objects_in
 
@@ -17,6 +19,9 @@ def gatekeeper_status(document: Document, problem: str) -> JsonObject:
         status = status | {"created": not problem}
     elif document.group == CONSTRAINTS_GROUP:
         entry |= {"constraintUID": metadata["uid"], "enforced": not problem}
+    elif document.group == EXPANSION_GROUP:
+        entry["templateUID"] = metadata["uid"]
+        del error["code"]
     else:
         entry |= {"mutatorUID": metadata["uid"], "enforced": not problem, "operations": ["mutation-webhook"]}
         del error["code"]
@@ -37,10 +42,11 @@ def as_conditions(document: Document) -> list[JsonObject]:
     ]
 
 
-def audited_actions(constraint: Document) -> JsonObject:
-    """What each listed violation says of the constraint's actions."""
+def audited_actions(constraint: Document, properties: Mapping[str, str]) -> JsonObject:
+    """What a listed violation with these properties says of the constraint's actions."""
     from ostiary.dialects.gatekeeper.constraints import AUDIT, actions_at
+    from ostiary.dialects.gatekeeper.implied_rules import ACTION_PROPERTY
 
-    action = dig(constraint.body, "spec", "enforcementAction") or "deny"
+    action = properties.get(ACTION_PROPERTY) or dig(constraint.body, "spec", "enforcementAction") or "deny"
     scoped = {"enforcementActions": actions_at(constraint, AUDIT)} if action == "scoped" else {}
     return {"enforcementAction": action} | scoped

@@ -105,6 +105,8 @@ class ConstraintTemplate:
                 raise fields[0].error(
                     f"{name} is neither a rule nor under data.inventory; check the import and libs"
                 )
+        if any("http.send" in text for text in texts):
+            _check_send_options(fields[0], compiled)
         with_namespace = _reads_the_namespace(compiled)
         bindings = [Binding("input", RegoInput({} if parameters is None else parameters, with_namespace))]
         if compiled.data_paths:
@@ -127,6 +129,16 @@ def compile_template(unit: Unit) -> Policy:
         warnings=template.warnings,
         origin=unit.document.origin(),
     )
+
+
+def _check_send_options(field: Field, compiled: CompiledRego) -> None:
+    from ostiary.lang.rego.builtins.outside import REFUSED_OPTIONS
+
+    if refused := sorted(REFUSED_OPTIONS & compiled.strings):
+        raise field.error(
+            f"http.send cannot take {refused[0]}: it reads no file or variable, and presents no client "
+            "certificate; give the CA as tls_ca_cert, and a token in a header"
+        )
 
 
 def _reads_the_namespace(compiled: CompiledRego) -> bool:

@@ -47,7 +47,16 @@ class ImageParts(Node, frozen=True):
         return cls(*found.groups(default="")) if found else cls("", image, "")
 
 
-NewValue: TypeAlias = Constant | RequestField | SetMembers | ImageParts
+class ProviderValue(Node, frozen=True):
+    """What an external data provider makes of the text that is there or, `of_user`, of the user's name."""
+
+    provider: str
+    of_user: bool
+    on_failure: str  # Fail, Ignore or UseDefault
+    default: str
+
+
+NewValue: TypeAlias = Constant | RequestField | SetMembers | ImageParts | ProviderValue
 
 
 class SetAt(Node, frozen=True):

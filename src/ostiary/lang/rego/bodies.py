@@ -6,7 +6,7 @@ from functools import partial
 
 from ostiary.codegen import nodes
 from ostiary.lang.rego import runtime, tree
-from ostiary.lang.rego.builtins.registry import builtins
+from ostiary.lang.rego.builtins.registry import builtin_named
 from ostiary.lang.rego.names import ROOTS
 from ostiary.lang.rego.steps import MAX_LOOPS, LoopStep, for_each_solution, loops_in
 from ostiary.lang.rego.terms import TermLowering, Unsafe
@@ -209,7 +209,7 @@ class BodyLowering(TermLowering):
     def _stand_in(self, replaced: tree.Call, value: Term) -> ast.expr:
         """A function to call in another's place: the one named, or one that returns the value."""
         path = tree.constant_path(value) or ("",)
-        is_builtin = path[0] not in self.bound and ".".join(path) in builtins()
+        is_builtin = path[0] not in self.bound and builtin_named(".".join(path)) is not None
         if not is_builtin and not (path[0] == "data" and self.linker.root.descend(path[1:])[0].arity):
             self.arity(replaced)
             return self.module.call(_returning, self.value(value))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from ostiary.lang.rego.values import UNDEFINED, Key, RegoSet, key_of, members, same, sorted_keys, value_of
 from ostiary.lang.scope import Context, Scope
 from ostiary.model.errors import BudgetExceeded, EvalError
+from ostiary.model.lookups import LookupFailed
 from ostiary.model.values import Json
 
 _BYTES_PER_UNIT = 64
@@ -90,7 +91,10 @@ def walk(query: Query, value: Json) -> Iterator[list[Json]]:
 
 
 def metered(query: Query, function: Callable[..., Json], *arguments: Json) -> Json:
-    """Call a built-in whose work grows with its arguments. As in OPA, its errors make it undefined."""
+    """Call a built-in whose work grows with its arguments. As in OPA, its errors make it undefined.
+
+    A lookup that fails does not, since that would be a pass.
+    """
     cost = 0
     for value in arguments:
         kind = value.__class__
@@ -104,6 +108,8 @@ def metered(query: Query, function: Callable[..., Json], *arguments: Json) -> Js
         query.context.charge(cost)
     try:
         return function(*arguments)
+    except LookupFailed:
+        raise
     except (ValueError, TypeError, ArithmeticError, EvalError):
         return UNDEFINED
 

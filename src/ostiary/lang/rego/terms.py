@@ -9,7 +9,7 @@ from ostiary.codegen import nodes
 from ostiary.codegen.module import Module
 from ostiary.documents.fields import suggest
 from ostiary.lang.rego import runtime, tree
-from ostiary.lang.rego.builtins.registry import Builtin, builtins
+from ostiary.lang.rego.builtins.registry import Builtin, builtin_named, builtins
 from ostiary.lang.rego.catalog import CatalogEntry
 from ostiary.lang.rego.names import ROOTS, pattern_variables
 from ostiary.lang.rego.steps import LoopStep, Step
@@ -229,9 +229,10 @@ class TermLowering(ABC):
             if used == len(call.name) - 1 and entry.definitions:
                 return entry
             # A rule may share its first name with a family of built-ins, as `object` does.
-            name = next((known for known in builtins() if "." in known and name.endswith(f".{known}")), name)
-        if name in builtins():
-            return builtins()[name]
+            endings = (".".join(call.name[start:]) for start in range(1, len(call.name) - 1))
+            name = next(filter(builtin_named, endings), name)
+        if builtin := builtin_named(name):
+            return builtin
         if call.name[0] == "data":
             known = [each.name for each in self.linker.root.rules()]
             raise self.error(f"undefined function {name}{suggest(name, known)}", call.at)

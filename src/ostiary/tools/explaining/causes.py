@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ostiary.backends.python.cache import code_of
 from ostiary.backends.python.compiled import CompiledCheck, CompiledCondition
 from ostiary.engine.active_rule import ActiveRule
+from ostiary.engine.expansion import expanded
 from ostiary.engine.gates import failed_control, joined_grants, matching_exceptions
 from ostiary.engine.matching import matches
 from ostiary.engine.reasons import deciding_reasons
@@ -80,6 +81,15 @@ def _causes(
         yield Cause("match", "; ".join(reasons) or "it matches everything", _place(rule.origin))
         if not matches(active.match, context):
             return
+        if rule.expansion:
+            context, given = expanded(rule.expansion, context), {}
+            reasons = [
+                f"it expands to {identify(context.request.object)}",
+                *deciding_reasons(rule.expansion.match, context),
+            ]
+            yield Cause("match", "; ".join(reasons), _place(rule.origin))
+            if not matches(rule.expansion.match, context):
+                return
         pods = pod_contexts(context) if rule.over else {(): context}
         each = active.code.for_each
         items = (

@@ -96,6 +96,16 @@
   names: [AssignImage]
   spec: AssignImage
   about: Replaces parts of an image reference.
+- group: expansion.gatekeeper.sh
+  versions: [v1beta1, v1alpha1]
+  names: [ExpansionTemplate]
+  spec: ExpansionTemplate
+  about: Has constraints judge the objects that a workload would generate.
+- group: externaldata.gatekeeper.sh
+  versions: [v1beta1, v1alpha1]
+  names: [Provider]
+  spec: Provider
+  about: A service that answers external_data in Rego, and externalData in a mutator.
 - group: config.gatekeeper.sh
   versions: [v1alpha1]
   names: [Config]

@@ -62,9 +62,8 @@ def run_gator_suite(document: Document, options: RunOptions, report: SuiteReport
 
 
 def _load(test: Field) -> TestedConstraint:
-    if test["expansion"].text():
-        raise test["expansion"].error("ExpansionTemplate is not supported; test the generated object itself")
-    return compile_for_gator(test, _document(test["template"]), _document(test["constraint"]))
+    expansion = _documents(test["expansion"]) if test["expansion"].text() else []
+    return compile_for_gator(test, _document(test["template"]), _document(test["constraint"]), expansion)
 
 
 def _run_case(test: str, case: Field, constraint: TestedConstraint, report: SuiteReport) -> RowCheck:
@@ -86,7 +85,7 @@ def _run_case(test: str, case: Field, constraint: TestedConstraint, report: Suit
             report.warnings.append(
                 f"{test}: {name}: a violation is an evaluation error: {error_result.message}"
             )
-    if not complaints:
+    if not complaints and policy.rules:
         outcomes = report.rules[rule_key(policy, policy.rules[0])].outcomes
         outcomes.update(result.status.value for result in results)
     messages = "\n".join(result.message for result in results if result.status is not Status.PASS)

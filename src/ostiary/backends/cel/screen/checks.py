@@ -47,6 +47,8 @@ def rule_passes(printing: RulePrinting, rule: Rule) -> Formula:
         return is_known(
             printing.give_up("only the gateway can find a custom controller's templates", "", rule.origin)
         )
+    if rule.expansion:
+        return is_known(printing.give_up("only the gateway expands workloads", "", rule.origin))
     if rule.for_each is None:
         return _once(printing, rule, names)
     name, items = rule.for_each.name, rule.for_each.value

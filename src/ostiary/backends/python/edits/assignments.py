@@ -9,30 +9,59 @@ from ostiary.ir.edits.assignments import (
     ImageParts,
     KeyedItems,
     Location,
-    NewValue,
+    ProviderValue,
     RequestField,
     SetAt,
     SetMembers,
 )
 from ostiary.ir.expressions import Constant
-from ostiary.lang.scope import Scope
+from ostiary.lang.scope import Context, Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.request import Request
-from ostiary.model.values import Json, describe_type, equal
+from ostiary.model.values import Json, describe_type, dig, equal
 
 _ABSENT: Final[Json] = object()
 
 
 def compile_assignment(edit: SetAt) -> CompiledEdit:
     def apply(scope: Scope, subject: Json) -> Json:
-        change = partial(_new_value, edit.value, scope.context.request)
+        if isinstance(edit.value, ProviderValue):
+            change = _from_provider(edit, edit.value, scope.context, subject)
+        else:
+            change = partial(_new_value, edit.value, scope.context.request)
         edited = _Editor(edit.location, edit.must_exist, change).edit(subject)
         return subject if edited is _ABSENT else edited
 
     return apply
 
 
-def _new_value(new: NewValue, request: Request, current: Json) -> Json:
+def _from_provider(
+    edit: SetAt, source: ProviderValue, context: Context, subject: Json
+) -> Callable[[Json], Json]:
+    """A first pass changes nothing, and finds the keys."""
+    from ostiary.backends.python.edits.provided import provided_values
+
+    keys: list[str] = []
+
+    def key_for(current: Json) -> str:
+        if current is not _ABSENT and not isinstance(current, str):
+            raise EvalError(f"the location holds {describe_type(current)}, and a provider assigns only text")
+        if source.of_user:
+            return str(dig(context.request.raw, "userInfo", "username") or "")
+        return "" if current is _ABSENT else current
+
+    def note(current: Json) -> Json:
+        keys.append(key_for(current))
+        return _ABSENT
+
+    _Editor(edit.location, edit.must_exist, note).edit(subject)
+    values = provided_values(source, keys, context)
+    return lambda current: values.get(key_for(current), _ABSENT)
+
+
+def _new_value(
+    new: Constant | RequestField | SetMembers | ImageParts, request: Request, current: Json
+) -> Json:
     match new:
         case Constant():
             return new.value

@@ -74,7 +74,7 @@ def _from_query_object(text: str) -> Json:
     return parse_qs(text, keep_blank_values=True)
 
 
-def _to_json(value: Json) -> str:
+def to_json_text(value: Json) -> str:
     return json.dumps(to_json(value), ensure_ascii=False, separators=(",", ":")).translate(_HTML_ESCAPES)
 
 
@@ -85,12 +85,12 @@ def _to_json_with(value: Json, options: dict[Hashable, Json]) -> str:
     ):
         raise ValueError
     if not options.get("pretty", bool(options)):
-        return _to_json(value)
+        return to_json_text(value)
     text = json.dumps(to_json(value), ensure_ascii=False, indent=indent).translate(_HTML_ESCAPES)
     return "\n".join(prefix + line for line in text.split("\n"))
 
 
-def _from_json(text: str) -> Json:
+def from_json(text: str) -> Json:
     def number(written: str) -> Json:
         exact = Decimal(written)
         if not exact.is_finite() or abs(exact.adjusted()) > 308:
@@ -111,7 +111,7 @@ def _to_yaml(value: Json) -> str:
     return dump_yaml(to_json(value)).removesuffix("...\n")
 
 
-def _from_yaml(text: str) -> Json:
+def from_yaml(text: str) -> Json:
     from ostiary.documents.yaml_reader import parse_value
 
     try:
@@ -137,12 +137,12 @@ FUNCTIONS: Table = {
     "urlquery.decode": _from_query,
     "urlquery.encode_object": _to_query_object,
     "urlquery.decode_object": _from_query_object,
-    "json.marshal": _to_json,
+    "json.marshal": to_json_text,
     "json.marshal_with_options": _to_json_with,
-    "json.unmarshal": _from_json,
-    "json.is_valid": _validator(_from_json),
+    "json.unmarshal": from_json,
+    "json.is_valid": _validator(from_json),
     "yaml.marshal": _to_yaml,
-    "yaml.unmarshal": _from_yaml,
-    "yaml.is_valid": _validator(_from_yaml),
+    "yaml.unmarshal": from_yaml,
+    "yaml.is_valid": _validator(from_yaml),
     **{f"crypto.{name}": _hash(name) for name in ("md5", "sha1", "sha256")},
 }

@@ -23,6 +23,10 @@ _FAMILIES = (
     "times",
     "networks",
 )
+# These are imported only for a policy that calls them. Each has the names that start so.
+_RARE_FAMILIES = {
+    "outside": ("external_data", "http.send"),
+}
 
 
 class Builtin(NamedTuple):
@@ -32,10 +36,20 @@ class Builtin(NamedTuple):
     is_cheap: bool
 
 
-@cache
+def builtin_named(name: str) -> Builtin | None:
+    rare = tuple(family for family, starts in _RARE_FAMILIES.items() if name.startswith(starts))
+    return _table(rare or _FAMILIES).get(name)
+
+
 def builtins() -> dict[str, Builtin]:
+    """All of them, which imports every family."""
+    return _table((*_FAMILIES, *_RARE_FAMILIES))
+
+
+@cache
+def _table(families: tuple[str, ...]) -> dict[str, Builtin]:
     table: dict[str, Builtin] = {}
-    for family in _FAMILIES:
+    for family in families:
         module = import_module(f"{__package__}.{family}")
         for is_cheap, functions in ((False, module.FUNCTIONS), (True, getattr(module, "CHEAP", {}))):
             table |= {name: _describe(function, is_cheap) for name, function in functions.items()}

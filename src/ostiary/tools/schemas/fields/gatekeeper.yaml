@@ -55,7 +55,7 @@ GatekeeperMatch:
   labelSelector LabelSelector: The object's labels.
   namespaceSelector LabelSelector: The labels of its namespace.
   name string: The object's name, which may start or end with *.
-  source All|Original|Generated: Generated matches nothing, since Ostiary expands no workloads.
+  source All|Original|Generated: Real objects, those that an ExpansionTemplate generates, or both. The default is All.
 GroupKinds:
   apiGroups []string: API groups. The core group is "", and "*" is any.
   kinds []string: Kinds, such as Pod, or "*".
@@ -83,9 +83,14 @@ AssignParameters:
   assign Assigned!: The value.
   <<: *tested
 Assigned:
-  value any: A fixed value. Give this or fromMetadata.
+  value any: A fixed value. Give this, fromMetadata or externalData.
   fromMetadata FromMetadata: A value from the object's metadata.
-  externalData any: Not supported.
+  externalData ExternalData: A value from a Provider.
+ExternalData:
+  provider string!: The Provider's name.
+  dataSource ValueAtLocation|Username: What is sent as the key. The default is ValueAtLocation, and AssignMetadata needs Username.
+  failurePolicy Fail|Ignore|UseDefault: Whether a failure denies, changes nothing, or assigns the default. The default is Fail.
+  default string: The value for UseDefault.
 FromMetadata:
   field name|namespace!: The field to copy.
 AssignMetadata:
@@ -110,6 +115,26 @@ ImageParameters:
   assignPath string: The repository.
   assignTag string: A tag that starts with a colon, or a digest that starts with @.
   <<: *tested
+
+ExpansionTemplate:
+  applyTo []ExpandedKinds!: The kinds of the workloads.
+  templateSource string!: The field that holds the template, such as spec.template.
+  generatedGVK GeneratedKind!: The kind of the object that is made from it.
+  enforcementAction string: One of deny, warn and dryrun, to take the place of a constraint's own action.
+ExpandedKinds:
+  groups []string!: API groups, with no wildcards. The core group is "".
+  versions []string!: API versions.
+  kinds []string!: Kinds.
+GeneratedKind:
+  group string: The API group.
+  version string!: The API version.
+  kind string!: The kind.
+
+Provider:
+  url string!: Where the requests go. The flag --allow-http must list it.
+  timeout integer: The seconds to wait, up to the limit for any lookup.
+  caBundle string: The PEM certificates that the server's is checked against, in base64.
+  insecureTLSSkipVerify boolean: Leaves the server's certificate unchecked.
 
 Config:
   sync Sync: The objects that Rego finds in data.inventory.
