@@ -7,7 +7,15 @@ from ostiary.analysis.unseen_text import builds_queries, expands_templates
 from ostiary.analysis.walk import Tree
 from ostiary.model.errors import Origin
 
-CLOCK_FUNCTIONS = frozenset(("time.now", "time_now", "time_now_utc", "time_since", "time.now_ns"))
+CLOCK_FUNCTIONS = frozenset(
+    (
+        *("time.now", "time_now", "time_now_utc", "time_since", "time.now_ns", "io.jwt.decode_verify"),
+        *(
+            "crypto.x509.parse_and_verify_certificates",
+            "crypto.x509.parse_and_verify_certificates_with_options",
+        ),
+    )
+)
 CHANCE_FUNCTIONS = frozenset(("random",))
 
 

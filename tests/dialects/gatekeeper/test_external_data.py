@@ -1,5 +1,6 @@
 import asyncio
 import json
+import subprocess
 
 import pytest
 
@@ -20,6 +21,7 @@ from tests.dialects.gatekeeper.test_constraints import constraint, template, thi
 from tests.support.command import ostiary, write
 from tests.support.gatekeeper import SIGNED_IMAGES, ProviderServer, assign, deployment, expansion, named
 from tests.support.gateway import wait_for
+from tests.support.needs import program
 
 PODS = {"kinds": [{"apiGroups": [""], "kinds": ["Pod"]}]}
 SIGNED = template(SIGNED_IMAGES), constraint(match=PODS)
@@ -172,6 +174,19 @@ def test_http_send_is_an_error_unless_the_policy_handles_the_failure(server):
     assert sent(server, **stuck, raise_error=False)["error"]["code"] == "eval_http_send_network_error"
     assert "add it with --allow-http" in sent(server, url="https://localhost/", raise_error=False)
     assert "unknown field `colour`" in sent(server, colour=1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"method": "POST", "body": {"request": {"keys": ["a"]}}}, {"method": "post", "raw_body": '{"request": {"keys": []}}'}],
+)
+def test_http_send_answers_as_in_opa(server, options):
+    request = {"method": "get", "url": f"{server.url}/crashing", "tls_ca_cert": server.ca} | options
+    command = [program("opa"), "eval", "--format=raw", f"http.send({json.dumps(request)})"]
+    theirs, ours = json.loads(subprocess.run(command, capture_output=True, check=True).stdout), sent(server, **request)
+    for each in (theirs, ours):
+        del each["headers"]["date"]
+    assert ours == theirs
 
 
 def test_http_send_checks_the_certificate_as_it_is_told(server):

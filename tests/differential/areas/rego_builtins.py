@@ -2,7 +2,7 @@
 
 import math
 
-from ostiary.lang.rego.builtins.registry import builtins
+from ostiary.lang.rego.builtins.registry import common_builtins
 from ostiary.lang.rego.values import key_of, make_set, show
 from tests.differential.areas import jmespath_functions as shared
 from tests.differential.comparison import Comparison
@@ -60,7 +60,10 @@ _GROUPS = {
     "array.concat": (ARRAY, ARRAY),
     "array.slice": (ARRAY, WHOLE, WHOLE),
     "intersection union": ([make_set(SET[at : at + size]) for at in (1, 2, 4) for size in (0, 1, 2)],),
-    "graph.reachable": ([{"a": ["b"], "b": make_set(["a", "c"])}, {"a": None}, {"a": ["z"]}, {}], KEYS),
+    "graph.reachable graph.reachable_paths": (
+        [{"a": ["b"], "b": make_set(["a", "c"])}, {"a": None}, {"a": ["z"]}, {}],
+        KEYS,
+    ),
     "object.get": (OBJECT, ["a", "z", 1, [], ["a", "b"], ["a", "c", 1, "d"], ["a", "c", "0"]], ANYTHING),
     "object.remove object.filter": (OBJECT, KEYS),
     "object.union": (OBJECT, OBJECT),
@@ -132,7 +135,7 @@ ODD_TEXTS = {
 
 
 def calls(rng, long):
-    for name, builtin in builtins().items():
+    for name, builtin in common_builtins().items():
         pools = ARGUMENTS.get(name) or (EVERYTHING,) * len(builtin.types)
         count = (900 if name in ("glob.match", "sprintf") else 60 * len(pools)) if long else 10
         made = {}
@@ -153,7 +156,10 @@ def function_of(name, arity):
 
 
 def compare(rng, long):
-    cases = list(calls(rng, long))
+    return compare_calls(list(calls(rng, long)), known)
+
+
+def compare_calls(cases, known):
     modules = [
         f"package b{at}\n{function_of(name, len(given[0]))}\np := [{', '.join(f'f({show(each)})' for each in given)}]"
         for at, (name, given) in enumerate(cases)

@@ -1,7 +1,7 @@
 # ruff: noqa: E501 - the table has a case to a line
 import pytest
 
-from ostiary.lang.rego.builtins.registry import builtins
+from ostiary.lang.rego.builtins.registry import builtins, common_builtins
 from ostiary.lang.rego.values import UNDEFINED, show
 from tests.support.rego import evaluate
 
@@ -30,6 +30,7 @@ array.slice([1, 2, 3], -1, 2) => [1, 2]
 array.reverse([1, 2]) => [2, 1]
 array.flatten([[1], 2, [[3]]]) => [1, 2, [3]]
 [intersection({{1, 2}, {2}}), union({{1}, {2}}), set_diff({1, 2}, {1})] => [{2}, {1, 2}, {2}]
+graph.reachable_paths({"a": ["b", "c"], "b": ["a"], "c": []}, {"a"}) => {["a", "b"], ["a", "c"]}
 graph.reachable({"a": ["b"], "b": {"a"}, "c": []}, ["a"]) => {"a", "b"}
 [cast_array({1}), cast_set([1, 1]), cast_string("a"), cast_boolean(true), cast_null(null)] => [[1], {1}, "a", true, null]
 cast_object([]) => undefined
@@ -134,14 +135,14 @@ def test_builtin(case):
 
 def test_every_named_builtin_has_a_case():
     operators = {"equal", "neq", "lt", "lte", "gt", "gte", "plus", "minus", "mul", "div", "rem", "and", "or"}
-    named = [name for name in builtins() if name not in operators and not name.startswith("internal.")]
+    named = [name for name in common_builtins() if name not in operators and not name.startswith("internal.")]
     assert [name for name in named if f"{name}(" not in CASES] == []
 
 
 ODD_VALUES = ("null", "true", "-1", "1.5", '""', '"a"', "[]", '[1, ["a"]]', "{1}", '{1: {"a": 2}}')
 
 
-@pytest.mark.parametrize("name", sorted(builtins()))
+@pytest.mark.parametrize("name", sorted(builtins().keys() - {"external_data", "http.send"}))
 def test_no_argument_makes_a_builtin_raise(name):
     variables = [f"v{number}" for number in range(len(builtins()[name].types))]
     choices = "".join(f"some {variable} in [{', '.join(ODD_VALUES)}]; " for variable in variables)

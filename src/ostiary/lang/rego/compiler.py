@@ -32,7 +32,7 @@ def compile_rego(modules: tuple[str, ...], rule: str) -> CompiledRego:
 
     The cache lets all of a template's constraints share one program.
     """
-    sources = [parse(text) for text in modules]
+    sources = _parsed(modules)
     linker = RuleLinker(build_catalog(sources))
     entry = _entry(linker.root, sources[0], rule)
     for each in linker.root.rules():
@@ -41,6 +41,15 @@ def compile_rego(modules: tuple[str, ...], rule: str) -> CompiledRego:
     program = Program(_linked(linker, entry), modules[0], reads, lambda scope: _trace(modules, rule, scope))
     strings = frozenset(strings_in(tuple(source.definitions for source in sources)))
     return CompiledRego(program, frozenset(linker.data_paths), frozenset(linker.input_paths), strings)
+
+
+def _parsed(modules: tuple[str, ...]) -> list[Source]:
+    sources = [parse(text) for text in modules]
+    if not any("rego.metadata." in text for text in modules):
+        return sources
+    from ostiary.lang.rego.annotations import with_annotations
+
+    return with_annotations(sources)
 
 
 def _entry(root: CatalogEntry, source: Source, rule: str) -> CatalogEntry:
@@ -60,7 +69,7 @@ def _linked(linker: RuleLinker, entry: CatalogEntry) -> Callable[[Scope], Json]:
 
 def _trace(modules: tuple[str, ...], rule: str, scope: Scope) -> Sequence[Clue]:
     """Run each definition of the rule alone, to show which gave what."""
-    sources = [parse(text) for text in modules]
+    sources = _parsed(modules)
     root = build_catalog(sources)
     entry = _entry(root, sources[0], rule)
     clues = []

@@ -70,6 +70,10 @@ class _Resolver:
 
     def _expression(self, literal: Literal) -> Term | tree.Unify | tree.Declare | tree.Iterate | tree.Every:
         match node := literal.expression:
+            case tree.Call(at, ("eq" | "assign" as name,), (left, right)) if name not in self._known:
+                return self._expression(
+                    replace(literal, expression=tree.Unify(at, left, right, name != "eq"))
+                )
             case tree.Unify(at, left, right, declares):
                 right = self._term(right)
                 if declares:

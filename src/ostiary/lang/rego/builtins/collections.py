@@ -7,6 +7,7 @@ from typing import TypeAlias
 from ostiary.lang.rego.builtins.operators import add, intersect, multiply
 from ostiary.lang.rego.builtins.registry import Table
 from ostiary.lang.rego.values import UNDEFINED, RegoSet, key_of, make_set, members, rank
+from ostiary.lang.scope import Context
 from ostiary.model.values import Json
 
 Items: TypeAlias = list[Json] | RegoSet
@@ -92,6 +93,25 @@ def _reachable(graph: dict[Hashable, Json], initial: Items) -> RegoSet:
     return reached
 
 
+def _reachable_paths(context: Context, graph: dict[Hashable, Json], initial: Items) -> RegoSet:
+    """A path ends where the graph does, or before it would repeat a node."""
+    paths: list[Json] = []
+    pending = [[node] for node in members(initial) if key_of(node) in graph]
+    while pending:
+        path = pending.pop()
+        edges = graph[key_of(path[-1])]
+        neighbours = members(edges) if isinstance(edges, list | RegoSet) else []
+        context.charge((len(path) + 1) * (len(neighbours) + 1))
+        # In OPA, a first node may follow itself.
+        visited = set(map(key_of, path)) if len(path) > 1 else set()
+        onward = [
+            [*path, each] for each in neighbours if key_of(each) in graph and key_of(each) not in visited
+        ]
+        pending += onward
+        paths += [path] if len(onward) < max(len(neighbours), 1) else []
+    return make_set(paths)
+
+
 def _as_array(collection: Items) -> list[Json]:
     return members(collection)
 
@@ -116,6 +136,7 @@ FUNCTIONS: Table = {
     "intersection": _intersection,
     "union": _union,
     "graph.reachable": _reachable,
+    "graph.reachable_paths": _reachable_paths,
     "cast_array": _as_array,
     "cast_set": _as_set,
 }

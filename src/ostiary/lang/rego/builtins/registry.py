@@ -25,7 +25,16 @@ _FAMILIES = (
 )
 # These are imported only for a policy that calls them. Each has the names that start so.
 _RARE_FAMILIES = {
+    "aws": ("providers.aws.",),
+    "certificates": ("crypto.x509.", "crypto.parse_private_keys"),
+    "glob_overlap": ("regex.globs_match",),
+    "hmacs": ("crypto.hmac.",),
+    "identifiers": ("uri.", "uuid."),
+    "json_schemas": ("json.match_schema", "json.verify_schema"),
+    "module_trees": ("rego.parse_module",),
     "outside": ("external_data", "http.send"),
+    "text_templates": ("strings.render_template",),
+    "web_tokens": ("io.jwt.",),
 }
 
 
@@ -38,7 +47,11 @@ class Builtin(NamedTuple):
 
 def builtin_named(name: str) -> Builtin | None:
     rare = tuple(family for family, starts in _RARE_FAMILIES.items() if name.startswith(starts))
-    return _table(rare or _FAMILIES).get(name)
+    return (_table(rare) if rare else common_builtins()).get(name)
+
+
+def common_builtins() -> dict[str, Builtin]:
+    return _table(_FAMILIES)
 
 
 def builtins() -> dict[str, Builtin]:
