@@ -27,7 +27,13 @@ def shortcut_for(routed: RoutedRule, route: Route) -> Shortcut | None:
     active, rule = routed.active, routed.active.rule
     if not validation_of(rule.effect) or active.relies_on_others:
         return None
-    if rule.for_each or rule.over or rule.expansion or rule.audit_annotations or active.policy.first_rule_only:
+    if (
+        rule.for_each
+        or rule.over
+        or rule.expansion
+        or rule.audit_annotations
+        or active.policy.first_rule_only
+    ):
         return None
     if active.exceptions and active.exceptions.may_cover_any(route):
         return None

@@ -178,12 +178,19 @@ def test_http_send_is_an_error_unless_the_policy_handles_the_failure(server):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"method": "POST", "body": {"request": {"keys": ["a"]}}}, {"method": "post", "raw_body": '{"request": {"keys": []}}'}],
+    [
+        {},
+        {"method": "POST", "body": {"request": {"keys": ["a"]}}},
+        {"method": "post", "raw_body": '{"request": {"keys": []}}'},
+    ],
 )
 def test_http_send_answers_as_in_opa(server, options):
     request = {"method": "get", "url": f"{server.url}/crashing", "tls_ca_cert": server.ca} | options
     command = [program("opa"), "eval", "--format=raw", f"http.send({json.dumps(request)})"]
-    theirs, ours = json.loads(subprocess.run(command, capture_output=True, check=True).stdout), sent(server, **request)
+    theirs, ours = (
+        json.loads(subprocess.run(command, capture_output=True, check=True).stdout),
+        sent(server, **request),
+    )
     for each in (theirs, ours):
         del each["headers"]["date"]
     assert ours == theirs

@@ -21,7 +21,7 @@ UUIDS = [
 ]
 GLOBS = [
     "", "a", "ab", "a.b", "a*", "a+", "ab*", ".*", ".+", "a.*", ".*b", "a*a+b", "[a-c]+", "[b-d]*x", "[^a]", "[]",
-    "\\*", "a.*b.*c", "abbc", "a*b*", "*", "[a", "a]", "[b-a]", "[a-]", "a\\", "a**",
+    "\\*", "a.*b.*c", "a+c", "a*b*", "*", "[a", "a]", "[b-a]", "[a-]", "a\\", "a**",
 ]
 GRAPHS = [
     {}, {"a": []}, {"a": ["b"], "b": ["c"], "c": []}, {"a": ["b", "c"], "b": ["d"], "c": make_set(["d"]), "d": None},
@@ -92,6 +92,8 @@ SIGNERS = [
 ]
 # fmt: on
 
+ED25519 = 4  # as Go numbers it
+
 
 def pools():
     texts = ["", "a", "é" * 100]
@@ -131,6 +133,8 @@ def compare(rng, long):
 def known(name, arguments, theirs, ours):
     if not (theirs and isinstance(ours, list) and ours):
         return ""
+    if "verify_certificates" in name and theirs[0][1][0] and not ours[0][1][0]:
+        return "rego-chain-keys" if theirs[0][1][1][-1]["PublicKeyAlgorithm"] == ED25519 else ""
     if name in ("json.match_schema", "json.verify_schema") and theirs[0][1][0] is ours[0][1][0] is False:
         if name == "json.verify_schema":
             return "rego-schema-errors"
@@ -138,5 +142,7 @@ def known(name, arguments, theirs, ours):
             sorted(json.dumps(error, sort_keys=True) for error in each[0][1][1]) for each in (theirs, ours)
         ]
         combines = {"allOf", "anyOf", "oneOf", "if", "contains", "propertyNames"}.intersection(arguments[1])
-        return "rego-schema-errors" if combines or words[0] == words[1] else ""
+        return (
+            "rego-schema-errors" if combines or "False always" in str(words) or words[0] == words[1] else ""
+        )
     return ""

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.api_client import ApiError, wait_for
 from tests.support.background import metric
+from tests.support.gatekeeper import deployment, expansion, named
 
 pytestmark = pytest.mark.cluster
 
@@ -168,6 +169,25 @@ def test_the_cluster_s_native_policies_are_scanned(api, shop):
         ]
 
     wait_for(lambda: bindings() == [("ValidatingAdmissionPolicy", shop.name)], "the binding to be named")
+
+
+def test_the_scan_judges_a_workload_by_the_pod_that_it_would_make(api, shop):
+    api.create(deployment(shop.name, hostPID=True))
+    rego = 'package pid\nviolation[{"msg": "no host processes"}] { input.review.object.spec.hostPID }'
+    targets = [{"target": "admission.k8s.gatekeeper.sh", "rego": rego}]
+    crd = {"spec": {"names": {"kind": "Pid"}}}
+    api.apply(named("templates.gatekeeper.sh/v1", "ConstraintTemplate", "pid", crd=crd, targets=targets))
+    match = {
+        "kinds": [{"apiGroups": [""], "kinds": ["Pod"]}],
+        "namespaces": [shop.name],
+        "source": "Generated",
+    }
+    constraint = named("constraints.gatekeeper.sh/v1beta1", "Pid", shop.name, match=match)
+    stored = wait_for(lambda: shop.apply(constraint, ready=False), "the constraint's kind to be served")
+    shop.apply(expansion(enforcementAction="warn"), ready=False)
+    (violation,) = wait_for(lambda: shop.reread(stored).get("status", {}).get("violations"), "a violation")
+    assert (violation["kind"], violation["enforcementAction"]) == ("Deployment", "warn")
+    assert violation["message"] == "[Implied by deployments] no host processes"
 
 
 def test_a_constraint_s_status_lists_its_first_violations(api, shop):

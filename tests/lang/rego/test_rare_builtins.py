@@ -69,7 +69,9 @@ p := [q, r]
 
 
 def test_we_have_each_of_opa_s_built_ins_but_for_those_named_here():
-    theirs = {each["name"] for each in json.loads(offline("opa", "capabilities", "--current").stdout)["builtins"]}
+    theirs = {
+        each["name"] for each in json.loads(offline("opa", "capabilities", "--current").stdout)["builtins"]
+    }
     left_out = {name for names in LEFT_OUT.values() for name in names.split()}
     assert theirs - builtins().keys() - IN_THE_COMPILER.keys() == left_out
     for line in IN_THE_COMPILER.values():
@@ -114,7 +116,10 @@ def test_a_schema_s_reference_is_never_fetched_and_never_a_pass(tmp_path):
 
 def test_a_schema_s_pattern_never_backtracks():
     inner = {"$schema": "http://json-schema.org/draft-07/schema#", "pattern": "^(a+)+$"}
-    assert evaluate("p := json.match_schema([input[0]], input[1])[0]", given=["a" * 99 + "!", {"items": inner}]) is False
+    assert (
+        evaluate("p := json.match_schema([input[0]], input[1])[0]", given=["a" * 99 + "!", {"items": inner}])
+        is False
+    )
     with pytest.raises(LookupFailed, match="only as a keyword"):
         evaluate("p := json.match_schema({}, input)", given={"$ref": "#/default", "default": inner})
 
@@ -130,12 +135,21 @@ DOUBLING = {f"d{at}": {"allOf": [{"$ref": f"#/definitions/d{at + 1}"}] * 2} for 
         ("json.match_schema({}, input)", lambda: {"$ref": "#"}),
         ("graph.reachable_paths(input, [`a`])", lambda: dict.fromkeys(LETTERS, LETTERS)),
         ("strings.render_template(input, {})", lambda: "{{range 9999999999}}{{end}}"),
-        ("strings.render_template(input, {})", lambda: '{{define "a"}}{{template "a"}}{{end}}{{template "a"}}'),
-        ("strings.render_template(input, {})", lambda: '{{$x := "a"}}{{range 60}}{{$x = print $x $x}}{{end}}'),
+        (
+            "strings.render_template(input, {})",
+            lambda: '{{define "a"}}{{template "a"}}{{end}}{{template "a"}}',
+        ),
+        (
+            "strings.render_template(input, {})",
+            lambda: '{{$x := "a"}}{{range 60}}{{$x = print $x $x}}{{end}}',
+        ),
         ("regex.globs_match(input[0], input[1])", lambda: ["a*b*" * 900 + "c*d", ".*a" * 900 + "e*"]),
         ("rego.parse_module(`a`, input)", lambda: "package a\n" + "p := 1\n" * 20_000),
         ("crypto.x509.parse_and_verify_certificates(input)", lambda: certificate("root", "root", CA) * 20),
-        ("io.jwt.verify_rs256(input[0], input[1])", lambda: [token("HS256"), json.dumps({"keys": [{}] * 999})]),
+        (
+            "io.jwt.verify_rs256(input[0], input[1])",
+            lambda: [token("HS256"), json.dumps({"keys": [{}] * 999})],
+        ),
     ],
 )
 def test_each_stays_within_the_budget(call, given):

@@ -162,6 +162,8 @@ def _parse_key_pair(context: Context, certificates: str, key: str) -> Json:
 
 
 def _parse_private_keys(context: Context, text: str) -> Json:
+    with suppress(ValueError):
+        text = pem.as_pem(text) or text
     with pem.malformed_is_undefined():
         return list(map(pem.private_key_fields, pem.private_keys(context, text))) if text else None
 

@@ -87,6 +87,8 @@ def _search(context: Context, globs: tuple[list[_GlobToken], list[_GlobToken]]) 
             elif _overlap(context, own[at], other[other_at]):
                 pending.append((side, at + 1, other_at + 1))
         elif own[at].repeat == "*" or _overlap(context, own[at], other[other_at]):
+            if own[at].repeat == "+" and other[other_at].repeat:
+                pending.append((side, at + 1, other_at))
             for place in range(other_at + (own[at].repeat == "+"), len(other)):
                 context.charge(1)
                 if at + 1 < len(own) and _overlap(context, other[place], own[at + 1]):

@@ -69,16 +69,15 @@ def split_uri(text: str) -> UriParts:
         authority, slash, rest = path[2:].partition("/")
         before, at, host = authority.rpartition("@")
         user, path = before if at else None, slash + rest
-    name = scheme[1].lower() if scheme else ""
-    _check_host(host, name)
+    _check_host(host)
     if not _USER.fullmatch(user or "") or any(map(_BAD_ESCAPE.search, (user or "", host, path, fragment))):
         raise ValueError
-    return UriParts(name, opaque, user, unquote(host), path, query, fragment)
+    return UriParts(scheme[1].lower() if scheme else "", opaque, user, unquote(host), path, query, fragment)
 
 
-def _check_host(host: str, scheme: str) -> None:
+def _check_host(host: str) -> None:
     found = _HOST_AND_PORT.fullmatch(host)
-    if not found or _BAD_IN_HOST.search(host) or (scheme in ("http", "https") and ":" in (found[2] or "")):
+    if not found or _BAD_IN_HOST.search(host):
         raise ValueError
     if found[1] is not None:
         IPv6Address(unquote(found[1]))

@@ -103,7 +103,7 @@ class _ModuleWriter:
         if any(branch.body and "if" not in head for branch, head in zip(rule.branches, words, strict=False)):
             raise ValueError  # It is v0.
         head: JsonObject = {"ref": [*_path(rule.path), *map(self._term, rule.keys)]}
-        if (len(rule.path) == 1 and len(rule.keys) <= 1) or ("[" in words[0][1:2] and len(head["ref"]) == 2):
+        if len(head["ref"]) == 1 or (len(head["ref"]) == 2 and not rule.is_set and rule.parameters is None):
             head["name"] = rule.path[0]
             if len(head["ref"]) == 2:
                 head["key"] = head["ref"][1]
@@ -189,6 +189,8 @@ class _ModuleWriter:
             return self._term(part)
         (line,) = part.body
         assert isinstance(line.expression, tree.Unify)
+        if isinstance(line.expression.right, tree.Scalar):
+            return self._term(line.expression.right)
         return self._body((tree.Literal(line.at, line.expression.right, False, line.replacements),))[0]
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import dsa, ec, ed25519, rsa, x25519
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa, x25519
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from pyasn1.error import PyAsn1Error
 
@@ -77,9 +77,6 @@ def public_key_fields(key: object) -> Json:
         if not isinstance(key.curve, _CURVES):
             raise ValueError
         return {"Curve": {}, "X": key.public_numbers().x, "Y": key.public_numbers().y}
-    if isinstance(key, dsa.DSAPublicKey):
-        group = key.public_numbers().parameter_numbers
-        return {"P": group.p, "Q": group.q, "G": group.g, "Y": key.public_numbers().y}
     return to_base64(key.public_bytes_raw()) if isinstance(key, ed25519.Ed25519PublicKey) else None
 
 

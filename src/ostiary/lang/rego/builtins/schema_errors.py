@@ -50,7 +50,7 @@ _DATE, _CLOCK, _ZONE = r"\d{4}-\d\d-\d\d", r"\d\d:\d\d:\d\d(?:\.\d+)?", r"(?:Z|[
 def described(error: Any) -> Iterator[JsonObject]:
     """Where no alternative fits, the errors of the nearest one follow."""
     kind, words = _WORDS[error.validator]
-    field = ".".join(map(str, error.absolute_path)) or "(root)"
+    field = ".".join(map(str, error.absolute_path)) or "(Root)"
     note = error.message.split("'")[1] if error.validator == "dependencies" else error.message
     given = _argument(error.validator, error.validator_value)
     text = words.format(field=field, given=given, note=note, kind=_KINDS.get(type(error.instance), "null"))
