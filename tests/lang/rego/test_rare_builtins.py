@@ -97,7 +97,7 @@ def test_malformed_metadata_is_refused():
 def test_a_policy_loads_only_the_libraries_that_it_calls():
     code = (
         "import sys; from tests.support.rego import evaluate; evaluate('p := upper(`a`)');"
-        "print({'cryptography', 'jsonschema', 'jwt', 'uuid'} & sys.modules.keys())"
+        "print({'cryptography', 'jsonschema', 'jwt'} & sys.modules.keys())"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
 

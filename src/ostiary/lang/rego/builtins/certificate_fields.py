@@ -7,6 +7,8 @@ from urllib.parse import unquote
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import Encoding
+from cryptography.x509.oid import AuthorityInformationAccessOID
+from pyasn1.codec.der.decoder import decode
 
 from ostiary.lang.rego.builtins.identifiers import split_uri
 from ostiary.lang.rego.builtins.pem import public_key_fields, to_base64
@@ -109,8 +111,8 @@ def certificate_fields(certificate: x509.Certificate) -> JsonObject:
         "AuthorityKeyId": to_base64(issuer_id.key_identifier)
         if issuer_id and issuer_id.key_identifier
         else None,
-        "OCSPServer": _access(extensions, x509.AuthorityInformationAccessOID.OCSP),
-        "IssuingCertificateURL": _access(extensions, x509.AuthorityInformationAccessOID.CA_ISSUERS),
+        "OCSPServer": _access(extensions, AuthorityInformationAccessOID.OCSP),
+        "IssuingCertificateURL": _access(extensions, AuthorityInformationAccessOID.CA_ISSUERS),
         "CRLDistributionPoints": _texts(
             (name for each in points for name in each.full_name or ()), x509.UniformResourceIdentifier
         ),
@@ -145,7 +147,7 @@ def _inner(value: bytes) -> list[bytes]:
 
 def _shared_fields(signed: x509.Certificate | x509.CertificateSigningRequest, key_info: bytes) -> JsonObject:
     names = extension_of(signed.extensions, x509.SubjectAlternativeName) or ()
-    key_algorithm = _KEY_ALGORITHMS.get(signed.public_key_algorithm_oid.dotted_string, 0)
+    key_algorithm = _KEY_ALGORITHMS.get(_dotted(_inner(_inner(key_info)[0])[0]), 0)
     return {
         "Raw": to_base64(signed.public_bytes(Encoding.DER)),
         "RawSubject": to_base64(signed.subject.public_bytes()),
@@ -171,6 +173,10 @@ def _signature_algorithm(signed: x509.Certificate | x509.CertificateSigningReque
         return _PSS_ALGORITHMS.get(getattr(signed.signature_hash_algorithm, "name", ""), 0)
     except UnsupportedAlgorithm:
         return 0
+
+
+def _dotted(oid: bytes) -> str:
+    return str(decode(oid)[0])
 
 
 def _numbers(dotted: str) -> list[int]:
@@ -254,8 +260,6 @@ def _network(network: Any) -> JsonObject:
 
 
 def _policies(extensions: x509.Extensions) -> JsonObject:
-    from pyasn1.codec.der.decoder import decode
-
     listed = extension_of(extensions, x509.CertificatePolicies) or ()
     policies = [each.policy_identifier.dotted_string for each in listed]
     limits = extension_of(extensions, x509.PolicyConstraints)
@@ -264,7 +268,7 @@ def _policies(extensions: x509.Extensions) -> JsonObject:
         dict(
             zip(
                 ("IssuerDomainPolicy", "SubjectDomainPolicy"),
-                (str(decode(oid)[0]) for oid in _inner(pair)),
+                map(_dotted, _inner(pair)),
                 strict=True,
             )
         )

@@ -147,7 +147,7 @@ def _compiled(text: str) -> Any:
     """Raises ValueError for what is no schema. With an empty registry the library fetches nothing."""
     schema, references = from_json(text), list[str]()
     _as_draft_7(schema, references)
-    if '"$schema":"' in json.dumps(schema, separators=",:"):
+    if '"$schema":"' in json.dumps(schema, separators=(",", ":")):
         raise LookupFailed("a JSON schema may hold $schema only as a keyword")
     if fault := next(_Validator(_META_SCHEMA, registry=Registry()).iter_errors(schema), None):
         raise ValueError(next(described(fault))["error"])
