@@ -7,7 +7,7 @@ image:
   pullSecrets: []
 
 crds:
-  install: true  # one that is there already, such as Kyverno's, is left alone in any case
+  install: auto  # those that the cluster lacks; none with a plain `helm template`, which cannot tell. Or true, or false
 
 gatekeeper:
   enabled: true  # run its policies: adds its CRDs, and the right to write CRDs, which templates need

@@ -16,7 +16,8 @@ def helm(*words):
 
 @functools.cache
 def render(*settings):
-    done = helm("template", "gate", CHART, "--namespace=door", *(f"--set={each}" for each in settings))
+    values = (f"--set={each}" for each in ("crds.install=true", *settings))
+    done = helm("template", "gate", CHART, "--namespace=door", *values)
     assert done.returncode == 0, done.stderr
     return [each for each in yaml.load_all(done.stdout, yaml.CSafeLoader) if each]
 

@@ -1,4 +1,16 @@
-{{- if .Values.crds.install }}
+{{- /*
+Another engine's CRDs must never be replaced. `helm install` can look each one up. Argo CD cannot, but says which
+APIs the cluster serves. A plain `helm template` knows nothing, so it has to be told.
+*/}}
+{{- $apis := .Capabilities.APIVersions }}
+{{- if and (eq (toString .Values.crds.install) "auto") (not ($apis.Has "apps/v1/Deployment")) }}
+# No CRDs: rendered without a cluster, they might replace Kyverno's or Gatekeeper's.
+# If the cluster has neither engine's, add --set crds.install=true.
+{{- else if .Values.crds.install }}
+{{- /* Only the engines themselves have these APIs. */}}
+{{- $hasKyverno := or ($apis.Has "kyverno.io/v2/UpdateRequest") ($apis.Has "kyverno.io/v1beta1/UpdateRequest") }}
+{{- $hasGatekeeper := $apis.Has "status.gatekeeper.sh/v1beta1" }}
+{{- $canLookUp := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" ($hasKyverno | ternary "updaterequests.kyverno.io" "constraintpodstatuses.status.gatekeeper.sh") }}
 {{- $specs := .Files.Get "files/specs.yaml" | fromYaml }}
 {{- range $family := (.Files.Get "files/kinds.yaml" | fromYaml).families }}
 {{- range $kind := .kinds }}
@@ -7,7 +19,8 @@
 {{- $present := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name }}
 {{- $owner := dig "metadata" "annotations" dict $present }}
 {{- $ours := and (eq (get $owner "meta.helm.sh/release-name") $.Release.Name) (eq (get $owner "meta.helm.sh/release-namespace") $.Release.Namespace) }}
-{{- if and (or (not $present) $ours) (or $.Values.gatekeeper.enabled (not $family.gatekeeper)) }}
+{{- $mayBeTheirs := and (not $canLookUp) (empty $family.gatekeeper | ternary $hasKyverno $hasGatekeeper) }}
+{{- if and (or (not $present) $ours) (not $mayBeTheirs) (or $.Values.gatekeeper.enabled (not $family.gatekeeper)) }}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -18,6 +31,7 @@ metadata:
   annotations:
     # Deleting a CRD would delete users' policies with it.
     helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
 spec:
   group: {{ $family.group }}
   scope: {{ .scope }}
