@@ -13,7 +13,8 @@ metadata:
   name: {{ include "ostiary.account" $this }}
   namespace: {{ $.Release.Namespace | quote }}
   labels: {{- include "ostiary.labels" $this | nindent 4 }}
-  {{- with $values.serviceAccount.annotations }}
+  {{- $kept := and (eq $component "gateway") (not $.Values.gateway.shadow) | ternary (dict "helm.sh/resource-policy" "keep") dict }}
+  {{- with merge $kept ($values.serviceAccount.annotations | default dict) }}
   annotations: {{ toJson . }}
   {{- end }}
 ---

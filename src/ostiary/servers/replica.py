@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from ostiary.cluster.replica import Hooks, Replica
 from ostiary.cluster.replicas import revision_of
 from ostiary.cluster.screen.printed import PrintedUnit
 from ostiary.cluster.settings import SettingsWatch
+from ostiary.cluster.status.farewell import bid_farewell
 from ostiary.cluster.type_checks.checker import TypeChecker
 from ostiary.controllers.rules.permissions import missing_permissions
 from ostiary.dialects.units import Sorted, Unit
@@ -115,7 +117,8 @@ async def run_replica(gateway: Gateway, serve: ServeSettings, cluster: ReplicaSe
             from_files[:] = found.units
             replica.reload()
 
-        async with asyncio.TaskGroup() as tasks:
+        async with AsyncExitStack() as ending, asyncio.TaskGroup() as tasks:
+            ending.push_async_callback(bid_farewell, client, installation, policies)
             paths = list(serve.paths)
             if serve.pulls_policies:
                 from ostiary.servers.pulled_policies import PulledPolicies

@@ -13,7 +13,7 @@ from tests.support.gateway import serving
 pytestmark = pytest.mark.cluster
 
 
-def test_uninstalling_leaves_no_webhook_and_keeps_policies(ostiary, api):
+def test_uninstalling_leaves_no_webhook_and_keeps_policies_but_not_as_ready(ostiary, api):
     policy = forbid_labels("bad")
     api.apply(policy)
     wait_until_ready(api, policy)
@@ -25,7 +25,8 @@ def test_uninstalling_leaves_no_webhook_and_keeps_policies(ostiary, api):
         lambda: all(ostiary.webhooks(*each) is None for each in configurations), "the webhooks to go", 120
     )
     wait_for(lambda: not refusal(api, pod(bad="1")))
-    assert stored(api, policy)
+    status = stored(api, policy)["status"]["conditionStatus"]
+    assert (status["ready"], status["message"]) == (False, "Ostiary was uninstalled")
 
 
 def test_a_mounted_certificate_and_a_url_serve_kept_policies(plane, api, tmp_path):
