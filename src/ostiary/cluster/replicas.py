@@ -28,6 +28,7 @@ _STALE_SECONDS = 2 * LEASE_SECONDS  # which leaves room for clocks that differ
 _ENFORCES, _CA = f"{PREFIX}enforces", f"{PREFIX}ca"
 _NEXT_PROOF = f"{PREFIX}next-proof"
 _RECORDS, _LIFTS = f"{PREFIX}records", f"{PREFIX}lifts"
+_SHADOW = f"{PREFIX}shadow"
 EDITS = f"{PREFIX}edits"
 _TOKEN_LENGTH = 8
 
@@ -46,6 +47,7 @@ class ReplicaStatus(Struct, frozen=True):
     records: bool = False  # so it wants the writes that the screen passes, too
     edits: frozenset[str] = frozenset()  # of policies, which it is about to admit
     lifts: str = ""  # a digest of those that it honours
+    shadow: bool = False  # so it denies nothing, whatever it has loaded
 
 
 def read_replica(lease: JsonObject) -> ReplicaStatus:
@@ -56,7 +58,8 @@ def read_replica(lease: JsonObject) -> ReplicaStatus:
     name = dig(lease, "spec", "holderIdentity") or ""
     ca, next_proof = annotations.get(_CA, ""), annotations.get(_NEXT_PROOF)
     edits, lifts = frozenset(annotations.get(EDITS, "").split()), annotations.get(_LIFTS, "")
-    return ReplicaStatus(name, enforces, ca, next_proof, _RECORDS in annotations, edits, lifts)
+    records, shadow = _RECORDS in annotations, _SHADOW in annotations
+    return ReplicaStatus(name, enforces, ca, next_proof, records, edits, lifts, shadow)
 
 
 def replica_selection(installation: Installation) -> Selection:
@@ -81,7 +84,9 @@ class Presence:
     def __init__(self, client: Client, installation: Installation, identity: str) -> None:
         self._client, self._installation, self._identity = client, installation, identity
         self._name = f"{installation.name}-replica-{identity}"
-        self._annotations = {FORMAT: "1", _NEXT_PROOF: ""}
+        self._annotations = {FORMAT: "1", _NEXT_PROOF: ""} | (
+            {_SHADOW: "true"} if installation.shadow else {}
+        )
         self._wanted = asyncio.Event()
         self.announced = asyncio.Event()
 

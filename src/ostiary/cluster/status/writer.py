@@ -140,7 +140,8 @@ class StatusWriter:
         behind = sorted(
             replica.name
             for replica in roster.replicas.values()
-            if (not was_ready if replica.enforces is None else policy.revision not in replica.enforces)
+            if replica.shadow
+            or (not was_ready if replica.enforces is None else policy.revision not in replica.enforces)
         )
         waiting = ""
         if policy.revision not in self._registered:
