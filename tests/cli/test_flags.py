@@ -2,7 +2,7 @@ import argparse
 
 import pytest
 
-from ostiary.cli import create, jp
+from ostiary.cli import adopt, create, jp
 from ostiary.cli.flags.parser import FlagParser
 from ostiary.cli.main import COMMANDS, main, parse_flags
 from ostiary.model.errors import UsageError
@@ -84,6 +84,7 @@ def test_a_default_from_the_environment_is_not_refused_for_having_no_effect(vari
     "command",
     [
         *COMMANDS,
+        *(f"adopt {name}" for name in adopt.SUBCOMMANDS),
         *(f"jp {name}" for name in jp.SUBCOMMANDS),
         *(f"create {name}" for name in create.SUBCOMMANDS),
     ],

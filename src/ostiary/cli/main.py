@@ -36,6 +36,8 @@ COMMANDS = {
     "migrate": "convert classic Kyverno policies to CEL",
     "push": "upload policies to a registry",
     "lint": "find policies that load but hurt",
+    "adopt": "switch from Kyverno or Gatekeeper, and back",
+    "uninstall": "remove an installation, and what Helm leaves of it",
     "doctor": "check an installation",
     "break-glass": "lift enforcement for one namespace or one policy, for a time",
     "completion": "print the script that makes a shell complete commands and flags",

@@ -11,7 +11,7 @@ from ostiary.dialects.status import current_conditions, is_ready
 from ostiary.dialects.type_status import TYPES_CONDITION
 from ostiary.dialects.units import EXCEPTION_KIND, Unit
 from ostiary.documents.document import Document
-from ostiary.kube.resources import CONFIG_MAPS, LEASES
+from ostiary.kube.resources import CONFIG_MAPS, LEASES, VALIDATING_WEBHOOKS
 from ostiary.model.errors import InputError
 from ostiary.model.kinds import ApiResource
 from ostiary.model.values import dig
@@ -75,8 +75,14 @@ async def policies(patient: Patient) -> AsyncIterator[DoctorFinding]:
             Level.FAIL, "the cluster has no policy CRDs", "install the chart with crds.install=true"
         )
         return
-    ready = 0
-    for document in await stored_policies(patient, kinds):
+    ready, documents = 0, await stored_policies(patient, kinds)
+    where = patient.installation
+    if await patient.client.get(VALIDATING_WEBHOOKS, where.resource_webhooks) is None:
+        if claiming := sum(map(is_ready, documents)):
+            text = f"{claiming} policies claim to be ready, but this installation has no webhooks"
+            yield DoctorFinding(Level.FAIL, text, "if it was uninstalled, finish with `ostiary uninstall`")
+        return
+    for document in documents:
         ready += is_ready(document)
         conditions = current_conditions(document)
         if not conditions:

@@ -23,7 +23,7 @@ _Value = TypeVar("_Value")
 
 
 class LiveCluster:
-    """It only reads. Its connections close with `cleanup`."""
+    """Its connections close with `cleanup`. `facts` are looked up as `lookups_as`, or else as the caller."""
 
     def __init__(
         self,
@@ -32,6 +32,7 @@ class LiveCluster:
         context: str | None,
         registries: ImageSettings | None = None,
         allowed_http: Sequence[UrlParts] = (),
+        lookups_as: str = "",
     ) -> None:
         self._runner = cleanup.enter_context(asyncio.Runner())
         connections = AsyncExitStack()
@@ -42,7 +43,8 @@ class LiveCluster:
             client = await enter(Client(kubeconfig, context))
             http = await enter(HttpCalls(tuple(allowed_http)))
             images = await enter(ImageFacts(registries or ImageSettings(), "default"))
-            live = await enter(LiveFacts(client, http, images=images if registries else None))
+            asker = await enter(Client(kubeconfig, context, impersonate=lookups_as)) if lookups_as else client
+            live = await enter(LiveFacts(asker, http, images=images if registries else None))
             images.read_secrets_from(live)
             return client, live
 

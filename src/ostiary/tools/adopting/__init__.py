@@ -1,0 +1,1 @@
+"""`ostiary adopt`: the switch from Kyverno or Gatekeeper, and the way back."""

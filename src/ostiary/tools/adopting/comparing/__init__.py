@@ -1,0 +1,1 @@
+"""Sets Ostiary's verdicts beside those that the old engine really gives."""

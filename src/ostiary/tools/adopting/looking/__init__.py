@@ -1,0 +1,1 @@
+"""Reads how the old engine is set up, and what would change under Ostiary."""
