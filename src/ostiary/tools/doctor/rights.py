@@ -34,7 +34,9 @@ async def rights(patient: Patient) -> AsyncIterator[DoctorFinding]:
         account = pod.get("serviceAccountName") or "default"
         user = f"system:serviceaccount:{where.namespace}:{account}"
     lacking = False
-    for need in await _needs(patient, keeps_secret="--tls-cert" not in str(pod)):
+    for need in await _needs(
+        patient, keeps_secret="--tls-cert" not in str(pod), shadow="--shadow" in str(pod)
+    ):
         allowed = await asyncio.gather(*(_may(patient, user, need, verb) for verb in need.verbs))
         if missing := [verb for verb, has in zip(need.verbs, allowed, strict=True) if not has]:
             lacking = True
@@ -47,7 +49,7 @@ async def rights(patient: Patient) -> AsyncIterator[DoctorFinding]:
         yield DoctorFinding(Level.OK, f"{user} has the rights that the gateway needs")
 
 
-async def _needs(patient: Patient, keeps_secret: bool) -> list[_Need]:
+async def _needs(patient: Patient, keeps_secret: bool, shadow: bool) -> list[_Need]:
     where, keep = patient.installation, (*_READ, "create", "update", "patch")
     watched = (
         *(resources.NAMESPACES, resources.CONFIG_MAPS, resources.CRDS),
@@ -62,8 +64,11 @@ async def _needs(patient: Patient, keeps_secret: bool) -> list[_Need]:
         _Need(resources.EVENTS, ("create",), where.namespace),
         _Need(resources.ACCESS_REVIEWS, ("create",)),
         *(_Need(kind, _READ) for kind in (*watched, *kinds)),
-        *(_Need(kind, ("patch",), subresource="status") for kind in kinds if kind.kind != EXCEPTION_KIND),
     ]
+    if not shadow:
+        needs += [
+            _Need(kind, ("patch",), subresource="status") for kind in kinds if kind.kind != EXCEPTION_KIND
+        ]
     if keeps_secret:
         needs.append(_Need(resources.SECRETS, (*_READ, "update"), where.namespace, where.secret))
         needs.append(_Need(resources.SECRETS, ("create",), where.namespace))
