@@ -2,7 +2,6 @@
 
 import traceback
 from collections import deque
-from os import sched_yield
 from time import monotonic, thread_time
 
 import msgspec
@@ -29,7 +28,6 @@ _FIRST_TURN_SECONDS = 0.02  # A review that takes longer pauses, and goes on whe
 # Turns are in CPU time. By the clock, a busy machine would spend itself on the trips between them.
 _TURN_SECONDS = 0.003
 _SPARE_TURN_SECONDS = 0.015
-_YIELD_SECONDS = 0.0003
 _PARKED_GRACE_SECONDS = 10.0
 
 
@@ -125,16 +123,13 @@ class Session:
         due, parked = self._due, self._parked
         due.extendleft(parked.pop(identity) for identity in reversed(work.resume) if identity in parked)
         holds_answers = (done.outcomes or self._allowed) and not work.resume
-        spare, next_yield = work.spare, 0.0
-        end = 0.0 if holds_answers else thread_time() + (_SPARE_TURN_SECONDS if spare else _TURN_SECONDS)
-        while due and (used := thread_time()) < end:
+        seconds = _SPARE_TURN_SECONDS if work.spare else _TURN_SECONDS
+        end = 0.0 if holds_answers else thread_time() + seconds
+        while due and thread_time() < end:
             run, now = due.popleft(), monotonic()
             self._watchdog.status.begin(run.id)
             if self._advance(run, now, now, done):
                 due.append(run)
-            if spare and used > next_yield:
-                next_yield = used + _YIELD_SECONDS
-                sched_yield()  # Whoever wants this core may be holding up an answer.
         while due:
             self._pause(due.popleft(), done)
 
