@@ -84,8 +84,8 @@ async def serve(folder: Path, index: int) -> None:
     server = grpc.aio.server(options=channel.OPTIONS)
     add_WorkerServicer_to_server(WorkerService(watchdog), server)
     server.add_insecure_port(channel.address(folder, index))
-    # Decoded JSON has no cycles, so frequent collections would only cost time.
-    gc.set_threshold(20_000, 20, 20)
+    # Decoded JSON has no cycles, so collections only cost time. Two batches of audits must not set one off.
+    gc.set_threshold(60_000, 20, 20)
     allocator.reuse_batch_buffers()
     allow_deep_objects()
     watchdog.start()
