@@ -30,7 +30,7 @@ _BACKLOG_BYTES = 16 << 20
 _BATCH_BYTES = 4 << 20
 _BATCH_REVIEWS = 200
 _MAX_ROUTES = 4096
-_RESULT_PAUSE_SECONDS = 0.25
+_RESULT_PAUSE_SECONDS = 0.1  # A longer one makes batches so large that sending them holds answers up.
 # A leader that is stopping may keep its Lease for 20 s, and one that has died for 15 s.
 _STOPPING_SECONDS, _LEADERLESS_SECONDS = 25, 10
 _NULL = Raw(b"null")
