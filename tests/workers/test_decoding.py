@@ -1,5 +1,6 @@
 """Leaving `managedFields` out of a decoded request changes no answer."""
 
+import asyncio
 import json
 import random
 
@@ -9,12 +10,12 @@ import pytest
 from ostiary.documents.files import read_documents
 from ostiary.model.values import dig
 from ostiary_loadtest.traffic.mix import cluster_samples
-from ostiary_workers.compiling import CompiledUnit
 from ostiary_workers.decoding import decode_whole, decode_without_managed_fields
 from tests.dialects.gatekeeper.test_constraints import constraint, template
 from tests.support.cel_policies import checks, exception, json_patch, named, pod, policy
 from tests.support.classic_policies import classic, classic_exception, condition
 from tests.support.gateway import review_of
+from tests.support.gateway_cases import runaway
 from tests.support.needs import shared
 from tests.support.workers import Worker, shard
 
@@ -151,6 +152,25 @@ async def test_in_doubt_requests_are_decoded_whole(tmp_path, policies):
     assert worker.store.generations[1].decode is decode_whole
 
 
+@pytest.mark.parametrize(("count", "analysed"), [(3, 3), (257, 0)])
+async def test_reviews_get_by_between_the_rules_of_one_policy(tmp_path, monkeypatch, count, analysed):
+    events = []
+
+    def may_read(_rule):
+        events.append("rule")
+        asyncio.get_running_loop().call_soon(events.append, "review")
+        return False
+
+    monkeypatch.setattr("ostiary_workers.compiling._may_read_managed_fields", may_read)
+    native, *bindings = runaway("many", "spin")
+    native["spec"]["validations"] = [{"expression": "true"}]
+    worker = Worker(tmp_path)
+    await worker.store.load(shard(1, [native, *bindings[:count]]))
+    await worker.store.choosing_decoder
+    assert events == ["rule", "review"] * analysed
+    assert (worker.store.generations[1].decode is decode_whole) == (not analysed)
+
+
 async def test_a_new_reader_sees_them_from_its_first_review(tmp_path):
     worker = await loaded(tmp_path, [cel("true")])
     await worker.store.load(shard(2, READERS["cel"]))
@@ -177,6 +197,6 @@ async def test_the_pss_set_answers_as_it_does_on_whole_requests(tmp_path, monkey
         return [[(each.response, each.results) for each in outcomes] for outcomes in told]
 
     quick = await answers(decode_without_managed_fields)
-    monkeypatch.setattr(CompiledUnit, "reads_managed_fields", True)
+    monkeypatch.setattr("ostiary_workers.store._MAX_ANALYSED", 0)
     assert quick == await answers(decode_whole)
     assert sum(map(bool, quick)) > 20

@@ -1,6 +1,7 @@
 """Compiles one policy or exception, all the way to code, under the watchdog."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property, partial
 
 import msgspec
 from msgspec import Struct
@@ -30,13 +31,20 @@ class CompiledUnit(Struct, frozen=True, dict=True):
     error: str = ""
 
     @cached_property
-    def reads_managed_fields(self) -> bool:
-        """Whether they may matter to the validating webhook. Finding out takes as long as compiling did."""
-        readers: object = self.product
-        if isinstance(readers, Policy):
-            readers = [rule for rule in readers.rules if Phase.VALIDATE in phases_of(rule.effect)]
-        # A looked-up Secret is redacted by comparing a message with all that the request holds.
-        return may_read_field(readers, "metadata", "managedFields") or any(lookups(readers))
+    def managed_fields_probes(self) -> list[Callable[[], bool]]:
+        """For each validating rule, or for an exception: whether `managedFields` may matter to it.
+
+        The first call of each takes as long as compiling that rule did.
+        """
+        readers: list[object] = [self.product]
+        if isinstance(self.product, Policy):
+            readers = [rule for rule in self.product.rules if Phase.VALIDATE in phases_of(rule.effect)]
+        return [cache(partial(_may_read_managed_fields, reader)) for reader in readers]
+
+
+def _may_read_managed_fields(reader: object) -> bool:
+    # A looked-up Secret is redacted by comparing a message with all that the request holds.
+    return may_read_field(reader, "metadata", "managedFields") or any(lookups(reader))
 
 
 def compile_source(source: wire.Source, watchdog: Watchdog) -> CompiledUnit:

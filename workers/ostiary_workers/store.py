@@ -12,7 +12,7 @@ from ostiary_workers.decoding import decode_without_managed_fields
 from ostiary_workers.generation import Generation
 from ostiary_workers.watchdog import Watchdog
 
-_MAX_ANALYSED = 256  # units; among more, one nearly always reads the whole object
+_MAX_ANALYSED = 256  # units, and rules; among more, one nearly always reads the whole object
 _ANALYSIS_PAUSE_SECONDS = 0.005
 _MAX_SPARE = 64
 _FUSING_PAUSE_SECONDS = 0.1  # Fusing a group holds reviews up, and their queue must clear before the next.
@@ -93,8 +93,11 @@ async def _choose_decoder(generation: Generation, units: Collection[CompiledUnit
     """Find out between reviews whether they can do without `managedFields`. Until then they have them."""
     if len(units) > _MAX_ANALYSED:
         return
-    for unit in units:
+    probes = [probe for unit in units for probe in unit.managed_fields_probes]
+    if len(probes) > _MAX_ANALYSED:
+        return
+    for may_read in probes:
         await asyncio.sleep(_ANALYSIS_PAUSE_SECONDS)
-        if unit.reads_managed_fields:
+        if may_read():
             return
     generation.decode = decode_without_managed_fields
