@@ -211,7 +211,7 @@ def test_a_field_outside_any_list_is_a_warning_beside_the_exact_text():
         ("object.spec.containers[1].args.all(a, a == '')", "args[0]"),
         ("object.spec.containers[1].args == []", "args is set"),
         ("object.spec.containers[1] == {}", "spec.containers[1]"),
-        ("object.metadata.annotations['api-token'] == ''", "[api-token]"),
+        ("object.metadata.annotations['api-token'] == ''", "[api-token] is set"),
         ("object.metadata.annotations.hook == ''", "hook is set"),
         ("object.metadata.annotations.n == ''", "n is set"),
     ],
@@ -220,6 +220,23 @@ def test_a_value_that_may_be_secret_is_not_shown(expression, field):
     decision = decided([cel(expression)])
     assert decision.results[0].fields_text().endswith(field)
     assert "hunter2" not in f"{decision.message} {decision.warnings} {decision.results}"
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "is_shown"),
+    [
+        ("db-pass", "hunter2", False),
+        ("shop.test/license-key", "hunter2", False),
+        ("database", "root:hunter2@db:3306/shop", False),
+        ("bypass", "yes", True),
+        ("base", "app:1@sha256:0a", True),
+    ],
+)
+def test_an_annotation_is_shown_unless_it_looks_like_a_login(key, value, is_shown):
+    subject = pod()
+    subject["metadata"] = subject["metadata"] | {"annotations": {key: value}}
+    text = told(cel(f"object.metadata.annotations['{key}'] == ''"), subject=subject)
+    assert text.endswith(f'is "{value}"' if is_shown else "is set")
 
 
 @pytest.mark.parametrize("kind", ["Secret", "ConfigMap"])

@@ -74,7 +74,8 @@ class FailedField(Struct, frozen=True, omit_defaults=True):
 
     def __str__(self) -> str:
         state = " is not set" if self.value is None else self.value and f" is {self.value}"
-        return self.path + (state or ("" if self.path.endswith("]") else " is set"))
+        is_item = self.path.endswith("]") and self.path[:-1].rpartition("[")[2].isdigit()
+        return self.path + (state or ("" if is_item else " is set"))
 
 
 class Finding(Struct, frozen=True):

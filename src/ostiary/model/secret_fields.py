@@ -17,7 +17,12 @@ CREDENTIAL = re.compile(
 )
 
 _FREE_FORM = frozenset((*COMMANDS, "data", "stringData", "binaryData", "value", "values"))
-_names_a_secret = re.compile(rf"(?i){SECRET_WORD}|authorization|credential|bearer").search
+_names_a_secret = re.compile(
+    rf"(?i){SECRET_WORD}|authorization|credential|bearer|passphrase|(?:^|[-_./])(?:pass|pwd|dsn)$|[-_]key$"
+).search
+_has_a_login = re.compile(
+    r"[^:]*+:[^@]*+@(?!sha\d+:)"
+).match  # as in user:password@host, and not an image's digest
 _is_one_word = re.compile(r"[\w.:/@+*%-]*").fullmatch
 
 
@@ -30,4 +35,4 @@ def may_hold_a_secret(path: FieldPath) -> bool:
 
 def may_be_a_secret(text: str) -> bool:
     """For a text that nobody asked to see. A sentence, a URL or a document could hold anything."""
-    return not _is_one_word(text) or "://" in text or bool(CREDENTIAL.search(text))
+    return not _is_one_word(text) or "://" in text or bool(CREDENTIAL.search(text) or _has_a_login(text))
