@@ -84,6 +84,19 @@ WARNED = {
     "behind has": (cel("!has(object.spec.contianers) || object.spec.contianers.size() > 0"), '"containers"'),
     "optional syntax": (cel("object.spec.?hostPDI.orValue(false) == false"), '"hostPID"'),
     "perhaps of a newer version": (cel("object.spec.workloadRef.name != ''"), '"workloadRef"'),
+    "perhaps a newer plural": (cel("object.spec.containers.all(c, c.lifecycles.size() > 0)"), '"lifecycle"'),
+    "in a branch for another kind": (
+        cel("object.kind != 'Widget' || object.spec.ports > 1", resources=["services"]),
+        "does not take a list",
+    ),
+    "a needless test for nothing": (
+        denies("{{ request.object.spec.priority }}", "NotEquals", ""),
+        "never equals",
+    ),
+    "text that may be a duration": (
+        denies("{{ request.object.metadata.name }}", "Equals", 60),
+        "never equals",
+    ),
     "misplaced": (cel("object.spec.containers.all(c, !has(c.privileged))"), '"securityContext.privileged"'),
     "unread variable": (cel("true", variables={"a": "object.spec.contianers"}), '"containers"'),
     "anchor on a plural": (pattern({"spec": {"=(hostnames)": "*"}}), '"hostname"'),

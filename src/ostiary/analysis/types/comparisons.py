@@ -7,7 +7,16 @@ from typing import NamedTuple, TypeAlias
 
 from ostiary.analysis.schemas import QUANTITY
 from ostiary.analysis.types.survey import Site, Survey
-from ostiary.analysis.types.variants import Stated, Types, Variant, classes_of, describe, items_of
+from ostiary.analysis.types.variants import (
+    STRING,
+    Stated,
+    Types,
+    Variant,
+    classes_of,
+    describe,
+    items_of,
+    written,
+)
 from ostiary.lang.cel.values import NUMBERS
 from ostiary.lang.comparisons import EQUALITIES, SET_OPERATORS
 from ostiary.lang.jmespath.functions.standard import to_number
@@ -48,8 +57,8 @@ def check_equality(survey: Survey, left: Side, right: Side, site: Site, meets: M
         return
     read = [tuple(each for each in side if not isinstance(each, Stated)) or side for side in sides]
     named = [_named(side, types) for side, types in zip((left, right), read, strict=True)]
-    # An object that is compared with '' is a needless test for nothing, which leaves the rest of the rule right.
-    are_scalars = all(classes_of(side).isdisjoint((list, dict)) for side in sides)
+    # A comparison with '', or of an object, is a needless test for nothing. The rest of the rule is right.
+    are_scalars = all(classes_of(side).isdisjoint((list, dict)) and side != written("") for side in sides)
     is_sure = are_scalars and not pairs and read == [left.types, right.types]
     survey.mismatch(
         site if is_sure else site.lenient, f"{named[0]} never equals {named[1]}", _hint(*read), *excuses
@@ -104,7 +113,9 @@ def orders_quantities(left: Types, right: Types) -> bool:
 def check_condition(survey: Survey, key: Side, operator: str, value: Side, site: Site) -> None:
     """Check a condition of `key`, `operator` and `value`. An operator is false for types it cannot convert."""
     if operator in EQUALITIES:
-        check_equality(survey, key, value, site, _converts)
+        # A field's text may be a duration, and that equals its seconds.
+        may_be_duration = key.types == STRING and classes_of(value.types) <= NUMBERS
+        check_equality(survey, key, value, site.lenient if may_be_duration else site, _converts)
         return
     if operator in SET_OPERATORS:
         _check_members(survey, key, value, site)

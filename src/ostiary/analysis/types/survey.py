@@ -86,6 +86,7 @@ class Survey:
         self.excused: set[Hashable] = set()  # the excuses that the rule turned out to have
         self._spelling, self._generic = spelling, generic
         self._found: list[tuple[TypeFinding, tuple[Hashable, ...]]] = []
+        self._in_branches: set[TypeFinding] = set()  # these may be meant for a kind that is not matched
         self._unknown: dict[_Unknown, None] = {}
         self._spelled: set[str] = set()
 
@@ -98,7 +99,10 @@ class Survey:
         self._found.append((finding, excuses))
 
     def mismatch(self, site: Site, problem: str, suggestion: str = "", *excuses: Hashable) -> None:
-        self.note(TypeFinding(TYPE_MISMATCH, site.errs, problem, suggestion, site.origin), *excuses)
+        finding = TypeFinding(TYPE_MISMATCH, site.errs, problem, suggestion, site.origin)
+        if site.conditional:
+            self._in_branches.add(finding)
+        self.note(finding, *excuses)
 
     def unguarded(self, origin: Origin, problem: str, suggestion: str, *excuses: Hashable) -> None:
         self.note(TypeFinding(UNGUARDED_FIELD, False, problem, suggestion, origin), *excuses)
@@ -169,7 +173,10 @@ class Survey:
     def findings(self) -> Iterator[TypeFinding]:
         yield from filter(None, map(self._settle, list(self._unknown)[:_MAX_UNKNOWN]))
         excused = self.excused | self.probed | ({KINDS_TOLD_APART} if self.tells_kinds_apart else set())
-        yield from (finding for finding, excuses in self._found if excused.isdisjoint(excuses))
+        for finding, excuses in self._found:
+            if excused.isdisjoint(excuses):
+                in_doubt = self._reads_kind and finding in self._in_branches
+                yield replace(finding, certain=False) if in_doubt else finding
 
     def _settle(self, unknown: _Unknown) -> TypeFinding | None:
         """A field of another kind or version, behind any guard, is no certain fault. A slip of a letter is."""
@@ -187,10 +194,9 @@ class Survey:
             return None
         is_kept = any(holder in table.schemas.kept or holder in given.TYPES for holder in holders)
         in_doubt = site.conditional or self.tells_kinds_apart or is_kept
-        certain = (
-            site.errs and name not in self.probed and not of_other_kinds and (bool(slip) or not in_doubt)
-        )
         # New fields are often the plurals of old ones, as hostIPs is, and short names are close by chance.
+        is_slip = bool(slip) and name != f"{slip}s"
+        certain = site.errs and name not in self.probed and not of_other_kinds and (is_slip or not in_doubt)
         is_no_name = name not in table.vocabulary and len(name) > 4 and name.rstrip("s") != slip.rstrip("s")
         certain |= site.anchored and bool(slip) and is_no_name
         hint = f'did you mean "{slip}"?' if slip else self._nearby(name, holders) or suggest(name, known)[2:]
