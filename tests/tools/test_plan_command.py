@@ -67,6 +67,49 @@ def test_such_a_pod_has_the_namespaces_default_limits(plan):
     assert names(plan([], [policy], [WEB, limits, workload("Job", "j", "lab")])) == {"denied": ["Job j"]}
 
 
+def test_a_manifest_has_the_api_servers_defaults(plan):
+    filled = (
+        "object.spec.revisionHistoryLimit == 10 && object.spec.strategy.rollingUpdate.maxSurge == '25%' && "
+        "object.spec.template.spec.containers.all(c, !has(c.resources.limits) && !has(c.livenessProbe))"
+    )
+    assert names(plan([], [denying("a", filled, resources=["deployments"], group="apps")], [WEB])) == {}
+    policy = denying("b", "object.spec.containers.all(c, c.?imagePullPolicy.orValue('') != 'Always')")
+    pods = [workload("Pod", "pinned"), workload("Pod", "floating", image="app")]
+    assert names(plan([], [policy], pods)) == {"denied": ["Pod floating"]}
+    secret = thing("v1", "Secret", "s", "shop", stringData={"a": "b"})
+    policy = denying("c", "object.data.a == 'Yg==' && object.type == 'Opaque'", resources=["secrets"])
+    assert names(plan([], [policy], [secret])) == {}
+
+
+def test_kubernetes_own_policies_count_by_their_bindings_and_parameters(plan):
+    version = "admissionregistration.k8s.io/v1"
+    spec = {
+        "paramKind": {"apiVersion": "v1", "kind": "ConfigMap"},
+        "matchConstraints": DENY["spec"]["matchConstraints"],
+        "validations": [{"expression": "params.data.label in object.metadata.labels"}],
+    }
+    policy = thing(version, "ValidatingAdmissionPolicy", "p", spec=spec)
+
+    def bound(action):
+        reference = {"name": "c", "namespace": "shop", "parameterNotFoundAction": "Deny"}
+        spec = {"policyName": "p", "validationActions": [action], "paramRef": reference}
+        binding = thing(version, "ValidatingAdmissionPolicyBinding", "b", spec=spec)
+        return [policy, binding, thing("v1", "ConfigMap", "c", "shop", data={"label": "team"})]
+
+    found = plan(bound("Audit"), bound("Deny"), [WEB, GOOD])
+    assert (names(found), found["notes"]) == ({"denied": ["Deployment web"]}, [])
+    assert [each["verdict"] for each in plan([], bound("Audit"), [WEB])["audits"]] == ["blocked"]
+    found = plan(bound("Deny"), [policy], [WEB])
+    assert names(found) == {"allowed": ["Deployment web"]}
+    assert "has no binding" in found["notes"][0]
+
+
+def test_an_owner_with_no_name_is_no_workload(plan):
+    pod = workload("Pod", "a")
+    pod["metadata"]["ownerReferences"] = [{"controller": True}]
+    assert names(plan([], [DENY], [pod])) == {"denied": ["Pod a"]}
+
+
 def test_mutations_count_on_both_sides(plan):
     objects = [WEB, pod_of("web", team="x"), GOOD]
     assert names(plan([DENY, ADDS_TEAM], [DENY], objects)) == {"denied": ["Deployment web"]}

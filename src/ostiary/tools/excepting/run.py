@@ -22,6 +22,7 @@ from ostiary.tools.inputs.spooled_subjects import SpooledSubjects
 from ostiary.tools.installed.connection import LiveCluster
 from ostiary.tools.installed.gateway import InstalledGateway, no_gateway
 from ostiary.tools.installed.reach import GatewayReach
+from ostiary.tools.planning.defaults import with_defaults
 from ostiary.tools.planning.judging import SetJudge, SetOutcome
 from ostiary.tools.planning.lookups import OverlaidFacts
 from ostiary.tools.planning.policy_sets import before_and_after, read_policies
@@ -81,7 +82,8 @@ def _objects(
         served = (each.resource for each in cluster.served) if cluster else ()
         catalog = manifests.catalog = Catalog(outline(manifests.by_kind()), served)
         for each in manifests:
-            yield each.body, catalog.of_kind(each.identity.api_version, each.identity.kind), True
+            kind = catalog.of_kind(each.identity.api_version, each.identity.kind)
+            yield with_defaults(each.body), kind, True
     elif cluster:
         word, _, name = wish.workload.partition("/")
         kind = kind_named(word, cluster.served)

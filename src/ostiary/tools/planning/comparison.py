@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ostiary.analysis.scanning import asks_about_the_write
 from ostiary.cluster.break_glass.lifts import policy_name
+from ostiary.dialects.units import NATIVE_GROUP
 from ostiary.facts.catalog import built_in_kinds
 from ostiary.ir.policy import Policy, Rule
 from ostiary.ir.summary import Phase, phases_of, summarize, validation_of
@@ -114,7 +115,9 @@ class SetComparison:
             name = policy_name(policy.ref)
             if any({Phase.PLAN, Phase.DELETE} & {*phases_of(rule.effect)} for rule in policy.rules):
                 yield f"{name} generates, changes or deletes stored objects; a plan does not judge that"
-            if _costs_calls(policy) and not (policy.ref in old and _costs_calls(old[policy.ref])):
+            if policy.ref.group == NATIVE_GROUP:  # The API server runs it, with no call.
+                yield from (f"{name}: {warning}" for warning in policy.warnings)
+            elif _costs_calls(policy) and not (policy.ref in old and _costs_calls(old[policy.ref])):
                 yield f"{name} is not screened, so the writes that it matches now cost a call to the gateway"
 
 

@@ -18,7 +18,8 @@ def controller_of(body: Json) -> JsonObject | None:
     owners = (
         objects_in(dig(body, "metadata", "ownerReferences")) if (own.group, own.kind) in _CHILDREN else ()
     )
-    return next((each for each in owners if each.get("controller") is True), None)
+    named = (each for each in owners if each.get("kind") and each.get("name"))
+    return next((each for each in named if each.get("controller") is True), None)
 
 
 def lineage(body: Json, cluster: Facts | None) -> Iterator[Workload]:

@@ -21,6 +21,7 @@ from ostiary.tools.installed.connection import LiveCluster
 from ostiary.tools.installed.gateway import InstalledGateway
 from ostiary.tools.installed.reach import GatewayReach
 from ostiary.tools.planning.comparison import SetComparison
+from ostiary.tools.planning.defaults import with_defaults
 from ostiary.tools.planning.lookups import OverlaidFacts
 from ostiary.tools.planning.policy_sets import before_and_after
 from ostiary.tools.planning.report import PolicyPlan
@@ -113,7 +114,7 @@ def _given_writes(change: PolicyChange) -> Iterator[PlannedWrite]:
                 yield PlannedWrite([Request(subject.request)])
             elif not is_history(subject.body):
                 resource = manifests.catalog.of_kind(subject.identity.api_version, subject.identity.kind)
-                yield writes_of(subject.body, resource, change.user)
+                yield writes_of(with_defaults(subject.body), resource, change.user)
     entries = (entry for entry, _ in read_entries(segments_of(change.recordings), warn))
     if change.recordings:
         if (first := next(entries, None)) is None:
