@@ -39,6 +39,11 @@ def is_no_stricter(new: PolicySummary, old: PolicySummary) -> bool:
     )
 
 
+def is_within(narrow: Match, wide: Match) -> bool:
+    """In doubt the answer is no."""
+    return _Comparison().implies(narrow, wide)
+
+
 class _Comparison:
     """Bounded, since it runs on the loop that answers reviews."""
 

@@ -14,7 +14,7 @@ from ostiary.ir.effects import (
     Validate,
     VerifyImages,
 )
-from ostiary.ir.match import Match
+from ostiary.ir.match import AllOf, AnyOf, Match, Not
 from ostiary.ir.policy import Policy, Rule, Triggers, Webhook
 from ostiary.ir.rights import Right
 from ostiary.ir.routing import confined
@@ -44,6 +44,7 @@ class RuleSummary(Struct, frozen=True):
     synchronizes: bool = False
     only_audited: bool = False
     broken: bool = False
+    denies_where: Match | None = None  # if overrides make it deny only a part of its match
 
 
 class PolicySummary(Struct, frozen=True):
@@ -121,4 +122,19 @@ def _summarize_rule(policy: Policy, rule: Rule) -> RuleSummary:
         isinstance(effect, Generate) and effect.synchronize,
         is_only_audited(policy, rule),
         rule.broken,
+        _denied_part(validation) if validation and validation.overrides else None,
     )
+
+
+def _denied_part(validation: Validate) -> Match:
+    """The first override that matches counts."""
+    parts: list[Match] = []
+    spared: list[Match] = []
+    for override in validation.overrides:
+        if Action.DENY in override.actions:
+            parts.append(AllOf((override.match, Not(AnyOf(tuple(spared))))))
+        else:
+            spared.append(override.match)
+    if Action.DENY in validation.actions:
+        parts.append(Not(AnyOf(tuple(spared))))
+    return AnyOf(tuple(parts))
