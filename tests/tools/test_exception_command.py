@@ -120,6 +120,11 @@ def test_it_ends_by_itself(draft, passes, api, monkeypatch):
     assert "expired-exception" in ostiary("lint", "p.yaml", "e.yaml").out
 
 
+def test_a_ttl_may_count_days(draft):
+    end = expiry_of(yaml.safe_load(draft(NEEDS_TEAM, WEB, flags=["--ttl=2d"]).out))
+    assert abs(end - time.time() - 48 * 3600) < 600
+
+
 @both_apis
 def test_kyverno_reads_it_the_same_way(draft, tmp_path, api):
     draft(needs_team(api), WEB)

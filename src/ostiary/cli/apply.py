@@ -14,7 +14,7 @@ from ostiary.cli.flags.exceptions import add_exception_namespace_flag
 from ostiary.cli.flags.parser import FlagParser
 from ostiary.cli.flags.reading import add_reading_flags
 from ostiary.cli.flags.settings import settings_from
-from ostiary.cli.flags.values import at_least, seconds
+from ostiary.cli.flags.values import at_least, lifetime
 from ostiary.model.errors import OstiaryError, UsageError
 from ostiary.model.result import Status
 from ostiary.tools.applying.objects import FinalObjects, Narration
@@ -74,7 +74,7 @@ def configure(parser: FlagParser) -> None:
     add("-i", "--stdin", action="store_true", help="print only the resulting objects, for kubectl")
     add("-p", "--policy-report", action="store_true", help="print OpenReports documents")
     add("--generate-exceptions", action="store_true", help="print an exception for each failing workload")
-    add("--generated-exception-ttl", type=seconds, default="720h", metavar="DURATION")
+    add("--generated-exception-ttl", type=lifetime, default="720h", metavar="DURATION")
     parser.only_with("--generate-exceptions", "--generated-exception-ttl")
     add_exception_namespace_flag(add, default="where the cluster's gateway says, or else ostiary")
     parser.no_effect(

@@ -7,7 +7,7 @@ from ostiary.cli.flags.exceptions import add_exception_namespace_flag
 from ostiary.cli.flags.parser import FlagParser
 from ostiary.cli.flags.reading import add_reading_flags
 from ostiary.cli.flags.settings import settings_from
-from ostiary.cli.flags.values import seconds
+from ostiary.cli.flags.values import lifetime
 from ostiary.dialects.exception_namespaces import DEFAULT_NAMESPACE
 from ostiary.model.errors import UsageError
 from ostiary.tools.applying.outputs import document_text, print_documents
@@ -31,7 +31,7 @@ def configure(parser: FlagParser) -> None:
     add("workload", metavar="WORKLOAD", help="a file, or KIND/NAME; it need not exist yet")
     add("-n", "--namespace", default="", help="the workload's, unless its file names one")
     add("--rule", action="append", default=[], help="lift this rule; repeatable (default: those that fail)")
-    add("--ttl", type=seconds, default="720h", metavar="DURATION", help="how long it lasts; 0 for ever")
+    add("--ttl", type=lifetime, default="720h", metavar="DURATION", help="how long it lasts; 0 for ever")
     add_exception_namespace_flag(add, default="where the cluster's gateway says, or else ostiary")
     add("-o", "--output-format", choices=("yaml", "json"), default="yaml")
     add(

@@ -18,8 +18,7 @@ def expiry_of(body: Json) -> float | None:
     None if it is none of them, or if the duration has not begun because the object is not stored.
     """
     text = str(dig(body, "metadata", "labels", TTL_LABEL) or "")
-    in_hours = _DAYS.sub(lambda part: f"{float(part[1]) * (24 if part[2] == 'd' else 168):f}h", text)
-    if (nanoseconds := parse_duration(in_hours)) is not None:
+    if (nanoseconds := parse_duration(in_hours(text))) is not None:
         created = parse_time(str(dig(body, "metadata", "creationTimestamp")))
         return None if created is None else created + nanoseconds / SECOND
     for form in (TTL_TIME, "%Y-%m-%d"):
@@ -28,6 +27,11 @@ def expiry_of(body: Json) -> float | None:
             if when.strftime(form) == text:
                 return when.timestamp()
     return None
+
+
+def in_hours(duration: str) -> str:
+    """A TTL may count days and weeks, which other durations may not."""
+    return _DAYS.sub(lambda part: f"{float(part[1]) * (24 if part[2] == 'd' else 168):f}h", duration)
 
 
 def parse_time(text: str) -> float | None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from ostiary.model.duration import SECOND, parse_duration
+from ostiary.model.expiry import in_hours
 from ostiary.model.quantity import parse_quantity
 
 
@@ -13,6 +14,13 @@ def seconds(text: str) -> float:
     if nanoseconds is None or nanoseconds < 0:
         raise ArgumentTypeError(f'"{text}" is not a duration; write it like 18ms, 60s or 5m')
     return nanoseconds / SECOND
+
+
+def lifetime(text: str) -> float:
+    try:
+        return seconds(in_hours(text))
+    except ArgumentTypeError:
+        raise ArgumentTypeError(f'"{text}" is not a duration; write it like 48h, 30d or 2w') from None
 
 
 def at_least(least: int, most: int | None = None) -> Callable[[str], int]:
