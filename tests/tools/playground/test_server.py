@@ -61,12 +61,13 @@ async def test_an_evaluation_is_stopped_at_its_time_limit():
 
 
 async def test_an_evaluation_is_stopped_at_its_memory_limit_and_the_next_one_runs(monkeypatch):
-    monkeypatch.setattr("ostiary.tools.playground.sandbox.MEMORY_BYTES", 256 * 1024 * 1024)
-    repeated = f"---\na: &a [{'{},' * 300}]\nb: [{'*a,' * 300}]\n" * 150
+    monkeypatch.setattr("ostiary.tools.playground.sandbox.MEMORY_BYTES", 96 * 1024 * 1024)
+    escaped = r"\x01" * 20_000  # As JSON, the aliases of this take 95 MB.
+    huge = ORDINARY.policy.replace("spec:\n", f'spec:\n  a: &a "{escaped}"\n  b: [{"*a," * 790}]\n', 1)
     sandbox = Sandbox(cpu_seconds=60)
     try:
-        stopped = await sandbox.observe(Experiment(ORDINARY.policy + repeated, ORDINARY.object))
-        assert "more than 256 MiB" in json.loads(stopped)["obstacle"]
+        stopped = await sandbox.observe(Experiment(huge, ORDINARY.object))
+        assert "more than 96 MiB" in json.loads(stopped)["obstacle"]
         assert json.loads(await sandbox.observe(ORDINARY))["rulings"][0]["verdict"] == "failed"
     finally:
         await sandbox.close()
