@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -52,6 +53,19 @@ def test_workers_that_are_killed_or_stopped_under_load_lose_nothing(tmp_path):
     assert load.faults == []
 
 
+def _frozen_in_a_policy(worker, status):
+    """A long review runs in turns, and a worker that dies between two is no fault of the review's."""
+    if not status.policy(status.review):
+        return False
+    worker.suspend()
+    while worker.status() != psutil.STATUS_STOPPED:
+        time.sleep(0.001)
+    if status.review and status.policy(status.review):
+        return True
+    worker.resume()
+    return False
+
+
 def test_a_review_that_crashes_workers_gets_two_and_no_more(tmp_path, sockets):
     file = write(tmp_path / "policy.json", forbid("bad"), *runaway("spin", "spin"))
     pool = Command("worker", "--socket-dir", sockets)
@@ -60,16 +74,12 @@ def test_a_review_that_crashes_workers_gets_two_and_no_more(tmp_path, sockets):
             statuses = {worker: WorkerStatus(sockets, worker) for worker in range(2)}
             answer = threads.submit(gateway.admit, "/validate?timeout=30s", pod("spin", name="poison"))
 
-            def spinning():
-                return [
-                    worker
-                    for worker, status in statuses.items()
-                    if status.review and status.policy(status.review)
-                ]
-
+            workers = {worker: psutil.Process(pid) for worker, pid in pool.worker_pids().items()}
             while statuses:
-                victim = wait_for(spinning)[0]
-                os.kill(pool.worker_pids()[victim], signal.SIGKILL)
+                victim = wait_for(
+                    lambda: [w for w in statuses if _frozen_in_a_policy(workers[w], statuses[w])]
+                )[0]
+                workers[victim].kill()
                 del statuses[victim]
             assert answer.result()["status"]["code"] == 500
             assert "while evaluating ValidatingAdmissionPolicy spin" in message(answer.result())
