@@ -84,7 +84,7 @@ class Unit(Struct, frozen=True, dict=True):
             Document(each.body, each.file, each.line, each.field_lines)
             for each in (self.document, *self.companions)
         )
-        return Unit(document, tuple(companions), self.lifted)
+        return replace(self, document=document, companions=tuple(companions))
 
     def digest(self) -> str:
         """A hash of all that affects the compiled form, and so not of the status."""

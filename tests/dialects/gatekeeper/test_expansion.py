@@ -7,7 +7,7 @@ import pytest
 from ostiary.backends.cel.screen.rules import screen_policy
 from ostiary.cluster.break_glass.lifts import Lift, with_lifts
 from ostiary.dialects.compiler import broken_policy, compile_documents, compile_unit
-from ostiary.dialects.units import sort_documents
+from ostiary.dialects.units import Unit, sort_documents
 from ostiary.documents.document import Document
 from ostiary.engine.admission import admit
 from ostiary.engine.snapshot import Snapshot
@@ -40,6 +40,8 @@ BAD_POD = thing() | {"spec": {"hostPID": True}}
 
 
 def served(unit):
+    """As a worker gets it."""
+    unit = msgspec.json.decode(msgspec.json.encode(unit.located()), type=Unit)
     try:
         return compile_unit(unit)
     except InputError as error:
