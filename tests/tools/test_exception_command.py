@@ -168,6 +168,18 @@ def test_apply_gives_one_for_a_workload_and_its_children(tmp_path, passes):
     assert passes(pod_of("web", suffix="later"), account_of("replicaset"))
 
 
+def test_apply_also_lifts_the_rules_that_only_the_workloads_pods_fail(tmp_path):
+    policy = classic(
+        "p",
+        rule("own", ["Deployment"], validate={"deny": {}}),
+        rule("kept", validate={"pattern": {"kind": "?*"}}),
+        rule("team", ["Pod", "Service"], validate=NEEDS_TEAM["spec"]["rules"][0]["validate"]),
+    )
+    files = write(tmp_path / "p.yaml", policy), "-r", write(tmp_path / "w.yaml", WEB)
+    exception = yaml.safe_load(ostiary("apply", *files, "--generate-exceptions").out)
+    assert exception["spec"]["exceptions"][0]["ruleNames"] == ["own", "team"]
+
+
 NATIVE = needs_team("cel") | {
     "apiVersion": "admissionregistration.k8s.io/v1",
     "kind": "ValidatingAdmissionPolicy",
