@@ -8,7 +8,7 @@ from ostiary.model.values import Json
 from ostiary_proto import worker_pb2 as wire
 
 _MAX_BYTES = 8 * 1024 * 1024
-_ENTRY_BYTES = 512  # what an entry costs beside its value
+_ENTRY_BYTES = 512  # what an entry costs beside its question and its value
 
 
 class WatchedFacts:
@@ -55,4 +55,5 @@ class ReviewFacts(dict[Question, Json]):
         failure = NoSource if answer.no_source else LookupFailed
         value = self[question] = orjson.loads(encoded) if encoded else failure(answer.failure)
         if answer.facts_epoch:
-            self.watched.keep(question, value, len(encoded), answer.facts_epoch)
+            # A question can be large too: one about a signed manifest holds what the requester wrote.
+            self.watched.keep(question, value, len(answer.question) + len(encoded), answer.facts_epoch)
