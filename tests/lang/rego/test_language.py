@@ -119,6 +119,10 @@ CASES = {
         "p := [a, b] if { a := q with count as 7; b := q with count as g }",
         "[7, 2]",
     ),
+    "not walk": (
+        'p[x] { x := [1, 2][_]; not walk({"a": [1]}, [["a", 0], x]) }',
+        "{2}",
+    ),
     "walk": ('p[path] { walk(input.sites[1], [path, "web-1"]) }', '{["servers", 0, "name"]}'),
     "a reference into a call": ('p := split("a/b", "/")[1]', '"b"'),
     "a negative index": ("p := [1][-1]", "undefined"),

@@ -123,8 +123,10 @@ class BodyLowering(TermLowering):
         try:
             self._test(expression)
             tests = [step for step in self.steps if not isinstance(step, LoopStep)]
-            if len(tests) != len(self.steps):
-                raise self.error("walk cannot be negated; put it in a rule, and negate that", expression.at)
+            if len(tests) != len(self.steps):  # `walk` iterates, so the test is whether it finds anything.
+                at = expression.at
+                found = tree.Comprehension(at, "array", (tree.Scalar(at, True),), (Literal(at, expression),))
+                tests = [self.comprehension(found)]
         finally:
             self.steps = outer
         self.steps.append(nodes.negate(nodes.all_of(*tests)) if tests else ast.Constant(False))
