@@ -180,8 +180,8 @@ def archive_of(name, kind=tarfile.REGTYPE):
     [
         pytest.param(archive_of("../up.yaml"), BUNDLE, "outside it", id="a path upward"),
         pytest.param(archive_of("link.yaml", tarfile.SYMTYPE), BUNDLE, "a link", id="a link"),
-        pytest.param(gzip.compress(bytes(1 << 20)) * 101, BUNDLE, "unpacks to over", id="too much"),
-        pytest.param(b"plain", BUNDLE, "malformed archive", id="no archive"),
+        pytest.param(gzip.compress(bytes(1 << 20)) * 101, BUNDLE, "decompresses to over", id="too much"),
+        pytest.param(b"plain", BUNDLE, "unusable archive", id="no archive"),
         pytest.param(
             b"plain", "application/vnd.oci.image.layer.v1.tar", "has a layer of the type", id="an image"
         ),

@@ -7,7 +7,6 @@ import gzip
 import io
 import re
 import tarfile
-import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
@@ -18,6 +17,7 @@ from ostiary.documents.document import Document
 from ostiary.documents.yaml_writer import dump_yaml
 from ostiary.images.registry import Descriptor, digest_of
 from ostiary.images.transport import BadContent
+from ostiary.model.compression import gunzip
 
 _LAYERS_CONFIG = "application/vnd.cncf.kyverno.config.v1+json"
 _POLICY_LAYER = "application/vnd.cncf.kyverno.policy.layer.v1+yaml"
@@ -121,9 +121,7 @@ def _archive(files: Mapping[str, bytes]) -> bytes:
 def _unpacked(content: bytes) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     try:
-        plain = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
-        if len(plain) > MAX_BYTES:
-            raise BadContent(f"unpacks to over {MAX_BYTES} bytes; split it")
+        plain = gunzip(content, MAX_BYTES)
         with tarfile.open(fileobj=io.BytesIO(plain), mode="r:") as archive:
             for count, entry in enumerate(archive):
                 path = PurePosixPath(entry.name)
@@ -137,6 +135,6 @@ def _unpacked(content: bytes) -> dict[str, bytes]:
                         f"holds {entry.name[:100]!r}, which is a link, outside it, or there twice"
                     )
                 files[str(path)] = plain[entry.offset_data : entry.offset_data + entry.size]
-    except (tarfile.TarError, OSError, EOFError, zlib.error) as error:
-        raise BadContent(f"holds a malformed archive: {error}") from None
+    except (tarfile.TarError, ValueError) as error:
+        raise BadContent(f"holds an unusable archive: {error}") from None
     return files
