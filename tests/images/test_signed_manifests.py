@@ -145,7 +145,7 @@ def with_message(text):
         ),
         pytest.param(
             signed_as(SETTINGS) | {"more": reduce(lambda inner, _: {"a": inner}, range(900), 1)},
-            "nested too deeply",
+            "verification failed",  # Why depends on the recursion limit, which commands raise.
             id="a deep field",
         ),
         pytest.param(signed_as(SETTINGS, message=b"a: [secret"), "not valid YAML", id="no YAML"),
@@ -249,10 +249,14 @@ def test_a_bundle_in_a_registry(signed, admit):
     )
 
 
-@pytest.mark.parametrize(
-    ("manifests", "field"),
-    [({"dryRun": {"enable": True}}, "dryRun.enable"), ({"attestors": []}, "manifests.attestors")],
-)
-def test_what_cannot_run_is_refused(manifests, field):
-    with pytest.raises(InputError, match=re.escape(field)):
-        compiled(classic(manifests_rule(**manifests)))
+def test_a_dry_run_is_not_needed_for_defaults_and_forgives_nothing_else():
+    rule = manifests_rule(dryRun={"enable": True, "namespace": "scratch"})
+    for value, verdict in (("ClusterIP", "pass"), ("LoadBalancer", "fail")):
+        assert status(rule, signed_as(SERVICE, changed(SERVICE, "spec.type", value))) == verdict
+    (policy,) = compiled(classic(rule)).policies
+    assert "dryRun.enable" in policy.warnings[0]
+
+
+def test_a_rule_needs_attestors():
+    with pytest.raises(InputError, match=re.escape("manifests.attestors")):
+        compiled(classic(manifests_rule(attestors=[])))

@@ -826,10 +826,10 @@ kyverno.io:
                         type: array
                         x-kubernetes-preserve-unknown-fields: true
                       dryRun:
-                        description: Not supported. The API server's defaults are allowed for.
+                        description: The API server's defaults are allowed for with no dry run.
                         nullable: true
                         properties:
-                          enable: {description: Must be false., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
+                          enable: {description: Only gives a warning., nullable: true, type: boolean, x-kubernetes-preserve-unknown-fields: true}
                           namespace: {description: Has no effect., nullable: true, type: string, x-kubernetes-preserve-unknown-fields: true}
                         type: object
                         x-kubernetes-preserve-unknown-fields: true

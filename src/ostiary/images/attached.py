@@ -22,9 +22,9 @@ async def attestations(
     registry: Registry,
     digest: str,
     artifact_type: str,
-    verify: Callable[[str], Awaitable[CacheEntry[JsonObject]]],
+    verify: Callable[[str], Awaitable[CacheEntry[JsonObject]]] | None,
 ) -> CacheEntry[JsonObject]:
-    """Give the answer to a Demand, oldest first. `verify` judges the signatures of an artifact's digest."""
+    """Give the answer to a Demand, oldest first. `verify` judges an artifact's signatures, if it needs any."""
     # The listing is not signed. Only the artifact's own manifest says what it is, and which image it is about.
     found = [
         (own, manifest)
@@ -36,7 +36,7 @@ async def attestations(
     found.sort(key=lambda each: str(dig(each[1].annotations, _CREATED) or ""))
     signed, failure, expires = [], f"no attestations found for type {artifact_type}", float("inf")
     for own, manifest in found:
-        verdict = await verify(own)
+        verdict = await verify(own) if verify else CacheEntry({}, expires)
         if "failure" in verdict.value:
             failure = f"the {artifact_type} attestation is not verified: {verdict.value['failure']}"
         else:

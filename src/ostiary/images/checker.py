@@ -15,7 +15,7 @@ from yarl import URL
 from ostiary.images import attached, discovery
 from ostiary.images.cache import Cache, CacheEntry, lasting
 from ostiary.images.evidence import Signature
-from ostiary.images.registry import MAX_BLOB_BYTES, Registry
+from ostiary.images.registry import DIGEST, MAX_BLOB_BYTES, Registry
 from ostiary.images.settings import ImageSettings
 from ostiary.images.transport import BadContent, RegistryTransport, Repository
 from ostiary.images.tuf_roots import TufRoots
@@ -76,6 +76,8 @@ class ImageChecker:
         predicate_type, cached = demand.predicate_type, demand.cached
 
         async def compute() -> CacheEntry[JsonObject]:
+            if not DIGEST.fullmatch(digest):
+                return lasting(self._settings.cache_seconds, {"failure": f"unsupported digest {digest}"})
             try:
                 async with self._in_time(store):
                     answer, expires, _ = await self._meet(store, digest, signer, demand)
@@ -109,7 +111,7 @@ class ImageChecker:
         if demand.attached:
             # As with cosign's attestations, annotations are asked only of the image's signature.
             bare, signature = replace(signer, annotations=()), Demand(cached=demand.cached)
-            verify = partial(self._meet, store, signer=bare, demand=signature)
+            verify = None if signer.unsigned else partial(self._meet, store, signer=bare, demand=signature)
             return await attached.attestations(registry, digest, demand.predicate_type, verify)
         if signer.notary:
             if demand.predicate_type:

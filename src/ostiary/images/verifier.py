@@ -75,23 +75,32 @@ class SignerCheck:
         self._roots = read_certificates(signer.roots, "the attestor's chain") if signer.roots else []
 
     def check(self, signature: Signature) -> None:
+        self.check_signer(signature, self._key_that_made(signature, self.possible_keys(signature)))
+
+    def possible_keys(self, signature: Signature) -> Sequence[PublicKeyTypes]:
+        return self._keys or [self._certificates(signature)[0].public_key()]
+
+    def check_signer(self, signature: Signature, key: PublicKeyTypes) -> None:
+        """Check all but whether the key, one of the possible ones, made the signature."""
         if self._keys:
-            self._vouched_times(signature, self._key_that_made(signature, self._keys))
+            self._vouched_times(signature, key)
             return
-        offered = self._pinned or [each for raw in signature.certificates for each in certificates_in(raw)]
-        if not offered:
-            raise Rejected("no certificate found on signature")
-        leaf = offered[0]
-        key = self._key_that_made(signature, [leaf.public_key()])
+        leaf, *others = self._certificates(signature)
         if self._roots or not self._pinned:
             authorities = [Authority(self._roots)] if self._roots else self._trust.authorities()
-            chain = chain_of(leaf, offered[1:], authorities)
+            chain = chain_of(leaf, others, authorities)
             check_identity(leaf, self._signer)
             if not self._signer.proofs.ignore_sct:
                 proofs.check_sct(chain, self._trust.certificate_logs())
         for moment in self._vouched_times(signature, key) or [datetime.now(UTC)]:
             if not leaf.not_valid_before_utc <= moment <= leaf.not_valid_after_utc:
                 raise Rejected(f"the certificate was not valid at {moment:%Y-%m-%dT%H:%M:%SZ}")
+
+    def _certificates(self, signature: Signature) -> list[x509.Certificate]:
+        offered = self._pinned or [each for raw in signature.certificates for each in certificates_in(raw)]
+        if not offered:
+            raise Rejected("no certificate found on signature")
+        return offered
 
     def _key_that_made(self, signature: Signature, keys: Sequence[PublicKeyTypes]) -> PublicKeyTypes:
         named = self._signer.hash

@@ -7,7 +7,7 @@ from ostiary.ir.comparisons import Comparisons
 from ostiary.ir.expressions import JmesPath
 from ostiary.ir.judgements import Deny
 from ostiary.ir.node import Node
-from ostiary.ir.signers import AttestorSet
+from ostiary.ir.signers import AttestorSet, SignedBy
 from ostiary.model.errors import Origin
 from ostiary.model.result import Action
 
@@ -49,6 +49,13 @@ class ImageRequirement(Struct, frozen=True):
     @property
     def verifies(self) -> bool:
         return bool(self.sets or self.attestations)
+
+    @property
+    def asks_for_a_signature(self) -> bool:
+        entries = (entry for each in self.attestations for group in each.sets for entry in group.entries)
+        return bool(self.sets) or any(
+            not (isinstance(each, SignedBy) and each.signer.unsigned) for each in entries
+        )
 
 
 class ImagesMeet(Node, frozen=True):

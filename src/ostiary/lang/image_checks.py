@@ -1,6 +1,7 @@
 """How a running rule asks about an image, and what it learns from the other rules of its request."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 
 import msgspec
@@ -51,9 +52,11 @@ def verify(context: Context, image: str, demand: Demand) -> list[JsonObject]:
     return statements
 
 
-def verify_message(context: Context, demand: Demand) -> None:
-    """Raise Unverified unless the demand's signer signed its message."""
-    _ask(context, ImageCheck("", msgspec.json.encode(demand).decode(), watched=True))
+def verify_message(context: Context, demand: Demand, made: Callable[[str, str], bool]) -> None:
+    """Raise Unverified unless the demand's signer signed its message. `made` judges a key and a signature."""
+    answer = context.lookup(ImageCheck("", msgspec.json.encode(demand).decode(), watched=True))
+    if "failure" in answer and not any(made(*pair) for pair in answer.get("unless", ())):
+        raise Unverified(answer["failure"])
 
 
 def pinned_digest(context: Context, image: str, access: RegistryAccess) -> str:

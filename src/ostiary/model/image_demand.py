@@ -10,6 +10,7 @@ from ostiary.model.errors import EvalError
 HASHES = ("sha224", "sha256", "sha384", "sha512")
 PROVIDERS = ("default", "amazon", "azure", "google", "github")
 SECRET_URL = "k8s://"
+PGP_KEY = "-----BEGIN PGP PUBLIC KEY BLOCK-----"
 MANIFEST_DOMAIN = "cosign.sigstore.dev"  # of a signed manifest's annotations
 PEM = re.compile(r"-----BEGIN ([A-Z ]+)-----.*?-----END \1-----", re.DOTALL)
 FULCIO = "1.3.6.1.4.1.57264.1."
@@ -87,6 +88,8 @@ class Signer(_Part, frozen=True):
     pull_secrets: tuple[str, ...] = ()
     bundles_only: bool = False
     pss: bool = False  # an RSA key's padding, which only a key service can tell
+    takes_pgp: bool = False  # the key may be an OpenPGP one, as for a signed manifest
+    unsigned: bool = False  # an attached attestation counts with no signature
 
     @property
     def needs_trust_root(self) -> bool:
@@ -112,7 +115,11 @@ class SignedMessage(_Part, frozen=True):
 
 class Demand(_Part, frozen=True):
     """With no signer, the answer is `{"digest": ...}`; with one, `{"statements": [...]}`, which holds the
-    attestations of `predicate_type` if one is named. A definite no is `{"failure": reason}`."""
+    attestations of `predicate_type` if one is named. A definite no is `{"failure": reason}`.
+
+    Ed25519 and OpenPGP keys need a whole message, which only the asker has. For them the failure has
+    `"unless": [[key, signature], ...]`, and does not hold if one of those keys made its signature.
+    """
 
     access: RegistryAccess = RegistryAccess()
     signer: Signer | None = None

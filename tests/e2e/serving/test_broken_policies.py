@@ -34,7 +34,7 @@ NO_BAD = {
 SIGNED = {
     "name": "signed",
     "match": PODS,
-    "validate": {"failureAction": "Enforce", "manifests": {"dryRun": {"enable": True}}},
+    "validate": {"failureAction": "Enforce", "manifests": {"annotationDomain": "no-attestors.test"}},
 }
 
 
@@ -91,14 +91,14 @@ def test_an_exception_lets_a_request_past_a_broken_rule(ostiary, api):
     }
     metadata = {"name": "spared", "namespace": "ostiary"}
     with stored_unchecked(ostiary, classic(NO_BAD, SIGNED)):
-        wait_for(lambda: "not supported" in said(api, pod("spared")))
+        wait_for(lambda: "is required" in said(api, pod("spared")))
         api.create(
             {"apiVersion": "kyverno.io/v2", "kind": "PolicyException", "metadata": metadata, "spec": spec}
         )
         try:
             wait_for(lambda: not refusal(api, pod("spared")), timeout=20)
             assert "a forbidden label" in said(api, pod("spared", bad="1"))
-            assert "not supported" in said(api, pod())
+            assert "is required" in said(api, pod())
         finally:
             api.delete("kyverno.io/v2", "PolicyException", "spared", "ostiary")
 
@@ -107,11 +107,11 @@ def test_an_update_may_relax_a_broken_policy_but_not_tighten_it(ostiary, api):
     audited = copy.deepcopy(SIGNED)
     audited["validate"]["failureAction"] = "Audit"
     with stored_unchecked(ostiary, classic(NO_BAD, SIGNED)):
-        wait_for(lambda: "not supported" in said(api, pod()))
+        wait_for(lambda: "is required" in said(api, pod()))
         update(api, classic(NO_BAD, audited))
         wait_for(lambda: not refusal(api, pod()))
         assert "a forbidden label" in said(api, pod(bad="1"))
-        with pytest.raises(ApiError, match="not supported"):
+        with pytest.raises(ApiError, match="is required"):
             update(api, classic(NO_BAD, SIGNED))
 
 
@@ -130,7 +130,7 @@ def test_the_settings_leave_a_policy_to_another_engine(ostiary, api):
                 wait_for(lambda: not refusal(api, pod(worse="1")))
                 assert "status" not in stored(api, left)
             leave("ValidatingPolicy/theirs")
-            wait_for(lambda: "not supported" in said(api, pod()))
+            wait_for(lambda: "is required" in said(api, pod()))
             api.delete("kyverno.io/v1", "ClusterPolicy", "old")
     finally:
         api.delete("kyverno.io/v1", "ClusterPolicy", "old")

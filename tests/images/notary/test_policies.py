@@ -102,6 +102,17 @@ def test_a_failure_says_why(signed, by_tag, admit, tag, reason):
     assert (found.status, reason in found.message) == ("fail", True), found.message
 
 
+def test_an_attestation_with_no_attestors_needs_no_signature_and_vouches_for_nothing(signed, by_tag, admit):
+    policy = classic_policy(signed)
+    del policy["spec"]["rules"][0]["verifyImages"][0]["attestors"]
+    pods = [pod_of(signed.image("notary", tag)) for tag in ("bare-sbom", "wrong-sbom", "unsigned")]
+    assert [admit(policy, pod).status for pod in pods] == ["pass", "fail", "fail"]
+    assert "anyone who can push" in compiled(policy).policies[0].warnings[0]
+    catch_all = signed.classic(attestors=None)
+    catch_all["metadata"]["name"] = "z-last-by-name"
+    assert admit([policy, catch_all], pods[0]).status == "pass fail"
+
+
 def test_another_images_attestation_does_not_count(signed, by_tag, admit):
     registry, images = by_tag
     borrower = registry.push("notary", "borrower")
@@ -175,7 +186,6 @@ def test_a_registry_that_is_down_is_an_error(signed, admit):
             {"attestors": [{"entries": [{"certificates": {"cert": ROOT.pem, "rekor": {"url": "x"}}}]}]},
             "certificates",
         ),
-        ({"attestations": [{"type": SBOM}]}, "attestations[0].attestors"),
         ({"subject": "a"}, "subject"),
     ],
 )

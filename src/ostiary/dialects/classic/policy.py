@@ -1,5 +1,7 @@
 """Reads a ClusterPolicy or a Policy: its settings, its rules, and those derived for pod controllers."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from ostiary.dialects.admission.metadata import is_scored
@@ -51,12 +53,6 @@ def read_policy(ref: PolicyRef, root: Field) -> Policy:
             from ostiary.dialects.classic.assertions import note_differences
 
             notes += note_differences(rule, bool(bodies))
-    warnings = [
-        f"{field.path}: has no effect, since the API server gives each object its uid; remove it"
-        for rule in resolved
-        for place in (rule["generate"], *rule["generate"]["foreach"])
-        if (field := place["uid"]).text()
-    ]
     annotations = root["metadata"]["annotations"].mapping()
     policy = Policy(
         ref,
@@ -71,11 +67,29 @@ def read_policy(ref: PolicyRef, root: Field) -> Policy:
             "autogen": {"rules": [autogen.as_stored(body) for body in derived]} if derived else {},
             "rulecount": {key.lower(): sum(bool(rule[key].value) for rule in resolved) for key in EFFECTS},
         },
-        warnings=tuple(warnings),
+        warnings=tuple(each for rule in resolved for each in _warnings(rule)),
         origin=root.origin,
         notes=tuple(notes),
     )
     return under_webhook(policy, spec)
+
+
+def _warnings(rule: Field) -> Iterator[str]:
+    for place in (rule["generate"], *rule["generate"]["foreach"]):
+        if (uid := place["uid"]).text():
+            yield f"{uid.path}: has no effect, since the API server gives each object its uid; remove it"
+    if (dry_run := rule["validate"]["manifests"]["dryRun"]["enable"]).flag():
+        yield (
+            f"{dry_run.path}: the API server's defaults are allowed for with no dry run; "
+            "list what webhooks and a CRD's defaults add in ignoreFields"
+        )
+    for entry in rule["verifyImages"]:
+        if entry["type"].text() == "Notary" and not entry["attestors"].value:
+            yield from (
+                f"{each.path}: has no attestors, so anyone who can push may attach one that passes; add them"
+                for each in entry["attestations"]
+                if not each["attestors"].value
+            )
 
 
 def under_webhook(policy: Policy, spec: Field) -> Policy:

@@ -15,6 +15,7 @@ from ostiary.documents.yaml_reader import parse_documents
 from ostiary.lang import image_checks
 from ostiary.lang.image_checks import Unverified
 from ostiary.lang.scope import Context
+from ostiary.lang.signed_manifests.whole_messages import made
 from ostiary.model.compression import GZIP, gunzip
 from ostiary.model.errors import InputError
 from ostiary.model.image_demand import (
@@ -55,7 +56,11 @@ def signed_by(context: Context, annotations: JsonObject, domain: str, signer: Si
     if not (message and isinstance(message, str)):
         raise Unverified(f"the annotation {domain}/message is missing")
     signed = SignedMessage(_digests(message), tuple(_signatures(annotations, domain)))
-    image_checks.verify_message(context, Demand(signer=signer, message=signed))
+    image_checks.verify_message(
+        context,
+        Demand(signer=signer, message=signed),
+        lambda key, signature: made(key, signature, _unpacked(message)),
+    )
     return _in_message(message)
 
 

@@ -11,7 +11,7 @@ from ostiary.ir.expressions import Cel, JmesPath
 from ostiary.ir.signers import AttestorSet, SignedBy
 from ostiary.lang.jmespath.templates import parse_text
 from ostiary.model.errors import EvalError
-from ostiary.model.image_demand import HASHES, Identity, Proofs, Signer, one_per_key
+from ostiary.model.image_demand import HASHES, PGP_KEY, Identity, Proofs, Signer, one_per_key
 
 _FORMS = ("keys", "certificates", "keyless", "attestor")
 _NOT_NOTARYS = "has no meaning for type Notary; use certificates"
@@ -83,7 +83,12 @@ def _hash(field: Field, inherited: str) -> str:
 
 def _keys(keys: Field, base: Signer) -> Signer:
     keys.only("publicKeys", "secret", "kms", "signatureAlgorithm", "rekor", "ctlog")
-    given = [signers.read_key(keys[name]) for name in ("publicKeys", "kms") if keys[name].text()]
+    takes_pgp = base.takes_pgp and not base.repository  # A bundle is signed with cosign.
+    given = [
+        text if takes_pgp and text.startswith(PGP_KEY) else signers.read_key(keys[name])
+        for name in ("publicKeys", "kms")
+        if (text := keys[name].text().strip())
+    ]
     if secret := keys["secret"].only("name", "namespace"):
         place = filter(None, (secret["namespace"].text(), secret["name"].required().text()))
         given.append("k8s://" + "/".join(place))

@@ -22,13 +22,10 @@ def _read_check(validate: Field) -> MatchesSigned:
     field = validate["manifests"].only(
         "attestors", "annotationDomain", "ignoreFields", "dryRun", "repository"
     )
-    dry_run = field["dryRun"].only("enable", "namespace")
-    if dry_run["enable"].flag():
-        raise dry_run["enable"].error(
-            "is not supported; remove it, since the API server's defaults are allowed for, "
-            "and list what webhooks add in ignoreFields"
-        )
-    sets = read_sets(field["attestors"].required(), Signer(repository=field["repository"].text()), field.path)
+    # Kyverno's dry run only finds the API server's defaults, which the comparison always allows for.
+    field["dryRun"].only("enable", "namespace")["enable"].flag()
+    base = Signer(repository=field["repository"].text(), takes_pgp=True)
+    sets = read_sets(field["attestors"].required(), base, field.path)
     return MatchesSigned(
         tuple(map(_with_proofs_as_asked, sets)),
         _plain(field["annotationDomain"]) or MANIFEST_DOMAIN,

@@ -68,7 +68,10 @@ def _read_attestation(
     outer: tuple[AttestorSet, ...],
     deprecated: tuple[AttestorSet, ...],
 ) -> RequiredAttestation:
-    """With no attestors of its own it takes the image's, or else any certificate of the trust root."""
+    """With no attestors of its own it takes the image's, or else any certificate of the trust root.
+
+    Notary has no trust root, so there, as in Kyverno, no signature is asked for.
+    """
     field.only("name", "type", "predicateType", "attestors", "conditions")
     written = (
         field["predicateType"]
@@ -76,15 +79,12 @@ def _read_attestation(
         else field["type"]
     )
     sets = read_sets(field["attestors"], base, entry.path) + deprecated
-    if base.notary and not (sets or outer):
-        raise field["attestors"].error(
-            "is required, since anyone who can push may attach an artifact; add it"
-        )
+    unnamed = replace(base, proofs=Proofs(ignore_sct=True), unsigned=base.notary)
     conditions = [read_conditions(each, granting=True) for each in field["conditions"]]
     return RequiredAttestation(
         field["name"].text(),
         read_text(written.required()),
-        sets or outer or (only(replace(base, proofs=Proofs(ignore_sct=True)), field),),
+        sets or outer or (only(unnamed, field),),
         tuple(conditions),
         field.origin,
     )

@@ -135,7 +135,7 @@ SignedManifests:
   annotationDomain string: The prefix of the signature's annotations. The default is cosign.sigstore.dev.
   ignoreFields []IgnoredFields: Fields that may differ from the manifest.
   repository string: A signed image that holds the manifests.
-  dryRun ManifestDryRun: Not supported. The API server's defaults are allowed for.
+  dryRun ManifestDryRun: The API server's defaults are allowed for with no dry run.
 IgnoredFields:
   fields []string: Paths such as spec.replicas, which may hold *.
   objects []ObjectPattern: The objects in which they may differ. The default is all.
@@ -146,7 +146,7 @@ ObjectPattern:
   namespace string: The namespace.
   name string: The name.
 ManifestDryRun:
-  enable boolean: Must be false.
+  enable boolean: Only gives a warning.
   namespace string: Has no effect.
 Deny:
   conditions Conditions or []Condition: When to fail. With none, every matching request fails.
