@@ -135,9 +135,9 @@ class Gateway:
         """Have a worker check units against schemas. Gives each one's findings as JSON, or nothing."""
         return await self._loader.check_types(units, schemas)
 
-    def use_default_registry(self, host: str) -> None:
+    def use_default_registry(self, host: str, *, hidden: bool) -> None:
         """Have the workers read image names that have no registry as this one's."""
-        self._loader.use_default_registry(host)
+        self._loader.use_default_registry(host, hidden=hidden)
 
     def set_facts(self, source: FactSource) -> None:
         """Say who answers lookups."""

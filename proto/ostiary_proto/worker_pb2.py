@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aostiary_proto/worker.proto\x12\x07ostiary\"\t\n\x07Nothing\"4\n\x06Source\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x0c\n\x04unit\x18\x02 \x01(\x0c\x12\x0f\n\x07refusal\x18\x04 \x01(\t\"\xd2\x01\n\x05Shard\x12\x12\n\ngeneration\x18\x01 \x01(\x04\x12 \n\x07sources\x18\x02 \x03(\x0b\x32\x0f.ostiary.Source\x12\x15\n\rcount_by_kind\x18\x03 \x01(\x08\x12\x14\n\x0cslow_seconds\x18\x04 \x01(\x01\x12\x0f\n\x07serving\x18\x05 \x01(\x04\x12\x17\n\x0f\x63ontroller_user\x18\x06 \x01(\t\x12\x11\n\tis_change\x18\x07 \x01(\x08\x12\x0f\n\x07\x64ropped\x18\x08 \x03(\t\x12\x18\n\x10\x64\x65\x66\x61ult_registry\x18\t \x01(\t\"*\n\x08\x43ompiled\x12\x0f\n\x07summary\x18\x01 \x01(\x0c\x12\r\n\x05\x65rror\x18\x02 \x01(\t\"\x17\n\x07Printed\x12\x0c\n\x04unit\x18\x01 \x01(\x0c\">\n\tTypeCheck\x12 \n\x07sources\x18\x01 \x03(\x0b\x32\x0f.ostiary.Source\x12\x0f\n\x07schemas\x18\x02 \x03(\x0c\"\x1f\n\x0cTypeFindings\x12\x0f\n\x07\x62y_unit\x18\x01 \x01(\x0c\"_\n\x06Review\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\x12\x10\n\x08\x64\x65\x61\x64line\x18\x04 \x01(\x01\x12\x1b\n\x04part\x18\x05 \x01(\x0e\x32\r.ostiary.Part\"b\n\x06\x41nswer\x12\x10\n\x08question\x18\x01 \x01(\x0c\x12\r\n\x05value\x18\x02 \x01(\x0c\x12\x0f\n\x07\x66\x61ilure\x18\x03 \x01(\t\x12\x11\n\tno_source\x18\x04 \x01(\x08\x12\x13\n\x0b\x66\x61\x63ts_epoch\x18\x05 \x01(\x04\"H\n\x07\x41nswers\x12\n\n\x02id\x18\x01 \x01(\x04\x12 \n\x07\x61nswers\x18\x02 \x03(\x0b\x32\x0f.ostiary.Answer\x12\x0f\n\x07seconds\x18\x03 \x01(\x01\"\xbf\x01\n\x04Work\x12\x12\n\ngeneration\x18\x01 \x01(\x04\x12\x13\n\x0b\x66\x61\x63ts_epoch\x18\x02 \x01(\x04\x12 \n\x07reviews\x18\x03 \x03(\x0b\x32\x0f.ostiary.Review\x12!\n\x07\x61nswers\x18\x04 \x03(\x0b\x32\x10.ostiary.Answers\x12\x14\n\x0cwant_results\x18\x05 \x01(\x08\x12\x14\n\x0cwant_lookups\x18\x06 \x01(\x08\x12\x0e\n\x06resume\x18\x07 \x03(\x04\x12\r\n\x05spare\x18\x08 \x01(\x08\"\xa9\x02\n\x07Outcome\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0e\n\x06\x64\x65nied\x18\x02 \x01(\x08\x12\x0f\n\x07patched\x18\x03 \x01(\x08\x12\x10\n\x08response\x18\x04 \x01(\x0c\x12\x0f\n\x07results\x18\x05 \x01(\x0c\x12\x11\n\tquestions\x18\x06 \x03(\x0c\x12\x11\n\tmalformed\x18\x07 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x08 \x01(\t\x12\x0c\n\x04late\x18\t \x01(\x08\x12\x0f\n\x07seconds\x18\n \x01(\x01\x12@\n\x11seconds_by_policy\x18\x0b \x03(\x0b\x32%.ostiary.Outcome.SecondsByPolicyEntry\x1a\x36\n\x14SecondsByPolicyEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"~\n\x04\x44one\x12\x0f\n\x07\x61llowed\x18\x01 \x03(\x04\x12\x0f\n\x07seconds\x18\x02 \x03(\x02\x12\"\n\x08outcomes\x18\x03 \x03(\x0b\x32\x10.ostiary.Outcome\x12\x11\n\tunstarted\x18\x04 \x03(\x04\x12\r\n\x05stale\x18\x05 \x01(\x08\x12\x0e\n\x06paused\x18\x06 \x03(\x04\"\x16\n\x06\x43ounts\x12\x0c\n\x04rows\x18\x01 \x01(\x0c**\n\x04Part\x12\t\n\x05WHOLE\x10\x00\x12\x0b\n\x07VERDICT\x10\x01\x12\n\n\x06\x41UDITS\x10\x02\x32\xa5\x02\n\x06Worker\x12,\n\x05\x43heck\x12\x0e.ostiary.Shard\x1a\x11.ostiary.Compiled0\x01\x12\x30\n\x0bPrintScreen\x12\x0f.ostiary.Source\x1a\x10.ostiary.Printed\x12\x37\n\nCheckTypes\x12\x12.ostiary.TypeCheck\x1a\x15.ostiary.TypeFindings\x12(\n\x04Load\x12\x0e.ostiary.Shard\x1a\x10.ostiary.Nothing\x12,\n\x08\x45valuate\x12\r.ostiary.Work\x1a\r.ostiary.Done(\x01\x30\x01\x12*\n\x05\x44rain\x12\x10.ostiary.Nothing\x1a\x0f.ostiary.Countsb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aostiary_proto/worker.proto\x12\x07ostiary\"\t\n\x07Nothing\"4\n\x06Source\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x0c\n\x04unit\x18\x02 \x01(\x0c\x12\x0f\n\x07refusal\x18\x04 \x01(\t\"\xf2\x01\n\x05Shard\x12\x12\n\ngeneration\x18\x01 \x01(\x04\x12 \n\x07sources\x18\x02 \x03(\x0b\x32\x0f.ostiary.Source\x12\x15\n\rcount_by_kind\x18\x03 \x01(\x08\x12\x14\n\x0cslow_seconds\x18\x04 \x01(\x01\x12\x0f\n\x07serving\x18\x05 \x01(\x04\x12\x17\n\x0f\x63ontroller_user\x18\x06 \x01(\t\x12\x11\n\tis_change\x18\x07 \x01(\x08\x12\x0f\n\x07\x64ropped\x18\x08 \x03(\t\x12\x18\n\x10\x64\x65\x66\x61ult_registry\x18\t \x01(\t\x12\x1e\n\x16hides_default_registry\x18\n \x01(\x08\"*\n\x08\x43ompiled\x12\x0f\n\x07summary\x18\x01 \x01(\x0c\x12\r\n\x05\x65rror\x18\x02 \x01(\t\"\x17\n\x07Printed\x12\x0c\n\x04unit\x18\x01 \x01(\x0c\">\n\tTypeCheck\x12 \n\x07sources\x18\x01 \x03(\x0b\x32\x0f.ostiary.Source\x12\x0f\n\x07schemas\x18\x02 \x03(\x0c\"\x1f\n\x0cTypeFindings\x12\x0f\n\x07\x62y_unit\x18\x01 \x01(\x0c\"_\n\x06Review\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\x12\x10\n\x08\x64\x65\x61\x64line\x18\x04 \x01(\x01\x12\x1b\n\x04part\x18\x05 \x01(\x0e\x32\r.ostiary.Part\"b\n\x06\x41nswer\x12\x10\n\x08question\x18\x01 \x01(\x0c\x12\r\n\x05value\x18\x02 \x01(\x0c\x12\x0f\n\x07\x66\x61ilure\x18\x03 \x01(\t\x12\x11\n\tno_source\x18\x04 \x01(\x08\x12\x13\n\x0b\x66\x61\x63ts_epoch\x18\x05 \x01(\x04\"H\n\x07\x41nswers\x12\n\n\x02id\x18\x01 \x01(\x04\x12 \n\x07\x61nswers\x18\x02 \x03(\x0b\x32\x0f.ostiary.Answer\x12\x0f\n\x07seconds\x18\x03 \x01(\x01\"\xbf\x01\n\x04Work\x12\x12\n\ngeneration\x18\x01 \x01(\x04\x12\x13\n\x0b\x66\x61\x63ts_epoch\x18\x02 \x01(\x04\x12 \n\x07reviews\x18\x03 \x03(\x0b\x32\x0f.ostiary.Review\x12!\n\x07\x61nswers\x18\x04 \x03(\x0b\x32\x10.ostiary.Answers\x12\x14\n\x0cwant_results\x18\x05 \x01(\x08\x12\x14\n\x0cwant_lookups\x18\x06 \x01(\x08\x12\x0e\n\x06resume\x18\x07 \x03(\x04\x12\r\n\x05spare\x18\x08 \x01(\x08\"\xa9\x02\n\x07Outcome\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0e\n\x06\x64\x65nied\x18\x02 \x01(\x08\x12\x0f\n\x07patched\x18\x03 \x01(\x08\x12\x10\n\x08response\x18\x04 \x01(\x0c\x12\x0f\n\x07results\x18\x05 \x01(\x0c\x12\x11\n\tquestions\x18\x06 \x03(\x0c\x12\x11\n\tmalformed\x18\x07 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x08 \x01(\t\x12\x0c\n\x04late\x18\t \x01(\x08\x12\x0f\n\x07seconds\x18\n \x01(\x01\x12@\n\x11seconds_by_policy\x18\x0b \x03(\x0b\x32%.ostiary.Outcome.SecondsByPolicyEntry\x1a\x36\n\x14SecondsByPolicyEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"~\n\x04\x44one\x12\x0f\n\x07\x61llowed\x18\x01 \x03(\x04\x12\x0f\n\x07seconds\x18\x02 \x03(\x02\x12\"\n\x08outcomes\x18\x03 \x03(\x0b\x32\x10.ostiary.Outcome\x12\x11\n\tunstarted\x18\x04 \x03(\x04\x12\r\n\x05stale\x18\x05 \x01(\x08\x12\x0e\n\x06paused\x18\x06 \x03(\x04\"\x16\n\x06\x43ounts\x12\x0c\n\x04rows\x18\x01 \x01(\x0c**\n\x04Part\x12\t\n\x05WHOLE\x10\x00\x12\x0b\n\x07VERDICT\x10\x01\x12\n\n\x06\x41UDITS\x10\x02\x32\xa5\x02\n\x06Worker\x12,\n\x05\x43heck\x12\x0e.ostiary.Shard\x1a\x11.ostiary.Compiled0\x01\x12\x30\n\x0bPrintScreen\x12\x0f.ostiary.Source\x1a\x10.ostiary.Printed\x12\x37\n\nCheckTypes\x12\x12.ostiary.TypeCheck\x1a\x15.ostiary.TypeFindings\x12(\n\x04Load\x12\x0e.ostiary.Shard\x1a\x10.ostiary.Nothing\x12,\n\x08\x45valuate\x12\r.ostiary.Work\x1a\r.ostiary.Done(\x01\x30\x01\x12*\n\x05\x44rain\x12\x10.ostiary.Nothing\x1a\x0f.ostiary.Countsb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,38 +33,38 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_OUTCOME_SECONDSBYPOLICYENTRY']._loaded_options = None
   _globals['_OUTCOME_SECONDSBYPOLICYENTRY']._serialized_options = b'8\001'
-  _globals['_PART']._serialized_start=1400
-  _globals['_PART']._serialized_end=1442
+  _globals['_PART']._serialized_start=1432
+  _globals['_PART']._serialized_end=1474
   _globals['_NOTHING']._serialized_start=39
   _globals['_NOTHING']._serialized_end=48
   _globals['_SOURCE']._serialized_start=50
   _globals['_SOURCE']._serialized_end=102
   _globals['_SHARD']._serialized_start=105
-  _globals['_SHARD']._serialized_end=315
-  _globals['_COMPILED']._serialized_start=317
-  _globals['_COMPILED']._serialized_end=359
-  _globals['_PRINTED']._serialized_start=361
-  _globals['_PRINTED']._serialized_end=384
-  _globals['_TYPECHECK']._serialized_start=386
-  _globals['_TYPECHECK']._serialized_end=448
-  _globals['_TYPEFINDINGS']._serialized_start=450
-  _globals['_TYPEFINDINGS']._serialized_end=481
-  _globals['_REVIEW']._serialized_start=483
-  _globals['_REVIEW']._serialized_end=578
-  _globals['_ANSWER']._serialized_start=580
-  _globals['_ANSWER']._serialized_end=678
-  _globals['_ANSWERS']._serialized_start=680
-  _globals['_ANSWERS']._serialized_end=752
-  _globals['_WORK']._serialized_start=755
-  _globals['_WORK']._serialized_end=946
-  _globals['_OUTCOME']._serialized_start=949
-  _globals['_OUTCOME']._serialized_end=1246
-  _globals['_OUTCOME_SECONDSBYPOLICYENTRY']._serialized_start=1192
-  _globals['_OUTCOME_SECONDSBYPOLICYENTRY']._serialized_end=1246
-  _globals['_DONE']._serialized_start=1248
-  _globals['_DONE']._serialized_end=1374
-  _globals['_COUNTS']._serialized_start=1376
-  _globals['_COUNTS']._serialized_end=1398
-  _globals['_WORKER']._serialized_start=1445
-  _globals['_WORKER']._serialized_end=1738
+  _globals['_SHARD']._serialized_end=347
+  _globals['_COMPILED']._serialized_start=349
+  _globals['_COMPILED']._serialized_end=391
+  _globals['_PRINTED']._serialized_start=393
+  _globals['_PRINTED']._serialized_end=416
+  _globals['_TYPECHECK']._serialized_start=418
+  _globals['_TYPECHECK']._serialized_end=480
+  _globals['_TYPEFINDINGS']._serialized_start=482
+  _globals['_TYPEFINDINGS']._serialized_end=513
+  _globals['_REVIEW']._serialized_start=515
+  _globals['_REVIEW']._serialized_end=610
+  _globals['_ANSWER']._serialized_start=612
+  _globals['_ANSWER']._serialized_end=710
+  _globals['_ANSWERS']._serialized_start=712
+  _globals['_ANSWERS']._serialized_end=784
+  _globals['_WORK']._serialized_start=787
+  _globals['_WORK']._serialized_end=978
+  _globals['_OUTCOME']._serialized_start=981
+  _globals['_OUTCOME']._serialized_end=1278
+  _globals['_OUTCOME_SECONDSBYPOLICYENTRY']._serialized_start=1224
+  _globals['_OUTCOME_SECONDSBYPOLICYENTRY']._serialized_end=1278
+  _globals['_DONE']._serialized_start=1280
+  _globals['_DONE']._serialized_end=1406
+  _globals['_COUNTS']._serialized_start=1408
+  _globals['_COUNTS']._serialized_end=1430
+  _globals['_WORKER']._serialized_start=1477
+  _globals['_WORKER']._serialized_end=1770
 # @@protoc_insertion_point(module_scope)

@@ -99,6 +99,7 @@ class Shard(_message.Message):
     IS_CHANGE_FIELD_NUMBER: _builtins.int
     DROPPED_FIELD_NUMBER: _builtins.int
     DEFAULT_REGISTRY_FIELD_NUMBER: _builtins.int
+    HIDES_DEFAULT_REGISTRY_FIELD_NUMBER: _builtins.int
     generation: _builtins.int
     count_by_kind: _builtins.bool
     """keep the series of --kyverno-metrics"""
@@ -112,6 +113,8 @@ class Shard(_message.Message):
     """`sources` are added to the units of `serving`, which the worker must hold"""
     default_registry: _builtins.str
     """of image names that have none"""
+    hides_default_registry: _builtins.bool
+    """classic policies see such a name as it is written"""
     @_builtins.property
     def sources(self) -> _containers.RepeatedCompositeFieldContainer[Global___Source]: ...
     @_builtins.property
@@ -130,10 +133,11 @@ class Shard(_message.Message):
         is_change: _builtins.bool = ...,
         dropped: _abc.Iterable[_builtins.str] | None = ...,
         default_registry: _builtins.str = ...,
+        hides_default_registry: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["controller_user", b"controller_user", "count_by_kind", b"count_by_kind", "default_registry", b"default_registry", "dropped", b"dropped", "generation", b"generation", "is_change", b"is_change", "serving", b"serving", "slow_seconds", b"slow_seconds", "sources", b"sources"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["controller_user", b"controller_user", "count_by_kind", b"count_by_kind", "default_registry", b"default_registry", "dropped", b"dropped", "generation", b"generation", "hides_default_registry", b"hides_default_registry", "is_change", b"is_change", "serving", b"serving", "slow_seconds", b"slow_seconds", "sources", b"sources"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

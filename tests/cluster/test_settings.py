@@ -81,6 +81,14 @@ def test_a_key_that_does_nothing_is_reported():
     assert "data.defaultRegistry: has no effect" in settings(defaultRegistry="https://quay.io").warnings[0]
 
 
+@pytest.mark.parametrize(
+    ("text", "hides", "warnings"), [("true", False, 0), ("false", True, 0), ("no", False, 1)]
+)
+def test_the_default_registry_can_be_hidden(text, hides, warnings):
+    found = settings(enableDefaultRegistryMutation=text)
+    assert (found.hides_default_registry, len(found.warnings)) == (hides, warnings)
+
+
 def test_a_json_list_reads_as_its_entries_do():
     listed = settings(excludeGroups='["ops", "!a"]', excludeRoles="[]", resourceFilters='["[Pod,shop,*]"]')
     plain = settings(excludeGroups="ops, !a", resourceFilters="[Pod,shop,*]")

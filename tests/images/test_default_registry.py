@@ -4,7 +4,7 @@ import pytest
 
 from ostiary.model.image_reference import DOCKER_IO, set_default_registry
 from tests.support.cel_policies import checks, policy
-from tests.support.classic_policies import classic, condition
+from tests.support.classic_policies import classic, condition, status
 from tests.support.command import ostiary, write
 from tests.support.gateway import patch_of, review_of, serving
 from tests.support.signed_images import pod_of
@@ -63,6 +63,33 @@ def test_migrate_writes_the_default_registry_into_the_new_policy(tmp_path):
             ostiary("apply", tmp_path / "new.yaml", "-r", write(tmp_path / "pod.yaml", pod_of(image))).code
             == code
         )
+
+
+@pytest.mark.parametrize(
+    ("variable", "shown", "hidden"),
+    [
+        ("images.containers.c0.registry || 'none'", "docker.io", "none"),
+        ("images.containers.c0.reference", "docker.io/app:v1", "app:v1"),
+        ("images.containers.c0.referenceWithTag", "docker.io/app:v1", "app:v1"),
+        (f"image_normalize({FIRST})", "docker.io/app:v1", "app:v1"),
+    ],
+)
+def test_a_hidden_default_registry_is_left_out_of_a_short_name(variable, shown, hidden):
+    for is_hidden, short in ((False, shown), (True, hidden)):
+        set_default_registry(DOCKER_IO, hidden=is_hidden)
+        for image, value in (("app:v1", short), ("docker.io/app:v1", shown)):
+            (rule,) = denying_unless(variable, value)["spec"]["rules"]
+            assert status(rule, pod_of(image)) == "pass"
+
+
+@pytest.mark.parametrize("pattern", ["tags:*", "127.0.0.1:*/tags*"])
+def test_a_hidden_default_registry_is_not_pinned_and_lets_nothing_past(signed, admit, pattern):
+    set_default_registry(signed.host, hidden=True)
+    body = signed.classic(imageReferences=[pattern])
+    found = admit(body, pod_of("tags:signed"))
+    pinned = f"tags:signed@{signed.digests['tags', 'signed']}"
+    assert (found.status, found.object["spec"]["containers"][0]["image"]) == ("pass", pinned)
+    assert admit(body, pod_of("tags:unsigned")).status == "fail"
 
 
 def test_what_is_no_registry_is_refused():

@@ -70,7 +70,7 @@ class PolicyStore:
         if self.choosing_decoder:
             self.choosing_decoder.cancel()
         self.choosing_decoder = asyncio.create_task(_choose_decoder(generation, units.values()))
-        set_default_registry(shard.default_registry or DOCKER_IO)
+        set_default_registry(shard.default_registry or DOCKER_IO, hidden=shard.hides_default_registry)
         self._counts.release_rules()
         self.generations = ({shard.serving: serving} if serving else {}) | {shard.generation: generation}
         self._spare = {}

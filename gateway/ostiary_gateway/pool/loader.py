@@ -48,7 +48,7 @@ class ShardLoader:
         self._printer = WorkerPrinter(self.pool)
         self._long_lived = LongLived()
         self._controller_user = ""
-        self._default_registry = default_registry()
+        self._default_registry, self._hides_registry = default_registry(), False
         self._traffic = shards.HotResources(settings.workers, monotonic())
         self._hot = shards.ALWAYS_HOT
         self._everywhere: set[PolicyRef] = set()
@@ -95,9 +95,9 @@ class ShardLoader:
             self._hot = hot
             self._stale.set()
 
-    def use_default_registry(self, host: str) -> None:
-        if host != self._default_registry:
-            self._default_registry = host
+    def use_default_registry(self, host: str, *, hidden: bool) -> None:
+        if (host, hidden) != (self._default_registry, self._hides_registry):
+            self._default_registry, self._hides_registry = host, hidden
             self._stale.set()
 
     def spread(self, policies: Iterable[PolicyRef]) -> None:
@@ -220,6 +220,7 @@ class ShardLoader:
             dropped=last.keys - keys,
             controller_user=self._controller_user,
             default_registry=self._default_registry,
+            hides_default_registry=self._hides_registry,
             count_by_kind=self._settings.kyverno_metrics,
             slow_seconds=self._settings.objective.latency_seconds / 2,
         )

@@ -32,8 +32,8 @@ _JSON_LIST = re.compile(r'\s*\[\s*["\]]')
 _VERSION = re.compile(r"v\d+((alpha|beta)\d+)?|\*")
 _EXCLUSIONS = ("excludeUsernames", "excludeGroups", "excludeRoles", "excludeClusterRoles")
 _WEBHOOK_KEYS = ("webhooks", "matchConditions", "webhookLabels", "webhookAnnotations")
-# Kyverno's other keys, each with the value that describes what Ostiary does.
-_FIXED = {"enableDefaultRegistryMutation": "true"}
+# As Go reads a boolean.
+_FALSE, _TRUE = ("false", "False", "FALSE", "f", "F", "0"), ("true", "True", "TRUE", "t", "T", "1")
 _MAX_ROUTES = 4096
 
 
@@ -94,6 +94,7 @@ class Settings(Struct, frozen=True):
     warnings: tuple[str, ...] = ()
     excluded_policies: tuple[str, ...] = ()  # `Kind/name` or `Kind/namespace/name`, with wildcards
     default_registry: str = ""  # empty to leave it to --default-registry
+    hides_default_registry: bool = False
 
 
 def read_settings(config_map: JsonObject) -> Settings:
@@ -117,11 +118,18 @@ def read_settings(config_map: JsonObject) -> Settings:
         "excludePolicies",
         "generateSuccessEvents",
         "defaultRegistry",
+        "enableDefaultRegistryMutation",
         *_EXCLUSIONS,
         *_WEBHOOK_KEYS,
     )
     registry = data["defaultRegistry"].text().strip()
-    unusable = (f"{data['defaultRegistry'].origin}: has no effect; write a host like registry.example.com",)
+    warnings = [f"{data[key].origin}: has no effect in Ostiary" for key in data.mapping() if key not in known]
+    if registry and not is_registry(registry):
+        warnings.append(
+            f"{data['defaultRegistry'].origin}: has no effect; write a host like registry.example.com"
+        )
+    if (mutation := data["enableDefaultRegistryMutation"]).text() not in ("", *_TRUE, *_FALSE):
+        warnings.append(f"{mutation.origin}: has no effect; write true or false")
     return Settings(
         _read_filters(data["resourceFilters"]),
         Users(*(tuple(word for word in words if word[0] != "!") for words in lists)),
@@ -132,14 +140,10 @@ def read_settings(config_map: JsonObject) -> Settings:
         _json(data["webhookLabels"]).text_map(),
         _json(data["webhookAnnotations"]).text_map(),
         data.text_map(),
-        tuple(
-            f"{data[key].origin}: has no effect in Ostiary"
-            for key, value in data.mapping().items()
-            if key not in known and _FIXED.get(key) != value
-        )
-        + (unusable if registry and not is_registry(registry) else ()),
+        tuple(warnings),
         _read_policy_names(data["excludePolicies"]),
         registry if is_registry(registry) else "",
+        mutation.text() in _FALSE,
     )
 
 

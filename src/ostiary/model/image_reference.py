@@ -14,7 +14,7 @@ _DIGEST = re.compile(r"[A-Za-z][A-Za-z0-9_.+-]*:[0-9a-fA-F]{32,}")
 _MAX_LENGTH = 1024
 
 # One for the whole process, like its time zone: every policy and every tool must read a name alike.
-_default_registry = DOCKER_IO
+_default_registry = _shown_registry = DOCKER_IO
 
 
 class ImageReference(Struct, frozen=True):
@@ -40,9 +40,23 @@ def default_registry() -> str:
     return _default_registry
 
 
-def set_default_registry(host: str) -> None:
-    global _default_registry
-    _default_registry = host
+def shown_registry() -> str:
+    """What a classic policy sees as the registry of such a name: the default one, or nothing."""
+    return _shown_registry
+
+
+def set_default_registry(host: str, *, hidden: bool = False) -> None:
+    global _default_registry, _shown_registry
+    _default_registry, _shown_registry = host, "" if hidden else host
+
+
+def normalize_image(text: str) -> ImageReference | None:
+    """Fill in the shown registry, and the tag `latest` where there is no digest either."""
+    image = parse_image(text)
+    if image is None:
+        return None
+    tag = image.tag or ("" if image.digest else "latest")
+    return ImageReference(image.registry or _shown_registry, image.repository, tag, image.digest)
 
 
 def is_registry(text: str) -> bool:

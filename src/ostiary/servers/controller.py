@@ -83,7 +83,12 @@ async def _open_runtime(settings: ControllerSettings) -> AsyncIterator[Runtime]:
         images.read_secrets_from(facts)
         config_map = SettingsWatch(client, settings.namespace, settings.name)
         by_flag = default_registry()
-        config_map.listen(lambda: set_default_registry(config_map.current.default_registry or by_flag))
+        config_map.listen(
+            lambda: set_default_registry(
+                config_map.current.default_registry or by_flag,
+                hidden=config_map.current.hides_default_registry,
+            )
+        )
         yield Runtime(
             client,
             deleter,

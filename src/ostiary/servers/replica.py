@@ -87,7 +87,10 @@ async def run_replica(gateway: Gateway, serve: ServeSettings, cluster: ReplicaSe
 
         settings = SettingsWatch(client, installation.namespace, installation.name)
         settings.listen(
-            lambda: gateway.use_default_registry(settings.current.default_registry or default_registry())
+            lambda: gateway.use_default_registry(
+                settings.current.default_registry or default_registry(),
+                hidden=settings.current.hides_default_registry,
+            )
         )
         policies = PolicyWatch(client, serve.exception_namespaces, cluster.gatekeeper, settings)
         types = TypeChecker(client, gateway.check_types)

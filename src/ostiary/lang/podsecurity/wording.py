@@ -6,7 +6,7 @@ from itertools import groupby
 import orjson
 
 from ostiary.lang.podsecurity.control import Control, ControlViolation
-from ostiary.model.image_reference import ImageReference, default_registry, parse_image
+from ostiary.model.image_reference import normalize_image
 from ostiary.model.values import Json
 
 
@@ -55,8 +55,4 @@ def _field_error(violation: ControlViolation) -> str:
 
 
 def _in_full(image: str) -> str:
-    parts = parse_image(image)
-    if parts is None:
-        return image
-    tag = parts.tag or ("" if parts.digest else "latest")
-    return str(ImageReference(parts.registry or default_registry(), parts.repository, tag, parts.digest))
+    return str(normalize_image(image) or image)

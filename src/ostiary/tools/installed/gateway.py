@@ -73,7 +73,9 @@ async def find_gateway(
     except OstiaryError as error:
         settings, bindings = Settings(), []
         caveats.append(f"Ostiary's ConfigMap cannot be used, so no write counts as filtered: {error}")
-    set_default_registry(settings.default_registry or default_registry())
+    set_default_registry(
+        settings.default_registry or default_registry(), hidden=settings.hides_default_registry
+    )
     return InstalledGateway(source, where, settings, exclusions_of(settings, bindings), tuple(caveats))
 
 

@@ -12,17 +12,17 @@ from ostiary.ir.image_requirements import ImagesMeet, PinDigests
 from ostiary.lang import image_checks
 from ostiary.lang.image_checks import Unverified
 from ostiary.lang.jmespath import tree
-from ostiary.lang.jmespath.functions.strings import normalize_image
 from ostiary.lang.program import Clue, Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
+from ostiary.model.image_reference import ImageReference, normalize_image
 from ostiary.model.patch import apply_patch, split_pointer
 from ostiary.model.result import Finding, Status
 from ostiary.model.values import Json, JsonObject, dig
 
 
 class _FoundImage(Struct, frozen=True):
-    name: str  # with the default registry and tag filled in
+    name: str  # with the shown registry and the default tag filled in
     parts: JsonObject
     unchanged: bool  # an update leaves it as it was
 
@@ -101,7 +101,8 @@ class _ImageJudge:
             if requirement.verifies and not image.unchanged:
                 inner = scope.child({"image": image.parts}) if self._has_variables else scope
                 compiled.check(inner, name, compiled.coverage.access(scope))
-                image_checks.note_verified(context, name)
+                if requirement.asks_for_a_signature:
+                    image_checks.note_verified(context, name)
             if requirement.verify_digest and "digest" not in image.parts:
                 if requirement.mutate_digest and not image.unchanged:
                     image_checks.explain_unpinned(context, name, compiled.coverage.access(scope))
@@ -126,8 +127,8 @@ def _images(extractors: CompiledExtractors, scope: Scope) -> list[_FoundImage]:
     found = []
     for group in extractors.find(scope, by_pointer=True).values():
         for pointer, parts in group.items():
-            tag, digest = parts.get("tag"), parts.get("digest")
-            name = f"{parts['registry']}/{parts['path']}{f':{tag}' if tag else ''}{f'@{digest}' if digest else ''}"
+            tag, digest = parts.get("tag", ""), parts.get("digest", "")
+            name = str(ImageReference(parts.get("registry", ""), parts["path"], tag, digest))
             unchanged = old is not None and _at(old, pointer) == _at(request.object, pointer)
             found.append(_FoundImage(name, parts, unchanged))
     return found

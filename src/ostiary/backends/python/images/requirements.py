@@ -11,6 +11,7 @@ from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope
 from ostiary.model.errors import EvalError
 from ostiary.model.image_demand import Demand, RegistryAccess, Signer
+from ostiary.model.image_reference import default_registry, parse_image, shown_registry
 from ostiary.model.lookups import LookupFailed
 from ostiary.model.pod_controllers import pod_spec_of
 from ostiary.model.values import Json, JsonObject
@@ -26,6 +27,9 @@ class CompiledCoverage:
 
     def covers(self, scope: Scope, image: str) -> bool:
         names = spellings(image)
+        # A hidden default must not let `nginx` past a pattern for docker.io.
+        if not shown_registry() and (parts := parse_image(image)) and not parts.registry:
+            names += spellings(f"{default_registry()}/{image}")
         return any(matches(pattern, name) for pattern in self._references(scope) for name in names)
 
     def skips(self, scope: Scope, image: str) -> bool:

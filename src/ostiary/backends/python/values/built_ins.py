@@ -5,11 +5,11 @@ from functools import lru_cache, partial
 
 from ostiary.ir.built_ins import Extractor, Extractors, ObjectImages, ServiceAccountPart
 from ostiary.lang.jmespath.compiler import compile_search
-from ostiary.lang.jmespath.functions.strings import normalize_image, pinned_or_tagged
+from ostiary.lang.jmespath.functions.strings import pinned_or_tagged
 from ostiary.lang.program import Program
 from ostiary.lang.scope import Scope, UnknownName
 from ostiary.model.errors import EvalError
-from ostiary.model.image_reference import parse_image, qualified
+from ostiary.model.image_reference import ImageReference, normalize_image, parse_image, shown_registry
 from ostiary.model.patch import escape_token
 from ostiary.model.pod_controllers import POD_SPECS
 from ostiary.model.values import Json, JsonObject, dig
@@ -102,11 +102,12 @@ def _entries(value: Json) -> Iterable[tuple[str | int, Json]]:
 def _describe(written: Json, pointer: str) -> JsonObject:
     if not isinstance(written, str) or parse_image(written) is None:
         raise EvalError(f"invalid image {written!r} at {pointer}")
-    return _parts(qualified(written)) | {"jsonPointer": pointer}
+    return _parts(written, shown_registry()) | {"jsonPointer": pointer}
 
 
 @lru_cache(maxsize=512)
-def _parts(written: str) -> JsonObject:
+def _parts(written: str, _registry: str) -> JsonObject:
+    """The registry is in the cache's key, since it can change."""
     image = normalize_image(written)
     assert image is not None
     parts = {
@@ -116,6 +117,6 @@ def _parts(written: str) -> JsonObject:
         "tag": image.tag,
         "digest": image.digest,
         "reference": pinned_or_tagged(image),
-        "referenceWithTag": f"{image.registry}/{image.repository}:{image.tag}",
+        "referenceWithTag": f"{ImageReference(image.registry, image.repository)}:{image.tag}",
     }
     return {key: text for key, text in parts.items() if text}

@@ -16,7 +16,7 @@ from ostiary.lang.scope import Context
 from ostiary.lang.semver import in_range
 from ostiary.model import wildcard
 from ostiary.model.errors import EvalError
-from ostiary.model.image_reference import ImageReference, default_registry, parse_image
+from ostiary.model.image_reference import ImageReference, normalize_image
 from ostiary.model.values import Json
 
 _T = TypeVar("_T")
@@ -81,15 +81,6 @@ def _random(context: Context, pattern: str) -> str:
     if not pattern:
         raise misuse("random", "no pattern provided")
     return _compiled("random", partial(text_matching, context=context), pattern)
-
-
-def normalize_image(text: str) -> ImageReference | None:
-    """Fill in the default registry, and the tag `latest` where there is no digest either."""
-    image = parse_image(text)
-    if image is None:
-        return None
-    tag = image.tag or ("" if image.digest else "latest")
-    return ImageReference(image.registry or default_registry(), image.repository, tag, image.digest)
 
 
 def pinned_or_tagged(image: ImageReference) -> str:
