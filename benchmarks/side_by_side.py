@@ -18,7 +18,7 @@ from ostiary_loadtest.measurement import measure
 from ostiary_loadtest.report import Run
 from ostiary_loadtest.schedule import Load
 
-_ROUND_SECONDS = 2
+_ROUND_SECONDS = 4  # Each begins with 64 TLS handshakes, which a shorter one would measure too.
 _ROUNDS = 9
 _SETTLE_SECONDS = 0.25  # for a server to finish what wrk left open
 

@@ -121,7 +121,7 @@ def test_every_kyverno_kind_that_compiles_has_a_crd_that_outlives_the_release():
         (group, kind)
         for group, (_, kinds) in DIALECTS.items()
         for kind in kinds
-        if group.endswith("kyverno.io")
+        if group.endswith("kyverno.io") and group != "json.kyverno.io"  # That one judges files alone.
     }
     assert wanted < {(crd["spec"]["group"], crd["spec"]["names"]["kind"]) for crd in crds}
     assert {crd["metadata"]["annotations"]["helm.sh/resource-policy"] for crd in crds} == {"keep"}
