@@ -4,6 +4,7 @@ import json
 import pytest
 
 from ostiary.backends.python import rules
+from ostiary.model.image_reference import default_registry, shown_registry
 from tests.support.gateway_cases import forbid, pod
 from tests.support.workers import Worker, change, shard
 
@@ -86,3 +87,11 @@ async def test_fusing_that_a_later_change_cuts_short_is_made_up_for(tmp_path):
         while store.generations[3].unfused:
             await asyncio.sleep(0.01)
     assert [len(group.rules) for group in store.generations[3].groups] == [2, 2, 2]
+
+
+async def test_a_shard_says_how_short_image_names_are_read(tmp_path):
+    store = Worker(tmp_path).store
+    await store.load(shard(1, [], default_registry="corp.test", hides_default_registry=True))
+    hidden = default_registry(), shown_registry()
+    await store.load(shard(2, []))
+    assert (hidden, shown_registry()) == (("corp.test", ""), "docker.io")
