@@ -19,7 +19,8 @@ def find_templates(workload: Json) -> dict[FieldPath, JsonObject]:
             if len(found) == MAX_TEMPLATES:
                 raise EvalError(f"the object has more than {MAX_TEMPLATES} Pod templates; split it")
             found[_path_of(trail)] = value
-        elif isinstance(value, dict | list):
+        # A template is searched too, or a harmless `containers` could hide the real one beside it.
+        if isinstance(value, dict | list):
             keys = value if isinstance(value, dict) else range(len(value))
             passed_over = () if trail else ("metadata", "status")
             pending += ((value[key], (trail, key)) for key in reversed(keys) if key not in passed_over)

@@ -62,6 +62,18 @@ def test_a_template_cannot_hide_or_claim_another_name():
     hidden = template("a:latest")
     hidden["spec"]["containers"].append({"name": "without-image"})
     assert verdicts([rule], jobset(template("a:1"), hidden)) == ["fail"]
+    covered = jobset(template("a:latest"))
+    covered["spec"] |= template("decoy:1")["spec"]
+    assert verdicts([rule], covered) == ["fail"]
+
+
+def test_a_template_within_another_is_mutated_too():
+    workload = jobset(template("a:1"))
+    workload["spec"] |= template("sidecar:1")["spec"]
+    mutations = [configuration("Object{spec: Object.spec{hostPID: false}}")]
+    spec = run("mutate", [covering("MutatingPolicy", mutations=mutations)], workload).object["spec"]
+    inner = spec["replicatedJobs"][0]["template"]["spec"]["template"]["spec"]
+    assert (spec["hostPID"], inner["hostPID"]) == (False, False)
 
 
 def test_the_old_pod_is_the_template_that_was_in_that_place():
