@@ -125,6 +125,9 @@ def test_every_kyverno_kind_that_compiles_has_a_crd_that_outlives_the_release():
     }
     assert wanted < {(crd["spec"]["group"], crd["spec"]["names"]["kind"]) for crd in crds}
     assert {crd["metadata"]["annotations"]["helm.sh/resource-policy"] for crd in crds} == {"keep"}
+    assert {crd["metadata"]["annotations"]["kustomize.toolkit.fluxcd.io/prune"] for crd in crds} == {
+        "disabled"
+    }
     assert not of_kind("CustomResourceDefinition", "crds.install=false")
 
 

@@ -32,6 +32,7 @@ metadata:
     # Deleting a CRD would delete users' policies with it.
     helm.sh/resource-policy: keep
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   group: {{ $family.group }}
   scope: {{ .scope }}
