@@ -1,50 +1,24 @@
 """The parts of `ostiary adopt` that need no cluster. tests/e2e/adopting has the whole switch."""
 
 import json
+import shlex
 
 import pytest
 
-from ostiary.dialects.units import Unit
-from ostiary.documents.document import Document
 from ostiary.facts.files import FileFacts
 from ostiary.model.errors import OstiaryError
 from ostiary.tools.adopting import patches
 from ostiary.tools.adopting.concerns import Concern, Gravity, note, unaccepted
 from ostiary.tools.adopting.deployments import ContainerFlags
 from ostiary.tools.adopting.looking.policies import (
-    PolicyInventory,
-    StoredPolicy,
     called_services,
     policy_concerns,
 )
 from ostiary.tools.adopting.looking.values import draft_values
-from ostiary.tools.adopting.old_engine import COMPONENT, GATEKEEPER, KYVERNO, OldEngine, choose_engine
-from ostiary.tools.installed.serving import as_served
-from tests.support.samples import MAKES_QUOTA, NEEDS_TEAM, classic, rule, thing, validating
-
-
-class EmptyCluster:
-    async def list(self, *_, **__):
-        return []
-
-    async def get(self, *_):
-        return None
-
-
-def kyverno(*flags, tag="v1.17.1", data=None, replicas=3, annotations=None):
-    container = {"name": "kyverno", "image": f"registry.local:5000/kyverno:{tag}", "args": list(flags)}
-    pod = {"serviceAccountName": "kyverno-admission-controller", "containers": [{"name": "proxy"}, container]}
-    spec = {"replicas": replicas, "template": {"spec": pod}}
-    judge = thing("apps/v1", "Deployment", "k", "policy", {COMPONENT: "admission-controller"}, spec=spec)
-    judge["metadata"]["annotations"] = annotations or {}
-    return OldEngine(
-        KYVERNO, [judge], judge, [], thing("v1", "ConfigMap", "kyverno", "policy", data=data or {})
-    )
-
-
-def inventory(*bodies):
-    units = [Unit(Document(body)) for body in bodies]
-    return PolicyInventory([StoredPolicy(unit, as_served(unit)) for unit in units], [])
+from ostiary.tools.adopting.old_engine import GATEKEEPER, KYVERNO, OldEngine, choose_engine
+from ostiary.tools.doctor.switch import removal_advice
+from tests.support.old_engines import EmptyCluster, inventory, kyverno
+from tests.support.samples import MAKES_QUOTA, NEEDS_TEAM, classic, rule, validating
 
 
 def test_flags_are_read_in_each_of_gos_forms():
@@ -182,3 +156,22 @@ def test_a_cluster_with_both_engines_or_neither_is_explained():
     for engines, words in ((both, "give --from"), ([], "no Deployment of Kyverno")):
         with pytest.raises(OstiaryError, match=words):
             choose_engine(engines, None)
+
+
+@pytest.mark.parametrize(
+    ("judge", "started"),
+    [
+        pytest.param(kyverno(), [], id="never stopped"),
+        pytest.param(kyverno(replicas=0), [1, 1], id="stopped by hand"),
+    ],
+)
+def test_an_undo_does_not_start_a_part_that_was_off_by_itself(judge, started):
+    engine = OldEngine(KYVERNO, [judge.judge, kyverno(replicas=0).judge], judge.judge, [])
+    assert [each["spec"]["replicas"] for each in patches.starting(engine)] == started
+
+
+def test_the_commands_that_remove_the_old_engine_name_the_context_and_keep_text_as_text():
+    engine = kyverno(annotations={"meta.helm.sh/release-name": "a;\nrm $(b)"})
+    commands = [shlex.split(line) for line in removal_advice(engine, "my prod")[2:]]
+    assert [words[-1] for words in commands] == ["--context=my prod"] * 3
+    assert commands[-1][-2] == "owner=helm,name=a; rm $(b)"

@@ -42,7 +42,9 @@ async def _examine(arguments: argparse.Namespace) -> list[dict[str, str]]:
     from ostiary.tools.doctor.finding import Patient
 
     async with Client(arguments.kubeconfig, arguments.context) as client:
-        patient = Patient(client, Installation(arguments.namespace, arguments.name), arguments.user)
+        patient = Patient(
+            client, Installation(arguments.namespace, arguments.name), arguments.user, arguments.context
+        )
         return [
             {"check": check, "level": finding.level.value, "text": finding.text, "remedy": finding.remedy}
             async for check, finding in examine(patient)

@@ -34,6 +34,11 @@ def run(arguments: argparse.Namespace) -> int:
         is_done = trial.cluster.wait(step_runner(arguments).run(take_over_steps(trial.switch, trial.found)))
     name = trial.switch.name
     if is_done and trial.found.staying:
+        if not trial.found.engine.enforces:
+            raise OstiaryError(
+                f"nothing enforces {', '.join(trial.found.staying)}, since {name} is stopped or muted; take those "
+                "out of config.excludePolicies, or run `ostiary adopt undo`"
+            )
         print(
             f"\nBoth engines enforce, since {name} keeps {', '.join(trial.found.staying)}. To finish, rewrite or "
             "delete those, take them out of config.excludePolicies, and run this again."

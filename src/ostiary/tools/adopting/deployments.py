@@ -40,7 +40,7 @@ class ContainerFlags:
 
     def __init__(self, deployment: JsonObject | None) -> None:
         self._values: dict[str, list[str]] = {}
-        self._read: set[str] = set()
+        self.read: set[str] = set()
         container = main_container(deployment) if deployment else {}
         words = [*container.get("command", ()), *container.get("args", ())]
         for word, following in zip(words, [*words[1:], "-"], strict=False):
@@ -50,7 +50,7 @@ class ContainerFlags:
                 self._values.setdefault(name, []).append(value if equals else bare)
 
     def every(self, name: str) -> list[str]:
-        self._read.add(name)
+        self.read.add(name)
         return self._values.get(name, [])
 
     def last(self, name: str, default: str = "") -> str:
@@ -59,8 +59,12 @@ class ContainerFlags:
     def is_on(self, name: str, default: bool = False) -> bool:
         return self.last(name, str(default)).lower() in _TRUE
 
-    def unread(self) -> set[str]:
-        return self._values.keys() - self._read
+    def listed(self, name: str) -> list[str]:
+        """The words between its commas."""
+        return [word.strip() for word in self.last(name).split(",") if word.strip()]
+
+    def names(self) -> set[str]:
+        return set(self._values)
 
 
 def replicas_of(deployment: JsonObject) -> int:

@@ -88,11 +88,15 @@ def stopping(engine: OldEngine) -> list[JsonObject]:
 
 
 def starting(engine: OldEngine) -> list[JsonObject]:
-    """A Deployment that someone stopped by hand gets one replica, unless it was off at the take-over."""
+    """An engine that was stopped by hand gets one replica of each part. A part that was off by itself stays off."""
+    judge = engine.judge
+    is_stopped_by_hand = not engine.is_running and _BEFORE not in annotations_of(judge)
     return [
         _keeping(_patch(each, spec={"replicas": replicas}), None)
         for each in engine.deployments
-        if not replicas_of(each) and (replicas := _before(each).replicas or int(each is engine.judge))
+        if not replicas_of(each)
+        and (is_stopped_by_hand or _BEFORE in annotations_of(each))
+        and (replicas := _before(each).replicas or int(each is judge))
     ]
 
 

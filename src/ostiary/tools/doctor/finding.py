@@ -28,6 +28,7 @@ class Patient(Struct, frozen=True):
     client: Client
     installation: Installation
     user: str  # who `serve` runs as, when no Deployment tells
+    context: str | None = None  # of the kubeconfig, if one was named
 
     async def configurations(self) -> dict[str, JsonObject | None]:
         """The webhook configurations, by the names that kubectl takes."""

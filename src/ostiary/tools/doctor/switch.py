@@ -13,7 +13,9 @@ from ostiary.tools.adopting.looking.values import draft_values
 from ostiary.tools.adopting.old_engine import KYVERNO, OldEngine, find_engines, is_muted
 from ostiary.tools.adopting.patches import has_muted_settings
 from ostiary.tools.adopting.release import Release, find_release
+from ostiary.tools.adopting.switching.helm import printed_command
 from ostiary.tools.doctor.finding import DoctorFinding, Level, Patient
+from ostiary.tools.terminal import one_line
 
 _CLUSTER_PARTS = (
     "validatingwebhookconfigurations,mutatingwebhookconfigurations,clusterrolebindings,clusterroles"
@@ -42,7 +44,7 @@ async def _findings(patient: Patient) -> list[DoctorFinding]:
         if release and not release.serves(engine):
             findings.append(DoctorFinding(Level.OK, f"{engine.name}'s policies are left to others"))
             continue
-        findings += _standing(engine, release)
+        findings += _standing(engine, release, patient.context)
         if release:
             for each in drift(release, where, engine, await draft_values(client, engine, None, [])):
                 is_grave = each.gravity is Gravity.BLOCKS and not release.is_shadow
@@ -51,7 +53,7 @@ async def _findings(patient: Patient) -> list[DoctorFinding]:
     return findings
 
 
-def _standing(engine: OldEngine, release: Release | None) -> Iterator[DoctorFinding]:
+def _standing(engine: OldEngine, release: Release | None, context: str | None) -> Iterator[DoctorFinding]:
     name, we_enforce = engine.name, release is not None and not release.is_shadow
     called = (
         each for each in engine.configurations if not all(map(is_muted, objects_in(each.get("webhooks"))))
@@ -74,10 +76,10 @@ def _standing(engine: OldEngine, release: Release | None) -> Iterator[DoctorFind
         )
     elif not dangling:
         text = f"Ostiary has taken over from {name}, which is stopped. `ostiary adopt undo` goes back"
-        yield DoctorFinding(Level.OK, "\n".join((text, *removal_advice(engine))))
+        yield DoctorFinding(Level.OK, "\n".join((text, *removal_advice(engine, context))))
 
 
-def removal_advice(engine: OldEngine) -> list[str]:
+def removal_advice(engine: OldEngine, context: str | None) -> list[str]:
     """Helm goes by the manifest that it stored, so annotating the CRDs would not keep them."""
     if engine.name == KYVERNO:
         # Of Kyverno's labels, only the version is not on users' own roles too.
@@ -87,10 +89,13 @@ def removal_advice(engine: OldEngine) -> list[str]:
         selector = "gatekeeper.sh/system=yes"
     release = annotations_of(engine.judge).get("meta.helm.sh/release-name")
     home = annotations_of(engine.judge).get("meta.helm.sh/release-namespace", engine.namespace)
+    commands = [
+        ["delete", _CLUSTER_PARTS, "-l", selector],
+        ["-n", engine.namespace, "delete", _LOCAL_PARTS, "-l", selector],
+        *([["-n", home, "delete", "secrets", "-l", f"owner=helm,name={release}"]] if release else []),
+    ]
     return [
         f"To remove {engine.name} for good, do not uninstall its chart or delete its manifests or namespace:",
         "its CRDs may go with them, and your policies with those. Stop any tool that syncs it, and run:",
-        f"  kubectl delete {_CLUSTER_PARTS} -l {selector}",
-        f"  kubectl -n {engine.namespace} delete {_LOCAL_PARTS} -l {selector}",
-        *([f"  kubectl -n {home} delete secrets -l owner=helm,name={release}"] if release else []),
+        *(f"  {one_line(printed_command(['kubectl', *words], context))}" for words in commands),
     ]

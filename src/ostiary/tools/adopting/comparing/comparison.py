@@ -51,7 +51,10 @@ def compare_engines(
             concerns.append(Concern(f"unread:{kind.kind}", f"these could not be compared: {error}"))
     for body in manifests:
         kind = cluster.wait(cluster.client.discovery.require(body["apiVersion"], body["kind"]))
-        comparer.dry_runs.compare(kind, body, f"the manifest of {address_of(body)}")
+        words = f"the manifest of {address_of(body)}"
+        if refusal := comparer.dry_runs.compare(kind, body, words):
+            reason = f": {refusal}" * (kind.kind != "Secret")
+            concerns.append(Concern(f"uncompared:{kind.kind}", f"the API server refused {words}{reason}"))
     return EngineComparison(
         comparer.tally.summary(), [*comparer.tally.concerns(), *concerns, *comparer.gaps()]
     )

@@ -48,7 +48,8 @@ class DryRuns:
         is_covered = self._reach.covers(Context(request, facts))
         return admit(self._snapshot if is_covered else self._nothing, request, facts, halves)
 
-    def compare(self, resource: ApiResource, body: JsonObject, words: str) -> None:
+    def compare(self, resource: ApiResource, body: JsonObject, words: str) -> str:
+        """Gives the API server's refusal if the old engine gave no verdict, or else nothing."""
         stored, denial = None, ""
         try:
             stored = self._cluster.wait(self._cluster.client.create(resource, body, dry_run=True))
@@ -62,7 +63,7 @@ class DryRuns:
                 error.status == 409 and "already exists" in str(error)
             ):  # That is checked after admission.
                 self._tally.inconclusive += 1
-                return
+                return str(error)
         self._tally.dry_runs += 1
         if stored is None:
             decision = self.ours(resource, body)
@@ -71,6 +72,7 @@ class DryRuns:
             # Validating webhooks saw the object with its defaults, and with other webhooks' changes.
             decision = self.ours(resource, stored, VALIDATING)
         self._compare_verdicts(decision, denial, words, quotes=resource.kind != "Secret")
+        return ""
 
     def _compare_verdicts(self, decision: Decision, denial: str, words: str, *, quotes: bool) -> None:
         tally, engine = self._tally, self._engine.name

@@ -5,7 +5,9 @@ from msgspec import Struct
 from ostiary.cluster.settings import Settings, read_settings
 from ostiary.ir.routing import NAME_LABEL
 from ostiary.model.values import Json, JsonObject, dig, objects_in
-from ostiary.tools.adopting.concerns import Concern
+from ostiary.tools.adopting.concerns import Concern, note
+from ostiary.tools.adopting.deployments import ContainerFlags
+from ostiary.tools.adopting.old_engine import OldEngine
 
 
 class ValuesDraft(Struct):
@@ -28,6 +30,12 @@ class ValuesDraft(Struct):
 
     def raise_concern(self, name: str, text: str) -> None:
         self.concerns.append(Concern(name, text))
+
+    def note_unread(self, engine: OldEngine, read: set[str]) -> None:
+        """Name the other flags of all its Deployments."""
+        given = {name for each in engine.deployments for name in ContainerFlags(each).names()}
+        if unread := sorted(given - read):
+            self.concerns.append(note(f"Not carried over from {engine.name}'s flags: {', '.join(unread)}"))
 
     def settings(self) -> Settings:
         """As the gateway will read them from the chart's ConfigMap."""

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from ostiary.cluster.installation import Installation
 from ostiary.cluster.settings import Settings
+from ostiary.model.values import dig
 from ostiary.tools.adopting.concerns import Concern, Gravity
+from ostiary.tools.adopting.deployments import ContainerFlags
 from ostiary.tools.adopting.looking.draft import ValuesDraft, spared_by
 from ostiary.tools.adopting.old_engine import OldEngine
 from ostiary.tools.adopting.release import Release
@@ -29,6 +31,12 @@ def drift(release: Release, where: Installation, engine: OldEngine, draft: Value
     for key in wanted:
         if wanted[key] != installed[key]:
             yield Concern(f"setting:{key}", f"Ostiary's {key} setting is not {engine.name}'s; {_REMEDY}")
+    # Helm replaces a list whole, so the user's own `extraArgs` drop the adopted ones.
+    providers = (f"--registry-provider={name}" for name in draft.values.get("registryProviders", ()))
+    for flag in (*providers, *(dig(draft.values, "gateway", "extraArgs") or ())):
+        name, _, value = flag.removeprefix("--").partition("=")
+        if value not in ContainerFlags(release.gateway).every(name):
+            yield Concern(f"flag:{name}", f"Ostiary lacks {flag}, which {engine.name} has; {_REMEDY}")
 
 
 def _meaning(settings: Settings) -> dict[str, object]:
@@ -39,6 +47,8 @@ def _meaning(settings: Settings) -> dict[str, object]:
         "resourceFilters": set(settings.filters.entries),
         "webhooks": (settings.namespace_selector, settings.object_selector),
         "matchConditions": settings.match_conditions,
+        "defaultRegistry": settings.default_registry or "docker.io",
+        "enableDefaultRegistryMutation": settings.hides_default_registry,
     } | {
         f"exclude{key}": ({*getattr(settings.excluded, field)}, {*getattr(settings.included, field)})
         for key, field in users

@@ -16,6 +16,17 @@ from ostiary.tools.adopting.patches import unmuted_selector
 
 _IGNORE = "admission.gatekeeper.sh/ignore"
 _NOT_IGNORED = {"key": _IGNORE, "operator": "DoesNotExist"}
+_READ_FLAGS = ("operation", "audit-interval", "mutation-annotations")
+_EXEMPTING_FLAGS = {
+    "exempt-namespace": "{}",
+    "exempt-namespace-prefix": "{}*",
+    "exempt-namespace-suffix": "*{}",
+}
+# For a kind, the flag without which Gatekeeper leaves it idle.
+GATEKEEPERS_SWITCHES = {
+    "ExpansionTemplate": "enable-generator-resource-expansion",
+    "Provider": "enable-external-data",
+}
 
 
 async def carry_gatekeeper(
@@ -45,6 +56,7 @@ async def carry_gatekeeper(
         draft.raise_concern(
             "flag:mutation-annotations", "Ostiary does not annotate the objects that it mutates"
         )
+    draft.note_unread(engine, {*_READ_FLAGS, *_EXEMPTING_FLAGS, *GATEKEEPERS_SWITCHES.values()})
 
 
 async def _carry_selectors(
@@ -73,11 +85,7 @@ async def _carry_selectors(
 async def labelled_to_ignore(client: Client, engine: OldEngine) -> dict[str, bool]:
     """The namespaces with Gatekeeper's label, and whether its flags let each have it."""
     flags = ContainerFlags(engine.judge)
-    patterns = [
-        form.format(value)
-        for flag, form in (("", "{}"), ("-prefix", "{}*"), ("-suffix", "*{}"))
-        for value in flags.every(f"exempt-namespace{flag}")
-    ]
+    patterns = [form.format(value) for flag, form in _EXEMPTING_FLAGS.items() for value in flags.every(flag)]
     names = map(name_of, await client.list(NAMESPACES, labels=_IGNORE))
     return {name: any(wildcard.matches(each, name) for each in patterns) for name in names}
 

@@ -3,10 +3,9 @@
 import orjson
 
 from ostiary.kube.client import Client
-from ostiary.kube.resources import SERVICE_ACCOUNTS
-from ostiary.tools.adopting.concerns import note
-from ostiary.tools.adopting.deployments import ContainerFlags, annotations_of, pod_spec
+from ostiary.tools.adopting.deployments import ContainerFlags
 from ostiary.tools.adopting.looking.draft import ValuesDraft, selectors_setting, settings_from, sparing_too
+from ostiary.tools.adopting.looking.registries import carry_registries
 from ostiary.tools.adopting.looking.roles import carry_roles
 from ostiary.tools.adopting.old_engine import OldEngine
 from ostiary.tools.adopting.patches import own_settings
@@ -19,11 +18,7 @@ _LOST_SWITCHES = {
     "what a rule synchronizes",
     "allowInsecureRegistry": "Kyverno reaches any registry without TLS; list those that need it in insecureRegistries",
 }
-_CLOUD_IDENTITIES = (
-    "eks.amazonaws.com/role-arn",
-    "iam.gke.io/gcp-service-account",
-    "azure.workload.identity/client-id",
-)
+_REPORT_FLAGS = ("policyReports", "openreportsEnabled", "backgroundScanInterval")
 
 
 async def carry_kyverno(client: Client, engine: OldEngine, draft: ValuesDraft) -> None:
@@ -31,13 +26,12 @@ async def carry_kyverno(client: Client, engine: OldEngine, draft: ValuesDraft) -
     _carry_settings(engine, draft)
     _carry_exceptions(engine, flags, draft)
     _carry_reports(engine, draft)
-    await _carry_registries(client, engine, flags, draft)
+    await carry_registries(client, engine, flags, draft)
     await carry_roles(client, engine, draft)
     for name, text in _LOST_SWITCHES.items():
         if flags.is_on(name):
             draft.raise_concern(f"flag:{name}", text)
-    if unread := sorted(flags.unread()):
-        draft.concerns.append(note(f"Not carried over from Kyverno's flags: {', '.join(unread)}"))
+    draft.note_unread(engine, {*flags.read, *_REPORT_FLAGS})
 
 
 def reports_api(engine: OldEngine) -> str:
@@ -77,25 +71,3 @@ def _carry_reports(engine: OldEngine, draft: ValuesDraft) -> None:
     draft.put("reports.api", reports_api(engine))
     if interval := ContainerFlags(engine.component("reports")).last("backgroundScanInterval"):
         draft.put("reports.scanInterval", interval)
-
-
-async def _carry_registries(
-    client: Client, engine: OldEngine, flags: ContainerFlags, draft: ValuesDraft
-) -> None:
-    names = [name.strip() for name in flags.last("imagePullSecrets").split(",") if name.strip()]
-    draft.extend("imageSecrets", [name for name in names if "/" not in name])
-    for component in ("gateway", "controller"):
-        draft.extend(f"{component}.extraArgs", [f"--image-pull-secret={name}" for name in names])
-    if mirror := flags.last("tufMirror") if flags.is_on("enableTuf") else "":
-        draft.raise_concern(
-            "flag:tufMirror",
-            f"Kyverno trusts the Sigstore at {mirror}; give Ostiary the same, as docs/images.md says",
-        )
-    name = pod_spec(engine.judge).get("serviceAccountName") or "default"
-    account = await client.get(SERVICE_ACCOUNTS, name, engine.namespace) or {}
-    for key in annotations_of(account).keys() & _CLOUD_IDENTITIES:
-        draft.raise_concern(
-            "rights:cloud",
-            f"Kyverno's account has a cloud identity ({key}). Let Ostiary's accounts assume it, "
-            "and set their serviceAccount.annotations",
-        )

@@ -16,10 +16,12 @@ from ostiary.dialects.validity import refusal_of
 from ostiary.documents.document import Document
 from ostiary.ir.effects import Delete, Generate, Mutate, MutateExisting
 from ostiary.ir.policy import Policy, PolicyException
+from ostiary.ir.replication import PROVIDER_GROUP
 from ostiary.kube.resources import MUTATING_WEBHOOKS
 from ostiary.model.lookups import Facts
 from ostiary.tools.adopting.concerns import Concern, note
-from ostiary.tools.adopting.deployments import account_of
+from ostiary.tools.adopting.deployments import ContainerFlags, account_of
+from ostiary.tools.adopting.looking.gatekeeper import GATEKEEPERS_SWITCHES
 from ostiary.tools.adopting.old_engine import KYVERNO, OldEngine
 from ostiary.tools.installed.connection import LiveCluster
 from ostiary.tools.installed.serving import as_served
@@ -52,11 +54,15 @@ class StoredPolicy(Struct, frozen=True):
 
 class PolicyInventory(Struct, frozen=True):
     stored: list[StoredPolicy]
-    others: list[Document]  # GlobalContextEntries
+    others: list[Document]  # GlobalContextEntries and Providers
 
     @property
     def policies(self) -> list[Policy]:
         return [each.compiled for each in self.stored if isinstance(each.compiled, Policy)]
+
+    @property
+    def documents(self) -> list[Document]:
+        return [*(each.unit.document for each in self.stored), *self.others]
 
 
 def take_inventory(cluster: LiveCluster, engine: OldEngine) -> PolicyInventory:
@@ -66,7 +72,11 @@ def take_inventory(cluster: LiveCluster, engine: OldEngine) -> PolicyInventory:
     entries = [
         each for each in watch.documents() if each.kind == "GlobalContextEntry" and engine.owns(each.group)
     ]
-    return PolicyInventory([StoredPolicy(unit, as_served(unit)) for unit in units], entries)
+    kinds = (each.resource for each in cluster.served if each.preferred and engine.owns(each.resource.group))
+    providers = [
+        Document(body) for kind in kinds if kind.group == PROVIDER_GROUP for body in cluster.objects(kind)
+    ]
+    return PolicyInventory([StoredPolicy(unit, as_served(unit)) for unit in units], entries + providers)
 
 
 def policy_concerns(inventory: PolicyInventory, engine: OldEngine, facts: Facts) -> Iterator[Concern]:
@@ -89,14 +99,22 @@ def policy_concerns(inventory: PolicyInventory, engine: OldEngine, facts: Facts)
                 Concern(f"twice:{each.name}", why) for why in _repeats(each.compiled, text, schemas, facts)
             )
             yield from (Concern(f"differs:{each.name}", why) for why in _newly_active(each.compiled, engine))
+    for document in inventory.documents:
+        yield from (
+            Concern(f"differs:{document.kind}/{document.name}", why)
+            for why in _unlike_gatekeeper(document, engine)
+        )
 
 
 def called_services(inventory: PolicyInventory) -> dict[str, list[str]]:
-    """For each policy or entry that calls outside services, the origins that its text spells out."""
-    documents = (*(each.unit.document for each in inventory.stored), *inventory.others)
+    """For each policy, entry or Provider that calls outside services, the origins that its text spells out."""
     # A tenant's policy may call nothing, so it must not widen what others may.
-    texts = {f"{each.kind}/{each.name}": _spec_text(each) for each in documents if not each.namespace}
-    return {name: sorted(set(_CALLED.findall(text))) for name, text in texts.items() if _CALLS.search(text)}
+    texts = ((each, _spec_text(each)) for each in inventory.documents if not each.namespace)
+    return {
+        f"{each.kind}/{each.name}": sorted(set(_CALLED.findall(text)))
+        for each, text in texts
+        if each.group == PROVIDER_GROUP or _CALLS.search(text)
+    }
 
 
 def _spec_text(document: Document) -> str:
@@ -131,3 +149,12 @@ def _newly_active(policy: Policy, engine: OldEngine) -> Iterator[str]:
     for effect, controller in _CONTROLLERS.items():
         if effect in effects and engine.component(controller) is None:
             yield f"Kyverno has no {controller} controller, so this does nothing today; Ostiary would run it"
+
+
+def _unlike_gatekeeper(document: Document, engine: OldEngine) -> Iterator[str]:
+    is_old = () < engine.version < (3, 13)  # From then on, both switches are on by default.
+    flag = GATEKEEPERS_SWITCHES.get(document.kind)
+    if flag and not ContainerFlags(engine.judge).is_on(flag, default=not is_old):
+        yield f"Gatekeeper does not run with --{flag}, so this may do nothing today; Ostiary would use it"
+    if document.group == PROVIDER_GROUP:
+        yield "Ostiary shows it no client certificate and keeps none of its answers, and a failed call from Rego denies"

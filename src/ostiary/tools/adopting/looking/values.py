@@ -3,6 +3,7 @@
 from ostiary.kube.client import Client
 from ostiary.kube.resources import PODS
 from ostiary.model.kinds import ApiResource
+from ostiary.model.values import objects_in
 from ostiary.tools.adopting.deployments import environment_of, main_container, pod_spec
 from ostiary.tools.adopting.looking.draft import ValuesDraft, spared_by
 from ostiary.tools.adopting.looking.gatekeeper import carry_gatekeeper
@@ -32,6 +33,7 @@ async def draft_values(
                 "openreports.io" if reports_api(other) == "wgpolicyk8s.io" else "wgpolicyk8s.io",
             )
     _carry_placement(engine, draft)
+    _check_container(engine, draft)
     settings = draft.settings()
     if "kube-system" not in spared_by(settings.namespace_selector) and not settings.filters.skips_object(
         PODS, "kube-system", "*"
@@ -58,3 +60,20 @@ def _carry_placement(engine: OldEngine, draft: ValuesDraft) -> None:
                 draft.put(f"{component}.{field}", spec[field])
     if spec.get("hostNetwork"):  # Both engines may then share a node's ports.
         draft.values.setdefault("gateway", {}).update(hostNetwork=True, port=9543, metricsPort=9590)
+
+
+def _check_container(engine: OldEngine, draft: ValuesDraft) -> None:
+    """These may come from objects of its namespace, which Ostiary's Pods cannot use."""
+    container = main_container(engine.judge)
+    for each in objects_in(container.get("env")):
+        if each["name"].upper() in _PROXY_VARIABLES and each.get("valueFrom"):
+            draft.raise_concern(
+                "setting:proxy",
+                f"{engine.name} takes {each['name']} from another object; set it in both extraEnv",
+            )
+    for each in objects_in(container.get("volumeMounts")):
+        if each["mountPath"].startswith("/etc/ssl/"):
+            draft.raise_concern(
+                "setting:caCertificates",
+                f"{engine.name} trusts the authorities mounted at {each['mountPath']}; give them to Ostiary too",
+            )

@@ -1,5 +1,6 @@
 """Runs Helm on Ostiary's release."""
 
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -50,6 +51,11 @@ class HelmRelease(Struct, frozen=True):
         if done.returncode:
             raise OstiaryError(f"`helm {words[0]}` failed: {done.stderr.strip().removeprefix('Error: ')}")
         return done.stdout
+
+
+def printed_command(words: Sequence[str], context: str | None) -> str:
+    """For the user to paste. Without its context it might delete from another cluster."""
+    return shlex.join([*words, *([f"--context={context}"] if context else ())])
 
 
 def helm_program() -> str:

@@ -17,7 +17,7 @@ from ostiary.kube.resources import (
 )
 from ostiary.model.kinds import ApiResource
 from ostiary.tools.adopting.deployments import annotations_of, name_of
-from ostiary.tools.adopting.switching.helm import HelmRelease
+from ostiary.tools.adopting.switching.helm import HelmRelease, printed_command
 from ostiary.tools.adopting.switching.steps import SwitchChange
 from ostiary.tools.adopting.switching.switch import settle
 
@@ -56,7 +56,8 @@ def removal_steps(client: Client, helm: HelmRelease) -> list[SwitchChange]:
     async def advice() -> str:
         return by_hand
 
-    tidy = f"run `ostiary uninstall --namespace {where.namespace} --name {where.name}`"
+    words = ["ostiary", "uninstall", "--namespace", where.namespace, "--name", where.name]
+    tidy = f"run `{printed_command(words, helm.context)}`"
     return [
         _deleting(client, where, "Delete Ostiary's webhook configurations", registered, by_hand),
         SwitchChange(

@@ -11,6 +11,7 @@ from ostiary.tools.adopting.looking.survey import EngineSurvey
 from ostiary.tools.adopting.old_engine import KYVERNO, OldEngine, is_muted
 from ostiary.tools.adopting.release import find_release
 from ostiary.tools.adopting.switching import readiness
+from ostiary.tools.adopting.switching.helm import printed_command
 from ostiary.tools.adopting.switching.steps import SwitchChange, SwitchWait
 from ostiary.tools.adopting.switching.switch import VALUES_FILE, EngineSwitch, settle, values_file
 
@@ -146,6 +147,7 @@ def _deleting_webhooks(switch: EngineSwitch) -> SwitchChange:
 
     async def for_git() -> str:
         names = (f"{each['kind'].lower()}/{name_of(each)}" for each in (await switch.engine()).configurations)
-        return f"run `kubectl delete {' '.join(names)}`, since these are in no chart"
+        command = printed_command(["kubectl", "delete", *names], switch.helm.context)
+        return f"run `{command}`, since these are in no chart"
 
     return SwitchChange("Delete the webhook configurations that Kyverno left", is_needed, make, for_git)
