@@ -172,6 +172,12 @@ def test_libraries_are_reached_by_import_or_by_path():
     assert result(rules, library) == '["A", "!", "B", {"mark": "!"}]'
 
 
+def test_a_replaced_package_hides_its_rules_but_not_its_functions():
+    library = "package lib.x\na := 1\nb := 2\nf(x) := a + x"
+    rules = "import data.lib.x\nq := [x, x.f(1)]\np := [found, q] if found := q with x as {`a`: 5}"
+    assert result(rules, library) == '[[{"a": 5}, 6], [{"a": 1, "b": 2}, 2]]'
+
+
 def test_base_data_is_read_beside_rules():
     assert result("p[name] { data.inventory[name] }", data={"inventory": {"a": 1}}) == '{"a"}'
 
@@ -213,7 +219,8 @@ def test_conflicting_values_are_an_error(rules):
         ('p := $"a {1} b', "has no end"),
         ('p := $"{y}"', "var y is unsafe"),
         ("import future.keywords.xor\np := 1", "keyword xor is not supported"),
-        ("q.a := 1\np { true with q as {} }", "replace each rule"),
+        ("q := {}\np { true with q.a as 1 }", "cannot replace a part of the rule"),
+        ("p { true with data.t as {} }", "is recursive"),
         pytest.param("p := " + "-" * 500 + "x", "nested over 40 deep", id="signs"),
         pytest.param("p := " + "[" * 35 + "x" + ", 1]" * 35, "var x is unsafe", id="nested reordering"),
         ("p { 1 2 }", r'not "2"\n\| p { 1 2 }\n\|       \^'),

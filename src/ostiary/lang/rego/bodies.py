@@ -189,24 +189,23 @@ class BodyLowering(TermLowering):
         if path is None:
             raise self.error("`with` needs a constant path under input or data, or a function", target.at)
         entry, used = self.linker.root.descend(path[1:] if path[0] == "data" else ())
-        key: object = path[0]
-        rest = path[1:]
         if path[0] not in ROOTS or entry.arity:
-            key, rest, replacement = (
-                ("function", *path),
-                (),
-                self._stand_in(tree.Call(target.at, path, ()), value),
-            )
-        else:
-            replacement = self.value(value)
-            if path[0] == "data" and used == len(rest) and not entry.definitions:
-                raise self.error(f"`with` cannot replace all of {entry.name}; replace each rule", target.at)
-            if used and used == len(rest):
-                key, rest = entry.path, ()
-            elif entry.definitions:
-                raise self.error(f"`with` cannot replace a part of the rule {entry.name}", target.at)
-        constants = self.module.value(key), self.module.value(rest)
-        return self.keep(self.module.call(runtime.replacing, query, *constants, replacement))
+            stand_in = self._stand_in(tree.Call(target.at, path, ()), value)
+            return self._query_with(runtime.replacing, query, (("function", *path), ()), stand_in)
+        if path[0] == "input":
+            return self._query_with(runtime.replacing, query, ("input", path[1:]), self.value(value))
+        is_whole = used == len(path) - 1
+        if entry.definitions and not is_whole:
+            raise self.error(f"`with` cannot replace a part of the rule {entry.name}", target.at)
+        if is_whole and not entry.definitions:
+            self.linker.function_of(entry)  # As in OPA, to replace a package from within it is recursion.
+        hidden = tuple(each.path for each in entry.documents()) if is_whole else ()
+        return self._query_with(runtime.replacing_data, query, (path[1:], hidden), self.value(value))
+
+    def _query_with(
+        self, replace: Callable[..., object], query: ast.expr, constants: tuple[object, ...], value: ast.expr
+    ) -> ast.expr:
+        return self.keep(self.module.call(replace, query, *map(self.module.value, constants), value))
 
     def _stand_in(self, replaced: tree.Call, value: Term) -> ast.expr:
         """A function to call in another's place: the one named, or one that returns the value."""

@@ -33,6 +33,13 @@ class CatalogEntry:
             entry, used = entry.children[names[used]], used + 1
         return entry, used
 
+    def documents(self) -> "Iterator[CatalogEntry]":
+        """The packages and rules from here down that have a value, as a function does not."""
+        if not self.arity:
+            yield self
+        for child in self.children.values():
+            yield from child.documents()
+
     def rules(self) -> "Iterator[CatalogEntry]":
         if self.definitions:
             yield self

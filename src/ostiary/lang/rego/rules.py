@@ -63,10 +63,24 @@ class RuleLinker:
         ]
 
     def _statements(self, entry: CatalogEntry, parameters: list[str]) -> list[ast.stmt]:
-        first = entry.definitions[0][0] if entry.definitions else None
-        if first is None or first.keys:
+        if not entry.definitions:
+            return self._package(entry)
+        first = entry.definitions[0][0]
+        if first.keys:
             return self._object(entry)
         return self._set(entry) if first.is_set else self._single_value(entry, parameters)
+
+    def _package(self, entry: CatalogEntry) -> list[ast.stmt]:
+        parts = {name: child for name, child in entry.children.items() if not child.arity}
+        values = ast.Dict(
+            [self.module.value(name) for name in parts], list(map(self._value_of, parts.values()))
+        )
+        path = self.module.value(entry.path)
+        return [ast.Return(self.module.call(runtime.package_value, nodes.load(QUERY), path, values))]
+
+    def _value_of(self, entry: CatalogEntry) -> ast.expr:
+        compute = nodes.load(self.function_of(entry))
+        return self.module.call(runtime.rule_value, nodes.load(QUERY), self.module.value(entry.path), compute)
 
     def _set(self, entry: CatalogEntry) -> list[ast.stmt]:
         name = self.module.fresh()
@@ -81,7 +95,7 @@ class RuleLinker:
         return [*statements, ast.Return(nodes.load(name))]
 
     def _object(self, entry: CatalogEntry) -> list[ast.stmt]:
-        """A package, or a rule with variables in its head: all the rules from here down contribute."""
+        """A rule with variables in its head: all the rules from here down contribute."""
         name, module = self.module.fresh(), self.module
         statements = [nodes.assign(name, module.call(runtime.Draft))]
 
@@ -99,26 +113,13 @@ class RuleLinker:
 
         for rule in entry.rules():
             if rule.definitions[0][0].keys:
-                if rule is not entry and not entry.definitions:
-                    statements.append(
-                        ast.Expr(
-                            module.call(
-                                runtime.reserve, nodes.load(name), module.value(rule.path[len(entry.path) :])
-                            )
-                        )
-                    )
                 for definition, source in rule.definitions:
                     statements += self._branch(
                         definition, definition.branches[0], source, contributing(rule, definition.is_set)
                     )
             elif not rule.arity:
                 value = module.fresh()
-                known = module.call(
-                    runtime.rule_value,
-                    nodes.load(QUERY),
-                    module.value(rule.path),
-                    nodes.load(self.function_of(rule)),
-                )
+                known = self._value_of(rule)
                 defined = nodes.compare(nodes.walrus(value, known), ast.IsNot, module.value(UNDEFINED))
                 statements.append(nodes.when(defined, [contributing(rule, False)([], nodes.load(value))]))
         return [*statements, ast.Return(module.call(runtime.finished, nodes.load(name)))]

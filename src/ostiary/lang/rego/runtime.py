@@ -1,6 +1,7 @@
 """What generated code calls: reading, iterating, and building rules' values."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import reduce
 
 from ostiary.lang.rego.values import UNDEFINED, Key, RegoSet, key_of, members, same, sorted_keys, value_of
 from ostiary.lang.scope import Context, Scope
@@ -10,6 +11,7 @@ from ostiary.model.values import Json
 
 _BYTES_PER_UNIT = 64
 _COLLECTIONS = (list, dict)
+_DATA_EDITS = "data edits"  # in a Query: the path and the value of each `with data`, in order
 
 
 class Query(dict[Hashable, Json]):
@@ -24,7 +26,10 @@ class Query(dict[Hashable, Json]):
         self.replaced = replaced  # by `with`
 
     def __missing__(self, root: str) -> Json:
-        value = self[root] = self.scope[root]
+        value = self.scope[root]
+        if self.replaced and root == "data":
+            value = _edited(value, self.get(_DATA_EDITS, ()))
+        self[root] = value
         return value
 
 
@@ -41,9 +46,41 @@ def replacing(query: Query, target: Hashable, path: Sequence[str], value: Json) 
     return Query(query.scope, query.replaced | {target: value})
 
 
+def replacing_data(
+    query: Query, path: Sequence[str], documents: Sequence[tuple[str, ...]], value: Json
+) -> Query:
+    """The query under a `with data`. `documents` are the rules and packages that it hides.
+
+    Those that an outer `with` hid are read again, since the path may lead into one.
+    """
+    edits = (*query.get(_DATA_EDITS, ()), (path, value))
+    hidden = [*documents, *(key for key in query.replaced if isinstance(key, tuple) and key[0] == "data")]
+    query.context.charge(len(edits) + len(hidden))
+    given = {"data": _edited({}, edits)}
+    values: dict[Hashable, Json] = {each: reduce(_field, each, given) for each in hidden}
+    return Query(query.scope, query.replaced | values | {_DATA_EDITS: edits})
+
+
+def package_value(query: Query, path: tuple[str, ...], parts: dict[str, Json]) -> Json:
+    """Its rules and inner packages that are defined, and whatever a `with` has put beside them."""
+    added = reduce(_field, path[1:], _edited({}, query.get(_DATA_EDITS, ())))
+    defined = {name: value for name, value in parts.items() if value is not UNDEFINED}
+    return added | defined if added.__class__ is dict else defined
+
+
 def restoring(query: Query, target: Hashable) -> Query:
     """The query for a stand-in, which may call the function that it replaces."""
     return Query(query.scope, {key: value for key, value in query.replaced.items() if key != target})
+
+
+def _field(document: Json, name: str) -> Json:
+    return document.get(name, UNDEFINED) if isinstance(document, dict) else UNDEFINED
+
+
+def _edited(document: Json, edits: Iterable[tuple[Sequence[str], Json]]) -> Json:
+    for path, value in edits:
+        document = _placed(document, path, value)
+    return document
 
 
 def _placed(document: Json, path: Sequence[str], value: Json) -> Json:
@@ -155,12 +192,6 @@ def contribute(draft: Draft, keys: list[Json], value: Json, is_member: bool) -> 
         draft[key_of(value)] = value
     else:
         put(draft, keys[-1], value)
-
-
-def reserve(draft: Draft, keys: Sequence[str]) -> None:
-    """A rule that builds an object has one even when nothing is in it."""
-    for key in keys:
-        draft = draft.setdefault(key, Draft())
 
 
 def finished(value: Json) -> Json:
