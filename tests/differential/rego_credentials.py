@@ -52,8 +52,22 @@ def key(name):
         return ec.generate_private_key(ec.SECP384R1() if kind == "ES384" else ec.SECP521R1())
     if kind == "RSA":
         return rsa.generate_private_key(65537, 2048)
+    if kind == "K256":
+        return ec.generate_private_key(ec.SECP256K1())
+    if kind in ("RSA512", "RSA1024"):
+        return _short_rsa_key(int(kind[3:]))
     others = {"EdDSA": ed25519.Ed25519PrivateKey, "X25519": x25519.X25519PrivateKey}
     return others[kind].generate() if kind in others else ec.generate_private_key(ec.SECP256R1())
+
+
+def _short_rsa_key(bits):
+    """The library makes no key of under 1,024 bits, so that one is of two well-known primes."""
+    if bits == 1024:
+        return rsa.generate_private_key(65537, bits)
+    p, q = 2**255 - 19, 2**256 - 189
+    d = rsa.rsa_recover_private_exponent(65537, p, q)
+    public = rsa.RSAPublicNumbers(65537, p * q)
+    return rsa.RSAPrivateNumbers(p, q, d, d % (p - 1), d % (q - 1), pow(q, -1, p), public).private_key()
 
 
 def private_pem(name, form=serialization.PrivateFormat.PKCS8):
@@ -86,6 +100,52 @@ def as_der(text):
     return b"".join(each.public_bytes(DER) for each in x509.load_pem_x509_certificates(text.encode()))
 
 
+def constrained_chains():
+    dns, mail, network = x509.DNSName, x509.RFC822Name, x509.IPAddress(ipaddress.ip_network("10.0.0.0/8"))
+    cases = [
+        *((dns("shop.test"), dns(name)) for name in ("SHOP.test", "a.shop.test", "ashop.test", "shop.test.")),
+        *((dns(limit), dns("*.shop.test")) for limit in ("a.shop.test", ".shop.test", "a.b.shop.test")),
+        (dns(".shop.test"), dns("shop.test")),
+        *(
+            (mail(limit), mail("ann@a.test"))
+            for limit in ("a.test", "test", ".a.test", "ann@A.test", "b@a.test")
+        ),
+        *(
+            (URI("a.test"), URI(f"spiffe://{host}/x"))
+            for host in ("a.test:1", "b.a.test", "b.test", "10.0.0.1")
+        ),
+        *((network, x509.IPAddress(ipaddress.ip_address(each))) for each in ("10.0.0.1", "11.0.0.1", "::1")),
+        (dns("a.test"), URI("urn:a:b")),
+        (x509.DirectoryName(_subject("other")), dns("a.test")),
+    ]
+    return [
+        certificate("root", "root", CA, critical=[x509.NameConstraints(*sides)])
+        + certificate("leaf", "root", x509.SubjectAlternativeName([name]))
+        for limit, name in cases
+        for sides in (([limit], None), (None, [limit]))
+    ]
+
+
+def policy_chains():
+    def policy(oid):
+        return x509.CertificatePolicies([x509.PolicyInformation(x509.ObjectIdentifier(oid), None)])
+
+    one, other, anything = policy("1.2.3"), policy("1.2.4"), policy("2.5.29.32.0")
+    now, later, never = (x509.PolicyConstraints(skipped, None) for skipped in range(3))
+    cases = [
+        *(([each, one], []) for each in (now, later, never)),
+        *(([now, above], [below]) for above in (one, anything) for below in (one, other, anything)),
+        ([now, one, x509.InhibitAnyPolicy(0)], [anything]),
+        ([now, one, RARE[9]], [other]),
+        ([], [now]),
+    ]
+    root = certificate("root", "root", CA)
+    return [
+        root + certificate("middle", "root", CA, *above) + certificate("leaf", "middle", *below)
+        for above, below in cases
+    ]
+
+
 def chains():
     root, leaf = certificate("root", "root", CA), certificate("leaf", "middle", NAMES)
     clients, unknown = x509.ExtendedKeyUsage([Usage.CLIENT_AUTH]), x509.ObjectIdentifier("1.2.9")
@@ -109,6 +169,18 @@ def chains():
         root + certificate("leaf", "root", critical=[x509.UnrecognizedExtension(unknown, b"\x05\x00")]),
         certificate("RSA", "RSA", CA) + certificate("leaf", "RSA", NAMES),
         certificate("EdDSA", "EdDSA", CA) + certificate("leaf", "EdDSA", NAMES),
+        certificate("EdDSA", "EdDSA", CA) + certificate("leaf", "EdDSA", signer="EdDSA forger"),
+        root + certificate("EdDSA", "root", CA) + certificate("leaf", "EdDSA", NAMES),
+        *(certificate(name, name, CA) + certificate("leaf", name) for name in ("RSA512", "RSA1024", "K256")),
+        certificate("root", "root") + certificate("leaf", "root"),
+        certificate("root", "root", CA, until=2021) + certificate("leaf", "root"),
+        root + certificate("middle", "root", CA, until=2021) + leaf,
+        root + certificate("middle", "root", CA, signer="forger") + leaf,
+        root + certificate("middle", "middle", CA) + leaf,
+        root + certificate("middle", "middle", CA) + certificate("middle", "root", CA) + leaf,
+        root + certificate("leaf", "root", critical=[RARE[2]]),
+        # A root that is passed over would leave the next certificate trusted.
+        root.replace("-----\n", "-----\nNote: ours\n\n", 1) + certificate("middle", "middle", CA) + leaf,
         certificate("leaf", "root") + root,
         root + root,
         root + leaf,
@@ -149,7 +221,9 @@ def certificate_arguments():
     ]
     return {
         "crypto.x509.parse_certificates": (listed + junk,),
-        "crypto.x509.parse_and_verify_certificates": (chains() + junk,),
+        "crypto.x509.parse_and_verify_certificates": (
+            chains() + constrained_chains() + policy_chains() + junk,
+        ),
         "crypto.x509.parse_and_verify_certificates_with_options": (chains() + junk[:2], options),
         "crypto.x509.parse_certificate_request": (
             [*texts, in_base64(texts[0]), in_base64(requests[0].public_bytes(DER)), web, *junk],
@@ -201,6 +275,14 @@ def token_arguments():
             ]
             keys += map(json.dumps, (own, {"keys": [other, own]}, own | {"alg": "HS512"}, {"kty": "RSA"}))
         arguments[f"io.jwt.verify_{name.lower()}"] = tokens, keys
+    # Go takes neither key, nor padding of the wrong length.
+    for name, signer in (("RS256", "RSA512"), ("ES256", "K256")):
+        signed = token(name).rpartition(".")[0]
+        signature = jwt.get_algorithm_by_name(name).sign(signed.encode(), key(signer))
+        tokens, keys = arguments[f"io.jwt.verify_{name.lower()}"]
+        tokens[-2:] = [f"{signed}.{base64.urlsafe_b64encode(signature).decode()}"]
+        keys.append(public_pem(signer))
+    arguments["io.jwt.verify_hs256"][0].extend([plain + "=", plain + "=="])
     claims = [
         {"iss": "a"},
         {"aud": "a"},

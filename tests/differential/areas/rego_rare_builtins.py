@@ -92,8 +92,6 @@ SIGNERS = [
 ]
 # fmt: on
 
-ED25519 = 4  # as Go numbers it
-
 
 def pools():
     texts = ["", "a", "é" * 100]
@@ -117,7 +115,7 @@ def pools():
 def calls(rng, long):
     for name, lists in pools().items():
         made = list(map(list, itertools.product(*lists)))
-        if not long and len(made) > 60:
+        if not long and len(made) > 60 and name != "crypto.x509.parse_and_verify_certificates":
             made = rng.sample(made, 60)
         for at, odd in itertools.product(range(len(lists)), ANYTHING if long else rng.sample(ANYTHING, 2)):
             made.append([odd if place == at else each[0] for place, each in enumerate(lists)])
@@ -134,7 +132,7 @@ def known(name, arguments, theirs, ours):
     if not (theirs and isinstance(ours, list) and ours):
         return ""
     if "verify_certificates" in name and theirs[0][1][0] and not ours[0][1][0]:
-        return "rego-chain-keys" if theirs[0][1][1][-1]["PublicKeyAlgorithm"] == ED25519 else ""
+        return "rego-chain-policies" if any(each["PolicyMappings"] for each in theirs[0][1][1]) else ""
     if name in ("json.match_schema", "json.verify_schema") and theirs[0][1][0] is ours[0][1][0] is False:
         if name == "json.verify_schema":
             return "rego-schema-errors"

@@ -1,48 +1,30 @@
-"""X.509 certificates, their chains, signing requests and private keys."""
+"""X.509 certificates, signing requests and private keys."""
 
 import base64
-import math
-from collections import Counter
 from collections.abc import Hashable
 from contextlib import suppress
-from datetime import UTC, datetime
-from ipaddress import ip_address
 
 import msgspec
 from cryptography import x509
-from cryptography.hazmat.primitives.serialization import Encoding
-from cryptography.x509 import verification
-from msgspec import Struct
 
 from ostiary.lang.rego.builtins import pem
-from ostiary.lang.rego.builtins.certificate_fields import (
-    EXTENDED_USAGES,
-    certificate_fields,
-    der_items,
-    extension_of,
-    request_fields,
-    uri_texts,
+from ostiary.lang.rego.builtins.certificate_chains import (
+    USAGE_NAMES,
+    ParsedCertificate,
+    VerifyOptions,
+    parse_certificate,
+    verified_chain,
 )
+from ostiary.lang.rego.builtins.certificate_fields import der_items, request_fields, uri_texts
 from ostiary.lang.rego.builtins.registry import Table
 from ostiary.lang.rego.values import to_json
 from ostiary.lang.scope import Context
-from ostiary.model.duration import SECOND
 from ostiary.model.values import Json, JsonObject
 
 _CERTIFICATE_COST = 2000
-_SIGNATURE_COST = 2000
-_USAGE_NAMES = {oid: f"KeyUsage{name}" for oid, name in EXTENDED_USAGES.items()}
-_ANY_USAGE = "KeyUsageAny"
 
 
-class _VerifyOptions(Struct, frozen=True, forbid_unknown_fields=True):
-    DNSName: str = ""
-    CurrentTime: int | None = None
-    KeyUsages: list[str] = []
-    MaxConstraintComparisons: int = 0  # The library has a bound of its own.
-
-
-def _load(context: Context, text: str) -> list[x509.Certificate]:
+def _load(context: Context, text: str) -> list[ParsedCertificate]:
     """From PEM, or from PEM or DER in base64."""
     context.charge(len(text) // 2)
     content = text.encode() if text.startswith("-----BEGIN") else pem.from_base64(text)
@@ -55,12 +37,12 @@ def _load(context: Context, text: str) -> list[x509.Certificate]:
     certificates = []
     for whole, _ in der_items(content):
         context.charge(_CERTIFICATE_COST)
-        certificates.append(x509.load_der_x509_certificate(whole))
+        certificates.append(parse_certificate(whole))
     return certificates
 
 
-def _with_uris(certificate: x509.Certificate) -> JsonObject:
-    return certificate_fields(certificate) | {"URIStrings": uri_texts(certificate)}
+def _with_uris(parsed: ParsedCertificate) -> JsonObject:
+    return parsed.fields | {"URIStrings": uri_texts(parsed.certificate)}
 
 
 def _parse(context: Context, text: str) -> Json:
@@ -70,7 +52,7 @@ def _parse(context: Context, text: str) -> Json:
 
 def _parse_and_verify(context: Context, text: str) -> Json:
     with suppress(ValueError), pem.malformed_is_undefined():
-        return [True, list(map(_with_uris, _chain(context, _load(context, text), _VerifyOptions())))]
+        return [True, list(map(_with_uris, verified_chain(context, _load(context, text), VerifyOptions())))]
     return [False, []]
 
 
@@ -80,59 +62,12 @@ def _parse_and_verify_with(context: Context, text: str, given: dict[Hashable, Js
             certificates = _load(context, text)
     except ValueError:
         return [False, []]
-    options = msgspec.convert(to_json({k: v for k, v in given.items() if isinstance(k, str)}), _VerifyOptions)
-    if not set(options.KeyUsages) <= set(_USAGE_NAMES.values()):
+    options = msgspec.convert(to_json({k: v for k, v in given.items() if isinstance(k, str)}), VerifyOptions)
+    if not set(options.KeyUsages) <= set(USAGE_NAMES):
         raise ValueError
     with suppress(ValueError), pem.malformed_is_undefined():
-        return [True, list(map(certificate_fields, _chain(context, certificates, options)))]
+        return [True, [each.fields for each in verified_chain(context, certificates, options)]]
     return [False, []]
-
-
-def _chain(
-    context: Context, given: list[x509.Certificate], options: _VerifyOptions
-) -> list[x509.Certificate]:
-    """From the last certificate up to the first, which alone is trusted. Raises ValueError if there is none."""
-    root, *between, leaf = given
-    # Certificates with one subject can be tried in any order.
-    orders = math.prod(math.factorial(min(n, 20)) for n in Counter(each.subject for each in between).values())
-    context.charge(_SIGNATURE_COST * len(given) * orders)
-    seconds = context.now if options.CurrentTime is None else options.CurrentTime // SECOND
-    anything, either = verification.ExtensionPolicy.permit_all(), verification.Criticality.AGNOSTIC
-    authority = anything.require_present(x509.BasicConstraints, either, None)
-    authority = authority.may_be_present(x509.KeyUsage, either, _check_signs_certificates)
-    builder = verification.PolicyBuilder().store(verification.Store([root]))
-    builder = builder.time(datetime.fromtimestamp(seconds, UTC)).max_chain_depth(min(len(between), 255))
-    try:
-        if options.DNSName:
-            named = anything.require_present(x509.SubjectAlternativeName, either, None)
-            builder = builder.extension_policies(ca_policy=authority, ee_policy=named)
-            chain = builder.build_server_verifier(_host(options.DNSName)).verify(leaf, between)
-        else:
-            builder = builder.extension_policies(ca_policy=authority, ee_policy=anything)
-            chain = builder.build_client_verifier().verify(leaf, between).chain
-    except verification.VerificationError:
-        raise ValueError from None
-    wanted = options.KeyUsages or ["KeyUsageServerAuth"]
-    if _ANY_USAGE not in wanted and not any(all(_allows(each, usage) for each in chain) for usage in wanted):
-        raise ValueError
-    return chain
-
-
-def _check_signs_certificates(_: object, __: object, usage: x509.KeyUsage | None) -> None:
-    if usage and not usage.key_cert_sign:
-        raise ValueError
-
-
-def _host(name: str) -> x509.DNSName | x509.IPAddress:
-    try:
-        return x509.IPAddress(ip_address(name.strip("[]")))
-    except ValueError:
-        return x509.DNSName(name.removesuffix("."))
-
-
-def _allows(certificate: x509.Certificate, usage: str) -> bool:
-    listed = extension_of(certificate.extensions, x509.ExtendedKeyUsage)
-    return not listed or any(_USAGE_NAMES.get(each.dotted_string) in (usage, _ANY_USAGE) for each in listed)
 
 
 def _parse_request(context: Context, text: str) -> Json:
@@ -150,14 +85,14 @@ def _parse_key_pair(context: Context, certificates: str, key: str) -> Json:
     with pem.malformed_is_undefined():
         private, *_ = pem.private_keys(context, pem.as_pem(key))
         leaf, *_ = _load(context, pem.to_base64(b"".join(blocks[:1])))
-        if private.public_key() != leaf.public_key():
+        if private.public_key() != leaf.certificate.public_key():
             raise ValueError
         return dict.fromkeys(
             ("OCSPStaple", "SignedCertificateTimestamps", "SupportedSignatureAlgorithms")
         ) | {
-            "Certificate": [pem.to_base64(leaf.public_bytes(Encoding.DER)), *map(pem.to_base64, blocks[1:])],
+            "Certificate": [leaf.fields["Raw"], *map(pem.to_base64, blocks[1:])],
             "PrivateKey": pem.private_key_fields(private),
-            "Leaf": certificate_fields(leaf),
+            "Leaf": leaf.fields,
         }
 
 

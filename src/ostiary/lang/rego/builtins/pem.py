@@ -15,8 +15,13 @@ from pyasn1.error import PyAsn1Error
 from ostiary.lang.scope import Context
 from ostiary.model.values import Json
 
+MIN_RSA_BITS = 1024  # Go verifies nothing with a shorter key.
+
 _BLOCK = re.compile(
-    r"^-----BEGIN ([^\n-]*)-----[ \t\r]*\n([\w+/=\s]*+)-----END \1-----[ \t\r]*$\n?", re.MULTILINE
+    r"^-----BEGIN ([^\n-]*)-----[ \t\r]*\n"
+    r"(?:(?!-----)[^\n:]*+:.*+\n)*+"  # headers
+    r"([\w+/=\s]*+)-----END \1-----[ \t\r]*$\n?",
+    re.MULTILINE,
 )
 _PRIVATE_KEYS = ("RSA PRIVATE KEY", "EC PRIVATE KEY", "PRIVATE KEY")
 _CURVES = (ec.SECP224R1, ec.SECP256R1, ec.SECP384R1, ec.SECP521R1)

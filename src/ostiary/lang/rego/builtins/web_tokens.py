@@ -60,7 +60,7 @@ class _TokenDemands(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def _bytes(part: str) -> bytes:
-    if not re.fullmatch(r"[\w-]*={0,2}", part, re.ASCII):
+    if not re.fullmatch(r"[\w-]*={0,2}", part, re.ASCII) or (part.endswith("=") and len(part) % 4):
         raise ValueError
     return base64.urlsafe_b64decode(part if part.endswith("=") else part + "=" * (-len(part) % 4))
 
@@ -103,6 +103,7 @@ def _keys(context: Context, text: str) -> list[_TokenKey]:
                 if is_bare
                 else x509.load_der_x509_certificate(content).public_key()
             )
+        pem.public_key_fields(key)  # It refuses a curve that Go lacks.
         return [_TokenKey(key)]
     parsed = msgspec.convert(from_json(text), dict[str, Json])
     listed = msgspec.convert(parsed.get("keys", [parsed]), list[dict[str, Json]])
@@ -116,12 +117,15 @@ def _web_key(fields: JsonObject) -> _TokenKey:
         key = _LIBRARY[_READERS[public["kty"]]].from_jwk(public)
     except (PyJWTError, KeyError):
         raise ValueError from None
+    pem.public_key_fields(key)
     return _TokenKey(key, fields.get("alg", ""), fields.get("kid", ""))
 
 
 def _is_signed_by(key: object, algorithm: str, token: str) -> bool:
     signed, _, signature = token.rpartition(".")
     if algorithm not in _ALGORITHMS or not isinstance(key, _KEY_TYPES[algorithm[:2]]):
+        return False
+    if isinstance(key, rsa.RSAPublicKey) and key.key_size < pem.MIN_RSA_BITS:
         return False
     if isinstance(key, bytes):
         return hmac.compare_digest(
