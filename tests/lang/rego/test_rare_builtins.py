@@ -124,6 +124,8 @@ def test_a_schema_s_pattern_never_backtracks():
         evaluate("p := json.match_schema({}, input)", given={"$ref": "#/default", "default": inner})
 
 
+LONG = {"a": "a" * 999_999}
+NUMERALS = list(map(str, range(2000)))
 LETTERS = list("abcdefghijklmnop")
 DOUBLING = {f"d{at}": {"allOf": [{"$ref": f"#/definitions/d{at + 1}"}] * 2} for at in range(40)} | {"d40": {}}
 
@@ -145,7 +147,25 @@ DOUBLING = {f"d{at}": {"allOf": [{"$ref": f"#/definitions/d{at + 1}"}] * 2} for 
         ),
         ("regex.globs_match(input[0], input[1])", lambda: ["a*b*" * 900 + "c*d", ".*a" * 900 + "e*"]),
         ("rego.parse_module(`a`, input)", lambda: "package a\n" + "p := 1\n" * 20_000),
-        ("crypto.x509.parse_and_verify_certificates(input)", lambda: certificate("root", "root", CA) * 20),
+        ("crypto.x509.parse_and_verify_certificates(input)", lambda: certificate("root", "root", CA) * 500),
+        (
+            "graph.reachable(input, [`0`])",
+            lambda: dict.fromkeys(NUMERALS, NUMERALS),
+        ),
+        ("strings.render_template(input[0], input[1])", lambda: ["{{print" + " ." * 9999 + "}}", LONG]),
+        (
+            "strings.render_template(input[0], input[1])",
+            lambda: ['{{printf "' + "%[1]s" * 2000 + '" .a}}', LONG],
+        ),
+        (
+            "strings.render_template(input[0], input[1])",
+            lambda: ["{{range 999}}{{$x := slice $.a 1}}{{end}}", {"a": [True] * 9999}],
+        ),
+        ("strings.render_template(input, {})", lambda: "{{$a := 1}}" * 20_000),
+        (
+            "json.match_schema(input[0], input[1])",
+            lambda: [{"a" * 999_999: 1}, {"patternProperties": {f"b{at}": {} for at in range(99)}}],
+        ),
         (
             "io.jwt.verify_rs256(input[0], input[1])",
             lambda: [token("HS256"), json.dumps({"keys": [{}] * 999})],

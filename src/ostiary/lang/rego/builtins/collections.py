@@ -81,7 +81,7 @@ def _union(sets: RegoSet) -> RegoSet:
     return RegoSet({key: member for each in members_of_type(sets, RegoSet) for key, member in each.items()})
 
 
-def _reachable(graph: dict[Hashable, Json], initial: Items) -> RegoSet:
+def _reachable(context: Context, graph: dict[Hashable, Json], initial: Items) -> RegoSet:
     reached = RegoSet()
     pending = list(members(initial))
     while pending:
@@ -89,7 +89,9 @@ def _reachable(graph: dict[Hashable, Json], initial: Items) -> RegoSet:
         key = key_of(node)
         if key in graph and key not in reached:
             reached[key] = node
-            pending += members(graph[key]) if isinstance(graph[key], list | RegoSet) else []
+            neighbours = members(graph[key]) if isinstance(graph[key], list | RegoSet) else []
+            context.charge(len(neighbours))
+            pending += neighbours
     return reached
 
 

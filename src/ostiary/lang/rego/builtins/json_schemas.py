@@ -51,7 +51,7 @@ def _pattern(_: Any, pattern: str, value: Json, __: JsonObject) -> _Errors:
 
 def _pattern_properties(validator: Any, patterns: JsonObject, value: Json, _: JsonObject) -> _Errors:
     for pattern, schema in patterns.items() if isinstance(value, dict) else ():
-        _paying.get().charge(len(value))
+        _paying.get().charge(sum(1 + len(key) // 64 for key in value))
         for key in filter(searcher(pattern), value):
             yield from validator.descend(value[key], schema, path=key)
 
@@ -59,6 +59,7 @@ def _pattern_properties(validator: Any, patterns: JsonObject, value: Json, _: Js
 def _additional_properties(validator: Any, rest: Json, value: Json, schema: JsonObject) -> _Errors:
     patterns = list(map(searcher, schema.get("patternProperties", ())))
     for key in value if isinstance(value, dict) else ():
+        _paying.get().charge(len(patterns) * (1 + len(key) // 64))
         if key not in schema.get("properties", ()) and not any(each(key) for each in patterns):
             yield from (
                 [ValidationError(key)] if rest is False else validator.descend(value[key], rest, path=key)

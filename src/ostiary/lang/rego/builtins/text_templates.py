@@ -26,6 +26,7 @@ _Variables: TypeAlias = ChainMap[str, Json]
 
 _MISSING: Final[Json] = object()
 _STEP_COST = 5
+_SHALLOW_FUNCTIONS = ("index", "len", "not")
 _HTML = {0: "\ufffd", 34: "&#34;", 39: "&#39;", 38: "&amp;", 60: "&lt;", 62: "&gt;"}
 _JS = {code: f"\\u{code:04X}" for code in (*range(32), *b"<>&=")} | {code: f"\\{code:c}" for code in b"\\'\""}
 
@@ -172,6 +173,7 @@ class _Rendering:
         elif keyword:
             return self._run(action.body, inner.new_child({".": value}) if keyword == "with" else inner)
         elif not pipeline.names:
+            self._pay_for(value)
             self._write("<no value>" if _present(value) is None else _shown(value))
         return ""
 
@@ -217,13 +219,22 @@ class _Rendering:
         if head.value in ("and", "or"):
             return self._first_deciding(head.value == "or", operands, piped, variables)
         values = list(map(_present, (*(self._operand(each, variables) for each in operands), *piped)))
+        # The work is paid for first: one long value may be named many times.
+        for value in values:
+            self._pay_for(value, whole=head.value not in _SHALLOW_FUNCTIONS)
         if head.value == "printf" and values and isinstance(values[0], str):
-            self._context.charge(values[0].count("%") * 200)  # Each verb may ask for a width of 9,999.
-        result = _FUNCTIONS[head.value](*values)
-        charge_for_text(
-            self._context, 4 * sum(len(each) for each in (result, *values) if isinstance(each, str))
-        )
-        return result
+            # Each verb may ask for a width of 9,999, or repeat the longest value.
+            longest = max(map(len, map(_shown, values[1:])), default=0)
+            charge_for_text(self._context, values[0].count("%") * (12_800 + 4 * longest))
+        return _FUNCTIONS[head.value](*values)
+
+    def _pay_for(self, value: Json, *, whole: bool = True) -> None:
+        if isinstance(value, str):
+            charge_for_text(self._context, 8 * len(value))
+        elif whole and isinstance(value, list | dict):
+            self._context.charge(len(value))
+            for part in (*value, *value.values()) if isinstance(value, dict) else value:
+                self._pay_for(part)
 
     def _first_deciding(
         self, wanted: bool, operands: list[TemplateOperand], piped: list[Json], variables: _Variables
@@ -263,7 +274,8 @@ def _assign(variables: _Variables, name: str, value: Json) -> None:
 
 
 def _render(context: Context, text: str, variables: dict[Hashable, Json]) -> str:
-    context.charge(len(text))
+    # The parser searches and copies its list of variables at each use and each branch.
+    context.charge(len(text) + text.count(":=") * len(text) // 1024)
     try:
         rendering = _Rendering(context, parse_template(text, {"and", "or", *_FUNCTIONS}))
         rendering.template("template", _from_rego(to_json(variables)))
