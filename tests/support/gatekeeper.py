@@ -67,6 +67,8 @@ class _Handler(BaseHTTPRequestHandler):
                 self.server.released.wait()
             case "/crashing":
                 return self._reply(500, {"response": response})
+            case "/302" | "/307":
+                return self._reply(int(self.path[1:]), None, Location="/unsigned")
             case "/chatty":
                 return self._reply(200, "hello")
             case "/failing":
@@ -78,11 +80,13 @@ class _Handler(BaseHTTPRequestHandler):
         with contextlib.suppress(OSError):
             self._reply(200, {"kind": "ProviderResponse", "response": response})
 
-    def _reply(self, status, body):
+    def _reply(self, status, body, **headers):
         content = json.dumps(body).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(content)))
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(content)
 

@@ -100,14 +100,12 @@ class HttpCalls:
                 allow_redirects=False,
                 proxy=proxy_for(url),
             ) as response:
-                # Only a GET is repeated: anything else is sent once.
-                follows = response.status == 303 or (method == "GET" and response.status in _REDIRECTS)
-                if not (follows and call.follows) or "Location" not in response.headers:
+                if "Location" not in response.headers or not _is_followed(call, method, response.status):
                     return _answer(response, await self._read(response), call.verbatim)
                 target = url.join(URL(response.headers["Location"]))
             if target.origin() != url.origin():
                 headers = []
-            method, body, url = "GET", None, target
+            method, body, url = "HEAD" if method == "HEAD" else "GET", None, target
         raise LookupFailed(f"{_without_secrets(url)} redirects more than {_MAX_REDIRECTS} times")
 
     async def _read(self, response: aiohttp.ClientResponse) -> bytes:
@@ -118,6 +116,20 @@ class HttpCalls:
                 f"{self._limits.max_bytes} bytes; ask for less, or raise --max-lookup-size"
             )
         return content
+
+
+def _is_followed(call: HttpCall, method: str, status: int) -> bool:
+    """A method that may write is sent only once."""
+    if not call.follows or status not in _REDIRECTS:
+        return False
+    if method == "GET" or status == 303:
+        return True
+    # Rego that asked for redirects would take the redirect itself for the answer.
+    if call.verbatim and method != "HEAD" and status in (307, 308):
+        raise LookupFailed(
+            f"{shown_url(call.url)} redirects, and a {method} is never sent twice; call its target"
+        )
+    return call.verbatim
 
 
 def _answer(response: aiohttp.ClientResponse, content: bytes, verbatim: bool) -> JsonObject:

@@ -196,6 +196,13 @@ def test_http_send_answers_as_in_opa(server, options):
     assert ours == theirs
 
 
+def test_http_send_never_takes_a_redirect_that_it_was_to_follow_for_the_answer(server):
+    post = {"method": "post", "body": {"request": {"keys": []}}}
+    assert sent(server, url=f"{server.url}/302", **post)["status_code"] == 302
+    assert sent(server, url=f"{server.url}/302", **post, enable_redirect=True)["body"] == {"allowed": False}
+    assert "never sent twice" in sent(server, url=f"{server.url}/307", **post, enable_redirect=True)
+
+
 def test_http_send_checks_the_certificate_as_it_is_told(server):
     assert sent(server)["body"] == {"allowed": True}
     assert "certificate verify failed" in sent(server, tls_ca_cert="")
