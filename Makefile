@@ -8,7 +8,7 @@ BIN := .venv/bin
 # With no byte code on disk, every process that a test or a benchmark starts compiles its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help run test lint bench scenarios differential screen local-cluster dashboard fuzz image pythons tools pins cel-tables crd-schemas
+.PHONY: help run test lengthy lint bench scenarios differential screen local-cluster dashboard fuzz image pythons tools pins cel-tables crd-schemas
 
 help: ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/  make \1\t\2/p' Makefile | expand -t 24
@@ -18,6 +18,9 @@ run: .venv/.runtime ## serve the starter policies on loopback
 
 test: .venv/.development ## run the tests; ARGS goes to pytest
 	$(BIN)/pytest -q --numprocesses 2 --dist loadgroup $(ARGS)
+
+lengthy: .venv/.development ## run the tests that are too slow for CI
+	$(BIN)/pytest -q -m lengthy $(ARGS)
 
 lint: .venv/.development ## check style, types and layers
 	$(BIN)/ruff check .

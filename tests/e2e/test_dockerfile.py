@@ -14,6 +14,8 @@ from ostiary_loadtest.traffic.mix import pod_samples
 from tests.support.gateway import serving
 from tests.support.needs import ROOT, missing
 
+pytestmark = pytest.mark.lengthy
+
 
 def instructions():
     text = (ROOT / "Dockerfile").read_text().replace("\\\n", " ")

@@ -8,8 +8,9 @@ from ostiary.dialects.compiler import compile_documents
 from ostiary.documents.document import Document
 from ostiary.ir.summary import summarize
 from ostiary_gateway.dispatch.backlog import Backlog
+from ostiary_gateway.dispatch.reservation import WorkerReservation
 from ostiary_gateway.dispatch.review import PendingReview, ReviewQueue
-from ostiary_gateway.pool.shards import ALWAYS_HOT, place
+from ostiary_gateway.pool.shards import ALWAYS_HOT, place, resources_of
 from tests.support.gateway_cases import forbid
 
 
@@ -51,5 +52,19 @@ async def test_a_worker_takes_only_what_it_holds_and_a_bounded_number_of_bytes()
 def test_hot_and_wildcard_policies_are_everywhere_and_the_rest_on_two_workers(live, replicas):
     documents = [forbid("pods"), forbid("any", resources=["*"]), forbid("secrets", resources=["secrets"])]
     policies = [summarize(policy) for policy in compile_documents(map(Document, documents)).policies]
-    held = place(policies, 4, live, ALWAYS_HOT, ())
+    held = place([(each.ref, resources_of(each)) for each in policies], 4, live, ALWAYS_HOT, ())
     assert {each.ref.name: sum(each.ref in refs for refs in held.values()) for each in policies} == replicas
+
+
+async def test_a_costly_queue_that_starves_a_quick_one_loses_a_worker_until_it_is_quick():
+    backlog, reservation = Backlog(), WorkerReservation()
+    queue(backlog, "costly", 1, cost=1.0)
+    queue(backlog, "quick", 1, cost=0.001)
+    costly, quick = backlog.queues
+    reservation.consider(costly, [quick], now=0.1)
+    assert costly.workers == [0, 1]
+    reservation.consider(costly, [quick], now=0.3)
+    assert (costly.workers, reservation.release_quick()) == ([1], False)
+    costly.cost = 0.001
+    assert reservation.release_quick()
+    assert costly.workers == [0, 1]

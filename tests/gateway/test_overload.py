@@ -101,10 +101,10 @@ def test_a_kind_that_runs_away_again_and_again_leaves_a_worker_to_the_others(tmp
     with serving(file) as gateway, ThreadPoolExecutor() as threads:
         spinners = [threads.submit(spin) for _ in range(2)]
         try:
-            wait_for(lambda: passes() and gateway.events("costly queue confined"))
+            wait_for(lambda: passes() and len(spins) >= 2)
             before = len(spins)
             assert all(passes() for _ in range(30))
-            # Taking turns, each of these would have waited for a runaway of its own.
+            # First come, first served, each of these would have waited for a runaway of its own.
             assert len(spins) - before < 15
         finally:
             over.set()

@@ -287,6 +287,7 @@ def test_the_switch_and_its_undoing_admit_no_violation_and_lose_nothing(kyverno,
     assert "ostiary" not in plane.kubectl("get", "clusterroles,clusterrolebindings").stdout
 
 
+@pytest.mark.lengthy
 def test_gitops_files_make_the_same_switch_and_kyverno_goes_without_its_crds(kyverno, run, plane):
     api, folder = plane.api, Path("git")
     kept = {}
@@ -328,6 +329,7 @@ def test_gitops_files_make_the_same_switch_and_kyverno_goes_without_its_crds(kyv
         assert api.get("kyverno.io/v2", "PolicyException", "legacy", "waivers")
 
 
+@pytest.mark.lengthy
 def test_uninstall_finishes_for_an_installation_that_was_down(kyverno, run, plane):
     def ready():
         policies = plane.api.list("kyverno.io/v1", "ClusterPolicy")

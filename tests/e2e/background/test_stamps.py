@@ -78,7 +78,7 @@ def test_a_released_stamp_is_renewed_where_the_rule_plans_that_object(shop, api,
         stamp = released_stamp(shop, name, trigger)
         api.create(shop.config_map(name, {"a": "1"}, labels=origin_labels(shop.name), annotations=stamp))
     shop.apply(shop.generating(data, synchronize=True))
-    wait_for(lambda: stamp_on(shop.get("old-made"))["format"] == 2, "a new stamp", timeout=20)
+    wait_for(lambda: "signature" in stamp_on(shop.get("old-made")), "a new stamp", timeout=20)
     assert shop.get("old-made")["data"] == {"a": "1"}
     shop.delete("old")
     shop.wait_until_gone("old-made")

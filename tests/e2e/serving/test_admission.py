@@ -169,12 +169,15 @@ def test_settings_let_requests_through(ostiary, plane, api, setting):
     carl = {"Impersonate-User": "carl", "Impersonate-Group": "system:masters"}
     with enforced(ostiary, forbid_labels("bad")):
         wait_for(lambda: "a forbidden label" in refusal(api, pod("spared-1", bad="1"), carol))
+        before = api.get("v1", "ConfigMap", "ostiary", "ostiary")["data"]
         api.patch("v1", "ConfigMap", "ostiary", "ostiary", {"data": setting})
         try:
             wait_for(lambda: not refusal(api, pod("spared-1", bad="1"), carol))
             assert "a forbidden label" in refusal(api, pod("other", bad="1"), carl)
         finally:
-            api.patch("v1", "ConfigMap", "ostiary", "ostiary", {"data": dict.fromkeys(setting)})
+            api.patch(
+                "v1", "ConfigMap", "ostiary", "ostiary", {"data": {key: before.get(key) for key in setting}}
+            )
 
 
 def test_a_client_with_no_certificate_is_turned_away(ostiary):

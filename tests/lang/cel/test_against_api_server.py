@@ -73,6 +73,8 @@ def ours(source):
 
 
 def agree(source, mine, real):
+    if str(real).startswith("error:") and mine.startswith(f"{real}, in `"):  # Ours go on to say where.
+        return True
     return mine == real or (WORDED_BY_GO.search(source) and mine[:6] == str(real)[:6] == "error:")
 
 
