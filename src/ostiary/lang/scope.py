@@ -90,7 +90,7 @@ class Scope(dict[str, Json]):
     The outermost scope has `object`, `oldObject`, `request`, `namespaceObject` and `exceptions`.
     """
 
-    __slots__ = ("context", "parent", "pending")
+    __slots__ = ("__weakref__", "context", "parent", "pending")
 
     context: Context
     parent: "Scope | None"

@@ -1,5 +1,6 @@
 """Compiles the values, checks and edit of a rule whose CEL verifies images."""
 
+import weakref
 from collections.abc import Callable
 from functools import lru_cache, partial
 
@@ -89,7 +90,8 @@ def _ledger(node: ImageLedger) -> Callable[[Scope], Verified]:
         context = scope.context
         access = image_checks.with_pod_secrets(node.access, context, pod_spec_of(context.request.object))
         context.memo[ACCESS, context.policy] = access
-        return Verified(access, partial(covers, scope))
+        # The scope holds this value, and a cycle would keep the whole request until a garbage collection.
+        return Verified(access, partial(covers, weakref.proxy(scope)))
 
     return new_ledger
 
@@ -101,7 +103,8 @@ def _attestors(node: Attestors) -> Program:
         return _with_key_read(makers[name](scope))
 
     def attestors(scope: Scope) -> Json:
-        return {name: AttestorValue(partial(signer, name, scope), scope[LEDGER]) for name in makers}
+        holder = weakref.proxy(scope)
+        return {name: AttestorValue(partial(signer, name, holder), scope[LEDGER]) for name in makers}
 
     return Program(attestors, reads=_reads(node))
 
