@@ -1,7 +1,11 @@
 """ImageValidatingPolicy, on really signed images."""
 
+import gc
+
 import pytest
 
+from ostiary.engine.admission import VALIDATING, Admission
+from ostiary.engine.snapshot import Snapshot
 from ostiary.model.errors import InputError
 from tests.support.cel_policies import (
     checks,
@@ -13,6 +17,7 @@ from tests.support.cel_policies import (
     resource,
     verdicts,
 )
+from tests.support.ir_rules import context
 from tests.support.private_sigstore import ISSUER, SUBJECT
 from tests.support.signed_images import PROVENANCE, SIGNED, pod_of
 
@@ -183,3 +188,22 @@ def test_an_update_pins_a_new_image_that_a_variable_finds(signed, admit, good):
     body = signed.cel(variables=variables, images=images)
     admitted = admit(body, good, "UPDATE", {"old_object": pod_of(signed.image("bundles", "unsigned"))})
     assert (admitted.status, admitted.object) == ("pass", pod_of(signed.pinned("bundles", "signed")))
+
+
+def test_a_review_leaves_no_cycle_that_would_hold_it_until_a_collection(signed):
+    body = signed.cel("size(attestors) == 1")
+    body["spec"]["validationConfigurations"] = NO_CHECKS
+    snapshot = Snapshot(compiled(body).policies)
+
+    def statuses():
+        subject = context(pod_of(signed.image("bundles", "signed")))
+        return [str(each.status) for each in Admission(snapshot, subject, VALIDATING).finish().results]
+
+    assert statuses() == ["pass"]
+    gc.collect()
+    gc.disable()
+    try:
+        statuses()
+        assert gc.collect(0) == 0
+    finally:
+        gc.enable()
