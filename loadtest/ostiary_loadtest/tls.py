@@ -4,11 +4,12 @@ import socket
 import ssl
 
 from ostiary.model.errors import OstiaryError
+from ostiary.process import trust
 from ostiary_loadtest.job import Endpoint
 
 
 def client_context(endpoint: Endpoint) -> ssl.SSLContext:
-    context = ssl.create_default_context(cadata=endpoint.ca or None)
+    context = trust.client_context(ca_text=endpoint.ca or None)
     if endpoint.insecure:
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE

@@ -128,7 +128,7 @@ def _without(field):
         pytest.param(json.dumps(pod()).replace("CREATE", "create"), "$.request.operation", id="operation"),
         pytest.param(json.dumps(pod())[:-9], "not valid JSON", id="cut short"),
         pytest.param(json.dumps(pod()).encode().replace(b"nginx", b"\xff"), "not valid JSON", id="not UTF-8"),
-        pytest.param(json.dumps(pod(x="@")).replace('"@"', "[" * 50_000 + "]" * 50_000), "nested", id="deep"),
+        pytest.param(json.dumps(pod(x="@")).replace('"@"', "[" * 10**6 + "]" * 10**6), "nested", id="deep"),
     ],
 )
 def test_what_is_no_review_gets_a_400_that_says_why(gateway, body, reason):

@@ -2,10 +2,11 @@
 
 import http.client
 import json
-import ssl
 import threading
 import time
 from urllib.parse import quote, urlencode, urlsplit
+
+from ostiary.process.trust import client_context
 
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
@@ -38,7 +39,7 @@ class ApiClient:
 
     def __init__(self, url, ca_file, token):
         self._address = urlsplit(url).netloc
-        self._tls = ssl.create_default_context(cafile=str(ca_file))
+        self._tls = client_context(ca_file)
         self._token = token
         self._local = threading.local()
         self._resources = {}

@@ -5,10 +5,10 @@ import contextlib
 import hashlib
 import http.client
 import json
-import ssl
 import subprocess
 from urllib.parse import urlsplit
 
+from ostiary.process.trust import client_context
 from tests.support.control_plane import free_ports
 from tests.support.gateway import wait_for
 from tests.support.needs import program
@@ -75,7 +75,7 @@ class Registry:
 
     def request(self, method, path, body=None, media_type="application/octet-stream"):
         if self._tls:
-            trust = ssl.create_default_context(cafile=self._tls / "ca.crt")
+            trust = client_context(self._tls / "ca.crt")
             link = http.client.HTTPSConnection(self.host, timeout=60, context=trust)
         else:
             link = http.client.HTTPConnection(self.host, timeout=60)

@@ -4,7 +4,6 @@ PyYAML differs: to it `2024-01-01` is a date, `1:30` is 90 and `1e3` is a string
 """
 
 import re
-import struct
 from decimal import Decimal
 
 from ostiary.model.values import Json
@@ -39,12 +38,14 @@ def plain_value(text: str) -> Json:
 
 def number_as_key(text: str) -> str:
     """The key that an unquoted number becomes. Go writes one with a point or an exponent as a 32-bit float."""
+    from ctypes import c_float
+
     number = _number(text)
     if not isinstance(number, float):
         return str(number)
-    single = struct.pack("f", number)
-    spellings = (f"{struct.unpack('f', single)[0]:.{places}e}" for places in range(9))
-    shortest = next(each for each in spellings if struct.pack("f", float(each)) == single)
+    single = c_float(number).value
+    spellings = (f"{single:.{places}e}" for places in range(9))
+    shortest = next(each for each in spellings if c_float(float(each)).value == single)
     if "inf" in shortest:
         return shortest.replace("inf", ".inf")
     return f"{Decimal(shortest):f}" if -4 <= int(shortest.partition("e")[2]) < 6 else shortest

@@ -23,6 +23,7 @@ from ostiary.model.lookups import LookupFailed
 from ostiary.model.values import dig
 from ostiary.model.wildcard import matches
 from ostiary.process.proxies import proxy_for
+from ostiary.process.trust import client_context
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _MAX_REDIRECTS = 5
@@ -81,7 +82,7 @@ class RegistryTransport:
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
-        context = ssl.create_default_context()
+        context = client_context()
         if self._settings.authorities:
             context.load_verify_locations(cadata=self._settings.authorities)
         return context

@@ -78,9 +78,11 @@ def parse_time(layout: str, text: str) -> Instant:
         hour = hour % 12 + 12 * (parts["half"].upper() == "PM")
     clock = hour, int(parts.get("minute", 0)), int(parts.get("second", 0))
     microseconds, finer = divmod(int(parts.get("fraction", "").ljust(9, "0")[:9]), 1000)
-    time = datetime(
-        year, month, int(parts.get("day", 1)), *clock, microseconds, _zone(parts.get("offset", "Z"))
-    )
+    zone = _zone(parts.get("offset", "Z"))
+    try:
+        time = datetime(year, month, int(parts.get("day", 1)), *clock, microseconds, zone)
+    except ValueError:  # Python's own wording changes with its version.
+        raise ValueError(f'a part of "{text}" is out of range') from None
     if day := parts.get("day of year"):
         time = time.replace(month=1, day=1) + timedelta(int(day) - 1)
         if time.year != year:

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import random
-import ssl
 import time
 from collections import deque
 from contextlib import suppress
@@ -16,6 +15,7 @@ from yarl import URL
 from ostiary.kube.transport import read_bounded
 from ostiary.model.errors import OstiaryError
 from ostiary.process.proxies import proxy_for
+from ostiary.process.trust import client_context
 from ostiary.reporting.metrics import ReportMetrics
 from ostiary.reporting.sinks.config import Sink
 from ostiary.reporting.sinks.protocols import PROTOCOLS, is_passing
@@ -51,7 +51,7 @@ class Outlet:
         self._not_before = 0.0
         self._last_problem = ""
         try:
-            self._trust = ssl.create_default_context(cafile=sink.ca_file) if sink.ca_file else True
+            self._trust = client_context(sink.ca_file or None)
         except OSError as error:
             raise OstiaryError(f'sink "{sink.name}": caFile {sink.ca_file}: {error.strerror}') from None
         metrics.sink_backlog.labels(sink.name).set_function(lambda: len(self._waiting) + len(self._batch))
